@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'arena.c',
+    'error.c',
+    'sized.c',
+    'text.c',
+)

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The state of one thread that runs programs, and the contract of generated code.
+ *
+ * The data path fills the burst's members, generated code the packet's, and helpers use both.
+ */
+#ifndef XDPB_HELPER_RUN_H
+#define XDPB_HELPER_RUN_H
+
+#include <stdalign.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <xdpburst/base.h>
+
+struct rte_mbuf;
+struct xdpb_exec;
+
+enum {
+	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
+	XDPB_MAX_TAIL_CALLS = 33,
+	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
+};
+
+/* Verdicts are XDP_ABORTED to XDP_REDIRECT, or one of these. */
+enum {
+	XDPB_VERDICT_INVALID = 5, /* the program returned something else */
+	XDPB_VERDICT_FAULT = 6,   /* a guard failed, or the loop budget ran out */
+};
+
+/* What run_one() returns after a fault. Any other result is the program's r0, cut to 32 bits. */
+#define XDPB_RESULT_FAULT (UINT64_C(1) << 32)
+
+/* A place where a packet can be aborted. */
+struct xdpb_site {
+	uint64_t failures; /* relaxed atomic: faults are rare, so workers share it */
+	const char *check; /* what is checked, such as "packet read" */
+	const char *function;
+	const char *file; /* NULL without line information */
+	const char *source;
+	uint32_t line;
+	uint32_t insn;
+};
+
+/* What helpers know of the program that calls them. */
+struct xdpb_scope {
+	struct xdpb_map *const *maps; /* those it uses */
+	uint32_t map_count;
+	struct xdpb_map *log; /* the ring buffer that takes bpf_printk() text */
+};
+
+/* A program as maps hold it. `exec` is swapped with release order and freed after a grace period.
+ */
+struct xdpb_target {
+	const struct xdpb_exec *exec;
+	uint32_t id;
+};
+
+/* What a program has done to a packet's head. It follows the packet to a second program. */
+struct xdpb_head {
+	int32_t growth; /* bytes that data has moved down since the packet arrived */
+	uint32_t meta_length;
+};
+
+enum xdpb_redirect_kind {
+	XDPB_REDIRECT_NONE,
+	XDPB_REDIRECT_DEVICE,    /* `index` is an ifindex, with an optional `program` */
+	XDPB_REDIRECT_BROADCAST, /* to the entries of `map` */
+	XDPB_REDIRECT_CPU,       /* `index` is the key in `map` */
+	XDPB_REDIRECT_SOCKET,    /* `index` is the key in `map` */
+};
+
+/* The last redirect helper's choice for a packet, resolved at the call. */
+struct xdpb_redirect {
+	uint16_t kind;
+	uint16_t flags; /* BPF_F_EXCLUDE_INGRESS */
+	uint32_t index;
+	struct xdpb_map *map;
+	const struct xdpb_target *program;
+	void *attachment; /* what the data path has hung on a cpumap or socket entry */
+};
+
+/* What a program needs around it. A program with tail calls has them all. */
+enum xdpb_feature {
+	XDPB_FEATURE_READS_PACKET = 1 << 0,
+	XDPB_FEATURE_WRITES_PACKET = 1 << 1, /* bytes or length */
+	XDPB_FEATURE_HEADS = 1 << 2,         /* uses run->heads: set them before a burst */
+	XDPB_FEATURE_REDIRECTS = 1 << 3,     /* fills run->redirects: clear `kind` before a burst */
+};
+
+struct xdpb_run {
+	/* The current packet, set by the burst loop if the program needs it. */
+	uint8_t *data;
+	uint8_t *data_end; /* of the first segment */
+	struct rte_mbuf *mbuf;
+	uint32_t index; /* in the burst */
+	uint32_t tail_calls;
+	uint64_t loop_turns_left;
+
+	/* The burst, set by the data path. */
+	uint32_t cpu;
+	uint32_t ingress_ifindex;
+	uint32_t rx_queue_index;
+	uint32_t egress_ifindex;
+	const uint64_t *packet_times; /* nanoseconds, by index; NULL for the real clock */
+
+	/* Between generated code and helpers. */
+	uint64_t fifth_arg;
+	uint32_t misuse;                /* set by a XDPB_HELPER_MAY_FAULT helper to abort */
+	const struct xdpb_scope *scope; /* these three are set before a XDPB_HELPER_SCOPED call */
+	const uint8_t *stack;
+	uint64_t stack_size;
+	const struct xdpb_exec *tail_target;
+	uint64_t random_state;
+
+	struct xdpb_head heads[XDPB_MAX_BURST];
+	struct xdpb_redirect redirects[XDPB_MAX_BURST];
+	const struct xdpb_site *faults[XDPB_MAX_BURST]; /* valid where the verdict is a fault */
+
+	/* The engine's stack and spilled registers. Keep it last. */
+	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];
+};
+
+/* A compiled program. Callers are inside an RCU read section. */
+struct xdpb_exec {
+	/* Runs 1 to XDPB_MAX_BURST packets in order. Helpers keep the mbufs' fields up to date. */
+	void (*run_burst)(const struct xdpb_exec *exec, struct xdpb_run *run,
+	                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
+	/* Continues with the current packet, as the target of a tail call. */
+	uint64_t (*run_one)(const struct xdpb_exec *exec, struct xdpb_run *run);
+	uint32_t features;
+};
+
+struct xdpb_run *xdpb_run_create(uint32_t cpu, uint64_t random_seed);
+void xdpb_run_destroy(struct xdpb_run *run);
+
+/*
+ * Lets go of whatever the packet still holds: a lock, ring buffer records, dynptrs, iterators.
+ * A program that uses a XDPB_HELPER_ACQUIRES helper calls it whenever it ends.
+ *
+ * @return Whether a lock or a record was left, which is a fault.
+ */
+uint64_t xdpb_run_release(struct xdpb_run *run);
+
+/* Counts and records a fault of the current packet, and releases. Returns XDPB_RESULT_FAULT. */
+uint64_t xdpb_run_fault(struct xdpb_run *run, struct xdpb_site *site);
+
+/*
+ * Whether the bytes lie in the current packet, the stack, a map of the scope or a record that is
+ * still reserved. Needs what a XDPB_HELPER_SCOPED call does.
+ */
+uint64_t xdpb_run_owns(struct xdpb_run *run, const void *address, uint64_t size);
+
+#endif

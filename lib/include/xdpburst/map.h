@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * @file
+ * Maps, with the flags and error codes of the bpf(2) system call.
+ *
+ * Element calls are safe beside each other and beside running packets. Their buffer sizes must be
+ * the map's, or they fail with EINVAL. The value buffer of a per-CPU map holds one slot for each
+ * CPU, each rounded up to 8 bytes. Where the kernel takes a file descriptor in a value and reads
+ * back an id, both are xdpb_program_id() or the map's id here.
+ */
+#ifndef XDPBURST_MAP_H
+#define XDPBURST_MAP_H
+
+#include "base.h"
+
+struct xdpb_map_info {
+	size_t size;
+	const char *name;      /**< As in the source, or a section's name such as ".bss". */
+	const char *type_name; /**< As bpftool prints it. */
+	/** Why the map could not be created, or NULL. Programs that reach it are refused. */
+	const char *unsupported;
+	uint32_t id;   /**< Non-zero, and unique in the object. */
+	uint32_t type; /**< A BPF_MAP_TYPE_ value. */
+	uint32_t key_size;
+	uint32_t value_size;
+	uint32_t value_buffer_size; /**< value_size or, for a per-CPU map, that of all slots. */
+	uint32_t max_entries;
+	uint32_t flags; /**< BPF_F_ values. */
+	uint32_t cpus;  /**< Slots in a value: 0 unless the map is per-CPU. */
+};
+
+/** Walks the maps: pass NULL for the first. NULL follows the last. */
+XDPB_API struct xdpb_map *xdpb_object_next_map(struct xdpb_object *object,
+                                               struct xdpb_map *previous);
+
+/** Errors: ENOENT. */
+XDPB_API struct xdpb_map *xdpb_object_find_map(struct xdpb_object *object, const char *name);
+
+/**
+ * Adds to the object a map shaped like the inner maps of `outer`, ready to be stored there.
+ * `max_entries` 0 keeps the template's.
+ */
+XDPB_API struct xdpb_map *xdpb_object_create_inner_map(struct xdpb_object *object,
+                                                       const struct xdpb_map *outer,
+                                                       const char *name, uint32_t max_entries);
+
+XDPB_API int xdpb_map_get_info(const struct xdpb_map *map, struct xdpb_map_info *info);
+
+/** Peeks at a queue or a stack, and tests a Bloom filter for `value`. */
+XDPB_API int xdpb_map_lookup(struct xdpb_map *map, const void *key, size_t key_size, void *value,
+                             size_t value_size, uint64_t flags);
+
+/** Pushes to a queue, a stack or a Bloom filter. Storing a program loads it once any is loaded. */
+XDPB_API int xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size,
+                             const void *value, size_t value_size, uint64_t flags);
+
+XDPB_API int xdpb_map_delete(struct xdpb_map *map, const void *key, size_t key_size);
+
+/** Pops from a queue or a stack. */
+XDPB_API int xdpb_map_lookup_and_delete(struct xdpb_map *map, const void *key, size_t key_size,
+                                        void *value, size_t value_size, uint64_t flags);
+
+/** Pass a NULL `key` for the first. ENOENT follows the last. */
+XDPB_API int xdpb_map_next_key(struct xdpb_map *map, const void *key, void *next_key,
+                               size_t key_size);
+
+#endif

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * @file
+ * Objects and their programs. Nothing here needs the EAL, the kernel's BPF or any privilege.
+ *
+ * Calls on one object must not overlap each other, but they may overlap running packets.
+ */
+#ifndef XDPBURST_OBJECT_H
+#define XDPBURST_OBJECT_H
+
+#include "base.h"
+
+struct xdpb_object_opts {
+	size_t size;
+	/** "auto" (the default), "rte", "rte-interp" or "llvm". A named one is used or loads fail.
+	 */
+	const char *engine;
+	/** How many CPU ids exist for programs and per-CPU maps. Default: the machine's count. */
+	uint32_t cpus;
+	/** Loop turns that one packet may take before it is aborted. Default: 2^25. */
+	uint32_t loop_budget;
+};
+
+/**
+ * Reads an ELF object built for the kernel and creates its maps.
+ *
+ * Errors: those of open(2); EINVAL, a malformed object or options; ENOTSUP, an engine that this
+ * build or machine lacks; E2BIG, past a limit; ENOMEM, a map that does not fit.
+ */
+XDPB_API struct xdpb_object *xdpb_object_open(const char *path,
+                                              const struct xdpb_object_opts *opts);
+
+/** As xdpb_object_open(), from bytes that are not needed afterwards. `name` is for messages. */
+XDPB_API struct xdpb_object *xdpb_object_open_memory(const char *name, const void *bytes,
+                                                     size_t length,
+                                                     const struct xdpb_object_opts *opts);
+
+/** Frees the object, its programs and its maps. No data path may still use them. Takes NULL. */
+XDPB_API void xdpb_object_close(struct xdpb_object *object);
+
+/** Walks the XDP programs: pass NULL for the first. NULL follows the last. */
+XDPB_API struct xdpb_program *xdpb_object_next_program(struct xdpb_object *object,
+                                                       struct xdpb_program *previous);
+
+/**
+ * Finds an XDP program by name or, with NULL, the only one that can attach to a port.
+ *
+ * Errors: ENOENT, no such program; EINVAL, several to choose from.
+ */
+XDPB_API struct xdpb_program *xdpb_object_find_program(struct xdpb_object *object,
+                                                       const char *name);
+
+XDPB_API const char *xdpb_program_name(const struct xdpb_program *program);
+
+/** The non-zero number that stands for this program in the values of its object's maps. */
+XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
+
+/**
+ * Analyses and compiles the program, and those that its object's maps hold. The first load
+ * freezes the object's read-only data. Loading twice does nothing.
+ *
+ * Errors: EINVAL, malformed; EACCES, unsafe; ENOTSUP, it needs features that are missing, all of
+ * which the message names; E2BIG, past a limit; ENOMEM.
+ */
+XDPB_API int xdpb_program_load(struct xdpb_program *program);
+
+/**
+ * Describes the program as a JSON object, for the caller to free(): its kind and size and, once
+ * loaded, its engine, maps, helpers, and guards with their failure counts. Keys are only added.
+ */
+XDPB_API char *xdpb_program_describe(const struct xdpb_program *program);
+
+enum xdpb_event_kind {
+	XDPB_EVENT_PRINTK = 1,  /**< Text from bpf_printk(), without a NUL. */
+	XDPB_EVENT_RINGBUF = 2, /**< A ring buffer record. */
+	XDPB_EVENT_PERF = 3,    /**< A bpf_perf_event_output() sample. */
+};
+
+/** Owned by the library, and valid during the callback only. Members are only added. */
+struct xdpb_event {
+	enum xdpb_event_kind kind;
+	uint32_t cpu;         /**< The perf buffer's index; otherwise 0. */
+	struct xdpb_map *map; /**< NULL for XDPB_EVENT_PRINTK. */
+	const void *data;
+	size_t length;
+	uint64_t lost; /**< Events of this source that found no room since the last one. */
+};
+
+typedef void (*xdpb_event_fn)(const struct xdpb_event *event, void *arg);
+
+/**
+ * Hands over the events that programs have written, without waiting for more.
+ *
+ * @return The number of events.
+ */
+XDPB_API int xdpb_object_poll_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An ELF object, parsed. It never changes, and owns everything that it points to. */
+#ifndef XDPB_OBJECT_IMAGE_H
+#define XDPB_OBJECT_IMAGE_H
+
+#include <stddef.h>
+
+#include "object/code.h"
+#include "object/map_def.h"
+
+struct btf;
+
+/* A slot of a program array or a map of maps that the source fills. */
+struct xdpb_image_slot {
+	uint32_t key;
+	uint32_t target; /* indexes the image's programs or maps */
+};
+
+struct xdpb_image_map {
+	struct xdpb_map_def def;
+	bool is_section;     /* .data, .bss, .rodata, .kconfig or a named variant */
+	bool read_only;      /* frozen before the first program loads */
+	const void *initial; /* def.value_size bytes for a section; NULL means zeroes */
+	const struct xdpb_image_slot *slots;
+	uint32_t slot_count;
+};
+
+struct xdpb_image_global {
+	const char *name;
+	uint32_t map; /* indexes the image's maps */
+	uint32_t offset;
+	uint32_t size;
+	uint32_t btf_type; /* 0 without BTF */
+};
+
+struct xdpb_image_program {
+	const char *name;
+	const char *section;
+	bool is_xdp; /* the others are listed for messages only */
+	enum xdpb_attach attach;
+	bool frags;
+};
+
+struct xdpb_image {
+	const struct btf *btf; /* NULL if the object has none */
+	const struct xdpb_image_map *maps;
+	uint32_t map_count;
+	const struct xdpb_image_global *globals;
+	uint32_t global_count;
+	const struct xdpb_image_program *programs;
+	uint32_t program_count;
+};
+
+/* Copies what it needs of `bytes`. Messages do not name the file: the caller adds that. */
+struct xdpb_image *xdpb_image_open(const void *bytes, size_t length);
+struct xdpb_image *xdpb_image_open_file(const char *path);
+void xdpb_image_close(struct xdpb_image *image);
+
+/* Appends the functions that a program uses, and relocates. The image must outlive the result. */
+struct xdpb_code *xdpb_image_link(const struct xdpb_image *image, uint32_t program);
+void xdpb_code_free(struct xdpb_code *code);
+
+#endif

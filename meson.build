@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: BSD-3-Clause
+project('xdpburst', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 1.0',
+    default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+    '-D_GNU_SOURCE',
+    '-DXDPB_VERSION="@0@"'.format(meson.project_version()),
+    # Packets and map values are read through whatever type fits.
+    '-fno-strict-aliasing',
+    cc.get_supported_arguments(
+        '-Wformat=2',
+        '-Wmissing-prototypes',
+        '-Wshadow',
+        '-Wstrict-prototypes',
+        '-Wundef',
+        '-Wvla',
+    ),
+    language: 'c',
+)
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+libbpf = dependency('libbpf', version: '>= 1.1')
+libelf = dependency('libelf')
+jansson = dependency('jansson')
+threads = dependency('threads')
+
+# Compiles C to BPF: the example programs, the tests' programs and the CO-RE target types.
+clang = find_program('clang-19', 'clang')
+bpf_cflags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Werror']
+multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
+if multiarch == ''
+    multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+endif
+bpf_cflags += ['-idirafter', '/usr/include' / multiarch]
+bpf_cflags += ['-idirafter', libbpf.get_variable(pkgconfig: 'includedir')]
+
+subdir('lib')
+subdir('drivers')
+subdir('bpf_progs')
+subdir('app')
+subdir('tests')

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: BSD-3-Clause
+subdir('unit')
+subdir('e2e')
