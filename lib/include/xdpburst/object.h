@@ -12,8 +12,7 @@
 
 struct xdpb_object_opts {
 	size_t size;
-	/** "auto" (the default), "rte", "rte-interp" or "llvm". A named one is used or loads fail.
-	 */
+	/** "auto" (the default), "rte", "rte-interp" or "llvm". Only "auto" ever falls back. */
 	const char *engine;
 	/** How many CPU ids exist for programs and per-CPU maps. Default: the machine's count. */
 	uint32_t cpus;
@@ -65,8 +64,27 @@ XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
 XDPB_API int xdpb_program_load(struct xdpb_program *program);
 
 /**
- * Describes the program as a JSON object, for the caller to free(): its kind and size and, once
- * loaded, its engine, maps, helpers, and guards with their failure counts. Keys are only added.
+ * Describes the program as a JSON object, for the caller to free(). Keys are only added, and all
+ * text has passed through xdpb_text_escape().
+ *
+ *     name, section    text
+ *     id               as xdpb_program_id()
+ *     attach           "port", "devmap" or "cpumap"
+ *     frags, loaded    true or false
+ *
+ * Once it is loaded, also:
+ *
+ *     engine           the one in use, never "auto"
+ *     instructions     with those of its subprograms
+ *     regions          the pieces that the engine has cut it into
+ *     load_seconds     for this program alone
+ *     proven           accesses and arguments that need no guard
+ *     maps             the names of those that it uses
+ *     helpers          [{name, uses_clock, uses_random}], with kfuncs
+ *     guards           [{check, function, instruction, file, line, source, failures}], where
+ *                      file, line and source are absent if the object has no line information
+ *     aborts           likewise, the other places that can abort a packet: loops and helpers
+ *     reaches          the names of the other programs that its maps hold, directly or not
  */
 XDPB_API char *xdpb_program_describe(const struct xdpb_program *program);
 
