@@ -2,6 +2,7 @@
 lib_sources += files(
     'arena.c',
     'error.c',
+    'rcu.c',
     'sized.c',
     'text.c',
 )

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What every map type offers to programs.
+ * What every map type offers to programs and to the control plane.
  *
  * Any number of workers and control threads may call at once; lookups take no lock. A value's
  * memory stays mapped until its map is destroyed, so a stale pointer never faults. Programs can
- * write any bytes into values, so nothing that a map relies on is kept there.
+ * write any bytes into values, so nothing that a map relies on is kept there. Keys and values may
+ * be unaligned, and may lie in the map itself.
  */
 #ifndef XDPB_MAP_MAP_H
 #define XDPB_MAP_MAP_H
@@ -19,8 +20,15 @@
 
 struct xdpb_map;
 
+enum {
+	XDPB_MAP_MAX_CPUS = 1024,
+	XDPB_ENOTSUPP = 524, /* the kernel's own code, which reaches its users */
+};
+
 /* `cpu` is the calling worker's id, below the map's `cpus`. */
 typedef void *(*xdpb_map_lookup_fn)(struct xdpb_map *map, const void *key, uint32_t cpu);
+typedef int (*xdpb_map_update_fn)(struct xdpb_map *map, const void *key, const void *value,
+                                  uint64_t flags, uint32_t cpu);
 
 /* Where the values of a plain or per-CPU array are, so that engines can look them up inline. */
 struct xdpb_array_layout {
@@ -30,11 +38,15 @@ struct xdpb_array_layout {
 };
 
 struct xdpb_map {
-	/* Chosen for the key size at creation. A map of maps yields the inner map. */
+	/*
+	 * Chosen for the key size at creation, and never NULL. A map of maps yields the inner map,
+	 * and a program array the struct xdpb_target.
+	 */
 	xdpb_map_lookup_fn lookup;
+	xdpb_map_update_fn update; /* likewise: bpf_map_update_elem() */
 	const struct xdpb_map_type *type;
 	struct xdpb_array_layout array;
-	struct xdpb_map_def def;
+	struct xdpb_map_def def; /* as the kernel would report it: some types adjust it */
 	uint32_t cpus;
 	uint32_t id;
 	bool frozen;             /* the control plane can no longer write */
@@ -42,7 +54,89 @@ struct xdpb_map {
 	void *owner;             /* for the layer that created the map */
 };
 
+/*
+ * Creates a map for `cpus` workers. The strings and the inner template of `def` must outlive it.
+ * The caller sets `id`, `owner` and `frozen`. What is valid in the kernel but missing here gives a
+ * map with `unsupported` set; only control calls, which fail, may be made on it.
+ *
+ * @return NULL with the kernel's error for a bad definition, or with ENOMEM and the bytes needed.
+ */
+struct xdpb_map *xdpb_map_create(const struct xdpb_map_def *def, uint32_t cpus);
+
+/* Accepts NULL. Nothing may still use the map. */
+void xdpb_map_destroy(struct xdpb_map *map);
+
+/* As bpftool prints it, supported or not. "unknown" for a number without a name. */
+const char *xdpb_map_type_name(uint32_t type);
+bool xdpb_map_type_supported(uint32_t type);
+
+bool xdpb_map_is_per_cpu(const struct xdpb_map *map);
+
+/* The size of a value in control calls: that of all slots, each rounded up to 8, if per-CPU. */
+uint32_t xdpb_map_value_buffer_size(const struct xdpb_map *map);
+
 /* Whether [address, address + size) lies within the values or keys that programs may point to. */
 bool xdpb_map_owns(const struct xdpb_map *map, const void *address, size_t size);
+
+/*
+ * The program side, beside map->lookup and map->update. These return the helper's result, 0 or a
+ * negative errno value, and set no message. A type without the operation fails or gives NULL.
+ */
+
+int xdpb_map_program_delete(struct xdpb_map *map, const void *key);
+int xdpb_map_program_push(struct xdpb_map *map, const void *value, uint64_t flags);
+int xdpb_map_program_pop(struct xdpb_map *map, void *value);
+int xdpb_map_program_peek(struct xdpb_map *map, void *value);
+
+/* NULL if `cpu` is out of range. */
+void *xdpb_map_program_lookup_cpu(struct xdpb_map *map, const void *key, uint32_t cpu);
+
+/*
+ * The next value of an array or a hash of any kind, or NULL. `cursor` is 8 bytes of any alignment
+ * and content, at first zero.
+ */
+void *xdpb_map_next_value(struct xdpb_map *map, void *cursor, uint32_t cpu);
+
+/* The key of the value that the cursor last gave. For an array it points into the cursor. */
+const void *xdpb_map_cursor_key(const struct xdpb_map *map, const void *cursor);
+
+/* bpf_map_sum_elem_count(): the keys in a hash of any kind, and 0 for other types. */
+uint64_t xdpb_map_element_count(const struct xdpb_map *map);
+
+/* Starts to fetch what a lookup of `key` would read first. It has no other effect. */
+void xdpb_map_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu);
+
+/*
+ * The control side: bpf(2)'s element commands, on buffers of the map's sizes. `key` is ignored
+ * where the key size is 0. Failures set the message, which names the map.
+ */
+
+int xdpb_map_control_lookup(struct xdpb_map *map, const void *key, void *value, uint64_t flags);
+
+enum xdpb_map_reference {
+	XDPB_MAP_REFERS_TO_NOTHING,
+	XDPB_MAP_REFERS_TO_PROGRAM, /* a const struct xdpb_target */
+	XDPB_MAP_REFERS_TO_MAP,     /* a struct xdpb_map */
+};
+
+/* What `value` names by its id. NOTHING also for a devmap or cpumap entry without a program. */
+enum xdpb_map_reference xdpb_map_value_reference(const struct xdpb_map *map, const void *value,
+                                                 uint32_t *id);
+
+/*
+ * `referent` is what xdpb_map_value_reference() names, and outlives the map. Pass NULL if the id
+ * names nothing suitable, to get the kernel's error for that. Inner maps are checked against the
+ * template here. Writes to a map of maps wait for bursts in flight, as may those to a map with a
+ * hook, so they must not be made inside an RCU section.
+ */
+int xdpb_map_control_update(struct xdpb_map *map, const void *key, const void *value,
+                            uint64_t flags, const void *referent);
+
+int xdpb_map_control_delete(struct xdpb_map *map, const void *key);
+int xdpb_map_control_lookup_and_delete(struct xdpb_map *map, const void *key, void *value,
+                                       uint64_t flags);
+
+/* A NULL `key` asks for the first. The order depends only on the operations so far. */
+int xdpb_map_control_next_key(struct xdpb_map *map, const void *key, void *next_key);
 
 #endif
