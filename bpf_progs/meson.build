@@ -1,1 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+bpf_progs = {}
+foreach name : [
+    'balancer',
+    'blocklist',
+    'counter',
+    'drop',
+    'firewall',
+    'forwarder',
+    'macswap',
+    'pass',
+    'ratelimit',
+    'spreader',
+]
+    bpf_progs += {name: custom_target(name + '.o',
+        input: name + '.c',
+        output: name + '.o',
+        depfile: name + '.o.d',
+        command: [clang, bpf_cflags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+        build_by_default: true,
+    )}
+endforeach
