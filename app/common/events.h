@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Shows what programs emit: bpf_printk() text, ring buffer records and perf samples. They are
+ * lines of text on standard error or, with --events FILE, JSON Lines in that file.
+ */
+#ifndef XDPBURST_APP_EVENTS_H
+#define XDPBURST_APP_EVENTS_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include <jansson.h>
+#include <xdpburst.h>
+
+#include "message.h"
+#include "options.h"
+#include "outputs.h"
+
+/* Zero it to start. Embed it in the command's structure, as the group of event_option_specs. */
+struct events {
+	const char *path; /* --events */
+	FILE *file;
+	bool count_only; /* Set by a command that wants the counts and no output. */
+	uint64_t counts[XDPB_EVENT_PERF + 1];
+	uint64_t lost;
+};
+
+extern const struct option_spec event_option_specs[];
+
+/* Opens the file of --events, if any. */
+enum status events_open(struct events *events, struct outputs *outputs);
+
+/* Shows the events that are waiting. */
+void events_poll(struct events *events, struct xdpb_object *object);
+
+/* Adds the counts to a report as "events", if there were any. */
+void events_report(const struct events *events, json_t *report);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Options as tables, which give both parsing and help.
+ *
+ * Names match exactly. A value follows as the next argument or after "=". Options and operands
+ * mix freely until "--". A lone "-" is an operand.
+ */
+#ifndef XDPBURST_APP_OPTIONS_H
+#define XDPBURST_APP_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct command;
+
+/* `items` ends in NULL, or is NULL when the list is empty. The strings are those of argv. */
+struct string_list {
+	const char **items;
+	size_t count;
+};
+
+enum option_kind {
+	OPTION_FLAG,   /* bool; takes no value */
+	OPTION_SWITCH, /* bool; "on" or "off" */
+	OPTION_STRING, /* const char *; may be given once */
+	OPTION_LIST,   /* struct string_list; may be repeated */
+	OPTION_CHOICE, /* unsigned int, an index into `choices` */
+	OPTION_U32,    /* uint32_t from `min` to `max`; decimal, or hexadecimal after 0x */
+	OPTION_U64,    /* uint64_t, likewise */
+	OPTION_MASK,   /* uint64_t, not zero; hexadecimal with or without 0x */
+};
+
+struct option_spec {
+	const char *name;       /* Without the dashes. */
+	const char *value_name; /* For help. Flags, switches and choices need none. */
+	const char *help;       /* Help adds the default, unless that is NULL, 0 or out of range. */
+	enum option_kind kind;
+	size_t offset; /* Of the member, within the group's structure. */
+	uint64_t min;
+	uint64_t max;
+	const char *const *choices; /* Ends in NULL. */
+};
+
+/* Rows, ending in an empty one, and where their structure lies in the command's. */
+struct option_group {
+	const struct option_spec *specs;
+	size_t offset;
+};
+
+#define MAX_OPERANDS 4
+
+struct operands {
+	const char *items[MAX_OPERANDS];
+	unsigned int count;
+};
+
+/*
+ * Fills `config` from the command's defaults and from argv[1] onwards. It does not return after
+ * --help (status 0) or wrong usage (a message and status 2), so call it before anything is opened.
+ */
+struct operands options_parse(const struct command *command, int argc, char **argv, void *config);
+
+/* Frees the lists in `config`. */
+void options_release(const struct command *command, void *config);
+
+/* Reports wrong usage, points to the command's help, and exits with status 2. */
+_Noreturn void options_fail(const struct command *command, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One line of progress on standard error, shown only on a terminal and only after half a second. */
+#ifndef XDPBURST_APP_PROGRESS_H
+#define XDPBURST_APP_PROGRESS_H
+
+#include <stdint.h>
+
+/* Cheap enough to call once a burst. `fraction` is from 0 to 1, or negative if unknown. */
+void progress_update(const char *activity, uint64_t packets, double fraction);
+
+/* Erases the line. Messages and reports do so themselves. */
+void progress_clear(void);
+
+/* The monotonic clock. */
+uint64_t clock_now_ns(void);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Options that mean the same in every command. Embed `struct shared_options` in the command's
+ * structure, and list the groups that make sense for it:
+ *
+ *	{object_option_specs, offsetof(struct config, shared)},
+ */
+#ifndef XDPBURST_APP_SHARED_OPTIONS_H
+#define XDPBURST_APP_SHARED_OPTIONS_H
+
+#include "options.h"
+
+#define DEFAULT_BURST 32
+
+struct shared_options {
+	const char *prog;
+	unsigned int engine; /* An index into engine_names. */
+	const char *maps;
+	struct string_list globals;
+	const char *dump_maps;
+	struct string_list only_maps;
+	uint32_t burst; /* The command's defaults set this to DEFAULT_BURST. */
+	bool gro;
+	bool json;
+};
+
+extern const char *const engine_names[];
+
+extern const struct option_spec object_option_specs[]; /* --prog, --engine, --maps, --set */
+extern const struct option_spec dump_option_specs[];   /* --dump-maps, --only-map */
+extern const struct option_spec burst_option_specs[];  /* --burst */
+extern const struct option_spec gro_option_specs[];    /* --gro */
+extern const struct option_spec json_option_specs[];   /* --json */
+
+#endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The object and the program that a command works on, set up as the shared options say. */
+#ifndef XDPBURST_APP_SUBJECT_H
+#define XDPBURST_APP_SUBJECT_H
+
+#include <stdio.h>
+
+#include <xdpburst.h>
+
+#include "message.h"
+#include "outputs.h"
+#include "shared_options.h"
+
+struct subject {
+	const char *path;
+	const struct shared_options *options;
+	struct xdpb_object *object;
+	struct xdpb_program *program; /* NULL until subject_load(). */
+	uint32_t cpus;                /* How many CPU ids the object has. */
+	FILE *dump;                   /* NULL without --dump-maps. */
+};
+
+/*
+ * Every call that fails has printed why, and returns the exit status.
+ *
+ * Opens the object, fills its maps and sets its globals. It gets as many CPUs as the machine has,
+ * as the map file names, or `min_cpus`, whichever is most. Call subject_close() even on failure.
+ */
+enum status subject_open(struct subject *subject, const char *path,
+                         const struct shared_options *options, uint32_t min_cpus);
+
+/* Picks the program that --prog names, or the only one, and loads it. */
+enum status subject_load(struct subject *subject);
+
+/* Opens the file of --dump-maps, if any. Call it before the run, so that a bad path shows early. */
+enum status subject_open_dump(struct subject *subject, struct outputs *outputs);
+
+/* Writes the maps to that file. outputs_commit() then puts it in place. */
+enum status subject_write_dump(const struct subject *subject);
+
+void subject_close(struct subject *subject);
+
+#endif

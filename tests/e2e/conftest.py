@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Fixtures and skips. pytest finds every test_*.py here; run one with `pytest-3 tests/e2e/FILE`."""
+
+import functools
+
+import pytest
+
+from harness import bpf, command, machine
+
+PROBES = {
+    "root": machine.why_no_root,
+    "kernel": machine.why_no_kernel,
+    "netns": machine.why_no_netns,
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, probe in PROBES.items():
+        if item.get_closest_marker(marker) and (reason := probe()):
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def xdpburst():
+    """xdpburst("check", obj, status=1) runs the command and returns a Result."""
+    return command.run
+
+
+@pytest.fixture
+def replay(tmp_path):
+    """replay(obj, frames, *options, maps={...}) returns a Replay."""
+    return functools.partial(command.replay, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def compile_bpf():
+    """compile_bpf(source, clang="clang-14", cpu="v3") returns an object's path."""
+    return bpf.compile_bpf
+
+
+@pytest.fixture(scope="session")
+def bpf_prog():
+    """bpf_prog(name) returns the path of an example's object."""
+    return bpf.bpf_prog
+
+
+@pytest.fixture(params=command.ENGINES)
+def engine(request):
+    """Runs the test once for each engine."""
+    return request.param
