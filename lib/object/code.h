@@ -42,6 +42,7 @@ struct xdpb_function {
 	struct {
 		enum xdpb_param_kind kind;
 		uint32_t size;
+		bool nonnull; /* __arg_nonnull: the memory is never NULL */
 	} params[XDPB_MAX_ARGS];
 };
 

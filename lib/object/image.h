@@ -10,6 +10,9 @@
 
 struct btf;
 
+/* The Linux version whose behaviour we follow, as KERNEL_VERSION() encodes it: 7.3.0. */
+#define XDPB_LINUX_VERSION ((7 << 16) + (3 << 8))
+
 /* A slot of a program array or a map of maps that the source fills. */
 struct xdpb_image_slot {
 	uint32_t key;

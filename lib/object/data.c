@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Variables, and the maps that stand for the sections that hold them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "object/loader.h"
+
+static const struct data_family {
+	const char *stem;
+	uint32_t flags;
+} data_families[] = {
+	{".data", 0},
+	{".bss", 0},
+	{".rodata", BPF_F_RDONLY_PROG},
+};
+
+static const struct data_family *
+data_family(const struct xdpb_section *section)
+{
+	if (section->size == 0 || section->executable ||
+	    (section->type != SHT_PROGBITS && section->type != SHT_NOBITS))
+		return NULL;
+	for (size_t i = 0; i < sizeof(data_families) / sizeof(data_families[0]); i++)
+		if (xdpb_name_in_family(section->name, data_families[i].stem, '.'))
+			return &data_families[i];
+	return NULL;
+}
+
+static int
+compare_variables(const void *left, const void *right)
+{
+	const struct btf_var_secinfo *a = left;
+	const struct btf_var_secinfo *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* The compiler leaves the section's size and the offsets of global variables to the loader. */
+static int
+place_variables(struct xdpb_loader *loader, uint32_t section, struct btf_type *datasec)
+{
+	const struct xdpb_elf *elf = &loader->elf;
+	struct btf_var_secinfo *places = btf_var_secinfos(datasec);
+
+	datasec->size = elf->sections[section].size;
+	for (uint32_t i = 0; i < btf_vlen(datasec); i++) {
+		const struct btf_type *variable = xdpb_type(&loader->types, places[i].type);
+		const char *name = xdpb_type_name(&loader->types, variable);
+		uint32_t symbol = xdpb_names_find(&elf->global_names, name);
+
+		if (!btf_is_var(variable))
+			return xdpb_fail_damaged("BTF places '%s', which is no variable", name);
+		if (btf_var(variable)->linkage != BTF_VAR_STATIC) {
+			if (symbol == 0 || elf->symbols[symbol].section != section)
+				return xdpb_fail(EINVAL,
+				                 "variable '%s' is not defined in section '%s'",
+				                 name, elf->sections[section].name);
+			places[i].offset = elf->symbols[symbol].offset;
+		}
+		if ((uint64_t)places[i].offset + places[i].size > datasec->size ||
+		    loader->types.facts[variable->type].size > places[i].size)
+			return xdpb_fail_damaged("variable '%s' does not fit its section", name);
+	}
+	qsort(places, btf_vlen(datasec), sizeof(*places), compare_variables);
+	return 0;
+}
+
+int
+xdpb_load_variables(struct xdpb_loader *loader)
+{
+	int err = 0;
+
+	for (uint32_t id = 1; err == 0 && id < loader->types.count; id++) {
+		const struct btf_type *type = xdpb_type(&loader->types, id);
+		const char *name = xdpb_type_name(&loader->types, type);
+		uint32_t section;
+
+		if (!btf_is_datasec(type))
+			continue;
+		section = xdpb_names_find(&loader->elf.section_names, name);
+		if (section == 0 || (data_family(&loader->elf.sections[section]) == NULL &&
+		                     strcmp(name, ".maps") != 0))
+			continue;
+		loader->sections[section].datasec = id;
+		err = place_variables(loader, section, (struct btf_type *)type);
+	}
+	return err;
+}
+
+int
+xdpb_loader_add_section_map(struct xdpb_loader *loader, const char *name, const void *initial,
+                            uint32_t size, uint32_t flags)
+{
+	struct xdpb_image_map map = {
+		.def.name = name,
+		.def.type = BPF_MAP_TYPE_ARRAY,
+		.def.key_size = sizeof(uint32_t),
+		.def.value_size = size,
+		.def.max_entries = 1,
+		.def.flags = flags,
+		.is_section = true,
+		.read_only = (flags & BPF_F_RDONLY_PROG) != 0,
+		.initial = initial,
+	};
+
+	return XDPB_PUSH(&loader->maps, map) ? 0 : -ENOMEM;
+}
+
+static int
+add_typed_globals(struct xdpb_loader *loader, const struct xdpb_section_use *use)
+{
+	const struct btf_type *datasec = xdpb_type(&loader->types, use->datasec);
+	struct xdpb_map_def *def = &loader->maps.items[use->data_map].def;
+	struct xdpb_type_facts section = {0};
+
+	for (uint32_t i = 0; i < btf_vlen(datasec); i++) {
+		const struct btf_var_secinfo *place = &btf_var_secinfos(datasec)[i];
+		const struct btf_type *variable = xdpb_type(&loader->types, place->type);
+		const struct xdpb_type_facts *facts = &loader->types.facts[variable->type];
+		struct xdpb_image_global global = {
+			.name = xdpb_type_name(&loader->types, variable),
+			.map = use->data_map,
+			.offset = place->offset,
+			.size = place->size,
+			.btf_type = facts->sized ? variable->type : 0,
+		};
+
+		if (!XDPB_PUSH(&loader->globals, global))
+			return -ENOMEM;
+		xdpb_type_facts_include(&section, facts, place->offset);
+		if (btf_var(variable)->linkage != BTF_VAR_STATIC)
+			def->flags |= BPF_F_MMAPABLE;
+	}
+	def->btf_value_type = use->datasec;
+	def->has_lock = section.has_lock;
+	def->lock_offset = section.lock_offset;
+	def->unsupported_field = section.unsupported_field;
+	return 0;
+}
+
+static int
+add_untyped_globals(struct xdpb_loader *loader)
+{
+	for (uint32_t i = 0; i < loader->elf.symbol_count; i++) {
+		const struct xdpb_symbol *symbol = &loader->elf.symbols[i];
+		const struct xdpb_section_use *use = &loader->sections[symbol->section];
+		struct xdpb_image_global global = {
+			.name = symbol->name,
+			.map = use->data_map,
+			.offset = symbol->offset,
+			.size = symbol->size,
+		};
+
+		if (use->data_map == XDPB_NO_INDEX || use->datasec != 0 ||
+		    symbol->type != STT_OBJECT || symbol->size == 0 ||
+		    xdpb_name_starts(symbol->name, ".L"))
+			continue;
+		if (!XDPB_PUSH(&loader->globals, global))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int
+xdpb_load_data(struct xdpb_loader *loader)
+{
+	for (uint32_t i = 1; i < loader->elf.section_count; i++) {
+		const struct xdpb_section *section = &loader->elf.sections[i];
+		const struct data_family *family = data_family(section);
+		struct xdpb_section_use *use = &loader->sections[i];
+		int err;
+
+		if (family == NULL)
+			continue;
+		use->data_map = loader->maps.count;
+		err = xdpb_loader_add_section_map(loader, section->name, section->bytes,
+		                                  section->size, family->flags);
+		if (err == 0 && use->datasec != 0)
+			err = add_typed_globals(loader, use);
+		if (err != 0)
+			return err;
+	}
+	return add_untyped_globals(loader);
+}

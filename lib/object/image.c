@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "object/loader.h"
+
+enum {
+	FIRST_READ_BYTES = 64 * 1024,
+};
+
+const char *
+xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)
+{
+	char text[XDPB_MAX_NAME + 1];
+	va_list args;
+	size_t size;
+	char *copy;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	size = strlen(text) + 1;
+	copy = xdpb_arena_alloc(&loader->arena, size, 1);
+	return copy != NULL ? memcpy(copy, text, size) : NULL;
+}
+
+static int
+prepare_uses(struct xdpb_loader *loader)
+{
+	struct xdpb_arena *arena = &loader->arena;
+
+	loader->sections =
+		XDPB_ARENA_NEW(arena, struct xdpb_section_use, loader->elf.section_count);
+	loader->symbols = XDPB_ARENA_NEW(arena, struct xdpb_symbol_use, loader->elf.symbol_count);
+	if (loader->sections == NULL || loader->symbols == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < loader->elf.section_count; i++)
+		loader->sections[i].data_map = XDPB_NO_INDEX;
+	return 0;
+}
+
+static int
+load_types(struct xdpb_loader *loader)
+{
+	uint32_t index = xdpb_elf_find_stored(&loader->elf, ".BTF");
+	const struct xdpb_section *section = &loader->elf.sections[index];
+
+	if (index == 0)
+		return 0;
+	return xdpb_types_open(&loader->types, &loader->arena, section->bytes, section->size);
+}
+
+static int
+load_license(struct xdpb_loader *loader)
+{
+	static const char *const compatible[] = {
+		"GPL",          "GPL v2",       "GPL and additional rights",
+		"Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL",
+	};
+	uint32_t index = xdpb_elf_find_stored(&loader->elf, "license");
+	const struct xdpb_section *section = &loader->elf.sections[index];
+	size_t length = index != 0 ? strnlen((const char *)section->bytes, section->size) : 0;
+
+	for (size_t i = 0; i < sizeof(compatible) / sizeof(compatible[0]); i++)
+		if (length == strlen(compatible[i]) &&
+		    memcmp(section->bytes, compatible[i], length) == 0)
+			loader->gpl_compatible = true;
+	return 0;
+}
+
+static int (*const stages[])(struct xdpb_loader *loader) = {
+	prepare_uses,         load_license,         load_types,         xdpb_load_variables,
+	xdpb_load_maps,       xdpb_load_data,       xdpb_load_kconfig,  xdpb_load_routines,
+	xdpb_load_debug_info, xdpb_load_signatures, xdpb_load_programs, xdpb_load_slots,
+	xdpb_load_references,
+};
+
+/* Takes over `bytes`, which come from malloc(). */
+static struct xdpb_image *
+open_owned(uint8_t *bytes, size_t length)
+{
+	struct xdpb_loader *loader = calloc(1, sizeof(*loader));
+	int err;
+
+	if (loader == NULL) {
+		free(bytes);
+		xdpb_fail_memory();
+		return NULL;
+	}
+	loader->bytes = bytes;
+	err = xdpb_elf_open(&loader->elf, &loader->arena, bytes, length);
+	for (size_t i = 0; err == 0 && i < sizeof(stages) / sizeof(stages[0]); i++)
+		err = stages[i](loader);
+	if (err != 0) {
+		xdpb_image_close(&loader->image);
+		errno = -err;
+		return NULL;
+	}
+	loader->image = (struct xdpb_image){
+		.btf = loader->types.btf,
+		.maps = loader->maps.items,
+		.map_count = loader->maps.count,
+		.globals = loader->globals.items,
+		.global_count = loader->globals.count,
+		.programs = loader->programs.items,
+		.program_count = loader->programs.count,
+	};
+	return &loader->image;
+}
+
+static int
+check_size(uint64_t length)
+{
+	if (length > XDPB_MAX_OBJECT_BYTES)
+		return xdpb_fail(E2BIG, "the object is larger than the limit of %u MiB",
+		                 XDPB_MAX_OBJECT_BYTES >> 20);
+	return 0;
+}
+
+struct xdpb_image *
+xdpb_image_open(const void *bytes, size_t length)
+{
+	uint8_t *copy;
+
+	if (xdpb_elf_check_header(bytes, length) != 0 || check_size(length) != 0)
+		return NULL;
+	copy = malloc(length);
+	if (copy == NULL) {
+		xdpb_fail_memory();
+		return NULL;
+	}
+	return open_owned(memcpy(copy, bytes, length), length);
+}
+
+static int
+fail_system(void)
+{
+	int code = errno;
+
+	return xdpb_fail(code, "%s", strerror(code));
+}
+
+/* Reads to the end, since a pipe has no size. The caller frees `*bytes`, also after a failure. */
+static int
+read_object(int fd, uint8_t **bytes, size_t *length)
+{
+	size_t capacity = 0;
+	struct stat status;
+	int err = fstat(fd, &status) == 0 ? 0 : fail_system();
+
+	while (err == 0) {
+		ssize_t got;
+
+		if (*length == capacity) {
+			uint8_t *grown;
+
+			capacity =
+				MIN(MAX(capacity * 2, FIRST_READ_BYTES), XDPB_MAX_OBJECT_BYTES + 1);
+			grown = realloc(*bytes, capacity);
+			if (grown == NULL)
+				return xdpb_fail_memory();
+			*bytes = grown;
+		}
+		got = read(fd, *bytes + *length, capacity - *length);
+		if (got == 0)
+			break;
+		if (got < 0 && errno != EINTR)
+			return fail_system();
+		*length += MAX(got, 0);
+		if (*length >= sizeof(Elf64_Ehdr))
+			err = xdpb_elf_check_header(*bytes, *length);
+		if (err == 0)
+			err = check_size(MAX(*length, (uint64_t)status.st_size));
+	}
+	return err;
+}
+
+struct xdpb_image *
+xdpb_image_open_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint8_t *bytes = NULL;
+	size_t length = 0;
+	int err;
+
+	if (fd < 0) {
+		fail_system();
+		return NULL;
+	}
+	err = read_object(fd, &bytes, &length);
+	close(fd);
+	if (err != 0) {
+		free(bytes);
+		errno = -err;
+		return NULL;
+	}
+	return open_owned(bytes, length);
+}
+
+void
+xdpb_image_close(struct xdpb_image *image)
+{
+	struct xdpb_loader *loader = (struct xdpb_loader *)image;
+
+	if (loader == NULL)
+		return;
+	for (uint32_t i = 0; loader->sections != NULL && i < loader->elf.section_count; i++)
+		free(loader->sections[i].maps.items);
+	free(loader->maps.items);
+	free(loader->globals.items);
+	free(loader->routines.items);
+	free(loader->lines.items);
+	free((void *)loader->names.items);
+	free(loader->programs.items);
+	free(loader->entries.items);
+	btf__free(loader->types.btf);
+	xdpb_elf_close(&loader->elf);
+	xdpb_arena_free(&loader->arena);
+	free(loader->bytes);
+	free(loader);
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What stands behind an image. Opening runs the stages below in order, and leaves all code
+ * relocated but for the distances between functions, which depend on the program being linked.
+ */
+#ifndef XDPB_OBJECT_LOADER_H
+#define XDPB_OBJECT_LOADER_H
+
+#include "object/image.h"
+#include "object/types.h"
+
+#define XDPB_NO_INDEX UINT32_MAX
+
+enum {
+	XDPB_OP_CALL = BPF_JMP | BPF_CALL,
+	XDPB_OP_WIDE_LOAD = BPF_LD | BPF_IMM | BPF_DW,
+};
+
+/* A map declared in a section. */
+struct xdpb_map_place {
+	uint32_t offset;
+	uint32_t map;
+	uint32_t slots_offset; /* in the section, of its `values`; 0 if it has none */
+};
+
+/* What an ELF section has become. */
+struct xdpb_section_use {
+	uint32_t datasec;  /* its BTF, or 0 */
+	uint32_t data_map; /* the map that holds its bytes, or XDPB_NO_INDEX */
+	XDPB_VECTOR(struct xdpb_map_place) maps; /* sorted */
+	uint32_t first_insn;                     /* of an executable section */
+	bool runs; /* XDP programs can use its code; other code is not relocated */
+};
+
+/* What a symbol that the object does not define has become. */
+struct xdpb_symbol_use {
+	bool is_kconfig;
+	bool has_value; /* at kconfig_offset */
+	uint32_t kconfig_offset;
+};
+
+struct xdpb_routine {
+	uint32_t start; /* in the loader's instructions */
+	uint32_t symbol;
+	uint32_t btf_func;           /* or 0 */
+	uint32_t exception_callback; /* a routine, or XDPB_NO_INDEX */
+	struct xdpb_function function;
+};
+
+struct xdpb_loader {
+	struct xdpb_image image;
+	struct xdpb_arena arena;
+	uint8_t *bytes;
+	struct xdpb_elf elf;
+	struct xdpb_types types;
+	struct xdpb_section_use *sections;
+	struct xdpb_symbol_use *symbols;
+	bool gpl_compatible;
+
+	XDPB_VECTOR(struct xdpb_image_map) maps;
+	XDPB_VECTOR(struct xdpb_image_global) globals;
+	uint32_t kconfig_map;
+
+	/* All executable sections, end to end. A reference to a function holds a routine's index.
+	 */
+	struct bpf_insn *insns;
+	uint32_t insn_count;
+	XDPB_VECTOR(struct xdpb_routine) routines; /* sorted */
+	XDPB_VECTOR(struct xdpb_line) lines;       /* sorted */
+	XDPB_VECTOR(const char *) names;
+
+	XDPB_VECTOR(struct xdpb_image_program) programs;
+	XDPB_VECTOR(uint32_t) entries; /* the routine of each program */
+};
+
+int xdpb_load_variables(struct xdpb_loader *loader);
+int xdpb_load_maps(struct xdpb_loader *loader);
+int xdpb_load_data(struct xdpb_loader *loader);
+int xdpb_load_kconfig(struct xdpb_loader *loader);
+int xdpb_load_routines(struct xdpb_loader *loader);
+int xdpb_load_debug_info(struct xdpb_loader *loader);
+int xdpb_load_signatures(struct xdpb_loader *loader);
+int xdpb_load_programs(struct xdpb_loader *loader);
+int xdpb_load_slots(struct xdpb_loader *loader);
+int xdpb_load_references(struct xdpb_loader *loader);
+
+/* Formats text of at most XDPB_MAX_NAME bytes that lasts as long as the image. */
+const char *xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Adds the single-value array that stands for a data section. */
+int xdpb_loader_add_section_map(struct xdpb_loader *loader, const char *name, const void *initial,
+                                uint32_t size, uint32_t flags);
+
+/* These return XDPB_NO_INDEX if nothing starts at that byte of the section. */
+uint32_t xdpb_loader_map_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
+uint32_t xdpb_loader_insn_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
+uint32_t xdpb_loader_routine_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
+
+/* The name of the structure that a type points to, or "". */
+const char *xdpb_loader_pointee_name(const struct xdpb_loader *loader, uint32_t type);
+
+/* Puts XDPB_PSEUDO_UNRESOLVED in an instruction's place. A NULL reason means no memory. */
+int xdpb_loader_unresolve(struct xdpb_loader *loader, uint32_t insn, const char *reason);
+
+static inline bool
+xdpb_insn_refers_to_function(const struct bpf_insn *insn)
+{
+	return (insn->code == XDPB_OP_CALL && insn->src_reg == BPF_PSEUDO_CALL) ||
+	       (insn->code == XDPB_OP_WIDE_LOAD && insn->src_reg == BPF_PSEUDO_FUNC);
+}
+
+#endif
