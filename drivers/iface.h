@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A Linux interface as a port, through packet sockets. Frames arrive as they would on a wire:
+ * with their VLAN tags, with finished checksums, and no longer than the sender's MTU.
+ *
+ * DPDK's af_packet driver cannot do that, since it does not ask the kernel what a frame's sender
+ * left to the hardware. On veth that is all TCP traffic.
+ */
+#ifndef XDPB_DRIVERS_IFACE_H
+#define XDPB_DRIVERS_IFACE_H
+
+#include "vnet.h"
+
+struct iface;
+
+struct iface_opts {
+	uint32_t ifindex;
+	uint16_t queues;      /* Linux spreads flows over them. */
+	uint32_t descriptors; /* Roughly how many frames may wait in a queue. */
+	struct vnet_reader_opts reader;
+};
+
+/* The interface is promiscuous until iface_close(). Returns 0 or a negative errno value. */
+int iface_open(const struct iface_opts *opts, struct iface **result);
+
+/* Takes NULL. */
+void iface_close(struct iface *iface);
+
+struct vnet_reader *iface_reader(struct iface *iface, uint16_t queue);
+
+/* An xdpb_sink_fn whose argument is the iface. Several threads may call it at once. */
+uint32_t iface_send(const struct xdpb_batch *batch, void *arg);
+
+/* For one thread at a time. */
+void iface_read_losses(struct iface *iface, struct rx_losses *losses);
+
+#endif

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_vect.h>
+
+#include "profile_rules.h"
+
+#define DEFAULT_DESCRIPTORS 1024
+#define DEFAULT_KEY_SIZE 40
+
+/* What drivers add to the MTU when they size buffers: header, two VLAN tags and CRC. */
+#define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
+/* Intel's drivers round a buffer down to a multiple of this. */
+#define BUFFER_STEP 128
+
+/* The af_xdp driver ignores ring sizes: it has a fill ring and a completion ring of these. */
+#define AF_XDP_HELD_PER_QUEUE (4096 + 2 * 2048)
+
+/* A Toeplitz key that repeats one 16-bit word gives both directions of a flow one hash. */
+#define KEY_8 0x6d, 0x5a, 0x6d, 0x5a, 0x6d, 0x5a, 0x6d, 0x5a
+#define KEY_32 KEY_8, KEY_8, KEY_8, KEY_8
+static uint8_t symmetric_key[] = {KEY_32, KEY_32, KEY_32, KEY_32};
+
+static void
+tune_af_xdp(const struct port_request *request __rte_unused, struct port_plan *plan)
+{
+	plan->held_mbufs = plan->rx_queues * AF_XDP_HELD_PER_QUEUE;
+	/* Queues come in pairs, and only a receive queue opens the pair's socket. */
+	plan->tx_queues = RTE_MIN(plan->tx_queues, plan->rx_queues);
+}
+
+static void
+tune_ring(const struct port_request *request __rte_unused, struct port_plan *plan)
+{
+	/* A frame sent on a queue is received on the queue of the same number. */
+	plan->tx_queues = RTE_MIN(plan->tx_queues, plan->rx_queues);
+	plan->loops_back = true;
+}
+
+/* Many vector receive paths return nothing when asked for fewer than 4 or 8 frames. */
+static const struct profile profile_generic = {.name = "generic", .burst_step = 8};
+static const struct profile profile_null = {.name = "generic", .burst_step = 1, .plain_rx = true};
+static const struct profile profile_software = {.name = "generic", .burst_step = 1};
+static const struct profile profile_ring = {.name = "generic", .burst_step = 1, .tune = tune_ring};
+static const struct profile profile_af_xdp = {
+	.name = "af_xdp",
+	.burst_step = 1,
+	.tune = tune_af_xdp,
+};
+
+static const struct {
+	const char *driver;
+	const struct profile *profile;
+} drivers[] = {
+	{"net_i40e", &profile_i40e},          {"net_iavf", &profile_iavf},
+	{"mlx5_pci", &profile_mlx5},          {"mlx5_auxiliary", &profile_mlx5},
+	{"net_af_xdp", &profile_af_xdp},      {"net_null", &profile_null},
+	{"net_af_packet", &profile_software}, {"net_pcap", &profile_software},
+	{"net_ring", &profile_ring},          {"net_tap", &profile_software},
+};
+
+static const struct profile *
+find_profile(const char *driver)
+{
+	for (size_t i = 0; i < RTE_DIM(drivers); i++)
+		if (strcmp(drivers[i].driver, driver) == 0)
+			return drivers[i].profile;
+	return &profile_generic;
+}
+
+uint32_t
+port_data_room(uint32_t mtu)
+{
+	return RTE_PKTMBUF_HEADROOM + RTE_ALIGN_CEIL(mtu + FRAME_OVERHEAD, BUFFER_STEP);
+}
+
+void
+plan_warn(struct port_plan *plan, const char *format, ...)
+{
+	va_list args;
+
+	if (plan->warning_count == PLAN_MAX_WARNINGS)
+		return;
+	va_start(args, format);
+	vsnprintf(plan->warnings[plan->warning_count++], PLAN_TEXT_SIZE, format, args);
+	va_end(args);
+}
+
+static bool __attribute__((format(printf, 2, 3)))
+refuse(struct port_plan *plan, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(plan->refusal, sizeof(plan->refusal), format, args);
+	va_end(args);
+	return false;
+}
+
+static bool
+plan_queues(const struct rte_eth_dev_info *device, const struct port_request *request,
+            struct port_plan *plan)
+{
+	if (request->rx_queues > device->max_rx_queues)
+		return refuse(plan, "it has at most %u receive queues, not %u; lower --rxq",
+		              device->max_rx_queues, request->rx_queues);
+	plan->rx_queues = request->rx_queues;
+	plan->tx_queues = RTE_MIN(request->tx_queues, device->max_tx_queues);
+	return true;
+}
+
+static uint16_t
+fit_ring(uint32_t size, const struct rte_eth_desc_lim *limits)
+{
+	uint32_t step = RTE_MAX(limits->nb_align, 1);
+	uint32_t most = limits->nb_max != 0 ? limits->nb_max : UINT16_MAX;
+
+	size = RTE_ALIGN_MUL_CEIL(RTE_MAX(size, (uint32_t)limits->nb_min), step);
+	return (uint16_t)RTE_MIN(size, most / step * step);
+}
+
+static uint16_t
+plan_ring(struct port_plan *plan, const char *option, uint16_t asked, uint16_t preferred,
+          const struct rte_eth_desc_lim *limits)
+{
+	uint16_t size;
+
+	if (asked == 0)
+		return fit_ring(RTE_MAX(preferred, DEFAULT_DESCRIPTORS), limits);
+	size = fit_ring(asked, limits);
+	if (size != asked)
+		plan_warn(plan, "the driver cannot make a ring of %u; using %s %u", asked, option,
+		          size);
+	return size;
+}
+
+static void
+plan_rings(const struct profile *profile, const struct rte_eth_dev_info *device,
+           const struct port_request *request, struct port_plan *plan)
+{
+	plan->rx_descriptors =
+		plan_ring(plan, "--rxd", request->rx_descriptors,
+	                  profile->rx_descriptors ?: device->default_rxportconf.ring_size,
+	                  &device->rx_desc_lim);
+	plan->tx_descriptors =
+		plan_ring(plan, "--txd", request->tx_descriptors,
+	                  profile->tx_descriptors ?: device->default_txportconf.ring_size,
+	                  &device->tx_desc_lim);
+	plan->rx_burst = RTE_ALIGN_CEIL(request->burst, profile->burst_step);
+	plan->rx_conf = device->default_rxconf;
+	plan->tx_conf = device->default_txconf;
+	plan->rx_conf.offloads = 0;
+	plan->tx_conf.offloads = 0;
+}
+
+static bool
+plan_frames(const struct rte_eth_dev_info *device, const struct port_request *request,
+            struct port_plan *plan)
+{
+	unsigned int needed = port_data_room(request->mtu);
+
+	if (request->mtu < device->min_mtu || request->mtu > device->max_mtu)
+		return refuse(plan, "it takes an MTU of %u to %u, not %u; change --mtu",
+		              device->min_mtu, device->max_mtu, request->mtu);
+	plan->conf.rxmode.mtu = request->mtu;
+	plan->chained_rx = needed > request->data_room;
+	if (!plan->chained_rx)
+		return true;
+	if (!(device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
+		return refuse(plan, "it cannot spread a frame over mbufs; use --mbuf-size %u",
+		              needed);
+	plan->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
+	return true;
+}
+
+static void
+plan_offloads(const struct rte_eth_dev_info *device, const struct port_request *request,
+              struct port_plan *plan)
+{
+	uint64_t tx = 0;
+
+	if (request->chained_tx)
+		tx = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+	else if (request->plain_tx)
+		tx = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	plan->conf.txmode.offloads = tx & device->tx_offload_capa;
+
+	if (!request->rx_timestamps)
+		return;
+	if (device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
+		plan->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+	else
+		plan_warn(plan, "the driver offers no receive timestamps; "
+		                "leave out --enable-rx-timestamp");
+}
+
+/* RSS is on for one queue too, since programs can ask for the hash. */
+static void
+plan_rss(const struct rte_eth_dev_info *device, const struct port_request *request,
+         struct port_plan *plan)
+{
+	struct rte_eth_rss_conf *rss = &plan->conf.rx_adv_conf.rss_conf;
+	unsigned int key_size = device->hash_key_size ?: DEFAULT_KEY_SIZE;
+	uint64_t types = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_SCTP;
+
+	rss->rss_hf = types & device->flow_type_rss_offloads;
+	if (rss->rss_hf == 0)
+		return;
+	plan->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+	plan->conf.rxmode.offloads |= device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	if (!request->rss_symmetric)
+		return;
+	if (key_size > sizeof(symmetric_key)) {
+		plan_warn(plan, "no symmetric key has %u bytes; leave out --rss-symmetric",
+		          key_size);
+		return;
+	}
+	rss->rss_key = symmetric_key;
+	rss->rss_key_len = (uint8_t)key_size;
+}
+
+bool
+port_plan(const struct rte_eth_dev_info *device, const struct port_request *request,
+          struct port_plan *plan)
+{
+	const struct profile *profile = find_profile(device->driver_name);
+
+	*plan = (struct port_plan){.profile = profile->name};
+	if (!plan_queues(device, request, plan) || !plan_frames(device, request, plan))
+		return false;
+	plan_rings(profile, device, request, plan);
+	plan_offloads(device, request, plan);
+	plan_rss(device, request, plan);
+	plan->plain_rx = profile->plain_rx && !plan->chained_rx;
+	if (profile->burst_step > 1 && request->simd_bits < RTE_VECT_SIMD_128)
+		plan_warn(plan, "the EAL forbids vector instructions; "
+		                "raise --force-max-simd-bitwidth to 256");
+	if (profile->tune != NULL)
+		profile->tune(request, plan);
+	if (plan->held_mbufs == 0)
+		plan->held_mbufs = (uint32_t)plan->rx_queues * plan->rx_descriptors +
+		                   (uint32_t)plan->tx_queues * plan->tx_descriptors;
+	return true;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* i40e and its virtual functions (iavf), whose vector paths have the same conditions. */
+#include "profile_rules.h"
+
+/* One vector receive call refills this many descriptors, and transmit frees as many at once. */
+#define VECTOR_BATCH 32
+
+static void
+tune_intel(const struct port_request *request, struct port_plan *plan)
+{
+	/* Rings are multiples of 32 and at least 64, so these divide them and fit twice. */
+	plan->rx_conf.rx_free_thresh = VECTOR_BATCH;
+	plan->tx_conf.tx_rs_thresh = VECTOR_BATCH;
+	plan->tx_conf.tx_free_thresh = VECTOR_BATCH;
+	/* Otherwise one full queue holds up the port's others. */
+	plan->rx_conf.rx_drop_en = plan->rx_queues > 1;
+
+	if (!rte_is_power_of_2(plan->rx_descriptors))
+		plan_warn(plan, "vector receive needs a ring that is a power of two; use --rxd %u",
+		          rte_align32pow2(plan->rx_descriptors));
+	if (plan->rx_burst > VECTOR_BATCH)
+		plan_warn(plan, "the driver refills only %u descriptors a call; use --burst %u",
+		          VECTOR_BATCH, VECTOR_BATCH);
+	if (plan->conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS)
+		plan_warn(plan, "chained mbufs turn vector transmit off; use --mbuf-size %u",
+		          port_data_room(request->mtu));
+	if (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
+		plan_warn(plan,
+		          "timestamps turn vector receive off; leave out --enable-rx-timestamp");
+}
+
+const struct profile profile_i40e = {
+	.name = "i40e",
+	.rx_descriptors = 2048,
+	.tx_descriptors = 1024,
+	.burst_step = 8,
+	.plain_rx = true,
+	.tune = tune_intel,
+};
+
+const struct profile profile_iavf = {
+	.name = "iavf",
+	.rx_descriptors = 2048,
+	.tx_descriptors = 1024,
+	.burst_step = 8,
+	.plain_rx = true,
+	.tune = tune_intel,
+};

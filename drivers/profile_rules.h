@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the profile of one driver family consists of. */
+#ifndef XDPB_DRIVERS_PROFILE_RULES_H
+#define XDPB_DRIVERS_PROFILE_RULES_H
+
+#include "profile.h"
+
+struct profile {
+	const char *name;
+	/* Default ring sizes; 0 takes the driver's preference. */
+	uint16_t rx_descriptors;
+	uint16_t tx_descriptors;
+	/* The vector receive path rounds a request down to a multiple of this. */
+	uint16_t burst_step;
+	/* The driver is known to take received mbufs from the queue's pool and nowhere else. */
+	bool plain_rx;
+	/* Amends the generic plan. May be NULL. */
+	void (*tune)(const struct port_request *request, struct port_plan *plan);
+};
+
+extern const struct profile profile_i40e;
+extern const struct profile profile_iavf;
+extern const struct profile profile_mlx5;
+
+void plan_warn(struct port_plan *plan, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <linux/if_tun.h>
+#include <rte_string_fns.h>
+
+#include "netdev.h"
+
+/* From Linux 6.2. */
+#ifndef TUN_F_USO4
+#define TUN_F_USO4 0x20
+#define TUN_F_USO6 0x40
+#endif
+
+struct tap {
+	bool merged_udp;
+	struct vnet_reader reader;
+};
+
+static unsigned int
+read_frames(struct vnet_reader *reader)
+{
+	unsigned int count;
+
+	for (count = 0; count < VNET_SLOTS; count++) {
+		struct iovec pieces[2];
+		ssize_t length;
+
+		vnet_slot_prepare(&reader->slots[count], pieces);
+		length = readv(reader->fd, pieces, RTE_DIM(pieces));
+		if (length <= 0)
+			break;
+		vnet_slot_set_length(&reader->slots[count], (size_t)length);
+	}
+	return count;
+}
+
+static int
+create_device(struct tap *tap, const char *name)
+{
+	const unsigned long tcp = TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN;
+	/* IFF_TUN_EXCL: never attach to a device that someone else made. */
+	struct ifreq request = {.ifr_flags =
+	                                (short)(IFF_TAP | IFF_NO_PI | IFF_VNET_HDR | IFF_TUN_EXCL)};
+	int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+
+	tap->reader.fd = fd;
+	if (fd < 0)
+		return -errno;
+	if (rte_strscpy(request.ifr_name, name, sizeof(request.ifr_name)) < 0)
+		return -ENAMETOOLONG;
+	if (ioctl(fd, TUNSETIFF, &request) != 0)
+		return -errno;
+	/* A kernel that can send merged UDP can also take it. */
+	tap->merged_udp = ioctl(fd, TUNSETOFFLOAD, tcp | TUN_F_USO4 | TUN_F_USO6) == 0;
+	return tap->merged_udp || ioctl(fd, TUNSETOFFLOAD, tcp) == 0 ? 0 : -errno;
+}
+
+int
+tap_open(const char *name, uint32_t mtu, const struct rte_ether_addr *mac,
+         const struct vnet_reader_opts *opts, struct tap **result)
+{
+	struct tap *tap = calloc(1, sizeof(*tap));
+	int err;
+
+	if (tap == NULL)
+		return -ENOMEM;
+	tap->reader.fill = read_frames;
+	tap->reader.opts = *opts;
+	err = create_device(tap, name);
+	if (err == 0)
+		err = netdev_bring_up(name, mtu, mac);
+	if (err != 0) {
+		tap_close(tap);
+		return err;
+	}
+	*result = tap;
+	return 0;
+}
+
+void
+tap_close(struct tap *tap)
+{
+	if (tap != NULL && tap->reader.fd >= 0)
+		close(tap->reader.fd);
+	free(tap);
+}
+
+bool
+tap_takes_merged_udp(const struct tap *tap)
+{
+	return tap->merged_udp;
+}
+
+struct vnet_reader *
+tap_reader(struct tap *tap)
+{
+	return &tap->reader;
+}
+
+uint32_t
+tap_send(const struct xdpb_batch *batch, void *arg)
+{
+	const struct tap *tap = arg;
+	uint64_t refused = 0;
+
+	for (uint32_t i = 0; i < batch->count; i++) {
+		struct iovec pieces[VNET_MAX_PIECES];
+		struct virtio_net_hdr offloads;
+		unsigned int count = vnet_gather(batch->mbufs[i], &offloads, pieces);
+
+		if (writev(tap->reader.fd, pieces, (int)count) <= 0)
+			refused |= RTE_BIT64(i);
+	}
+	return vnet_settle(batch, refused);
+}

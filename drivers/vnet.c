@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "vnet.h"
+
+#include <string.h>
+
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+static_assert(XDPB_MAX_BURST <= 64, "a batch's refused frames are the bits of one word");
+
+void
+vnet_slot_prepare(struct vnet_slot *slot, struct iovec pieces[2])
+{
+	pieces[0] = (struct iovec){&slot->offloads, sizeof(slot->offloads)};
+	pieces[1] = (struct iovec){slot->buffer + RTE_VLAN_HLEN, VNET_MAX_FRAME};
+}
+
+void
+vnet_slot_set_length(struct vnet_slot *slot, size_t length)
+{
+	length -= sizeof(slot->offloads);
+	slot->start = RTE_VLAN_HLEN;
+	slot->length = length < VNET_MAX_FRAME ? (uint32_t)length : 0;
+}
+
+static void
+count_loss(_Atomic uint64_t *counter)
+{
+	atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+}
+
+static struct rte_mbuf *
+copy_to_mbufs(struct rte_mempool *pool, const uint8_t *data, uint32_t length)
+{
+	struct rte_mbuf *head = NULL;
+	struct rte_mbuf **link = &head;
+	uint16_t segments = 0;
+
+	for (uint32_t copied = 0; copied < length; segments++) {
+		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
+
+		if (mbuf == NULL) {
+			rte_pktmbuf_free(head);
+			return NULL;
+		}
+		mbuf->data_len =
+			(uint16_t)RTE_MIN(length - copied, rte_pktmbuf_tailroom(mbuf) + 0U);
+		memcpy(rte_pktmbuf_mtod(mbuf, void *), data + copied, mbuf->data_len);
+		copied += mbuf->data_len;
+		*link = mbuf;
+		link = &mbuf->next;
+		head->pkt_len = copied;
+		head->nb_segs = segments + 1;
+	}
+	return head;
+}
+
+/* Returns false once the slots have run out. */
+static bool
+find_frame(struct vnet_reader *reader)
+{
+	while (segmenter_is_empty(&reader->segmenter)) {
+		struct vnet_slot *slot;
+
+		if (reader->taken == reader->filled)
+			return false;
+		slot = &reader->slots[reader->taken++];
+		if (slot->length == 0 || !segmenter_start(&reader->segmenter, &slot->offloads,
+		                                          slot->buffer + slot->start, slot->length))
+			count_loss(&reader->errors);
+	}
+	return true;
+}
+
+uint16_t
+vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count)
+{
+	uint32_t room = rte_pktmbuf_data_room_size(reader->opts.pool) - RTE_PKTMBUF_HEADROOM;
+	uint16_t received = 0;
+
+	if (!find_frame(reader)) {
+		reader->taken = 0;
+		reader->filled = reader->fill(reader);
+	}
+	while (received < count && find_frame(reader)) {
+		uint32_t length;
+		const uint8_t *data = segmenter_peek(&reader->segmenter, &length);
+
+		if (length > room && !reader->opts.chains) {
+			count_loss(&reader->errors);
+		} else if ((mbufs[received] = copy_to_mbufs(reader->opts.pool, data, length))) {
+			received++;
+		} else {
+			count_loss(&reader->no_mbuf);
+			break;
+		}
+		segmenter_advance(&reader->segmenter);
+	}
+	return received;
+}
+
+void
+vnet_add_losses(const struct vnet_reader *reader, struct rx_losses *losses)
+{
+	losses->no_mbuf += atomic_load_explicit(&reader->no_mbuf, memory_order_relaxed);
+	losses->errors += atomic_load_explicit(&reader->errors, memory_order_relaxed);
+}
+
+static void
+describe_merged(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads)
+{
+	offloads->flags = VIRTIO_NET_HDR_F_NEEDS_CSUM;
+	offloads->gso_size = mbuf->tso_segsz;
+	offloads->csum_start = mbuf->l2_len + mbuf->l3_len;
+	offloads->hdr_len = offloads->csum_start + mbuf->l4_len;
+	if (mbuf->ol_flags & RTE_MBUF_F_TX_UDP_SEG) {
+		offloads->gso_type = VIRTIO_NET_HDR_GSO_UDP_L4;
+		offloads->csum_offset = offsetof(struct rte_udp_hdr, dgram_cksum);
+	} else {
+		offloads->gso_type = mbuf->ol_flags & RTE_MBUF_F_TX_IPV6 ? VIRTIO_NET_HDR_GSO_TCPV6
+		                                                         : VIRTIO_NET_HDR_GSO_TCPV4;
+		offloads->csum_offset = offsetof(struct rte_tcp_hdr, cksum);
+	}
+}
+
+unsigned int
+vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
+            struct iovec pieces[VNET_MAX_PIECES])
+{
+	unsigned int count = 0;
+
+	*offloads = (struct virtio_net_hdr){0};
+	if (mbuf->ol_flags & (RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_UDP_SEG))
+		describe_merged(mbuf, offloads);
+	pieces[count++] = (struct iovec){offloads, sizeof(*offloads)};
+	for (; mbuf != NULL; mbuf = mbuf->next) {
+		if (count == VNET_MAX_PIECES)
+			return 0;
+		pieces[count++] = (struct iovec){rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len};
+	}
+	return count;
+}
+
+uint32_t
+vnet_settle(const struct xdpb_batch *batch, uint64_t refused)
+{
+	uint32_t sent = 0;
+
+	for (uint32_t i = 0; i < batch->count; i++) {
+		if (refused & RTE_BIT64(i))
+			continue;
+		RTE_SWAP(batch->mbufs[sent], batch->mbufs[i]);
+		sent++;
+	}
+	rte_pktmbuf_free_bulk(batch->mbufs, sent);
+	return sent;
+}
