@@ -64,6 +64,9 @@ struct operands options_parse(const struct command *command, int argc, char **ar
 /* Frees the lists in `config`. */
 void options_release(const struct command *command, void *config);
 
+/* The words that a switch or a choice takes, as "a|b", for the caller to free(); otherwise NULL. */
+char *option_choices(const struct option_spec *spec);
+
 /* Reports wrong usage, points to the command's help, and exits with status 2. */
 _Noreturn void options_fail(const struct command *command, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

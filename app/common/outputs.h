@@ -12,15 +12,24 @@
 #include <stdio.h>
 
 #include "message.h"
+#include "options.h"
 
 /* Zero it to start. */
 struct outputs {
+	const struct operands *inputs; /* Files that outputs_open() refuses to replace, or NULL. */
 	struct output *first;
+	struct retired_file *retired;
 	bool uses_stdout;
 };
 
-/* The stream belongs to `outputs`. On failure it prints why and returns NULL (STATUS_USAGE). */
+/*
+ * The stream belongs to `outputs`, and has no fileno(). On failure it prints why and returns NULL,
+ * for which the status is STATUS_USAGE.
+ */
 FILE *outputs_open(struct outputs *outputs, const char *path);
+
+/* Has outputs_commit() delete an older file, unless it is one of the outputs. */
+void outputs_retire(struct outputs *outputs, const char *path);
 
 /* Reports the first failed write, if any. Cheap enough to call once a burst. */
 enum status outputs_check(const struct outputs *outputs);

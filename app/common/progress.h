@@ -3,10 +3,14 @@
 #ifndef XDPBURST_APP_PROGRESS_H
 #define XDPBURST_APP_PROGRESS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Cheap enough to call once a burst. `fraction` is from 0 to 1, or negative if unknown. */
 void progress_update(const char *activity, uint64_t packets, double fraction);
+
+/* Whether progress_update() would print now, for a caller whose figures take work. */
+bool progress_due(void);
 
 /* Erases the line. Messages and reports do so themselves. */
 void progress_clear(void);

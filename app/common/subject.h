@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include <jansson.h>
 #include <xdpburst.h>
 
 #include "message.h"
@@ -31,6 +32,15 @@ enum status subject_open(struct subject *subject, const char *path,
 
 /* Picks the program that --prog names, or the only one, and loads it. */
 enum status subject_load(struct subject *subject);
+
+/* Prints why xdpb_program_load() has just returned `error`. */
+enum status subject_refusal(int error);
+
+/* Starts a command's report with the object, the loaded program and its engine. */
+json_t *subject_report(const struct subject *subject);
+
+/* xdpb_program_describe(), parsed. */
+json_t *describe_program(const struct xdpb_program *program);
 
 /* Opens the file of --dump-maps, if any. Call it before the run, so that a bad path shows early. */
 enum status subject_open_dump(struct subject *subject, struct outputs *outputs);

@@ -66,7 +66,7 @@ class Replay:
 
 
 def replay(directory, obj, frames, *options, maps=None):
-    """Replays frames, or a capture's bytes, with every output on. `maps` is a map file's content."""
+    """Replays frames, or a capture's bytes, with every output on. `maps` is a map file."""
     capture, trace, out, dump = (directory / name for name in ("in", "trace", "out", "dump"))
     capture.write_bytes(frames if isinstance(frames, bytes) else pcap.classic(frames))
     if maps is not None:

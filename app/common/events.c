@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "events.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "progress.h"
+#include "report.h"
+
+static const char *const kind_names[] = {
+	[XDPB_EVENT_PRINTK] = "printk",
+	[XDPB_EVENT_RINGBUF] = "ringbuf",
+	[XDPB_EVENT_PERF] = "perf",
+};
+
+const struct option_spec event_option_specs[] = {
+	{
+		.name = "events",
+		.value_name = "FILE",
+		.help = "Write bpf_printk() text, ring buffer records and perf samples as JSON Lines, "
+			"not to standard error",
+		.kind = OPTION_STRING,
+		.offset = offsetof(struct events, path),
+	},
+	{0},
+};
+
+enum status
+events_open(struct events *events, struct outputs *outputs)
+{
+	if (events->path == NULL)
+		return STATUS_OK;
+	events->file = outputs_open(outputs, events->path);
+	return events->file != NULL ? STATUS_OK : STATUS_USAGE;
+}
+
+static char *
+hex_text(const struct xdpb_event *event)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *stream = must(open_memstream(&text, &length));
+
+	report_hex(stream, event->data, event->length);
+	fclose(stream);
+	return must(text);
+}
+
+/* An event is a line already, so a final newline in the format is dropped. */
+static char *
+printk_text(const struct xdpb_event *event)
+{
+	const char *text = event->data;
+	size_t length = event->length;
+
+	return escape_string(text, length > 0 && text[length - 1] == '\n' ? length - 1 : length);
+}
+
+static char *
+map_name(const struct xdpb_map *map)
+{
+	struct xdpb_map_info info = {.size = sizeof(info), .name = ""};
+
+	xdpb_map_get_info(map, &info);
+	return escape_string(info.name, strlen(info.name));
+}
+
+static void
+write_json(FILE *out, const struct xdpb_event *event, const char *map, const char *body)
+{
+	json_t *line = must(json_pack("{s:s, s:s*}", "event", kind_names[event->kind], "map", map));
+
+	if (event->kind == XDPB_EVENT_PERF)
+		report_set_count(line, "cpu", event->cpu);
+	json_object_set_new(line, map != NULL ? "data" : "text", json_string(body));
+	if (event->lost > 0)
+		report_set_count(line, "lost", event->lost);
+	json_dumpf(line, out, 0);
+	fputc('\n', out);
+	json_decref(line);
+}
+
+static void
+write_text(const struct xdpb_event *event, const char *map, const char *body)
+{
+	const char *kind = kind_names[event->kind];
+
+	progress_clear();
+	if (event->lost > 0)
+		message_warning("%" PRIu64 " %s event%s lost", event->lost, kind,
+		                plural(event->lost));
+	if (map == NULL)
+		fprintf(stderr, "%s: %s\n", kind, body);
+	else if (event->kind == XDPB_EVENT_PERF)
+		fprintf(stderr, "%s %s[%u]: %s\n", kind, map, event->cpu, body);
+	else
+		fprintf(stderr, "%s %s: %s\n", kind, map, body);
+}
+
+static void
+take_event(const struct xdpb_event *event, void *arg)
+{
+	struct events *events = arg;
+
+	events->counts[event->kind]++;
+	events->lost += event->lost;
+	if (events->count_only)
+		return;
+
+	char *map = event->map != NULL ? map_name(event->map) : NULL;
+	char *body = map != NULL ? hex_text(event) : printk_text(event);
+	if (events->file != NULL)
+		write_json(events->file, event, map, body);
+	else
+		write_text(event, map, body);
+	free(body);
+	free(map);
+}
+
+void
+events_poll(struct events *events, struct xdpb_object *object)
+{
+	/* Someone may be following a pipe. */
+	if (xdpb_object_poll_events(object, take_event, events) > 0 && events->file != NULL)
+		fflush(events->file);
+}
+
+void
+events_report(const struct events *events, json_t *report)
+{
+	json_t *counts = must(json_object());
+
+	for (int kind = XDPB_EVENT_PRINTK; kind <= XDPB_EVENT_PERF; kind++) {
+		if (events->counts[kind] > 0)
+			report_set_count(counts, kind_names[kind], events->counts[kind]);
+	}
+	if (events->lost > 0)
+		report_set_count(counts, "lost", events->lost);
+	if (json_object_size(counts) > 0)
+		json_object_set(report, "events", counts);
+	json_decref(counts);
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "progress.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_DELAY_NS 500000000
+#define INTERVAL_NS 200000000
+#define ERASE_LINE "\r\033[K"
+
+/* There is one terminal, so there is one line. */
+static uint64_t next_update_ns;
+static bool on_terminal;
+static bool shown;
+
+uint64_t
+clock_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+bool
+progress_due(void)
+{
+	if (next_update_ns == 0) {
+		on_terminal = isatty(STDERR_FILENO);
+		next_update_ns = clock_now_ns() + FIRST_DELAY_NS;
+	}
+	return on_terminal && clock_now_ns() >= next_update_ns;
+}
+
+void
+progress_update(const char *activity, uint64_t packets, double fraction)
+{
+	if (!progress_due())
+		return;
+	next_update_ns = clock_now_ns() + INTERVAL_NS;
+	fprintf(stderr, ERASE_LINE "%s: %" PRIu64 " packets", activity, packets);
+	if (fraction >= 0)
+		fprintf(stderr, " (%.0f%%)", 100 * fraction);
+	shown = true;
+}
+
+void
+progress_clear(void)
+{
+	if (shown)
+		fputs(ERASE_LINE, stderr);
+	shown = false;
+}

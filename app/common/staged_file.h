@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A file that is written out of sight and then takes its name in one step.
+ *
+ * It has no name until then, so that even SIGKILL leaves nothing behind. On file systems without
+ * O_TMPFILE it has a hidden one, which is removed at exit and on the signals that end a process.
+ */
+#ifndef XDPBURST_APP_STAGED_FILE_H
+#define XDPBURST_APP_STAGED_FILE_H
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+struct staged_file {
+	LIST_ENTRY(staged_file) link; /* Among those that have a hidden name. */
+	const char *target;
+	char *hidden_name;
+	int fd;
+	bool replaces;
+};
+
+/*
+ * Each returns 0, or -1 with errno set. `target` is an absolute path and no symbolic link. The
+ * caller closes `fd`.
+ */
+int staged_file_create(struct staged_file *file, const char *target);
+
+/* Does all that can run out of space, so that several files can be sealed before any is named. */
+int staged_file_seal(struct staged_file *file);
+int staged_file_publish(struct staged_file *file);
+
+/* Removes the file if it was not published. Takes a zeroed one. */
+void staged_file_release(struct staged_file *file);
+
+#endif

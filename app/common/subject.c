@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "subject.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "report.h"
+
+/* The exit status for a library call that has just failed with `error` on the user's input. */
+static enum status
+input_status(int error)
+{
+	return error == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+}
+
+static enum status
+open_object(struct subject *subject, uint32_t cpus)
+{
+	const struct xdpb_object_opts opts = {
+		.size = sizeof(opts),
+		.engine = engine_names[subject->options->engine],
+		.cpus = cpus,
+	};
+
+	xdpb_object_close(subject->object);
+	subject->cpus = cpus;
+	subject->object = xdpb_object_open(subject->path, &opts);
+	if (subject->object != NULL)
+		return STATUS_OK;
+
+	enum status status = errno == ENOTSUP ? STATUS_MACHINE : input_status(errno);
+	return FAIL_LIBRARY(status);
+}
+
+static enum status
+apply_map_file(struct subject *subject, const struct xdpb_mapfile *file)
+{
+	/* Which keys are CPUs depends on the object's maps, so only an open object can tell. */
+	uint32_t cpus = xdpb_mapfile_cpus(file, subject->object);
+
+	if (cpus > subject->cpus && open_object(subject, cpus) != STATUS_OK)
+		return FAIL(STATUS_USAGE, "%s names CPU %u", subject->options->maps, cpus - 1);
+
+	int error = xdpb_mapfile_apply(file, subject->object);
+	return error < 0 ? FAIL_LIBRARY(input_status(-error)) : STATUS_OK;
+}
+
+static enum status
+fill_maps(struct subject *subject)
+{
+	if (subject->options->maps == NULL)
+		return STATUS_OK;
+
+	const char *path = subject->options->maps;
+	struct xdpb_mapfile *file = xdpb_mapfile_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+	if (file == NULL)
+		return FAIL_LIBRARY(STATUS_USAGE);
+
+	enum status status = apply_map_file(subject, file);
+	xdpb_mapfile_close(file);
+	return status;
+}
+
+static enum status
+set_global(struct xdpb_object *object, const char *assignment)
+{
+	const char *equals = strchr(assignment, '=');
+
+	if (equals == NULL || equals == assignment)
+		return FAIL(STATUS_USAGE, "--set takes GLOBAL=VALUE, not '%s'", assignment);
+
+	char *name = must(strndup(assignment, equals - assignment));
+	int error = xdpb_object_set_global(object, name, equals + 1);
+	free(name);
+	return error < 0 ? FAIL_LIBRARY(input_status(-error)) : STATUS_OK;
+}
+
+enum status
+subject_open(struct subject *subject, const char *path, const struct shared_options *options,
+             uint32_t min_cpus)
+{
+	long machine_cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
+
+	*subject = (struct subject){.path = path, .options = options};
+	if (options->only_maps.count > 0 && options->dump_maps == NULL)
+		return FAIL(STATUS_USAGE, "--only-map needs --dump-maps");
+
+	enum status status = open_object(subject, MAX((uint32_t)machine_cpus, min_cpus));
+	if (status == STATUS_OK)
+		status = fill_maps(subject);
+	/* After the map file, so that --set wins over a dumped data section. */
+	for (size_t i = 0; status == STATUS_OK && i < options->globals.count; i++)
+		status = set_global(subject->object, options->globals.items[i]);
+	for (size_t i = 0; status == STATUS_OK && i < options->only_maps.count; i++) {
+		if (xdpb_object_find_map(subject->object, options->only_maps.items[i]) == NULL)
+			status = FAIL_LIBRARY(STATUS_USAGE);
+	}
+	return status;
+}
+
+enum status
+subject_refusal(int error)
+{
+	return FAIL_LIBRARY(error == -ENOMEM ? STATUS_MACHINE : STATUS_NO);
+}
+
+enum status
+subject_load(struct subject *subject)
+{
+	struct xdpb_program *program =
+		xdpb_object_find_program(subject->object, subject->options->prog);
+
+	if (program == NULL) {
+		bool must_choose = errno == EINVAL;
+
+		return FAIL(STATUS_USAGE, "%s%s", xdpb_last_error(),
+		            must_choose ? "; choose one with --prog" : "");
+	}
+
+	int error = xdpb_program_load(program);
+	if (error < 0)
+		return subject_refusal(error);
+	subject->program = program;
+	return STATUS_OK;
+}
+
+json_t *
+describe_program(const struct xdpb_program *program)
+{
+	char *text = must(xdpb_program_describe(program));
+	json_t *description = must(json_loads(text, 0, NULL));
+
+	free(text);
+	return description;
+}
+
+json_t *
+subject_report(const struct subject *subject)
+{
+	json_t *description = describe_program(subject->program);
+	json_t *report = json_pack("{s:o, s:O, s:O}", "object", report_string(subject->path),
+	                           "program", json_object_get(description, "name"), "engine",
+	                           json_object_get(description, "engine"));
+
+	json_decref(description);
+	return must(report);
+}
+
+enum status
+subject_open_dump(struct subject *subject, struct outputs *outputs)
+{
+	if (subject->options->dump_maps == NULL)
+		return STATUS_OK;
+	subject->dump = outputs_open(outputs, subject->options->dump_maps);
+	return subject->dump != NULL ? STATUS_OK : STATUS_USAGE;
+}
+
+enum status
+subject_write_dump(const struct subject *subject)
+{
+	const struct xdpb_dump_opts opts = {
+		.size = sizeof(opts),
+		.only = subject->options->only_maps.items,
+	};
+
+	if (subject->dump == NULL)
+		return STATUS_OK;
+
+	int error = xdpb_object_dump_maps(subject->object, subject->dump, &opts);
+	if (error < 0)
+		return FAIL(input_status(-error), "%s: %s", subject->options->dump_maps,
+		            xdpb_last_error());
+	return STATUS_OK;
+}
+
+void
+subject_close(struct subject *subject)
+{
+	xdpb_object_close(subject->object);
+	*subject = (struct subject){0};
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "testbed.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "counters.h"
+#include "report.h"
+
+#define RANDOM_SEED 1
+
+static uint32_t
+deliver(const struct xdpb_batch *batch, void *arg)
+{
+	const struct testbed_opts *opts = arg;
+
+	if (opts->on_deliver != NULL)
+		opts->on_deliver(batch, opts->arg);
+	rte_pktmbuf_free_bulk(batch->mbufs, batch->count);
+	return batch->count;
+}
+
+static void
+show_verdict(const struct xdpb_trace *trace, void *arg)
+{
+	const struct testbed_opts *opts = arg;
+
+	opts->on_verdict(trace, opts->arg);
+}
+
+static void
+show_drop(const struct rte_mbuf *mbuf, uint32_t counter, void *arg)
+{
+	const struct testbed_opts *opts = arg;
+
+	opts->on_drop(mbuf, counter, opts->arg);
+}
+
+static bool
+build_datapath(struct testbed *testbed)
+{
+	struct testbed_opts *opts = &testbed->opts;
+	const struct xdpb_datapath_opts datapath_opts = {
+		.size = sizeof(datapath_opts),
+		.on_verdict = opts->on_verdict != NULL ? show_verdict : NULL,
+		.on_drop = opts->on_drop != NULL ? show_drop : NULL,
+		.stand_in = deliver,
+		.arg = opts,
+		.clock_field = opts->real_clock ? 0 : testbed->frames.time_field,
+	};
+	const struct xdpb_port_opts port_opts = {
+		.size = sizeof(port_opts),
+		.pass = deliver,
+		.pass_arg = opts,
+		.flags = XDPB_PORT_CHAINS | (opts->gro ? XDPB_PORT_GRO : 0),
+	};
+	const struct xdpb_worker_opts worker_opts = {
+		.size = sizeof(worker_opts),
+		.random_seed = RANDOM_SEED,
+	};
+	const struct xdpb_queue_opts queue_opts = {
+		.size = sizeof(queue_opts),
+		.pool = opts->only_linear ? testbed->frames.heads : NULL,
+	};
+	struct xdpb_worker *worker = NULL;
+
+	testbed->datapath = xdpb_datapath_create(&datapath_opts);
+	if (testbed->datapath != NULL)
+		testbed->port = xdpb_datapath_add_sink(testbed->datapath, TESTBED_IFINDEX, deliver,
+		                                       opts, &port_opts);
+	if (testbed->port != NULL)
+		worker = xdpb_datapath_add_worker(testbed->datapath, 0, &worker_opts);
+	if (worker != NULL)
+		testbed->queue = xdpb_worker_add_queue(worker, testbed->port, 0, &queue_opts);
+	return testbed->queue != NULL;
+}
+
+enum status
+testbed_open(struct testbed *testbed, struct xdpb_program *program, const struct testbed_opts *opts)
+{
+	*testbed = (struct testbed){.opts = *opts};
+
+	enum status status = frames_open(&testbed->frames);
+	if (status != STATUS_OK)
+		return status;
+	if (!build_datapath(testbed))
+		return FAIL_LIBRARY(STATUS_MACHINE);
+
+	int error = xdpb_port_attach(testbed->port, program);
+	if (error < 0)
+		return FAIL_LIBRARY(error == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
+	return STATUS_OK;
+}
+
+void
+testbed_close(struct testbed *testbed)
+{
+	xdpb_datapath_destroy(testbed->datapath);
+	frames_close(&testbed->frames);
+	*testbed = (struct testbed){0};
+}
+
+void
+testbed_report(const struct testbed *testbed, json_t *report, bool as_json)
+{
+	uint64_t *values = must(calloc(xdpb_counter_count(), sizeof(*values)));
+
+	xdpb_datapath_read_counters(testbed->datapath, NULL, NULL, values, xdpb_counter_count());
+	counters_report(values, report, as_json);
+	free(values);
+	if (as_json)
+		report_set_count(report, "mbufs_in_use", frames_in_use(&testbed->frames));
+}
