@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* xdpburst check: loads an object's programs and describes them. It needs no EAL. */
+#include "command.h"
+#include "report.h"
+#include "subject.h"
+
+struct check_config {
+	struct shared_options shared;
+};
+
+static json_t *
+describe_map(const struct xdpb_map *map)
+{
+	struct xdpb_map_info info = {.size = sizeof(info)};
+
+	if (xdpb_map_get_info(map, &info) < 0)
+		return NULL;
+
+	json_t *row = must(
+		json_pack("{s:o, s:s?}", "name", report_string(info.name), "type", info.type_name));
+	report_set_count(row, "key_size", info.key_size);
+	report_set_count(row, "value_size", info.value_size);
+	report_set_count(row, "max_entries", info.max_entries);
+	report_set_count(row, "flags", info.flags);
+	if (info.unsupported != NULL)
+		json_object_set_new(row, "unsupported", report_string(info.unsupported));
+	return row;
+}
+
+static json_t *
+describe_maps(struct xdpb_object *object)
+{
+	json_t *rows = must(json_array());
+	struct xdpb_map *map = NULL;
+
+	while ((map = xdpb_object_next_map(object, map)) != NULL)
+		json_array_append_new(rows, describe_map(map));
+	return rows;
+}
+
+/* Leaves what a person wants to read. */
+static void
+abridge(json_t *description)
+{
+	json_t *helpers = json_object_get(description, "helpers");
+	json_t *guards = json_object_get(description, "guards");
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(helpers, i, item)
+		json_array_set(helpers, i, json_object_get(item, "name"));
+	json_array_foreach(guards, i, item)
+		json_object_del(item, "failures");
+	if (guards != NULL && json_array_size(guards) == 0)
+		json_object_set_new(description, "guards", json_string("none"));
+	json_object_del(description, "aborts");
+	json_object_del(description, "id");
+	json_object_del(description, "load_seconds");
+}
+
+static enum status
+check_program(struct xdpb_program *program, json_t *programs, bool as_json)
+{
+	int error = xdpb_program_load(program);
+	json_t *reason = error < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
+	enum status status = error < 0 ? subject_refusal(error) : STATUS_OK;
+	json_t *description = describe_program(program);
+
+	if (reason != NULL)
+		json_object_set_new(description, "error", reason);
+	if (!as_json)
+		abridge(description);
+	json_array_append_new(programs, description);
+	return status;
+}
+
+/* Without --prog every program is checked, as libbpf would load them all. */
+static enum status
+check_programs(const struct subject *subject, json_t *programs)
+{
+	const struct shared_options *options = subject->options;
+	struct xdpb_program *program = xdpb_object_next_program(subject->object, NULL);
+	enum status status = STATUS_OK;
+
+	if (options->prog != NULL || program == NULL) {
+		program = xdpb_object_find_program(subject->object, options->prog);
+		if (program == NULL)
+			return FAIL_LIBRARY(STATUS_USAGE);
+		return check_program(program, programs, options->json);
+	}
+	for (; program != NULL; program = xdpb_object_next_program(subject->object, program)) {
+		enum status result = check_program(program, programs, options->json);
+
+		if (status == STATUS_OK)
+			status = result;
+	}
+	return status;
+}
+
+static enum status
+check_object(const struct subject *subject, const struct check_config *config)
+{
+	json_t *report =
+		must(json_pack("{s:o, s:[]}", "object", report_string(subject->path), "programs"));
+	enum status status = check_programs(subject, json_object_get(report, "programs"));
+
+	if (status != STATUS_USAGE) {
+		json_object_set_new(report, "maps", describe_maps(subject->object));
+		json_object_set_new(report, "accepted", json_boolean(status == STATUS_OK));
+		report_print(stdout, report, config->shared.json);
+	}
+	json_decref(report);
+	return status;
+}
+
+static enum status
+run_check(int argc, char **argv)
+{
+	struct check_config config;
+	struct operands operands = options_parse(&check_command, argc, argv, &config);
+	struct subject subject;
+	enum status status = subject_open(&subject, operands.items[0], &config.shared, 0);
+
+	if (status == STATUS_OK)
+		status = check_object(&subject, &config);
+	subject_close(&subject);
+	options_release(&check_command, &config);
+	return status;
+}
+
+static const struct option_group check_options[] = {
+	{object_option_specs, offsetof(struct check_config, shared)},
+	{json_option_specs, offsetof(struct check_config, shared)},
+	{0},
+};
+
+static const struct check_config check_defaults;
+
+const struct command check_command = {
+	.name = "check",
+	.synopsis = "[OPTION...] OBJ",
+	.summary = "Describe an object's programs and maps, or say why it is refused",
+	.description =
+		"Loads every XDP program of OBJ, or the one that --prog names, and lists its maps,\n"
+		"its helpers and the accesses that are guarded at run time. Exits with 1 if a\n"
+		"program is refused.\n",
+	.min_operands = 1,
+	.max_operands = 1,
+	.options = check_options,
+	.defaults = &check_defaults,
+	.config_size = sizeof(check_defaults),
+	.run = run_check,
+};

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <xdpburst.h>
+
+#include "command.h"
+
+static const struct command *const commands[] = {
+	&check_command,
+	&replay_command,
+	&bench_command,
+	NULL,
+};
+
+static void
+print_usage(FILE *out)
+{
+	fputs("Usage: xdpburst COMMAND [OPTION...] [OPERAND...]\n"
+	      "       xdpburst --help | --version\n\n"
+	      "Runs XDP object files, as built for Linux, on DPDK.\n\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *const *command = commands; *command != NULL; command++)
+		fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+	fputs("\nTry 'xdpburst COMMAND --help' for its options.\n", out);
+}
+
+static const struct command *
+find_command(const char *name)
+{
+	for (const struct command *const *command = commands; *command != NULL; command++) {
+		if (strcmp((*command)->name, name) == 0)
+			return *command;
+	}
+	message_error("unknown %s '%s'; try 'xdpburst --help'",
+	              name[0] == '-' ? "option" : "command", name);
+	return NULL;
+}
+
+static enum status
+print_help(const char *name)
+{
+	if (name == NULL) {
+		print_usage(stdout);
+		return STATUS_OK;
+	}
+
+	const struct command *command = find_command(name);
+	if (command == NULL)
+		return STATUS_USAGE;
+	command_help(command);
+	return STATUS_OK;
+}
+
+static enum status
+dispatch(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return STATUS_USAGE;
+	}
+	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+	    strcmp(argv[1], "help") == 0)
+		return print_help(argv[2]);
+	if (strcmp(argv[1], "--version") == 0) {
+		printf("xdpburst %s\n", xdpb_version());
+		return STATUS_OK;
+	}
+
+	const struct command *command = find_command(argv[1]);
+	return command != NULL ? command->run(argc - 1, argv + 1) : STATUS_USAGE;
+}
+
+static void
+prepare_process(void)
+{
+	struct rlimit files;
+
+	/* An output file must not take the number of a closed stream, and get its messages. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+			break;
+	}
+	/* A file that reaches its size limit is then an error like a full disk. */
+	signal(SIGXFSZ, SIG_IGN);
+	/* replay keeps a file open for each device that it redirects to. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+int
+main(int argc, char **argv)
+{
+	prepare_process();
+
+	enum status status = dispatch(argc, argv);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return FAIL(STATUS_USAGE, "cannot write standard output: %s", strerror(errno));
+	return status;
+}
