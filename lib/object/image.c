@@ -78,7 +78,7 @@ static int (*const stages[])(struct xdpb_loader *loader) = {
 	prepare_uses,         load_license,         load_types,         xdpb_load_variables,
 	xdpb_load_maps,       xdpb_load_data,       xdpb_load_kconfig,  xdpb_load_routines,
 	xdpb_load_debug_info, xdpb_load_signatures, xdpb_load_programs, xdpb_load_slots,
-	xdpb_load_references,
+	xdpb_load_references, xdpb_load_core,
 };
 
 /* Takes over `bytes`, which come from malloc(). */

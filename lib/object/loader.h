@@ -83,6 +83,7 @@ int xdpb_load_signatures(struct xdpb_loader *loader);
 int xdpb_load_programs(struct xdpb_loader *loader);
 int xdpb_load_slots(struct xdpb_loader *loader);
 int xdpb_load_references(struct xdpb_loader *loader);
+int xdpb_load_core(struct xdpb_loader *loader);
 
 /* Formats text of at most XDPB_MAX_NAME bytes that lasts as long as the image. */
 const char *xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)

@@ -68,6 +68,15 @@ xdpb_name_essence(const char *name)
 	return length;
 }
 
+const char *
+xdpb_name_among(const char *const *list, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(list[i], name) == 0)
+			return list[i];
+	return NULL;
+}
+
 bool
 xdpb_name_starts(const char *name, const char *prefix)
 {

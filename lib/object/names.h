@@ -21,6 +21,11 @@ uint32_t xdpb_names_find(const xdpb_names *names, const char *name);
 /* The length of a name without its ___flavour suffix. */
 size_t xdpb_name_essence(const char *name);
 
+/* The list's own copy of the name, or NULL. */
+const char *xdpb_name_among(const char *const *list, size_t count, const char *name);
+
+#define XDPB_NAME_AMONG(list, name) xdpb_name_among(list, sizeof(list) / sizeof((list)[0]), name)
+
 bool xdpb_name_starts(const char *name, const char *prefix);
 
 /* Whether the name is `stem`, alone or followed by `separator` and more. */

@@ -4,9 +4,13 @@
  * resolved spoils only its instruction, so the rest of the object stays usable.
  */
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "object/loader.h"
+
+enum {
+	MAX_KERNEL_NAME = 128, /* bounds the copy that each use makes */
+};
 
 static int
 add_name(struct xdpb_loader *loader, const char *name, int32_t *index)
@@ -45,7 +49,9 @@ kernel_name(struct xdpb_loader *loader, const char *name)
 {
 	size_t length = xdpb_name_essence(name);
 
-	return name[length] == '\0' ? name : xdpb_loader_text(loader, "%.*s", (int)length, name);
+	if (name[length] == '\0')
+		return name;
+	return xdpb_loader_text(loader, "%.*s", (int)MIN(length, MAX_KERNEL_NAME), name);
 }
 
 static int

@@ -20,17 +20,6 @@ static const char *const managed_pointer_tags[] = {
 	"kptr", "kptr_ref", "kptr_untrusted", "percpu_kptr", "uptr",
 };
 
-#define FIND_IN(list, name) find_in(list, sizeof(list) / sizeof((list)[0]), name)
-
-static const char *
-find_in(const char *const *list, size_t count, const char *name)
-{
-	for (size_t i = 0; i < count; i++)
-		if (strcmp(list[i], name) == 0)
-			return list[i];
-	return NULL;
-}
-
 static bool
 is_alias(const struct btf_type *type)
 {
@@ -68,7 +57,6 @@ fail_too_deep(uint32_t id)
 	                 XDPB_MAX_TYPE_DEPTH);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): `level` stops at XDPB_MAX_TYPE_DEPTH. */
 static int measure(struct xdpb_types *types, uint32_t id, uint32_t level);
 
 static int
@@ -133,8 +121,8 @@ measure_composite(struct xdpb_types *types, uint32_t id, struct xdpb_type_facts 
 	}
 	if (strcmp(name, "bpf_spin_lock") == 0 && type->size == sizeof(uint32_t))
 		facts->has_lock = true;
-	if (FIND_IN(managed_structs, name) != NULL)
-		facts->unsupported_field = FIND_IN(managed_structs, name);
+	if (XDPB_NAME_AMONG(managed_structs, name) != NULL)
+		facts->unsupported_field = XDPB_NAME_AMONG(managed_structs, name);
 	return 0;
 }
 
@@ -147,7 +135,7 @@ measure_pointer(struct xdpb_types *types, uint32_t id, struct xdpb_type_facts *f
 	facts->size = POINTER_SIZE;
 	if (btf_is_type_tag(target))
 		facts->unsupported_field =
-			FIND_IN(managed_pointer_tags, xdpb_type_name(types, target));
+			XDPB_NAME_AMONG(managed_pointer_tags, xdpb_type_name(types, target));
 	for (uint32_t steps = 0; btf_is_ptr(target) || is_alias(target) || btf_is_array(target);
 	     steps++) {
 		if (steps == XDPB_MAX_TYPE_DEPTH)
@@ -201,7 +189,6 @@ measure(struct xdpb_types *types, uint32_t id, uint32_t level)
 	types->facts[id] = facts;
 	return 0;
 }
-/* NOLINTEND(misc-no-recursion) */
 
 int
 xdpb_types_open(struct xdpb_types *types, struct xdpb_arena *arena, const void *bytes,
