@@ -1,6 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What the end-to-end tests share. The fixtures are in conftest.py."""
-
-import pytest
-
-pytest.register_assert_rewrite("harness.command")

@@ -73,12 +73,8 @@ def compile_bpf(source, clang="clang-19", cpu=None, flags=(), btf=True):
 
 
 def bpf_prog(name):
-    """The built object of an example in bpf_progs/, such as "xdp_drop"."""
-    for suffix in (".o", ".bpf.o"):
-        obj = BUILD / "bpf_progs" / (name + suffix)
-        if obj.exists():
-            return obj
-    pytest.fail(f"{name} has not been built in {BUILD / 'bpf_progs'}", pytrace=False)
+    """The built object of an example in bpf_progs/, such as "drop"."""
+    return BUILD / "bpf_progs" / f"{name}.o"
 
 
 def libxdp_object(name):

@@ -38,7 +38,7 @@ def run(*args, status=0, stdin=b"", timeout=60, **popen_args):
         **popen_args,
     )
     result = Result(done.returncode, done.stdout, done.stderr.decode())
-    assert status is None or result.status == status, result.stderr
+    assert status is None or result.status == status, f"status {result.status}: {result.stderr}"
     return result
 
 
