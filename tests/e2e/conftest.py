@@ -48,3 +48,9 @@ def bpf_prog():
 def engine(request):
     """Runs the test once for each engine."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def scenarios():
+    """The object of progs/scenarios.c."""
+    return bpf.compile_bpf("scenarios.c")
