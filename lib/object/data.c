@@ -35,55 +35,79 @@ compare_variables(const void *left, const void *right)
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* The compiler leaves the section's size and the offsets of global variables to the loader. */
-static int
-place_variables(struct xdpb_loader *loader, uint32_t section, struct btf_type *datasec)
+/*
+ * Finds a variable's offset, which the compiler leaves to the loader unless it is static. False if
+ * the variable is not in this section: clang 14 lists under .rodata the constants that it has
+ * `pooled` in sections such as .rodata.cst32.
+ */
+static bool
+place_variable(const struct xdpb_loader *loader, uint32_t section, const xdpb_names *pooled,
+               struct btf_var_secinfo *place)
 {
 	const struct xdpb_elf *elf = &loader->elf;
-	struct btf_var_secinfo *places = btf_var_secinfos(datasec);
+	const struct btf_type *variable = xdpb_type(&loader->types, place->type);
+	const char *name = xdpb_type_name(&loader->types, variable);
+	uint32_t symbol;
 
-	datasec->size = elf->sections[section].size;
-	for (uint32_t i = 0; i < btf_vlen(datasec); i++) {
-		const struct btf_type *variable = xdpb_type(&loader->types, places[i].type);
-		const char *name = xdpb_type_name(&loader->types, variable);
-		uint32_t symbol = xdpb_names_find(&elf->global_names, name);
-
-		if (!btf_is_var(variable))
-			return xdpb_fail_damaged("BTF places '%s', which is no variable", name);
-		if (btf_var(variable)->linkage != BTF_VAR_STATIC) {
-			if (symbol == 0 || elf->symbols[symbol].section != section)
-				return xdpb_fail(EINVAL,
-				                 "variable '%s' is not defined in section '%s'",
-				                 name, elf->sections[section].name);
-			places[i].offset = elf->symbols[symbol].offset;
-		}
-		if ((uint64_t)places[i].offset + places[i].size > datasec->size ||
-		    loader->types.facts[variable->type].size > places[i].size)
-			return xdpb_fail_damaged("variable '%s' does not fit its section", name);
+	if (!btf_is_var(variable))
+		return false;
+	if (btf_var(variable)->linkage != BTF_VAR_STATIC) {
+		symbol = xdpb_names_find(&elf->global_names, name);
+		if (symbol == 0 || elf->symbols[symbol].section != section)
+			return false;
+		place->offset = elf->symbols[symbol].offset;
+	} else if (strcmp(elf->sections[section].name, ".rodata") == 0) {
+		symbol = xdpb_names_find(pooled, name);
+		if (symbol != 0 && elf->symbols[symbol].size == place->size)
+			return false;
 	}
-	qsort(places, btf_vlen(datasec), sizeof(*places), compare_variables);
+	return (uint64_t)place->offset + place->size <= elf->sections[section].size &&
+	       loader->types.facts[variable->type].size <= place->size;
+}
+
+/* Makes the BTF of a section true, so that whoever prints its value can trust it. */
+static int
+complete_datasec(struct xdpb_loader *loader, uint32_t id, const xdpb_names *pooled)
+{
+	struct btf_type *datasec = (struct btf_type *)xdpb_type(&loader->types, id);
+	struct btf_var_secinfo *places = btf_var_secinfos(datasec);
+	const char *name = xdpb_type_name(&loader->types, datasec);
+	uint32_t section = xdpb_names_find(&loader->elf.section_names, name);
+	bool holds_maps = strcmp(name, ".maps") == 0;
+	uint32_t kept = 0;
+
+	if (section == 0 || (!holds_maps && data_family(&loader->elf.sections[section]) == NULL))
+		return 0;
+	for (uint32_t i = 0; i < btf_vlen(datasec); i++) {
+		if (place_variable(loader, section, pooled, &places[i]))
+			places[kept++] = places[i];
+		else if (holds_maps)
+			return xdpb_fail(EINVAL, "map '%s' is not defined in section .maps",
+			                 xdpb_type_name(&loader->types,
+			                                xdpb_type(&loader->types, places[i].type)));
+	}
+	qsort(places, kept, sizeof(*places), compare_variables);
+	datasec->info -= btf_vlen(datasec) - kept; /* the count is in the low bits */
+	datasec->size = loader->elf.sections[section].size;
+	loader->sections[section].datasec = id;
 	return 0;
 }
 
 int
 xdpb_load_variables(struct xdpb_loader *loader)
 {
+	const struct xdpb_elf *elf = &loader->elf;
+	xdpb_names pooled = {0};
 	int err = 0;
 
-	for (uint32_t id = 1; err == 0 && id < loader->types.count; id++) {
-		const struct btf_type *type = xdpb_type(&loader->types, id);
-		const char *name = xdpb_type_name(&loader->types, type);
-		uint32_t section;
-
-		if (!btf_is_datasec(type))
-			continue;
-		section = xdpb_names_find(&loader->elf.section_names, name);
-		if (section == 0 || (data_family(&loader->elf.sections[section]) == NULL &&
-		                     strcmp(name, ".maps") != 0))
-			continue;
-		loader->sections[section].datasec = id;
-		err = place_variables(loader, section, (struct btf_type *)type);
-	}
+	for (uint32_t i = 0; err == 0 && i < elf->symbol_count; i++)
+		if (xdpb_name_starts(elf->sections[elf->symbols[i].section].name, ".rodata."))
+			err = xdpb_names_add(&pooled, elf->symbols[i].name, i);
+	xdpb_names_sort(&pooled);
+	for (uint32_t id = 1; err == 0 && id < loader->types.count; id++)
+		if (btf_is_datasec(xdpb_type(&loader->types, id)))
+			err = complete_datasec(loader, id, &pooled);
+	free(pooled.items);
 	return err;
 }
 

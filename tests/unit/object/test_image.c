@@ -143,7 +143,9 @@ check_data(const char *object, bool typed)
 	const struct xdpb_image_global *global = object_global(image, "initialised");
 	const struct xdpb_image_map *strings = object_map(image, ".rodata.str1.1");
 
-	CU_ASSERT_EQUAL(image->global_count, 6);
+	CU_ASSERT_EQUAL(image->global_count, 8);
+	CU_ASSERT_STRING_EQUAL(image->maps[object_global(image, "pooled")->map].def.name,
+	                       ".rodata.cst32");
 	CU_ASSERT_EQUAL(object_value(image, "initialised"), 0x1122334455667788);
 	CU_ASSERT(object_value(image, "private_count") == 5 && object_value(image, "port") == 443);
 	CU_ASSERT(object_value(image, "apart") == 9 && object_value(image, "zeroed") == 0);

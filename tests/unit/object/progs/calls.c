@@ -12,6 +12,8 @@ __u64 initialised = 0x1122334455667788;
 __u32 zeroed;
 static volatile __u32 private_count = 5;
 const volatile __u16 port = 443;
+const volatile __u8 padding[64] = {1};
+static const int pooled[8] = {3, 1, 4, 1, 5, 9, 2, 6};
 __u32 apart SEC(".data.apart") = 9;
 
 static __noinline int
@@ -47,7 +49,7 @@ never_called(int number)
 static int
 turn(__u32 index, void *unused)
 {
-	zeroed += index;
+	zeroed += pooled[index % 8];
 	return 0;
 }
 
