@@ -37,7 +37,7 @@ typedef void (*xdpb_event_fn)(void *context, uint32_t slot, const void *data, ui
 
 /*
  * Hands up to `limit` records to `fn`, each buffer's in reservation order, and never waits. Sets
- * `*lost` to the records that found no room, or were damaged, since the last call.
+ * `*lost` to the records that found no room since the last call.
  *
  * @return The number of records, or -EINVAL for a map of another type.
  */

@@ -10,6 +10,7 @@
 #ifndef XDPB_MAP_MAP_H
 #define XDPB_MAP_MAP_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,7 +26,10 @@ enum {
 	XDPB_ENOTSUPP = 524, /* the kernel's own code, which reaches its users */
 };
 
-/* `cpu` is the calling worker's id, below the map's `cpus`. */
+/*
+ * `cpu` is the calling worker's id: below the map's `cpus`, and used by one thread at a time.
+ * Workers call from inside an RCU section.
+ */
 typedef void *(*xdpb_map_lookup_fn)(struct xdpb_map *map, const void *key, uint32_t cpu);
 typedef int (*xdpb_map_update_fn)(struct xdpb_map *map, const void *key, const void *value,
                                   uint64_t flags, uint32_t cpu);
@@ -52,6 +56,11 @@ struct xdpb_map {
 	bool frozen;             /* the control plane can no longer write */
 	const char *unsupported; /* if set, the map has a definition but no storage */
 	void *owner;             /* for the layer that created the map */
+
+	/* Private to this directory. */
+	uint8_t *memory;
+	uint64_t memory_size;
+	pthread_mutex_t control_lock; /* held by control calls that write */
 };
 
 /*

@@ -22,7 +22,7 @@ struct xdpb_redirect_entry {
 bool xdpb_redirect_resolve(const struct xdpb_map *map, uint32_t key,
                            struct xdpb_redirect_entry *entry);
 
-/* Walks the entries in the kernel's order for a broadcast. `*cursor` is at first 0. */
+/* Walks the entries, as for a broadcast. `*cursor` is at first 0. */
 bool xdpb_redirect_next(const struct xdpb_map *map, uint64_t *cursor,
                         struct xdpb_redirect_entry *entry);
 

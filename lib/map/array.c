@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ARRAY and PERCPU_ARRAY. Each CPU's values lie together, so that workers share no cache line. */
+#include <limits.h>
+
+#include "common/error.h"
+#include "map/bytes.h"
+#include "map/memory.h"
+#include "map/type.h"
+#include "map/value.h"
+
+/* The cursor of bpf_for_each_map_elem() is the last key, then the next. */
+enum {
+	CURSOR_NEXT = sizeof(uint32_t)
+};
+
+static uint8_t *
+value_at(const struct xdpb_map *map, uint32_t index, uint32_t cpu)
+{
+	return map->array.values + cpu * map->array.cpu_stride + index * map->array.stride;
+}
+
+static void *
+array_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	uint32_t index = xdpb_load32(key);
+
+	return index < map->def.max_entries ? value_at(map, index, cpu) : NULL;
+}
+
+static int
+check_update(const struct xdpb_map *map, uint32_t index, uint64_t flags)
+{
+	bool locks = (flags & BPF_F_LOCK) != 0;
+
+	if ((flags & ~(uint64_t)BPF_F_LOCK) > BPF_EXIST)
+		return -EINVAL;
+	if (index >= map->def.max_entries)
+		return -E2BIG;
+	if ((flags & BPF_NOEXIST) != 0)
+		return -EEXIST;
+	return locks && !map->def.has_lock ? -EINVAL : 0;
+}
+
+static int
+array_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu)
+{
+	uint32_t index = xdpb_load32(key);
+	int error = check_update(map, index, flags);
+
+	if (error != 0)
+		return error;
+	if ((flags & BPF_F_LOCK) != 0)
+		xdpb_value_write(map, value_at(map, index, cpu), 0, value, flags);
+	else
+		xdpb_copy(value_at(map, index, cpu), value, map->def.value_size);
+	return 0;
+}
+
+static int
+array_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
+{
+	const uint8_t *stored = array_lookup(map, key, 0);
+
+	if (stored == NULL)
+		return -ENOENT;
+	xdpb_value_read(map, stored, map->array.cpu_stride, value, flags);
+	return 0;
+}
+
+/* Tables are filled in order, so the end of a huge page is the time to see if it is dense. */
+static void
+promote_behind(const struct xdpb_map *map, uint32_t index)
+{
+	for (uint32_t cpu = 0; cpu < (map->array.cpu_stride != 0 ? map->cpus : 1); cpu++) {
+		uint64_t offset = value_at(map, index, cpu) - map->memory;
+		uint64_t within = offset % XDPB_HUGE_PAGE;
+
+		if (within + map->array.stride >= XDPB_HUGE_PAGE)
+			xdpb_memory_promote(map, offset - within);
+	}
+}
+
+static int
+array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+            const void *referent)
+{
+	uint32_t index = xdpb_load32(key);
+	int error = check_update(map, index, flags);
+
+	(void)referent;
+	if (error != 0)
+		return error;
+	xdpb_value_write(map, value_at(map, index, 0), map->array.cpu_stride, value, flags);
+	promote_behind(map, index);
+	return 0;
+}
+
+int
+xdpb_map_next_index(struct xdpb_map *map, const void *key, void *next_key)
+{
+	uint32_t index = key != NULL ? xdpb_load32(key) : UINT32_MAX;
+
+	if (index == map->def.max_entries - 1)
+		return -ENOENT;
+	xdpb_store32(next_key, index < map->def.max_entries ? index + 1 : 0);
+	return 0;
+}
+
+static void *
+array_next_value(struct xdpb_map *map, void *cursor, uint32_t cpu)
+{
+	uint32_t index = xdpb_load32((uint8_t *)cursor + CURSOR_NEXT);
+
+	if (index >= map->def.max_entries)
+		return NULL;
+	xdpb_store32(cursor, index);
+	xdpb_store32((uint8_t *)cursor + CURSOR_NEXT, index + 1);
+	return value_at(map, index, cpu);
+}
+
+static const void *
+array_cursor_key(const struct xdpb_map *map, const void *cursor)
+{
+	(void)map;
+	return cursor;
+}
+
+static void
+array_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	uint32_t index = xdpb_load32(key);
+
+	if (index < map->def.max_entries)
+		__builtin_prefetch(value_at(map, index, cpu));
+}
+
+static bool
+array_owns(const struct xdpb_map *map, const void *address, size_t size)
+{
+	return xdpb_value_within(map, &map->array, map->def.max_entries, address, size);
+}
+
+static int
+array_check(const struct xdpb_map_def *def)
+{
+	if (def->value_size > INT_MAX)
+		return xdpb_fail(E2BIG, "a value can have at most %d bytes", INT_MAX);
+	return 0;
+}
+
+static int
+array_init(struct xdpb_map *map)
+{
+	bool per_cpu = xdpb_map_is_per_cpu(map);
+	uint64_t stride = xdpb_round8(map->def.value_size);
+	uint64_t span = xdpb_memory_span(map->def.max_entries, stride);
+	int error = xdpb_memory_reserve(map, per_cpu ? span * map->cpus : span);
+
+	if (error != 0)
+		return error;
+	map->array = (struct xdpb_array_layout){map->memory, stride, per_cpu ? span : 0};
+	map->lookup = array_lookup;
+	map->update = array_update;
+	return 0;
+}
+
+const struct xdpb_map_ops xdpb_array_ops = {
+	.size = sizeof(struct xdpb_map),
+	.check = array_check,
+	.init = array_init,
+	.next_value = array_next_value,
+	.cursor_key = array_cursor_key,
+	.prefetch = array_prefetch,
+	.owns = array_owns,
+	.read = array_read,
+	.write = array_write,
+	.next_key = xdpb_map_next_index,
+	.refusal = EINVAL,
+};

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The writers' side of a hash: buckets (hash.c) and the elements that fill them (hash_pool.c).
+ *
+ * Which element a key gets, its position in the order of iteration and the LRU's victims all follow
+ * from the sequence of operations alone, never from the seed. Locks nest: bucket, then pool or
+ * value.
+ */
+#ifndef XDPB_MAP_HASH_H
+#define XDPB_MAP_HASH_H
+
+#include "map/hash_read.h"
+
+/* One for each CPU, and a last one for the control plane. */
+struct xdpb_hash_writer {
+	alignas(64) uint32_t spare; /* takes the new value when a key is replaced */
+	uint32_t hand;              /* LRU: the elements [hand, hand_end) are ours to look at */
+	uint32_t hand_end;
+};
+
+struct xdpb_hash {
+	struct xdpb_hash_head head;
+	struct xdpb_hash_writer *writers;
+	uint32_t *order; /* by position: the element, or 0 */
+	uint32_t spares;
+	uint32_t element_count; /* with the spares and the unused number 0 */
+	bool per_cpu;
+	bool lru;
+
+	alignas(64) struct xdpb_spin pool_lock;
+	uint32_t count;
+	uint32_t free_list;
+	uint32_t positions;      /* given out so far, each with a fresh element */
+	uint32_t first_position; /* none before it is in use */
+
+	alignas(64) uint64_t clock; /* LRU: the stretches of elements handed to writers so far */
+};
+
+/* Lays out the map's memory. */
+int xdpb_hash_pool_init(struct xdpb_hash *hash);
+
+/* An element for a new key in the locked bucket, by eviction if need be. 0 if the map is full. */
+uint32_t xdpb_hash_pool_get(struct xdpb_hash *hash, struct xdpb_bucket *locked,
+                            struct xdpb_hash_writer *writer);
+
+void xdpb_hash_pool_put(struct xdpb_hash *hash, uint32_t number);
+
+/* Where iteration can start. */
+uint32_t xdpb_hash_pool_first(struct xdpb_hash *hash);
+
+/* Takes an element out of its locked bucket. */
+void xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number);
+
+#endif

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * HASH_OF_MAPS: a plain hash of pointers.
+ *
+ * Each write waits for a grace period before the next can start, so no element is reused while a
+ * program reads its pointer.
+ */
+#include "common/rcu.h"
+#include "map/bytes.h"
+#include "map/type.h"
+
+struct hash_of_maps {
+	struct xdpb_map map;
+	struct xdpb_map *index;
+};
+
+static struct xdpb_map *
+index_of(const struct xdpb_map *map)
+{
+	return ((const struct hash_of_maps *)map)->index;
+}
+
+static void *
+outer_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	struct xdpb_map *index = index_of(map);
+	struct xdpb_map *const *inner = index->lookup(index, key, cpu);
+
+	return inner != NULL ? *inner : NULL;
+}
+
+static int
+outer_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
+{
+	const struct xdpb_map *inner;
+	int error = xdpb_hash_ops.read(index_of(map), key, (void *)&inner, flags);
+
+	if (error == 0)
+		xdpb_store32(value, inner->id);
+	return error;
+}
+
+static int
+outer_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+            const void *referent)
+{
+	int error = xdpb_map_check_inner(map, referent);
+
+	(void)value;
+	if (error == 0)
+		error = xdpb_hash_ops.write(index_of(map), key, (const void *)&referent, flags,
+		                            NULL);
+	if (error == 0)
+		xdpb_rcu_synchronize();
+	return error;
+}
+
+static int
+outer_remove(struct xdpb_map *map, const void *key)
+{
+	int error = xdpb_hash_ops.remove(index_of(map), key);
+
+	if (error == 0)
+		xdpb_rcu_synchronize();
+	return error;
+}
+
+static int
+outer_next_key(struct xdpb_map *map, const void *key, void *next_key)
+{
+	return xdpb_hash_ops.next_key(index_of(map), key, next_key);
+}
+
+static uint64_t
+outer_count(const struct xdpb_map *map)
+{
+	return xdpb_map_element_count(index_of(map));
+}
+
+static void
+outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	xdpb_map_prefetch(index_of(map), key, cpu);
+}
+
+static int
+outer_init(struct xdpb_map *map)
+{
+	struct xdpb_map *index = xdpb_map_create_index(map, sizeof(struct xdpb_map *));
+
+	((struct hash_of_maps *)map)->index = index;
+	map->lookup = outer_lookup;
+	return index != NULL ? 0 : -errno;
+}
+
+static void
+outer_release(struct xdpb_map *map)
+{
+	xdpb_map_destroy(index_of(map));
+}
+
+const struct xdpb_map_ops xdpb_hash_of_maps_ops = {
+	.size = sizeof(struct hash_of_maps),
+	.init = outer_init,
+	.release = outer_release,
+	.remove = outer_remove,
+	.count = outer_count,
+	.prefetch = outer_prefetch,
+	.read = outer_read,
+	.write = outer_write,
+	.next_key = outer_next_key,
+};

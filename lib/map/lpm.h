@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * LPM_TRIE: a trie that takes four bits a step and skips those on which a subtree agrees.
+ *
+ * A node stands for four levels of a binary trie, numbered as a heap: slots 1 to 15 hold the
+ * prefixes that end within its four bits, and slots 16 to 31 what lies below. Nodes keep no key
+ * bits, so a lookup checks its candidate against the key in the leaf. Every node has at least two
+ * slots in use.
+ *
+ * Writers hold the lock and publish each change with one store. Programs read without it, inside
+ * an RCU section; nodes and leaves are reused only after a grace period. The control plane is in no
+ * section, so it reads under the lock.
+ */
+#ifndef XDPB_MAP_LPM_H
+#define XDPB_MAP_LPM_H
+
+#include <stdalign.h>
+
+#include "map/bytes.h"
+#include "map/map.h"
+#include "map/rcu_pool.h"
+#include "map/spin.h"
+
+enum {
+	XDPB_LPM_STRIDE = 4,
+	XDPB_LPM_FIRST_CHILD = 1 << XDPB_LPM_STRIDE,
+	XDPB_LPM_SLOTS = 2 * XDPB_LPM_FIRST_CHILD,
+};
+
+/* A reference is 0, a node's number, or a leaf's number with this bit. */
+#define XDPB_LPM_LEAF (UINT32_C(1) << 31)
+
+union xdpb_lpm_node {
+	struct {
+		uint16_t bit;      /* where its four bits start in a key */
+		uint16_t prefixes; /* a bit for each of the slots 1 to 15 that is in use */
+	};
+	uint32_t slots[XDPB_LPM_SLOTS];
+};
+
+/* The value follows the key, 8-aligned. */
+struct xdpb_lpm_leaf {
+	uint32_t length;
+	uint8_t bits[];
+};
+
+struct xdpb_lpm {
+	struct xdpb_map map;
+	alignas(64) union xdpb_lpm_node *nodes;
+	uint8_t *leaves;
+	uint64_t leaf_size;
+	uint32_t value_offset;
+	uint32_t max_length;
+	uint32_t root;
+
+	alignas(64) struct xdpb_spin lock;
+	uint32_t count;
+	struct xdpb_rcu_pool node_pool;
+	struct xdpb_rcu_pool leaf_pool;
+};
+
+/* A key as callers pass it, with its length read once. */
+struct xdpb_prefix {
+	const uint8_t *bits;
+	uint32_t length;
+};
+
+XDPB_INLINE struct xdpb_prefix
+xdpb_prefix_of(const void *key)
+{
+	return (struct xdpb_prefix){(const uint8_t *)key + sizeof(uint32_t), xdpb_load32(key)};
+}
+
+XDPB_INLINE bool
+xdpb_lpm_is_node(uint32_t reference)
+{
+	return (int32_t)reference > 0;
+}
+
+XDPB_INLINE struct xdpb_lpm_leaf *
+xdpb_lpm_leaf(const struct xdpb_lpm *lpm, uint32_t reference)
+{
+	return (struct xdpb_lpm_leaf *)(lpm->leaves +
+	                                (reference & ~XDPB_LPM_LEAF) * lpm->leaf_size);
+}
+
+/* The slot on a prefix's way in a node that starts at `bit`, which is within its length. */
+XDPB_INLINE uint32_t
+xdpb_lpm_slot(struct xdpb_prefix prefix, uint32_t bit)
+{
+	uint32_t left = prefix.length - bit;
+	uint32_t child = XDPB_LPM_FIRST_CHILD | ((prefix.bits[bit / 8] >> (~bit & 4)) & 15);
+
+	return left >= XDPB_LPM_STRIDE ? child : child >> (XDPB_LPM_STRIDE - left);
+}
+
+/* How many leading bits a leaf and a prefix share, within the length of both. */
+uint32_t xdpb_lpm_shared_bits(const struct xdpb_lpm *lpm, uint32_t leaf, struct xdpb_prefix prefix);
+
+/* Whether the reference is a leaf with exactly this prefix. */
+XDPB_INLINE bool
+xdpb_lpm_holds(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefix)
+{
+	return (reference & XDPB_LPM_LEAF) != 0 &&
+	       xdpb_lpm_leaf(lpm, reference)->length == prefix.length &&
+	       xdpb_lpm_shared_bits(lpm, reference, prefix) == prefix.length;
+}
+
+/* The first leaf at or under a reference, in the order of iteration. The caller holds the lock. */
+uint32_t xdpb_lpm_first_leaf(const struct xdpb_lpm *lpm, uint32_t reference);
+
+int xdpb_lpm_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+                    uint32_t cpu);
+int xdpb_lpm_remove(struct xdpb_map *map, const void *key);
+
+#endif

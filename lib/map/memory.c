@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "map/memory.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "common/error.h"
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* Linux 6.1; older kernels leave the work to khugepaged */
+#endif
+
+uint64_t
+xdpb_memory_span(uint64_t count, uint64_t item_size)
+{
+	return RTE_ALIGN_CEIL(count * item_size, (uint64_t)RTE_CACHE_LINE_SIZE);
+}
+
+uint64_t
+xdpb_memory_place(uint64_t *total, uint64_t count, uint64_t item_size)
+{
+	uint64_t offset = *total;
+
+	*total += xdpb_memory_span(count, item_size);
+	return offset;
+}
+
+static uint64_t
+machine_memory(void)
+{
+	struct sysinfo info;
+
+	if (sysinfo(&info) != 0)
+		return UINT64_MAX;
+	return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+}
+
+int
+xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
+{
+	uint64_t limit = (map->def.flags & BPF_F_NO_PREALLOC) != 0 ? UINT64_MAX : machine_memory();
+
+	if (size > limit)
+		return xdpb_fail(ENOMEM, "it needs %" PRIu64 " bytes, and the machine has %" PRIu64,
+		                 size, limit);
+
+	uint64_t length = RTE_ALIGN_CEIL(size, (uint64_t)getpagesize());
+	uint64_t slack = length >= XDPB_HUGE_PAGE ? XDPB_HUGE_PAGE : 0;
+	uint8_t *mapping = mmap(NULL, length + slack, PROT_READ | PROT_WRITE,
+	                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (mapping == MAP_FAILED)
+		return xdpb_fail(ENOMEM, "it needs %" PRIu64 " bytes, which the system refuses",
+		                 size);
+
+	uint64_t lead = slack != 0 ? -(uintptr_t)mapping % XDPB_HUGE_PAGE : 0;
+
+	if (lead != 0)
+		munmap(mapping, lead);
+	if (slack != 0)
+		munmap(mapping + lead + length, slack - lead);
+	map->memory = mapping + lead;
+	map->memory_size = length;
+	madvise(map->memory, length, MADV_NOHUGEPAGE);
+	return 0;
+}
+
+void
+xdpb_memory_release(struct xdpb_map *map)
+{
+	if (map->memory != NULL)
+		munmap(map->memory, map->memory_size);
+}
+
+void
+xdpb_memory_expect_dense(uint8_t *start, uint64_t size)
+{
+	/* By the time that a huge page is touched, at least half as much is in use. */
+	uint64_t skipped = XDPB_HUGE_PAGE / 2;
+
+	skipped += -((uintptr_t)start + skipped) % XDPB_HUGE_PAGE;
+	if (size >= skipped + XDPB_HUGE_PAGE)
+		madvise(start + skipped, RTE_ALIGN_FLOOR(size - skipped, XDPB_HUGE_PAGE),
+		        MADV_HUGEPAGE);
+}
+
+void
+xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset)
+{
+	unsigned char resident[XDPB_HUGE_PAGE / XDPB_SMALL_PAGE];
+	size_t pages = XDPB_HUGE_PAGE / getpagesize();
+	size_t used = 0;
+
+	if (offset + XDPB_HUGE_PAGE > map->memory_size ||
+	    mincore(map->memory + offset, XDPB_HUGE_PAGE, resident) != 0)
+		return;
+	for (size_t page = 0; page < pages; page++)
+		used += resident[page] & 1;
+	if (used >= pages / 2 && madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_HUGEPAGE) == 0)
+		madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_COLLAPSE);
+}
+
+bool
+xdpb_memory_within(const struct xdpb_memory_items *items, const void *address, size_t size)
+{
+	uint64_t offset = (uintptr_t)address - (uintptr_t)items->start;
+	uint64_t within = offset % items->stride;
+
+	return offset / items->stride < items->count && within >= items->from &&
+	       within <= items->to && size <= items->to - within;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A map's storage: one mapping of zeros that costs memory only where it is written.
+ *
+ * It starts on small pages, so that sparse use stays cheap. Types move the parts that they know to
+ * be dense to transparent huge pages.
+ */
+#ifndef XDPB_MAP_MEMORY_H
+#define XDPB_MAP_MEMORY_H
+
+#include "map/map.h"
+
+enum {
+	XDPB_SMALL_PAGE = 4096,
+	XDPB_HUGE_PAGE = 2 << 20,
+};
+
+/* `count` items, rounded up to whole cache lines. */
+uint64_t xdpb_memory_span(uint64_t count, uint64_t item_size);
+
+/* Adds a span to `*total` and returns its offset. */
+uint64_t xdpb_memory_place(uint64_t *total, uint64_t count, uint64_t item_size);
+
+/*
+ * Sets map->memory, which xdpb_map_destroy() releases. Fails with ENOMEM, and the size in the
+ * message, also if a map that the kernel would allocate in full exceeds the machine's memory.
+ */
+int xdpb_memory_reserve(struct xdpb_map *map, uint64_t size);
+void xdpb_memory_release(struct xdpb_map *map);
+
+/* For a span that fills from its start: all but the beginning gets huge pages when touched. */
+void xdpb_memory_expect_dense(uint8_t *start, uint64_t size);
+
+/* Moves the huge page at `offset`, if the map has all of it and uses half, to a real one. */
+void xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset);
+
+/* Equal items, of which programs may point to the bytes [from, to). */
+struct xdpb_memory_items {
+	const uint8_t *start;
+	uint64_t count;
+	uint64_t stride;
+	uint64_t from;
+	uint64_t to;
+};
+
+bool xdpb_memory_within(const struct xdpb_memory_items *items, const void *address, size_t size);
+
+#endif
