@@ -2,13 +2,15 @@
 /*
  * BLOOM_FILTER, with the kernel's number of bits and of hashes, and so its rate of false positives.
  *
- * One digest gives all of a value's bits. Under BPF_F_ZERO_SEED the kernel's very false positives
- * can be predicted, so there we take its hash function too.
+ * One digest gives all of a value's bits. It has a fixed seed and is the same on every CPU, so that
+ * runs repeat and saved bits can be read back. Under BPF_F_ZERO_SEED the kernel's false positives
+ * repeat too, so there we take its hash function and get the very same ones.
  */
 #include <rte_common.h>
 #include <rte_jhash.h>
 
 #include "common/error.h"
+#include "map/contents.h"
 #include "map/digest.h"
 #include "map/memory.h"
 #include "map/type.h"
@@ -22,7 +24,6 @@ enum {
 
 struct bloom {
 	struct xdpb_map map;
-	struct xdpb_digest_seed seed;
 	uint32_t bit_mask;
 	uint32_t hashes;
 	bool use_jhash;
@@ -64,7 +65,8 @@ visit_bits(const struct bloom *bloom, const void *value, bool set)
 	if (bloom->use_jhash)
 		return visit_jhash_bits(bloom, value, set);
 
-	uint64_t digest = xdpb_digest(&bloom->seed, value, bloom->map.def.value_size);
+	uint64_t digest =
+		xdpb_digest_with(&xdpb_digest_fixed_seed, value, bloom->map.def.value_size, false);
 	bool all_set = true;
 
 	/* No early exit: the loads overlap, and no branch depends on them. */
@@ -88,6 +90,13 @@ static int
 bloom_peek(struct xdpb_map *map, void *value)
 {
 	return visit_bits((const struct bloom *)map, value, false) ? 0 : -ENOENT;
+}
+
+uint64_t *
+xdpb_bloom_words(struct xdpb_map *map, size_t *word_count)
+{
+	*word_count = ((const struct bloom *)map)->bit_mask / WORD_BITS + 1;
+	return (uint64_t *)map->memory;
 }
 
 static int
@@ -114,10 +123,7 @@ bloom_init(struct xdpb_map *map)
 
 	bits = RTE_MIN(rte_align64pow2(RTE_MAX(bits, (uint64_t)WORD_BITS)), UINT64_C(1) << 32);
 	bloom->bit_mask = bits - 1;
-
-	int error = xdpb_digest_seed_init(&bloom->seed, zero_seed);
-
-	return error != 0 ? error : xdpb_memory_reserve(map, bits / 8);
+	return xdpb_memory_reserve(map, bits / 8);
 }
 
 const struct xdpb_map_ops xdpb_bloom_ops = {

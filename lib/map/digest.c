@@ -5,6 +5,15 @@
 
 #include "common/error.h"
 
+/* The first hexadecimal digits of pi. */
+const struct xdpb_digest_seed xdpb_digest_fixed_seed = {
+	.keys = {
+		{0x243f6a8885a308d3, 0x13198a2e03707344},
+		{0xa4093822299f31d0, 0x082efa98ec4e6c89},
+		{0x452821e638d01377, 0xbe5466cf34e90c6c},
+		{0xc0ac29b7c97c50dd, 0x3f84d5b5b5470917},
+	}};
+
 static bool
 cpu_has_aes(void)
 {
@@ -18,17 +27,9 @@ cpu_has_aes(void)
 int
 xdpb_digest_seed_init(struct xdpb_digest_seed *seed, bool fixed)
 {
-	/* The first hexadecimal digits of pi. */
-	static const xdpb_block fixed_keys[] = {
-		{0x243f6a8885a308d3, 0x13198a2e03707344},
-		{0xa4093822299f31d0, 0x082efa98ec4e6c89},
-		{0x452821e638d01377, 0xbe5466cf34e90c6c},
-		{0xc0ac29b7c97c50dd, 0x3f84d5b5b5470917},
-	};
-
 	seed->aes = cpu_has_aes();
 	if (fixed) {
-		memcpy(seed->keys, fixed_keys, sizeof(seed->keys));
+		memcpy(seed->keys, xdpb_digest_fixed_seed.keys, sizeof(seed->keys));
 		return 0;
 	}
 	while (getrandom(seed->keys, sizeof(seed->keys), 0) < 0) {

@@ -19,6 +19,8 @@ struct xdpb_digest_seed {
 	bool aes;
 };
 
+extern const struct xdpb_digest_seed xdpb_digest_fixed_seed;
+
 /* Random unless `fixed`. Errors: those of getrandom(2). */
 int xdpb_digest_seed_init(struct xdpb_digest_seed *seed, bool fixed);
 

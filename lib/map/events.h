@@ -33,7 +33,7 @@ int xdpb_perf_reserve(struct xdpb_map *map, uint32_t slot, uint32_t cpu, uint64_
 void xdpb_perf_commit(struct xdpb_map *map, uint32_t slot, void *sample);
 
 /* `data` lasts for the call. `slot` is 0 for a ring buffer. Sizes are exact, without padding. */
-typedef void (*xdpb_event_fn)(void *context, uint32_t slot, const void *data, uint32_t size);
+typedef void (*xdpb_record_fn)(void *context, uint32_t slot, const void *data, uint32_t size);
 
 /*
  * Hands up to `limit` records to `fn`, each buffer's in reservation order, and never waits. Sets
@@ -41,7 +41,7 @@ typedef void (*xdpb_event_fn)(void *context, uint32_t slot, const void *data, ui
  *
  * @return The number of records, or -EINVAL for a map of another type.
  */
-int xdpb_events_consume(struct xdpb_map *map, xdpb_event_fn fn, void *context, uint32_t limit,
+int xdpb_events_consume(struct xdpb_map *map, xdpb_record_fn fn, void *context, uint32_t limit,
                         uint64_t *lost);
 
 #endif

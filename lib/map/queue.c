@@ -7,6 +7,7 @@
  */
 #include "common/error.h"
 #include "map/bytes.h"
+#include "map/contents.h"
 #include "map/memory.h"
 #include "map/spin.h"
 #include "map/type.h"
@@ -122,6 +123,22 @@ queue_peek(struct xdpb_map *map, void *value)
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (__atomic_load_n(&queue->version, __ATOMIC_RELAXED) != version);
 	return error;
+}
+
+bool
+xdpb_queue_read(struct xdpb_map *map, uint32_t position, void *value)
+{
+	struct queue *queue = (struct queue *)map;
+
+	xdpb_spin_lock(&queue->lock);
+
+	bool present = position < queue->contents.count;
+
+	if (present)
+		xdpb_copy(value, value_at(map, slot_after(map, queue->contents, position)),
+		          map->def.value_size);
+	xdpb_spin_unlock(&queue->lock);
+	return present;
 }
 
 static int

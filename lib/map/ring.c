@@ -83,7 +83,8 @@ xdpb_ring_commit(struct xdpb_ring *ring, const void *record, bool discard)
 }
 
 static uint32_t
-consume_ring(struct xdpb_ring *ring, uint32_t slot, xdpb_event_fn fn, void *context, uint32_t limit)
+consume_ring(struct xdpb_ring *ring, uint32_t slot, xdpb_record_fn fn, void *context,
+             uint32_t limit)
 {
 	uint64_t end = __atomic_load_n(&ring->produced, __ATOMIC_ACQUIRE);
 	uint32_t records = 0;
@@ -105,7 +106,7 @@ consume_ring(struct xdpb_ring *ring, uint32_t slot, xdpb_event_fn fn, void *cont
 }
 
 int
-xdpb_events_consume(struct xdpb_map *map, xdpb_event_fn fn, void *context, uint32_t limit,
+xdpb_events_consume(struct xdpb_map *map, xdpb_record_fn fn, void *context, uint32_t limit,
                     uint64_t *lost)
 {
 	struct xdpb_ring_map *owner = (struct xdpb_ring_map *)map;
