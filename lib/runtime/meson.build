@@ -1,1 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'choices.c',
+    'describe.c',
+    'element.c',
+    'events.c',
+    'holder.c',
+    'load.c',
+    'maps.c',
+    'object.c',
+    'program.c',
+)

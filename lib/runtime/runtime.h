@@ -2,11 +2,13 @@
 /*
  * An open object: its image, its maps and its programs.
  *
- * One control thread at a time changes these structures. Workers read only a program's `target`,
- * and the members that are fixed when the object is opened.
+ * Control threads change these structures under the object's lock. Workers read only a program's
+ * `target`, and the members that are fixed when the object is opened.
  */
 #ifndef XDPB_RUNTIME_RUNTIME_H
 #define XDPB_RUNTIME_RUNTIME_H
+
+#include <pthread.h>
 
 #include <xdpburst/map.h>
 #include <xdpburst/object.h>
@@ -35,6 +37,59 @@ struct xdpb_object {
 	XDPB_VECTOR(struct xdpb_map *) maps;
 	struct xdpb_map *log;          /* takes the text of bpf_printk() */
 	struct xdpb_program *programs; /* as many as the image has, in its order */
+	uint64_t unreported_log_losses;
+	pthread_mutex_t lock;
 };
+
+/*
+ * A map's `owner`: all that ties it to an object. Maps know nothing else of objects, and an object
+ * holds them only through `maps`.
+ */
+struct xdpb_map_tie {
+	struct xdpb_object *object;
+	/* The first loaded program to reach the map. Those stored in it must suit this one. */
+	const struct xdpb_program *user;
+	uint64_t unreported_losses; /* of events */
+	char name[];
+};
+
+static inline struct xdpb_map_tie *
+xdpb_map_tie(const struct xdpb_map *map)
+{
+	return map->owner;
+}
+
+/* Puts the file's name before the message of a failure, and returns `result`. */
+int xdpb_object_blame(const struct xdpb_object *object, int result);
+
+/*
+ * The calls below leave the file's name out of their messages, and unless the object is being
+ * opened or closed they need its lock.
+ */
+
+/* Creates a map, with the next id. The name is copied. */
+struct xdpb_map *xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def);
+
+/* Adds a map from the template of `outer`. `max_entries` 0 keeps the template's. */
+struct xdpb_map *xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
+                                           const char *name, uint32_t max_entries);
+
+/* Lets go of all but the first `count` maps. Nothing may refer to the others. */
+void xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count);
+
+/* NULL if there is none, without a message. */
+struct xdpb_map *xdpb_object_map_by_id(const struct xdpb_object *object, uint32_t id);
+struct xdpb_map *xdpb_object_map_by_name(const struct xdpb_object *object, const char *name);
+struct xdpb_program *xdpb_object_program_by_id(const struct xdpb_object *object, uint32_t id);
+
+/* NULL if there is none, with a message that suggests another name. */
+struct xdpb_map *xdpb_object_need_map(const struct xdpb_object *object, const char *name);
+struct xdpb_program *xdpb_object_need_program(const struct xdpb_object *object, const char *name);
+
+/* Finds what `value` names for xdpb_map_control_update(), checks it, and loads what it needs. */
+int xdpb_map_admit(struct xdpb_map *map, const void *value, const void **referent);
+
+/* xdpb_map_update(), on buffers of the right sizes. */
+int xdpb_map_store(struct xdpb_map *map, const void *key, const void *value, uint64_t flags);
 
 #endif

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Handing bpf_printk() text, ring buffer records and perf samples to the application. */
+#include "map/events.h"
+#include "runtime/runtime.h"
+
+enum {
+	/* More than a buffer of the usual size holds, yet busy programs cannot keep a poll going.
+	 */
+	MAX_EVENTS_PER_SOURCE = 1 << 17
+};
+
+struct delivery {
+	struct xdpb_event event;
+	xdpb_event_fn callback;
+	void *arg;
+};
+
+static void
+deliver(void *context, uint32_t slot, const void *data, uint32_t size)
+{
+	struct delivery *delivery = context;
+
+	delivery->event.cpu = slot;
+	delivery->event.data = data;
+	delivery->event.length = size;
+	delivery->callback(&delivery->event, delivery->arg);
+	delivery->event.lost = 0;
+}
+
+/* `unreported` keeps the losses until there is an event to carry them. */
+static int
+drain(struct xdpb_map *source, struct delivery *delivery, uint64_t *unreported)
+{
+	uint64_t lost = 0;
+
+	xdpb_events_consume(source, deliver, delivery, 0, &lost);
+	delivery->event.lost = *unreported + lost;
+
+	int count = xdpb_events_consume(source, deliver, delivery, MAX_EVENTS_PER_SOURCE, &lost);
+	*unreported = delivery->event.lost + lost;
+	return count;
+}
+
+int
+xdpb_object_poll_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg)
+{
+	struct delivery delivery = {{.kind = XDPB_EVENT_PRINTK}, callback, arg};
+	int count = drain(object->log, &delivery, &object->unreported_log_losses);
+
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		struct xdpb_map *map = object->maps.items[i];
+		bool is_ring = map->def.type == BPF_MAP_TYPE_RINGBUF;
+
+		if ((!is_ring && map->def.type != BPF_MAP_TYPE_PERF_EVENT_ARRAY) ||
+		    map->unsupported != NULL)
+			continue;
+		delivery.event.kind = is_ring ? XDPB_EVENT_RINGBUF : XDPB_EVENT_PERF;
+		delivery.event.map = map;
+		count += drain(map, &delivery, &xdpb_map_tie(map)->unreported_losses);
+	}
+	return count;
+}

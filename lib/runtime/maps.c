@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The maps that an object holds: adding, finding and describing them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/sized.h"
+#include "runtime/choices.h"
+#include "runtime/runtime.h"
+
+struct xdpb_map *
+xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def)
+{
+	size_t name_size = strlen(def->name) + 1;
+	struct xdpb_map_tie *tie = calloc(1, sizeof(*tie) + name_size);
+	struct xdpb_map_def named = *def;
+
+	if (tie == NULL) {
+		xdpb_fail_memory();
+		return NULL;
+	}
+	tie->object = object;
+	named.name = memcpy(tie->name, def->name, name_size);
+
+	struct xdpb_map *map = xdpb_map_create(&named, object->cpus);
+	if (map == NULL || !XDPB_PUSH(&object->maps, map)) {
+		xdpb_map_destroy(map);
+		free(tie);
+		return NULL;
+	}
+	map->owner = tie;
+	map->id = object->maps.count;
+	return map;
+}
+
+struct xdpb_map *
+xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
+                          const char *name, uint32_t max_entries)
+{
+	if (outer->def.inner == NULL) {
+		xdpb_set_error(EINVAL, "map '%s' is not a map of maps", outer->def.name);
+		return NULL;
+	}
+	if (xdpb_object_map_by_name(object, name) != NULL) {
+		xdpb_set_error(EEXIST, "map '%s' exists already", name);
+		return NULL;
+	}
+
+	struct xdpb_map_def def = *outer->def.inner;
+	def.name = name;
+	if (max_entries != 0)
+		def.max_entries = max_entries;
+	return xdpb_object_add_map(object, &def);
+}
+
+struct xdpb_map *
+xdpb_object_create_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
+                             const char *name, uint32_t max_entries)
+{
+	pthread_mutex_lock(&object->lock);
+	struct xdpb_map *map = xdpb_object_add_inner_map(object, outer, name, max_entries);
+	if (map == NULL)
+		xdpb_object_blame(object, -errno);
+	pthread_mutex_unlock(&object->lock);
+	return map;
+}
+
+void
+xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count)
+{
+	while (object->maps.count > count) {
+		struct xdpb_map *map = object->maps.items[--object->maps.count];
+		struct xdpb_map_tie *tie = xdpb_map_tie(map);
+
+		xdpb_map_destroy(map);
+		free(tie);
+	}
+}
+
+struct xdpb_map *
+xdpb_object_map_by_id(const struct xdpb_object *object, uint32_t id)
+{
+	return id != 0 && id <= object->maps.count ? object->maps.items[id - 1] : NULL;
+}
+
+struct xdpb_map *
+xdpb_object_map_by_name(const struct xdpb_object *object, const char *name)
+{
+	for (uint32_t i = 0; i < object->maps.count; i++)
+		if (xdpb_name_matches(object->maps.items[i]->def.name, name))
+			return object->maps.items[i];
+	return NULL;
+}
+
+struct xdpb_map *
+xdpb_object_need_map(const struct xdpb_object *object, const char *name)
+{
+	struct xdpb_map *map = xdpb_object_map_by_name(object, name);
+
+	if (map != NULL)
+		return map;
+
+	struct xdpb_choices choices = {.wanted = name};
+	for (uint32_t i = 0; i < object->maps.count; i++)
+		xdpb_choices_add(&choices, object->maps.items[i]->def.name);
+	xdpb_set_error(ENOENT, "no map is named '%s': %s", name, xdpb_choices_hint(&choices));
+	return NULL;
+}
+
+struct xdpb_map *
+xdpb_object_next_map(struct xdpb_object *object, struct xdpb_map *previous)
+{
+	return xdpb_object_map_by_id(object, previous != NULL ? previous->id + 1 : 1);
+}
+
+struct xdpb_map *
+xdpb_object_find_map(struct xdpb_object *object, const char *name)
+{
+	struct xdpb_map *map = xdpb_object_need_map(object, name);
+
+	if (map == NULL)
+		xdpb_object_blame(object, -ENOENT);
+	return map;
+}
+
+int
+xdpb_map_get_info(const struct xdpb_map *map, struct xdpb_map_info *info)
+{
+	const struct xdpb_map_info ours = {
+		.name = map->def.name,
+		.type_name = xdpb_map_type_name(map->def.type),
+		.unsupported = map->unsupported,
+		.id = map->id,
+		.type = map->def.type,
+		.key_size = map->def.key_size,
+		.value_size = map->def.value_size,
+		.value_buffer_size = xdpb_map_value_buffer_size(map),
+		.max_entries = map->def.max_entries,
+		.flags = map->def.flags,
+		.cpus = xdpb_map_is_per_cpu(map) ? map->cpus : 0,
+	};
+
+	return xdpb_sized_write(info, &ours, sizeof(ours));
+}
