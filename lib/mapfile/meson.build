@@ -1,1 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'apply.c',
+    'check.c',
+    'dump.c',
+    'encode.c',
+    'entry.c',
+    'format.c',
+    'global.c',
+    'json.c',
+    'json_parse.c',
+    'layout.c',
+    'mapfile.c',
+    'pages.c',
+    'scalar.c',
+    'shape.c',
+    'source.c',
+    'target.c',
+)

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Stores a map file in an object. The entries are encoded twice, to check them and then to store
+ * them, which takes no memory for each.
+ */
+#include <string.h>
+
+#include "common/error.h"
+#include "mapfile/check.h"
+#include "mapfile/mapfile.h"
+#include "mapfile/scalar.h"
+#include "runtime/choices.h"
+
+/* A map that the file has entries for. */
+struct target {
+	struct xdpb_shape shape;
+	struct xdpb_check check;
+	size_t count;
+};
+
+struct job {
+	const struct xdpb_mapfile *file;
+	struct xdpb_object *object;
+	struct xdpb_encoder encoder;
+	struct xdpb_arena arena;
+	struct target *targets;  /* by map id, less one */
+	struct target **of_list; /* by the list's place in the file */
+	struct target *current;
+	const struct xdpb_map *outer;
+	bool storing;
+};
+
+static bool
+file_lists(const struct xdpb_mapfile *file, const char *name)
+{
+	for (uint32_t i = 0; i < file->lists.count; i++)
+		if (file->lists.items[i].name != NULL &&
+		    strcmp(file->lists.items[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+static int
+create_inner_map(void *context, const struct xdpb_entry *entry)
+{
+	const struct job *job = context;
+	bool sized = xdpb_entry_has(entry, XDPB_FIELD_MAX_ENTRIES);
+	char name[XDPB_NAME_SIZE];
+	uint32_t size = 0;
+
+	if (sized &&
+	    (!xdpb_number_read_u32(entry->fields[XDPB_FIELD_MAX_ENTRIES], &size) || size == 0))
+		return xdpb_fail(EINVAL, "max_entries: expected a number above 0");
+	if (!xdpb_json_text(xdpb_entry_named_value(entry), name, sizeof(name)))
+		return 0;
+
+	const struct xdpb_map *inner = xdpb_object_map_by_name(job->object, name);
+	if (inner != NULL && sized && inner->def.max_entries != size)
+		return xdpb_fail(EINVAL, "max_entries: map '%s' exists already, with %u", name,
+		                 inner->def.max_entries);
+	/* A name that appears nowhere else is more likely a slip. */
+	if (inner != NULL || (!sized && !file_lists(job->file, name)))
+		return 0;
+	if (xdpb_object_add_inner_map(job->object, job->outer, name, size) != NULL)
+		return 0;
+	return errno == ENOMEM ? -ENOMEM : -EINVAL;
+}
+
+static int
+create_inner_maps(struct job *job)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; err == 0 && i < job->file->lists.count; i++) {
+		const struct xdpb_list *list = &job->file->lists.items[i];
+
+		job->outer = list->name != NULL ? xdpb_object_map_by_name(job->object, list->name)
+		                                : NULL;
+		if (job->outer != NULL && job->outer->def.inner != NULL)
+			err = xdpb_list_walk(job->file, list, list->name, create_inner_map, job);
+	}
+	return err;
+}
+
+static int
+find_targets(struct job *job)
+{
+	const struct xdpb_mapfile *file = job->file;
+	int err = 0;
+
+	job->targets = XDPB_ARENA_NEW(&job->arena, struct target, job->object->maps.count);
+	job->of_list = XDPB_ARENA_NEW(&job->arena, struct target *, file->lists.count);
+	if (job->targets == NULL || job->of_list == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < file->lists.count; i++) {
+		const struct xdpb_map *map =
+			xdpb_list_target(file, &file->lists.items[i], job->object);
+
+		if (map == NULL)
+			return -EINVAL;
+		job->of_list[i] = &job->targets[map->id - 1];
+		job->of_list[i]->count += file->lists.items[i].count;
+	}
+	for (uint32_t i = 0; err == 0 && i < job->object->maps.count; i++) {
+		struct target *target = &job->targets[i];
+
+		if (target->count == 0)
+			continue;
+		err = xdpb_shape_init(&target->shape, &job->arena, job->object->maps.items[i]);
+		if (err == 0)
+			err = xdpb_check_start(&target->check, &target->shape, target->count);
+	}
+	return err;
+}
+
+static int
+apply_bloom_piece(struct job *job, const struct xdpb_entry *entry)
+{
+	const struct xdpb_shape *shape = &job->current->shape;
+	struct xdpb_bloom_piece ours;
+	struct xdpb_bloom_piece piece;
+
+	if (shape->storage != XDPB_STORAGE_BLOOM || xdpb_entry_has(entry, XDPB_FIELD_VALUE))
+		return xdpb_fail(EINVAL, "bloom: it takes the place of a value, in a Bloom filter");
+
+	uint8_t *bits = xdpb_bloom_describe(shape->map, &ours);
+	int err = xdpb_encode(&job->encoder, "bloom", &xdpb_bloom_piece_layout,
+	                      entry->fields[XDPB_FIELD_BLOOM], &piece);
+	if (err != 0)
+		return err;
+	if (piece.format != ours.format || piece.hashes != ours.hashes || piece.size != ours.size ||
+	    piece.offset >= ours.size)
+		return xdpb_fail(
+			EINVAL,
+			"bloom: these are not bits of a filter of format %u, %u hashes and size %u",
+			ours.format, ours.hashes, ours.size);
+	for (uint32_t i = 0; job->storing && i < sizeof(piece.bits) && piece.offset + i < ours.size;
+	     i++)
+		__atomic_fetch_or(&bits[piece.offset + i], piece.bits[i], __ATOMIC_RELAXED);
+	return 0;
+}
+
+static int
+apply_entry(void *context, const struct xdpb_entry *entry)
+{
+	struct job *job = context;
+	const struct xdpb_shape *shape = &job->current->shape;
+
+	if (xdpb_entry_has(entry, XDPB_FIELD_MAX_ENTRIES) && shape->map->def.inner == NULL)
+		return xdpb_fail(EINVAL, "max_entries: it sizes an inner map, in a map of maps");
+	if (xdpb_entry_has(entry, XDPB_FIELD_BLOOM))
+		return apply_bloom_piece(job, entry);
+	if (xdpb_entry_is_vacant(entry, shape))
+		return 0;
+
+	int err = xdpb_entry_encode(entry, &job->encoder, shape);
+	if (err != 0)
+		return err;
+	if (!job->storing)
+		return xdpb_check_entry(&job->current->check, shape);
+	if (shape->map->frozen)
+		return 0;
+	return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
+}
+
+static int
+apply_list(struct job *job, uint32_t index)
+{
+	job->current = job->of_list[index];
+	return xdpb_list_walk(job->file, &job->file->lists.items[index],
+	                      job->current->shape.map->def.name, apply_entry, job);
+}
+
+/* Maps of maps come last, so that running programs never find an inner map half filled. */
+static int
+apply_lists(struct job *job)
+{
+	int err = 0;
+
+	for (int outer = 0; outer <= 1; outer++)
+		for (uint32_t i = 0; err == 0 && i < job->file->lists.count; i++)
+			if (job->of_list[i]->count != 0 &&
+			    (job->of_list[i]->shape.map->def.inner != NULL) == outer)
+				err = apply_list(job, i);
+	return err;
+}
+
+static int
+check_file(struct job *job)
+{
+	int err = create_inner_maps(job);
+
+	if (err == 0)
+		err = find_targets(job);
+	if (err == 0)
+		err = apply_lists(job);
+	for (uint32_t i = 0; job->targets != NULL && i < job->object->maps.count; i++)
+		xdpb_check_free(&job->targets[i].check);
+	return err;
+}
+
+int
+xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
+{
+	struct job job = {
+		.file = file,
+		.object = object,
+		.encoder = {.object = object, .host_order = file->from_bpftool},
+	};
+
+	pthread_mutex_lock(&object->lock);
+	uint32_t map_count = object->maps.count;
+	int err = check_file(&job);
+	job.storing = true;
+	if (err == 0)
+		err = apply_lists(&job);
+	else
+		xdpb_object_drop_maps(object, map_count);
+	pthread_mutex_unlock(&object->lock);
+	xdpb_encoder_free(&job.encoder);
+	xdpb_arena_free(&job.arena);
+	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : 0;
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mapfile/check.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "map/contents.h"
+
+static const uint64_t any_value;
+
+/* Counts the map's keys, and copies them if `copy` is set. */
+static size_t
+walk_keys(const struct xdpb_shape *shape, struct xdpb_map *copy)
+{
+	const void *previous = NULL;
+	size_t count = 0;
+
+	/* The bound holds even if running programs make the walk start again. */
+	while (count < shape->map->def.max_entries &&
+	       xdpb_map_control_next_key(shape->map, previous, shape->key_bytes) == 0) {
+		previous = shape->key_bytes;
+		count++;
+		if (copy != NULL)
+			xdpb_map_control_update(copy, shape->key_bytes, &any_value, BPF_ANY, NULL);
+	}
+	return count;
+}
+
+/* Keys may repeat or be present already, so more entries than places need not be too many. */
+static int
+start_key_set(struct xdpb_check *check, const struct xdpb_shape *shape)
+{
+	const struct xdpb_map_def *def = &shape->map->def;
+	const struct xdpb_map_def set = {
+		.name = def->name,
+		.type = def->type == BPF_MAP_TYPE_LPM_TRIE ? def->type : BPF_MAP_TYPE_HASH,
+		.key_size = def->key_size,
+		.value_size = sizeof(any_value),
+		.max_entries = def->max_entries,
+		.flags = BPF_F_NO_PREALLOC,
+	};
+
+	check->keys = xdpb_map_create(&set, 1);
+	if (check->keys == NULL)
+		return -errno;
+	walk_keys(shape, check->keys);
+	return 0;
+}
+
+int
+xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_t count)
+{
+	struct xdpb_map *map = shape->map;
+
+	if (count == 0)
+		return 0;
+	if (map->unsupported != NULL)
+		return xdpb_fail(EINVAL, "map '%s' cannot take entries: %s", map->def.name,
+		                 map->unsupported);
+	if (shape->storage == XDPB_STORAGE_NONE)
+		return xdpb_fail(EINVAL, "map '%s' cannot take entries: only programs write a %s",
+		                 map->def.name, xdpb_map_type_name(map->def.type));
+	if (shape->storage == XDPB_STORAGE_SEQUENCE)
+		while (xdpb_queue_read(map, (uint32_t)check->queued, shape->value_bytes))
+			check->queued++;
+	if (shape->has_rules) {
+		struct xdpb_map_def def = map->def;
+
+		def.flags &= ~BPF_F_RDONLY_PROG; /* a devmap reports it, but does not take it */
+		check->values = xdpb_map_create(&def, map->cpus);
+		if (check->values == NULL)
+			return -errno;
+	}
+	if (shape->storage == XDPB_STORAGE_KEYED &&
+	    walk_keys(shape, NULL) + count > map->def.max_entries)
+		return start_key_set(check, shape);
+	return 0;
+}
+
+static int
+check_value(struct xdpb_check *check, const struct xdpb_shape *shape)
+{
+	const void *referent = NULL;
+	uint32_t id = 0;
+	int err = xdpb_map_admit(shape->map, shape->value_bytes, &referent);
+
+	if (err != 0)
+		return err;
+	if (referent == NULL && xdpb_map_value_reference(shape->map, shape->value_bytes, &id) !=
+	                                XDPB_MAP_REFERS_TO_NOTHING)
+		return xdpb_fail(
+			EINVAL,
+			"value: nothing in the object has the id %u; programs and maps go by name",
+			id);
+	err = xdpb_map_control_update(check->values, shape->key_bytes, shape->value_bytes, BPF_ANY,
+	                              referent);
+	return err == 0 || err == -ENOMEM ? err : -EINVAL;
+}
+
+/* A dump holds the constants too, and reads back as long as they are the same. */
+static int
+check_frozen(const struct xdpb_shape *shape)
+{
+	if (memcmp(shape->map->array.values, shape->value_bytes, shape->value->size) == 0)
+		return 0;
+	return xdpb_fail(EINVAL, "value: constants cannot change once a program is loaded");
+}
+
+int
+xdpb_check_entry(struct xdpb_check *check, const struct xdpb_shape *shape)
+{
+	uint32_t capacity = shape->map->def.max_entries;
+	bool full = shape->storage == XDPB_STORAGE_SEQUENCE && ++check->queued > capacity;
+
+	if (check->keys != NULL)
+		full = xdpb_map_control_update(check->keys, shape->key_bytes, &any_value, BPF_ANY,
+		                               NULL) != 0;
+	if (full)
+		return xdpb_fail(EINVAL, "the map is full: its max_entries is %u", capacity);
+	if (shape->map->frozen)
+		return check_frozen(shape);
+	return check->values != NULL ? check_value(check, shape) : 0;
+}
+
+void
+xdpb_check_free(struct xdpb_check *check)
+{
+	xdpb_map_destroy(check->values);
+	xdpb_map_destroy(check->keys);
+}

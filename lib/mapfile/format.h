@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From bytes to JSON that reads back as the same bytes. The caller holds the stream's lock. */
+#ifndef XDPB_MAPFILE_FORMAT_H
+#define XDPB_MAPFILE_FORMAT_H
+
+#include <stdio.h>
+
+#include "mapfile/layout.h"
+
+struct xdpb_object;
+
+struct xdpb_writer {
+	FILE *out;
+	const struct xdpb_object *object;
+};
+
+static inline void
+xdpb_write(const struct xdpb_writer *writer, const char *text)
+{
+	fputs_unlocked(text, writer->out);
+}
+
+void xdpb_write_number(const struct xdpb_writer *writer, uint64_t number);
+
+/* A string, whatever bytes the name holds. xdpb_name_matches() knows it again. */
+void xdpb_write_name(const struct xdpb_writer *writer, const char *name);
+
+void xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size);
+void xdpb_write_typed(const struct xdpb_writer *writer, const struct xdpb_layout *layout,
+                      const uint8_t *bytes);
+
+#endif

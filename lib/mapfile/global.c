@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Setting one global variable from text. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+
+#include <xdpburst/mapfile.h>
+
+#include "common/error.h"
+#include "mapfile/encode.h"
+#include "runtime/choices.h"
+#include "runtime/runtime.h"
+
+static const struct xdpb_image_global *
+find_global(const struct xdpb_image *image, const char *name)
+{
+	const struct xdpb_image_global *found = NULL;
+	struct xdpb_choices choices = {.wanted = name};
+
+	for (uint32_t i = 0; i < image->global_count; i++) {
+		xdpb_choices_add(&choices, image->globals[i].name);
+		if (!xdpb_name_matches(image->globals[i].name, name))
+			continue;
+		if (found != NULL) {
+			xdpb_set_error(EINVAL, "several globals are named '%s'", name);
+			return NULL;
+		}
+		found = &image->globals[i];
+	}
+	if (found == NULL)
+		xdpb_set_error(ENOENT, "no global is named '%s': %s", name,
+		               xdpb_choices_hint(&choices));
+	return found;
+}
+
+/* The value as JSON, for the caller to free: quoted, unless it is JSON or is meant to be. */
+static char *
+as_json(const char *value, const struct xdpb_layout *layout)
+{
+	struct xdpb_json parsed;
+	bool marked = value[0] == '"' || value[0] == '[' || value[0] == '{';
+
+	if (marked ||
+	    (!xdpb_layout_is_text(layout) && xdpb_json_parse(value, strlen(value), &parsed) == 0))
+		return strdup(value);
+
+	json_t *string = json_string(value);
+	char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+	json_decref(string);
+	return quoted;
+}
+
+static int
+encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const char *value,
+            void *bytes)
+{
+	struct xdpb_encoder encoder = {.object = object};
+	struct xdpb_json parsed = {0};
+	char *json = as_json(value, layout);
+	int err = json != NULL ? xdpb_json_parse(json, strlen(json), &parsed)
+	                       : xdpb_fail(EINVAL, "the value is not UTF-8");
+
+	if (err == 0)
+		err = xdpb_encode(&encoder, "value", layout, parsed, bytes);
+	xdpb_encoder_free(&encoder);
+	free(json);
+	return err;
+}
+
+static int
+set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
+           struct xdpb_arena *arena)
+{
+	const struct xdpb_map *map = object->maps.items[global->map];
+
+	if (map->unsupported != NULL)
+		return xdpb_fail(EINVAL, "%s", map->unsupported);
+	if (map->frozen)
+		return xdpb_fail(EPERM, "constants cannot change once a program is loaded");
+
+	const struct xdpb_layout *layout =
+		xdpb_layout_build(arena, object->image->btf, global->btf_type, global->size);
+	uint8_t *bytes = xdpb_arena_alloc(arena, 1, global->size);
+	if (layout == NULL || bytes == NULL)
+		return -ENOMEM;
+
+	/* In place, so that what running programs write to its neighbours is not lost. */
+	int err = encode_text(object, layout, value, bytes);
+	if (err == 0)
+		memcpy(map->array.values + global->offset, bytes, global->size);
+	return err;
+}
+
+int
+xdpb_object_set_global(struct xdpb_object *object, const char *name, const char *value)
+{
+	const struct xdpb_image_global *global = find_global(object->image, name);
+	struct xdpb_arena arena = {0};
+
+	if (global == NULL)
+		return xdpb_object_blame(object, -errno);
+
+	int err = set_global(object, global, value, &arena);
+	xdpb_arena_free(&arena);
+	if (err != 0)
+		xdpb_set_error(-err, "global '%s': %s", name, xdpb_last_error());
+	return xdpb_object_blame(object, err);
+}

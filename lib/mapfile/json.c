@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Moves through text that xdpb_json_parse() has accepted, so nothing here checks syntax. */
+#include "mapfile/json.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include <jansson.h>
+
+#include "common/error.h"
+
+enum {
+	MAX_EXCERPT = 64,
+	MAX_KNOWN_NAME = 32,
+};
+
+enum xdpb_json_kind
+xdpb_json_kind(struct xdpb_json value)
+{
+	if (value.start == NULL)
+		return XDPB_JSON_ABSENT;
+	switch (*value.start) {
+	case '{':
+		return XDPB_JSON_OBJECT;
+	case '[':
+		return XDPB_JSON_LIST;
+	case '"':
+		return XDPB_JSON_STRING;
+	case 'n':
+		return XDPB_JSON_NULL;
+	case 't':
+	case 'f':
+		return XDPB_JSON_BOOL;
+	default:
+		return XDPB_JSON_NUMBER;
+	}
+}
+
+static const char *
+skip_string(const char *at)
+{
+	for (at++; *at != '"'; at++)
+		if (*at == '\\')
+			at++;
+	return at + 1;
+}
+
+static const char *
+skip_container(const char *at)
+{
+	int depth = 0;
+
+	do {
+		if (*at == '"') {
+			at = skip_string(at);
+			continue;
+		}
+		depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+		at++;
+	} while (depth != 0);
+	return at;
+}
+
+/* Takes the next name or value at or after `at`. False at the end of its container. */
+static bool
+take(const char *at, struct xdpb_json *value)
+{
+	while (*at <= ' ' || *at == ',' || *at == ':')
+		at++;
+	if (*at == ']' || *at == '}')
+		return false;
+	value->start = at;
+	if (*at == '"')
+		at = skip_string(at);
+	else if (*at == '[' || *at == '{')
+		at = skip_container(at);
+	else
+		while (*at > ' ' && *at != ',' && *at != ']' && *at != '}')
+			at++;
+	value->end = at;
+	return true;
+}
+
+bool
+xdpb_json_next(struct xdpb_json list, struct xdpb_json *item)
+{
+	return take(item->start != NULL ? item->end : list.start + 1, item);
+}
+
+bool
+xdpb_json_next_member(struct xdpb_json object, struct xdpb_json *name, struct xdpb_json *value)
+{
+	return take(value->start != NULL ? value->end : object.start + 1, name) &&
+	       take(name->end, value);
+}
+
+struct xdpb_json
+xdpb_json_member(struct xdpb_json object, const char *name)
+{
+	struct xdpb_json each = {0};
+	struct xdpb_json value = {0};
+	char text[MAX_KNOWN_NAME];
+
+	if (xdpb_json_kind(object) == XDPB_JSON_OBJECT)
+		while (xdpb_json_next_member(object, &each, &value))
+			if (xdpb_json_text(each, text, sizeof(text)) && strcmp(text, name) == 0)
+				return value;
+	return (struct xdpb_json){0};
+}
+
+static bool
+copy_text(char *out, size_t size, const char *text, size_t length)
+{
+	if (length >= size)
+		return false;
+	memcpy(out, text, length);
+	out[length] = '\0';
+	return true;
+}
+
+bool
+xdpb_json_text(struct xdpb_json string, char *out, size_t size)
+{
+	if (xdpb_json_kind(string) != XDPB_JSON_STRING)
+		return false;
+
+	size_t length = (size_t)(string.end - string.start);
+	if (memchr(string.start, '\\', length) == NULL)
+		return copy_text(out, size, string.start + 1, length - 2);
+
+	json_t *decoded = json_loadb(string.start, length, JSON_DECODE_ANY, NULL);
+	bool fits = decoded != NULL &&
+	            copy_text(out, size, json_string_value(decoded), json_string_length(decoded));
+	json_decref(decoded);
+	return fits;
+}
+
+int
+xdpb_json_excerpt_length(struct xdpb_json value)
+{
+	return (int)MIN(value.end - value.start, MAX_EXCERPT);
+}
+
+int
+xdpb_json_expected(const char *what, struct xdpb_json found)
+{
+	switch (xdpb_json_kind(found)) {
+	case XDPB_JSON_ABSENT:
+		return xdpb_fail(EINVAL, "it is missing");
+	case XDPB_JSON_LIST:
+		return xdpb_fail(EINVAL, "expected %s, not a list", what);
+	case XDPB_JSON_OBJECT:
+		return xdpb_fail(EINVAL, "expected %s, not an object", what);
+	default:
+		return xdpb_fail(EINVAL, "expected %s, not %.*s", what, XDPB_JSON_EXCERPT(found));
+	}
+}

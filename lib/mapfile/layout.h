@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How the bytes of a key, a value or a variable read as JSON.
+ *
+ * A layout is checked when it is built: every part lies inside its parent, and size and depth are
+ * bounded. Those who walk it need not distrust the object's BTF.
+ */
+#ifndef XDPB_MAPFILE_LAYOUT_H
+#define XDPB_MAPFILE_LAYOUT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/arena.h"
+
+struct btf;
+
+enum xdpb_layout_kind {
+	XDPB_LAYOUT_INTEGER,
+	XDPB_LAYOUT_BOOL,
+	XDPB_LAYOUT_ARRAY,
+	XDPB_LAYOUT_RECORD,  /* a struct or a union, with anonymous members flattened */
+	XDPB_LAYOUT_SECTION, /* a record of variables, where those left out keep their values */
+	XDPB_LAYOUT_PROGRAM, /* an id that is written as a name; of size 0 if there is no room */
+	XDPB_LAYOUT_MAP,
+};
+
+enum xdpb_layout_flag {
+	XDPB_LAYOUT_SIGNED = 1 << 0,
+	XDPB_LAYOUT_EITHER_SIGN = 1 << 1, /* takes the signed and the unsigned range */
+	XDPB_LAYOUT_BIG_ENDIAN = 1 << 2,
+	XDPB_LAYOUT_CHAR = 1 << 3,    /* an array of these takes text */
+	XDPB_LAYOUT_ADDRESS = 1 << 4, /* is dumped as an IPv4, IPv6 or MAC address */
+	XDPB_LAYOUT_UNTYPED = 1 << 5,
+	XDPB_LAYOUT_UNION = 1 << 6,
+};
+
+struct xdpb_member {
+	const char *name;
+	const struct xdpb_layout *layout;
+	uint64_t bit_offset;
+	uint8_t bits; /* 0 unless it is a bitfield */
+	bool alias;   /* read, but not dumped */
+};
+
+struct xdpb_enumerator {
+	const char *name;
+	uint64_t value; /* extended with its sign, if it has one */
+};
+
+struct xdpb_layout {
+	enum xdpb_layout_kind kind;
+	uint32_t flags;
+	uint32_t size;
+	uint32_t count; /* of elements, members or enumerators */
+	const struct xdpb_layout *element;
+	const struct xdpb_member *members;
+	const struct xdpb_enumerator *enumerators;
+	const struct xdpb_member *bare; /* what a plain value for the whole record sets, if any */
+	const char *name;               /* of a section */
+};
+
+/*
+ * The layout of `size` bytes. They are untyped if `btf` is NULL, `type` is 0, or the type is unfit.
+ * NULL if memory runs out.
+ */
+const struct xdpb_layout *xdpb_layout_build(struct xdpb_arena *arena, const struct btf *btf,
+                                            uint32_t type, uint32_t size);
+
+static inline bool
+xdpb_layout_is_text(const struct xdpb_layout *layout)
+{
+	return layout->kind == XDPB_LAYOUT_ARRAY &&
+	       (layout->element->flags & XDPB_LAYOUT_CHAR) != 0;
+}
+
+#endif

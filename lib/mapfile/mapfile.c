@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening a map file: all that can be checked without an object. */
+#include "mapfile/mapfile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "runtime/choices.h"
+
+int
+xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list, const char *map_name,
+               xdpb_entry_fn visit, void *context)
+{
+	struct xdpb_json item = {0};
+	struct xdpb_entry entry;
+
+	for (size_t number = 1; xdpb_json_next(list->entries, &item); number++) {
+		int err = xdpb_entry_split(item, &entry);
+
+		if (err == 0)
+			err = visit(context, &entry);
+		if (err == 0)
+			continue;
+		err = xdpb_fail(-err, "entry %zu (line %zu): %s", number,
+		                xdpb_json_line(file->source.text, item.start), xdpb_last_error());
+		return map_name == NULL
+		               ? err
+		               : xdpb_fail(-err, "map '%s', %s", map_name, xdpb_last_error());
+	}
+	return 0;
+}
+
+static int
+survey_entry(void *context, const struct xdpb_entry *entry)
+{
+	struct xdpb_mapfile *file = context;
+
+	file->lists.items[file->lists.count - 1].count++;
+	return xdpb_entry_count_cpus(entry, &file->cpus);
+}
+
+static int
+add_list(struct xdpb_mapfile *file, const char *name, struct xdpb_json entries)
+{
+	struct xdpb_list list = {.name = name, .entries = entries};
+
+	if (!XDPB_PUSH(&file->lists, list))
+		return -ENOMEM;
+	return xdpb_list_walk(file, &list, name, survey_entry, file);
+}
+
+static int
+add_named_list(struct xdpb_mapfile *file, struct xdpb_json name, struct xdpb_json entries)
+{
+	char text[XDPB_NAME_SIZE];
+
+	if (!xdpb_json_text(name, text, sizeof(text)))
+		return xdpb_json_expected("the name of a map", name);
+	if (xdpb_json_kind(entries) != XDPB_JSON_LIST) {
+		xdpb_json_expected("a list of entries", entries);
+		return xdpb_fail(EINVAL, "map '%s' (line %zu): %s", text,
+		                 xdpb_json_line(file->source.text, name.start), xdpb_last_error());
+	}
+
+	size_t size = strlen(text) + 1;
+	char *copy = xdpb_arena_alloc(&file->arena, 1, size);
+	return copy != NULL ? add_list(file, memcpy(copy, text, size), entries) : -ENOMEM;
+}
+
+/* bpftool prints the entries of one map or, if several match, each with its name. */
+static int
+add_bpftool_lists(struct xdpb_mapfile *file, struct xdpb_json root)
+{
+	struct xdpb_json item = {0};
+	int err = 0;
+
+	file->from_bpftool = true;
+	if (!xdpb_json_next(root, &item))
+		return 0;
+	if (xdpb_json_member(item, "elements").start == NULL)
+		return add_list(file, NULL, root);
+	do {
+		struct xdpb_json name = xdpb_json_member(item, "name");
+
+		if (name.start == NULL)
+			return xdpb_fail(EINVAL, "line %zu: the map has no \"name\"",
+			                 xdpb_json_line(file->source.text, item.start));
+		err = add_named_list(file, name, xdpb_json_member(item, "elements"));
+	} while (err == 0 && xdpb_json_next(root, &item));
+	return err;
+}
+
+static int
+read_lists(struct xdpb_mapfile *file)
+{
+	struct xdpb_json root = {0};
+	struct xdpb_json name = {0};
+	struct xdpb_json entries = {0};
+	int err = xdpb_source_read(&file->source, file->path);
+
+	if (err == 0)
+		err = xdpb_json_parse(file->source.text, file->source.length, &root);
+	if (err != 0)
+		return err;
+	if (xdpb_json_kind(root) == XDPB_JSON_LIST)
+		return add_bpftool_lists(file, root);
+	if (xdpb_json_kind(root) != XDPB_JSON_OBJECT)
+		return xdpb_json_expected("an object of map names and their entries", root);
+	while (err == 0 && xdpb_json_next_member(root, &name, &entries))
+		err = add_named_list(file, name, entries);
+	return err;
+}
+
+struct xdpb_mapfile *
+xdpb_mapfile_open(const char *path)
+{
+	size_t path_size = strlen(path) + 1;
+	struct xdpb_mapfile *file = calloc(1, sizeof(*file) + path_size);
+	int err = file != NULL ? 0 : xdpb_fail_memory();
+
+	if (file != NULL) {
+		memcpy(file->path, path, path_size);
+		err = read_lists(file);
+	}
+	if (err == 0)
+		return file;
+	xdpb_mapfile_close(file);
+	xdpb_set_error(-err, "%s: %s", path, xdpb_last_error());
+	return NULL;
+}
+
+void
+xdpb_mapfile_close(struct xdpb_mapfile *file)
+{
+	if (file == NULL)
+		return;
+	xdpb_arena_free(&file->arena);
+	free(file->lists.items);
+	free(file->source.buffer);
+	free(file);
+}

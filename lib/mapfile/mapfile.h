@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A map file whose syntax has been checked. It knows no object. */
+#ifndef XDPB_MAPFILE_MAPFILE_H
+#define XDPB_MAPFILE_MAPFILE_H
+
+#include <xdpburst/mapfile.h>
+
+#include "mapfile/entry.h"
+#include "mapfile/source.h"
+
+/* The entries for one map. Several lists may name the same one. */
+struct xdpb_list {
+	const char *name; /* NULL for a bare list, as bpftool prints one map */
+	struct xdpb_json entries;
+	size_t count;
+};
+
+struct xdpb_mapfile {
+	struct xdpb_source source;
+	struct xdpb_arena arena;
+	XDPB_VECTOR(struct xdpb_list) lists;
+	bool from_bpftool;
+	uint32_t cpus; /* that "values" name */
+	char path[];
+};
+
+typedef int (*xdpb_entry_fn)(void *context, const struct xdpb_entry *entry);
+
+/* Stops at the first failure, and puts `map_name`, if any, and the entry before its message. */
+int xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+                   const char *map_name, xdpb_entry_fn visit, void *context);
+
+/* The map that a list is for. NULL with a message if there is none, or no telling which. */
+struct xdpb_map *xdpb_list_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+                                  const struct xdpb_object *object);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which pages of private, anonymous memory may hold anything but zeroes, without reading them. */
+#ifndef XDPB_MAPFILE_PAGES_H
+#define XDPB_MAPFILE_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct xdpb_pages {
+	bool *touched; /* NULL where the kernel does not tell: then every page may be. Free it. */
+	uintptr_t first;
+	unsigned int shift; /* from an address to its page */
+};
+
+void xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size);
+
+/* The range is not empty, and lies within the one that was scanned. */
+bool xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t size);
+
+#endif

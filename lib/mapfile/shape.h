@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the entries of a map look like in a file. */
+#ifndef XDPB_MAPFILE_SHAPE_H
+#define XDPB_MAPFILE_SHAPE_H
+
+#include "mapfile/layout.h"
+#include "runtime/runtime.h"
+
+enum xdpb_storage {
+	XDPB_STORAGE_NONE,  /* event buffers, and unsupported maps */
+	XDPB_STORAGE_ARRAY, /* every index has a value */
+	XDPB_STORAGE_SLOTS, /* an index may be empty */
+	XDPB_STORAGE_KEYED,
+	XDPB_STORAGE_SEQUENCE,
+	XDPB_STORAGE_BLOOM,
+};
+
+struct xdpb_shape {
+	struct xdpb_map *map;
+	enum xdpb_storage storage;
+	const struct xdpb_layout *key; /* NULL if entries have none */
+	const struct xdpb_layout *value;
+	bool typed;      /* a dump has the formatted form */
+	bool has_rules;  /* not every value can be stored */
+	uint32_t slots;  /* in a value: 1 unless the map is per-CPU */
+	uint32_t stride; /* between slots */
+	/* Room for one entry. */
+	uint8_t *key_bytes;
+	uint8_t *value_bytes;
+};
+
+/* All that the shape points to lives in the arena. Errors: ENOMEM. */
+int xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena, struct xdpb_map *map);
+
+enum xdpb_storage xdpb_map_storage(const struct xdpb_map *map);
+
+/*
+ * A Bloom filter does not keep its values, so a dump gives its bits, in pieces. Raise the format
+ * whenever a value would set other bits than it did before.
+ */
+enum {
+	XDPB_BLOOM_FORMAT = 1,
+	XDPB_BLOOM_PIECE_SIZE = 64,
+};
+
+struct xdpb_bloom_piece {
+	uint32_t format;
+	uint32_t hashes;
+	uint32_t size; /* of all the bits, in bytes */
+	uint32_t offset;
+	uint8_t bits[XDPB_BLOOM_PIECE_SIZE];
+};
+
+extern const struct xdpb_layout xdpb_bloom_piece_layout;
+
+/* Returns the filter's bits, and fills the members that all its pieces share. */
+uint8_t *xdpb_bloom_describe(struct xdpb_map *map, struct xdpb_bloom_piece *piece);
+
+#endif

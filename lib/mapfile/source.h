@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The text of a file, as UTF-8. */
+#ifndef XDPB_MAPFILE_SOURCE_H
+#define XDPB_MAPFILE_SOURCE_H
+
+#include <stddef.h>
+
+struct xdpb_source {
+	char *buffer;     /* for the caller to free, also after a failure */
+	const char *text; /* without a byte-order mark, and followed by a NUL */
+	size_t length;
+};
+
+/* Takes UTF-8, UTF-16 and UTF-32. Errors: those of open(2) and read(2); E2BIG; EINVAL. */
+int xdpb_source_read(struct xdpb_source *source, const char *path);
+
+#endif

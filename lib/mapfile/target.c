@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which map a list is for, and which CPUs a file needs. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/error.h"
+#include "mapfile/mapfile.h"
+#include "runtime/choices.h"
+
+enum {
+	KERNEL_NAME_LENGTH = BPF_OBJ_NAME_LEN - 1
+};
+
+enum fit {
+	FIT_NONE,
+	FIT_LOOSE, /* the entries could be stored */
+	FIT_EXACT, /* and they are as bpftool would print this map's */
+};
+
+/* A walk over a list for a map that it may or may not be meant for. */
+struct probe {
+	struct xdpb_shape shape;
+	struct xdpb_encoder encoder;
+	bool loose;
+	uint32_t cpus;
+};
+
+static int
+run_probe(struct probe *probe, const struct xdpb_mapfile *file, const struct xdpb_list *list,
+          struct xdpb_map *map, xdpb_entry_fn visit)
+{
+	struct xdpb_arena arena = {0};
+	int err = xdpb_shape_init(&probe->shape, &arena, map);
+
+	probe->encoder = (struct xdpb_encoder){xdpb_map_tie(map)->object, .host_order = true};
+	if (err == 0)
+		err = xdpb_list_walk(file, list, NULL, visit, probe);
+	xdpb_encoder_free(&probe->encoder);
+	xdpb_arena_free(&arena);
+	return err;
+}
+
+static int
+try_entry(void *context, const struct xdpb_entry *entry)
+{
+	struct probe *probe = context;
+	const struct xdpb_shape *shape = &probe->shape;
+	struct xdpb_entry formatted;
+
+	if (xdpb_entry_is_vacant(entry, shape))
+		return 0;
+
+	int err = xdpb_entry_encode(entry, &probe->encoder, shape);
+	if (err != 0 || probe->loose)
+		return err;
+	probe->loose = xdpb_entry_has(entry, XDPB_FIELD_VALUES) != xdpb_map_is_per_cpu(shape->map);
+	if (xdpb_entry_has(entry, XDPB_FIELD_FORMATTED))
+		probe->loose |=
+			xdpb_entry_split(entry->fields[XDPB_FIELD_FORMATTED], &formatted) != 0 ||
+			xdpb_entry_encode(&formatted, &probe->encoder, shape) != 0;
+	return 0;
+}
+
+static enum fit
+try_map(const struct xdpb_mapfile *file, const struct xdpb_list *list, struct xdpb_map *map)
+{
+	struct probe probe = {0};
+
+	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE ||
+	    run_probe(&probe, file, list, map, try_entry) != 0)
+		return FIT_NONE;
+	return probe.loose ? FIT_LOOSE : FIT_EXACT;
+}
+
+static struct xdpb_map *
+find_by_entries(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+                const struct xdpb_object *object)
+{
+	struct xdpb_choices choices = {0};
+	struct xdpb_map *found = NULL;
+	enum fit best = FIT_NONE;
+
+	/* With one map there is nothing to tell apart, and its own errors say more. */
+	if (object->maps.count == 1)
+		return object->maps.items[0];
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		struct xdpb_map *map = object->maps.items[i];
+		enum fit fit = try_map(file, list, map);
+
+		if (fit > best) {
+			choices = (struct xdpb_choices){0};
+			best = fit;
+			found = map;
+		}
+		if (fit == best)
+			xdpb_choices_add(&choices, map->def.name);
+	}
+	if (found != NULL && choices.count == 1)
+		return found;
+	xdpb_set_error(
+		EINVAL,
+		"the list names no map, and its entries fit %s, so write it as {\"MAP\": [...]}: %s",
+		found != NULL ? "several" : "none", xdpb_choices_hint(&choices));
+	return NULL;
+}
+
+/* The kernel keeps only the start of a name. NULL unless exactly one map has it. */
+static struct xdpb_map *
+find_by_kernel_name(const struct xdpb_object *object, const char *name)
+{
+	struct xdpb_map *found = NULL;
+
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		if (strncmp(object->maps.items[i]->def.name, name, KERNEL_NAME_LENGTH) != 0)
+			continue;
+		if (found != NULL)
+			return NULL;
+		found = object->maps.items[i];
+	}
+	return found;
+}
+
+struct xdpb_map *
+xdpb_list_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+                 const struct xdpb_object *object)
+{
+	if (list->name == NULL)
+		return find_by_entries(file, list, object);
+
+	struct xdpb_map *map = file->from_bpftool ? find_by_kernel_name(object, list->name) : NULL;
+	return map != NULL ? map : xdpb_object_need_map(object, list->name);
+}
+
+static int
+count_cpumap_key(void *context, const struct xdpb_entry *entry)
+{
+	struct probe *probe = context;
+	uint32_t cpu;
+
+	if (xdpb_entry_is_vacant(entry, &probe->shape))
+		return 0;
+
+	int err = xdpb_entry_encode_key(entry, &probe->encoder, &probe->shape);
+	memcpy(&cpu, probe->shape.key_bytes, sizeof(cpu));
+	if (err == 0 && cpu < XDPB_MAP_MAX_CPUS)
+		probe->cpus = MAX(probe->cpus, cpu + 1);
+	return err;
+}
+
+/* What is wrong with the file is left for xdpb_mapfile_apply() to report. */
+uint32_t
+xdpb_mapfile_cpus(const struct xdpb_mapfile *file, const struct xdpb_object *object)
+{
+	struct probe probe = {.cpus = file->cpus};
+
+	for (uint32_t i = 0; i < file->lists.count; i++) {
+		const struct xdpb_list *list = &file->lists.items[i];
+		struct xdpb_map *map = xdpb_list_target(file, list, object);
+
+		if (map != NULL && map->def.type == BPF_MAP_TYPE_CPUMAP && map->unsupported == NULL)
+			run_probe(&probe, file, list, map, count_cpumap_key);
+	}
+	return probe.cpus;
+}
