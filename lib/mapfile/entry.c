@@ -183,9 +183,9 @@ check_key(const struct xdpb_shape *shape)
 	return 0;
 }
 
-int
-xdpb_entry_encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
-                      const struct xdpb_shape *shape)
+static int
+encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
+           const struct xdpb_shape *shape)
 {
 	const struct xdpb_map_def *def = &shape->map->def;
 	struct xdpb_json key = entry->fields[XDPB_FIELD_KEY];
@@ -262,7 +262,7 @@ xdpb_entry_encode(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
                   const struct xdpb_shape *shape)
 {
 	bool each_cpu = xdpb_entry_has(entry, XDPB_FIELD_VALUES);
-	int err = xdpb_entry_encode_key(entry, encoder, shape);
+	int err = encode_key(entry, encoder, shape);
 
 	if (err != 0)
 		return err;

@@ -11,7 +11,6 @@ lib_sources += files(
     'json_parse.c',
     'layout.c',
     'mapfile.c',
-    'pages.c',
     'scalar.c',
     'shape.c',
     'source.c',

@@ -52,37 +52,19 @@ const struct xdpb_layout xdpb_bloom_piece_layout = {
 	.members = bloom_members,
 };
 
+/* The types that dictate their values. */
 static const struct type_row {
-	enum xdpb_storage storage;
-	const struct xdpb_layout *value; /* where the type dictates it */
-	const char *destination;         /* the first member of a redirect map's value */
-} type_rows[] = {
-	[BPF_MAP_TYPE_ARRAY] = {.storage = XDPB_STORAGE_ARRAY},
-	[BPF_MAP_TYPE_PERCPU_ARRAY] = {.storage = XDPB_STORAGE_ARRAY},
-	[BPF_MAP_TYPE_HASH] = {.storage = XDPB_STORAGE_KEYED},
-	[BPF_MAP_TYPE_PERCPU_HASH] = {.storage = XDPB_STORAGE_KEYED},
-	[BPF_MAP_TYPE_LRU_HASH] = {.storage = XDPB_STORAGE_KEYED},
-	[BPF_MAP_TYPE_LRU_PERCPU_HASH] = {.storage = XDPB_STORAGE_KEYED},
-	[BPF_MAP_TYPE_LPM_TRIE] = {.storage = XDPB_STORAGE_KEYED},
-	[BPF_MAP_TYPE_QUEUE] = {.storage = XDPB_STORAGE_SEQUENCE},
-	[BPF_MAP_TYPE_STACK] = {.storage = XDPB_STORAGE_SEQUENCE},
-	[BPF_MAP_TYPE_BLOOM_FILTER] = {.storage = XDPB_STORAGE_BLOOM},
-	[BPF_MAP_TYPE_PROG_ARRAY] = {.storage = XDPB_STORAGE_SLOTS, .value = &program},
-	[BPF_MAP_TYPE_ARRAY_OF_MAPS] = {.storage = XDPB_STORAGE_SLOTS, .value = &inner_map},
-	[BPF_MAP_TYPE_HASH_OF_MAPS] = {.storage = XDPB_STORAGE_KEYED, .value = &inner_map},
-	[BPF_MAP_TYPE_XSKMAP] = {.storage = XDPB_STORAGE_SLOTS, .value = &u32},
-	[BPF_MAP_TYPE_DEVMAP] = {.storage = XDPB_STORAGE_SLOTS, .destination = "ifindex"},
-	[BPF_MAP_TYPE_DEVMAP_HASH] = {.storage = XDPB_STORAGE_KEYED, .destination = "ifindex"},
-	[BPF_MAP_TYPE_CPUMAP] = {.storage = XDPB_STORAGE_SLOTS, .destination = "qsize"},
+	const struct xdpb_layout *value;
+	const char *destination; /* the first member of a redirect map's value */
+} type_rows[BPF_MAP_TYPE_BLOOM_FILTER + 1] = {
+	[BPF_MAP_TYPE_PROG_ARRAY] = {.value = &program},
+	[BPF_MAP_TYPE_ARRAY_OF_MAPS] = {.value = &inner_map},
+	[BPF_MAP_TYPE_HASH_OF_MAPS] = {.value = &inner_map},
+	[BPF_MAP_TYPE_XSKMAP] = {.value = &u32},
+	[BPF_MAP_TYPE_DEVMAP] = {.destination = "ifindex"},
+	[BPF_MAP_TYPE_DEVMAP_HASH] = {.destination = "ifindex"},
+	[BPF_MAP_TYPE_CPUMAP] = {.destination = "qsize"},
 };
-
-enum xdpb_storage
-xdpb_map_storage(const struct xdpb_map *map)
-{
-	if (map->unsupported != NULL || map->def.type >= RTE_DIM(type_rows))
-		return XDPB_STORAGE_NONE;
-	return type_rows[map->def.type].storage;
-}
 
 uint8_t *
 xdpb_bloom_describe(struct xdpb_map *map, struct xdpb_bloom_piece *piece)

@@ -5,15 +5,7 @@
 
 #include "mapfile/layout.h"
 #include "runtime/runtime.h"
-
-enum xdpb_storage {
-	XDPB_STORAGE_NONE,  /* event buffers, and unsupported maps */
-	XDPB_STORAGE_ARRAY, /* every index has a value */
-	XDPB_STORAGE_SLOTS, /* an index may be empty */
-	XDPB_STORAGE_KEYED,
-	XDPB_STORAGE_SEQUENCE,
-	XDPB_STORAGE_BLOOM,
-};
+#include "runtime/walk.h"
 
 struct xdpb_shape {
 	struct xdpb_map *map;
@@ -31,8 +23,6 @@ struct xdpb_shape {
 
 /* All that the shape points to lives in the arena. Errors: ENOMEM. */
 int xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena, struct xdpb_map *map);
-
-enum xdpb_storage xdpb_map_storage(const struct xdpb_map *map);
 
 /*
  * A Bloom filter does not keep its values, so a dump gives its bits, in pieces. Raise the format

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which map a list is for, and which CPUs a file needs. */
+/* Questions about a file and an object that change neither, such as which map a list is for. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -23,6 +23,9 @@ struct probe {
 	struct xdpb_encoder encoder;
 	bool loose;
 	uint32_t cpus;
+	xdpb_map_entry_fn callback;
+	void *arg;
+	int result; /* of the callback */
 };
 
 static int
@@ -32,9 +35,10 @@ run_probe(struct probe *probe, const struct xdpb_mapfile *file, const struct xdp
 	struct xdpb_arena arena = {0};
 	int err = xdpb_shape_init(&probe->shape, &arena, map);
 
-	probe->encoder = (struct xdpb_encoder){xdpb_map_tie(map)->object, .host_order = true};
+	probe->encoder =
+		(struct xdpb_encoder){xdpb_map_tie(map)->object, .host_order = file->from_bpftool};
 	if (err == 0)
-		err = xdpb_list_walk(file, list, NULL, visit, probe);
+		err = xdpb_list_walk(file, list, map->def.name, visit, probe);
 	xdpb_encoder_free(&probe->encoder);
 	xdpb_arena_free(&arena);
 	return err;
@@ -135,13 +139,13 @@ static int
 count_cpumap_key(void *context, const struct xdpb_entry *entry)
 {
 	struct probe *probe = context;
-	uint32_t cpu;
+	uint32_t cpu = 0;
 
 	if (xdpb_entry_is_vacant(entry, &probe->shape))
 		return 0;
 
-	int err = xdpb_entry_encode_key(entry, &probe->encoder, &probe->shape);
-	memcpy(&cpu, probe->shape.key_bytes, sizeof(cpu));
+	int err = xdpb_encode(&probe->encoder, "key", probe->shape.key,
+	                      entry->fields[XDPB_FIELD_KEY], &cpu);
 	if (err == 0 && cpu < XDPB_MAP_MAX_CPUS)
 		probe->cpus = MAX(probe->cpus, cpu + 1);
 	return err;
@@ -161,4 +165,37 @@ xdpb_mapfile_cpus(const struct xdpb_mapfile *file, const struct xdpb_object *obj
 			run_probe(&probe, file, list, map, count_cpumap_key);
 	}
 	return probe.cpus;
+}
+
+static int
+hand_over(void *context, const struct xdpb_entry *entry)
+{
+	struct probe *probe = context;
+	const struct xdpb_shape *shape = &probe->shape;
+
+	if (xdpb_entry_has(entry, XDPB_FIELD_BLOOM))
+		return xdpb_fail(ENOTSUP, "it has the filter's bits, which do not tell its values");
+	if (probe->result != 0 || xdpb_entry_is_vacant(entry, shape))
+		return 0;
+
+	int err = xdpb_entry_encode(entry, &probe->encoder, shape);
+	if (err == 0)
+		probe->result = probe->callback(shape->key != NULL ? shape->key_bytes : NULL,
+		                                shape->value_bytes, probe->arg);
+	return err;
+}
+
+int
+xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
+                      xdpb_map_entry_fn callback, void *arg)
+{
+	struct probe probe = {.callback = callback, .arg = arg};
+	int err = 0;
+
+	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
+		return 0;
+	for (uint32_t i = 0; err == 0 && probe.result == 0 && i < file->lists.count; i++)
+		if (xdpb_list_target(file, &file->lists.items[i], xdpb_map_tie(map)->object) == map)
+			err = run_probe(&probe, file, &file->lists.items[i], map, hand_over);
+	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : probe.result;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "runtime/holder.h"
 
-#include <stdlib.h>
+#include <rte_common.h>
 
 #include "common/error.h"
 
@@ -38,23 +38,27 @@ xdpb_holder_leads_to_programs(const struct xdpb_map_def *def)
 	return holds_programs(def->inner != NULL ? def->inner : def);
 }
 
+struct id_walk {
+	const struct xdpb_map *map;
+	int (*visit)(void *context, uint32_t id);
+	void *context;
+};
+
+static int
+visit_entry(const void *key __rte_unused, const void *value, void *arg)
+{
+	const struct id_walk *walk = arg;
+	uint32_t id = 0;
+
+	if (xdpb_map_value_reference(walk->map, value, &id) == XDPB_MAP_REFERS_TO_NOTHING)
+		return 0;
+	return walk->visit(walk->context, id);
+}
+
 int
 xdpb_holder_walk(struct xdpb_map *map, int (*visit)(void *context, uint32_t id), void *context)
 {
-	uint8_t *key = malloc(map->def.key_size);
-	uint64_t value = 0; /* no holder's is larger */
-	uint32_t id = 0;
-	int err = 0;
-
-	if (key == NULL)
-		return xdpb_fail_memory();
-	for (const void *previous = NULL;
-	     err == 0 && xdpb_map_control_next_key(map, previous, key) == 0; previous = key)
-		if (xdpb_map_control_lookup(map, key, &value, 0) == 0 &&
-		    xdpb_map_value_reference(map, &value, &id) != XDPB_MAP_REFERS_TO_NOTHING)
-			err = visit(context, id);
-	free(key);
-	return err;
+	return xdpb_map_for_each(map, visit_entry, &(struct id_walk){map, visit, context});
 }
 
 int

@@ -8,5 +8,7 @@ lib_sources += files(
     'load.c',
     'maps.c',
     'object.c',
+    'pages.c',
     'program.c',
+    'walk.c',
 )

@@ -90,6 +90,16 @@ fill_map(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_ima
 	return err;
 }
 
+static struct xdpb_map *
+create_map(struct xdpb_object *object, struct xdpb_map_def def)
+{
+	/* The programs that leave these to their loader index them by CPU. */
+	if (def.max_entries == 0 &&
+	    (def.type == BPF_MAP_TYPE_ARRAY || def.type == BPF_MAP_TYPE_CPUMAP))
+		def.max_entries = object->cpus;
+	return xdpb_object_add_map(object, &def);
+}
+
 static int
 create_maps(struct xdpb_object *object)
 {
@@ -97,7 +107,7 @@ create_maps(struct xdpb_object *object)
 	int err = 0;
 
 	for (uint32_t i = 0; i < image->map_count; i++)
-		if (xdpb_object_add_map(object, &image->maps[i].def) == NULL)
+		if (create_map(object, image->maps[i].def) == NULL)
 			return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
 	for (uint32_t i = 0; err == 0 && i < image->map_count; i++)
 		err = fill_map(object, object->maps.items[i], &image->maps[i]);

@@ -50,7 +50,10 @@ XDPB_API int xdpb_map_get_info(const struct xdpb_map *map, struct xdpb_map_info 
 XDPB_API int xdpb_map_lookup(struct xdpb_map *map, const void *key, size_t key_size, void *value,
                              size_t value_size, uint64_t flags);
 
-/** Pushes to a queue, a stack or a Bloom filter. Storing a program loads it once any is loaded. */
+/**
+ * Pushes to a queue, a stack or a Bloom filter.
+ * Storing a program loads it, if a loaded program can reach the map.
+ */
 XDPB_API int xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size,
                              const void *value, size_t value_size, uint64_t flags);
 
@@ -63,5 +66,17 @@ XDPB_API int xdpb_map_lookup_and_delete(struct xdpb_map *map, const void *key, s
 /** Pass a NULL `key` for the first. ENOENT follows the last. */
 XDPB_API int xdpb_map_next_key(struct xdpb_map *map, const void *key, void *next_key,
                                size_t key_size);
+
+/** `key` is NULL for a queue or a stack. Both are valid during the call only. */
+typedef int (*xdpb_map_entry_fn)(const void *key, const void *value, void *arg);
+
+/**
+ * Visits the entries in an order that depends only on their keys; those of a queue or a stack
+ * oldest first, without popping them. Array slots that are all zeroes are skipped, at next to no
+ * cost. Bloom filters and event buffers have no entries to visit.
+ *
+ * @return 0, ENOMEM, or the first result of `callback` that is not 0, which ends the walk.
+ */
+XDPB_API int xdpb_map_for_each(struct xdpb_map *map, xdpb_map_entry_fn callback, void *arg);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "base.h"
+#include "map.h"
 
 struct xdpb_mapfile;
 
@@ -25,8 +25,22 @@ XDPB_API void xdpb_mapfile_close(struct xdpb_mapfile *file);
 XDPB_API uint32_t xdpb_mapfile_cpus(const struct xdpb_mapfile *file,
                                     const struct xdpb_object *object);
 
-/** Checks the whole file against the object, then stores its entries. Errors: EINVAL, ENOMEM. */
+/**
+ * Checks the whole file against the object, then stores its entries.
+ *
+ * Errors: EINVAL, the file does not fit; ENOMEM; those of xdpb_program_load(), for a program that
+ * the file puts within reach of a loaded one.
+ */
 XDPB_API int xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object);
+
+/**
+ * Visits the entries that the file has for one map, as bytes and in the file's order. This is how
+ * to learn what a Bloom filter was given. The result is as for xdpb_map_for_each().
+ *
+ * Errors: EINVAL, the file does not fit; ENOTSUP, it has a filter's bits instead of its values.
+ */
+XDPB_API int xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
+                                   xdpb_map_entry_fn callback, void *arg);
 
 struct xdpb_dump_opts {
 	size_t size;

@@ -21,7 +21,8 @@ struct xdpb_object_opts {
 };
 
 /**
- * Reads an ELF object built for the kernel and creates its maps.
+ * Reads an ELF object built for the kernel and creates its maps. An array or a cpumap that leaves
+ * max_entries for its loader to set gets one entry for each CPU.
  *
  * Errors: those of open(2); EINVAL, a malformed object or options; ENOTSUP, an engine that this
  * build or machine lacks; E2BIG, past a limit; ENOMEM, a map that does not fit.
@@ -55,8 +56,8 @@ XDPB_API const char *xdpb_program_name(const struct xdpb_program *program);
 XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
 
 /**
- * Analyses and compiles the program, and those that its object's maps hold. The first load
- * freezes the object's read-only data. Loading twice does nothing.
+ * Analyses and compiles the program, and all that it can reach through maps. The first load
+ * freezes the object's read-only data. Loading twice does nothing, and neither does a failed load.
  *
  * Errors: EINVAL, malformed; EACCES, unsafe; ENOTSUP, it needs features that are missing, all of
  * which the message names; E2BIG, past a limit; ENOMEM.

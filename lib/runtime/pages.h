@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which pages of private, anonymous memory may hold anything but zeroes, without reading them. */
-#ifndef XDPB_MAPFILE_PAGES_H
-#define XDPB_MAPFILE_PAGES_H
+#ifndef XDPB_RUNTIME_PAGES_H
+#define XDPB_RUNTIME_PAGES_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,7 +15,7 @@ struct xdpb_pages {
 
 void xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size);
 
-/* The range is not empty, and lies within the one that was scanned. */
-bool xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t size);
+/* Whether a range is all zeroes. It is not empty, and lies within the one that was scanned. */
+bool xdpb_pages_zero(const struct xdpb_pages *pages, const void *start, size_t size);
 
 #endif

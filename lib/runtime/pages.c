@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mapfile/pages.h"
+#include "runtime/pages.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -61,8 +62,8 @@ xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size)
 	close(fd);
 }
 
-bool
-xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t size)
+static bool
+any_touched(const struct xdpb_pages *pages, const void *start, size_t size)
 {
 	uintptr_t last = ((uintptr_t)start + size - 1) >> pages->shift;
 
@@ -72,4 +73,13 @@ xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t siz
 		if (pages->touched[page - pages->first])
 			return true;
 	return false;
+}
+
+bool
+xdpb_pages_zero(const struct xdpb_pages *pages, const void *start, size_t size)
+{
+	const uint8_t *bytes = start;
+
+	return !any_touched(pages, start, size) ||
+	       (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
