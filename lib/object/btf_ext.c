@@ -82,7 +82,7 @@ xdpb_ext_visit(const struct xdpb_loader *loader, enum xdpb_ext_table table, xdpb
 	if (cursor.left != 0 && !take(&cursor, &stride, sizeof(stride), sizeof(stride)))
 		return fail_malformed();
 	while (err == 0 && cursor.left != 0) {
-		struct xdpb_ext_record record;
+		struct xdpb_ext_record record = {0};
 		const char *name;
 		struct {
 			uint32_t section_name;

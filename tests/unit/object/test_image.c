@@ -73,6 +73,7 @@ maps_have_their_attributes(void)
 	CU_ASSERT(locks->has_lock && locks->lock_offset == 8 && locks->unsupported_field == NULL);
 	CU_ASSERT_EQUAL((int)locks->btf_value_type, btf__find_by_name(image->btf, "locked"));
 	CU_ASSERT(bloom->extra == 3 && bloom->value_size == 6 && bloom->max_entries == 1U << 31);
+	CU_ASSERT_EQUAL(object_map(image, "wide_extra")->def.extra, 5);
 	CU_ASSERT(bloom->btf_value_type == 0 && !bloom->has_lock);
 	CU_ASSERT(unsupported != NULL && strcmp(unsupported, "bpf_timer") == 0);
 	xdpb_image_close(image);

@@ -35,6 +35,13 @@ struct {
 	__uint(map_extra, 3);
 } bloom SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_BLOOM_FILTER);
+	enum {
+		HASHES = 5
+	} map_extra; /* what __ulong() expands to */
+} wide_extra SEC(".maps");
+
 struct leaf {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 2);
