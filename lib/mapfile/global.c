@@ -75,7 +75,7 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 	const struct xdpb_map *map = object->maps.items[global->map];
 
 	if (map->unsupported != NULL)
-		return xdpb_fail(EINVAL, "%s", map->unsupported);
+		return xdpb_fail(EINVAL, "%s is not supported", map->unsupported);
 	if (map->frozen)
 		return xdpb_fail(EPERM, "constants cannot change once a program is loaded");
 

@@ -21,6 +21,9 @@ xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def)
 	}
 	tie->object = object;
 	named.name = memcpy(tie->name, def->name, name_size);
+	/* In the kernel either flag limits only the first descriptor, and the map forgets it. */
+	if ((def->flags & BPF_F_RDONLY) == 0 || (def->flags & BPF_F_WRONLY) == 0)
+		named.flags &= ~(BPF_F_RDONLY | BPF_F_WRONLY);
 
 	struct xdpb_map *map = xdpb_map_create(&named, object->cpus);
 	if (map == NULL || !XDPB_PUSH(&object->maps, map)) {
