@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* xdpburst check: loads an object's programs and describes them. It needs no EAL. */
+#include <sys/param.h>
+
 #include "command.h"
+#include "compare/verify.h"
 #include "report.h"
 #include "subject.h"
 
 struct check_config {
 	struct shared_options shared;
+	bool kernel;
 };
 
 static json_t *
@@ -59,8 +63,10 @@ abridge(json_t *description)
 }
 
 static enum status
-check_program(struct xdpb_program *program, json_t *programs, bool as_json)
+check_program(const struct subject *subject, const struct check_config *config,
+              struct xdpb_program *program, json_t *programs)
 {
+	bool as_json = config->shared.json;
 	int error = xdpb_program_load(program);
 	json_t *reason = error < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
 	enum status status = error < 0 ? subject_refusal(error) : STATUS_OK;
@@ -68,6 +74,11 @@ check_program(struct xdpb_program *program, json_t *programs, bool as_json)
 
 	if (reason != NULL)
 		json_object_set_new(description, "error", reason);
+	if (config->kernel) {
+		enum status answer = kernel_verify(subject, program, description);
+
+		status = MAX(status, answer);
+	}
 	if (!as_json)
 		abridge(description);
 	json_array_append_new(programs, description);
@@ -76,7 +87,7 @@ check_program(struct xdpb_program *program, json_t *programs, bool as_json)
 
 /* Without --prog every program is checked, as libbpf would load them all. */
 static enum status
-check_programs(const struct subject *subject, json_t *programs)
+check_programs(const struct subject *subject, const struct check_config *config, json_t *programs)
 {
 	const struct shared_options *options = subject->options;
 	struct xdpb_program *program = xdpb_object_next_program(subject->object, NULL);
@@ -86,10 +97,10 @@ check_programs(const struct subject *subject, json_t *programs)
 		program = xdpb_object_find_program(subject->object, options->prog);
 		if (program == NULL)
 			return FAIL_LIBRARY(STATUS_USAGE);
-		return check_program(program, programs, options->json);
+		return check_program(subject, config, program, programs);
 	}
 	for (; program != NULL; program = xdpb_object_next_program(subject->object, program)) {
-		enum status result = check_program(program, programs, options->json);
+		enum status result = check_program(subject, config, program, programs);
 
 		if (status == STATUS_OK)
 			status = result;
@@ -102,7 +113,7 @@ check_object(const struct subject *subject, const struct check_config *config)
 {
 	json_t *report =
 		must(json_pack("{s:o, s:[]}", "object", report_string(subject->path), "programs"));
-	enum status status = check_programs(subject, json_object_get(report, "programs"));
+	enum status status = check_programs(subject, config, json_object_get(report, "programs"));
 
 	if (status != STATUS_USAGE) {
 		json_object_set_new(report, "maps", describe_maps(subject->object));
@@ -121,6 +132,8 @@ run_check(int argc, char **argv)
 	struct subject subject;
 	enum status status = subject_open(&subject, operands.items[0], &config.shared, 0);
 
+	if (status == STATUS_OK && config.kernel)
+		status = kernel_probe();
 	if (status == STATUS_OK)
 		status = check_object(&subject, &config);
 	subject_close(&subject);
@@ -128,8 +141,19 @@ run_check(int argc, char **argv)
 	return status;
 }
 
+static const struct option_spec check_option_specs[] = {
+	{
+		.name = "kernel",
+		.help = "Also ask the kernel's verifier, which needs root",
+		.kind = OPTION_FLAG,
+		.offset = offsetof(struct check_config, kernel),
+	},
+	{0},
+};
+
 static const struct option_group check_options[] = {
 	{object_option_specs, offsetof(struct check_config, shared)},
+	{check_option_specs, 0},
 	{json_option_specs, offsetof(struct check_config, shared)},
 	{0},
 };

@@ -14,6 +14,7 @@
 static const struct command *const commands[] = {
 	&check_command,
 	&replay_command,
+	&compare_command,
 	&bench_command,
 	NULL,
 };

@@ -24,8 +24,10 @@ app_sources = files(
     'replay/trace.c',
 )
 
+subdir('compare')
+
 xdpburst = executable('xdpburst', app_sources,
     include_directories: include_directories('common'),
-    dependencies: [drivers_dep, cc.find_library('m')],
+    dependencies: [drivers_dep, libbpf, cc.find_library('m')],
     build_by_default: false,
 )

@@ -7,8 +7,6 @@
 #include "counters.h"
 #include "report.h"
 
-#define RANDOM_SEED 1
-
 static uint32_t
 deliver(const struct xdpb_batch *batch, void *arg)
 {
@@ -56,7 +54,7 @@ build_datapath(struct testbed *testbed)
 	};
 	const struct xdpb_worker_opts worker_opts = {
 		.size = sizeof(worker_opts),
-		.random_seed = RANDOM_SEED,
+		.random_seed = TESTBED_RANDOM_SEED,
 	};
 	const struct xdpb_queue_opts queue_opts = {
 		.size = sizeof(queue_opts),

@@ -17,6 +17,7 @@
 #include "message.h"
 
 #define TESTBED_IFINDEX 1
+#define TESTBED_RANDOM_SEED 1
 
 /* Every callback may be NULL. */
 struct testbed_opts {

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* xdpburst compare: the same object, maps and packets here and in the kernel. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "child.h"
+#include "command.h"
+#include "difference.h"
+#include "file.h"
+#include "here.h"
+#include "kernel.h"
+#include "report.h"
+#include "speed.h"
+#include "verify.h"
+
+struct compare_config {
+	struct shared_options shared;
+	const char *record;
+	const char *against;
+	bool speed;
+};
+
+struct compare {
+	struct compare_config config;
+	struct operands operands;
+	struct subject subject;
+	struct trial trial;
+	struct outputs outputs;
+	FILE *record;
+	struct results here;
+	struct results kernel; /* Live, or from a recording. */
+};
+
+static enum status
+read_recording(struct results *results, const char *path)
+{
+	enum status status = file_read_path(path, RESULTS_MAGIC, RESULTS_MAX_SIZE, &results->bytes,
+	                                    &results->size);
+
+	return status == STATUS_OK ? results_parse(results, path) : status;
+}
+
+static enum status
+read_capture(struct packet_list *capture, const char *path)
+{
+	enum status status = packet_list_read(capture, path);
+
+	if (status != STATUS_OK)
+		return status;
+	for (size_t i = 0; i < capture->count; i++) {
+		if (trial_runs_frame(&capture->packets[i]))
+			return STATUS_OK;
+	}
+	return FAIL(STATUS_USAGE, "%s: nothing to compare: it has no frame of %d to %d bytes", path,
+	            RTE_ETHER_HDR_LEN, TEST_RUN_MAX_FRAME);
+}
+
+static uint32_t
+common_cpus(const struct compare *compare)
+{
+	if (compare->config.against != NULL)
+		return compare->kernel.cpus;
+	return MIN(compare->subject.cpus, (uint32_t)MAX(libbpf_num_possible_cpus(), 1));
+}
+
+static enum status
+open_inputs(struct compare *compare)
+{
+	const struct compare_config *config = &compare->config;
+	struct subject *subject = &compare->subject;
+	enum status status = STATUS_OK;
+
+	if (config->against != NULL)
+		status = read_recording(&compare->kernel, config->against);
+	if (status == STATUS_OK)
+		status = subject_open(subject, compare->operands.items[0], &config->shared,
+		                      compare->kernel.cpus);
+	if (status == STATUS_OK)
+		status = subject_load(subject);
+	if (status == STATUS_OK)
+		status = trial_open(&compare->trial, subject, subject->program,
+		                    common_cpus(compare));
+	if (status == STATUS_OK)
+		status = read_capture(&compare->trial.capture, compare->operands.items[1]);
+	if (status != STATUS_OK)
+		return status;
+	if (config->against != NULL)
+		return results_check_trial(&compare->kernel, config->against, &compare->trial);
+	return kernel_probe();
+}
+
+static enum status
+open_outputs(struct compare *compare)
+{
+	compare->outputs.inputs = &compare->operands;
+	if (compare->config.record != NULL) {
+		compare->record = outputs_open(&compare->outputs, compare->config.record);
+		if (compare->record == NULL)
+			return STATUS_USAGE;
+	}
+	return subject_open_dump(&compare->subject, &compare->outputs);
+}
+
+static enum status
+run_side(const struct trial *trial, const char *name, child_job job, const void *arg,
+         struct results *results)
+{
+	enum status status = child_run(name, job, arg, &results->bytes, &results->size);
+
+	if (status == STATUS_OK)
+		status = results_parse(results, name);
+	return status == STATUS_OK ? results_check_trial(results, name, trial) : status;
+}
+
+static enum status
+run_sides(struct compare *compare)
+{
+	const struct trial *trial = &compare->trial;
+	const struct here_job job = {
+		.trial = trial,
+		.outputs = &compare->outputs,
+		.kernel_follows = compare->config.against == NULL,
+	};
+	enum status status =
+		run_side(trial, "this side's run", here_run_capture, &job, &compare->here);
+
+	if (status == STATUS_OK && job.kernel_follows)
+		status = run_side(trial, "the kernel's run", kernel_run_capture, trial,
+		                  &compare->kernel);
+	if (status != STATUS_OK)
+		return status;
+	if (compare->record != NULL)
+		fwrite(compare->kernel.bytes, 1, compare->kernel.size, compare->record);
+	return outputs_commit(&compare->outputs);
+}
+
+static enum status
+print_report(const struct compare *compare)
+{
+	const struct compare_config *config = &compare->config;
+	json_t *report = subject_report(&compare->subject);
+
+	json_object_set_new(report, "kernel", span_string(compare->kernel.origin));
+	if (config->against != NULL)
+		json_object_set_new(report, "recording", report_string(config->against));
+
+	bool match = difference_report(&compare->trial, &compare->here, &compare->kernel, report);
+
+	/* Sides that differ do different work, and times from different runs say nothing. */
+	if (match && config->speed && config->against == NULL)
+		speed_report(&compare->trial, report);
+	json_object_set_new(report, "result", json_string(match ? "match" : "different"));
+	report_print(outputs_summary_stream(&compare->outputs), report, config->shared.json);
+	json_decref(report);
+	return match ? STATUS_OK : STATUS_NO;
+}
+
+static enum status
+run_compare(int argc, char **argv)
+{
+	struct compare compare = {0};
+
+	compare.operands = options_parse(&compare_command, argc, argv, &compare.config);
+	if (compare.config.record != NULL && compare.config.against != NULL)
+		options_fail(&compare_command, "--record and --against exclude each other");
+
+	enum status status = open_inputs(&compare);
+
+	if (status == STATUS_OK)
+		status = open_outputs(&compare);
+	if (status == STATUS_OK)
+		status = run_sides(&compare);
+	if (status == STATUS_OK)
+		status = print_report(&compare);
+
+	results_free(&compare.here);
+	results_free(&compare.kernel);
+	outputs_close(&compare.outputs);
+	trial_close(&compare.trial);
+	subject_close(&compare.subject);
+	options_release(&compare_command, &compare.config);
+	return status;
+}
+
+static const struct option_spec compare_option_specs[] = {
+	{
+		.name = "record",
+		.value_name = "FILE",
+		.help = "Store the kernel's results",
+		.kind = OPTION_STRING,
+		.offset = offsetof(struct compare_config, record),
+	},
+	{
+		.name = "against",
+		.value_name = "FILE",
+		.help = "Compare with stored results instead of the kernel, which needs no root",
+		.kind = OPTION_STRING,
+		.offset = offsetof(struct compare_config, against),
+	},
+	{
+		.name = "speed",
+		.help = "Time both sides, if they match",
+		.kind = OPTION_SWITCH,
+		.offset = offsetof(struct compare_config, speed),
+	},
+	{0},
+};
+
+static const struct option_group compare_options[] = {
+	{object_option_specs, offsetof(struct compare_config, shared)},
+	{burst_option_specs, offsetof(struct compare_config, shared)},
+	{compare_option_specs, 0},
+	{dump_option_specs, offsetof(struct compare_config, shared)},
+	{json_option_specs, offsetof(struct compare_config, shared)},
+	{0},
+};
+
+static const struct compare_config compare_defaults = {
+	.shared.burst = DEFAULT_BURST,
+	.speed = true,
+};
+
+const struct command compare_command = {
+	.name = "compare",
+	.synopsis = "[OPTION...] OBJ CAPTURE",
+	.summary = "Run a capture here and in the kernel, and compare results and speed",
+	.description =
+		"Compares verdicts, bytes, events and final maps with those of the kernel's\n"
+		"BPF_PROG_TEST_RUN, and names what cannot be compared. Nothing is attached or\n"
+		"pinned. Exits with 1 if results differ, and with 3 if the kernel's side cannot\n"
+		"run: it needs root.\n",
+	.min_operands = 2,
+	.max_operands = 2,
+	.options = compare_options,
+	.defaults = &compare_defaults,
+	.config_size = sizeof(compare_defaults),
+	.run = run_compare,
+};

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "difference.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include <linux/bpf.h>
+
+#include "counters.h"
+#include "omissions.h"
+#include "report.h"
+
+enum side {
+	HERE,
+	KERNEL,
+	SIDES,
+};
+
+enum {
+	/* The most entries that the kernel's LRU frees at once, which it does ahead of need. */
+	LRU_EVICTION_GROUP = 128,
+};
+
+static const char *const side_names[SIDES] = {"here", "kernel"};
+
+struct comparison {
+	const struct trial *trial;
+	const struct results *results[SIDES];
+	json_t *omissions;
+	json_t *first_packet;
+	json_t *first_entry;
+};
+
+static json_t *
+hex_string(struct span span)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *stream = must(open_memstream(&text, &length));
+
+	report_hex(stream, span.bytes, span.length);
+	fclose(stream);
+
+	json_t *string = must(json_stringn(text, length));
+
+	free(text);
+	return string;
+}
+
+/* The offset of the first byte that differs or that only one has, or -1. */
+static int64_t
+first_different_byte(struct span a, struct span b)
+{
+	uint32_t common = MIN(a.length, b.length);
+	uint32_t offset = 0;
+
+	if (a.length == b.length && memcmp(a.bytes, b.bytes, common) == 0)
+		return -1;
+	while (offset < common && a.bytes[offset] == b.bytes[offset])
+		offset++;
+	return offset;
+}
+
+static struct span
+input_frame(const struct comparison *comparison, size_t index)
+{
+	const struct capture_packet *packet = &comparison->trial->capture.packets[index];
+
+	return (struct span){packet->data, packet->length};
+}
+
+static struct span
+output_frame(const struct comparison *comparison, enum side side, size_t index)
+{
+	const struct packet_result *result = &comparison->results[side]->packets[index];
+
+	return result->changed ? result->data : input_frame(comparison, index);
+}
+
+static json_t *
+describe_packet(const struct comparison *comparison, size_t index, int64_t offset)
+{
+	json_t *packet = must(json_object());
+
+	report_set_count(packet, "packet", index + 1);
+	if (offset >= 0)
+		report_set_count(packet, "offset", offset);
+	json_object_set_new(packet, "input", hex_string(input_frame(comparison, index)));
+	for (enum side side = HERE; side < SIDES; side++) {
+		const struct packet_result *result = &comparison->results[side]->packets[index];
+		json_t *version =
+			must(json_pack("{s:s, s:o}", "action", action_name(result->action), "data",
+		                       hex_string(output_frame(comparison, side, index))));
+
+		if (result->fault.length > 0)
+			json_object_set_new(version, "fault", span_string(result->fault));
+		json_object_set_new(packet, side_names[side], version);
+	}
+	return packet;
+}
+
+static void
+compare_packets(struct comparison *comparison, json_t *report)
+{
+	size_t total = comparison->trial->capture.count;
+	json_int_t verdicts[XDPB_REDIRECT + 1] = {0};
+	json_int_t compared = 0;
+	json_int_t other_verdict = 0;
+	json_int_t other_bytes = 0;
+
+	for (size_t i = 0; i < total; i++) {
+		uint32_t action = comparison->results[HERE]->packets[i].action;
+
+		if (action == ACTION_NOT_RUN)
+			continue;
+
+		bool same_action = action == comparison->results[KERNEL]->packets[i].action;
+		int64_t offset = first_different_byte(output_frame(comparison, HERE, i),
+		                                      output_frame(comparison, KERNEL, i));
+
+		compared++;
+		verdicts[action]++;
+		other_verdict += !same_action;
+		other_bytes += offset >= 0;
+		if ((!same_action || offset >= 0) && comparison->first_packet == NULL)
+			comparison->first_packet = describe_packet(comparison, i, offset);
+	}
+	json_object_set_new(report, "packets",
+	                    json_pack("{s:I, s:I, s:I, s:I}", "total", (json_int_t)total,
+	                              "compared", compared, "different_verdicts", other_verdict,
+	                              "different_bytes", other_bytes));
+
+	json_t *counts = must(json_object());
+
+	for (enum xdpb_action action = XDPB_ABORTED; action <= XDPB_REDIRECT; action++)
+		report_set_count(counts, action_name(action), verdicts[action]);
+	json_object_set_new(report, "verdicts", counts);
+}
+
+static bool
+same_value(const struct map_shape *shape, struct span here, struct span kernel)
+{
+	/* The kernel pads a sample and its 4-byte length to 8 bytes, with whatever was there. */
+	if (shape->kind == KIND_PERF && roundup(here.length + 4, 8) == kernel.length + 4)
+		kernel.length = here.length;
+	return first_different_byte(here, kernel) < 0;
+}
+
+/* One of the entries may be NULL. */
+static json_t *
+describe_entry(const struct map_shape *shape, const struct entry *const entries[SIDES])
+{
+	const struct entry *either = entries[HERE] != NULL ? entries[HERE] : entries[KERNEL];
+	json_t *entry = must(json_pack("{s:o, s:o}", "map", report_string(shape->info.name), "key",
+	                               hex_string(either->key)));
+
+	for (enum side side = HERE; side < SIDES; side++) {
+		const char *absent = shape->kind == KIND_ARRAY ? "zero" : "absent";
+
+		json_object_set_new(entry, side_names[side],
+		                    entries[side] != NULL ? hex_string(entries[side]->value)
+		                                          : json_string(absent));
+	}
+	return entry;
+}
+
+/* Takes the lowest key that either side has left. The side that lacks it gets NULL. */
+static bool
+next_entries(struct map_result rest[SIDES], const struct entry *entries[SIDES])
+{
+	for (enum side side = HERE; side < SIDES; side++)
+		entries[side] = rest[side].count > 0 ? rest[side].entries : NULL;
+	if (entries[HERE] != NULL && entries[KERNEL] != NULL) {
+		int order = entry_order(entries[HERE], entries[KERNEL]);
+
+		if (order != 0)
+			entries[order < 0 ? KERNEL : HERE] = NULL;
+	}
+	for (enum side side = HERE; side < SIDES; side++) {
+		if (entries[side] != NULL) {
+			rest[side].entries++;
+			rest[side].count--;
+		}
+	}
+	return entries[HERE] != NULL || entries[KERNEL] != NULL;
+}
+
+struct map_difference {
+	size_t keys; /* That either side has. */
+	size_t different;
+	json_t *first;
+};
+
+static struct map_difference
+compare_map(const struct comparison *comparison, uint32_t index)
+{
+	const struct map_shape *shape = &comparison->trial->maps[index].shape;
+	struct map_result rest[SIDES] = {comparison->results[HERE]->maps[index],
+	                                 comparison->results[KERNEL]->maps[index]};
+	struct map_difference difference = {0};
+	const struct entry *entries[SIDES];
+
+	while (next_entries(rest, entries)) {
+		difference.keys++;
+		if (entries[HERE] != NULL && entries[KERNEL] != NULL &&
+		    same_value(shape, entries[HERE]->value, entries[KERNEL]->value))
+			continue;
+		if (difference.different++ == 0)
+			difference.first = describe_entry(shape, entries);
+	}
+	return difference;
+}
+
+/* Whether an LRU map has been full enough for either side to have chosen victims. */
+static bool
+may_have_evicted(const struct map_shape *shape, size_t keys, uint32_t cpus)
+{
+	uint32_t room = shape->info.max_entries;
+
+	if ((shape->info.flags & BPF_F_NO_COMMON_LRU) != 0)
+		room /= cpus;
+	return shape->kind == KIND_LRU && keys >= room - MIN(room / 2, LRU_EVICTION_GROUP);
+}
+
+static void
+compare_maps(struct comparison *comparison, json_t *report)
+{
+	const struct trial *trial = comparison->trial;
+	json_t *different = must(json_array());
+	json_int_t compared = 0;
+	json_int_t entries = 0;
+
+	for (uint32_t i = 0; i < trial->map_count; i++) {
+		const struct map_shape *shape = &trial->maps[i].shape;
+
+		if (!map_has_results(shape) && shape->kind != KIND_RING && shape->kind != KIND_PERF)
+			continue;
+
+		struct map_difference difference = compare_map(comparison, i);
+
+		if (difference.different > 0 &&
+		    may_have_evicted(shape, difference.keys, trial->cpus)) {
+			omissions_add(comparison->omissions, "LRU victims",
+			              format_string("map '%s' filled up and each side evicts other "
+			                            "keys: %zu of %zu entries differ",
+			                            shape->info.name, difference.different,
+			                            difference.keys));
+			json_decref(difference.first);
+			continue;
+		}
+		compared++;
+		entries += (json_int_t)difference.keys;
+		if (difference.different > 0)
+			json_array_append_new(different,
+			                      json_pack("{s:o, s:I, s:I}", "map",
+			                                report_string(shape->info.name), "entries",
+			                                (json_int_t)difference.keys, "different",
+			                                (json_int_t)difference.different));
+		if (comparison->first_entry == NULL)
+			comparison->first_entry = json_incref(difference.first);
+		json_decref(difference.first);
+	}
+	json_object_set_new(report, "maps",
+	                    json_pack("{s:I, s:I, s:o}", "compared", compared, "entries", entries,
+	                              "different", different));
+}
+
+bool
+difference_report(const struct trial *trial, const struct results *here,
+                  const struct results *kernel, json_t *report)
+{
+	struct comparison comparison = {
+		.trial = trial,
+		.results = {here, kernel},
+		.omissions = omissions_of_trial(trial),
+	};
+
+	compare_packets(&comparison, report);
+	compare_maps(&comparison, report);
+
+	bool match = comparison.first_packet == NULL && comparison.first_entry == NULL;
+
+	json_object_update_new(report, json_pack("{s:o?, s:o?, s:o}", "first_different_packet",
+	                                         comparison.first_packet, "first_different_entry",
+	                                         comparison.first_entry, "not_compared",
+	                                         comparison.omissions));
+	return match;
+}

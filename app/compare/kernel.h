@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A trial's object in the kernel. Nothing is pinned or attached. */
+#ifndef XDPBURST_APP_COMPARE_KERNEL_H
+#define XDPBURST_APP_COMPARE_KERNEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "results.h"
+#include "trial.h"
+
+/* Zero it, and set `trial` and the choices below. */
+struct kernel {
+	const struct trial *trial;
+	uint32_t cpu;         /* The one that stands for CPU 0. */
+	bool maps_for_scan;   /* Large arrays are made quick to read. */
+	bool only_known_maps; /* Leave out those that our side lacks: no program reaches them. */
+
+	struct bpf_object *object;
+	int *map_fds; /* By the trial's map, once they are filled. */
+	char *log;    /* The verifier's, after a refusal. */
+};
+
+/* The first CPU that this thread may use. */
+uint32_t first_allowed_cpu(void);
+
+/* Binds this thread to that CPU. */
+enum status pin_to_first_cpu(void);
+
+/* Loads the trial's programs. On failure returns why, for the caller to free(); otherwise NULL. */
+char *kernel_load(struct kernel *kernel);
+
+/* The last lines of the verifier's log, as a JSON array. */
+json_t *kernel_log_tail(const struct kernel *kernel);
+
+/*
+ * Loads, with a message on failure, and copies the trial's maps. Call it in a child process only:
+ * what it creates lasts until that ends.
+ */
+enum status kernel_start(struct kernel *kernel);
+
+int kernel_program_fd(const struct kernel *kernel, const char *name);
+
+/* A map_reader for a struct kernel. It empties queues and stacks. */
+enum status kernel_read_map(const struct trial_map *map, struct contents *contents,
+                            const void *kernel);
+
+void kernel_close(struct kernel *kernel);
+
+/* A child_job for a trial: runs the capture and writes the results. */
+enum status kernel_run_capture(const void *trial, FILE *out);
+
+#endif

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens the object with libbpf, makes it harmless to the machine, and loads it. */
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+#include "report.h"
+
+enum {
+	LOG_SIZE = 16 << 20,
+	LOG_TAIL_LINES = 6,
+	/* From here on, mapping an array beats asking for each of its slots. */
+	LARGE_ARRAY_ENTRIES = 1 << 20,
+};
+
+/* libbpf's callback takes no argument of ours. */
+static char first_warning[512];
+
+uint32_t
+first_allowed_cpu(void)
+{
+	cpu_set_t allowed;
+	uint32_t cpu = 0;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return 0;
+	while (!CPU_ISSET(cpu, &allowed))
+		cpu++;
+	return cpu;
+}
+
+enum status
+pin_to_first_cpu(void)
+{
+	uint32_t cpu = first_allowed_cpu();
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	if (sched_setaffinity(0, sizeof(only), &only) != 0)
+		return FAIL(STATUS_MACHINE, "cannot stay on CPU %u: %s", cpu, strerror(errno));
+	return STATUS_OK;
+}
+
+static __attribute__((format(printf, 2, 0))) int
+keep_first_warning(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level == LIBBPF_WARN && first_warning[0] == '\0') {
+		vsnprintf(first_warning, sizeof(first_warning), format, args);
+		first_warning[strcspn(first_warning, "\n")] = '\0';
+	}
+	return 0;
+}
+
+/* The section's name may be one that libbpf no longer knows, so the kind comes from our side. */
+static void
+prepare_program(struct bpf_program *program, const json_t *description)
+{
+	bpf_program__set_autoload(program, description != NULL);
+	if (description == NULL)
+		return;
+
+	const char *attach = json_string_value(json_object_get(description, "attach"));
+	enum bpf_attach_type type = BPF_XDP;
+
+	if (strcmp(attach, "devmap") == 0)
+		type = BPF_XDP_DEVMAP;
+	else if (strcmp(attach, "cpumap") == 0)
+		type = BPF_XDP_CPUMAP;
+	if (bpf_program__type(program) != BPF_PROG_TYPE_XDP)
+		bpf_program__set_type(program, BPF_PROG_TYPE_XDP);
+	bpf_program__set_expected_attach_type(program, type);
+	if (json_is_true(json_object_get(description, "frags")))
+		bpf_program__set_flags(program, bpf_program__flags(program) | BPF_F_XDP_HAS_FRAGS);
+}
+
+static void
+set_globals(struct bpf_map *map, const struct contents *initial)
+{
+	uint32_t size = initial->shape->value_size;
+	void *value = must(calloc(1, size));
+
+	if (initial->count > 0)
+		memcpy(value, initial->values, size);
+	bpf_map__set_initial_value(map, value, size);
+	free(value);
+}
+
+/* An inner map must keep its template's flags, and only plain numbers can be mapped. */
+static bool
+can_be_mapped(const struct trial *trial, const struct map_shape *shape)
+{
+	if (shape->info.type != BPF_MAP_TYPE_ARRAY || trial_calls(trial, "bpf_spin_lock"))
+		return false;
+	for (uint32_t i = 0; i < trial->map_count; i++) {
+		const struct contents *outer = &trial->maps[i].initial;
+
+		for (size_t j = 0; outer->shape->kind == KIND_MAPS && j < outer->count; j++) {
+			if (memcmp(contents_value(outer, j), &shape->info.id, sizeof(uint32_t)) ==
+			    0)
+				return false;
+		}
+	}
+	return true;
+}
+
+static void
+prepare_map(const struct kernel *kernel, struct bpf_map *map, const struct trial_map *ours)
+{
+	const struct map_shape *shape = &ours->shape;
+	/* These two restrict only the system call, by which the map is filled and read. */
+	uint32_t flags = bpf_map__map_flags(map) & ~(BPF_F_RDONLY | BPF_F_WRONLY);
+
+	bpf_map__set_autocreate(map, true);
+	if (bpf_map__is_internal(map)) {
+		set_globals(map, &ours->initial);
+		return;
+	}
+	if (bpf_map__max_entries(map) == 0 && shape->kind != KIND_PERF)
+		bpf_map__set_max_entries(map, shape->info.max_entries);
+	if (kernel->maps_for_scan && shape->info.max_entries >= LARGE_ARRAY_ENTRIES &&
+	    can_be_mapped(kernel->trial, shape))
+		flags |= BPF_F_MMAPABLE;
+	bpf_map__set_map_flags(map, flags);
+}
+
+static void
+prepare_object(const struct kernel *kernel)
+{
+	const struct trial *trial = kernel->trial;
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_program(program, kernel->object)
+		prepare_program(program,
+		                json_object_get(trial->programs, bpf_program__name(program)));
+	bpf_object__for_each_map(map, kernel->object) {
+		bpf_map__set_pin_path(map, NULL);
+		if (!bpf_map__is_internal(map) && kernel->only_known_maps)
+			bpf_map__set_autocreate(map, false);
+	}
+	for (uint32_t i = 0; i < trial->map_count; i++) {
+		map = bpf_object__find_map_by_name(kernel->object, trial->maps[i].shape.info.name);
+		if (map != NULL)
+			prepare_map(kernel, map, &trial->maps[i]);
+	}
+}
+
+char *
+kernel_load(struct kernel *kernel)
+{
+	const struct trial *trial = kernel->trial;
+	libbpf_print_fn_t old_print = libbpf_set_print(keep_first_warning);
+
+	kernel->log = must(calloc(1, LOG_SIZE));
+	first_warning[0] = '\0';
+
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare",
+	            .kernel_log_buf = kernel->log, .kernel_log_size = LOG_SIZE);
+
+	kernel->object = bpf_object__open_mem(trial->object_bytes, trial->object_size, &opts);
+
+	int error = -errno;
+
+	if (kernel->object != NULL) {
+		prepare_object(kernel);
+		first_warning[0] = '\0';
+		error = bpf_object__load(kernel->object);
+	}
+	libbpf_set_print(old_print);
+	if (error == 0 && kernel->object != NULL)
+		return NULL;
+	return format_string("%s", first_warning[0] != '\0' ? first_warning : strerror(-error));
+}
+
+json_t *
+kernel_log_tail(const struct kernel *kernel)
+{
+	json_t *lines = must(json_array());
+	char *copy = must(strdup(kernel->log));
+	char *state;
+
+	for (char *line = strtok_r(copy, "\n", &state); line != NULL;
+	     line = strtok_r(NULL, "\n", &state)) {
+		if (json_array_size(lines) == LOG_TAIL_LINES)
+			json_array_remove(lines, 0);
+		json_array_append_new(lines, report_string(line));
+	}
+	free(copy);
+	return lines;
+}
+
+int
+kernel_program_fd(const struct kernel *kernel, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(kernel->object, name));
+}
+
+void
+kernel_close(struct kernel *kernel)
+{
+	bpf_object__close(kernel->object);
+	free(kernel->map_fds);
+	free(kernel->log);
+	*kernel = (struct kernel){0};
+}

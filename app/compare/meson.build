@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: BSD-3-Clause
+feeder = custom_target('feeder.o',
+    input: 'feeder.bpf.c',
+    output: 'feeder.o',
+    depend_files: 'feeder.h',
+    command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+app_sources += files(
+    'child.c',
+    'compare.c',
+    'contents.c',
+    'difference.c',
+    'file.c',
+    'here.c',
+    'kernel_load.c',
+    'kernel_maps.c',
+    'kernel_run.c',
+    'omissions.c',
+    'results_read.c',
+    'results_write.c',
+    'speed.c',
+    'speed_here.c',
+    'speed_kernel.c',
+    'stand_in.c',
+    'substitute.c',
+    'trial.c',
+    'verify.c',
+)
+app_sources += custom_target('feeder_object.c',
+    input: ['embed.py', feeder],
+    output: 'feeder_object.c',
+    capture: true,
+    command: [find_program('python3'), '@INPUT@', 'feeder_object'],
+)

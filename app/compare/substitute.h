@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Gives the kernel's copy of a program the clock, random numbers and CPU id that ours sees.
+ *
+ * On the way into the kernel, each call of such a helper is replaced by a few instructions. That
+ * changes how libbpf loads in this whole process, so it is for a child process only.
+ */
+#ifndef XDPBURST_APP_COMPARE_SUBSTITUTE_H
+#define XDPBURST_APP_COMPARE_SUBSTITUTE_H
+
+#include <stdint.h>
+
+#include "trial.h"
+
+enum substitution {
+	SUBSTITUTE_CPU = 1 << 0,
+	SUBSTITUTE_CLOCK = 1 << 1,
+	SUBSTITUTE_RANDOM = 1 << 2,
+};
+
+/* Call it once, before kernel_start(). */
+enum status substitute_helpers(const struct trial *trial, unsigned int substitutions);
+
+/* What the clocks read from now on. */
+void substitute_set_time(uint64_t time_ns);
+
+#endif

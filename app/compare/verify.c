@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verify.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernel.h"
+#include "report.h"
+
+enum status
+kernel_probe(void)
+{
+	const struct bpf_insn pass[] = {
+		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = XDP_PASS},
+		{.code = BPF_JMP | BPF_EXIT},
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "BSD", pass, 2, NULL);
+
+	if (fd < 0)
+		return FAIL(STATUS_MACHINE, "the kernel does not load XDP programs: %s%s",
+		            strerror(-fd), fd == -EPERM ? " (this needs root)" : "");
+	close(fd);
+	return STATUS_OK;
+}
+
+static enum status
+ask_verifier(const struct trial *trial, json_t *report)
+{
+	struct kernel kernel = {.trial = trial};
+	char *refusal = kernel_load(&kernel);
+	json_t *answer = must(json_pack("{s:b}", "accepted", refusal == NULL));
+	enum status status = refusal == NULL ? STATUS_OK : STATUS_NO;
+
+	if (refusal != NULL) {
+		json_object_set_new(answer, "reason", report_string(refusal));
+		json_object_set_new(answer, "log", kernel_log_tail(&kernel));
+	}
+	json_object_set_new(report, "kernel", answer);
+	free(refusal);
+	kernel_close(&kernel);
+	return status;
+}
+
+enum status
+kernel_verify(const struct subject *subject, struct xdpb_program *program, json_t *report)
+{
+	struct trial trial;
+	enum status status = trial_open(&trial, subject, program, 1);
+
+	if (status == STATUS_OK)
+		status = ask_verifier(&trial, report);
+	trial_close(&trial);
+	return status;
+}

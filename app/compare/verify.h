@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Asks the kernel's verifier about a program. */
+#ifndef XDPBURST_APP_COMPARE_VERIFY_H
+#define XDPBURST_APP_COMPARE_VERIFY_H
+
+#include <jansson.h>
+
+#include "subject.h"
+
+/* Fails unless this process can load XDP programs. */
+enum status kernel_probe(void);
+
+/*
+ * Loads the program into the kernel, with the subject's globals, and unloads it again. It need
+ * not have loaded here. Sets "kernel" in `report`: {accepted} and, for a refusal, {reason, log}.
+ *
+ * Returns STATUS_NO for a refusal. Other failures print why, and leave the report as it is.
+ */
+enum status kernel_verify(const struct subject *subject, struct xdpb_program *program,
+                          json_t *report);
+
+#endif
