@@ -32,6 +32,12 @@ def replay(tmp_path):
     return functools.partial(command.replay, tmp_path)
 
 
+@pytest.fixture
+def compare(tmp_path):
+    """compare(obj, frames, *options, maps={...}, status=0) returns a Result."""
+    return functools.partial(command.compare, tmp_path)
+
+
 @pytest.fixture(scope="session")
 def compile_bpf():
     """compile_bpf(source, clang="clang-14", cpu="v3") returns an object's path."""

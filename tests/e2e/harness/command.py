@@ -65,15 +65,22 @@ class Replay:
         return [bytes.fromhex(line["data"]) for line in self.trace]
 
 
+def _write_inputs(directory, frames, maps):
+    """Returns the capture's path and, if there are maps, their option."""
+    capture, map_file = directory / "in", directory / "maps.json"
+    capture.write_bytes(frames if isinstance(frames, bytes) else pcap.classic(frames))
+    if maps is None:
+        return [capture]
+    map_file.write_text(json.dumps(maps))
+    return [capture, "--maps", map_file]
+
+
 def replay(directory, obj, frames, *options, maps=None):
     """Replays frames, or a capture's bytes, with every output on. `maps` is a map file."""
-    capture, trace, out, dump = (directory / name for name in ("in", "trace", "out", "dump"))
-    capture.write_bytes(frames if isinstance(frames, bytes) else pcap.classic(frames))
-    if maps is not None:
-        (directory / "maps.json").write_text(json.dumps(maps))
-        options = (*options, "--maps", directory / "maps.json")
+    trace, out, dump = (directory / name for name in ("trace", "out", "dump"))
+    inputs = _write_inputs(directory, frames, maps)
     outputs = ("--trace", trace, "--out", out, "--dump-maps", dump)
-    result = run("replay", obj, capture, "--json", *outputs, *options)
+    result = run("replay", obj, *inputs, "--json", *outputs, *options)
     return Replay(
         summary=result.json,
         stderr=result.stderr,
@@ -81,3 +88,10 @@ def replay(directory, obj, frames, *options, maps=None):
         out={path.stem: pcap.read_frames(path) for path in out.glob("*.pcap")},
         maps=json.loads(dump.read_text()),
     )
+
+
+def compare(directory, obj, frames, *options, maps=None, status=0, **popen_args):
+    """Compares frames, or a capture's bytes, without timing them unless `options` asks."""
+    speed = () if "--speed" in options else ("--speed", "off")
+    inputs = _write_inputs(directory, frames, maps)
+    return run("compare", obj, *inputs, "--json", *speed, *options, status=status, **popen_args)

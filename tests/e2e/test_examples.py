@@ -1,0 +1,183 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Each program of bpf_progs/ does its job with its map file, as it does in the kernel."""
+
+import json
+import os
+from collections import Counter
+from ipaddress import ip_address
+
+import pytest
+
+from harness import packets, pcap, traffic
+from harness.packets import tcp, udp
+from harness.paths import ROOT
+
+EXAMPLES = ROOT / "bpf_progs"
+DROP, PASS, TX = "XDP_DROP", "XDP_PASS", "XDP_TX"
+VIP4, VIP6 = "203.0.113.1", "2001:db8::1"
+MALFORMED = tcp()[:20]
+
+
+def map_file(name):
+    path = EXAMPLES / f"{name}.json"
+    return json.loads(path.read_text()) if path.exists() else None
+
+
+@pytest.fixture
+def example(replay, bpf_prog):
+    def run(name, frames, *options, **maps):
+        return replay(bpf_prog(name), frames, *options, maps=(map_file(name) or {}) | maps)
+
+    return run
+
+
+def packets_by_cpu(entry):
+    return [slot["value"]["packets"] for slot in entry["formatted"]["values"]]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.c")))
+def test_matches_the_kernel(compare, bpf_prog, name, engine):
+    if name == "spreader" and os.cpu_count() < 2:
+        pytest.skip("its map file names two CPUs")
+    if name == "forwarder" and not os.path.exists("/dev/net/tun"):
+        pytest.skip("its devices need /dev/net/tun")
+    result = compare(bpf_prog(name), traffic.mixed(), "--engine", engine, maps=map_file(name))
+    assert result.json["result"] == "match"
+
+
+@pytest.mark.parametrize(("name", "action"), [("drop", DROP), ("pass", PASS)])
+def test_fixed_verdicts(example, name, action):
+    assert example(name, [udp(), MALFORMED]).actions == [action] * 2
+
+
+def test_macswap(example):
+    swapped = udp(src_mac=packets.DST_MAC, dst_mac=packets.SRC_MAC)
+    assert example("macswap", [udp()]).out["tx"] == [swapped]
+
+
+def test_counter(example):
+    frames = [udp(), tcp(b"data")]
+    result = example("counter", frames)
+    assert result.out["pass"] == frames
+    on_cpu_0 = result.maps["totals"][0]["formatted"]["values"][0]["value"]
+    assert on_cpu_0 == {"packets": 2, "bytes": sum(map(len, frames))}
+
+
+def check_verdicts(example, name, cases, *options):
+    result = example(name, [frame for frame, _ in cases], *options)
+    assert result.actions == [action for _, action in cases]
+    return result
+
+
+def test_blocklist(example):
+    cases = [
+        (udp(src="192.0.2.66"), DROP),
+        (tcp(src="192.0.2.66", vlans=(5, 6)), DROP),
+        (udp(src="192.0.2.67", dst="192.0.2.66"), PASS),
+        (udp(src="2001:db8:bad::1", dst=VIP6), DROP),
+        (udp(src="2001:db8:bad::2", dst=VIP6), PASS),
+        (packets.arp_request(src="192.0.2.66"), PASS),
+        (MALFORMED, DROP),
+    ]
+    entries = check_verdicts(example, "blocklist", cases).maps["blocked_v4"]
+    drops = {entry["formatted"]["key"]: entry["formatted"]["value"] for entry in entries}
+    assert drops == {"192.0.2.66": 2, "198.51.100.7": 0}
+
+
+def test_firewall_takes_the_longest_prefix(example):
+    cases = [
+        (udp(src="192.0.2.15"), DROP),
+        (udp(src="192.0.2.16"), PASS),
+        (udp(src="192.0.2.32"), DROP),
+        (tcp(src="198.51.100.7", dport=1023), DROP),
+        (tcp(src="198.51.100.7", dport=1024), PASS),
+        (udp(src="198.51.100.7", dport=53), PASS),
+        (udp(src="2001:db8:bad:1::9", dst=VIP6), DROP),
+        (udp(src="2001:db8:bae::9", dst=VIP6), PASS),
+    ]
+    check_verdicts(example, "firewall", cases)
+
+
+def test_closed_firewall(example):
+    cases = [(udp(src="10.0.0.1"), DROP), (udp(src="192.0.2.16"), PASS)]
+    check_verdicts(example, "firewall", cases, "--set", "default_action=DENY")
+
+
+def test_ratelimit_gives_each_source_a_burst_and_then_its_rate(example):
+    # Three sources, each with a packet every millisecond for 100 ms. Two share an IPv6 /64.
+    sources = [udp(), udp(src="fd00::1", dst=VIP6), udp(src="fd00::2", dst=VIP6)]
+    times = [time for time in pcap.default_times(101) for _ in sources]
+    passed = Counter(example("ratelimit", pcap.classic(sources * 101, times)).out["pass"])
+    assert passed[sources[0]] == passed[sources[1]] + passed[sources[2]] == 20 + 10
+
+
+def unwrap(frame):
+    """Checks the outer headers, and returns the backend and the inner packet."""
+    assert frame[:12] == packets.mac(packets.SRC_MAC) + packets.mac(packets.DST_MAC)
+    if frame[12:14] == b"\x08\x00":
+        header, inner = frame[14:34], frame[34:]
+        assert packets.checksum(header) == 0
+        assert int.from_bytes(header[2:4], "big") == 20 + len(inner)
+        protocol, source, backend = header[9], header[12:16], header[16:]
+    else:
+        header, inner = frame[14:54], frame[54:]
+        assert int.from_bytes(header[4:6], "big") == len(inner)
+        protocol, source, backend = header[6], header[8:24], header[24:]
+    assert protocol == {4: 4, 6: 41}[inner[0] >> 4]
+    assert str(ip_address(source)) in ("10.0.0.1", "fd00::1")
+    return str(ip_address(backend)), inner
+
+
+@pytest.mark.parametrize(
+    ("client", "service", "pool"),
+    [
+        (packets.SRC4, VIP4, {"10.0.1.1", "10.0.1.2", "10.0.1.3", "fd00:1::4"}),
+        ("fd00::77", VIP6, {"10.0.1.3", "fd00:1::4", "fd00:1::5"}),
+    ],
+)
+def test_balancer_spreads_connections_and_keeps_them(example, client, service, pool):
+    frames = [tcp(src=client, dst=service, sport=port) for port in range(2000, 2100)]
+    first = example("balancer", frames)
+    backends, inner = zip(*map(unwrap, first.out["tx"]), strict=True)
+    assert list(inner) == [frame[14:] for frame in frames]
+    assert set(backends) == pool
+
+    services = [s | {"value": {"first": 0, "count": 1}} for s in map_file("balancer")["services"]]
+    newcomer = tcp(src=client, dst=service, sport=9)
+    second = example(
+        "balancer", [*frames, newcomer], services=services, connections=first.maps["connections"]
+    )
+    assert [unwrap(frame)[0] for frame in second.out["tx"]] == [*backends, "10.0.1.1"]
+
+
+def test_balancer_passes_other_traffic(example):
+    cases = [
+        (udp(dst=VIP4, dport=53), TX),
+        (udp(dst=VIP4, dport=80), PASS),
+        (tcp(dst=VIP4, vlans=(5,)), PASS),
+        (tcp(dst=VIP4, frag=0x2000), PASS),
+        (MALFORMED, DROP),
+    ]
+    check_verdicts(example, "balancer", cases)
+
+
+def test_forwarder_switches_floods_and_tags(example):
+    second, third, unknown = (f"02:00:00:00:00:0{number}" for number in (2, 3, 9))
+    out = example("forwarder", [udp(dst_mac=mac) for mac in (second, third, unknown)]).out
+    assert out["dev-2"] == [udp(dst_mac=mac) for mac in (second, unknown)]
+    assert out["dev-3"] == [udp(dst_mac=mac, vlans=(100,)) for mac in (third, unknown)]
+    assert "dev-1" not in out
+
+
+def test_spreader_keeps_both_directions_together(example):
+    ports = range(2000, 2100)
+    requests = [tcp(sport=port) for port in ports]
+    replies = [tcp(src=packets.DST4, dst=packets.SRC4, sport=80, dport=port) for port in ports]
+    shares = []
+    for frames in (requests, replies):
+        result = example("spreader", frames)
+        assert sorted(result.out["pass"]) == sorted(frames)
+        shares.append(packets_by_cpu(result.maps["arrivals"][0])[:2])
+    assert shares[0] == shares[1]
+    assert sum(shares[0]) == len(ports) and min(shares[0]) > 30
