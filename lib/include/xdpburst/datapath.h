@@ -60,7 +60,7 @@ struct xdpb_batch {
 #define XDPB_MAX_MERGED_SEGMENTS 64
 
 /**
- * Takes frames, as rte_eth_tx_burst() does.
+ * Takes frames, as rte_eth_tx_burst() does. It may reorder the array.
  *
  * @return How many, from the first, it now owns. The library counts the rest and frees them.
  */
@@ -126,6 +126,8 @@ enum xdpb_port_flag {
 	XDPB_PORT_GRO = 1 << 0,
 	/** The port can send chains. Otherwise they are made linear, or dropped if too long. */
 	XDPB_PORT_CHAINS = 1 << 1,
+	/** With XDPB_PORT_GRO, leave UDP alone: a TAP device takes it merged from Linux 6.2 on. */
+	XDPB_PORT_GRO_TCP_ONLY = 1 << 2,
 };
 
 /**
@@ -143,8 +145,7 @@ struct xdpb_port_opts {
 	 * Default: all that an ethdev has; 1 for a sink.
 	 */
 	uint32_t tx_queues;
-	/** Frames from other ports may have 18 bytes more. Default: the ethdev's; none for a sink.
-	 */
+	/** Passed and redirected frames may be 18 bytes longer. Default: the ethdev's, or none. */
 	uint32_t mtu;
 };
 
@@ -173,7 +174,7 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
  *
  * Errors: those of xdpb_program_load(); EINVAL, a program for a map's entries, an object with too
  * few CPU ids for the workers, or an entry with no port or socket; ENODEV, a cpumap entry with no
- * worker; EBUSY, the object belongs to another data path.
+ * worker; EBUSY, such a map belongs to another data path.
  */
 XDPB_API int xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program);
 
@@ -292,7 +293,11 @@ struct xdpb_pool_opts {
 	uint32_t workers;    /**< Default: 1. */
 	uint32_t frame_size; /**< The longest frame in one mbuf. Default: 2,048. */
 	uint32_t cache_size; /**< Default: 256. */
+	size_t mbufs;        /**< Their number, if it is not to follow from the above. */
 };
+
+/** At most how much of the EAL's memory such a pool takes. Needs no EAL. 0 for bad options. */
+XDPB_API uint64_t xdpb_pool_bytes(const struct xdpb_pool_opts *opts);
 
 /**
  * Creates an mbuf pool that the rings, caches and workers together cannot empty, with room for

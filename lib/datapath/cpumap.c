@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * cpumap: any worker enqueues, and the worker with the entry's CPU id dequeues.
+ *
+ * A control thread creates a ring and pushes it to that worker, which owns it from then on. When
+ * the entry is replaced or deleted, the control thread only starts a grace period. Once that is
+ * over no producer can reach the ring, so the worker frees it as soon as it finds it empty.
+ */
+#include "datapath/cpumap.h"
+
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "datapath/recycle.h"
+#include "datapath/redirect.h"
+#include "datapath/ring.h"
+
+enum {
+	MAX_HOPS = 32,
+	/* Enough for GRO to find its merges; little enough not to starve the worker's RX queues. */
+	BURSTS_PER_DRAIN = 4,
+};
+
+struct xdpb_cpu_ring {
+	struct rte_ring *frames;
+	const struct xdpb_target *program;
+	uint32_t cpu;
+	uint64_t retired; /* the grace period's token; 0 while the entry exists */
+	struct xdpb_cpu_ring *next;
+};
+
+/* What follows a frame travels beside it, so that the producer need not write to the mbuf. */
+struct queued_frame {
+	struct rte_mbuf *mbuf;
+	int32_t growth;
+	uint16_t port_slot;
+	uint8_t meta_length;
+	uint8_t hops;
+};
+
+static const uint8_t drop_causes[] =
+	XDPB_CAUSES(XDPB_COUNT_CPUMAP_DROPPED, XDPB_COUNT_CPUMAP_ABORTED);
+
+static struct xdpb_worker *
+consumer_of(const struct xdpb_datapath *datapath, uint32_t cpu)
+{
+	if (datapath->opts.stand_in != NULL && xdpb_worker_count(datapath) > 0)
+		return datapath->workers[0];
+	return xdpb_worker_find(datapath, cpu);
+}
+
+int
+xdpb_cpumap_change(void *context, struct xdpb_map *map,
+                   const struct xdpb_redirect_entry *before __rte_unused,
+                   struct xdpb_redirect_entry *after)
+{
+	const struct xdpb_datapath *datapath = context;
+
+	if (after == NULL)
+		return 0;
+
+	struct xdpb_worker *worker = consumer_of(datapath, after->key);
+	if (worker == NULL)
+		return xdpb_fail(ENODEV, "map '%s': no worker runs as CPU %u", map->def.name,
+		                 after->key);
+
+	/* A simulation drains after every burst, so a ring that holds one loses nothing. */
+	uint32_t capacity = datapath->opts.stand_in != NULL ? XDPB_MAX_BURST : after->value;
+	struct xdpb_cpu_ring *ring = xdpb_alloc_lines(sizeof(*ring));
+	if (ring == NULL)
+		return -ENOMEM;
+	ring->frames = xdpb_ring_create(capacity, sizeof(struct queued_frame),
+	                                datapath->opts.workers == 1);
+	if (ring->frames == NULL) {
+		free(ring);
+		return -ENOMEM;
+	}
+	ring->program = after->program;
+	ring->cpu = after->key;
+	ring->next = __atomic_load_n(&worker->new_rings, __ATOMIC_RELAXED);
+	while (!__atomic_compare_exchange_n(&worker->new_rings, &ring->next, ring, true,
+	                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		continue;
+	after->attachment = ring;
+	return 0;
+}
+
+void
+xdpb_cpumap_retire(void *context __rte_unused, struct xdpb_map *map __rte_unused,
+                   const struct xdpb_redirect_entry *entry)
+{
+	struct xdpb_cpu_ring *ring = entry->attachment;
+
+	__atomic_store_n(&ring->retired, xdpb_rcu_start(), __ATOMIC_RELEASE);
+}
+
+void
+xdpb_cpu_ring_enqueue(struct xdpb_cpu_ring *ring, const struct xdpb_burst *burst,
+                      struct rte_mbuf *const *mbufs, const struct xdpb_head *heads, uint32_t count)
+{
+	struct queued_frame frames[XDPB_MAX_BURST];
+
+	if (burst->hops == MAX_HOPS) {
+		xdpb_drop(burst, burst->counts, mbufs, count, XDPB_COUNT_CPUMAP_LOOP);
+		return;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		frames[i] = (struct queued_frame){
+			.mbuf = mbufs[i],
+			.growth = heads[i].growth,
+			.port_slot = burst->port->slot,
+			.meta_length = heads[i].meta_length,
+			.hops = burst->hops + 1,
+		};
+
+	uint32_t queued =
+		rte_ring_enqueue_burst_elem(ring->frames, frames, sizeof(frames[0]), count, NULL);
+	xdpb_count(burst->counts, XDPB_COUNT_CPUMAP_ENQUEUED, queued);
+	xdpb_count(burst->counts, XDPB_COUNT_CPUMAP_ENQUEUE_BULKS, 1);
+	xdpb_drop(burst, burst->counts, mbufs + queued, count - queued, XDPB_COUNT_CPUMAP_FULL);
+}
+
+static void
+run_second_program(const struct xdpb_burst *burst, const struct xdpb_exec *exec)
+{
+	struct xdpb_verdicts verdicts;
+
+	xdpb_burst_run(burst, exec, burst->worker->run, &verdicts);
+
+	struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, burst->count);
+	uint64_t drops = xdpb_set_all(burst->count) & ~(sorted.pass | sorted.redirect);
+	if (drops != 0)
+		xdpb_drop_by_verdict(burst, burst->counts, drops, &verdicts, &sorted, drop_causes);
+	if (sorted.redirect != 0)
+		xdpb_redirect(burst, sorted.redirect, exec->features);
+	if (sorted.pass != 0)
+		xdpb_pass(burst, sorted.pass);
+}
+
+/* Handles as one burst the leading frames that came the same way, and returns their number. */
+static uint32_t
+handle_alike(struct xdpb_worker *worker, const struct xdpb_cpu_ring *ring,
+             const struct queued_frame *frames, uint32_t limit)
+{
+	struct xdpb_head *heads = worker->run->heads;
+	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
+	uint32_t count = 0;
+
+	do {
+		rte_prefetch0(frames[count].mbuf);
+		mbufs[count] = frames[count].mbuf;
+		heads[count].growth = frames[count].growth;
+		heads[count].meta_length = frames[count].meta_length;
+		count++;
+	} while (count < limit && frames[count].port_slot == frames[0].port_slot &&
+	         frames[count].hops == frames[0].hops);
+
+	struct xdpb_burst burst = {
+		.worker = worker,
+		.port = worker->datapath->ports[frames[0].port_slot],
+		.counts = &worker->counts[frames[0].port_slot],
+		.mbufs = mbufs,
+		.heads = heads,
+		.count = count,
+		.cpu = ring->cpu,
+		.hops = frames[0].hops,
+	};
+	xdpb_count(burst.counts, XDPB_COUNT_CPUMAP_DEQUEUED, count);
+	xdpb_count(burst.counts, XDPB_COUNT_CPUMAP_DEQUEUE_BULKS, 1);
+	if (ring->program != NULL)
+		run_second_program(&burst, xdpb_target_exec(ring->program));
+	else
+		xdpb_pass(&burst, xdpb_set_all(count));
+	return count;
+}
+
+static uint32_t
+drain_ring(struct xdpb_worker *worker, const struct xdpb_cpu_ring *ring)
+{
+	struct queued_frame frames[XDPB_MAX_BURST];
+	uint32_t total = 0;
+	uint32_t left = 1;
+
+	xdpb_rcu_enter(&worker->reader);
+	for (uint32_t round = 0; round < BURSTS_PER_DRAIN && left > 0; round++) {
+		uint32_t count = rte_ring_sc_dequeue_burst_elem(
+			ring->frames, frames, sizeof(frames[0]), XDPB_MAX_BURST, &left);
+
+		for (uint32_t done = 0; done < count;)
+			done += handle_alike(worker, ring, frames + done, count - done);
+		total += count;
+	}
+	xdpb_pass_flush(worker);
+	xdpb_rcu_leave(&worker->reader);
+	return total;
+}
+
+/* Appends the rings that control threads have pushed, so that older ones are drained first. */
+static void
+adopt_rings(struct xdpb_worker *worker)
+{
+	/* Pairs with the release in xdpb_cpumap_change(). */
+	struct xdpb_cpu_ring *ring =
+		__atomic_exchange_n(&worker->new_rings, NULL, __ATOMIC_ACQUIRE);
+	struct xdpb_cpu_ring **end = &worker->rings;
+
+	while (*end != NULL)
+		end = &(*end)->next;
+	while (ring != NULL) {
+		struct xdpb_cpu_ring *older = ring->next;
+
+		ring->next = *end;
+		*end = ring;
+		ring = older;
+	}
+}
+
+static void
+remove_ring(struct xdpb_cpu_ring **link)
+{
+	struct xdpb_cpu_ring *ring = *link;
+
+	*link = ring->next;
+	xdpb_ring_destroy(ring->frames, sizeof(struct queued_frame));
+	free(ring);
+}
+
+uint32_t
+xdpb_worker_drain(struct xdpb_worker *worker)
+{
+	uint32_t total = 0;
+
+	if (unlikely(__atomic_load_n(&worker->new_rings, __ATOMIC_RELAXED) != NULL))
+		adopt_rings(worker);
+	for (struct xdpb_cpu_ring **link = &worker->rings; *link != NULL;) {
+		struct xdpb_cpu_ring *ring = *link;
+		/* Pairs with the release in xdpb_cpumap_retire(). Asked before the ring is. */
+		uint64_t token = __atomic_load_n(&ring->retired, __ATOMIC_ACQUIRE);
+		bool unreachable = token != 0 && xdpb_rcu_poll(token);
+
+		if (!rte_ring_empty(ring->frames)) {
+			total += drain_ring(worker, ring);
+		} else if (unreachable) {
+			remove_ring(link);
+			continue;
+		}
+		link = &ring->next;
+	}
+	return total;
+}
+
+void
+xdpb_cpu_rings_destroy(struct xdpb_worker *worker)
+{
+	adopt_rings(worker);
+	while (worker->rings != NULL)
+		remove_ring(&worker->rings);
+}

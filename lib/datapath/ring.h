@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Rings with one consumer, in ordinary memory: they need no name, and no memzone. */
+#ifndef XDPB_DATAPATH_RING_H
+#define XDPB_DATAPATH_RING_H
+
+#include <stdbool.h>
+
+#include <rte_ring.h>
+
+/* Holds exactly `capacity` elements, each of which starts with an mbuf pointer. */
+struct rte_ring *xdpb_ring_create(uint32_t capacity, uint32_t element_size, bool one_producer);
+
+/* Frees the frames in it too. Accepts NULL. */
+void xdpb_ring_destroy(struct rte_ring *ring, uint32_t element_size);
+
+#endif

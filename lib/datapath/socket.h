@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ring behind an XSKMAP entry. */
+#ifndef XDPB_DATAPATH_SOCKET_H
+#define XDPB_DATAPATH_SOCKET_H
+
+#include "datapath/burst.h"
+#include "map/redirect.h"
+
+/* Gives the entry the socket that its value names. `context` is the data path. */
+int xdpb_xskmap_change(void *context, struct xdpb_map *map,
+                       const struct xdpb_redirect_entry *before, struct xdpb_redirect_entry *after);
+
+void xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *burst,
+                         struct rte_mbuf **mbufs, uint32_t count);
+
+/* Frees its frames too. */
+void xdpb_socket_destroy(struct xdpb_socket *socket);
+
+#endif

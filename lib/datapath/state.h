@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A data path, its ports and its workers.
+ *
+ * Control threads add ports and workers under `lock`, and publish them with release stores; they
+ * are never removed, so readers take no lock. A worker is inside an RCU section from before it
+ * loads a program until it has flushed every frame, and holds nothing between calls.
+ */
+#ifndef XDPB_DATAPATH_STATE_H
+#define XDPB_DATAPATH_STATE_H
+
+#include <pthread.h>
+
+#include <rte_spinlock.h>
+
+#include <xdpburst/datapath.h>
+
+#include "common/arena.h"
+#include "common/rcu.h"
+#include "datapath/counters.h"
+#include "helper/run.h"
+
+enum {
+	XDPB_MAX_PORTS = 256,
+	XDPB_PORT_BUCKETS = 2 * XDPB_MAX_PORTS,
+};
+
+struct xdpb_tx_lock {
+	alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t lock;
+};
+
+struct xdpb_port {
+	const struct xdpb_target *program; /* NULL for none; swapped with release order */
+	uint32_t ifindex;
+	uint32_t slot; /* from 1, in the order added; 0 for the stand-in */
+	uint32_t max_length;
+	uint32_t shared_queues; /* the first so many have several workers, and a lock */
+	uint16_t ethdev;
+	bool up;
+	xdpb_sink_fn sink; /* NULL for an ethdev */
+	void *sink_arg;
+	struct xdpb_port_opts opts;
+	struct xdpb_datapath *datapath;
+	struct xdpb_tx_lock *tx_locks;
+};
+
+struct xdpb_queue {
+	struct xdpb_worker *worker;
+	const struct xdpb_port *port;
+	struct rte_mempool *pool;
+	uint32_t index;
+	struct xdpb_queue *next;
+};
+
+struct xdpb_worker {
+	struct xdpb_datapath *datapath;
+	struct xdpb_rcu_reader reader;
+	struct xdpb_run *run;
+	/* Its own, since a full stage is flushed while the burst's records are still being read. */
+	struct xdpb_run *egress_run;
+	struct xdpb_stages *stages;
+	struct xdpb_gro *gro;
+	uint32_t cpu;
+	uint32_t number; /* from 0, in the order added */
+	struct xdpb_queue *queues;
+	struct xdpb_cpu_ring *rings;     /* oldest first; the worker's alone */
+	struct xdpb_cpu_ring *new_rings; /* newest first; control threads push, the worker takes */
+	uint64_t times[XDPB_MAX_BURST];
+	struct xdpb_counts counts[1 + XDPB_MAX_PORTS]; /* by slot */
+};
+
+struct xdpb_datapath {
+	struct xdpb_datapath_opts opts;
+	uint32_t port_count;
+	uint32_t worker_count;
+	struct xdpb_port *ports[1 + XDPB_MAX_PORTS];  /* by slot */
+	struct xdpb_port *buckets[XDPB_PORT_BUCKETS]; /* by ifindex, probed linearly */
+
+	pthread_mutex_t lock;
+	XDPB_VECTOR(struct xdpb_map *) hooked_maps;
+	const struct xdpb_object *smallest_object; /* the attached one with the fewest CPU ids */
+
+	/* Not `lock`: a map's hook takes this one under the map's own, which `lock` is held around.
+	 */
+	pthread_mutex_t sockets_lock;
+	XDPB_VECTOR(struct xdpb_socket *) sockets;
+	uint32_t last_socket_id;
+
+	struct xdpb_worker *workers[];
+};
+
+/* Zeroed memory on cache lines of its own, for free(). NULL with the error set. */
+void *xdpb_alloc_lines(size_t size);
+
+static inline uint32_t
+xdpb_worker_count(const struct xdpb_datapath *datapath)
+{
+	/* Pairs with the release in xdpb_datapath_add_worker(). */
+	return __atomic_load_n(&datapath->worker_count, __ATOMIC_ACQUIRE);
+}
+
+/* The worker with this CPU id, or NULL. */
+struct xdpb_worker *xdpb_worker_find(const struct xdpb_datapath *datapath, uint32_t cpu);
+
+/* The port with this ifindex, failing that the stand-in, failing that NULL. */
+const struct xdpb_port *xdpb_port_find(const struct xdpb_datapath *datapath, uint32_t ifindex);
+
+/* For bpf_check_mtu(). A port without an MTU reads as Ethernet's. */
+int xdpb_port_mtu(void *datapath, uint32_t ifindex);
+
+int xdpb_port_add_stand_in(struct xdpb_datapath *datapath);
+
+static inline bool
+xdpb_port_is_up(const struct xdpb_port *port)
+{
+	return __atomic_load_n(&port->up, __ATOMIC_ACQUIRE);
+}
+
+/* Fails unless the object has a CPU id `cpu`. */
+int xdpb_check_cpu_id(const struct xdpb_object *object, uint32_t cpu);
+
+/* Lets go of the maps that were hooked after the first `keep`. */
+void xdpb_unhook_maps(struct xdpb_datapath *datapath, uint32_t keep);
+
+#endif

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The way out of a port. */
+#include <rte_ethdev.h>
+
+#include "datapath/recycle.h"
+
+static const uint8_t sent_counters[] = {
+	[XDPB_PASS] = XDPB_COUNT_FORWARDED,
+	[XDPB_TX] = XDPB_COUNT_TRANSMITTED,
+	[XDPB_REDIRECT] = XDPB_COUNT_REDIRECTED,
+};
+
+struct xdpb_exit
+xdpb_exit_to(const struct xdpb_burst *burst, uint32_t ifindex, enum xdpb_action action)
+{
+	const struct xdpb_port *port = xdpb_port_find(burst->worker->datapath, ifindex);
+
+	return (struct xdpb_exit){
+		.port = port,
+		.counts = port != NULL ? &burst->worker->counts[port->slot] : burst->counts,
+		.ifindex = ifindex,
+		.action = action,
+	};
+}
+
+void
+xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
+               struct rte_mbuf *const *mbufs, uint32_t count, enum xdpb_count cause)
+{
+	xdpb_drop(burst, exit->counts, mbufs, count,
+	          exit->copies ? XDPB_COUNT_COPIES_DROPPED : cause);
+}
+
+static uint32_t
+drop_too_long(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf **mbufs,
+              struct xdpb_head *heads, uint32_t count)
+{
+	uint32_t max_length = exit->port->max_length;
+	uint32_t kept = 0;
+
+	while (kept < count && likely(mbufs[kept]->pkt_len <= max_length))
+		kept++;
+	for (uint32_t i = kept; i < count; i++) {
+		if (mbufs[i]->pkt_len > max_length) {
+			xdpb_exit_drop(burst, exit, &mbufs[i], 1, XDPB_COUNT_TOO_LONG);
+			continue;
+		}
+		if (heads != NULL)
+			heads[kept] = heads[i];
+		mbufs[kept++] = mbufs[i];
+	}
+	return kept;
+}
+
+uint32_t
+xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
+                struct rte_mbuf **mbufs, struct xdpb_head *heads, uint32_t count)
+{
+	if (exit->port == NULL || !xdpb_port_is_up(exit->port)) {
+		xdpb_exit_drop(burst, exit, mbufs, count,
+		               exit->port == NULL ? XDPB_COUNT_NO_PORT : XDPB_COUNT_PORT_DOWN);
+		return 0;
+	}
+	/* Like the kernel, leave the length of XDP_TX frames to the driver. */
+	if (exit->action == XDPB_TX || exit->port->max_length == UINT32_MAX)
+		return count;
+	return drop_too_long(burst, exit, mbufs, heads, count);
+}
+
+/* A vector transmit routine would send a chain's first segment, and leak the others. */
+static uint32_t
+remove_chains(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf **mbufs,
+              uint32_t count)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct rte_mbuf *mbuf = mbufs[i];
+
+		if (likely(mbuf->nb_segs == 1) ||
+		    (xdpb_mbuf_is_private(mbuf) && rte_pktmbuf_linearize(mbuf) == 0))
+			mbufs[kept++] = mbuf;
+		else
+			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_CHAINED);
+	}
+	return kept;
+}
+
+static uint32_t
+offer(const struct xdpb_exit *exit, uint32_t queue, struct rte_mbuf **mbufs, uint32_t count)
+{
+	if (exit->port->sink == NULL)
+		return rte_eth_tx_burst(exit->port->ethdev, queue, mbufs, count);
+
+	struct xdpb_batch batch = {
+		.mbufs = mbufs,
+		.count = count,
+		.action = exit->action,
+		.ifindex = exit->ifindex,
+		.queue = queue,
+	};
+	return xdpb_call_sink(exit->port->sink, exit->port->sink_arg, &batch);
+}
+
+void
+xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
+               struct rte_mbuf **mbufs, uint32_t count)
+{
+	const struct xdpb_port *port = exit->port;
+	uint32_t queue = burst->worker->number;
+
+	if (burst->pool == NULL && count > 0 && (port->opts.flags & XDPB_PORT_CHAINS) == 0)
+		count = remove_chains(burst, exit, mbufs, count);
+	if (count == 0)
+		return;
+
+	if (queue >= port->opts.tx_queues)
+		queue %= port->opts.tx_queues;
+	if (queue < port->shared_queues)
+		rte_spinlock_lock(&port->tx_locks[queue].lock);
+	uint32_t sent = offer(exit, queue, mbufs, count);
+	if (queue < port->shared_queues)
+		rte_spinlock_unlock(&port->tx_locks[queue].lock);
+
+	xdpb_count(exit->counts, XDPB_COUNT_TX_FRAMES, count);
+	xdpb_count(exit->counts, XDPB_COUNT_TX_BULKS, 1);
+	xdpb_count(exit->counts,
+	           exit->copies ? XDPB_COUNT_COPIES_SENT : sent_counters[exit->action], sent);
+	if (unlikely(sent < count))
+		xdpb_exit_drop(burst, exit, mbufs + sent, count - sent, XDPB_COUNT_TX_FULL);
+}
+
+void
+xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
+              enum xdpb_action action)
+{
+	struct xdpb_exit exit = xdpb_exit_to(burst, ifindex, action);
+	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
+	uint32_t count = xdpb_burst_gather(burst, set, mbufs);
+
+	xdpb_exit_send(burst, &exit, mbufs, xdpb_exit_admit(burst, &exit, mbufs, NULL, count));
+}
