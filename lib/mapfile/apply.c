@@ -8,8 +8,6 @@
 #include "common/error.h"
 #include "mapfile/check.h"
 #include "mapfile/mapfile.h"
-#include "mapfile/scalar.h"
-#include "runtime/choices.h"
 
 /* A map that the file has entries for. */
 struct target {
@@ -26,61 +24,8 @@ struct job {
 	struct target *targets;  /* by map id, less one */
 	struct target **of_list; /* by the list's place in the file */
 	struct target *current;
-	const struct xdpb_map *outer;
 	bool storing;
 };
-
-static bool
-file_lists(const struct xdpb_mapfile *file, const char *name)
-{
-	for (uint32_t i = 0; i < file->lists.count; i++)
-		if (file->lists.items[i].name != NULL &&
-		    strcmp(file->lists.items[i].name, name) == 0)
-			return true;
-	return false;
-}
-
-static int
-create_inner_map(void *context, const struct xdpb_entry *entry)
-{
-	const struct job *job = context;
-	bool sized = xdpb_entry_has(entry, XDPB_FIELD_MAX_ENTRIES);
-	char name[XDPB_NAME_SIZE];
-	uint32_t size = 0;
-
-	if (sized &&
-	    (!xdpb_number_read_u32(entry->fields[XDPB_FIELD_MAX_ENTRIES], &size) || size == 0))
-		return xdpb_fail(EINVAL, "max_entries: expected a number above 0");
-	if (!xdpb_json_text(xdpb_entry_named_value(entry), name, sizeof(name)))
-		return 0;
-
-	const struct xdpb_map *inner = xdpb_object_map_by_name(job->object, name);
-	if (inner != NULL && sized && inner->def.max_entries != size)
-		return xdpb_fail(EINVAL, "max_entries: map '%s' exists already, with %u", name,
-		                 inner->def.max_entries);
-	/* A name that appears nowhere else is more likely a slip. */
-	if (inner != NULL || (!sized && !file_lists(job->file, name)))
-		return 0;
-	if (xdpb_object_add_inner_map(job->object, job->outer, name, size) != NULL)
-		return 0;
-	return errno == ENOMEM ? -ENOMEM : -EINVAL;
-}
-
-static int
-create_inner_maps(struct job *job)
-{
-	int err = 0;
-
-	for (uint32_t i = 0; err == 0 && i < job->file->lists.count; i++) {
-		const struct xdpb_list *list = &job->file->lists.items[i];
-
-		job->outer = list->name != NULL ? xdpb_object_map_by_name(job->object, list->name)
-		                                : NULL;
-		if (job->outer != NULL && job->outer->def.inner != NULL)
-			err = xdpb_list_walk(job->file, list, list->name, create_inner_map, job);
-	}
-	return err;
-}
 
 static int
 find_targets(struct job *job)
@@ -128,12 +73,13 @@ apply_bloom_piece(struct job *job, const struct xdpb_entry *entry)
 	                      entry->fields[XDPB_FIELD_BLOOM], &piece);
 	if (err != 0)
 		return err;
-	if (piece.format != ours.format || piece.hashes != ours.hashes || piece.size != ours.size ||
+	if (piece.format != ours.format)
+		return xdpb_fail(EINVAL, "bloom: this version does not know format %u",
+		                 piece.format);
+	if (memcmp(&piece, &ours, offsetof(struct xdpb_bloom_piece, offset)) != 0 ||
 	    piece.offset >= ours.size)
-		return xdpb_fail(
-			EINVAL,
-			"bloom: these are not bits of a filter of format %u, %u hashes and size %u",
-			ours.format, ours.hashes, ours.size);
+		return xdpb_fail(EINVAL,
+		                 "bloom: the bits are of a filter that was declared differently");
 	for (uint32_t i = 0; job->storing && i < sizeof(piece.bits) && piece.offset + i < ours.size;
 	     i++)
 		__atomic_fetch_or(&bits[piece.offset + i], piece.bits[i], __ATOMIC_RELAXED);
@@ -188,7 +134,7 @@ apply_lists(struct job *job)
 static int
 check_file(struct job *job)
 {
-	int err = create_inner_maps(job);
+	int err = xdpb_mapfile_create_inner_maps(job->file, job->object);
 
 	if (err == 0)
 		err = find_targets(job);

@@ -55,8 +55,8 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 	if (count == 0)
 		return 0;
 	if (map->unsupported != NULL)
-		return xdpb_fail(EINVAL, "map '%s' cannot take entries: %s is not supported", map->def.name,
-		                 map->unsupported);
+		return xdpb_fail(EINVAL, "map '%s' cannot take entries: %s is not supported",
+		                 map->def.name, map->unsupported);
 	if (shape->storage == XDPB_STORAGE_NONE)
 		return xdpb_fail(EINVAL, "map '%s' cannot take entries: only programs write a %s",
 		                 map->def.name, xdpb_map_type_name(map->def.type));

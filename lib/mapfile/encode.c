@@ -131,7 +131,7 @@ mismatch(struct place place, struct xdpb_json value)
 	if (layout->kind == XDPB_LAYOUT_BOOL)
 		usual = "true or false";
 	else if (layout->kind == XDPB_LAYOUT_INTEGER)
-		usual = "a whole number in range";
+		usual = layout->count != 0 ? "an enum's name or number" : "a whole number in range";
 	else if (layout->kind == XDPB_LAYOUT_ARRAY)
 		usual = xdpb_layout_is_text(layout) ? "text" : "a list";
 	if (layout->kind == XDPB_LAYOUT_SECTION)
@@ -190,10 +190,11 @@ encode_reference(struct job *job, struct place place, struct xdpb_json value)
 	const struct xdpb_object *object = job->encoder->object;
 	bool is_map = place.layout->kind == XDPB_LAYOUT_MAP;
 	char name[XDPB_NAME_SIZE];
-	uint32_t id = 0;
+	struct xdpb_number number;
 
+	/* The kernel's ways to say "none" are 0 and -1. */
 	if (xdpb_json_kind(value) == XDPB_JSON_NULL ||
-	    (xdpb_number_read_u32(value, &id) && id == 0))
+	    (xdpb_number_read(value, &number) && (number.negative || number.magnitude == 0)))
 		return 0;
 	if (!xdpb_json_text(value, name, sizeof(name)))
 		return xdpb_json_expected(is_map ? "the name of a map" : "the name of a program",

@@ -149,8 +149,9 @@ encode_prefix(const struct xdpb_shape *shape, struct xdpb_json key)
 	if (slash != NULL) {
 		*slash++ = '\0';
 		valid = *slash >= '0' && *slash <= '9' &&
-		        xdpb_number_read_u32((struct xdpb_json){slash, slash + strlen(slash)},
-		                             &length);
+		        xdpb_number_read_u32(
+				(struct xdpb_json){.start = slash, .end = slash + strlen(slash)},
+				&length);
 	}
 	if (!valid || xdpb_address_read(text, address) != size)
 		return xdpb_fail(EINVAL,

@@ -34,15 +34,23 @@ find_global(const struct xdpb_image *image, const char *name)
 	return found;
 }
 
+static bool
+is_json(const char *text)
+{
+	struct xdpb_json_document document;
+	int err = xdpb_json_parse(text, strlen(text), &document);
+
+	free(document.extents.items);
+	return err == 0;
+}
+
 /* The value as JSON, for the caller to free: quoted, unless it is JSON or is meant to be. */
 static char *
 as_json(const char *value, const struct xdpb_layout *layout)
 {
-	struct xdpb_json parsed;
 	bool marked = value[0] == '"' || value[0] == '[' || value[0] == '{';
 
-	if (marked ||
-	    (!xdpb_layout_is_text(layout) && xdpb_json_parse(value, strlen(value), &parsed) == 0))
+	if (marked || (!xdpb_layout_is_text(layout) && is_json(value)))
 		return strdup(value);
 
 	json_t *string = json_string(value);
@@ -56,14 +64,15 @@ encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const 
             void *bytes)
 {
 	struct xdpb_encoder encoder = {.object = object};
-	struct xdpb_json parsed = {0};
+	struct xdpb_json_document parsed = {0};
 	char *json = as_json(value, layout);
 	int err = json != NULL ? xdpb_json_parse(json, strlen(json), &parsed)
 	                       : xdpb_fail(EINVAL, "the value is not UTF-8");
 
 	if (err == 0)
-		err = xdpb_encode(&encoder, "value", layout, parsed, bytes);
+		err = xdpb_encode(&encoder, "value", layout, parsed.root, bytes);
 	xdpb_encoder_free(&encoder);
+	free(parsed.extents.items);
 	free(json);
 	return err;
 }

@@ -45,35 +45,26 @@ skip_string(const char *at)
 	return at + 1;
 }
 
-static const char *
-skip_container(const char *at)
+static bool
+is_container(const char *at)
 {
-	int depth = 0;
-
-	do {
-		if (*at == '"') {
-			at = skip_string(at);
-			continue;
-		}
-		depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-		at++;
-	} while (depth != 0);
-	return at;
+	return *at == '[' || *at == '{';
 }
 
 /* Takes the next name or value at or after `at`. False at the end of its container. */
 static bool
-take(const char *at, struct xdpb_json *value)
+take(const char *at, const struct xdpb_json_extent *extent, struct xdpb_json *value)
 {
 	while (*at <= ' ' || *at == ',' || *at == ':')
 		at++;
 	if (*at == ']' || *at == '}')
 		return false;
 	value->start = at;
+	value->extent = extent;
 	if (*at == '"')
 		at = skip_string(at);
-	else if (*at == '[' || *at == '{')
-		at = skip_container(at);
+	else if (is_container(at))
+		at += extent->length;
 	else
 		while (*at > ' ' && *at != ',' && *at != ']' && *at != '}')
 			at++;
@@ -81,17 +72,27 @@ take(const char *at, struct xdpb_json *value)
 	return true;
 }
 
+/* Takes what follows `previous` in the container, or its first item if that is absent. */
+static bool
+take_after(struct xdpb_json container, struct xdpb_json previous, struct xdpb_json *next)
+{
+	if (previous.start == NULL)
+		return take(container.start + 1, container.extent + 1, next);
+	if (is_container(previous.start))
+		previous.extent += previous.extent->nested + 1;
+	return take(previous.end, previous.extent, next);
+}
+
 bool
 xdpb_json_next(struct xdpb_json list, struct xdpb_json *item)
 {
-	return take(item->start != NULL ? item->end : list.start + 1, item);
+	return take_after(list, *item, item);
 }
 
 bool
 xdpb_json_next_member(struct xdpb_json object, struct xdpb_json *name, struct xdpb_json *value)
 {
-	return take(value->start != NULL ? value->end : object.start + 1, name) &&
-	       take(name->end, value);
+	return take_after(object, *value, name) && take_after(object, *name, value);
 }
 
 struct xdpb_json

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * JSON read in place. The text is checked once; after that a value is just a span of it.
+ * JSON read in place. The text is checked and indexed once; then a value is just a span of it.
  *
  * A tree from jansson will not do for map files: it refuses integers past 63 bits, drops repeated
  * names, and takes gigabytes for a million entries. It still decodes escapes and fractions.
@@ -10,6 +10,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "common/arena.h"
 
 enum {
 	XDPB_JSON_MAX_DEPTH = 64
@@ -25,14 +27,30 @@ enum xdpb_json_kind {
 	XDPB_JSON_OBJECT,
 };
 
+/* One for each list and object, in the order in which they open. It lets a reader skip them. */
+struct xdpb_json_extent {
+	uint64_t length : 33;
+	uint64_t nested : 31; /* the extents that follow and lie within this one */
+};
+
 /* Absent when zeroed. */
 struct xdpb_json {
 	const char *start;
 	const char *end;
+	const struct xdpb_json_extent *extent; /* its own, or else that of the next to open */
 };
 
-/* `text` has a NUL after its `length` bytes. Errors, with line and column: EINVAL, E2BIG. */
-int xdpb_json_parse(const char *text, size_t length, struct xdpb_json *root);
+struct xdpb_json_document {
+	struct xdpb_json root;
+	XDPB_VECTOR(struct xdpb_json_extent) extents; /* for the caller to free, whatever happens */
+};
+
+/*
+ * `text` is below 8 GiB, and has a NUL after its `length` bytes.
+ *
+ * Errors: EINVAL and E2BIG, with line and column; ENOMEM.
+ */
+int xdpb_json_parse(const char *text, size_t length, struct xdpb_json_document *document);
 
 /* The line of `text`, counted from 1, that holds `position`. */
 size_t xdpb_json_line(const char *text, const char *position);

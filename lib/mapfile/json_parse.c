@@ -12,6 +12,7 @@ struct parser {
 	const char *text;
 	const char *end;
 	const char *at;
+	struct xdpb_json_document *document;
 };
 
 size_t
@@ -160,14 +161,14 @@ parse_name(struct parser *parser)
 	return 0;
 }
 
+static int parse_value(struct parser *parser, int depth);
+
 static int
-parse_value(struct parser *parser, int depth)
+parse_container(struct parser *parser, int depth)
 {
-	char open = peek(parser);
+	char open = *parser->at;
 	char close = open == '{' ? '}' : ']';
 
-	if (open != '{' && open != '[')
-		return parse_scalar(parser);
 	if (depth == XDPB_JSON_MAX_DEPTH)
 		return fail_here(parser, E2BIG, "the JSON is nested past the limit of 64 levels");
 	parser->at++;
@@ -190,20 +191,43 @@ parse_value(struct parser *parser, int depth)
 	return 0;
 }
 
-int
-xdpb_json_parse(const char *text, size_t length, struct xdpb_json *root)
+static int
+parse_value(struct parser *parser, int depth)
 {
-	struct parser parser = {text, text + length, text};
+	struct xdpb_json_document *document = parser->document;
+	uint32_t index = document->extents.count;
+	char first = peek(parser);
+	const char *start = parser->at;
 
+	if (first != '{' && first != '[')
+		return parse_scalar(parser);
+	if (!XDPB_PUSH(&document->extents, (struct xdpb_json_extent){0}))
+		return -ENOMEM;
+
+	int err = parse_container(parser, depth);
+	document->extents.items[index] = (struct xdpb_json_extent){
+		.length = (uint64_t)(parser->at - start),
+		.nested = document->extents.count - index - 1,
+	};
+	return err;
+}
+
+int
+xdpb_json_parse(const char *text, size_t length, struct xdpb_json_document *document)
+{
+	struct parser parser = {text, text + length, text, document};
+
+	*document = (struct xdpb_json_document){0};
 	peek(&parser);
 	if (parser.at == parser.end)
 		return xdpb_fail(EINVAL, "it is empty, where JSON was expected");
-	root->start = parser.at;
+	document->root.start = parser.at;
 
 	int err = parse_value(&parser, 0);
 	if (err != 0)
 		return err;
-	root->end = parser.at;
+	document->root.end = parser.at;
+	document->root.extent = document->extents.items;
 	peek(&parser);
 	return parser.at == parser.end ? 0
 	                               : unexpected(&parser, "text follows the end of the JSON");

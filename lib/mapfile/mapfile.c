@@ -94,15 +94,16 @@ add_bpftool_lists(struct xdpb_mapfile *file, struct xdpb_json root)
 static int
 read_lists(struct xdpb_mapfile *file)
 {
-	struct xdpb_json root = {0};
 	struct xdpb_json name = {0};
 	struct xdpb_json entries = {0};
 	int err = xdpb_source_read(&file->source, file->path);
 
 	if (err == 0)
-		err = xdpb_json_parse(file->source.text, file->source.length, &root);
+		err = xdpb_json_parse(file->source.text, file->source.length, &file->document);
 	if (err != 0)
 		return err;
+
+	struct xdpb_json root = file->document.root;
 	if (xdpb_json_kind(root) == XDPB_JSON_LIST)
 		return add_bpftool_lists(file, root);
 	if (xdpb_json_kind(root) != XDPB_JSON_OBJECT)
@@ -137,6 +138,7 @@ xdpb_mapfile_close(struct xdpb_mapfile *file)
 		return;
 	xdpb_arena_free(&file->arena);
 	free(file->lists.items);
+	free(file->document.extents.items);
 	free(file->source.buffer);
 	free(file);
 }

@@ -17,6 +17,7 @@ struct xdpb_list {
 
 struct xdpb_mapfile {
 	struct xdpb_source source;
+	struct xdpb_json_document document;
 	struct xdpb_arena arena;
 	XDPB_VECTOR(struct xdpb_list) lists;
 	bool from_bpftool;
@@ -33,5 +34,8 @@ int xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list
 /* The map that a list is for. NULL with a message if there is none, or no telling which. */
 struct xdpb_map *xdpb_list_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
                                   const struct xdpb_object *object);
+
+/* Adds them to the object, whose lock the caller holds. Some may remain after a failure. */
+int xdpb_mapfile_create_inner_maps(const struct xdpb_mapfile *file, struct xdpb_object *object);
 
 #endif

@@ -7,6 +7,7 @@ lib_sources += files(
     'entry.c',
     'format.c',
     'global.c',
+    'inner.c',
     'json.c',
     'json_parse.c',
     'layout.c',

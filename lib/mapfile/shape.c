@@ -42,8 +42,9 @@ static const struct xdpb_layout bloom_bits = {
 	 .layout = &(type),        \
 	 .bit_offset = 8 * offsetof(struct xdpb_bloom_piece, member)}
 static const struct xdpb_member bloom_members[] = {
-	PIECE_MEMBER(format, u32), PIECE_MEMBER(hashes, u32),      PIECE_MEMBER(size, u32),
-	PIECE_MEMBER(offset, u32), PIECE_MEMBER(bits, bloom_bits),
+	PIECE_MEMBER(format, u32),      PIECE_MEMBER(hashes, u32), PIECE_MEMBER(zero_seed, u32),
+	PIECE_MEMBER(value_size, u32),  PIECE_MEMBER(size, u32),   PIECE_MEMBER(offset, u32),
+	PIECE_MEMBER(bits, bloom_bits),
 };
 const struct xdpb_layout xdpb_bloom_piece_layout = {
 	.kind = XDPB_LAYOUT_RECORD,
@@ -75,6 +76,8 @@ xdpb_bloom_describe(struct xdpb_map *map, struct xdpb_bloom_piece *piece)
 	*piece = (struct xdpb_bloom_piece){
 		.format = XDPB_BLOOM_FORMAT,
 		.hashes = map->def.extra != 0 ? (uint32_t)map->def.extra : DEFAULT_BLOOM_HASHES,
+		.zero_seed = (map->def.flags & BPF_F_ZERO_SEED) != 0,
+		.value_size = map->def.value_size,
 		.size = (uint32_t)(word_count * sizeof(*words)),
 	};
 	return (uint8_t *)words;

@@ -36,6 +36,8 @@ enum {
 struct xdpb_bloom_piece {
 	uint32_t format;
 	uint32_t hashes;
+	uint32_t zero_seed; /* 1 with BPF_F_ZERO_SEED, which picks other bits */
+	uint32_t value_size;
 	uint32_t size; /* of all the bits, in bytes */
 	uint32_t offset;
 	uint8_t bits[XDPB_BLOOM_PIECE_SIZE];

@@ -145,19 +145,26 @@ def test_a_dump_of_every_type(run):
 def test_a_dump_reads_back(load, dropped):
     first = load(EVERY_TYPE)
     maps = json.loads(first)
-    for name, entries in maps.items():
+    for entries in maps.values():
         for entry in entries:
             # Only its name says which map to create.
             if "formatted" in entry and not ("max_entries" in entry and "formatted" in dropped):
                 for field in dropped:
                     entry.pop(field, None)
-        assert name in EVERY_TYPE or name in ("ring", "perf", "declared", ".bss")
     assert load(maps if dropped else first) == first
 
 
 def test_a_dump_does_not_depend_on_the_order_of_entries(load):
     entries = [{"key": key, "value": [1, 2, 3]} for key in (256, 1, 70000, 2)]
     assert load({"untyped": entries}) == load({"untyped": entries[::-1]})
+    inner = one(0, "b", max_entries=3) + one(1, "a", max_entries=4)
+    assert load({"by_cpu": inner}) == load({"by_cpu": inner[::-1]})
+
+
+def test_the_bits_of_bloom_format_1_never_change(run):
+    pieces = [entry["bloom"] for entry in run({"bloom": values("10.0.0.2")}).maps["bloom"]]
+    bits = {p["offset"] + i: byte for p in pieces for i, byte in enumerate(p["bits"]) if byte}
+    assert (pieces[0]["format"], bits) == (1, {65: 16, 329: 2, 479: 16, 489: 8, 941: 32})
 
 
 def test_programs_see_the_entries(run):
@@ -295,7 +302,8 @@ BAD = [
     ({"cpus": one(0, {"qsize": 1 << 20})}, "map 'cpus', entry 1"),
     ({"by_cpu": one(0, "lru9")}, "no map is named 'lru9'"),
     ({"by_cpu": one(0, "counts")}, "map 'by_cpu', entry 1"),
-    ({"bloom": [{"bloom": {"format": 2}}]}, "not bits of a filter of format 1"),
+    ({"bloom": [{"bloom": {"format": 2}}]}, "does not know format 2"),
+    ({"bloom": [{"bloom": {"format": 1}}]}, "declared differently"),
     ({"ring": values(1)}, "only programs write a ringbuf"),
     (one(u32(0), u32(1)), "fit several"),
     (one(raw(bytes(9)), u32(1)), "fit none"),
