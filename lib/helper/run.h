@@ -16,6 +16,7 @@
 
 struct rte_mbuf;
 struct xdpb_exec;
+struct xdpb_holdings;
 
 enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
@@ -105,6 +106,10 @@ struct xdpb_run {
 	uint32_t egress_ifindex;
 	const uint64_t *packet_times; /* nanoseconds, by index; NULL for the real clock */
 
+	/* Set once by the data path. `device_mtu` gives -ENODEV for an ifindex that it lacks. */
+	int (*device_mtu)(void *context, uint32_t ifindex);
+	void *device_context;
+
 	/* Between generated code and helpers. */
 	uint64_t fifth_arg;
 	uint32_t misuse;                /* set by a XDPB_HELPER_MAY_FAULT helper to abort */
@@ -113,6 +118,13 @@ struct xdpb_run {
 	uint64_t stack_size;
 	const struct xdpb_exec *tail_target;
 	uint64_t random_state;
+
+	/* The helpers' own. */
+	uint32_t holding; /* not 0 if `holdings` may have something to release */
+	const void *lock; /* the spin lock that the packet holds */
+	struct xdpb_holdings *holdings;
+	uint64_t timestamp_flag; /* 0 if mbufs carry no receive time */
+	int timestamp_offset;
 
 	struct xdpb_head heads[XDPB_MAX_BURST];
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];
@@ -132,8 +144,17 @@ struct xdpb_exec {
 	uint32_t features;
 };
 
+/* Errors: ENOMEM. */
 struct xdpb_run *xdpb_run_create(uint32_t cpu, uint64_t random_seed);
+
+/* Takes NULL. */
 void xdpb_run_destroy(struct xdpb_run *run);
+
+/*
+ * Lets the timestamp hint read the mbuf field that drivers register when a port is set up with
+ * RTE_ETH_RX_OFFLOAD_TIMESTAMP. Call it after that, with the EAL running.
+ */
+void xdpb_run_find_timestamps(struct xdpb_run *run);
 
 /*
  * Lets go of whatever the packet still holds: a lock, ring buffer records, dynptrs, iterators.

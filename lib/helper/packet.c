@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Helpers that resize and copy packets.
+ *
+ * The first segment of an mbuf chain is the kernel's linear part, and the others its fragments.
+ * Metadata lies in the headroom, just below the data.
+ */
+#include "helper/packet.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <rte_ether.h>
+#include <rte_mbuf.h>
+
+#include "helper/table.h"
+
+enum {
+	MAX_META_LENGTH = UINT8_MAX,
+	META_ALIGNMENT = 4,
+};
+
+int
+xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t length)
+{
+	if (offset > UINT16_MAX || length > UINT16_MAX)
+		return -EFAULT;
+	return offset + length > packet->pkt_len ? -EINVAL : 0;
+}
+
+uint8_t *
+xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *length)
+{
+	while (offset >= packet->data_len && packet->next != NULL) {
+		offset -= packet->data_len;
+		packet = packet->next;
+	}
+	*length = RTE_MIN(*length, packet->data_len - offset);
+	return rte_pktmbuf_mtod_offset(packet, uint8_t *, offset);
+}
+
+void
+xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint32_t length)
+{
+	for (uint32_t done = 0; done < length;) {
+		uint32_t part = length - done;
+		const uint8_t *from = xdpb_packet_span(packet, offset + done, &part);
+
+		memmove((uint8_t *)to + done, from, part);
+		done += part;
+	}
+}
+
+void
+xdpb_packet_write(struct rte_mbuf *packet, uint32_t offset, const void *from, uint32_t length)
+{
+	for (uint32_t done = 0; done < length;) {
+		uint32_t part = length - done;
+		uint8_t *to = xdpb_packet_span(packet, offset + done, &part);
+
+		memmove(to, (const uint8_t *)from + done, part);
+		done += part;
+	}
+}
+
+/*
+ * Drivers leave less headroom than programs count on, so trade tailroom for it. The old headroom
+ * moves too: it holds the metadata, and headers that the program may yet take back.
+ */
+static __rte_noinline bool
+move_up(struct xdpb_run *run, uint16_t distance)
+{
+	struct rte_mbuf *mbuf = run->mbuf;
+	uint8_t *buffer = mbuf->buf_addr;
+
+	if (distance > rte_pktmbuf_tailroom(mbuf))
+		return false;
+	memmove(buffer + distance, buffer, (size_t)mbuf->data_off + mbuf->data_len);
+	mbuf->data_off += distance;
+	run->data += distance;
+	run->data_end += distance;
+	return true;
+}
+
+/* Whether the program may have, and now has, this many bytes below its data. */
+static inline bool
+claim_headroom(struct xdpb_run *run, int64_t bytes)
+{
+	int64_t missing = bytes - run->mbuf->data_off;
+
+	if (run->heads[run->index].growth + bytes > XDPB_HEAD_ROOM)
+		return false;
+	return likely(missing <= 0) || move_up(run, (uint16_t)missing);
+}
+
+HELPER(adjust_head, delta_arg)
+{
+	int64_t delta = (int32_t)delta_arg;
+	struct rte_mbuf *mbuf = run->mbuf;
+	struct xdpb_head *head = &run->heads[run->index];
+	uint32_t meta_length = head->meta_length;
+
+	if (mbuf->data_len - delta < RTE_ETHER_HDR_LEN || !claim_headroom(run, meta_length - delta))
+		return from_signed(-EINVAL);
+
+	uint8_t *meta = run->data - meta_length;
+
+	run->data += delta;
+	head->growth -= (int32_t)delta;
+	mbuf->data_off += delta;
+	mbuf->data_len -= delta;
+	mbuf->pkt_len -= delta;
+	if (unlikely(meta_length != 0))
+		memmove(meta + delta, meta, meta_length);
+	return 0;
+}
+
+HELPER(adjust_meta, delta)
+{
+	struct xdpb_head *head = &run->heads[run->index];
+	int64_t length = (int64_t)head->meta_length - (int32_t)delta;
+
+	if (length < 0 || head->growth + length > XDPB_HEAD_ROOM)
+		return from_signed(-EINVAL);
+	if (length % META_ALIGNMENT != 0 || length > MAX_META_LENGTH)
+		return from_signed(-EACCES);
+	if (!claim_headroom(run, length))
+		return from_signed(-EINVAL);
+	head->meta_length = (uint32_t)length;
+	return 0;
+}
+
+static int
+grow_tail(struct rte_mbuf *packet, uint32_t bytes)
+{
+	struct rte_mbuf *last = rte_pktmbuf_lastseg(packet);
+
+	if (bytes > rte_pktmbuf_tailroom(last))
+		return -EINVAL;
+	memset(rte_pktmbuf_mtod_offset(last, void *, last->data_len), 0, bytes);
+	last->data_len += bytes;
+	packet->pkt_len += bytes;
+	return 0;
+}
+
+static void
+cut_tail(struct rte_mbuf *packet, uint32_t length)
+{
+	struct rte_mbuf *last = packet;
+
+	packet->pkt_len = length;
+	packet->nb_segs = 1;
+	while (length > last->data_len) {
+		length -= last->data_len;
+		last = last->next;
+		packet->nb_segs++;
+	}
+	last->data_len = (uint16_t)length;
+	for (struct rte_mbuf *emptied = last->next, *next; emptied != NULL; emptied = next) {
+		next = emptied->next;
+		rte_pktmbuf_free_seg(emptied);
+	}
+	last->next = NULL;
+}
+
+HELPER(adjust_tail, delta_arg)
+{
+	int32_t delta = (int32_t)delta_arg;
+	struct rte_mbuf *mbuf = run->mbuf;
+	int64_t length = (int64_t)mbuf->pkt_len + delta;
+	int err = 0;
+
+	if (length < RTE_ETHER_HDR_LEN)
+		return from_signed(-EINVAL);
+	if (delta < 0)
+		cut_tail(mbuf, (uint32_t)length);
+	else
+		err = grow_tail(mbuf, (uint32_t)delta);
+	run->data_end = run->data + mbuf->data_len;
+	return from_signed(err);
+}
+
+HELPER(get_buff_len)
+{
+	return run->mbuf->pkt_len;
+}
+
+HELPER(load_bytes, offset, to, length)
+{
+	int err = xdpb_packet_check(run->mbuf, (uint32_t)offset, (uint32_t)length);
+
+	if (err == 0)
+		xdpb_packet_read(run->mbuf, (uint32_t)offset, as_pointer(to), (uint32_t)length);
+	return from_signed(err);
+}
+
+HELPER(store_bytes, offset, from, length)
+{
+	int err = xdpb_packet_check(run->mbuf, (uint32_t)offset, (uint32_t)length);
+
+	if (err == 0)
+		xdpb_packet_write(run->mbuf, (uint32_t)offset, as_pointer(from), (uint32_t)length);
+	return from_signed(err);
+}
+
+#define ADJUSTS(helper, function)             \
+	{.name = (helper),                    \
+	 .fn = (function),                    \
+	 .args = {ARG(CONTEXT), ARG(NUMBER)}, \
+	 .result = RETURNS_STATUS,            \
+	 .flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET | XDPB_HELPER_MOVES_PACKET}
+
+const struct xdpb_helper xdpb_packet_helpers[] = {
+	ADJUSTS("bpf_xdp_adjust_head", adjust_head),
+	ADJUSTS("bpf_xdp_adjust_meta", adjust_meta),
+	ADJUSTS("bpf_xdp_adjust_tail", adjust_tail),
+	{
+		.name = "bpf_xdp_get_buff_len",
+		.fn = get_buff_len,
+		.args = {ARG(CONTEXT)},
+		.result = RETURNS_RANGE(0, UINT32_MAX),
+		.flags = XDPB_HELPER_USES_PACKET,
+	},
+	{
+		.name = "bpf_xdp_load_bytes",
+		.fn = load_bytes,
+		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, XDPB_ARG_WRITTEN), ARG(NUMBER)},
+		.result = RETURNS_STATUS,
+		.flags = XDPB_HELPER_USES_PACKET,
+	},
+	{
+		.name = "bpf_xdp_store_bytes",
+		.fn = store_bytes,
+		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, 0), ARG(NUMBER)},
+		.result = RETURNS_STATUS,
+		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET,
+	},
+	{0},
+};

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The bytes of a packet that may be a chain. Offsets count from its data. */
+#ifndef XDPB_HELPER_PACKET_H
+#define XDPB_HELPER_PACKET_H
+
+#include <stdint.h>
+
+struct rte_mbuf;
+
+/* 0 if programs may copy this range; else -EFAULT past 65535, or -EINVAL past the packet's end. */
+int xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
+
+/* The others take only ranges within the packet. */
+
+/* The byte at `offset`. Cuts `*length` down to what follows in the same segment. */
+uint8_t *xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *length);
+
+void xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint32_t length);
+void xdpb_packet_write(struct rte_mbuf *packet, uint32_t offset, const void *from, uint32_t length);
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The redirect helpers only note a target. The data path acts on it after the burst. */
+#include "helper/table.h"
+
+#include "map/redirect.h"
+
+enum {
+	MISS_ACTION_MASK = XDP_ABORTED | XDP_DROP | XDP_PASS | XDP_TX,
+	DEVMAP_FLAGS = BPF_F_BROADCAST | BPF_F_EXCLUDE_INGRESS,
+};
+
+HELPER(redirect, ifindex, flags)
+{
+	if (flags != 0)
+		return XDP_ABORTED;
+	run->redirects[run->index] = (struct xdpb_redirect){
+		.kind = XDPB_REDIRECT_DEVICE,
+		.index = (uint32_t)ifindex,
+	};
+	return XDP_REDIRECT;
+}
+
+static enum xdpb_redirect_kind
+entry_kind(const struct xdpb_map *map)
+{
+	if (map->def.type == BPF_MAP_TYPE_CPUMAP)
+		return XDPB_REDIRECT_CPU;
+	return map->def.type == BPF_MAP_TYPE_XSKMAP ? XDPB_REDIRECT_SOCKET : XDPB_REDIRECT_DEVICE;
+}
+
+HELPER(redirect_map, map_arg, key, flags)
+{
+	struct xdpb_map *map = as_pointer(map_arg);
+	struct xdpb_redirect *target = &run->redirects[run->index];
+	enum xdpb_redirect_kind kind = entry_kind(map);
+	uint64_t known_flags = MISS_ACTION_MASK | (kind == XDPB_REDIRECT_DEVICE ? DEVMAP_FLAGS : 0);
+	struct xdpb_redirect_entry entry;
+
+	if ((flags & ~known_flags) != 0)
+		return XDP_ABORTED;
+	if ((flags & BPF_F_BROADCAST) != 0) {
+		*target = (struct xdpb_redirect){
+			.kind = XDPB_REDIRECT_BROADCAST,
+			.flags = flags & BPF_F_EXCLUDE_INGRESS,
+			.map = map,
+		};
+		return XDP_REDIRECT;
+	}
+	if (!xdpb_redirect_resolve(map, (uint32_t)key, &entry)) {
+		target->kind = XDPB_REDIRECT_NONE;
+		return flags & MISS_ACTION_MASK;
+	}
+	*target = (struct xdpb_redirect){
+		.kind = kind,
+		.index = kind == XDPB_REDIRECT_DEVICE ? entry.value : (uint32_t)key,
+		.map = map,
+		.program = entry.program,
+		.attachment = entry.attachment,
+	};
+	return XDP_REDIRECT;
+}
+
+const struct xdpb_helper xdpb_redirect_helpers[] = {
+	{
+		.name = "bpf_redirect",
+		.fn = redirect,
+		.args = {ARG(NUMBER), ARG(NUMBER)},
+		.result = RETURNS_RANGE(XDP_ABORTED, XDP_REDIRECT),
+		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_REDIRECTS,
+	},
+	{
+		.name = "bpf_redirect_map",
+		.fn = redirect_map,
+		.args = {ARG(MAP), ARG(NUMBER), ARG(NUMBER)},
+		.result = RETURNS_RANGE(XDP_ABORTED, XDP_REDIRECT),
+		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_REDIRECTS,
+		.map_types = MAP_TYPE(DEVMAP) | MAP_TYPE(DEVMAP_HASH) | MAP_TYPE(CPUMAP) |
+                             MAP_TYPE(XSKMAP),
+	},
+	{0},
+};

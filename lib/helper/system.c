@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Clocks, random numbers and the CPU. With run->packet_times set, every run gives the same. */
+#include "helper/table.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "map/map.h"
+
+enum {
+	NS_PER_SECOND = 1000000000,
+	JIFFIES_PER_SECOND = 1000,
+};
+
+static inline uint64_t
+read_clock(const struct xdpb_run *run, clockid_t clock)
+{
+	struct timespec now;
+
+	if (run->packet_times != NULL)
+		return run->packet_times[run->index];
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+HELPER(monotonic_time)
+{
+	return read_clock(run, CLOCK_MONOTONIC);
+}
+
+HELPER(boot_time)
+{
+	return read_clock(run, CLOCK_BOOTTIME);
+}
+
+HELPER(coarse_time)
+{
+	return read_clock(run, CLOCK_MONOTONIC_COARSE);
+}
+
+HELPER(atomic_time)
+{
+	return read_clock(run, CLOCK_TAI);
+}
+
+HELPER(jiffies)
+{
+	return read_clock(run, CLOCK_MONOTONIC_COARSE) / (NS_PER_SECOND / JIFFIES_PER_SECOND);
+}
+
+/* SplitMix64: any seed will do. Like the kernel's generator, it is not for secrets. */
+HELPER(random_u32)
+{
+	uint64_t bits = run->random_state += UINT64_C(0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+	return (bits ^ bits >> 31) >> 32;
+}
+
+HELPER(cpu_id)
+{
+	return run->cpu;
+}
+
+HELPER(numa_node)
+{
+	unsigned int node;
+
+	if (run->packet_times != NULL || getcpu(NULL, &node) != 0)
+		return 0;
+	return node;
+}
+
+#define CLOCK(helper, function) \
+	{.name = (helper), .fn = (function), .flags = XDPB_HELPER_USES_CLOCK}
+
+const struct xdpb_helper xdpb_system_helpers[] = {
+	CLOCK("bpf_ktime_get_ns", monotonic_time),
+	CLOCK("bpf_ktime_get_boot_ns", boot_time),
+	CLOCK("bpf_ktime_get_coarse_ns", coarse_time),
+	CLOCK("bpf_ktime_get_tai_ns", atomic_time),
+	CLOCK("bpf_jiffies64", jiffies),
+	{
+		.name = "bpf_get_prandom_u32",
+		.fn = random_u32,
+		.result = RETURNS_RANGE(0, UINT32_MAX),
+		.flags = XDPB_HELPER_USES_RANDOM,
+	},
+	{
+		.name = "bpf_get_smp_processor_id",
+		.fn = cpu_id,
+		.result = RETURNS_RANGE(0, XDPB_MAP_MAX_CPUS - 1),
+		.intrinsic = XDPB_INTRINSIC_CPU_ID,
+	},
+	{
+		.name = "bpf_get_numa_node_id",
+		.fn = numa_node,
+		.result = RETURNS_RANGE(0, UINT32_MAX),
+	},
+	{0},
+};
