@@ -12,11 +12,7 @@
 #include "command.h"
 
 static const struct command *const commands[] = {
-	&check_command,
-	&replay_command,
-	&compare_command,
-	&bench_command,
-	NULL,
+	&check_command, &replay_command, &compare_command, &bench_command, &fwd_command, NULL,
 };
 
 static void

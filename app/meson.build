@@ -23,6 +23,7 @@ app_sources = files(
     'replay/replay.c',
     'replay/trace.c',
 )
+subdir('fwd')
 
 subdir('compare')
 

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "config.h"
+
+#include <ctype.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_mbuf.h>
+
+#define DEFAULT_IDLE_SLEEP_US 100
+#define MAX_QUEUES 1024
+#define MAX_DESCRIPTORS 32768
+#define MAX_MTU 16000
+/* Leaves room for a port's number. */
+#define MAX_TAP_PREFIX (IF_NAMESIZE - 3)
+
+static const char *const modes[] = {"xdp", "io", "macswap", "rxonly", NULL};
+static const char *const topologies[] = {"paired", "chained", "loop", NULL};
+static const char *const pass_targets[] = {"port", "linux", "drop", NULL};
+
+#define OPTION(option, value, type, member, text, ...)  \
+	{.name = (option),                              \
+	 .value_name = (value),                         \
+	 .help = (text),                                \
+	 .kind = OPTION_##type,                         \
+	 .offset = offsetof(struct fwd_config, member), \
+	 __VA_ARGS__}
+#define NUMBER(option, value, member, least, most, text) \
+	OPTION(option, value, U32, member, text, .min = (least), .max = (most))
+
+static const struct option_spec port_specs[] = {
+	OPTION("iface", "NAME", LIST, ifaces, "use a Linux interface as a port"),
+	OPTION("portmask", "HEX", MASK, portmask, "use only these ports"),
+	OPTION("ifindex", "N,N...", STRING, ifindex_list, "the ports' ifindexes, in port order"),
+	OPTION("port-topology", NULL, CHOICE, topology, "how ports are paired",
+               .choices = topologies),
+	OPTION("pass", NULL, CHOICE, pass,
+               "where XDP_PASS goes: the paired port, a TAP device, or nowhere",
+               .choices = pass_targets),
+	OPTION("tap-prefix", "NAME", STRING, tap_prefix,
+               "TAP devices are NAME0, NAME1... (default: xdpb)"),
+	OPTION("xsk-out", "FILE", STRING, xsk_path, "write what XSKMAP sockets receive as pcap"),
+	OPTION("forward-mode", NULL, CHOICE, mode, "run the program, or a baseline without one",
+               .choices = modes),
+	NUMBER("stats-period", "SECONDS", stats_period, 0, 86400,
+               "print counts and rates this often"),
+	{0},
+};
+
+static const struct option_spec tuning_specs[] = {
+	NUMBER("nb-cores", "N", cores, 1, MAX_WORKERS, "workers that receive"),
+	NUMBER("idle-sleep", "USEC", idle_sleep_us, 0, 100000,
+               "how long an idle worker sleeps (default: 0 with EAL options, else 100)"),
+	NUMBER("rxq", "N", rx_queues, 1, MAX_QUEUES, "receive queues on each port"),
+	NUMBER("txq", "N", tx_queues, 1, MAX_QUEUES,
+               "transmit queues on each port (default: one for each worker)"),
+	NUMBER("rxd", "N", rx_descriptors, 1, MAX_DESCRIPTORS, "descriptors in a receive queue"),
+	NUMBER("txd", "N", tx_descriptors, 1, MAX_DESCRIPTORS, "descriptors in a transmit queue"),
+	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "the MTU of DPDK ports (default: 1500)"),
+	NUMBER("mbuf-size", "BYTES", mbuf_size, 512, 32768,
+               "an mbuf's data room (default: enough for the MTU)"),
+	NUMBER("mbcache", "N", mbuf_cache, 1, RTE_MEMPOOL_CACHE_MAX_SIZE,
+               "mbufs in each worker's cache"),
+	NUMBER("total-num-mbufs", "N", total_mbufs, 128, 1 << 26,
+               "mbufs in a pool (default: enough for every ring)"),
+	OPTION("rss-symmetric", NULL, FLAG, rss_symmetric,
+               "give both directions of a flow one queue"),
+	OPTION("enable-rx-timestamp", NULL, FLAG, rx_timestamps,
+               "have the NIC stamp frames, for programs that ask"),
+	{0},
+};
+
+const struct option_group fwd_option_groups[] = {
+	{port_specs, 0},
+	{object_option_specs, offsetof(struct fwd_config, shared)},
+	{dump_option_specs, offsetof(struct fwd_config, shared)},
+	{event_option_specs, offsetof(struct fwd_config, events)},
+	{json_option_specs, offsetof(struct fwd_config, shared)},
+	{gro_option_specs, offsetof(struct fwd_config, shared)},
+	{burst_option_specs, offsetof(struct fwd_config, shared)},
+	{tuning_specs, 0},
+	{0},
+};
+
+const struct fwd_config fwd_defaults = {
+	.shared = {.burst = DEFAULT_BURST, .gro = true},
+	.cores = 1,
+	.idle_sleep_us = IDLE_SLEEP_UNSET,
+	.rx_queues = 1,
+	.mbuf_cache = 256,
+};
+
+/* The position of the "--" that ends the EAL's options, or 0. */
+static int
+find_separator(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		if (strcmp(argv[i], "--") == 0)
+			return i;
+		/* Then a later "--" has its usual meaning. */
+		if (strcmp(argv[i], "--iface") == 0 || strncmp(argv[i], "--iface=", 8) == 0)
+			break;
+	}
+	return 0;
+}
+
+static void
+parse_ifindexes(struct fwd_config *config)
+{
+	const char *next = config->ifindex_list;
+	char *end;
+
+	do {
+		unsigned long ifindex = strtoul(next, &end, 10);
+
+		if (!isdigit((unsigned char)*next) || (*end != ',' && *end != '\0') ||
+		    ifindex == 0 || ifindex > INT32_MAX || config->ifindex_count == MAX_PORTS)
+			options_fail(&fwd_command,
+			             "--ifindex takes positive numbers and commas, not '%s'",
+			             config->ifindex_list);
+		config->ifindexes[config->ifindex_count++] = (uint32_t)ifindex;
+		next = end + 1;
+	} while (*end != '\0');
+}
+
+static void
+check_tap_prefix(const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	if (length == 0 || length > MAX_TAP_PREFIX || strpbrk(prefix, "%/: \t\n") != NULL)
+		options_fail(&fwd_command,
+		             "--tap-prefix takes an interface name of 1 to %d characters, not '%s'",
+		             MAX_TAP_PREFIX, prefix);
+}
+
+void
+fwd_config_parse(struct fwd_config *config, int argc, char **argv)
+{
+	int separator = find_separator(argc, argv);
+	struct operands operands =
+		options_parse(&fwd_command, argc - separator, argv + separator, config);
+
+	if (separator != 0) {
+		config->eal_argv = argv;
+		config->eal_argc = separator;
+	}
+	if (operands.count != 0)
+		config->object_path = operands.items[0];
+	else if (config->mode == MODE_XDP || config->shared.maps || config->shared.dump_maps)
+		options_fail(&fwd_command, "an object file is needed");
+	if (config->ifindex_list != NULL)
+		parse_ifindexes(config);
+	if (config->tap_prefix == NULL)
+		config->tap_prefix = "xdpb";
+	check_tap_prefix(config->tap_prefix);
+	if (config->idle_sleep_us == IDLE_SLEEP_UNSET)
+		config->idle_sleep_us = separator != 0 ? 0 : DEFAULT_IDLE_SLEEP_US;
+	if (config->mode == MODE_RXONLY)
+		config->pass = PASS_DROP;
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line of `xdpburst fwd`. */
+#ifndef XDPBURST_APP_FWD_CONFIG_H
+#define XDPBURST_APP_FWD_CONFIG_H
+
+#include "command.h"
+#include "events.h"
+#include "shared_options.h"
+
+#define MAX_PORTS 64
+#define MAX_WORKERS 64
+#define IDLE_SLEEP_UNSET UINT32_MAX
+
+enum forward_mode {
+	MODE_XDP,
+	MODE_IO,
+	MODE_MACSWAP,
+	MODE_RXONLY
+};
+enum topology {
+	TOPOLOGY_PAIRED,
+	TOPOLOGY_CHAINED,
+	TOPOLOGY_LOOP
+};
+enum pass_target {
+	PASS_PORT,
+	PASS_LINUX,
+	PASS_DROP
+};
+
+struct fwd_config {
+	struct shared_options shared;
+	struct events events;
+	const char *object_path; /* NULL is allowed in modes that run no program. */
+	char **eal_argv;         /* NULL without "--". */
+	int eal_argc;
+
+	struct string_list ifaces;
+	uint64_t portmask; /* 0 means every port. */
+	const char *ifindex_list;
+	uint32_t ifindexes[MAX_PORTS];
+	unsigned int ifindex_count;
+	unsigned int mode;
+	unsigned int topology;
+	unsigned int pass;
+	const char *tap_prefix;
+	const char *xsk_path;
+
+	uint32_t cores;
+	uint32_t idle_sleep_us;
+	uint32_t stats_period;
+	uint32_t rx_queues;
+	uint32_t mbuf_cache;
+	/* For these, 0 leaves the choice to the forwarder. */
+	uint32_t tx_queues;
+	uint32_t rx_descriptors;
+	uint32_t tx_descriptors;
+	uint32_t mtu;
+	uint32_t mbuf_size;
+	uint32_t total_mbufs;
+	bool rss_symmetric;
+	bool rx_timestamps;
+};
+
+extern const struct option_group fwd_option_groups[];
+extern const struct fwd_config fwd_defaults;
+
+/* Like options_parse(), it does not return after wrong usage. */
+void fwd_config_parse(struct fwd_config *config, int argc, char **argv);
+
+#endif

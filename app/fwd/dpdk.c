@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The EAL, started as the user says. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_dev.h>
+#include <rte_devargs.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "forwarder.h"
+
+static bool
+has_port(const struct rte_devargs *devargs)
+{
+	struct rte_eth_dev_info info;
+	uint16_t id;
+
+	/* A bond owns its members, which hides them from RTE_ETH_FOREACH_DEV. */
+	for (id = 0; id < RTE_MAX_ETHPORTS; id++)
+		if (rte_eth_dev_is_valid_port(id) && rte_eth_dev_info_get(id, &info) == 0 &&
+		    rte_dev_devargs(info.device) == devargs)
+			return true;
+	return false;
+}
+
+/* The EAL goes on without a device that fails, and the ports after it would change numbers. */
+static enum status
+check_named_devices(void)
+{
+	const struct rte_devargs *devargs;
+
+	RTE_EAL_DEVARGS_FOREACH(NULL, devargs)
+		if (devargs->policy != RTE_DEV_BLOCKED && !has_port(devargs))
+			return FAIL(
+				STATUS_MACHINE,
+				"the device %s gave no usable port. Check its arguments and DPDK's "
+				"messages above; for a NIC, 'dpdk-devbind.py --status' shows whether "
+				"it is bound to a driver that DPDK can use",
+				devargs->name);
+	return STATUS_OK;
+}
+
+enum status
+dpdk_start(struct forwarder *forwarder)
+{
+	const struct fwd_config *config = &forwarder->config;
+	/* The EAL reorders its arguments. */
+	char **argv = must(calloc((size_t)config->eal_argc + 1, sizeof(*argv)));
+	enum status status = STATUS_OK;
+	int used;
+
+	memcpy(argv, config->eal_argv, (size_t)config->eal_argc * sizeof(*argv));
+	rte_openlog_stream(stderr);
+	used = rte_eal_init(config->eal_argc, argv);
+	forwarder->eal_started = used >= 0;
+	if (used < 0 && rte_errno == EINVAL)
+		status = FAIL(STATUS_USAGE,
+		              "the EAL refused its options, which are those before '--'");
+	else if (used < 0)
+		status = FAIL(
+			STATUS_MACHINE,
+			"no usable port: the EAL did not start (%s). NICs need root and hugepages "
+			"('dpdk-hugepages.py --setup 2G'); virtual devices run with --no-huge; "
+			"--iface NAME takes a Linux interface with no EAL options",
+			rte_strerror(rte_errno));
+	else if (used + 1 < config->eal_argc)
+		status = FAIL(STATUS_USAGE, "'%s' is not an EAL option; put it after '--'",
+		              argv[used + 1]);
+	free(argv);
+	return status == STATUS_OK ? check_named_devices() : status;
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The forwarder's state, and the steps of its life in the order that they are taken.
+ *
+ * Workers only move packets. Everything else happens on the main thread, in control_run(), which
+ * may change programs, maps and link states through the library while they run.
+ * A step that fails has printed why, and returns the exit status.
+ */
+#ifndef XDPBURST_APP_FWD_FORWARDER_H
+#define XDPBURST_APP_FWD_FORWARDER_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "config.h"
+#include "port.h"
+#include "subject.h"
+
+/* What xdpb_pool_create() adds to the frame size to make an mbuf's data room. */
+#define ROOM_AROUND_FRAME 256
+
+/* A receive queue, as its worker sees it. */
+struct source {
+	struct xdpb_queue *queue;
+	struct vnet_reader *reader; /* NULL for an ethdev. */
+	struct xdpb_socket *socket; /* NULL unless the object has an XSKMAP. */
+	uint16_t port_id;
+	uint16_t index;
+	uint16_t rx_burst;
+	uint16_t rest_length; /* Polls to skip after an empty one. */
+	uint16_t resting;
+	bool swap_macs;
+};
+
+struct worker {
+	struct forwarder *forwarder;
+	struct xdpb_worker *handle;
+	struct source *sources;
+	unsigned int source_count;
+	uint32_t cpu; /* Its id for programs and cpumaps: the lcore, with EAL options. */
+	enum {
+		WORKER_STOPPED,
+		WORKER_ON_LCORE,
+		WORKER_ON_THREAD
+	} state;
+	pthread_t thread;
+};
+
+struct forwarder {
+	struct fwd_config config;
+	struct subject subject;
+	struct outputs outputs;
+	FILE *xsk_file;
+	int signal_fd;
+	bool eal_started; /* With the user's options. */
+
+	struct port ports[2 * MAX_PORTS]; /* Those that the user chose, then their TAP devices. */
+	unsigned int port_count;
+	struct worker workers[MAX_WORKERS]; /* The first config.cores of them receive. */
+	unsigned int worker_count;
+	struct rte_mempool *pools[RTE_MAX_NUMA_NODES];
+	struct xdpb_datapath *datapath;
+
+	uint64_t cpumap_slots;
+	uint32_t data_room;
+	bool has_xskmap;
+	bool plain_mbufs; /* Every frame is in one direct mbuf, and there is one pool. */
+	bool chained_mbufs;
+	uint64_t start_ns;
+	atomic_bool stopping;
+};
+
+#define FOR_EACH_PORT(port, forwarder)                  \
+	for (struct port * (port) = (forwarder)->ports; \
+	     (port) < (forwarder)->ports + (forwarder)->port_count; (port)++)
+
+/* Holds SIGINT and SIGTERM back for control_run(). Call it before any thread is made. */
+enum status control_open(struct forwarder *forwarder);
+
+/* Starts the EAL with the user's options, and checks that the devices they name exist. */
+enum status dpdk_start(struct forwarder *forwarder);
+
+/* Chooses the CPUs that receive. */
+enum status workers_choose(struct forwarder *forwarder);
+
+/* Adds a worker for each other CPU that a cpumap names, and notes what the maps need. */
+enum status workers_serve_maps(struct forwarder *forwarder);
+
+/* Finds, numbers and pairs the ports, and plans their set-up without touching them. */
+enum status ports_choose(struct forwarder *forwarder);
+
+/* At most how much of the EAL's memory one pool will take. */
+uint64_t pools_bytes(struct forwarder *forwarder);
+enum status pools_create(struct forwarder *forwarder);
+
+/* Starts the ports and adds them to the data path. */
+enum status ports_open(struct forwarder *forwarder);
+
+/* Adds the workers to the data path, and deals the receive queues out to them. */
+enum status workers_connect(struct forwarder *forwarder);
+
+/* Attaches the program to every port that the user chose. */
+enum status ports_attach(struct forwarder *forwarder, struct xdpb_program *program);
+
+enum status workers_start(struct forwarder *forwarder);
+
+/* Returns when it is told to stop, or when an output fails. */
+enum status control_run(struct forwarder *forwarder);
+
+/* Tells the data path and the user of link changes. */
+void ports_watch_links(struct forwarder *forwarder, bool only_down);
+
+/* Returns once every packet received has come to its end. workers_start() may follow. */
+void workers_stop(struct forwarder *forwarder);
+
+/* These three take a forwarder at any stage. */
+void workers_free(struct forwarder *forwarder);
+void ports_close(struct forwarder *forwarder);
+/* Returns how many mbufs had not come back. */
+uint64_t pools_free(struct forwarder *forwarder);
+
+#endif

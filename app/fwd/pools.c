@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One mbuf pool for each NUMA node that has a port. */
+#include "forwarder.h"
+
+static bool
+node_has_port(struct forwarder *forwarder, unsigned int node)
+{
+	FOR_EACH_PORT(port, forwarder)
+		if (port->node == node)
+			return true;
+	return false;
+}
+
+/* Any pool's mbufs can end up in any ring, so each pool is sized for all of them. */
+static struct xdpb_pool_opts
+pool_opts(struct forwarder *forwarder)
+{
+	uint64_t slots = forwarder->cpumap_slots;
+
+	FOR_EACH_PORT(port, forwarder) {
+		slots += port->plan.held_mbufs;
+		if (forwarder->has_xskmap && !port_is_tap(port))
+			slots += (uint64_t)port->plan.rx_queues * XSK_RING_FRAMES;
+	}
+	return (struct xdpb_pool_opts){
+		.size = sizeof(struct xdpb_pool_opts),
+		.ring_slots = (uint32_t)RTE_MIN(slots, (uint64_t)INT32_MAX),
+		.workers = forwarder->worker_count,
+		.frame_size = forwarder->data_room - ROOM_AROUND_FRAME,
+		.cache_size = forwarder->config.mbuf_cache,
+		.mbufs = forwarder->config.total_mbufs,
+	};
+}
+
+uint64_t
+pools_bytes(struct forwarder *forwarder)
+{
+	const struct xdpb_pool_opts opts = pool_opts(forwarder);
+
+	return xdpb_pool_bytes(&opts);
+}
+
+enum status
+pools_create(struct forwarder *forwarder)
+{
+	const struct xdpb_pool_opts opts = pool_opts(forwarder);
+
+	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
+		char name[RTE_MEMPOOL_NAMESIZE];
+
+		if (!node_has_port(forwarder, node))
+			continue;
+		snprintf(name, sizeof(name), "fwd_node%u", node);
+		forwarder->pools[node] = xdpb_pool_create(name, (int)node, &opts);
+		/* Without hugepages, all of the EAL's memory counts as one node's. */
+		if (forwarder->pools[node] == NULL)
+			forwarder->pools[node] = xdpb_pool_create(name, SOCKET_ID_ANY, &opts);
+		if (forwarder->pools[node] == NULL)
+			return FAIL(
+				STATUS_MACHINE,
+				"%s; give the EAL more memory (hugepages, or -m with --no-huge), or "
+				"lower --rxd, --txd or the number of queues",
+				xdpb_last_error());
+	}
+	return STATUS_OK;
+}
+
+uint64_t
+pools_free(struct forwarder *forwarder)
+{
+	uint64_t missing = 0;
+
+	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
+		if (forwarder->pools[node] == NULL)
+			continue;
+		missing += rte_mempool_in_use_count(forwarder->pools[node]);
+		rte_mempool_free(forwarder->pools[node]);
+		forwarder->pools[node] = NULL;
+	}
+	return missing;
+}

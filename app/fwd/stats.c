@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "stats.h"
+
+#include <stdlib.h>
+
+#include "counters.h"
+#include "progress.h"
+#include "report.h"
+
+static uint64_t *
+read_counters(const struct forwarder *forwarder, const struct xdpb_port *port,
+              const struct xdpb_worker *worker)
+{
+	uint64_t *values = must(calloc(xdpb_counter_count(), sizeof(*values)));
+
+	xdpb_datapath_read_counters(forwarder->datapath, port, worker, values,
+	                            xdpb_counter_count());
+	return values;
+}
+
+static uint64_t
+value_of(const uint64_t *values, const char *name)
+{
+	return values[xdpb_counter_find(name)];
+}
+
+static uint64_t
+dropped_of(const uint64_t *values)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < xdpb_counter_count(); i++)
+		if (xdpb_counter_at(i)->kind == XDPB_COUNTER_DROPPED)
+			sum += values[i];
+	return sum;
+}
+
+static uint64_t
+sent_of(const uint64_t *values)
+{
+	return value_of(values, "forwarded") + value_of(values, "transmitted") +
+	       value_of(values, "redirected") + value_of(values, "copies_sent");
+}
+
+static json_t *
+port_row(const struct forwarder *forwarder, struct port *port)
+{
+	uint64_t *values = read_counters(forwarder, port->handle, NULL);
+	uint64_t sent = sent_of(values);
+	struct rx_losses losses = {0};
+	json_t *row = must(json_object());
+
+	if (port_is_tap(port)) {
+		uint64_t *beside = read_counters(forwarder, port->next->handle, NULL);
+
+		sent += value_of(beside, "passed");
+		free(beside);
+	}
+	port->kind->read_losses(port, &losses);
+	report_set_count(row, "port", port->number);
+	json_object_set_new(row, "name", report_string(port->name));
+	report_set_count(row, "ifindex", port->ifindex);
+	json_object_set_new(row, "link", json_string(port->link ? "up" : "down"));
+	report_set_count(row, "received", value_of(values, "received"));
+	report_set_count(row, "sent", sent);
+	report_set_count(row, "dropped", dropped_of(values));
+	report_set_count(row, "rx_missed", losses.missed);
+	report_set_count(row, "rx_no_mbuf", losses.no_mbuf);
+	report_set_count(row, "rx_errors", losses.errors);
+	free(values);
+	return row;
+}
+
+static json_t *
+worker_row(const struct forwarder *forwarder, const struct worker *worker)
+{
+	uint64_t *values = read_counters(forwarder, NULL, worker->handle);
+	json_t *row = must(json_object());
+
+	report_set_count(row, "cpu", worker->cpu);
+	report_set_count(row, "queues", worker->source_count);
+	report_set_count(row, "received", value_of(values, "received"));
+	report_set_count(row, "from_cpumap", value_of(values, "cpumap_dequeued"));
+	free(values);
+	return row;
+}
+
+json_t *
+stats_report(struct forwarder *forwarder)
+{
+	uint64_t *values = read_counters(forwarder, NULL, NULL);
+	uint64_t milliseconds = (clock_now_ns() - forwarder->start_ns) / 1000000;
+	json_t *report = forwarder->subject.program != NULL ? subject_report(&forwarder->subject)
+	                                                    : must(json_object());
+	json_t *ports = must(json_array());
+	json_t *workers = must(json_array());
+
+	json_object_set_new(report, "seconds", report_real((double)milliseconds / 1000));
+	counters_report(values, report, forwarder->config.shared.json);
+	free(values);
+	if (forwarder->subject.object != NULL)
+		faults_report(forwarder->subject.object, report);
+	events_report(&forwarder->config.events, report);
+	FOR_EACH_PORT(port, forwarder)
+		json_array_append_new(ports, port_row(forwarder, port));
+	json_object_set_new(report, "ports", ports);
+	for (unsigned int i = 0; i < forwarder->worker_count; i++)
+		json_array_append_new(workers, worker_row(forwarder, &forwarder->workers[i]));
+	json_object_set_new(report, "workers", workers);
+	return report;
+}
+
+/* Jansson reads a member of NULL as 0. */
+static double
+growth(const json_t *now, const json_t *earlier, const char *key)
+{
+	return json_number_value(json_object_get(now, key)) -
+	       json_number_value(json_object_get(earlier, key));
+}
+
+void
+stats_add_rates(json_t *report, const json_t *earlier)
+{
+	static const char *const rates[][2] = {
+		{"received", "received_pps"}, {"sent", "sent_pps"}, {"dropped", "dropped_pps"}};
+	double seconds = RTE_MAX(growth(report, earlier, "seconds"), 0.01);
+	json_t *rows = must(json_array());
+	const json_t *port;
+	size_t i;
+
+	json_array_foreach(json_object_get(report, "ports"), i, port) {
+		const json_t *before = json_array_get(json_object_get(earlier, "ports"), i);
+		json_t *row = must(json_object());
+
+		json_object_set(row, "name", json_object_get(port, "name"));
+		for (size_t rate = 0; rate < RTE_DIM(rates); rate++)
+			report_set_count(
+				row, rates[rate][1],
+				(uint64_t)(growth(port, before, rates[rate][0]) / seconds));
+		json_array_append_new(rows, row);
+	}
+	json_object_set_new(report, "rates", rows);
+}
+
+void
+stats_print(const struct forwarder *forwarder, json_t *report)
+{
+	const struct fwd_config *config = &forwarder->config;
+	FILE *out = outputs_summary_stream(&forwarder->outputs);
+
+	if (config->shared.json && config->stats_period != 0)
+		json_dumpf(report, out, JSON_COMPACT | JSON_REAL_PRECISION(12));
+	else
+		report_print(out, report, config->shared.json);
+	if (config->stats_period != 0)
+		fputc('\n', out);
+	fflush(out);
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The workers' queues and threads. */
+#include <string.h>
+
+#include <rte_launch.h>
+
+#include "worker_loop.h"
+
+/* Asking an empty TAP device is a system call, which would slow a NIC's queue beside it. */
+#define TAP_REST_POLLS 32
+
+static enum status
+add_socket(struct source *source, const struct port *port)
+{
+	const struct xdpb_socket_opts opts = {.size = sizeof(opts), .frames = XSK_RING_FRAMES};
+
+	source->socket = xdpb_port_add_socket(port->handle, source->index, &opts);
+	if (source->socket == NULL)
+		return FAIL_LIBRARY(STATUS_MACHINE);
+	message_notice("%s queue %u has socket %u for XSKMAP entries", port->name, source->index,
+	               xdpb_socket_id(source->socket));
+	return STATUS_OK;
+}
+
+static enum status
+add_source(struct worker *worker, struct port *port, uint16_t index)
+{
+	const struct forwarder *forwarder = worker->forwarder;
+	const struct xdpb_queue_opts opts = {
+		.size = sizeof(opts),
+		.pool = port->plan.plain_rx ? forwarder->pools[port->node] : NULL,
+	};
+	struct source *source = &worker->sources[worker->source_count++];
+
+	*source = (struct source){
+		.queue = xdpb_worker_add_queue(worker->handle, port->handle, index, &opts),
+		.reader = port->kind->reader != NULL ? port->kind->reader(port, index) : NULL,
+		.port_id = port->number,
+		.index = index,
+		.rx_burst = port->plan.rx_burst,
+		.rest_length =
+			port_is_tap(port) && port->next->kind == &ethdev_kind ? TAP_REST_POLLS : 0,
+		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port_is_tap(port),
+	};
+	if (source->queue == NULL)
+		return FAIL_LIBRARY(STATUS_MACHINE);
+	return forwarder->has_xskmap && !port_is_tap(port) ? add_socket(source, port) : STATUS_OK;
+}
+
+enum status
+workers_connect(struct forwarder *forwarder)
+{
+	size_t share =
+		forwarder->port_count * forwarder->config.rx_queues / forwarder->config.cores + 1;
+	size_t bytes = RTE_CACHE_LINE_ROUNDUP(share * sizeof(struct source));
+	enum status status = STATUS_OK;
+	unsigned int turn = 0;
+
+	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
+		struct worker *worker = &forwarder->workers[i];
+
+		worker->sources = must(aligned_alloc(RTE_CACHE_LINE_SIZE, bytes));
+		worker->handle = xdpb_datapath_add_worker(forwarder->datapath, worker->cpu, NULL);
+		if (worker->handle == NULL)
+			return FAIL_LIBRARY(STATUS_MACHINE);
+	}
+	FOR_EACH_PORT(port, forwarder)
+		for (uint16_t index = 0; status == STATUS_OK && index < port->plan.rx_queues;
+		     index++)
+			status = add_source(&forwarder->workers[turn++ % forwarder->config.cores],
+			                    port, index);
+	return status;
+}
+
+static int
+run_on_lcore(void *worker)
+{
+	worker_run(worker);
+	return 0;
+}
+
+/* The thread has the main thread's CPUs. An lcore id only adds a mempool cache, so may fail. */
+static void *
+run_on_thread(void *worker)
+{
+	rte_thread_register();
+	worker_run(worker);
+	rte_thread_unregister();
+	return NULL;
+}
+
+static int
+start_worker(struct worker *worker)
+{
+	bool on_lcore =
+		worker->forwarder->config.eal_argv != NULL && worker->cpu != rte_get_main_lcore();
+	int err = on_lcore ? -rte_eal_remote_launch(run_on_lcore, worker, worker->cpu)
+	                   : pthread_create(&worker->thread, NULL, run_on_thread, worker);
+
+	if (err == 0)
+		worker->state = on_lcore ? WORKER_ON_LCORE : WORKER_ON_THREAD;
+	return err;
+}
+
+enum status
+workers_start(struct forwarder *forwarder)
+{
+	atomic_store(&forwarder->stopping, false);
+	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
+		int err = start_worker(&forwarder->workers[i]);
+
+		if (err != 0)
+			return FAIL(STATUS_MACHINE, "cannot start the worker for CPU %u: %s",
+			            forwarder->workers[i].cpu, strerror(err));
+	}
+	return STATUS_OK;
+}
+
+void
+workers_stop(struct forwarder *forwarder)
+{
+	uint32_t count;
+
+	atomic_store(&forwarder->stopping, true);
+	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
+		struct worker *worker = &forwarder->workers[i];
+
+		if (worker->state == WORKER_ON_LCORE)
+			rte_eal_wait_lcore(worker->cpu);
+		else if (worker->state == WORKER_ON_THREAD)
+			pthread_join(worker->thread, NULL);
+		worker->state = WORKER_STOPPED;
+	}
+	do {
+		count = 0;
+		for (unsigned int i = 0; i < forwarder->worker_count; i++)
+			count += worker_drain(&forwarder->workers[i]);
+	} while (count != 0);
+}
+
+void
+workers_free(struct forwarder *forwarder)
+{
+	for (unsigned int i = 0; i < forwarder->worker_count; i++)
+		free(forwarder->workers[i].sources);
+	forwarder->worker_count = 0;
+}

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Compares processes that take turns, so that the machine's drift reaches them all alike."""
+
+import contextlib
+import signal
+import statistics
+import sys
+
+SKIPPED = 77
+
+
+def skip(reason):
+    print(f"skipped: {reason}")
+    sys.exit(SKIPPED)
+
+
+def pause(process):
+    process.send_signal(signal.SIGSTOP)
+
+
+@contextlib.contextmanager
+def running(process):
+    process.send_signal(signal.SIGCONT)
+    try:
+        yield
+    finally:
+        pause(process)
+
+
+def take_turns(contenders, rounds):
+    """Each contender has a paused `process`, and a `measure()` that gives a rate."""
+    rates = {name: [] for name in contenders}
+    for number in range(rounds):
+        for name in list(contenders)[:: -1 if number % 2 else 1]:
+            with running(contenders[name].process):
+                rates[name].append(contenders[name].measure())
+    return rates
+
+
+def print_ratio(title, ours, theirs, unit, scale=1e6, target=None):
+    """The median of each round's ratio, with the quartiles."""
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    low, ratio, high = statistics.quantiles(ratios, n=4)
+    first, second = (statistics.median(rates) / scale for rates in (ours, theirs))
+    line = (
+        f"{title}: {first:.2f} against {second:.2f} {unit}, {ratio:.2f}x ({low:.2f} to {high:.2f})"
+    )
+    if target is not None:
+        line += f"; target {target}x {'met' if ratio >= target else 'MISSED'}"
+    print(line, flush=True)

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The scripts use the end-to-end harness, so the interpreter that has Debian's pytest.
+bench_python = find_program('/usr/bin/python3', 'python3', required: false)
+if bench_python.found()
+    bench_env = {
+        'XDPBURST_BUILD': meson.project_build_root(),
+        'PYTHONPATH': meson.project_source_root() / 'tests' / 'e2e',
+        'PYTHONDONTWRITEBYTECODE': '1',
+    }
+    foreach name, args : {
+        'testpmd': files('bench_testpmd.py'),
+        'tap-gro': [files('bench_gro.py'), executable('traffic', 'traffic.c')],
+    }
+        benchmark(name, bench_python, args: args, env: bench_env, verbose: true, timeout: 120)
+    endforeach
+endif

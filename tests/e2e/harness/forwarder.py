@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Runs `xdpburst fwd` in the background."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .network import TIMEOUT, wait_until
+from .paths import BINARY
+
+READY = "forwarding on"
+
+
+def eal(*devices, lcores=1):
+    """EAL options for virtual devices, on as many lcores as asked whatever the machine has."""
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+    options = ["--no-huge", "-m", "128", "--no-pci", "--no-shconf", "--no-telemetry"]
+    options += ["--lcores", ",".join(f"{lcore}@({cpus})" for lcore in range(lcores))]
+    return [*options, *(f"--vdev={device}" for device in devices), "--"]
+
+
+def spread_over(*cpus, qsize=2048):
+    """The maps with which the example spreader sends flows to these CPUs."""
+    return {
+        "cpus": [{"key": cpu, "value": {"qsize": qsize}} for cpu in cpus],
+        "targets": [{"key": 0, "value": {"count": len(cpus), "cpus": list(cpus)}}],
+    }
+
+
+class Forwarder:
+    """Started once it forwards. As a context manager it never outlives its user."""
+
+    def __init__(self, *args, maps=None, namespace=None, as_json=True, **popen_args):
+        self._directory = tempfile.TemporaryDirectory()
+        self._path = Path(self._directory.name)
+        command = [BINARY, "fwd", *map(str, args), *(["--json"] if as_json else [])]
+        if maps is not None:
+            (self._path / "maps.json").write_text(json.dumps(maps))
+            command += ["--maps", self._path / "maps.json"]
+        popen_args.setdefault("env", {**os.environ, "RUNTIME_DIRECTORY": str(self._path)})
+        with (
+            namespace.entered() if namespace else contextlib.nullcontext(),
+            open(self._path / "out", "w") as out,
+            open(self._path / "err", "w") as err,
+        ):
+            self.process = subprocess.Popen(command, stdout=out, stderr=err, **popen_args)
+        try:
+            self.wait_for(READY)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        self._directory.cleanup()
+
+    @property
+    def stdout(self):
+        return (self._path / "out").read_text()
+
+    @property
+    def stderr(self):
+        return (self._path / "err").read_text()
+
+    def wait_for(self, message):
+        wait_until(lambda: message in self.stderr or self.process.poll() is not None, message)
+        assert message in self.stderr, self.stderr
+
+    def let_run(self):
+        """Waits until the workers have had CPU time, however busy the machine is."""
+
+        def all_have_run():
+            tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+            workers = [task for task in tasks if task.name != str(self.process.pid)]
+            # After the name come the state and, as fields 11 and 12, the ticks of CPU time.
+            stats = [(task / "stat").read_text().rpartition(")")[2].split() for task in workers]
+            busy = [fields for fields in stats if fields[0] == "R"]
+            return busy and all(int(fields[11]) + int(fields[12]) >= 2 for fields in busy)
+
+        wait_until(all_have_run, "the workers to run")
+
+    def end(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        assert self.process.wait(TIMEOUT) == 0, self.stderr
+
+    def stop(self, how=signal.SIGINT, driver_keeps_mbufs=False):
+        """Returns the final report, once it has checked that every packet and mbuf is in it."""
+        self.end(how)
+        report = json.loads(
+            self.stdout.splitlines()[-1] if '"rates"' in self.stdout else self.stdout
+        )
+        ends = sum(report["delivered"].values()) + sum(report["dropped"].values())
+        assert report["received"] == sum(report["verdicts"].values()) == ends, report
+        assert driver_keeps_mbufs or report["mbufs_not_returned"] == 0, report
+        return report
