@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <string.h>
+
+#include "fixture.h"
+#include "map/hash_read.h"
+
+enum {
+	MANY = 20000
+};
+
+static void
+exactly_max_entries_fit(void)
+{
+	struct xdpb_map *map = MAKE(DEF(HASH, 4, 8, MANY));
+	uint32_t wrong = 0;
+
+	for (uint32_t round = 0; round < 3; round++) {
+		for (uint32_t i = 0; i < 2 * MANY; i++)
+			wrong += put(map, i % MANY + round, i, i % CPUS) != 0;
+		CU_ASSERT_EQUAL(put(map, UINT32_MAX, 0, 0), -E2BIG);
+		CU_ASSERT_EQUAL(xdpb_map_element_count(map), MANY);
+		for (uint32_t key = round; key < MANY + round; key++) {
+			wrong += !holds(map, key, key - round + MANY, 0);
+			wrong += xdpb_map_program_delete(map, &key) != 0 ||
+			         find(map, key, 0) != NULL;
+		}
+	}
+	CU_ASSERT_EQUAL(wrong, 0);
+	xdpb_map_destroy(map);
+}
+
+static void
+every_byte_of_every_key_size_counts(void)
+{
+	for (uint32_t size = 1; size <= 70; size++) {
+		struct xdpb_map *map = MAKE(DEF(HASH, size, 8, size));
+		uint8_t bytes[72] = {0};
+		uint8_t *key = bytes + 1;
+
+		for (uint64_t i = 0; i < 2 * size; i++) {
+			key[i % size] = 1;
+
+			const uint64_t *found = map->lookup(map, key, 0);
+
+			if (i < size)
+				CU_ASSERT(found == NULL &&
+				          map->update(map, key, &i, BPF_NOEXIST, 0) == 0)
+			else
+				CU_ASSERT(found != NULL && *found == i - size)
+			key[i % size] = 0;
+		}
+		xdpb_map_destroy(map);
+	}
+}
+
+static void
+an_older_pointer_keeps_the_old_value(void)
+{
+	struct xdpb_map *map = MAKE(DEF(HASH, 4, 8, 1));
+
+	put(map, 1, 10, 0);
+
+	const uint64_t *old = find(map, 1, 0);
+
+	put(map, 1, 20, 0);
+	CU_ASSERT(*old == 10 && holds(map, 1, 20, 0));
+	CU_ASSERT_EQUAL(map->update(map, &(uint32_t){1}, old, BPF_EXIST, 0), 0);
+	CU_ASSERT(holds(map, 1, 10, 0));
+	CU_ASSERT(xdpb_map_owns(map, old, 8) && !xdpb_map_owns(map, old, 9));
+	xdpb_map_destroy(map);
+}
+
+static void
+a_new_key_zeroes_the_other_cpus(void)
+{
+	struct xdpb_map *map = MAKE(DEF(LRU_PERCPU_HASH, 4, 8, 1));
+
+	put(map, 1, 10, 0);
+	put(map, 2, 20, 1);
+	CU_ASSERT(find(map, 1, 0) == NULL && holds(map, 2, 0, 0) && holds(map, 2, 20, 1));
+	CU_ASSERT_PTR_NULL(xdpb_map_program_lookup_cpu(map, &(uint32_t){2}, CPUS));
+	xdpb_map_destroy(map);
+}
+
+static void
+an_lru_keeps_the_keys_in_use(void)
+{
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, 1000));
+	uint32_t wrong = 0;
+
+	for (uint32_t key = 0; key < MANY; key++) {
+		wrong += put(map, key, key, 0) != 0 || find(map, key % 200, 0) == NULL;
+		wrong += xdpb_map_element_count(map) != (key < 1000 ? key + 1 : 1000);
+	}
+	CU_ASSERT_EQUAL(wrong, 0);
+	CU_ASSERT(find(map, 500, 0) == NULL && holds(map, MANY - 1, MANY - 1, 0));
+	xdpb_map_destroy(map);
+}
+
+static void
+order_and_victims_do_not_depend_on_the_seed(void)
+{
+	struct xdpb_map *maps[] = {MAKE(DEF(LRU_HASH, 4, 8, 300)), MAKE(DEF(LRU_HASH, 4, 8, 300))};
+	uint8_t cursor[9] = {0};
+	uint32_t walked = 0;
+	uint32_t key;
+
+	for (uint32_t i = 0; i < MANY; i++) {
+		key = i / 2 * (i / 2) % 997;
+		if (i / 2 % 7 == 0)
+			xdpb_map_program_delete(maps[i % 2], &key);
+		else
+			put(maps[i % 2], key, key, i / 2 % CPUS);
+	}
+	/* Replacing each key on the way must not disturb a walk. */
+	while (xdpb_map_control_next_key(maps[0], walked != 0 ? &key : NULL, &key) == 0) {
+		const uint64_t *value = xdpb_map_next_value(maps[1], cursor + 1, 0);
+
+		REQUIRE(value != NULL && *value == key && store(maps[0], key, 0, NULL) == 0);
+		CU_ASSERT_EQUAL(memcmp(xdpb_map_cursor_key(maps[1], cursor + 1), &key, 4), 0);
+		walked++;
+	}
+	CU_ASSERT(walked > 200 && walked == xdpb_map_element_count(maps[0]));
+	memset(cursor, 0xff, sizeof(cursor));
+	CU_ASSERT_PTR_NULL(xdpb_map_next_value(maps[1], cursor, 0));
+	CU_ASSERT(xdpb_map_owns(maps[1], xdpb_map_cursor_key(maps[1], cursor), 4));
+	xdpb_map_destroy(maps[0]);
+	xdpb_map_destroy(maps[1]);
+}
+
+/* With and without AES, counters at any place in a key spread over buckets and tags. */
+static void
+digests_spread_regular_keys(void)
+{
+	struct xdpb_digest_seed seed;
+
+	REQUIRE(xdpb_digest_seed_init(&seed, true) == 0);
+	for (uint32_t variant = 0; variant < 2 * 38; variant++) {
+		uint32_t loads[2][256] = {0};
+		uint8_t key[40] = {0};
+		bool even = true;
+
+		seed.aes &= variant < 38;
+		for (uint32_t i = 0; i < 256 * 100; i++) {
+			memcpy(key + variant % 38, &i, 2);
+
+			uint64_t digest = xdpb_digest(&seed, key, variant % 38 + 2);
+
+			even &= ++loads[0][digest >> 56] < 160 && ++loads[1][digest & 255] < 160;
+		}
+		CU_ASSERT(even);
+	}
+}
+
+static void
+vector_and_portable_tag_matches_agree(void)
+{
+	struct xdpb_bucket bucket = {.tags = {1, 0, 255, 1, 128, 0, 7, 7, 7, 0, 1}, .lock = {1}};
+
+	for (uint32_t tag = 0; tag < 256; tag++)
+		CU_ASSERT_EQUAL(xdpb_bucket_match(&bucket, tag),
+		                xdpb_bucket_match_portable(&bucket, tag));
+	CU_ASSERT_EQUAL(xdpb_bucket_match(&bucket, 1), 1 << 0 | 1 << 3 | 1 << 10);
+}
+
+/* The kernel spends 48 bytes on an element and at least 8 on its bucket. */
+static void
+a_full_map_is_smaller_than_the_kernels(void)
+{
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 16, 8, 1 << 20));
+
+	CU_ASSERT(map->memory_size < (48 + 8 + 16 + 8) << 20);
+	xdpb_map_destroy(map);
+}
+
+int
+main(void)
+{
+	static const struct unit_test tests[] = {
+		UNIT_TEST(exactly_max_entries_fit),
+		UNIT_TEST(every_byte_of_every_key_size_counts),
+		UNIT_TEST(an_older_pointer_keeps_the_old_value),
+		UNIT_TEST(a_new_key_zeroes_the_other_cpus),
+		UNIT_TEST(an_lru_keeps_the_keys_in_use),
+		UNIT_TEST(order_and_victims_do_not_depend_on_the_seed),
+		UNIT_TEST(digests_spread_regular_keys),
+		UNIT_TEST(vector_and_portable_tag_matches_agree),
+		UNIT_TEST(a_full_map_is_smaller_than_the_kernels),
+	};
+
+	return UNIT_RUN("hash maps", tests);
+}
