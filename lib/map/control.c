@@ -77,9 +77,7 @@ check_access(const struct xdpb_map *map, enum access access, uint64_t flags)
 		return -EPERM;
 	if ((access & READS) != 0 && (flags & ~(uint64_t)BPF_F_LOCK) != 0)
 		return -EINVAL;
-	if ((flags & BPF_F_LOCK) != 0 && !map->def.has_lock)
-		return -EINVAL;
-	return flags > (BPF_F_LOCK | BPF_EXIST | BPF_NOEXIST) ? -EINVAL : 0;
+	return (flags & BPF_F_LOCK) != 0 && !map->def.has_lock ? -EINVAL : 0;
 }
 
 static int

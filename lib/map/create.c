@@ -136,16 +136,19 @@ check_flags(const struct xdpb_map_def *def, const struct xdpb_map_type *type)
 {
 	uint32_t accepted = type->flags | FLAG_TOKEN_FD;
 
-	if ((type->traits & XDPB_MAP_PER_CPU) != 0 && (type->traits & XDPB_MAP_LRU) == 0)
-		accepted &= ~BPF_F_NUMA_NODE;
 	if ((def->flags & ~accepted) != 0)
 		return xdpb_fail(EINVAL, "this type cannot have the flags %#x",
 		                 def->flags & ~accepted);
-	if ((def->flags & CONTROL_ACCESS) == CONTROL_ACCESS ||
-	    (def->flags & PROGRAM_ACCESS) == PROGRAM_ACCESS)
-		return xdpb_fail(EINVAL, "it cannot be both read-only and write-only");
+	if ((def->flags & PROGRAM_ACCESS) == PROGRAM_ACCESS)
+		return xdpb_fail(EINVAL, "it cannot be both read-only and write-only to programs");
 	if (def->extra != 0 && def->type != BPF_MAP_TYPE_BLOOM_FILTER)
 		return xdpb_fail(EINVAL, "this type has no use for map_extra");
+	if ((type->traits & XDPB_MAP_LRU) != 0 && (def->flags & BPF_F_NO_PREALLOC) != 0)
+		return xdpb_fail(XDPB_ENOTSUPP, "an LRU map cannot have BPF_F_NO_PREALLOC");
+	if ((def->flags & BPF_F_NUMA_NODE) != 0 &&
+	    ((type->traits & XDPB_MAP_PER_CPU) != 0 || (def->flags & BPF_F_NO_COMMON_LRU) != 0))
+		return xdpb_fail(EINVAL,
+		                 "a map with a part for each CPU cannot have BPF_F_NUMA_NODE");
 	return 0;
 }
 
@@ -172,6 +175,8 @@ check_definition(const struct xdpb_map_def *def)
 	    def->value_size > MAX_PER_CPU_VALUE)
 		return xdpb_fail(E2BIG, "a per-CPU value can have at most %d bytes",
 		                 MAX_PER_CPU_VALUE);
+	if (error == 0 && (def->flags & CONTROL_ACCESS) == CONTROL_ACCESS)
+		return xdpb_fail(EINVAL, "it cannot be both read-only and write-only");
 	return error;
 }
 

@@ -444,11 +444,8 @@ hash_owns(const struct xdpb_map *map, const void *address, size_t size)
 static int
 hash_check(const struct xdpb_map_def *def)
 {
-	bool lru = def->type == BPF_MAP_TYPE_LRU_HASH || def->type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
 	uint32_t size_limit = XDPB_KMALLOC_MAX - KERNEL_ELEMENT_HEADER - 1;
 
-	if (lru && (def->flags & BPF_F_NO_PREALLOC) != 0)
-		return xdpb_fail(XDPB_ENOTSUPP, "an LRU map cannot have BPF_F_NO_PREALLOC");
 	if ((uint64_t)def->key_size + def->value_size > size_limit)
 		return xdpb_fail(E2BIG, "a key and its value can have at most %u bytes",
 		                 size_limit);
