@@ -14,3 +14,9 @@ if bench_python.found()
         benchmark(name, bench_python, args: args, env: bench_env, verbose: true, timeout: 120)
     endforeach
 endif
+
+benchmark('maps', executable('bench_maps', 'bench_maps.c', dependencies: kernel_map_dep),
+    args: map_probe,
+    verbose: true,
+    timeout: 300,
+)
