@@ -40,7 +40,18 @@ bpf_cflags += ['-idirafter', '/usr/include' / multiarch]
 bpf_cflags += ['-idirafter', libbpf.get_variable(pkgconfig: 'includedir')]
 
 subdir('lib')
+if meson.is_subproject()
+    subdir_done()
+endif
+
+doc_dir = get_option('datadir') / 'doc' / 'xdpburst'
+program_dir = get_option('datadir') / 'xdpburst'
+install_subdir('doc', install_dir: doc_dir, strip_directory: true, exclude_files: 'meson.build')
+install_data('LICENSE', install_dir: doc_dir)
+
 subdir('drivers')
 subdir('bpf_progs')
 subdir('app')
-subdir('tests')
+if get_option('tests')
+    subdir('tests')
+endif

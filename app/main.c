@@ -11,10 +11,6 @@
 
 #include "command.h"
 
-static const struct command *const commands[] = {
-	&check_command, &replay_command, &compare_command, &bench_command, &fwd_command, NULL,
-};
-
 static void
 print_usage(FILE *out)
 {
@@ -23,7 +19,7 @@ print_usage(FILE *out)
 	      "Runs XDP object files, as built for Linux, on DPDK.\n\n"
 	      "Commands:\n",
 	      out);
-	for (const struct command *const *command = commands; *command != NULL; command++)
+	for (const struct command *const *command = all_commands; *command != NULL; command++)
 		fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nTry 'xdpburst COMMAND --help' for its options.\n", out);
 }
@@ -31,7 +27,7 @@ print_usage(FILE *out)
 static const struct command *
 find_command(const char *name)
 {
-	for (const struct command *const *command = commands; *command != NULL; command++) {
+	for (const struct command *const *command = all_commands; *command != NULL; command++) {
 		if (strcmp((*command)->name, name) == 0)
 			return *command;
 	}

@@ -3,6 +3,7 @@ app_sources = files(
     'bench/bench.c',
     'bench/cycle.c',
     'check.c',
+    'commands.c',
     'common/counters.c',
     'common/eal.c',
     'common/events.c',
@@ -18,7 +19,6 @@ app_sources = files(
     'common/staged_file.c',
     'common/subject.c',
     'common/testbed.c',
-    'main.c',
     'replay/out_dir.c',
     'replay/replay.c',
     'replay/trace.c',
@@ -27,8 +27,17 @@ subdir('fwd')
 
 subdir('compare')
 
-xdpburst = executable('xdpburst', app_sources,
-    include_directories: include_directories('common'),
-    dependencies: [drivers_dep, libbpf, cc.find_library('m')],
-    build_by_default: false,
+app_include = include_directories('common')
+app_deps = [drivers_dep, libbpf, cc.find_library('m')]
+commands_dep = declare_dependency(
+    include_directories: app_include,
+    link_with: static_library('commands', app_sources,
+        include_directories: app_include,
+        dependencies: app_deps,
+    ),
+    dependencies: app_deps,
 )
+
+xdpburst = executable('xdpburst', 'main.c', dependencies: commands_dep, install: true)
+
+subdir('manual')

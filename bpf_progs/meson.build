@@ -18,6 +18,10 @@ foreach name : [
         output: name + '.o',
         depfile: name + '.o.d',
         command: [clang, bpf_cflags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-        build_by_default: true,
+        install: true,
+        install_dir: program_dir,
     )}
+    if import('fs').exists(name + '.json')
+        install_data(name + '.json', install_dir: program_dir)
+    endif
 endforeach

@@ -19,10 +19,34 @@ libxdpburst = both_libraries('xdpburst', lib_sources,
     include_directories: [public_include, private_include],
     dependencies: lib_deps,
     gnu_symbol_visibility: 'hidden',
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libxdpburst.map',
+    link_depends: 'libxdpburst.map',
     version: meson.project_version(),
     install: true,
 )
 install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
+
+# For a project that has this one as a subproject.
+meson.override_dependency('libxdpburst', declare_dependency(
+    include_directories: public_include,
+    link_with: get_option('default_library') == 'static' ? libxdpburst.get_static_lib() : libxdpburst,
+    dependencies: dpdk,
+))
+
+# As with libdpdk, --static must select the archive. pkg-config puts a package's private flags
+# after its public ones but before those of what it requires, so -lxdpburst needs a second package.
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+    name: 'libxdpburst-libs',
+    description: 'Part of libxdpburst: use that package instead',
+    libraries: ['-Wl,--as-needed', libxdpburst],
+)
+pkgconfig.generate(
+    name: 'libxdpburst',
+    description: 'Runs kernel XDP object files over bursts of DPDK mbufs',
+    requires: ['libxdpburst-libs', 'libdpdk >= 22.11'],
+    libraries_private: ['-L${libdir}', '-l:libxdpburst.a'],
+)
 
 # The public interface: all that drivers/ and app/ can see.
 xdpburst_dep = declare_dependency(

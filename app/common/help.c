@@ -19,9 +19,10 @@ with_number(const struct option_spec *spec, uint64_t number)
 	return format_string("%s (default: %" PRIu64 ")", spec->help, number);
 }
 
-static char *
-help_with_default(const struct option_spec *spec, const void *member)
+char *
+option_help(const struct option_spec *spec, const void *defaults)
 {
+	const void *member = (const char *)defaults + spec->offset;
 	const char *word = NULL;
 
 	switch (spec->kind) {
@@ -76,15 +77,41 @@ static void
 print_option(const struct option_spec *spec, const char *defaults)
 {
 	char *choices = option_choices(spec);
-	char *help = help_with_default(spec, defaults + spec->offset);
+	char *help = option_help(spec, defaults);
 	const char *value = choices != NULL ? choices : spec->value_name;
-	int column = printf("  --%s", spec->name);
+	int column = spec->letter != 0 ? printf("  -%c, --%s", spec->letter, spec->name)
+	                               : printf("  --%s", spec->name);
 
 	if (value != NULL)
 		column += printf(" %s", value);
 	print_wrapped(column, help);
 	free(help);
 	free(choices);
+}
+
+const struct subcommand *
+command_next_subcommand(const struct command *command, const struct subcommand *previous)
+{
+	const struct subcommand *next = command->subcommands;
+
+	if (previous != NULL)
+		next = (const void *)((const char *)previous +
+		                      (command->subcommand_size ?: sizeof(*previous)));
+	return next != NULL && next->words != NULL ? next : NULL;
+}
+
+void
+command_list_subcommands(const struct command *command)
+{
+	const struct subcommand *row = NULL;
+
+	while ((row = command_next_subcommand(command, row)) != NULL) {
+		int column = printf("  %s", row->words);
+
+		if (row->operands != NULL && row->operands[0] != '\0')
+			column += printf(" %s", row->operands);
+		print_wrapped(column, row->summary);
+	}
 }
 
 void
@@ -96,6 +123,10 @@ command_help(const struct command *command)
 
 		printf("\n%s%s", command->description,
 		       length > 0 && command->description[length - 1] == '\n' ? "" : "\n");
+	}
+	if (command->subcommands != NULL) {
+		puts("\nCommands:");
+		command_list_subcommands(command);
 	}
 	puts("\nOptions:");
 	for (const struct option_group *group = command->options; group->specs != NULL; group++) {

@@ -151,12 +151,27 @@ store(const struct parser *parser, const struct option_spec *spec, size_t offset
 	}
 }
 
+static bool
+is_long_option(const char *argument)
+{
+	return strncmp(argument, "--", 2) == 0;
+}
+
+static bool
+names_option(const char *argument, size_t length, const struct option_spec *spec)
+{
+	if (!is_long_option(argument))
+		return length == 2 && argument[1] == spec->letter;
+	return strlen(spec->name) == length - 2 &&
+	       memcmp(spec->name, argument + 2, length - 2) == 0;
+}
+
 static const struct option_spec *
-find_option(const struct command *command, const char *name, size_t length, size_t *offset)
+find_option(const struct command *command, const char *argument, size_t length, size_t *offset)
 {
 	for (const struct option_group *group = command->options; group->specs != NULL; group++) {
 		for (const struct option_spec *spec = group->specs; spec->name != NULL; spec++) {
-			if (strlen(spec->name) == length && memcmp(spec->name, name, length) == 0) {
+			if (names_option(argument, length, spec)) {
 				*offset = group->offset + spec->offset;
 				return spec;
 			}
@@ -165,23 +180,15 @@ find_option(const struct command *command, const char *name, size_t length, size
 	return NULL;
 }
 
-static bool
-is_long_option(const char *argument)
-{
-	return strncmp(argument, "--", 2) == 0;
-}
-
 static void
 parse_option(struct parser *parser, const char *argument)
 {
 	const struct command *command = parser->command;
-	const struct option_spec *spec = NULL;
 	size_t length = strcspn(argument, "=");
 	const char *value = argument[length] == '=' ? argument + length + 1 : NULL;
 	size_t offset = 0;
+	const struct option_spec *spec = find_option(command, argument, length, &offset);
 
-	if (is_long_option(argument))
-		spec = find_option(command, argument + 2, length - 2, &offset);
 	if (spec == NULL)
 		options_fail(command, "unknown option '%.*s'", (int)length, argument);
 

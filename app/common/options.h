@@ -33,6 +33,7 @@ enum option_kind {
 
 struct option_spec {
 	const char *name;       /* Without the dashes. */
+	char letter;            /* A short form, as in -i; or 0. */
 	const char *value_name; /* For help. Flags, switches and choices need none. */
 	const char *help;       /* Help adds the default, unless that is NULL, 0 or out of range. */
 	enum option_kind kind;
@@ -66,6 +67,9 @@ void options_release(const struct command *command, void *config);
 
 /* The words that a switch or a choice takes, as "a|b", for the caller to free(); otherwise NULL. */
 char *option_choices(const struct option_spec *spec);
+
+/* The option's help with its default, for the caller to free(). `defaults` are its group's. */
+char *option_help(const struct option_spec *spec, const void *defaults);
 
 /* Reports wrong usage, points to the command's help, and exits with status 2. */
 _Noreturn void options_fail(const struct command *command, const char *format, ...)

@@ -30,7 +30,7 @@ static const char *const pass_targets[] = {"port", "linux", "drop", NULL};
 	OPTION(option, value, U32, member, text, .min = (least), .max = (most))
 
 static const struct option_spec port_specs[] = {
-	OPTION("iface", "NAME", LIST, ifaces, "use a Linux interface as a port"),
+	OPTION("iface", "IFACE", LIST, ifaces, "use a Linux interface as a port"),
 	OPTION("portmask", "HEX", MASK, portmask, "use only these ports"),
 	OPTION("ifindex", "N,N...", STRING, ifindex_list, "the ports' ifindexes, in port order"),
 	OPTION("port-topology", NULL, CHOICE, topology, "how ports are paired",
