@@ -98,8 +98,8 @@ write_text(const struct xdpb_event *event, const char *map, const char *body)
 		fprintf(stderr, "%s %s: %s\n", kind, map, body);
 }
 
-static void
-take_event(const struct xdpb_event *event, void *arg)
+void
+events_take(const struct xdpb_event *event, void *arg)
 {
 	struct events *events = arg;
 
@@ -122,7 +122,7 @@ void
 events_poll(struct events *events, struct xdpb_object *object)
 {
 	/* Someone may be following a pipe. */
-	if (xdpb_object_poll_events(object, take_event, events) > 0 && events->file != NULL)
+	if (xdpb_object_poll_events(object, events_take, events) > 0 && events->file != NULL)
 		fflush(events->file);
 }
 

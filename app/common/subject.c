@@ -35,32 +35,50 @@ open_object(struct subject *subject, uint32_t cpus)
 	return FAIL_LIBRARY(status);
 }
 
+struct map_file {
+	const char *path; /* NULL for none. */
+	struct xdpb_mapfile *contents;
+};
+
+/* Reads the file, and opens the object again if it lacks a CPU that the file names. */
 static enum status
-apply_map_file(struct subject *subject, const struct xdpb_mapfile *file)
+read_map_file(struct subject *subject, struct map_file *file)
 {
+	if (file->path == NULL)
+		return STATUS_OK;
+	file->contents =
+		xdpb_mapfile_open(strcmp(file->path, "-") == 0 ? "/dev/stdin" : file->path);
+	if (file->contents == NULL)
+		return FAIL_LIBRARY(STATUS_USAGE);
+
 	/* Which keys are CPUs depends on the object's maps, so only an open object can tell. */
-	uint32_t cpus = xdpb_mapfile_cpus(file, subject->object);
-
+	uint32_t cpus = xdpb_mapfile_cpus(file->contents, subject->object);
 	if (cpus > subject->cpus && open_object(subject, cpus) != STATUS_OK)
-		return FAIL(STATUS_USAGE, "%s names CPU %u", subject->options->maps, cpus - 1);
-
-	int error = xdpb_mapfile_apply(file, subject->object);
-	return error < 0 ? FAIL_LIBRARY(input_status(-error)) : STATUS_OK;
+		return FAIL(STATUS_USAGE, "%s names CPU %u", file->path, cpus - 1);
+	return STATUS_OK;
 }
 
 static enum status
 fill_maps(struct subject *subject)
 {
-	if (subject->options->maps == NULL)
-		return STATUS_OK;
+	const char *state = subject->options->state;
+	bool has_state = state != NULL && (access(state, F_OK) == 0 || errno != ENOENT);
+	struct map_file files[] = {{.path = subject->options->maps},
+	                           {.path = has_state ? state : NULL}};
+	const size_t count = sizeof(files) / sizeof(files[0]);
+	enum status status = STATUS_OK;
 
-	const char *path = subject->options->maps;
-	struct xdpb_mapfile *file = xdpb_mapfile_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
-	if (file == NULL)
-		return FAIL_LIBRARY(STATUS_USAGE);
+	for (size_t i = 0; status == STATUS_OK && i < count; i++)
+		status = read_map_file(subject, &files[i]);
+	for (size_t i = 0; i < count; i++) {
+		int error = 0;
 
-	enum status status = apply_map_file(subject, file);
-	xdpb_mapfile_close(file);
+		if (status == STATUS_OK && files[i].contents != NULL)
+			error = xdpb_mapfile_apply(files[i].contents, subject->object);
+		if (error < 0)
+			status = FAIL_LIBRARY(input_status(-error));
+		xdpb_mapfile_close(files[i].contents);
+	}
 	return status;
 }
 

@@ -14,6 +14,12 @@ struct hash_of_maps {
 	struct xdpb_map *index;
 };
 
+/* An inner map that two objects share has another id in each. */
+struct held_map {
+	const struct xdpb_map *map;
+	uint64_t id;
+};
+
 static struct xdpb_map *
 index_of(const struct xdpb_map *map)
 {
@@ -32,11 +38,11 @@ outer_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 static int
 outer_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
-	const struct xdpb_map *inner;
-	int error = xdpb_hash_ops.read(index_of(map), key, (void *)&inner, flags);
+	struct held_map held;
+	int error = xdpb_hash_ops.read(index_of(map), key, &held, flags);
 
 	if (error == 0)
-		xdpb_store32(value, inner->id);
+		xdpb_store32(value, (uint32_t)held.id);
 	return error;
 }
 
@@ -44,12 +50,11 @@ static int
 outer_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
             const void *referent)
 {
+	const struct held_map held = {referent, xdpb_load32(value)};
 	int error = xdpb_map_check_inner(map, referent);
 
-	(void)value;
 	if (error == 0)
-		error = xdpb_hash_ops.write(index_of(map), key, (const void *)&referent, flags,
-		                            NULL);
+		error = xdpb_hash_ops.write(index_of(map), key, &held, flags, NULL);
 	if (error == 0)
 		xdpb_rcu_synchronize();
 	return error;
@@ -86,7 +91,7 @@ outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 static int
 outer_init(struct xdpb_map *map)
 {
-	struct xdpb_map *index = xdpb_map_create_index(map, sizeof(struct xdpb_map *));
+	struct xdpb_map *index = xdpb_map_create_index(map, sizeof(struct held_map));
 
 	((struct hash_of_maps *)map)->index = index;
 	map->lookup = outer_lookup;

@@ -52,6 +52,9 @@ struct xdpb_redirect_hook {
  */
 int xdpb_redirect_install_hook(struct xdpb_map *map, const struct xdpb_redirect_hook *hook);
 
+/* NULL if the map has none, or is of another type. */
+const struct xdpb_redirect_hook *xdpb_redirect_hook_of(const struct xdpb_map *map);
+
 /* Takes the attachments off the entries, which stay, and retires them. */
 void xdpb_redirect_remove_hook(struct xdpb_map *map);
 

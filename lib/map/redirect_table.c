@@ -362,6 +362,13 @@ xdpb_redirect_install_hook(struct xdpb_map *map, const struct xdpb_redirect_hook
 	return error;
 }
 
+const struct xdpb_redirect_hook *
+xdpb_redirect_hook_of(const struct xdpb_map *map)
+{
+	return is_redirect_table(map) && table_of(map)->hook.change != NULL ? &table_of(map)->hook
+	                                                                    : NULL;
+}
+
 void
 xdpb_redirect_remove_hook(struct xdpb_map *map)
 {

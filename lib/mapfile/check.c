@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "map/contents.h"
+#include "map/redirect.h"
 
 static const uint64_t any_value;
 
@@ -70,6 +71,9 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 		check->values = xdpb_map_create(&def, map->cpus);
 		if (check->values == NULL)
 			return -errno;
+		/* So that the data path is asked too, about its ports, workers and sockets. */
+		if (xdpb_redirect_hook_of(map) != NULL)
+			xdpb_redirect_install_hook(check->values, xdpb_redirect_hook_of(map));
 	}
 	if (shape->storage == XDPB_STORAGE_KEYED &&
 	    walk_keys(shape, NULL) + count > map->def.max_entries)
@@ -125,6 +129,8 @@ xdpb_check_entry(struct xdpb_check *check, const struct xdpb_shape *shape)
 void
 xdpb_check_free(struct xdpb_check *check)
 {
+	if (check->values != NULL)
+		xdpb_redirect_remove_hook(check->values);
 	xdpb_map_destroy(check->values);
 	xdpb_map_destroy(check->keys);
 }

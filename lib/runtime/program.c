@@ -106,6 +106,12 @@ xdpb_program_name(const struct xdpb_program *program)
 	return program->def->name;
 }
 
+struct xdpb_object *
+xdpb_program_object(const struct xdpb_program *program)
+{
+	return program->object;
+}
+
 uint32_t
 xdpb_program_id(const struct xdpb_program *program)
 {

@@ -52,6 +52,8 @@ XDPB_API struct xdpb_program *xdpb_object_find_program(struct xdpb_object *objec
 
 XDPB_API const char *xdpb_program_name(const struct xdpb_program *program);
 
+XDPB_API struct xdpb_object *xdpb_program_object(const struct xdpb_program *program);
+
 /** The non-zero number that stands for this program in the values of its object's maps. */
 XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
 

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/**
+ * @file
+ * Live control of a data path: the socket that `xdpburst ctl` talks to, and DPDK telemetry.
+ *
+ * It has no thread of its own. One thread at a time, and not one that is moving packets, calls:
+ *
+ *     while (running)
+ *             xdpb_control_serve(control, 100);
+ *
+ * Clients reach every port of the data path and the objects attached to them, and read the
+ * statistics of its ethdevs. So make other calls on those objects, and xdpb_port_attach(), on the
+ * serving thread. Element calls on maps stay safe from any thread.
+ *
+ * The caller's objects stay the caller's, also once a client has replaced their programs. A map
+ * that was carried over is then one map in both objects.
+ */
+#ifndef XDPBURST_CONTROL_H
+#define XDPBURST_CONTROL_H
+
+#include "datapath.h"
+#include "object.h"
+
+struct xdpb_control;
+
+struct xdpb_control_opts {
+	size_t size;
+	/** Of the socket. A stale socket there is replaced. Default: no socket. */
+	const char *path;
+	/** Where xdpb_control_save() and clients save the maps. Default: nowhere. */
+	const char *state_path;
+	/**
+	 * Gets the events of every attached object, from xdpb_control_serve(). Default: events
+	 * are taken only while a client follows them.
+	 */
+	xdpb_event_fn on_event;
+	void *arg;
+	/** The socket's permissions. Whoever can connect has full control. Default: 0600. */
+	uint32_t mode;
+	/** For objects that clients load onto a port without a program. Default: the machine's. */
+	uint32_t cpus;
+};
+
+/**
+ * Errors: EADDRINUSE, another process is serving there; EEXIST, the path is no socket;
+ * ENAMETOOLONG; those of bind(2); those of open(2), if the state could not be saved; ENOMEM.
+ */
+XDPB_API struct xdpb_control *xdpb_control_create(struct xdpb_datapath *datapath,
+                                                  const struct xdpb_control_opts *opts);
+
+/**
+ * Removes the socket, and closes the objects that clients loaded. Call it after the workers have
+ * stopped for good, and before the data path is destroyed. Takes NULL.
+ */
+XDPB_API void xdpb_control_destroy(struct xdpb_control *control);
+
+/** Names a port for clients and metrics. Default: the ethdev's name, or "if" and the ifindex. */
+XDPB_API int xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port,
+                                    const char *name);
+
+/** For an event loop: it polls as readable when xdpb_control_serve() has work. */
+XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
+
+/**
+ * Waits for work for at most `timeout_ms`, or with -1 for ever, and does it. It never waits for a
+ * client. With 0 it also hands over all events so far. Errors: those of epoll_wait(2), but EINTR.
+ */
+XDPB_API int xdpb_control_serve(struct xdpb_control *control, int timeout_ms);
+
+/**
+ * Saves the maps as a map file that takes the place of `state_path` in one step. Constants and
+ * XSKMAPs are left out. If ports run different objects, that file is for the first port's, and
+ * each other goes to "state_path.IFINDEX".
+ *
+ * Errors: EINVAL, there is no `state_path`; those of open(2) and write(2).
+ */
+XDPB_API int xdpb_control_save(struct xdpb_control *control);
+
+/**
+ * The program on a port, or NULL. If a client loaded it, it and its object are valid until the
+ * next xdpb_control_serve().
+ */
+XDPB_API struct xdpb_program *xdpb_control_program(const struct xdpb_control *control,
+                                                   const struct xdpb_port *port);
+
+#endif
