@@ -8,6 +8,7 @@
 #include "common/error.h"
 #include "mapfile/check.h"
 #include "mapfile/mapfile.h"
+#include "mapfile/scope.h"
 
 /* A map that the file has entries for. */
 struct target {
@@ -24,6 +25,7 @@ struct job {
 	struct target *targets;  /* by map id, less one */
 	struct target **of_list; /* by the list's place in the file */
 	struct target *current;
+	enum xdpb_store_scope scope;
 	bool storing;
 };
 
@@ -43,8 +45,9 @@ find_targets(struct job *job)
 
 		if (map == NULL)
 			return -EINVAL;
-		job->of_list[i] = &job->targets[map->id - 1];
-		job->of_list[i]->count += file->lists.items[i].count;
+		job->of_list[i] = &job->targets[xdpb_object_map_id(job->object, map) - 1];
+		if (job->scope != XDPB_STORE_SHARED || xdpb_map_is_shared(map))
+			job->of_list[i]->count += file->lists.items[i].count;
 	}
 	for (uint32_t i = 0; err == 0 && i < job->object->maps.count; i++) {
 		struct target *target = &job->targets[i];
@@ -113,6 +116,8 @@ static int
 apply_list(struct job *job, uint32_t index)
 {
 	job->current = job->of_list[index];
+	if (job->storing && !xdpb_store_reaches(job->scope, job->current->shape.map))
+		return 0;
 	return xdpb_list_walk(job->file, &job->file->lists.items[index],
 	                      job->current->shape.map->def.name, apply_entry, job);
 }
@@ -146,12 +151,14 @@ check_file(struct job *job)
 }
 
 int
-xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
+xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
+                   enum xdpb_store_scope scope)
 {
 	struct job job = {
 		.file = file,
 		.object = object,
 		.encoder = {.object = object, .host_order = file->from_bpftool},
+		.scope = scope,
 	};
 
 	pthread_mutex_lock(&object->lock);
@@ -166,4 +173,10 @@ xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
 	xdpb_encoder_free(&job.encoder);
 	xdpb_arena_free(&job.arena);
 	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : 0;
+}
+
+int
+xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
+{
+	return xdpb_mapfile_store(file, object, XDPB_STORE_ALL);
 }

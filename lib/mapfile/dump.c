@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Writes maps as they are read, an entry on each line, in the order of their keys. */
+#include "mapfile/dump.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,7 +11,6 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "mapfile/format.h"
-#include "mapfile/shape.h"
 #include "runtime/holder.h"
 
 enum {
@@ -17,9 +18,21 @@ enum {
 	SMALL_SECTION_SIZE = 64 * 1024,
 };
 
+/* What goes around and between the entries of each form. */
+static const struct punctuation {
+	const char *start, *end;
+	const char *first_map, *next_map, *after_name;
+	const char *first_entry, *next_entry;
+	const char *after_entries, *after_none;
+} file_marks = {"{", "\n}\n", "\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
+  line_marks = {"{", "}", "", ",", ":[", "", ",", "]", "]"},
+  text_marks = {"", "", "", "", ":", "\n  ", "\n  ", "\n", " no entries\n"};
+
 struct dump {
 	struct xdpb_writer writer;
 	struct xdpb_shape shape;
+	enum xdpb_dump_form form;
+	const struct punctuation *marks;
 	bool empty; /* the current map's list, so far */
 };
 
@@ -79,22 +92,48 @@ write_key_and_value(const struct dump *dump, const uint8_t *key, const uint8_t *
 }
 
 static void
-start_entry(struct dump *dump)
+write_text_part(const struct dump *dump, const struct xdpb_layout *layout, const uint8_t *bytes)
 {
-	xdpb_write(&dump->writer, dump->empty ? "\n    {" : ",\n    {");
-	dump->empty = false;
+	if (dump->shape.typed && (layout->flags & XDPB_LAYOUT_UNTYPED) == 0) {
+		xdpb_write_typed(&dump->writer, layout, bytes);
+		return;
+	}
+	xdpb_write(&dump->writer, "hex:");
+	for (uint32_t i = 0; i < layout->size; i++)
+		fprintf(dump->writer.out, "%02x", bytes[i]);
 }
 
-static int
-write_entry(const void *key, const void *value, void *arg)
+static void
+write_as_text(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 {
-	struct dump *dump = arg;
-	const struct xdpb_writer *writer = &dump->writer;
-	const struct xdpb_map *inner = created_inner_map(dump, value);
+	const struct xdpb_shape *shape = &dump->shape;
 
-	start_entry(dump);
-	write_key_and_value(dump, key, value, false);
-	if (dump->shape.typed) {
+	if (shape->key != NULL) {
+		xdpb_write(&dump->writer, "key: ");
+		write_text_part(dump, shape->key, key);
+		xdpb_write(&dump->writer, "  ");
+	}
+	for (uint32_t cpu = 0; cpu < shape->slots; cpu++) {
+		if (xdpb_map_is_per_cpu(shape->map))
+			fprintf(dump->writer.out, "%scpu %u: ", cpu == 0 ? "" : "  ", cpu);
+		else
+			xdpb_write(&dump->writer, "value: ");
+		write_text_part(dump, shape->value, value + ((size_t)cpu * shape->stride));
+	}
+}
+
+static void
+write_as_json(const struct dump *dump, const uint8_t *key, const uint8_t *value)
+{
+	const struct xdpb_writer *writer = &dump->writer;
+	const struct xdpb_shape *shape = &dump->shape;
+	const struct xdpb_map *inner = created_inner_map(dump, value);
+	bool once = dump->form == XDPB_DUMP_STATE;
+	bool has_names = shape->has_rules || shape->value->kind == XDPB_LAYOUT_SECTION;
+
+	xdpb_write(writer, "{");
+	write_key_and_value(dump, key, value, once && has_names && shape->typed);
+	if (shape->typed && !once) {
 		xdpb_write(writer, ",\"formatted\":{");
 		write_key_and_value(dump, key, value, true);
 		xdpb_write(writer, "}");
@@ -104,13 +143,46 @@ write_entry(const void *key, const void *value, void *arg)
 		xdpb_write_number(writer, inner->def.max_entries);
 	}
 	xdpb_write(writer, "}");
-	return ferror_unlocked(writer->out) ? fail_to_write() : 0;
+}
+
+void
+xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form)
+{
+	const struct dump dump = {
+		.writer = {out, xdpb_map_tie(shape->map)->object},
+		.shape = *shape,
+		.form = form,
+	};
+
+	flockfile(out);
+	(form == XDPB_DUMP_TEXT ? write_as_text : write_as_json)(&dump, shape->key_bytes,
+	                                                         shape->value_bytes);
+	funlockfile(out);
+}
+
+static void
+start_entry(struct dump *dump)
+{
+	xdpb_write(&dump->writer, dump->empty ? dump->marks->first_entry : dump->marks->next_entry);
+	dump->empty = false;
+}
+
+static int
+write_entry(const void *key, const void *value, void *arg)
+{
+	struct dump *dump = arg;
+
+	start_entry(dump);
+	(dump->form == XDPB_DUMP_TEXT ? write_as_text : write_as_json)(dump, key, value);
+	return ferror_unlocked(dump->writer.out) ? fail_to_write() : 0;
 }
 
 /* Variables are worth seeing even while they are zero. */
 static bool
-is_always_dumped(const struct xdpb_shape *shape, const struct xdpb_image *image)
+is_always_dumped(const struct xdpb_shape *shape)
 {
+	const struct xdpb_image *image = xdpb_map_tie(shape->map)->object->image;
+
 	return shape->value->kind == XDPB_LAYOUT_SECTION &&
 	       (shape->value->size <= SMALL_SECTION_SIZE ||
 	        image->maps[shape->map->id - 1].initial != NULL);
@@ -129,7 +201,7 @@ dump_bloom(struct dump *dump)
 		if (memcmp(piece.bits, no_bits, size) == 0)
 			continue;
 		start_entry(dump);
-		xdpb_write(&dump->writer, "\"bloom\":");
+		xdpb_write(&dump->writer, "{\"bloom\":");
 		xdpb_write_typed(&dump->writer, &xdpb_bloom_piece_layout, (const uint8_t *)&piece);
 		xdpb_write(&dump->writer, "}");
 	}
@@ -145,7 +217,7 @@ dump_entries(struct dump *dump)
 		return 0;
 	if (shape->storage == XDPB_STORAGE_BLOOM)
 		dump_bloom(dump);
-	if (is_always_dumped(shape, dump->writer.object->image))
+	if (is_always_dumped(shape))
 		return write_entry(&first, shape->map->array.values, dump);
 	return xdpb_map_for_each(shape->map, write_entry, dump);
 }
@@ -157,11 +229,13 @@ dump_map(struct dump *dump, struct xdpb_map *map)
 	int err = xdpb_shape_init(&dump->shape, &arena, map);
 
 	dump->empty = true;
-	xdpb_write_name(&dump->writer, map->def.name);
-	xdpb_write(&dump->writer, ": [");
+	(dump->form == XDPB_DUMP_TEXT ? xdpb_write_bare_name : xdpb_write_name)(&dump->writer,
+	                                                                        map->def.name);
+	xdpb_write(&dump->writer, dump->marks->after_name);
 	if (err == 0)
 		err = dump_entries(dump);
-	xdpb_write(&dump->writer, dump->empty ? "]" : "\n  ]");
+	xdpb_write(&dump->writer,
+	           dump->empty ? dump->marks->after_none : dump->marks->after_entries);
 	xdpb_arena_free(&arena);
 	return err != 0 ? xdpb_fail(-err, "map '%s': %s", map->def.name, xdpb_last_error()) : 0;
 }
@@ -191,32 +265,65 @@ choose_maps(const struct xdpb_object *object, const char *const *only, bool *cho
 
 		if (map == NULL)
 			return -ENOENT;
-		chosen[map->id - 1] = true;
+		chosen[xdpb_object_map_id(object, map) - 1] = true;
 	}
 	return err;
 }
 
-static int
-dump_chosen(const struct xdpb_object *object, FILE *out, const bool *chosen)
+static bool
+is_state(const struct xdpb_object *object, uint32_t index)
 {
-	struct dump dump = {.writer = {out, object}};
-	const char *separator = "\n  ";
+	const struct xdpb_image_map *source = xdpb_object_map_source(object, index);
+	const struct xdpb_map *map = object->maps.items[index];
+
+	return (source == NULL || !source->read_only) && map->def.type != BPF_MAP_TYPE_XSKMAP &&
+	       xdpb_map_storage(map) != XDPB_STORAGE_NONE;
+}
+
+static int
+dump_chosen(const struct xdpb_object *object, FILE *out, const bool *chosen,
+            enum xdpb_dump_form form)
+{
+	static const struct punctuation *const marks[] = {
+		[XDPB_DUMP_FILE] = &file_marks,
+		[XDPB_DUMP_LINE] = &line_marks,
+		[XDPB_DUMP_STATE] = &file_marks,
+		[XDPB_DUMP_TEXT] = &text_marks,
+	};
+	struct dump dump = {.writer = {out, object}, .form = form, .marks = marks[form]};
+	const char *separator = dump.marks->first_map;
 	int err = 0;
 
 	flockfile(out);
-	xdpb_write(&dump.writer, "{");
+	xdpb_write(&dump.writer, dump.marks->start);
 	for (uint32_t i = 0; err == 0 && i < object->maps.count; i++) {
-		if (!chosen[i])
+		if (!chosen[i] || (form == XDPB_DUMP_STATE && !is_state(object, i)))
 			continue;
 		xdpb_write(&dump.writer, separator);
-		separator = ",\n  ";
+		separator = dump.marks->next_map;
 		err = dump_map(&dump, object->maps.items[i]);
 	}
 	if (err == 0)
-		xdpb_write(&dump.writer, "\n}\n");
+		xdpb_write(&dump.writer, dump.marks->end);
 	funlockfile(out);
 	if (err == 0 && (fflush(out) != 0 || ferror(out)))
 		err = fail_to_write();
+	return err;
+}
+
+int
+xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
+               enum xdpb_dump_form form)
+{
+	bool *chosen = calloc(object->maps.count + 1, sizeof(*chosen));
+
+	if (chosen == NULL)
+		return xdpb_fail_memory();
+
+	int err = choose_maps(object, only, chosen);
+	if (err == 0)
+		err = dump_chosen(object, out, chosen, form);
+	free(chosen);
 	return err;
 }
 
@@ -228,11 +335,5 @@ xdpb_object_dump_maps(struct xdpb_object *object, FILE *out, const struct xdpb_d
 
 	if (err != 0)
 		return err;
-
-	bool *chosen = calloc(object->maps.count + 1, sizeof(*chosen));
-	err = chosen != NULL ? choose_maps(object, ours.only, chosen) : xdpb_fail_memory();
-	if (err == 0 && chosen != NULL)
-		err = dump_chosen(object, out, chosen);
-	free(chosen);
-	return xdpb_object_blame(object, err);
+	return xdpb_object_blame(object, xdpb_dump_maps(object, out, ours.only, XDPB_DUMP_FILE));
 }

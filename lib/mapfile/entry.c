@@ -8,11 +8,6 @@
 
 #include "common/error.h"
 #include "mapfile/scalar.h"
-#include "runtime/choices.h"
-
-enum {
-	FIELD_NAME_SIZE = 64
-};
 
 static const char *const field_names[XDPB_FIELD_COUNT] = {
 	[XDPB_FIELD_KEY] = "key",
@@ -24,48 +19,13 @@ static const char *const field_names[XDPB_FIELD_COUNT] = {
 	[XDPB_FIELD_COMMENT] = "comment",
 };
 
-static int
-unknown_field(const char *name, const char *const *names, size_t count)
-{
-	struct xdpb_choices choices = {.wanted = name};
-
-	for (size_t i = 0; i < count; i++)
-		xdpb_choices_add(&choices, names[i]);
-	return xdpb_fail(EINVAL, "'%s' has no meaning here: %s", name, xdpb_choices_hint(&choices));
-}
-
-/* Sorts the members of an object into `fields`, by their place in `names`. */
-static int
-split(struct xdpb_json object, const char *const *names, size_t count, struct xdpb_json *fields)
-{
-	struct xdpb_json key = {0};
-	struct xdpb_json value = {0};
-	char name[FIELD_NAME_SIZE];
-
-	memset(fields, 0, count * sizeof(*fields));
-	while (xdpb_json_next_member(object, &key, &value)) {
-		size_t i = 0;
-
-		if (!xdpb_json_text(key, name, sizeof(name)))
-			return xdpb_json_expected("a known name", key);
-		while (i < count && strcmp(names[i], name) != 0)
-			i++;
-		if (i == count)
-			return unknown_field(name, names, count);
-		if (fields[i].start != NULL)
-			return xdpb_fail(EINVAL, "'%s' is given twice", name);
-		fields[i] = value;
-	}
-	return 0;
-}
-
 int
 xdpb_entry_split(struct xdpb_json object, struct xdpb_entry *entry)
 {
 	if (xdpb_json_kind(object) != XDPB_JSON_OBJECT)
 		return xdpb_json_expected("{\"key\": ..., \"value\": ...}", object);
 
-	int err = split(object, field_names, XDPB_FIELD_COUNT, entry->fields);
+	int err = xdpb_json_split(object, field_names, XDPB_FIELD_COUNT, entry->fields);
 	if (err != 0 || !xdpb_entry_has(entry, XDPB_FIELD_FORMATTED))
 		return err;
 
@@ -94,7 +54,7 @@ next_cpu(const struct xdpb_entry *entry, struct xdpb_json *item, uint32_t *cpu,
 	if (!is_list || xdpb_json_kind(*item) != XDPB_JSON_OBJECT)
 		return xdpb_fail(EINVAL,
 		                 "values: expected a list of {\"cpu\": ..., \"value\": ...}");
-	if (split(*item, names, RTE_DIM(names), fields) != 0)
+	if (xdpb_json_split(*item, names, RTE_DIM(names), fields) != 0)
 		return xdpb_fail(EINVAL, "values: %s", xdpb_last_error());
 	if (!xdpb_number_read_u32(fields[0], cpu) || *cpu >= XDPB_MAP_MAX_CPUS) {
 		xdpb_json_expected("a number below 1024", fields[0]);
@@ -184,9 +144,9 @@ check_key(const struct xdpb_shape *shape)
 	return 0;
 }
 
-static int
-encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
-           const struct xdpb_shape *shape)
+int
+xdpb_entry_encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
+                      const struct xdpb_shape *shape)
 {
 	const struct xdpb_map_def *def = &shape->map->def;
 	struct xdpb_json key = entry->fields[XDPB_FIELD_KEY];
@@ -263,7 +223,7 @@ xdpb_entry_encode(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
                   const struct xdpb_shape *shape)
 {
 	bool each_cpu = xdpb_entry_has(entry, XDPB_FIELD_VALUES);
-	int err = encode_key(entry, encoder, shape);
+	int err = xdpb_entry_encode_key(entry, encoder, shape);
 
 	if (err != 0)
 		return err;

@@ -37,6 +37,10 @@ struct xdpb_json xdpb_entry_named_value(const struct xdpb_entry *entry);
 /* Whether this is how bpftool shows an empty slot. */
 bool xdpb_entry_is_vacant(const struct xdpb_entry *entry, const struct xdpb_shape *shape);
 
+/* Fills shape->key_bytes. */
+int xdpb_entry_encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
+                          const struct xdpb_shape *shape);
+
 /* Fills shape->key_bytes and shape->value_bytes. */
 int xdpb_entry_encode(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
                       const struct xdpb_shape *shape);

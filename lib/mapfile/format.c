@@ -42,6 +42,14 @@ xdpb_write_name(const struct xdpb_writer *writer, const char *name)
 }
 
 void
+xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name)
+{
+	char safe[XDPB_NAME_SIZE];
+
+	xdpb_write(writer, xdpb_text_escape(safe, sizeof(safe), name, strlen(name)));
+}
+
+void
 xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";

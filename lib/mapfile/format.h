@@ -25,6 +25,9 @@ void xdpb_write_number(const struct xdpb_writer *writer, uint64_t number);
 /* A string, whatever bytes the name holds. xdpb_name_matches() knows it again. */
 void xdpb_write_name(const struct xdpb_writer *writer, const char *name);
 
+/* The same without quotes, for text. */
+void xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name);
+
 void xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size);
 void xdpb_write_typed(const struct xdpb_writer *writer, const struct xdpb_layout *layout,
                       const uint8_t *bytes);

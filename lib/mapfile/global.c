@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Setting one global variable from text. */
+/* Global variables, from and to text. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,9 +8,11 @@
 #include <xdpburst/mapfile.h>
 
 #include "common/error.h"
+#include "mapfile/dump.h"
 #include "mapfile/encode.h"
+#include "mapfile/format.h"
+#include "mapfile/scope.h"
 #include "runtime/choices.h"
-#include "runtime/runtime.h"
 
 static const struct xdpb_image_global *
 find_global(const struct xdpb_image *image, const char *name)
@@ -79,10 +81,12 @@ encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const 
 
 static int
 set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
-           struct xdpb_arena *arena)
+           enum xdpb_store_scope scope, struct xdpb_arena *arena)
 {
 	const struct xdpb_map *map = object->maps.items[global->map];
 
+	if (scope == XDPB_STORE_SHARED && !xdpb_map_is_shared(map))
+		return 0;
 	if (map->unsupported != NULL)
 		return xdpb_fail(EINVAL, "%s is not supported", map->unsupported);
 	if (map->frozen)
@@ -96,23 +100,74 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 
 	/* In place, so that what running programs write to its neighbours is not lost. */
 	int err = encode_text(object, layout, value, bytes);
-	if (err == 0)
+	if (err == 0 && xdpb_store_reaches(scope, map))
 		memcpy(map->array.values + global->offset, bytes, global->size);
 	return err;
 }
 
 int
-xdpb_object_set_global(struct xdpb_object *object, const char *name, const char *value)
+xdpb_global_store(struct xdpb_object *object, const char *name, const char *value,
+                  enum xdpb_store_scope scope)
 {
 	const struct xdpb_image_global *global = find_global(object->image, name);
 	struct xdpb_arena arena = {0};
 
 	if (global == NULL)
-		return xdpb_object_blame(object, -errno);
+		return -errno;
 
-	int err = set_global(object, global, value, &arena);
+	int err = set_global(object, global, value, scope, &arena);
 	xdpb_arena_free(&arena);
-	if (err != 0)
-		xdpb_set_error(-err, "global '%s': %s", name, xdpb_last_error());
-	return xdpb_object_blame(object, err);
+	return err != 0 ? xdpb_fail(-err, "global '%s': %s", name, xdpb_last_error()) : 0;
+}
+
+int
+xdpb_object_set_global(struct xdpb_object *object, const char *name, const char *value)
+{
+	return xdpb_object_blame(object, xdpb_global_store(object, name, value, XDPB_STORE_ALL));
+}
+
+static int
+write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *global, bool as_text)
+{
+	const struct xdpb_map *map = writer->object->maps.items[global->map];
+	struct xdpb_arena arena = {0};
+	const struct xdpb_layout *layout = xdpb_layout_build(&arena, writer->object->image->btf,
+	                                                     global->btf_type, global->size);
+
+	if (layout != NULL) {
+		(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer, global->name);
+		xdpb_write(writer, ": ");
+		xdpb_write_typed(writer, layout, map->array.values + global->offset);
+	}
+	xdpb_arena_free(&arena);
+	return layout != NULL ? 0 : -ENOMEM;
+}
+
+int
+xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name, bool as_text)
+{
+	const struct xdpb_image *image = object->image;
+	const struct xdpb_image_global *wanted = name != NULL ? find_global(image, name) : NULL;
+	const struct xdpb_writer writer = {out, object};
+	const char *separator = "";
+	int err = 0;
+
+	if (name != NULL && wanted == NULL)
+		return -errno;
+	flockfile(out);
+	xdpb_write(&writer, as_text ? "" : "{");
+	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
+		const struct xdpb_image_global *global = &image->globals[i];
+
+		if ((wanted != NULL && global != wanted) ||
+		    object->maps.items[global->map]->unsupported != NULL)
+			continue;
+		xdpb_write(&writer, separator);
+		err = write_global(&writer, global, as_text);
+		xdpb_write(&writer, as_text ? "\n" : "");
+		separator = as_text ? "" : ", ";
+	}
+	xdpb_write(&writer, as_text ? "" : "}");
+	funlockfile(out);
+	return err;
 }

@@ -8,10 +8,12 @@
 #include <jansson.h>
 
 #include "common/error.h"
+#include "runtime/choices.h"
 
 enum {
 	MAX_EXCERPT = 64,
 	MAX_KNOWN_NAME = 32,
+	FIELD_NAME_SIZE = 64,
 };
 
 enum xdpb_json_kind
@@ -134,6 +136,41 @@ xdpb_json_text(struct xdpb_json string, char *out, size_t size)
 	            copy_text(out, size, json_string_value(decoded), json_string_length(decoded));
 	json_decref(decoded);
 	return fits;
+}
+
+static int
+unknown_field(const char *name, const char *const *names, size_t count)
+{
+	struct xdpb_choices choices = {.wanted = name};
+
+	for (size_t i = 0; i < count; i++)
+		xdpb_choices_add(&choices, names[i]);
+	return xdpb_fail(EINVAL, "'%s' has no meaning here: %s", name, xdpb_choices_hint(&choices));
+}
+
+int
+xdpb_json_split(struct xdpb_json object, const char *const *names, size_t count,
+                struct xdpb_json *fields)
+{
+	struct xdpb_json key = {0};
+	struct xdpb_json value = {0};
+	char name[FIELD_NAME_SIZE];
+
+	memset(fields, 0, count * sizeof(*fields));
+	while (xdpb_json_next_member(object, &key, &value)) {
+		size_t i = 0;
+
+		if (!xdpb_json_text(key, name, sizeof(name)))
+			return xdpb_json_expected("a known name", key);
+		while (i < count && strcmp(names[i], name) != 0)
+			i++;
+		if (i == count)
+			return unknown_field(name, names, count);
+		if (fields[i].start != NULL)
+			return xdpb_fail(EINVAL, "'%s' is given twice", name);
+		fields[i] = value;
+	}
+	return 0;
 }
 
 int

@@ -65,6 +65,10 @@ bool xdpb_json_next_member(struct xdpb_json object, struct xdpb_json *name,
 /* Absent if there is no such member, or `object` is not an object. */
 struct xdpb_json xdpb_json_member(struct xdpb_json object, const char *name);
 
+/* Sorts an object's members into `fields`, by their place in `names`, and refuses any other. */
+int xdpb_json_split(struct xdpb_json object, const char *const *names, size_t count,
+                    struct xdpb_json *fields);
+
 /* Decodes a string, which never holds a NUL. False if it does not fit, or is not a string. */
 bool xdpb_json_text(struct xdpb_json string, char *out, size_t size);
 

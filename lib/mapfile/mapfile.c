@@ -96,10 +96,8 @@ read_lists(struct xdpb_mapfile *file)
 {
 	struct xdpb_json name = {0};
 	struct xdpb_json entries = {0};
-	int err = xdpb_source_read(&file->source, file->path);
+	int err = xdpb_json_parse(file->source.text, file->source.length, &file->document);
 
-	if (err == 0)
-		err = xdpb_json_parse(file->source.text, file->source.length, &file->document);
 	if (err != 0)
 		return err;
 
@@ -114,7 +112,7 @@ read_lists(struct xdpb_mapfile *file)
 }
 
 struct xdpb_mapfile *
-xdpb_mapfile_open(const char *path)
+xdpb_mapfile_open_bytes(const char *path, const void *bytes, size_t length)
 {
 	size_t path_size = strlen(path) + 1;
 	struct xdpb_mapfile *file = calloc(1, sizeof(*file) + path_size);
@@ -122,13 +120,22 @@ xdpb_mapfile_open(const char *path)
 
 	if (file != NULL) {
 		memcpy(file->path, path, path_size);
-		err = read_lists(file);
+		err = bytes != NULL ? xdpb_source_copy(&file->source, bytes, length)
+		                    : xdpb_source_read(&file->source, path);
 	}
+	if (err == 0)
+		err = read_lists(file);
 	if (err == 0)
 		return file;
 	xdpb_mapfile_close(file);
 	xdpb_set_error(-err, "%s: %s", path, xdpb_last_error());
 	return NULL;
+}
+
+struct xdpb_mapfile *
+xdpb_mapfile_open(const char *path)
+{
+	return xdpb_mapfile_open_bytes(path, NULL, 0);
 }
 
 void

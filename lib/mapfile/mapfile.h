@@ -25,6 +25,9 @@ struct xdpb_mapfile {
 	char path[];
 };
 
+/* As xdpb_mapfile_open(). Unless `bytes` is NULL they are the file, and `path` only names it. */
+struct xdpb_mapfile *xdpb_mapfile_open_bytes(const char *path, const void *bytes, size_t length);
+
 typedef int (*xdpb_entry_fn)(void *context, const struct xdpb_entry *entry);
 
 /* Stops at the first failure, and puts `map_name`, if any, and the entry before its message. */

@@ -95,10 +95,24 @@ convert(struct xdpb_source *source, const char *encoding)
 	return err;
 }
 
+static int
+decode(struct xdpb_source *source)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	const char *encoding = wide_encoding((const uint8_t *)source->buffer, source->length);
+	int err = encoding != NULL ? convert(source, encoding) : 0;
+
+	source->text = source->buffer;
+	if (strncmp(source->text, mark, strlen(mark)) == 0) {
+		source->text += strlen(mark);
+		source->length -= strlen(mark);
+	}
+	return err;
+}
+
 int
 xdpb_source_read(struct xdpb_source *source, const char *path)
 {
-	static const char mark[] = "\xef\xbb\xbf";
 	FILE *file = fopen(path, "rbe");
 
 	*source = (struct xdpb_source){0};
@@ -107,16 +121,16 @@ xdpb_source_read(struct xdpb_source *source, const char *path)
 
 	int err = read_all(source, file);
 	fclose(file);
-	if (err != 0)
-		return err;
+	return err != 0 ? err : decode(source);
+}
 
-	const char *encoding = wide_encoding((const uint8_t *)source->buffer, source->length);
-	if (encoding != NULL)
-		err = convert(source, encoding);
-	source->text = source->buffer;
-	if (strncmp(source->text, mark, strlen(mark)) == 0) {
-		source->text += strlen(mark);
-		source->length -= strlen(mark);
-	}
-	return err;
+int
+xdpb_source_copy(struct xdpb_source *source, const void *bytes, size_t length)
+{
+	*source = (struct xdpb_source){.buffer = malloc(length + 1), .length = length};
+	if (source->buffer == NULL)
+		return xdpb_fail_memory();
+	memcpy(source->buffer, bytes, length);
+	source->buffer[length] = '\0';
+	return decode(source);
 }

@@ -14,4 +14,7 @@ struct xdpb_source {
 /* Takes UTF-8, UTF-16 and UTF-32. Errors: those of open(2) and read(2); E2BIG; EINVAL. */
 int xdpb_source_read(struct xdpb_source *source, const char *path);
 
+/* The same from a file that is in memory, and below 4 GiB. */
+int xdpb_source_copy(struct xdpb_source *source, const void *bytes, size_t length);
+
 #endif

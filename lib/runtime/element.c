@@ -6,7 +6,9 @@
 static int
 blame(const struct xdpb_map *map, int result)
 {
-	return xdpb_object_blame(xdpb_map_tie(map)->object, result);
+	if (result >= 0)
+		return result;
+	return xdpb_fail(-result, "%s: %s", xdpb_map_tie(map)->file, xdpb_last_error());
 }
 
 static int
@@ -67,7 +69,6 @@ int
 xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size, const void *value,
                 size_t value_size, uint64_t flags)
 {
-	struct xdpb_object *object = xdpb_map_tie(map)->object;
 	uint32_t id = 0;
 	int err = check_buffers(map, key, key_size, value, value_size);
 
@@ -75,6 +76,8 @@ xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size, const vo
 		return blame(map, err);
 	if (xdpb_map_value_reference(map, value, &id) == XDPB_MAP_REFERS_TO_NOTHING)
 		return blame(map, xdpb_map_control_update(map, key, value, flags, NULL));
+
+	struct xdpb_object *object = xdpb_map_tie(map)->object;
 	pthread_mutex_lock(&object->lock);
 	err = xdpb_map_store(map, key, value, flags);
 	pthread_mutex_unlock(&object->lock);

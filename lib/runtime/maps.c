@@ -8,32 +8,90 @@
 #include "runtime/choices.h"
 #include "runtime/runtime.h"
 
+static void
+follow_newest_view(struct xdpb_map *map)
+{
+	struct xdpb_map_tie *tie = xdpb_map_tie(map);
+	const struct xdpb_map_view *view = &tie->views.items[tie->views.count - 1];
+
+	tie->object = view->object;
+	map->id = view->id;
+	map->def.btf_key_type = view->btf_key_type;
+	map->def.btf_value_type = view->btf_value_type;
+}
+
+static int
+hold(struct xdpb_object *object, struct xdpb_map *map, uint32_t id, const struct xdpb_map_def *def)
+{
+	struct xdpb_map_view view = {object, id, def->btf_key_type, def->btf_value_type};
+
+	if (!XDPB_PUSH(&xdpb_map_tie(map)->views, view))
+		return -ENOMEM;
+	follow_newest_view(map);
+	return 0;
+}
+
+/* Destroys the map unless another object holds it. */
+static void
+let_go(const struct xdpb_object *object, struct xdpb_map *map)
+{
+	struct xdpb_map_tie *tie = xdpb_map_tie(map);
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < tie->views.count; i++)
+		if (tie->views.items[i].object != object)
+			tie->views.items[kept++] = tie->views.items[i];
+	tie->views.count = kept;
+	if (kept != 0) {
+		follow_newest_view(map);
+		return;
+	}
+	xdpb_map_destroy(map);
+	free(tie->views.items);
+	free(tie);
+}
+
 struct xdpb_map *
 xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def)
 {
 	size_t name_size = strlen(def->name) + 1;
-	struct xdpb_map_tie *tie = calloc(1, sizeof(*tie) + name_size);
+	size_t file_size = strlen(object->name) + 1;
+	struct xdpb_map_tie *tie = calloc(1, sizeof(*tie) + name_size + file_size);
 	struct xdpb_map_def named = *def;
 
 	if (tie == NULL) {
 		xdpb_fail_memory();
 		return NULL;
 	}
-	tie->object = object;
 	named.name = memcpy(tie->name, def->name, name_size);
+	tie->file = memcpy(tie->name + name_size, object->name, file_size);
 	/* In the kernel either flag limits only the first descriptor, and the map forgets it. */
 	if ((def->flags & BPF_F_RDONLY) == 0 || (def->flags & BPF_F_WRONLY) == 0)
 		named.flags &= ~(BPF_F_RDONLY | BPF_F_WRONLY);
 
 	struct xdpb_map *map = xdpb_map_create(&named, object->cpus);
-	if (map == NULL || !XDPB_PUSH(&object->maps, map)) {
-		xdpb_map_destroy(map);
+	if (map == NULL) {
 		free(tie);
 		return NULL;
 	}
 	map->owner = tie;
-	map->id = object->maps.count;
-	return map;
+	if (hold(object, map, object->maps.count + 1, def) == 0 && XDPB_PUSH(&object->maps, map))
+		return map;
+	let_go(object, map);
+	return NULL;
+}
+
+int
+xdpb_object_share_map(struct xdpb_object *object, uint32_t index, struct xdpb_map *map)
+{
+	struct xdpb_map *own = object->maps.items[index];
+	int err = hold(object, map, index + 1, &own->def);
+
+	if (err != 0)
+		return err;
+	object->maps.items[index] = map;
+	let_go(object, own);
+	return 0;
 }
 
 struct xdpb_map *
@@ -71,13 +129,19 @@ xdpb_object_create_inner_map(struct xdpb_object *object, const struct xdpb_map *
 void
 xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count)
 {
-	while (object->maps.count > count) {
-		struct xdpb_map *map = object->maps.items[--object->maps.count];
-		struct xdpb_map_tie *tie = xdpb_map_tie(map);
+	while (object->maps.count > count)
+		let_go(object, object->maps.items[--object->maps.count]);
+}
 
-		xdpb_map_destroy(map);
-		free(tie);
-	}
+uint32_t
+xdpb_object_map_id(const struct xdpb_object *object, const struct xdpb_map *map)
+{
+	const struct xdpb_map_tie *tie = xdpb_map_tie(map);
+
+	for (uint32_t i = 0; i < tie->views.count; i++)
+		if (tie->views.items[i].object == object)
+			return tie->views.items[i].id;
+	return 0;
 }
 
 struct xdpb_map *
@@ -113,7 +177,9 @@ xdpb_object_need_map(const struct xdpb_object *object, const char *name)
 struct xdpb_map *
 xdpb_object_next_map(struct xdpb_object *object, struct xdpb_map *previous)
 {
-	return xdpb_object_map_by_id(object, previous != NULL ? previous->id + 1 : 1);
+	uint32_t id = previous != NULL ? xdpb_object_map_id(object, previous) : 0;
+
+	return xdpb_object_map_by_id(object, id + 1);
 }
 
 struct xdpb_map *

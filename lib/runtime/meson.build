@@ -5,6 +5,7 @@ lib_sources += files(
     'element.c',
     'events.c',
     'holder.c',
+    'inherit.c',
     'load.c',
     'maps.c',
     'object.c',

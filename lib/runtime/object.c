@@ -7,7 +7,10 @@
 
 #include "common/error.h"
 #include "common/sized.h"
+#include "runtime/inherit.h"
 #include "runtime/load.h"
+
+static const struct xdpb_legacy no_legacy;
 
 static const struct xdpb_map_def log_def = {
 	.name = "bpf_printk",
@@ -83,7 +86,7 @@ fill_map(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_ima
 	const uint32_t key = 0;
 	int err = 0;
 
-	if (source->initial != NULL && map->unsupported == NULL)
+	if (source->initial != NULL && map->unsupported == NULL && !xdpb_map_is_shared(map))
 		err = xdpb_map_control_update(map, &key, source->initial, BPF_ANY, NULL);
 	for (uint32_t i = 0; err == 0 && i < source->slot_count && map->unsupported == NULL; i++)
 		err = fill_slot(object, map, &source->slots[i]);
@@ -101,16 +104,19 @@ create_map(struct xdpb_object *object, struct xdpb_map_def def)
 }
 
 static int
-create_maps(struct xdpb_object *object)
+create_maps(struct xdpb_object *object, const struct xdpb_legacy *legacy)
 {
 	const struct xdpb_image *image = object->image;
-	int err = 0;
 
 	for (uint32_t i = 0; i < image->map_count; i++)
 		if (create_map(object, image->maps[i].def) == NULL)
 			return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
+
+	int err = xdpb_legacy_share(legacy, object);
 	for (uint32_t i = 0; err == 0 && i < image->map_count; i++)
 		err = fill_map(object, object->maps.items[i], &image->maps[i]);
+	if (err == 0)
+		err = xdpb_legacy_copy(legacy, object);
 	if (err != 0)
 		return err;
 	object->log = xdpb_map_create(&log_def, object->cpus);
@@ -119,7 +125,8 @@ create_maps(struct xdpb_object *object)
 
 /* Takes over the image, which is NULL if reading it has just failed. */
 static struct xdpb_object *
-create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts *opts)
+create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts *opts,
+       const struct xdpb_legacy *legacy)
 {
 	if (image == NULL) {
 		xdpb_set_error(errno, "%s: %s", name, xdpb_last_error());
@@ -141,7 +148,7 @@ create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts
 	if (err == 0)
 		err = create_programs(object);
 	if (err == 0)
-		err = create_maps(object);
+		err = create_maps(object, legacy);
 	if (err == 0)
 		return object;
 	xdpb_object_close(object);
@@ -152,14 +159,22 @@ create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts
 struct xdpb_object *
 xdpb_object_open(const char *path, const struct xdpb_object_opts *opts)
 {
-	return create(path, xdpb_image_open_file(path), opts);
+	return create(path, xdpb_image_open_file(path), opts, &no_legacy);
 }
 
 struct xdpb_object *
 xdpb_object_open_memory(const char *name, const void *bytes, size_t length,
                         const struct xdpb_object_opts *opts)
 {
-	return create(name != NULL ? name : "object", xdpb_image_open(bytes, length), opts);
+	return create(name != NULL ? name : "object", xdpb_image_open(bytes, length), opts,
+	              &no_legacy);
+}
+
+struct xdpb_object *
+xdpb_object_open_heir(const char *name, const void *bytes, size_t length,
+                      const struct xdpb_object_opts *opts, const struct xdpb_legacy *legacy)
+{
+	return create(name, xdpb_image_open(bytes, length), opts, legacy);
 }
 
 void

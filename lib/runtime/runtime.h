@@ -41,15 +41,28 @@ struct xdpb_object {
 	pthread_mutex_t lock;
 };
 
+/* A map as one object knows it. */
+struct xdpb_map_view {
+	struct xdpb_object *object;
+	uint32_t id;
+	uint32_t btf_key_type;
+	uint32_t btf_value_type;
+};
+
 /*
- * A map's `owner`: all that ties it to an object. Maps know nothing else of objects, and an object
+ * A map's `owner`: all that ties it to objects. Maps know nothing else of objects, and an object
  * holds them only through `maps`.
+ *
+ * A map that was carried over is in several objects. `object`, and the map's own id and BTF types,
+ * then follow the newest view. Such a map holds neither programs nor maps.
  */
 struct xdpb_map_tie {
 	struct xdpb_object *object;
+	XDPB_VECTOR(struct xdpb_map_view) views; /* oldest first */
 	/* The first loaded program to reach the map. Those stored in it must suit this one. */
 	const struct xdpb_program *user;
 	uint64_t unreported_losses; /* of events */
+	const char *file; /* the first object's name: element calls may outlast any one object */
 	char name[];
 };
 
@@ -58,6 +71,22 @@ xdpb_map_tie(const struct xdpb_map *map)
 {
 	return map->owner;
 }
+
+static inline bool
+xdpb_map_is_shared(const struct xdpb_map *map)
+{
+	return xdpb_map_tie(map)->views.count > 1;
+}
+
+/* What the source says of the map at `index`. NULL for an inner map that was created later. */
+static inline const struct xdpb_image_map *
+xdpb_object_map_source(const struct xdpb_object *object, uint32_t index)
+{
+	return index < object->image->map_count ? &object->image->maps[index] : NULL;
+}
+
+/* The map's place in `object->maps`, from 1. 0 if it is not there. */
+uint32_t xdpb_object_map_id(const struct xdpb_object *object, const struct xdpb_map *map);
 
 /* Puts the file's name before the message of a failure, and returns `result`. */
 int xdpb_object_blame(const struct xdpb_object *object, int result);
@@ -73,6 +102,9 @@ struct xdpb_map *xdpb_object_add_map(struct xdpb_object *object, const struct xd
 /* Adds a map from the template of `outer`. `max_entries` 0 keeps the template's. */
 struct xdpb_map *xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
                                            const char *name, uint32_t max_entries);
+
+/* Puts another object's map in the place of the one at `index`, to which nothing may refer. */
+int xdpb_object_share_map(struct xdpb_object *object, uint32_t index, struct xdpb_map *map);
 
 /* Lets go of all but the first `count` maps. Nothing may refer to the others. */
 void xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count);

@@ -19,7 +19,7 @@ struct xdpb_map_info {
 	const char *type_name; /**< As bpftool prints it. */
 	/** Why the map could not be created, or NULL. Programs that reach it are refused. */
 	const char *unsupported;
-	uint32_t id;   /**< Non-zero, and unique in the object. */
+	uint32_t id;   /**< Non-zero, and unique in the newest object that has it. */
 	uint32_t type; /**< A BPF_MAP_TYPE_ value. */
 	uint32_t key_size;
 	uint32_t value_size;

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Maps and single entries, written in one of several forms. */
+#ifndef XDPB_MAPFILE_DUMP_H
+#define XDPB_MAPFILE_DUMP_H
+
+#include <stdio.h>
+
+#include "mapfile/shape.h"
+
+enum xdpb_dump_form {
+	XDPB_DUMP_FILE, /* a map file, with raw and typed entries */
+	XDPB_DUMP_LINE, /* the same on one line */
+	/*
+	 * A map file for a later run, perhaps of another build: no constants and no sockets, and
+	 * each entry once, by name where it has variables, programs or maps.
+	 */
+	XDPB_DUMP_STATE,
+	XDPB_DUMP_TEXT, /* for people: an entry on each line */
+};
+
+/* As xdpb_object_dump_maps(), without the file's name in messages. */
+int xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
+                   enum xdpb_dump_form form);
+
+/* Writes the entry in the shape's buffers. */
+void xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form);
+
+/*
+ * Writes one global or, with NULL, all of them: as a JSON object, or as a line of text each.
+ *
+ * Errors: ENOENT; EINVAL, several have the name; ENOMEM.
+ */
+int xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name, bool as_text);
+
+#endif
