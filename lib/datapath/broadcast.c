@@ -4,9 +4,9 @@
 #include "datapath/redirect.h"
 #include "map/redirect.h"
 
-/* Keeps the segment's place in its buffer if it can, and so the room that programs have. */
+/* Copies `before` bytes of headroom too, and keeps the place in the buffer if it can. */
 static struct rte_mbuf *
-copy_segment(struct rte_mbuf *segment, uint32_t meta_length)
+copy_segment(struct rte_mbuf *segment, uint32_t before)
 {
 	/* The pool of a clone may have no buffers. */
 	struct rte_mbuf *owner =
@@ -15,22 +15,24 @@ copy_segment(struct rte_mbuf *segment, uint32_t meta_length)
 
 	if (copy == NULL)
 		return NULL;
-	if (meta_length + segment->data_len > copy->buf_len) {
+	if (before + segment->data_len > copy->buf_len) {
 		rte_pktmbuf_free(copy);
 		return NULL;
 	}
 	copy->data_off = RTE_MIN((int)segment->data_off, copy->buf_len - segment->data_len);
 	copy->data_len = segment->data_len;
-	memcpy(rte_pktmbuf_mtod(copy, uint8_t *) - meta_length,
-	       rte_pktmbuf_mtod(segment, uint8_t *) - meta_length, meta_length + segment->data_len);
+	memcpy(rte_pktmbuf_mtod(copy, uint8_t *) - before,
+	       rte_pktmbuf_mtod(segment, uint8_t *) - before, before + segment->data_len);
 	return copy;
 }
 
 /* rte_pktmbuf_copy() would lose the metadata, and move bytes between segments. */
 static struct rte_mbuf *
-copy_frame(struct rte_mbuf *frame, uint32_t meta_length)
+copy_frame(struct rte_mbuf *frame, struct xdpb_head head)
 {
-	struct rte_mbuf *copy = copy_segment(frame, meta_length);
+	/* An egress program may take back the headers that the first program cut off. */
+	uint32_t before = RTE_MAX((int32_t)head.meta_length, -head.growth);
+	struct rte_mbuf *copy = copy_segment(frame, before);
 	struct rte_mbuf *last = copy;
 
 	for (struct rte_mbuf *next = frame->next; next != NULL && last != NULL; next = next->next) {
@@ -98,7 +100,7 @@ xdpb_broadcast(const struct xdpb_burst *burst, uint32_t packet, const struct xdp
 
 		/* The last port gets the frame itself. */
 		port = next_port(burst, record, frame->pkt_len, &cursor, &next);
-		struct rte_mbuf *copy = port != NULL ? copy_frame(frame, head.meta_length) : frame;
+		struct rte_mbuf *copy = port != NULL ? copy_frame(frame, head) : frame;
 
 		xdpb_count(counts, XDPB_COUNT_COPIES, 1);
 		if (copy != NULL)

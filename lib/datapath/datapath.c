@@ -119,6 +119,8 @@ create_run(const struct xdpb_worker *worker, uint64_t seed)
 
 	if (run == NULL)
 		return NULL;
+	run->device_mtu = xdpb_port_mtu;
+	run->device_context = worker->datapath;
 	if (worker->datapath->opts.clock_field != 0)
 		run->packet_times = worker->times;
 	return run;
@@ -205,5 +207,6 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 		.next = worker->queues,
 	};
 	worker->queues = queue;
+	xdpb_run_find_timestamps(worker->run);
 	return queue;
 }

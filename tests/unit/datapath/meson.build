@@ -1,1 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
+steer_object = custom_target('steer.o',
+    input: 'steer.bpf.c',
+    output: 'steer.o',
+    depend_files: 'orders.h',
+    command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+# What the benchmarks use too.
+traffic_dep = declare_dependency(
+    include_directories: include_directories('.'),
+    link_with: static_library('traffic', 'eal.c', 'segment.c', dependencies: xdpburst_dep),
+    dependencies: xdpburst_dep,
+)
+rig = static_library('rig', 'rig.c', dependencies: [unit_dep, traffic_dep])
+
+foreach name : ['cpumap', 'gro', 'ports', 'recycle', 'redirect', 'verdicts']
+    test('datapath_' + name,
+        executable('test_' + name, 'test_@0@.c'.format(name),
+            link_with: rig,
+            dependencies: [unit_dep, traffic_dep],
+        ),
+        args: steer_object,
+        suite: 'unit',
+    )
+endforeach
