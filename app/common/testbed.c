@@ -19,14 +19,6 @@ deliver(const struct xdpb_batch *batch, void *arg)
 }
 
 static void
-show_verdict(const struct xdpb_trace *trace, void *arg)
-{
-	const struct testbed_opts *opts = arg;
-
-	opts->on_verdict(trace, opts->arg);
-}
-
-static void
 show_drop(const struct rte_mbuf *mbuf, uint32_t counter, void *arg)
 {
 	const struct testbed_opts *opts = arg;
@@ -40,7 +32,6 @@ build_datapath(struct testbed *testbed)
 	struct testbed_opts *opts = &testbed->opts;
 	const struct xdpb_datapath_opts datapath_opts = {
 		.size = sizeof(datapath_opts),
-		.on_verdict = opts->on_verdict != NULL ? show_verdict : NULL,
 		.on_drop = opts->on_drop != NULL ? show_drop : NULL,
 		.stand_in = deliver,
 		.arg = opts,
@@ -70,7 +61,9 @@ build_datapath(struct testbed *testbed)
 		worker = xdpb_datapath_add_worker(testbed->datapath, 0, &worker_opts);
 	if (worker != NULL)
 		testbed->queue = xdpb_worker_add_queue(worker, testbed->port, 0, &queue_opts);
-	return testbed->queue != NULL;
+	return testbed->queue != NULL &&
+	       (opts->on_verdict == NULL ||
+	        xdpb_datapath_watch(testbed->datapath, opts->on_verdict, opts->arg, NULL) != NULL);
 }
 
 enum status

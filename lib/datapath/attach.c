@@ -44,22 +44,49 @@ hook_map(struct xdpb_datapath *datapath, struct xdpb_map *map)
 	return status;
 }
 
-void
-xdpb_unhook_maps(struct xdpb_datapath *datapath, uint32_t keep)
+/* Lets go of the object's maps among those that were hooked after the first `keep`. */
+static void
+unhook_maps(struct xdpb_datapath *datapath, const struct xdpb_object *object, uint32_t keep)
 {
-	while (datapath->hooked_maps.count > keep)
-		xdpb_redirect_remove_hook(
-			datapath->hooked_maps.items[--datapath->hooked_maps.count]);
+	struct xdpb_map **maps = datapath->hooked_maps.items;
+
+	for (uint32_t i = datapath->hooked_maps.count; i-- > keep;) {
+		if (xdpb_map_tie(maps[i])->object == object) {
+			xdpb_redirect_remove_hook(maps[i]);
+			maps[i] = maps[--datapath->hooked_maps.count];
+		}
+	}
 }
 
-int
-xdpb_check_cpu_id(const struct xdpb_object *object, uint32_t cpu)
+static int
+check_cpu_id(const struct xdpb_object *object, uint32_t cpu)
 {
 	if (cpu < object->cpus)
 		return 0;
 	return xdpb_fail(EINVAL,
 	                 "%s: a worker runs as CPU %u, but the object was opened for %u CPUs",
 	                 object->name, cpu, object->cpus);
+}
+
+int
+xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu)
+{
+	int status = 0;
+
+	for (uint32_t i = 0; i < datapath->objects.count && status == 0; i++)
+		status = check_cpu_id(datapath->objects.items[i], cpu);
+	return status;
+}
+
+/* The count of objects if it is not among them. */
+static uint32_t
+index_of(const struct xdpb_datapath *datapath, const struct xdpb_object *object)
+{
+	uint32_t i = 0;
+
+	while (i < datapath->objects.count && datapath->objects.items[i] != object)
+		i++;
+	return i;
 }
 
 /* Under the data path's lock. */
@@ -70,20 +97,19 @@ adopt_object(struct xdpb_datapath *datapath, const struct xdpb_object *object)
 	int status = 0;
 
 	for (uint32_t i = 0; i < datapath->worker_count && status == 0; i++)
-		status = xdpb_check_cpu_id(object, datapath->workers[i]->cpu);
+		status = check_cpu_id(object, datapath->workers[i]->cpu);
 	for (uint32_t i = 0; i < object->maps.count && status == 0; i++)
 		status = hook_map(datapath, object->maps.items[i]);
-
+	if (status == 0 && index_of(datapath, object) == datapath->objects.count &&
+	    !XDPB_PUSH(&datapath->objects, object))
+		status = -ENOMEM;
 	if (status != 0)
-		xdpb_unhook_maps(datapath, hooked);
-	else if (datapath->smallest_object == NULL ||
-	         object->cpus < datapath->smallest_object->cpus)
-		datapath->smallest_object = object;
+		unhook_maps(datapath, object, hooked);
 	return status;
 }
 
-static int
-prepare_program(struct xdpb_datapath *datapath, struct xdpb_program *program)
+int
+xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
 {
 	if (program->def->attach != XDPB_ATTACH_PORT)
 		return xdpb_fail(EINVAL, "%s: program '%s' is for a map's entries, not for a port",
@@ -101,12 +127,68 @@ prepare_program(struct xdpb_datapath *datapath, struct xdpb_program *program)
 int
 xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
 {
-	int status = program != NULL ? prepare_program(port->datapath, program) : 0;
+	int status = program != NULL ? xdpb_datapath_prepare(port->datapath, program) : 0;
 
 	if (status != 0)
 		return status;
+	/* Under the lock, so that xdpb_datapath_release() never reads a program that is gone. */
+	pthread_mutex_lock(&port->datapath->lock);
 	__atomic_store_n(&port->program, program != NULL ? &program->target : NULL,
 	                 __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&port->datapath->lock);
 	xdpb_rcu_synchronize();
+	return 0;
+}
+
+struct xdpb_program *
+xdpb_port_program(const struct xdpb_port *port)
+{
+	const struct xdpb_target *target = __atomic_load_n(&port->program, __ATOMIC_ACQUIRE);
+
+	return target != NULL ? RTE_PTR_SUB(target, offsetof(struct xdpb_program, target)) : NULL;
+}
+
+void
+xdpb_datapath_forget(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+{
+	pthread_mutex_lock(&datapath->lock);
+	unhook_maps(datapath, object, 0);
+
+	uint32_t i = index_of(datapath, object);
+	if (i < datapath->objects.count)
+		datapath->objects.items[i] = datapath->objects.items[--datapath->objects.count];
+	pthread_mutex_unlock(&datapath->lock);
+}
+
+static int
+check_on_no_port(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+{
+	int status = 0;
+
+	pthread_mutex_lock(&datapath->lock);
+	for (uint32_t slot = 1; slot <= datapath->port_count && status == 0; slot++) {
+		const struct xdpb_port *port = datapath->ports[slot];
+		const struct xdpb_program *program = xdpb_port_program(port);
+
+		if (program != NULL && program->object == object)
+			status = xdpb_fail(EBUSY, "%s: program '%s' still runs on ifindex %u",
+			                   object->name, program->def->name, port->ifindex);
+	}
+	pthread_mutex_unlock(&datapath->lock);
+	return status;
+}
+
+int
+xdpb_datapath_release(struct xdpb_datapath *datapath, struct xdpb_object *object)
+{
+	int status = check_on_no_port(datapath, object);
+
+	if (status != 0)
+		return status;
+	/* The maps keep their rings until then: a second program may redirect a frame once more. */
+	if (!xdpb_cpumap_programs_are_idle(datapath, object))
+		return xdpb_fail(EAGAIN, "%s: frames are still queued for its cpumap programs",
+		                 object->name);
+	xdpb_datapath_forget(datapath, object);
 	return 0;
 }

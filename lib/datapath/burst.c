@@ -2,6 +2,7 @@
 /* The way of a received burst: run the port's program, sort the verdicts, act on each set. */
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
+#include "datapath/watch.h"
 
 static const struct xdpb_head untouched_heads[XDPB_MAX_BURST];
 
@@ -11,43 +12,6 @@ static const uint8_t drop_causes[] = {
 	[XDPB_VERDICT_INVALID] = XDPB_COUNT_INVALID_VERDICT,
 	[XDPB_VERDICT_FAULT] = XDPB_COUNT_FAULT,
 };
-
-static enum xdpb_action
-action_of(uint8_t verdict)
-{
-	return verdict <= XDPB_REDIRECT ? verdict : XDPB_ABORTED;
-}
-
-static __rte_noinline void
-trace_burst(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts)
-{
-	const struct xdpb_datapath_opts *opts = &burst->worker->datapath->opts;
-
-	for (uint32_t i = 0; i < burst->count; i++) {
-		struct xdpb_fault fault;
-		struct xdpb_trace trace = {
-			.mbuf = burst->mbufs[i],
-			.action = action_of(verdicts->of[i]),
-			.ifindex = burst->port->ifindex,
-			.meta_length = burst->heads[i].meta_length,
-		};
-
-		if (verdicts->of[i] == XDPB_VERDICT_FAULT) {
-			const struct xdpb_site *site = burst->worker->run->faults[i];
-
-			fault = (struct xdpb_fault){
-				.check = site->check,
-				.function = site->function,
-				.file = site->file,
-				.source = site->source,
-				.line = site->line,
-				.insn = site->insn,
-			};
-			trace.fault = &fault;
-		}
-		opts->on_verdict(&trace, opts->arg);
-	}
-}
 
 static __rte_always_inline struct xdpb_burst
 receive(const struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
@@ -91,8 +55,8 @@ judge(struct xdpb_burst *burst, struct xdpb_verdicts *verdicts)
 	} else {
 		memset(verdicts, XDPB_PASS, sizeof(*verdicts));
 	}
-	if (unlikely(burst->worker->datapath->opts.on_verdict != NULL))
-		trace_burst(burst, verdicts);
+	if (unlikely(__atomic_load_n(&burst->worker->datapath->watches, __ATOMIC_RELAXED) != NULL))
+		xdpb_watches_show(burst, verdicts);
 	return features;
 }
 
@@ -108,6 +72,7 @@ count_verdicts(const struct xdpb_burst *burst, const struct xdpb_sorted *sorted)
 	xdpb_count(burst->counts, XDPB_COUNT_XDP_REDIRECT, xdpb_set_size(sorted->redirect));
 }
 
+/* Sees all packets to their end but those that pass. */
 static __rte_noinline void
 act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts,
     const struct xdpb_sorted *sorted, uint32_t features)
@@ -122,40 +87,67 @@ act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts,
 		xdpb_transmit(burst, sorted->tx, burst->port->ifindex, XDPB_TX);
 	if (sorted->redirect != 0)
 		xdpb_redirect(burst, sorted->redirect, features);
-	if (sorted->pass != 0) {
-		xdpb_pass(burst, sorted->pass);
-		xdpb_pass_flush(burst->worker);
+}
+
+/* Processes one burst. With `keep_passed`, returns the set that passes and leaves it alone. */
+static __rte_always_inline uint64_t
+process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count, bool keep_passed)
+{
+	struct xdpb_worker *worker = queue->worker;
+	const struct xdpb_datapath_opts *opts = &worker->datapath->opts;
+	struct xdpb_verdicts verdicts;
+
+	xdpb_rcu_enter(&worker->reader);
+
+	struct xdpb_burst burst = receive(queue, mbufs, count);
+	uint32_t features = judge(&burst, &verdicts);
+	struct xdpb_sorted sorted = xdpb_sort_verdicts(worker->simd, &verdicts, burst.count);
+
+	/* A flood, which is when time is shortest. */
+	if (sorted.drop == xdpb_set_all(burst.count) && opts->on_drop == NULL) {
+		xdpb_rcu_leave(&worker->reader);
+		xdpb_count(burst.counts, XDPB_COUNT_XDP_DROP, burst.count);
+		xdpb_count(burst.counts, XDPB_COUNT_DROPPED, burst.count);
+		xdpb_recycle(burst.counts, burst.pool, burst.mbufs, burst.count);
+		return 0;
 	}
+	act(&burst, &verdicts, &sorted, features);
+	if (keep_passed) {
+		xdpb_count(burst.counts, XDPB_COUNT_PASSED, xdpb_set_size(sorted.pass));
+	} else if (sorted.pass != 0) {
+		xdpb_pass(&burst, sorted.pass);
+		xdpb_pass_flush(worker);
+	}
+	xdpb_rcu_leave(&worker->reader);
+
+	if (opts->stand_in != NULL && sorted.redirect != 0)
+		while (xdpb_worker_drain(worker) != 0)
+			continue;
+	return sorted.pass;
 }
 
 void
 xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	struct xdpb_worker *worker = queue->worker;
-	const struct xdpb_datapath_opts *opts = &worker->datapath->opts;
+	for (size_t done = 0; done < count; done += XDPB_MAX_BURST)
+		process(queue, mbufs + done, count - done, false);
+}
 
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		struct xdpb_burst burst = receive(queue, mbufs + done, count - done);
-		struct xdpb_verdicts verdicts;
+uint16_t
+xdpb_queue_rx_callback(uint16_t port_id __rte_unused, uint16_t queue_id __rte_unused,
+                       struct rte_mbuf **mbufs, uint16_t count, uint16_t room __rte_unused,
+                       void *queue)
+{
+	uint16_t kept = 0;
 
-		xdpb_rcu_enter(&worker->reader);
-		uint32_t features = judge(&burst, &verdicts);
-		struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, burst.count);
+	for (uint32_t done = 0; done < count; done += XDPB_MAX_BURST) {
+		uint64_t passed = process(queue, mbufs + done, count - done, true);
 
-		/* A flood, which is when time is shortest. */
-		if (sorted.drop == xdpb_set_all(burst.count) && opts->on_drop == NULL) {
-			xdpb_count(burst.counts, XDPB_COUNT_XDP_DROP, burst.count);
-			xdpb_count(burst.counts, XDPB_COUNT_DROPPED, burst.count);
-			xdpb_recycle(burst.counts, burst.pool, burst.mbufs, burst.count);
-		} else {
-			act(&burst, &verdicts, &sorted, features);
-		}
-		xdpb_rcu_leave(&worker->reader);
-
-		if (opts->stand_in != NULL && sorted.redirect != 0)
-			while (xdpb_worker_drain(worker) != 0)
-				continue;
+		while (passed != 0)
+			mbufs[kept++] = mbufs[done + xdpb_set_take(&passed)];
 	}
+	xdpb_worker_drain(((struct xdpb_queue *)queue)->worker);
+	return kept;
 }
 
 void
@@ -170,10 +162,11 @@ xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t 
 		judge(&burst, &verdicts);
 		xdpb_rcu_leave(&queue->worker->reader);
 
-		struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, burst.count);
+		struct xdpb_sorted sorted =
+			xdpb_sort_verdicts(queue->worker->simd, &verdicts, burst.count);
 		count_verdicts(&burst, &sorted);
 		xdpb_count(burst.counts, XDPB_COUNT_RETURNED, burst.count);
 		for (uint32_t i = 0; i < burst.count; i++)
-			actions[done + i] = action_of(verdicts.of[i]);
+			actions[done + i] = xdpb_action_of(verdicts.of[i]);
 	}
 }

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "datapath/state.h"
+#include "datapath/cpumap.h"
+#include "datapath/socket.h"
 
 #define ROW(id, kind, name, description) \
 	[XDPB_COUNT_##id] = {name, description, XDPB_COUNTER_##kind}
@@ -112,4 +113,19 @@ xdpb_datapath_read_counters(const struct xdpb_datapath *datapath, const struct x
 		if (worker == NULL || worker == datapath->workers[i])
 			add_share(datapath->workers[i], port, values,
 			          RTE_MIN(count, (uint32_t)XDPB_COUNTS));
+}
+
+void
+xdpb_datapath_for_each_ring(struct xdpb_datapath *datapath, xdpb_ring_visitor visit, void *arg)
+{
+	struct xdpb_ring_state state;
+
+	pthread_mutex_lock(&datapath->rings_lock);
+	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++)
+		if (xdpb_cpu_ring_describe(datapath->cpu_rings.items[i], &state))
+			visit(&state, arg);
+	for (uint32_t i = 0; i < datapath->sockets.count; i++)
+		if (xdpb_socket_describe(datapath->sockets.items[i], &state))
+			visit(&state, arg);
+	pthread_mutex_unlock(&datapath->rings_lock);
 }

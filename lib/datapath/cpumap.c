@@ -2,9 +2,10 @@
 /*
  * cpumap: any worker enqueues, and the worker with the entry's CPU id dequeues.
  *
- * A control thread creates a ring and pushes it to that worker, which owns it from then on. When
- * the entry is replaced or deleted, the control thread only starts a grace period. Once that is
- * over no producer can reach the ring, so the worker frees it as soon as it finds it empty.
+ * A control thread creates a ring and pushes it to that worker. When the entry is replaced or
+ * deleted, the control thread only starts a grace period. Once that is over no producer can reach
+ * the ring, so the worker lets go of it as soon as it finds it empty. The next control thread to
+ * make a ring frees it.
  */
 #include "datapath/cpumap.h"
 
@@ -14,6 +15,7 @@
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
 #include "datapath/ring.h"
+#include "runtime/runtime.h"
 
 enum {
 	MAX_HOPS = 32,
@@ -25,8 +27,11 @@ struct xdpb_cpu_ring {
 	struct rte_ring *frames;
 	const struct xdpb_target *program;
 	uint32_t cpu;
+	bool finished;    /* the worker has let go of it */
 	uint64_t retired; /* the grace period's token; 0 while the entry exists */
 	struct xdpb_cpu_ring *next;
+	const struct xdpb_object *object; /* only compared, since the ring may outlive it */
+	char map_name[];
 };
 
 /* What follows a frame travels beside it, so that the producer need not write to the mbuf. */
@@ -49,12 +54,66 @@ consumer_of(const struct xdpb_datapath *datapath, uint32_t cpu)
 	return xdpb_worker_find(datapath, cpu);
 }
 
+static void
+destroy_ring(struct xdpb_cpu_ring *ring)
+{
+	xdpb_ring_destroy(ring->frames, sizeof(struct queued_frame));
+	free(ring);
+}
+
+/* Lists a new ring, and frees those that are finished. */
+static bool
+keep_ring(struct xdpb_datapath *datapath, struct xdpb_cpu_ring *ring)
+{
+	uint32_t count = 0;
+
+	pthread_mutex_lock(&datapath->rings_lock);
+	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++) {
+		struct xdpb_cpu_ring *old = datapath->cpu_rings.items[i];
+
+		/* Pairs with the release in xdpb_worker_drain(). */
+		if (__atomic_load_n(&old->finished, __ATOMIC_ACQUIRE))
+			destroy_ring(old);
+		else
+			datapath->cpu_rings.items[count++] = old;
+	}
+	datapath->cpu_rings.count = count;
+
+	bool kept = XDPB_PUSH(&datapath->cpu_rings, ring);
+	pthread_mutex_unlock(&datapath->rings_lock);
+	return kept;
+}
+
+static struct xdpb_cpu_ring *
+create_ring(struct xdpb_datapath *datapath, const struct xdpb_map *map,
+            const struct xdpb_redirect_entry *entry)
+{
+	/* A simulation drains after every burst, so a ring that holds one loses nothing. */
+	uint32_t capacity = datapath->opts.stand_in != NULL ? XDPB_MAX_BURST : entry->value;
+	size_t name_size = strlen(map->def.name) + 1;
+	struct xdpb_cpu_ring *ring = xdpb_alloc_lines(sizeof(*ring) + name_size);
+
+	if (ring == NULL)
+		return NULL;
+	ring->program = entry->program;
+	ring->cpu = entry->key;
+	ring->object = xdpb_map_tie(map)->object;
+	memcpy(ring->map_name, map->def.name, name_size);
+	ring->frames = xdpb_ring_create(capacity, sizeof(struct queued_frame),
+	                                datapath->opts.workers == 1);
+	if (ring->frames == NULL || !keep_ring(datapath, ring)) {
+		destroy_ring(ring);
+		return NULL;
+	}
+	return ring;
+}
+
 int
 xdpb_cpumap_change(void *context, struct xdpb_map *map,
                    const struct xdpb_redirect_entry *before __rte_unused,
                    struct xdpb_redirect_entry *after)
 {
-	const struct xdpb_datapath *datapath = context;
+	struct xdpb_datapath *datapath = context;
 
 	if (after == NULL)
 		return 0;
@@ -64,19 +123,9 @@ xdpb_cpumap_change(void *context, struct xdpb_map *map,
 		return xdpb_fail(ENODEV, "map '%s': no worker runs as CPU %u", map->def.name,
 		                 after->key);
 
-	/* A simulation drains after every burst, so a ring that holds one loses nothing. */
-	uint32_t capacity = datapath->opts.stand_in != NULL ? XDPB_MAX_BURST : after->value;
-	struct xdpb_cpu_ring *ring = xdpb_alloc_lines(sizeof(*ring));
+	struct xdpb_cpu_ring *ring = create_ring(datapath, map, after);
 	if (ring == NULL)
 		return -ENOMEM;
-	ring->frames = xdpb_ring_create(capacity, sizeof(struct queued_frame),
-	                                datapath->opts.workers == 1);
-	if (ring->frames == NULL) {
-		free(ring);
-		return -ENOMEM;
-	}
-	ring->program = after->program;
-	ring->cpu = after->key;
 	ring->next = __atomic_load_n(&worker->new_rings, __ATOMIC_RELAXED);
 	while (!__atomic_compare_exchange_n(&worker->new_rings, &ring->next, ring, true,
 	                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
@@ -92,6 +141,53 @@ xdpb_cpumap_retire(void *context __rte_unused, struct xdpb_map *map __rte_unused
 	struct xdpb_cpu_ring *ring = entry->attachment;
 
 	__atomic_store_n(&ring->retired, xdpb_rcu_start(), __ATOMIC_RELEASE);
+}
+
+/* Whether the rings with the object's programs are empty. `entered` counts frames ever put in. */
+static bool
+rings_are_empty(struct xdpb_datapath *datapath, const struct xdpb_object *object, uint32_t *entered)
+{
+	bool empty = true;
+
+	*entered = 0;
+	pthread_mutex_lock(&datapath->rings_lock);
+	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++) {
+		const struct xdpb_cpu_ring *ring = datapath->cpu_rings.items[i];
+
+		if (ring->object != object || ring->program == NULL)
+			continue;
+
+		uint32_t produced = __atomic_load_n(&ring->frames->prod.tail, __ATOMIC_ACQUIRE);
+		empty &= produced == __atomic_load_n(&ring->frames->cons.tail, __ATOMIC_ACQUIRE);
+		*entered += produced;
+	}
+	pthread_mutex_unlock(&datapath->rings_lock);
+	return empty;
+}
+
+bool
+xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+{
+	uint32_t before = 0;
+	uint32_t after = 0;
+
+	if (!rings_are_empty(datapath, object, &before))
+		return false;
+	/* A frame that a worker holds just now is either done by then, or has entered a ring. */
+	xdpb_rcu_synchronize();
+	return rings_are_empty(datapath, object, &after) && after == before;
+}
+
+bool
+xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state *state)
+{
+	*state = (struct xdpb_ring_state){
+		.map = ring->map_name,
+		.id = ring->cpu,
+		.depth = rte_ring_count(ring->frames),
+		.capacity = rte_ring_get_capacity(ring->frames),
+	};
+	return __atomic_load_n(&ring->retired, __ATOMIC_RELAXED) == 0;
 }
 
 void
@@ -127,7 +223,8 @@ run_second_program(const struct xdpb_burst *burst, const struct xdpb_exec *exec)
 
 	xdpb_burst_run(burst, exec, burst->worker->run, &verdicts);
 
-	struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, burst->count);
+	struct xdpb_sorted sorted =
+		xdpb_sort_verdicts(burst->worker->simd, &verdicts, burst->count);
 	uint64_t drops = xdpb_set_all(burst->count) & ~(sorted.pass | sorted.redirect);
 	if (drops != 0)
 		xdpb_drop_by_verdict(burst, burst->counts, drops, &verdicts, &sorted, drop_causes);
@@ -215,16 +312,6 @@ adopt_rings(struct xdpb_worker *worker)
 	}
 }
 
-static void
-remove_ring(struct xdpb_cpu_ring **link)
-{
-	struct xdpb_cpu_ring *ring = *link;
-
-	*link = ring->next;
-	xdpb_ring_destroy(ring->frames, sizeof(struct queued_frame));
-	free(ring);
-}
-
 uint32_t
 xdpb_worker_drain(struct xdpb_worker *worker)
 {
@@ -241,7 +328,8 @@ xdpb_worker_drain(struct xdpb_worker *worker)
 		if (!rte_ring_empty(ring->frames)) {
 			total += drain_ring(worker, ring);
 		} else if (unreachable) {
-			remove_ring(link);
+			*link = ring->next;
+			__atomic_store_n(&ring->finished, true, __ATOMIC_RELEASE);
 			continue;
 		}
 		link = &ring->next;
@@ -250,9 +338,9 @@ xdpb_worker_drain(struct xdpb_worker *worker)
 }
 
 void
-xdpb_cpu_rings_destroy(struct xdpb_worker *worker)
+xdpb_cpu_rings_destroy(struct xdpb_datapath *datapath)
 {
-	adopt_rings(worker);
-	while (worker->rings != NULL)
-		remove_ring(&worker->rings);
+	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++)
+		destroy_ring(datapath->cpu_rings.items[i]);
+	free(datapath->cpu_rings.items);
 }

@@ -56,7 +56,7 @@ xdpb_datapath_create(const struct xdpb_datapath_opts *theirs)
 		return NULL;
 	datapath->opts = opts;
 	pthread_mutex_init(&datapath->lock, NULL);
-	pthread_mutex_init(&datapath->sockets_lock, NULL);
+	pthread_mutex_init(&datapath->rings_lock, NULL);
 	if (opts.stand_in != NULL && xdpb_port_add_stand_in(datapath) != 0) {
 		xdpb_datapath_destroy(datapath);
 		return NULL;
@@ -73,7 +73,6 @@ destroy_worker(struct xdpb_worker *worker)
 		worker->queues = queue->next;
 		free(queue);
 	}
-	xdpb_cpu_rings_destroy(worker);
 	xdpb_rcu_unregister(&worker->reader);
 	xdpb_run_destroy(worker->run);
 	xdpb_run_destroy(worker->egress_run);
@@ -87,7 +86,11 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 {
 	if (datapath == NULL)
 		return;
-	xdpb_unhook_maps(datapath, 0);
+	while (datapath->watches != NULL)
+		xdpb_watch_stop(datapath->watches);
+	while (datapath->objects.count > 0)
+		xdpb_datapath_forget(datapath, datapath->objects.items[0]);
+	xdpb_cpu_rings_destroy(datapath);
 	for (uint32_t i = 0; i < datapath->worker_count; i++)
 		destroy_worker(datapath->workers[i]);
 	for (uint32_t i = 0; i < datapath->sockets.count; i++)
@@ -95,9 +98,10 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 	for (uint32_t slot = 0; slot <= datapath->port_count; slot++)
 		free(datapath->ports[slot]);
 	free(datapath->hooked_maps.items);
+	free(datapath->objects.items);
 	free(datapath->sockets.items);
 	pthread_mutex_destroy(&datapath->lock);
-	pthread_mutex_destroy(&datapath->sockets_lock);
+	pthread_mutex_destroy(&datapath->rings_lock);
 	free(datapath);
 }
 
@@ -136,6 +140,8 @@ equip_worker(struct xdpb_worker *worker, uint64_t seed)
 	if (worker->run == NULL || worker->egress_run == NULL || worker->stages == NULL ||
 	    worker->gro == NULL)
 		return xdpb_fail_memory();
+	worker->simd = xdpb_simd_choose();
+	worker->gro->simd = worker->simd;
 	return xdpb_rcu_register(&worker->reader);
 }
 
@@ -148,8 +154,7 @@ publish_worker(struct xdpb_datapath *datapath, struct xdpb_worker *worker)
 	if (datapath->worker_count == datapath->opts.workers)
 		return xdpb_fail(E2BIG, "the data path was created for %u workers",
 		                 datapath->opts.workers);
-	if (datapath->smallest_object != NULL &&
-	    xdpb_check_cpu_id(datapath->smallest_object, worker->cpu) != 0)
+	if (xdpb_check_cpu_id(datapath, worker->cpu) != 0)
 		return -EINVAL;
 	worker->number = datapath->worker_count;
 	datapath->workers[worker->number] = worker;

@@ -53,7 +53,7 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 	while (type == RTE_BE16(ETH_P_8021Q) || type == RTE_BE16(ETH_P_8021AD)) {
 		if (l3 == ETH_HLEN + MAX_VLAN_TAGS * VLAN_TAG_LENGTH)
 			return UNRELATED;
-		sum = mix(sum, LOAD(16, frame + l3));
+		sum = mix(sum, LOAD(32, frame + l3 - sizeof(type)));
 		l3 += VLAN_TAG_LENGTH;
 		type = LOAD(16, frame + l3 - sizeof(type));
 	}
@@ -102,7 +102,7 @@ join_flow(struct xdpb_gro *gro, uint32_t position, struct rte_mbuf *mbuf,
 
 	struct xdpb_gro_item *item = &gro->items[position];
 	if (item->closed || memcmp(&item->layout, &layout, sizeof(layout)) != 0 ||
-	    !xdpb_merge(item, gro->mbufs[position], mbuf))
+	    !xdpb_merge(gro->simd, item, gro->mbufs[position], mbuf))
 		return false;
 	gro->merged |= UINT64_C(1) << position;
 	return true;

@@ -16,6 +16,7 @@
 
 #include <xdpburst/datapath.h>
 
+#include "datapath/simd.h"
 #include "helper/run.h"
 
 /* Where a frame's headers are. The ports lie within its first segment. */
@@ -42,6 +43,7 @@ struct xdpb_gro_item {
 /* Empty when zeroed. */
 struct xdpb_gro {
 	const struct xdpb_port *port; /* on which the waiting frames arrived */
+	enum xdpb_simd simd;
 	uint32_t count;
 	uint32_t frames;      /* before merging */
 	uint64_t merged;      /* the set of items that have several */
@@ -65,7 +67,8 @@ void xdpb_gro_reset(struct xdpb_gro *gro);
 /* merge.c */
 
 /* Chains `next` to `first`, the frame of an item that is not closed, if the rules allow. */
-bool xdpb_merge(struct xdpb_gro_item *item, struct rte_mbuf *first, struct rte_mbuf *next);
+bool xdpb_merge(enum xdpb_simd simd, struct xdpb_gro_item *item, struct rte_mbuf *first,
+                struct rte_mbuf *next);
 
 void xdpb_merge_finish(const struct xdpb_gro_item *item, struct rte_mbuf *first);
 

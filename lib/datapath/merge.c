@@ -7,6 +7,7 @@
 #include <rte_udp.h>
 
 #include "datapath/burst.h"
+#include "datapath/checksum.h"
 #include "datapath/gro.h"
 
 enum {
@@ -27,35 +28,6 @@ is_ipv4(struct xdpb_gro_layout layout)
 	return layout.l4 - layout.l3 == sizeof(struct rte_ipv4_hdr);
 }
 
-/* A ones' complement sum of at most 64 KB, not folded. rte_raw_cksum() takes two bytes a step. */
-static __rte_always_inline uint64_t
-add_bytes(const uint8_t *bytes, uint32_t length)
-{
-	typedef uint64_t words __attribute__((vector_size(16), aligned(1)));
-	words low = {0};
-	words high = {0};
-
-	for (; length >= sizeof(words); length -= sizeof(words), bytes += sizeof(words)) {
-		low += *(const words *)bytes & UINT32_MAX;
-		high += *(const words *)bytes >> 32;
-	}
-	low += high;
-
-	uint64_t sum = low[0] + low[1];
-	for (; length >= sizeof(uint32_t); length -= sizeof(uint32_t), bytes += sizeof(uint32_t))
-		sum += *(const unaligned_uint32_t *)bytes;
-	return length != 0 ? sum + rte_raw_cksum(bytes, length) : sum;
-}
-
-static uint16_t
-fold(uint64_t sum)
-{
-	sum = (sum & UINT32_MAX) + (sum >> 32);
-	sum = (sum & UINT16_MAX) + (sum >> 16);
-	sum = (sum & UINT16_MAX) + (sum >> 16);
-	return (sum & UINT16_MAX) + (sum >> 16);
-}
-
 /* Both versions of IP end their header with the two addresses. */
 static uint32_t
 addresses_offset(struct xdpb_gro_layout layout)
@@ -66,28 +38,30 @@ addresses_offset(struct xdpb_gro_layout layout)
 
 /* The sum of the pseudo-header, and of the frame from its L4 header up to `end`. */
 static __rte_always_inline uint16_t
-l4_sum(const struct rte_mbuf *mbuf, struct xdpb_gro_layout layout, uint32_t end)
+l4_sum(enum xdpb_simd simd, const struct rte_mbuf *mbuf, struct xdpb_gro_layout layout,
+       uint32_t end)
 {
 	uint32_t start = addresses_offset(layout);
 
-	return fold(add_bytes(rte_pktmbuf_mtod_offset(mbuf, uint8_t *, start), end - start) +
-	            rte_cpu_to_be_16(layout.protocol) +
-	            rte_cpu_to_be_16(mbuf->pkt_len - layout.l4));
+	return xdpb_sum_fold(
+		xdpb_sum(simd, rte_pktmbuf_mtod_offset(mbuf, uint8_t *, start), end - start) +
+		rte_cpu_to_be_16(layout.protocol) + rte_cpu_to_be_16(mbuf->pkt_len - layout.l4));
 }
 
 static uint16_t
 ipv4_sum(const struct rte_mbuf *mbuf, struct xdpb_gro_layout layout)
 {
-	return fold(add_bytes(rte_pktmbuf_mtod_offset(mbuf, uint8_t *, layout.l3),
-	                      sizeof(struct rte_ipv4_hdr)));
+	return xdpb_sum_fold(xdpb_sum(XDPB_SIMD_NONE,
+	                              rte_pktmbuf_mtod_offset(mbuf, uint8_t *, layout.l3),
+	                              sizeof(struct rte_ipv4_hdr)));
 }
 
 /* The NIC's word is not taken: a program may have written to the frame since. */
 static bool
-checksums_hold(const struct rte_mbuf *mbuf, struct xdpb_gro_layout layout)
+checksums_hold(enum xdpb_simd simd, const struct rte_mbuf *mbuf, struct xdpb_gro_layout layout)
 {
 	return (!is_ipv4(layout) || ipv4_sum(mbuf, layout) == UINT16_MAX) &&
-	       l4_sum(mbuf, layout, mbuf->data_len) == UINT16_MAX;
+	       l4_sum(simd, mbuf, layout, mbuf->data_len) == UINT16_MAX;
 }
 
 /* The length of all headers of a frame that is fit to merge, or 0. Checksums are not tested. */
@@ -216,7 +190,8 @@ append(struct xdpb_gro_item *item, struct rte_mbuf *first, struct rte_mbuf *next
 }
 
 bool
-xdpb_merge(struct xdpb_gro_item *item, struct rte_mbuf *first, struct rte_mbuf *next)
+xdpb_merge(enum xdpb_simd simd, struct xdpb_gro_item *item, struct rte_mbuf *first,
+           struct rte_mbuf *next)
 {
 	bool alone = item->frames == 1;
 
@@ -227,8 +202,8 @@ xdpb_merge(struct xdpb_gro_item *item, struct rte_mbuf *first, struct rte_mbuf *
 		item->segment_size = first->data_len - item->header_length;
 		item->last = first;
 	}
-	if (!follows(item, first, next) || !checksums_hold(next, item->layout) ||
-	    (alone && !checksums_hold(first, item->layout)))
+	if (!follows(item, first, next) || !checksums_hold(simd, next, item->layout) ||
+	    (alone && !checksums_hold(simd, first, item->layout)))
 		return false;
 	append(item, first, next);
 	return true;
@@ -239,7 +214,7 @@ xdpb_merge_finish(const struct xdpb_gro_item *item, struct rte_mbuf *first)
 {
 	struct xdpb_gro_layout layout = item->layout;
 	rte_be16_t l4_length = rte_cpu_to_be_16(first->pkt_len - layout.l4);
-	uint16_t pseudo_sum = l4_sum(first, layout, layout.l4);
+	uint16_t pseudo_sum = l4_sum(XDPB_SIMD_NONE, first, layout, layout.l4);
 
 	if (is_ipv4(layout)) {
 		struct rte_ipv4_hdr *ip = L3(rte_ipv4_hdr, first, layout);

@@ -3,6 +3,7 @@ lib_sources += files(
     'attach.c',
     'broadcast.c',
     'burst.c',
+    'checksum.c',
     'counters.c',
     'cpumap.c',
     'datapath.c',
@@ -14,6 +15,9 @@ lib_sources += files(
     'recycle.c',
     'redirect.c',
     'ring.c',
+    'simd.c',
     'socket.c',
     'transmit.c',
+    'verdicts.c',
+    'watch.c',
 )

@@ -120,6 +120,9 @@ read_opts(struct xdpb_port *model, const struct xdpb_port_opts *theirs)
 	if ((opts->flags & ~KNOWN_FLAGS) != 0)
 		return xdpb_fail(EINVAL, "ifindex %u: unknown flags %#x", model->ifindex,
 		                 opts->flags & ~KNOWN_FLAGS);
+	if (opts->first_tx_queue > UINT16_MAX)
+		return xdpb_fail(EINVAL, "ifindex %u: no port has a TX queue %zu", model->ifindex,
+		                 opts->first_tx_queue);
 	if (opts->pass != NULL && opts->pass_ifindex != 0)
 		return xdpb_fail(EINVAL,
 		                 "ifindex %u: passes to a callback or to a port, not to both",
@@ -136,11 +139,13 @@ ask_ethdev(uint16_t port_id, struct xdpb_port_opts *opts)
 	if (!rte_eth_dev_is_valid_port(port_id) || rte_eth_dev_info_get(port_id, &info) != 0 ||
 	    rte_eth_dev_get_mtu(port_id, &mtu) != 0)
 		return xdpb_fail(ENODEV, "there is no port %u", port_id);
-	if (info.nb_tx_queues < RTE_MAX(opts->tx_queues, 1U))
-		return xdpb_fail(EINVAL, "port %u is configured with %u TX queues, and needs %u",
-		                 port_id, info.nb_tx_queues, RTE_MAX(opts->tx_queues, 1U));
+
+	size_t needed = opts->first_tx_queue + RTE_MAX(opts->tx_queues, 1U);
+	if (info.nb_tx_queues < needed)
+		return xdpb_fail(EINVAL, "port %u is configured with %u TX queues, and needs %zu",
+		                 port_id, info.nb_tx_queues, needed);
 	if (opts->tx_queues == 0)
-		opts->tx_queues = info.nb_tx_queues;
+		opts->tx_queues = info.nb_tx_queues - opts->first_tx_queue;
 	if (opts->mtu == 0)
 		opts->mtu = mtu;
 	return 0;

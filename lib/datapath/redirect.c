@@ -30,7 +30,7 @@ send_through_program(const struct xdpb_burst *ingress, const struct xdpb_exit *e
 		memcpy(run->heads, stage->heads, count * sizeof(run->heads[0]));
 	xdpb_burst_run(&burst, exec, run, &verdicts);
 
-	struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, count);
+	struct xdpb_sorted sorted = xdpb_sort_verdicts(burst.worker->simd, &verdicts, count);
 	uint64_t drops = xdpb_set_all(count) & ~sorted.pass;
 	if (drops != 0)
 		xdpb_drop_by_verdict(&burst, exit->counts, drops, &verdicts, &sorted,

@@ -20,7 +20,7 @@ struct xdpb_socket {
 	uint32_t id;
 };
 
-/* Under sockets_lock. */
+/* Under rings_lock. */
 static struct xdpb_socket *
 keep_socket(struct xdpb_datapath *datapath, struct xdpb_socket contents)
 {
@@ -53,10 +53,10 @@ xdpb_port_add_socket(struct xdpb_port *port, uint32_t index, const struct xdpb_s
 	if (contents.frames == NULL)
 		return NULL;
 
-	pthread_mutex_lock(&datapath->sockets_lock);
+	pthread_mutex_lock(&datapath->rings_lock);
 	contents.id = ++datapath->last_socket_id;
 	struct xdpb_socket *socket = keep_socket(datapath, contents);
-	pthread_mutex_unlock(&datapath->sockets_lock);
+	pthread_mutex_unlock(&datapath->rings_lock);
 	if (socket == NULL)
 		xdpb_ring_destroy(contents.frames, sizeof(struct rte_mbuf *));
 	return socket;
@@ -75,13 +75,26 @@ xdpb_socket_id(const struct xdpb_socket *socket)
 	return socket->id;
 }
 
+bool
+xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *state)
+{
+	if (socket->frames == NULL)
+		return false;
+	*state = (struct xdpb_ring_state){
+		.id = socket->id,
+		.depth = rte_ring_count(socket->frames),
+		.capacity = rte_ring_get_capacity(socket->frames),
+	};
+	return true;
+}
+
 uint32_t
 xdpb_socket_receive(struct xdpb_socket *socket, struct rte_mbuf **mbufs, uint32_t count)
 {
 	return rte_ring_sc_dequeue_burst(socket->frames, (void **)mbufs, count, NULL);
 }
 
-/* Under sockets_lock. From the newest, so that a real socket hides a simulated one. */
+/* Under rings_lock. From the newest, so that a real socket hides a simulated one. */
 static struct xdpb_socket *
 find_socket(struct xdpb_datapath *datapath, const struct xdpb_map *map, uint32_t id)
 {
@@ -103,10 +116,10 @@ xdpb_xskmap_change(void *context, struct xdpb_map *map,
 
 	if (after == NULL)
 		return 0;
-	pthread_mutex_lock(&datapath->sockets_lock);
+	pthread_mutex_lock(&datapath->rings_lock);
 	after->attachment = find_socket(datapath, map, after->value);
 	int status = after->attachment != NULL ? 0 : -errno;
-	pthread_mutex_unlock(&datapath->sockets_lock);
+	pthread_mutex_unlock(&datapath->rings_lock);
 	return status;
 }
 

@@ -13,6 +13,9 @@ int xdpb_xskmap_change(void *context, struct xdpb_map *map,
 void xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *burst,
                          struct rte_mbuf **mbufs, uint32_t count);
 
+/* False if it has no ring. */
+bool xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *state);
+
 /* Frees its frames too. */
 void xdpb_socket_destroy(struct xdpb_socket *socket);
 

@@ -18,6 +18,7 @@
 #include "common/arena.h"
 #include "common/rcu.h"
 #include "datapath/counters.h"
+#include "datapath/simd.h"
 #include "helper/run.h"
 
 enum {
@@ -60,6 +61,7 @@ struct xdpb_worker {
 	struct xdpb_run *egress_run;
 	struct xdpb_stages *stages;
 	struct xdpb_gro *gro;
+	enum xdpb_simd simd;
 	uint32_t cpu;
 	uint32_t number; /* from 0, in the order added */
 	struct xdpb_queue *queues;
@@ -71,6 +73,7 @@ struct xdpb_worker {
 
 struct xdpb_datapath {
 	struct xdpb_datapath_opts opts;
+	struct xdpb_watch *watches;
 	uint32_t port_count;
 	uint32_t worker_count;
 	struct xdpb_port *ports[1 + XDPB_MAX_PORTS];  /* by slot */
@@ -78,11 +81,11 @@ struct xdpb_datapath {
 
 	pthread_mutex_t lock;
 	XDPB_VECTOR(struct xdpb_map *) hooked_maps;
-	const struct xdpb_object *smallest_object; /* the attached one with the fewest CPU ids */
+	XDPB_VECTOR(const struct xdpb_object *) objects;
 
-	/* Not `lock`: a map's hook takes this one under the map's own, which `lock` is held around.
-	 */
-	pthread_mutex_t sockets_lock;
+	/* A map's hook takes this one under the map's own lock, which `lock` is held around. */
+	pthread_mutex_t rings_lock;
+	XDPB_VECTOR(struct xdpb_cpu_ring *) cpu_rings;
 	XDPB_VECTOR(struct xdpb_socket *) sockets;
 	uint32_t last_socket_id;
 
@@ -116,10 +119,33 @@ xdpb_port_is_up(const struct xdpb_port *port)
 	return __atomic_load_n(&port->up, __ATOMIC_ACQUIRE);
 }
 
-/* Fails unless the object has a CPU id `cpu`. */
-int xdpb_check_cpu_id(const struct xdpb_object *object, uint32_t cpu);
+/* attach.c */
 
-/* Lets go of the maps that were hooked after the first `keep`. */
-void xdpb_unhook_maps(struct xdpb_datapath *datapath, uint32_t keep);
+/* NULL if the port has none. */
+struct xdpb_program *xdpb_port_program(const struct xdpb_port *port);
+
+/* All of xdpb_port_attach() that can fail. xdpb_datapath_release() undoes it. */
+int xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program);
+
+/* Lets go of the object whatever still needs it. No packet may run afterwards. */
+void xdpb_datapath_forget(struct xdpb_datapath *datapath, const struct xdpb_object *object);
+
+/* Fails unless every attached object has a CPU id `cpu`. Under the data path's lock. */
+int xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu);
+
+/* counters.c */
+
+struct xdpb_ring_state {
+	const char *map; /* the cpumap's name; NULL for a socket */
+	uint32_t id;     /* the CPU, or the socket's id */
+	uint32_t depth;
+	uint32_t capacity;
+};
+
+typedef void (*xdpb_ring_visitor)(const struct xdpb_ring_state *ring, void *arg);
+
+/* Visits the ring of each cpumap entry and socket. `visit` must not change maps or sockets. */
+void xdpb_datapath_for_each_ring(struct xdpb_datapath *datapath, xdpb_ring_visitor visit,
+                                 void *arg);
 
 #endif

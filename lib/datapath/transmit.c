@@ -118,7 +118,7 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 		queue %= port->opts.tx_queues;
 	if (queue < port->shared_queues)
 		rte_spinlock_lock(&port->tx_locks[queue].lock);
-	uint32_t sent = offer(exit, queue, mbufs, count);
+	uint32_t sent = offer(exit, port->opts.first_tx_queue + queue, mbufs, count);
 	if (queue < port->shared_queues)
 		rte_spinlock_unlock(&port->tx_locks[queue].lock);
 

@@ -8,11 +8,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include <rte_branch_prediction.h>
 
-#include <xdpburst/base.h>
+#include <xdpburst/datapath.h>
+
+#include "datapath/simd.h"
 
 /* Bytes past the burst's end are read, and ignored. */
 struct xdpb_verdicts {
@@ -30,6 +30,12 @@ struct xdpb_sorted {
 	uint64_t tx;
 	uint64_t redirect;
 };
+
+static inline enum xdpb_action
+xdpb_action_of(uint8_t verdict)
+{
+	return verdict <= XDPB_REDIRECT ? verdict : XDPB_ABORTED;
+}
 
 /* The set of a whole burst of 1 to XDPB_MAX_BURST packets. */
 static inline uint64_t
@@ -72,10 +78,10 @@ xdpb_planes_portable(const struct xdpb_verdicts *verdicts, uint32_t count)
 	return planes;
 }
 
+#ifdef RTE_ARCH_X86_64
 static inline struct xdpb_planes
-xdpb_planes(const struct xdpb_verdicts *verdicts, uint32_t count)
+xdpb_planes_sse2(const struct xdpb_verdicts *verdicts, uint32_t count)
 {
-#ifdef __SSE2__
 	struct xdpb_planes planes = {{0}};
 
 	for (uint32_t i = 0; i < count; i += sizeof(__m128i)) {
@@ -86,16 +92,33 @@ xdpb_planes(const struct xdpb_verdicts *verdicts, uint32_t count)
 		planes.bit[2] |= (uint64_t)_mm_movemask_epi8(_mm_slli_epi16(bytes, 5)) << i;
 	}
 	return planes;
-#else
-	return xdpb_planes_portable(verdicts, count);
+}
+
+void xdpb_planes_avx2(struct xdpb_planes *planes, const struct xdpb_verdicts *verdicts);
 #endif
+
+static __rte_always_inline struct xdpb_planes
+xdpb_planes(enum xdpb_simd simd __rte_unused, const struct xdpb_verdicts *verdicts, uint32_t count)
+{
+#ifdef RTE_ARCH_X86_64
+	/* It cannot be inlined, and the call pays only for a long burst. */
+	if (simd == XDPB_SIMD_AVX2 && count > XDPB_MAX_BURST / 2) {
+		struct xdpb_planes planes;
+
+		xdpb_planes_avx2(&planes, verdicts);
+		return planes;
+	}
+	if (likely(simd != XDPB_SIMD_NONE))
+		return xdpb_planes_sse2(verdicts, count);
+#endif
+	return xdpb_planes_portable(verdicts, count);
 }
 
 /* Packets in none of the sets were aborted, one way or another. */
-static inline struct xdpb_sorted
-xdpb_sort_verdicts(const struct xdpb_verdicts *verdicts, uint32_t count)
+static __rte_always_inline struct xdpb_sorted
+xdpb_sort_verdicts(enum xdpb_simd simd, const struct xdpb_verdicts *verdicts, uint32_t count)
 {
-	struct xdpb_planes planes = xdpb_planes(verdicts, count);
+	struct xdpb_planes planes = xdpb_planes(simd, verdicts, count);
 	uint64_t below_four = ~planes.bit[2] & xdpb_set_all(count);
 
 	return (struct xdpb_sorted){

@@ -20,3 +20,5 @@ benchmark('maps', executable('bench_maps', 'bench_maps.c', dependencies: kernel_
     verbose: true,
     timeout: 300,
 )
+
+subdir('datapath')

@@ -28,6 +28,7 @@ struct xdpb_datapath;
 struct xdpb_port;
 struct xdpb_queue;
 struct xdpb_socket;
+struct xdpb_watch;
 struct xdpb_worker;
 
 /** The kernel's verdicts, with the kernel's values. */
@@ -83,6 +84,9 @@ struct xdpb_trace {
 	enum xdpb_action action;        /**< Faults and invalid verdicts read XDPB_ABORTED. */
 	uint32_t ifindex;
 	uint32_t meta_length; /**< Bytes of metadata just before the frame. */
+	uint32_t rx_queue;
+	uint32_t cpu;
+	uint32_t worker; /**< The worker's number from 0, in the order added. */
 };
 
 typedef void (*xdpb_trace_fn)(const struct xdpb_trace *trace, void *arg);
@@ -92,8 +96,6 @@ typedef void (*xdpb_drop_fn)(const struct rte_mbuf *mbuf, uint32_t counter, void
 
 struct xdpb_datapath_opts {
 	size_t size;
-	/** Sees each packet, in order, after its burst has run and before any of it is acted on. */
-	xdpb_trace_fn on_verdict;
 	/** Sees each frame that the library frees, wherever and why ever it was dropped. */
 	xdpb_drop_fn on_drop;
 	/**
@@ -102,7 +104,7 @@ struct xdpb_datapath_opts {
 	 * nothing, and xdpb_queue_process() drains each as its CPU. Allows one worker only.
 	 */
 	xdpb_sink_fn stand_in;
-	void *arg; /**< For these three callbacks. */
+	void *arg; /**< For these two callbacks. */
 	/** How many workers will be added. Default: 1. */
 	uint32_t workers;
 	/**
@@ -117,7 +119,7 @@ XDPB_API struct xdpb_datapath *xdpb_datapath_create(const struct xdpb_datapath_o
 
 /**
  * Frees the data path and the frames still in its rings. No thread may be using it. Call it before
- * closing the objects that were attached, and before freeing mempools. Takes NULL.
+ * closing the objects that it has not released, and before freeing mempools. Takes NULL.
  */
 XDPB_API void xdpb_datapath_destroy(struct xdpb_datapath *datapath);
 
@@ -141,12 +143,14 @@ struct xdpb_port_opts {
 	uint32_t pass_ifindex; /**< That port may be added later. */
 	uint32_t flags;        /**< xdpb_port_flag values. */
 	/**
-	 * The library sends on queues 0 to tx_queues - 1, and locks those that workers share.
-	 * Default: all that an ethdev has; 1 for a sink.
+	 * The library sends on this many queues, and locks those that workers share.
+	 * Default: all that an ethdev has from `first_tx_queue` on; 1 for a sink.
 	 */
 	uint32_t tx_queues;
 	/** Passed and redirected frames may be 18 bytes longer. Default: the ethdev's, or none. */
 	uint32_t mtu;
+	/** Queues below this one are left to the application. */
+	size_t first_tx_queue;
 };
 
 /**
@@ -168,7 +172,7 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
  * Loads a program if need be, and runs it on the port from the next burst on. With NULL, every
  * packet passes. On return the old program has finished; after a failure it stays.
  *
- * The program's object now belongs to this data path, until that is destroyed. Entries of its
+ * The program's object now belongs to this data path, until it is released. Entries of its
  * devmaps, cpumaps and XSKMAPs, present and future, must name ports, workers and sockets that
  * exist: add those first.
  *
@@ -177,6 +181,15 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
  * worker; EBUSY, such a map belongs to another data path.
  */
 XDPB_API int xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program);
+
+/**
+ * Lets go of an object whose programs are on no port any more, so that it can be closed or attached
+ * again. No queued frame is lost. Does nothing to an object that does not belong to the data path.
+ *
+ * Errors: EBUSY, a port runs one of its programs; EAGAIN, frames are still queued for its cpumap
+ * programs: try again when the workers have drained them.
+ */
+XDPB_API int xdpb_datapath_release(struct xdpb_datapath *datapath, struct xdpb_object *object);
 
 /** Frames for a port that is down are dropped. On return no worker is still sending to it. */
 XDPB_API void xdpb_port_set_up(struct xdpb_port *port, bool up);
@@ -229,6 +242,37 @@ XDPB_API void xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *cons
 /** Only runs the program, and stores an xdpb_action for each packet. The caller keeps the mbufs. */
 XDPB_API void xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs,
                              uint8_t *actions, uint32_t count);
+
+/**
+ * For rte_eth_add_rx_callback(), with a struct xdpb_queue as its argument. rte_eth_rx_burst() then
+ * returns only the packets that pass, in order and not merged. The rest are acted on as by
+ * xdpb_queue_process(), and the queue's worker is drained.
+ *
+ * Remove the callback, and let its last call end, before destroying the data path.
+ */
+XDPB_API uint16_t xdpb_queue_rx_callback(uint16_t port_id, uint16_t queue_id,
+                                         struct rte_mbuf **mbufs, uint16_t count, uint16_t room,
+                                         void *queue);
+
+struct xdpb_watch_opts {
+	size_t size;
+	uint32_t actions; /**< 1 << xdpb_action, for each to show. Default: all. */
+	uint32_t ifindex; /**< The port of arrival. Default: all. */
+};
+
+/**
+ * Shows `callback` each chosen packet, in order, after its burst has run and before any of it is
+ * acted on. Several workers may call it at once. With no watch, a burst pays for one branch.
+ *
+ * Errors: EINVAL; ENODEV, no port has the ifindex; ENOMEM.
+ */
+XDPB_API struct xdpb_watch *xdpb_datapath_watch(struct xdpb_datapath *datapath,
+                                                xdpb_trace_fn callback, void *arg,
+                                                const struct xdpb_watch_opts *opts);
+
+/** Frees a watch, as xdpb_datapath_destroy() does. On return its last call has ended. Takes NULL.
+ */
+XDPB_API void xdpb_watch_stop(struct xdpb_watch *watch);
 
 struct xdpb_socket_opts {
 	size_t size;

@@ -14,9 +14,10 @@ traffic_dep = declare_dependency(
 )
 rig = static_library('rig', 'rig.c', dependencies: [unit_dep, traffic_dep])
 
-foreach name : ['cpumap', 'gro', 'ports', 'recycle', 'redirect', 'verdicts']
+foreach name : ['cpumap', 'gro', 'ports', 'recycle', 'redirect', 'replace', 'verdicts']
     test('datapath_' + name,
         executable('test_' + name, 'test_@0@.c'.format(name),
+            c_args: '-DALLOW_EXPERIMENTAL_API',
             link_with: rig,
             dependencies: [unit_dep, traffic_dep],
         ),

@@ -45,10 +45,19 @@ add_ports(const struct rig_opts *opts)
 	}
 }
 
+struct xdpb_object *
+rig_open_object(void)
+{
+	struct xdpb_object_opts opts = {.size = sizeof(opts), .cpus = RIG_CPUS};
+	struct xdpb_object *object = xdpb_object_open(object_path, &opts);
+
+	require_success(object != NULL);
+	return object;
+}
+
 void
 rig_start(struct rig_opts opts)
 {
-	struct xdpb_object_opts object = {.size = sizeof(object), .cpus = RIG_CPUS};
 	struct xdpb_worker_opts worker = {.size = sizeof(worker), .random_seed = 1};
 	struct xdpb_queue_opts queue = {.size = sizeof(queue),
 	                                .pool = opts.any_mbufs ? NULL : rig.pool};
@@ -57,8 +66,7 @@ rig_start(struct rig_opts opts)
 	for (uint32_t i = 0; i <= RIG_PORTS; i++)
 		rig.sent[i].room = RIG_MBUFS;
 	opts.datapath.size = sizeof(opts.datapath);
-	rig.object = xdpb_object_open(object_path, &object);
-	require_success(rig.object != NULL);
+	rig.object = rig_open_object();
 	rig.datapath = xdpb_datapath_create(&opts.datapath);
 	require_success(rig.datapath != NULL);
 	add_ports(&opts);

@@ -53,6 +53,8 @@ extern struct rig rig;
 /* Starts the EAL and runs the tests. The one argument is the path of steer.o. */
 int rig_main(int argc, char **argv, const struct unit_test *tests, size_t count);
 
+struct xdpb_object *rig_open_object(void);
+
 void rig_start(struct rig_opts opts);
 
 /* Checks that every packet has ended in one counter, and that every mbuf is back in its pool. */

@@ -5,6 +5,7 @@
 
 #include <rte_cycles.h>
 
+#include "datapath/state.h"
 #include "rig.h"
 
 static const struct rig_opts two_workers = {.datapath.workers = 2};
@@ -24,6 +25,41 @@ test_a_ring_holds_exactly_its_qsize(void)
 
 	/* These are left for the data path to free. */
 	process_many(rig.queue, to_cpu_one, 2);
+	rig_stop();
+}
+
+static void
+print_ring(const struct xdpb_ring_state *ring, void *text)
+{
+	sprintf(strchr(text, '\0'), "%s %u: %u/%u; ", ring->map != NULL ? ring->map : "socket",
+	        ring->id, ring->depth, ring->capacity);
+}
+
+static void
+test_rings_show_their_depth(void)
+{
+	char text[256] = "";
+
+	rig_start(two_workers);
+	REQUIRE(xdpb_port_add_socket(rig.ports[1], RIG_RX_QUEUE, NULL) != NULL);
+	REQUIRE(rig_set("sockets", 0, 1, NULL) == 0);
+	REQUIRE(rig_set("cpus", 1, 5, NULL) == 0 && rig_set("cpus", 1, 100, NULL) == 0);
+	process_many(rig.queue, to_cpu_one, 8);
+	process_many(rig.queue, (struct orders){.first = {0, TO_SOCKET}}, 3);
+	xdpb_datapath_for_each_ring(rig.datapath, print_ring, text);
+	CU_ASSERT_STRING_EQUAL(text, "cpus 1: 8/100; socket 1: 3/2048; ");
+	rig_stop();
+}
+
+static void
+test_replaced_rings_are_freed(void)
+{
+	rig_start(two_workers);
+	for (int i = 0; i < 10; i++) {
+		REQUIRE(rig_set("cpus", 1, 64, NULL) == 0);
+		xdpb_worker_drain(rig.workers[1]);
+	}
+	CU_ASSERT_EQUAL(rig.datapath->cpu_rings.count, 2);
 	rig_stop();
 }
 
@@ -175,6 +211,8 @@ main(int argc, char **argv)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(test_a_ring_holds_exactly_its_qsize),
+		UNIT_TEST(test_rings_show_their_depth),
+		UNIT_TEST(test_replaced_rings_are_freed),
 		UNIT_TEST(test_an_entry_needs_a_worker),
 		UNIT_TEST(test_a_second_program_passes_drops_or_redirects),
 		UNIT_TEST(test_head_metadata_and_port_follow_the_frame),

@@ -4,6 +4,7 @@
 #include <rte_random.h>
 #include <rte_tcp.h>
 
+#include "datapath/checksum.h"
 #include "rig.h"
 #include "segment.h"
 
@@ -268,6 +269,29 @@ test_a_refused_merge_counts_all_its_packets(void)
 	rig_stop();
 }
 
+static void
+check_sum(const uint8_t *bytes, uint32_t length)
+{
+	for (enum xdpb_simd simd = XDPB_SIMD_NONE; simd <= xdpb_simd_choose(); simd++)
+		REQUIRE(xdpb_sum_fold(xdpb_sum(simd, bytes, length)) ==
+		        rte_raw_cksum(bytes, length));
+}
+
+static void
+test_every_checksum_routine_agrees_with_dpdk(void)
+{
+	static uint8_t bytes[UINT16_MAX];
+
+	memset(bytes, UINT8_MAX, sizeof(bytes));
+	check_sum(bytes, sizeof(bytes));
+	rte_srand(1);
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = rte_rand();
+	check_sum(bytes, sizeof(bytes));
+	for (uint32_t length = 0; length < 2000; length++)
+		check_sum(bytes + length % 37, length);
+}
+
 enum {
 	FLOWS = 90,
 	FRAMES = 700,
@@ -435,6 +459,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_a_cpumap_merges_across_bursts_up_to_the_limits),
 		UNIT_TEST(test_where_nothing_is_merged),
 		UNIT_TEST(test_a_refused_merge_counts_all_its_packets),
+		UNIT_TEST(test_every_checksum_routine_agrees_with_dpdk),
 		UNIT_TEST(test_segmenting_the_output_gives_back_each_flows_input),
 	};
 

@@ -84,8 +84,9 @@ start_ring_port(uint16_t descriptors)
 	struct rte_eth_conf conf = {0};
 	uint16_t id = 0;
 
-	REQUIRE(rte_dev_probe("net_ring0") == 0 &&
-	        rte_eth_dev_get_port_by_name("net_ring0", &id) == 0);
+	if (rte_eth_dev_count_avail() > 0)
+		return id;
+	REQUIRE(rte_dev_probe("net_ring0") == 0 && rte_eth_dev_is_valid_port(id));
 	CU_ASSERT(xdpb_datapath_add_ethdev(
 			  rig.datapath, 7, id,
 			  &(struct xdpb_port_opts){.size = sizeof(struct xdpb_port_opts),
@@ -119,6 +120,54 @@ test_an_ethdev_sends_until_it_is_full(void)
 	}
 	CU_ASSERT(looped > 0 && counter("redirected") == looped);
 	CU_ASSERT(counter("tx_full") == 2000 - looped && counter("too_long") == 1);
+	rig_stop();
+}
+
+static void
+test_an_rx_callback_returns_what_passes(void)
+{
+	static const struct order orders[] = {{.verdict = XDP_PASS},
+	                                      {.verdict = XDP_DROP},
+	                                      {0, TO_IFINDEX, 2, 0},
+	                                      {0, TO_CPU, 0, 0}};
+	struct xdpb_port_opts opts = {.size = sizeof(opts), .pass_ifindex = 3};
+	struct rte_mbuf *mbufs[200];
+
+	rig_start((struct rig_opts){0});
+
+	uint16_t id = start_ring_port(1024);
+	struct xdpb_port *port = xdpb_datapath_add_ethdev(rig.datapath, 7, id, &opts);
+	REQUIRE(port != NULL && xdpb_port_attach(port, rig_program("steer")) == 0);
+	REQUIRE(rig_set("cpus", 0, RTE_DIM(mbufs), NULL) == 0);
+
+	const struct rte_eth_rxtx_callback *callback =
+		rte_eth_add_rx_callback(id, 0, xdpb_queue_rx_callback,
+	                                xdpb_worker_add_queue(rig.workers[0], port, 0, NULL));
+	for (uint32_t i = 0; i < RTE_DIM(mbufs); i++)
+		mbufs[i] = FRAME(.first = orders[i % RTE_DIM(orders)], .serial = i);
+	REQUIRE(rte_eth_tx_burst(id, 0, mbufs, RTE_DIM(mbufs)) == RTE_DIM(mbufs));
+	rig.passed.count = rte_eth_rx_burst(id, 0, rig.passed.mbufs, RTE_DIM(mbufs));
+	CU_ASSERT(rig.passed.count == 50 && counter("passed") == 50 && counter("dropped") == 50);
+	for (uint32_t i = 0; i < 50; i++) {
+		CU_ASSERT_EQUAL(tray_orders(&rig.passed, i)->serial, 4 * i);
+		CU_ASSERT_EQUAL(tray_orders(&rig.sent[2], i)->serial, 4 * i + 2);
+		CU_ASSERT_EQUAL(tray_orders(&rig.sent[3], i)->serial, 4 * i + 3);
+	}
+	CU_ASSERT_EQUAL(rte_eth_rx_burst(id, 0, mbufs, RTE_DIM(mbufs)), 0);
+	CU_ASSERT_EQUAL(rte_eth_remove_rx_callback(id, 0, callback), 0);
+	rig_stop();
+}
+
+static void
+test_tx_queues_can_be_left_to_the_application(void)
+{
+	struct xdpb_port_opts opts = {.size = sizeof(opts), .first_tx_queue = 4};
+
+	rig_start((struct rig_opts){.ports[1] = opts});
+	PROCESS(FRAME(.first = {XDP_TX}));
+	CU_ASSERT_EQUAL(rig.sent[1].last.queue, 4);
+	CU_ASSERT(!xdpb_datapath_add_ethdev(rig.datapath, 7, start_ring_port(1024), &opts));
+	CU_ASSERT(failed_with(EINVAL, "1 TX queues, and needs 5"));
 	rig_stop();
 }
 
@@ -256,6 +305,8 @@ main(int argc, char **argv)
 		UNIT_TEST(test_chains_reach_only_ports_that_can_send_them),
 		UNIT_TEST(test_programs_see_the_mtu_of_ports),
 		UNIT_TEST(test_an_ethdev_sends_until_it_is_full),
+		UNIT_TEST(test_an_rx_callback_returns_what_passes),
+		UNIT_TEST(test_tx_queues_can_be_left_to_the_application),
 		UNIT_TEST(test_workers_share_queues_while_programs_are_swapped),
 		UNIT_TEST(test_a_failed_attach_changes_nothing),
 		UNIT_TEST(test_an_object_needs_every_workers_cpu),

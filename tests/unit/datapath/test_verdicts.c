@@ -20,14 +20,12 @@ test_sorting_agrees_with_a_plain_loop(void)
 		for (uint32_t i = 0; i < count; i++)
 			sets[verdicts.of[i]] |= UINT64_C(1) << i;
 
-		struct xdpb_sorted sorted = xdpb_sort_verdicts(&verdicts, count);
-		REQUIRE(sorted.drop == sets[XDP_DROP] && sorted.pass == sets[XDP_PASS]);
-		REQUIRE(sorted.tx == sets[XDP_TX] && sorted.redirect == sets[XDP_REDIRECT]);
+		for (enum xdpb_simd simd = XDPB_SIMD_NONE; simd <= xdpb_simd_choose(); simd++) {
+			struct xdpb_sorted sorted = xdpb_sort_verdicts(simd, &verdicts, count);
 
-		struct xdpb_planes vector = xdpb_planes(&verdicts, count);
-		struct xdpb_planes portable = xdpb_planes_portable(&verdicts, count);
-		for (int n = 0; n < 3; n++)
-			REQUIRE(((vector.bit[n] ^ portable.bit[n]) & xdpb_set_all(count)) == 0);
+			REQUIRE(sorted.drop == sets[XDP_DROP] && sorted.pass == sets[XDP_PASS]);
+			REQUIRE(sorted.tx == sets[XDP_TX] && sorted.redirect == sets[XDP_REDIRECT]);
+		}
 	}
 }
 
@@ -92,13 +90,61 @@ see_drop(const struct rte_mbuf *mbuf, uint32_t cause, void *arg __rte_unused)
 static void
 test_verdicts_and_drops_are_shown_in_order(void)
 {
-	rig_start((struct rig_opts){.datapath = {.on_verdict = see_verdict, .on_drop = see_drop}});
+	rig_start((struct rig_opts){.datapath = {.on_drop = see_drop}});
+	REQUIRE(xdpb_datapath_watch(rig.datapath, see_verdict, NULL, NULL) != NULL);
 	PROCESS(FRAME(.first = {XDP_DROP}));
 	process_one_of_each();
 	CU_ASSERT_STRING_EQUAL(seen.log, "0:D 0:dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
 	                                 "3:invalid_verdict 4:dropped 5:fault 7:aborted ");
 	CU_ASSERT(seen.meta_length == 4 && seen.fault_line != 0);
 	rig_stop();
+}
+
+static void
+see_on_queue(const struct xdpb_trace *trace, void *label)
+{
+	CU_ASSERT(trace->rx_queue == RIG_RX_QUEUE && trace->cpu == 0 && trace->worker == 0);
+	note(trace->mbuf, label);
+}
+
+static struct xdpb_watch *
+watch(char *label, uint32_t actions, uint32_t ifindex)
+{
+	struct xdpb_watch_opts opts = {sizeof(opts), actions, ifindex};
+
+	return xdpb_datapath_watch(rig.datapath, see_on_queue, label, &opts);
+}
+
+static void
+test_watches_choose_verdicts_and_ports(void)
+{
+	rig_start((struct rig_opts){0});
+	CU_ASSERT(!watch("", 1 << 5, 0) && failed_with(EINVAL, "0x20"));
+	CU_ASSERT(!watch("", 0, 9) && failed_with(ENODEV, "ifindex 9"));
+	seen.log[0] = '\0';
+
+	struct xdpb_watch *lost = watch("lost", 1 << XDPB_ABORTED | 1 << XDPB_DROP, 0);
+	struct xdpb_watch *sent = watch("sent", 1 << XDPB_TX, 1);
+	REQUIRE(lost != NULL && sent != NULL && watch("elsewhere", 0, 2) != NULL);
+	process_one_of_each();
+	xdpb_watch_stop(lost);
+	process_one_of_each();
+	xdpb_watch_stop(sent);
+	process_one_of_each();
+	CU_ASSERT_STRING_EQUAL(seen.log,
+	                       "1:sent 6:sent 3:lost 4:lost 5:lost 7:lost 1:sent 6:sent ");
+	rig_stop();
+}
+
+static void
+test_the_eal_limits_the_vectors(void)
+{
+	uint16_t width = rte_vect_get_max_simd_bitwidth();
+
+	REQUIRE(rte_vect_set_max_simd_bitwidth(RTE_VECT_SIMD_DISABLED) == 0);
+	CU_ASSERT_EQUAL(xdpb_simd_choose(), XDPB_SIMD_NONE);
+	test_a_mixed_burst_is_acted_on_in_bulk();
+	rte_vect_set_max_simd_bitwidth(width);
 }
 
 static void
@@ -213,6 +259,8 @@ main(int argc, char **argv)
 		UNIT_TEST(test_sorting_agrees_with_a_plain_loop),
 		UNIT_TEST(test_a_mixed_burst_is_acted_on_in_bulk),
 		UNIT_TEST(test_verdicts_and_drops_are_shown_in_order),
+		UNIT_TEST(test_watches_choose_verdicts_and_ports),
+		UNIT_TEST(test_the_eal_limits_the_vectors),
 		UNIT_TEST(test_any_number_of_packets_is_taken),
 		UNIT_TEST(test_running_alone_leaves_the_mbufs),
 		UNIT_TEST(test_programs_get_the_kernels_head_growth),

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Showing packets with their verdicts.
+ *
+ * Control threads change the list of watches under the data path's lock. Workers walk it inside
+ * their RCU section, so a watch is freed after a grace period.
+ */
+#include "datapath/watch.h"
+
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/sized.h"
+
+enum {
+	ALL_ACTIONS = (1 << (XDPB_REDIRECT + 1)) - 1
+};
+
+struct xdpb_watch {
+	struct xdpb_watch *next;
+	struct xdpb_datapath *datapath;
+	xdpb_trace_fn callback;
+	void *arg;
+	struct xdpb_watch_opts opts;
+};
+
+struct xdpb_watch *
+xdpb_datapath_watch(struct xdpb_datapath *datapath, xdpb_trace_fn callback, void *arg,
+                    const struct xdpb_watch_opts *theirs)
+{
+	struct xdpb_watch_opts opts;
+
+	if (xdpb_sized_read(&opts, sizeof(opts), theirs) != 0)
+		return NULL;
+	if (callback == NULL) {
+		xdpb_set_error(EINVAL, "a watch needs a callback");
+		return NULL;
+	}
+	if ((opts.actions & ~ALL_ACTIONS) != 0) {
+		xdpb_set_error(EINVAL, "unknown actions %#x", opts.actions & ~ALL_ACTIONS);
+		return NULL;
+	}
+	if (opts.ifindex != 0 && xdpb_port_find(datapath, opts.ifindex) == NULL) {
+		xdpb_set_error(ENODEV, "no port has ifindex %u", opts.ifindex);
+		return NULL;
+	}
+	if (opts.actions == 0)
+		opts.actions = ALL_ACTIONS;
+
+	struct xdpb_watch *watch = xdpb_alloc_lines(sizeof(*watch));
+	if (watch == NULL)
+		return NULL;
+	pthread_mutex_lock(&datapath->lock);
+	*watch = (struct xdpb_watch){datapath->watches, datapath, callback, arg, opts};
+	__atomic_store_n(&datapath->watches, watch, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&datapath->lock);
+	return watch;
+}
+
+void
+xdpb_watch_stop(struct xdpb_watch *watch)
+{
+	if (watch == NULL)
+		return;
+
+	struct xdpb_watch **link = &watch->datapath->watches;
+	pthread_mutex_lock(&watch->datapath->lock);
+	while (*link != watch)
+		link = &(*link)->next;
+	__atomic_store_n(link, watch->next, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(&watch->datapath->lock);
+	xdpb_rcu_synchronize();
+	free(watch);
+}
+
+static void
+show_packet(const struct xdpb_watch *watch, const struct xdpb_burst *burst, uint32_t index,
+            uint8_t verdict)
+{
+	struct xdpb_fault fault;
+	struct xdpb_trace trace = {
+		.mbuf = burst->mbufs[index],
+		.action = xdpb_action_of(verdict),
+		.ifindex = burst->port->ifindex,
+		.meta_length = burst->heads[index].meta_length,
+		.rx_queue = burst->rx_queue,
+		.cpu = burst->cpu,
+		.worker = burst->worker->number,
+	};
+
+	if (verdict == XDPB_VERDICT_FAULT) {
+		const struct xdpb_site *site = burst->worker->run->faults[index];
+
+		fault = (struct xdpb_fault){
+			.check = site->check,
+			.function = site->function,
+			.file = site->file,
+			.source = site->source,
+			.line = site->line,
+			.insn = site->insn,
+		};
+		trace.fault = &fault;
+	}
+	watch->callback(&trace, watch->arg);
+}
+
+void
+xdpb_watches_show(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts)
+{
+	struct xdpb_watch *const *link = &burst->worker->datapath->watches;
+	const struct xdpb_watch *watch = NULL;
+
+	/* Pairs with the releases above. */
+	for (; (watch = __atomic_load_n(link, __ATOMIC_ACQUIRE)) != NULL; link = &watch->next) {
+		if (watch->opts.ifindex != 0 && watch->opts.ifindex != burst->port->ifindex)
+			continue;
+		for (uint32_t i = 0; i < burst->count; i++)
+			if ((watch->opts.actions >> xdpb_action_of(verdicts->of[i]) & 1) != 0)
+				show_packet(watch, burst, i, verdicts->of[i]);
+	}
+}
