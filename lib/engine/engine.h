@@ -24,6 +24,7 @@ struct xdpb_compile_input {
 	uint32_t map_count;
 	struct xdpb_map *log;
 	uint32_t loop_budget;
+	uint32_t disabled; /* xdpb_disable values */
 };
 
 /* A compiled program, and what it can reach. */

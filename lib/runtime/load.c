@@ -32,6 +32,7 @@ compile(struct xdpb_program *program)
 		.map_count = object->image->map_count,
 		.log = object->log,
 		.loop_budget = object->loop_budget,
+		.disabled = object->disabled,
 	});
 	if (program->compiled == NULL)
 		return -errno;

@@ -35,6 +35,9 @@ take_options(struct xdpb_object *object, const struct xdpb_object_opts *given)
 	if (opts.cpus > XDPB_MAP_MAX_CPUS)
 		return xdpb_fail(E2BIG, "%u CPUs are past the limit of %d", opts.cpus,
 		                 XDPB_MAP_MAX_CPUS);
+	if ((opts.disabled & ~(uint64_t)(XDPB_DISABLE_PREFETCH | XDPB_DISABLE_LOOKAHEAD)) != 0)
+		return xdpb_fail(EINVAL, "unknown flags in the option 'disabled'");
+	object->disabled = opts.disabled;
 	object->cpus = opts.cpus;
 	if (object->cpus == 0)
 		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);

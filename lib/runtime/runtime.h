@@ -33,6 +33,7 @@ struct xdpb_object {
 	const struct xdpb_engine *engine;
 	uint32_t cpus;
 	uint32_t loop_budget;
+	uint32_t disabled;
 	/* Those of the image, in its order, then the inner maps that were created later. */
 	XDPB_VECTOR(struct xdpb_map *) maps;
 	struct xdpb_map *log;          /* takes the text of bpf_printk() */

@@ -10,6 +10,12 @@
 
 #include "base.h"
 
+/** Ways of going faster that can be turned off, to measure them. Results stay the same. */
+enum xdpb_disable {
+	XDPB_DISABLE_PREFETCH = 1 << 0,  /**< Fetching the bytes of a burst's later packets. */
+	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /**< Fetching the map entries that they will need. */
+};
+
 struct xdpb_object_opts {
 	size_t size;
 	/** "auto" (the default), "rte", "rte-interp" or "llvm". Only "auto" ever falls back. */
@@ -18,6 +24,8 @@ struct xdpb_object_opts {
 	uint32_t cpus;
 	/** Loop turns that one packet may take before it is aborted. Default: 2^25. */
 	uint32_t loop_budget;
+	/** xdpb_disable values. */
+	uint64_t disabled;
 };
 
 /**
