@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "common/error.h"
-#include "map/bytes.h"
 #include "map/memory.h"
+#include "map/torn.h"
 #include "map/type.h"
 #include "map/value.h"
 
@@ -52,7 +52,7 @@ array_update(struct xdpb_map *map, const void *key, const void *value, uint64_t 
 	if ((flags & BPF_F_LOCK) != 0)
 		xdpb_value_write(map, value_at(map, index, cpu), 0, value, flags);
 	else
-		xdpb_copy(value_at(map, index, cpu), value, map->def.value_size);
+		xdpb_copy_torn(value_at(map, index, cpu), value, map->def.value_size);
 	return 0;
 }
 
@@ -125,13 +125,21 @@ array_cursor_key(const struct xdpb_map *map, const void *cursor)
 	return cursor;
 }
 
-static void
+static uint64_t
 array_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
 	uint32_t index = xdpb_load32(key);
 
 	if (index < map->def.max_entries)
 		__builtin_prefetch(value_at(map, index, cpu));
+	return 0;
+}
+
+/* Which values are in use is not known. */
+static uint64_t
+array_footprint(const struct xdpb_map *map)
+{
+	return map->def.max_entries * map->array.stride;
 }
 
 static bool
@@ -161,6 +169,7 @@ array_init(struct xdpb_map *map)
 	map->array = (struct xdpb_array_layout){map->memory, stride, per_cpu ? span : 0};
 	map->lookup = array_lookup;
 	map->update = array_update;
+	map->prefetch = array_prefetch;
 	return 0;
 }
 
@@ -170,7 +179,7 @@ const struct xdpb_map_ops xdpb_array_ops = {
 	.init = array_init,
 	.next_value = array_next_value,
 	.cursor_key = array_cursor_key,
-	.prefetch = array_prefetch,
+	.footprint = array_footprint,
 	.owns = array_owns,
 	.read = array_read,
 	.write = array_write,

@@ -65,8 +65,11 @@ visit_bits(const struct bloom *bloom, const void *value, bool set)
 	if (bloom->use_jhash)
 		return visit_jhash_bits(bloom, value, set);
 
-	uint64_t digest =
-		xdpb_digest_with(&xdpb_digest_fixed_seed, value, bloom->map.def.value_size, false);
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, value, bloom->map.def.value_size);
+
+	uint64_t digest = xdpb_digest_with(&xdpb_digest_fixed_seed, &key, false);
 	bool all_set = true;
 
 	/* No early exit: the loads overlap, and no branch depends on them. */

@@ -39,33 +39,6 @@ xdpb_store32(void *bytes, uint32_t word)
 	memcpy(bytes, &word, sizeof(word));
 }
 
-/* 1 to 8 bytes as a word that differs whenever they do. */
-XDPB_INLINE uint64_t
-xdpb_load_short(const uint8_t *bytes, uint32_t size)
-{
-	if (size == 8)
-		return xdpb_load64(bytes);
-	if (size == 4)
-		return xdpb_load32(bytes);
-	if (size > 4)
-		return xdpb_load32(bytes) | (uint64_t)xdpb_load32(bytes + size - 4) << 32;
-	return bytes[0] | (uint32_t)bytes[size / 2] << 8 | (uint32_t)bytes[size - 1] << 16;
-}
-
-XDPB_INLINE bool
-xdpb_bytes_equal(const uint8_t *a, const uint8_t *b, uint32_t size)
-{
-	if (size <= 8)
-		return xdpb_load_short(a, size) == xdpb_load_short(b, size);
-
-	uint64_t difference = xdpb_load64(a + size - 8) ^ xdpb_load64(b + size - 8);
-
-#pragma GCC unroll 6
-	for (uint32_t at = 0; at + 8 < size; at += 8)
-		difference |= xdpb_load64(a + at) ^ xdpb_load64(b + at);
-	return difference == 0;
-}
-
 /* Copies `width` to twice `width` bytes, at most 32, reading all before writing any. */
 XDPB_INLINE void
 xdpb_copy_ends(uint8_t *to, const uint8_t *from, uint32_t size, uint32_t width)

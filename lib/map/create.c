@@ -254,6 +254,23 @@ refuse_update(struct xdpb_map *map, const void *key, const void *value, uint64_t
 	return -EINVAL;
 }
 
+static uint64_t
+skip_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	(void)map;
+	(void)key;
+	(void)cpu;
+	return 0;
+}
+
+static void
+skip_prefetch_value(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
+{
+	(void)map;
+	(void)hint;
+	(void)cpu;
+}
+
 static struct xdpb_map *
 allocate(const struct xdpb_map_def *def, const struct xdpb_map_type *type, uint32_t cpus)
 {
@@ -267,6 +284,9 @@ allocate(const struct xdpb_map_def *def, const struct xdpb_map_type *type, uint3
 	memset(map, 0, size);
 	map->lookup = refuse_lookup;
 	map->update = refuse_update;
+	map->prefetch = skip_prefetch;
+	map->prefetch_value = skip_prefetch_value;
+	map->cache_size = xdpb_memory_cache_size();
 	map->type = type;
 	map->def = settle(def, type, cpus);
 	map->cpus = cpus;

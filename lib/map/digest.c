@@ -25,13 +25,9 @@ cpu_has_aes(void)
 }
 
 int
-xdpb_digest_seed_init(struct xdpb_digest_seed *seed, bool fixed)
+xdpb_digest_seed_init(struct xdpb_digest_seed *seed)
 {
 	seed->aes = cpu_has_aes();
-	if (fixed) {
-		memcpy(seed->keys, xdpb_digest_fixed_seed.keys, sizeof(seed->keys));
-		return 0;
-	}
 	while (getrandom(seed->keys, sizeof(seed->keys), 0) < 0) {
 		if (errno != EINTR)
 			return xdpb_fail(errno, "cannot get a random seed: %s", strerror(errno));

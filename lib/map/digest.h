@@ -10,7 +10,13 @@
 #ifndef XDPB_MAP_DIGEST_H
 #define XDPB_MAP_DIGEST_H
 
-#include "map/bytes.h"
+#include "map/key.h"
+
+#ifdef __x86_64__
+#define XDPB_DIGEST_USUALLY_AES true
+#else
+#define XDPB_DIGEST_USUALLY_AES false
+#endif
 
 typedef uint64_t xdpb_block __attribute__((vector_size(16)));
 
@@ -21,18 +27,8 @@ struct xdpb_digest_seed {
 
 extern const struct xdpb_digest_seed xdpb_digest_fixed_seed;
 
-/* Random unless `fixed`. Errors: those of getrandom(2). */
-int xdpb_digest_seed_init(struct xdpb_digest_seed *seed, bool fixed);
-
-/* The end of a key, from 16 bytes before it or from its start. */
-XDPB_INLINE xdpb_block
-xdpb_digest_last_block(const uint8_t *key, uint32_t size)
-{
-	if (size <= 8)
-		return (xdpb_block){xdpb_load_short(key, size), 0};
-	return (xdpb_block){xdpb_load64(key + (size < 16 ? 0 : size - 16)),
-	                    xdpb_load64(key + size - 8)};
-}
+/* A random seed. Errors: those of getrandom(2). */
+int xdpb_digest_seed_init(struct xdpb_digest_seed *seed);
 
 XDPB_INLINE uint64_t
 xdpb_digest_fold(uint64_t a, uint64_t b)
@@ -49,9 +45,9 @@ xdpb_digest_round(xdpb_block state, xdpb_block key, bool aes)
 	/* As assembly, so that callers need not be compiled for a CPU with AES. */
 	if (aes) {
 #ifdef __AVX__
-		__asm__ volatile("vaesenc %1, %0, %0" : "+x"(state) : "x"(key));
+		__asm__ volatile("vaesenc %1, %0, %0" : "+x"(state) : "xm"(key));
 #else
-		__asm__ volatile("aesenc %1, %0" : "+x"(state) : "x"(key));
+		__asm__ volatile("aesenc %1, %0" : "+x"(state) : "xm"(key));
 #endif
 		return state;
 	}
@@ -60,35 +56,28 @@ xdpb_digest_round(xdpb_block state, xdpb_block key, bool aes)
 	return (xdpb_block){xdpb_digest_fold(state[0], state[1]) ^ key[0], key[1]};
 }
 
-XDPB_INLINE xdpb_block
-xdpb_digest_absorb(const struct xdpb_digest_seed *seed, xdpb_block state, xdpb_block block,
-                   bool aes)
-{
-	state = xdpb_digest_round(state ^ block, seed->keys[1], aes);
-	return xdpb_digest_round(state, seed->keys[2], aes);
-}
-
 XDPB_INLINE uint64_t
-xdpb_digest_with(const struct xdpb_digest_seed *seed, const uint8_t *key, uint32_t size, bool aes)
+xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key, bool aes)
 {
 	xdpb_block state = seed->keys[0];
 
-	for (uint32_t at = 0; at + 16 < size; at += 16) {
-		xdpb_block block = {xdpb_load64(key + at), xdpb_load64(key + at + 8)};
-
-		state = xdpb_digest_absorb(seed, state, block, aes);
+#pragma GCC unroll 3
+	for (uint32_t i = 0; i < key->word_count; i += 2) {
+		state ^= (xdpb_block){xdpb_key_word(key, i),
+		                      i + 1 < key->word_count ? xdpb_key_word(key, i + 1) : 0};
+		state = xdpb_digest_round(state, seed->keys[1], aes);
+		state = xdpb_digest_round(state, seed->keys[2], aes);
 	}
-	state = xdpb_digest_absorb(seed, state, xdpb_digest_last_block(key, size), aes);
 	return xdpb_digest_round(state, seed->keys[3], aes)[0];
 }
 
-/* `size` is at least 1, and the same in all calls with one seed. */
+/* All keys under one seed have the same size. */
 XDPB_INLINE uint64_t
-xdpb_digest(const struct xdpb_digest_seed *seed, const void *key, uint32_t size)
+xdpb_digest(const struct xdpb_digest_seed *seed, const struct xdpb_key *key)
 {
 	if (__builtin_expect(seed->aes, true))
-		return xdpb_digest_with(seed, key, size, true);
-	return xdpb_digest_with(seed, key, size, false);
+		return xdpb_digest_with(seed, key, true);
+	return xdpb_digest_with(seed, key, false);
 }
 
 #endif

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* HASH, PERCPU_HASH, LRU_HASH and LRU_PERCPU_HASH. hash_read.h explains who races with whom. */
-#include "map/hash.h"
-
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "map/hash_write.h"
 #include "map/memory.h"
-#include "map/type.h"
-#include "map/value.h"
 
 enum {
 	MAX_ENTRIES = 1 << 27,
@@ -16,63 +13,20 @@ enum {
 	CURSOR_NEXT = sizeof(uint32_t),
 };
 
-/* An update. The control plane's `cpu` is the map's `cpus`, and its value has every CPU's slot. */
-struct update {
-	const void *key;
-	const void *value;
-	uint64_t flags;
-	uint32_t cpu;
-};
-
-static struct xdpb_hash *
-hash_of(struct xdpb_map *map)
-{
-	return (struct xdpb_hash *)map;
-}
-
-static bool
-version_changed(const struct xdpb_bucket *bucket, uint32_t version)
-{
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return __atomic_load_n(&bucket->version, __ATOMIC_RELAXED) != version;
-}
-
-/* The key's element, or 0. Without the lock, a miss counts only if the version is unchanged. */
-XDPB_INLINE uint32_t
-search(const struct xdpb_hash_table *table, struct xdpb_probe probe, const void *key,
-       uint32_t key_size, uint32_t version)
-{
-	const struct xdpb_bucket *bucket = probe.bucket;
-	uint32_t number;
-
-	for (uint32_t left = xdpb_bucket_match(bucket, probe.tag); left != 0; left &= left - 1) {
-		number = __atomic_load_n(&bucket->slots[__builtin_ctz(left)], __ATOMIC_ACQUIRE);
-		if (xdpb_bytes_equal(xdpb_hash_element(table, number)->key, key, key_size))
-			return number;
-	}
-	number = __atomic_load_n(&bucket->overflow, __ATOMIC_ACQUIRE);
-	while (number != 0 && !version_changed(bucket, version)) {
-		const struct xdpb_element *element = xdpb_hash_element(table, number);
-
-		if (xdpb_bytes_equal(element->key, key, key_size))
-			return number;
-		number = __atomic_load_n(&element->next, __ATOMIC_ACQUIRE);
-	}
-	return 0;
-}
-
 void *
-xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe, const void *key,
+xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe, const void *bytes,
                         uint32_t cpu)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	struct xdpb_key key;
 	uint32_t version;
 	uint32_t number;
 
+	xdpb_key_init(&key, bytes, map->def.key_size);
 	do {
 		version = __atomic_load_n(&probe.bucket->version, __ATOMIC_ACQUIRE);
-		number = search(table, probe, key, map->def.key_size, version);
-	} while (number == 0 && version_changed(probe.bucket, version));
+		number = xdpb_hash_search(table, probe, &key, version).number;
+	} while (number == 0 && xdpb_bucket_changed(probe.bucket, version));
 	if (number == 0)
 		return NULL;
 	xdpb_element_touch(xdpb_hash_element(table, number));
@@ -80,13 +34,13 @@ xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe, con
 }
 
 /* Locks the key's bucket, and returns its element or 0. */
-XDPB_INLINE uint32_t
-lock_key(const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-         struct xdpb_probe *probe)
+static uint32_t
+lock_key(const struct xdpb_map *map, const void *bytes, struct xdpb_probe *probe)
 {
-	*probe = xdpb_hash_probe(table, key, key_size);
-	xdpb_spin_lock(&probe->bucket->lock);
-	return search(table, *probe, key, key_size, probe->bucket->version);
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, bytes, map->def.key_size);
+	return xdpb_hash_lock_key(xdpb_hash_table_of(map), &key, probe).number;
 }
 
 /* A free slot keeps its number for readers that saw the tag, so only tagged slots count. */
@@ -111,43 +65,34 @@ chain_link_to(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, u
 	return link;
 }
 
-/* Puts `successor` in the place of an element, or nothing if it is 0. */
-XDPB_INLINE void
-supplant(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, uint32_t number,
-         uint32_t successor)
-{
-	struct xdpb_element *element = xdpb_hash_element(table, number);
-	int slot = slot_of(bucket, number);
-
-	if (slot >= 0 && successor != 0) {
-		__atomic_store_n(&bucket->slots[slot], successor, __ATOMIC_RELEASE);
-	} else if (slot >= 0) {
-		__atomic_store_n(&bucket->tags[slot], 0, __ATOMIC_RELAXED);
-	} else {
-		if (successor != 0)
-			__atomic_store_n(&xdpb_hash_element(table, successor)->next, element->next,
-			                 __ATOMIC_RELEASE);
-		__atomic_store_n(chain_link_to(table, bucket, number),
-		                 successor != 0 ? successor : element->next, __ATOMIC_RELEASE);
-	}
-	__atomic_store_n(&element->home, 0, __ATOMIC_RELEASE);
-	__atomic_store_n(&bucket->version, bucket->version + 1, __ATOMIC_RELEASE);
-	/* Pairs with version_changed(): whoever sees the element reused sees the new version. */
-	__atomic_thread_fence(__ATOMIC_RELEASE);
-}
-
 void
 xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number)
 {
-	supplant(&hash->head.table, bucket, number, 0);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
+	int slot = slot_of(bucket, number);
+
+	if (slot >= 0)
+		__atomic_store_n(&bucket->tags[slot], 0, __ATOMIC_RELAXED);
+	else
+		__atomic_store_n(chain_link_to(&hash->table, bucket, number), element->next,
+		                 __ATOMIC_RELEASE);
+	xdpb_hash_retire(bucket, element);
 }
 
-static void
-link_element(const struct xdpb_hash_table *table, struct xdpb_probe probe, uint32_t number)
+void
+xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t number, uint32_t cpu)
 {
+	const struct xdpb_hash_table *table = &hash->table;
 	struct xdpb_bucket *bucket = probe.bucket;
 	uint32_t free_slots = xdpb_bucket_match(bucket, 0);
 
+	if (hash->per_cpu && cpu != hash->map.cpus) {
+		for (uint32_t other = 0; other < hash->map.cpus; other++) {
+			if (other != cpu)
+				xdpb_zero_torn(xdpb_hash_value(table, number, other),
+				               table->values.stride);
+		}
+	}
 	if (free_slots != 0) {
 		int slot = __builtin_ctz(free_slots);
 
@@ -160,122 +105,6 @@ link_element(const struct xdpb_hash_table *table, struct xdpb_probe probe, uint3
 	}
 }
 
-XDPB_INLINE void
-store_value(const struct xdpb_hash *hash, uint32_t number, const struct update *update)
-{
-	const struct xdpb_map *map = &hash->head.map;
-	const struct xdpb_hash_table *table = &hash->head.table;
-
-	if (update->cpu == map->cpus || (update->flags & BPF_F_LOCK) != 0)
-		xdpb_value_write(map, xdpb_hash_value(table, number, 0), table->values.cpu_stride,
-		                 update->value, update->flags);
-	else
-		xdpb_copy(xdpb_hash_value(table, number, update->cpu), update->value,
-		          map->def.value_size);
-}
-
-/* Fills an element that is about to enter the bucket. */
-XDPB_INLINE struct xdpb_element *
-fill(const struct xdpb_hash *hash, const struct xdpb_bucket *bucket, uint32_t number,
-     const struct update *update, bool idle)
-{
-	const struct xdpb_hash_table *table = &hash->head.table;
-	struct xdpb_element *element = xdpb_hash_element(table, number);
-
-	xdpb_copy(element->key, update->key, hash->head.map.def.key_size);
-	store_value(hash, number, update);
-	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);
-	__atomic_store_n(&element->home, bucket - table->buckets + 1, __ATOMIC_RELEASE);
-	return element;
-}
-
-static int
-insert(struct xdpb_hash *hash, struct xdpb_probe probe, const struct update *update)
-{
-	const struct xdpb_map *map = &hash->head.map;
-	const struct xdpb_hash_table *table = &hash->head.table;
-	uint32_t number = xdpb_hash_pool_get(hash, probe.bucket, &hash->writers[update->cpu]);
-
-	if (number == 0)
-		return -E2BIG;
-	fill(hash, probe.bucket, number, update, hash->lru);
-	if (hash->per_cpu && update->cpu != map->cpus) {
-		for (uint32_t cpu = 0; cpu < map->cpus; cpu++) {
-			if (cpu != update->cpu)
-				memset(xdpb_hash_value(table, number, cpu), 0,
-				       table->values.stride);
-		}
-	}
-	link_element(table, probe, number);
-	return 0;
-}
-
-/* As in the kernel, the key moves to a new element and older pointers keep the old value. */
-static void
-replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t old,
-        const struct update *update)
-{
-	const struct xdpb_hash_table *table = &hash->head.table;
-	struct xdpb_hash_writer *writer = &hash->writers[update->cpu];
-	uint32_t number = writer->spare != 0 ? writer->spare : 1 + update->cpu;
-	uint32_t position = xdpb_hash_element(table, old)->position;
-
-	fill(hash, bucket, number, update, false)->position = position;
-	__atomic_store_n(&hash->order[position], number, __ATOMIC_RELEASE);
-	supplant(table, bucket, old, number);
-	writer->spare = old;
-}
-
-XDPB_INLINE int
-update_sized(struct xdpb_hash *hash, const struct update *update, uint32_t key_size)
-{
-	const struct xdpb_hash_table *table = &hash->head.table;
-	struct xdpb_probe probe;
-
-	if (!xdpb_value_flags_valid(&hash->head.map, update->flags))
-		return -EINVAL;
-
-	uint32_t number = lock_key(table, update->key, key_size, &probe);
-	int error = xdpb_map_check_presence(update->flags, number != 0);
-
-	if (error == 0 && number == 0) {
-		error = insert(hash, probe, update);
-	} else if (error == 0 && (hash->per_cpu || (update->flags & BPF_F_LOCK) != 0)) {
-		store_value(hash, number, update);
-		xdpb_element_touch(xdpb_hash_element(table, number));
-	} else if (error == 0) {
-		replace(hash, probe.bucket, number, update);
-	}
-	xdpb_spin_unlock(&probe.bucket->lock);
-	return error;
-}
-
-/* A lookup and an update for one key size. */
-#define DEFINE_SIZED(name, key_size)                                                        \
-	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)     \
-	{                                                                                   \
-		return xdpb_hash_lookup(map, key, key_size, cpu);                           \
-	}                                                                                   \
-	static int update_##name(struct xdpb_map *map, const void *key, const void *value,  \
-	                         uint64_t flags, uint32_t cpu)                              \
-	{                                                                                   \
-		return update_sized(hash_of(map), &(struct update){key, value, flags, cpu}, \
-		                    key_size);                                              \
-	}
-
-/* Ports, addresses, prefixes and flows, for IPv4 and IPv6. */
-#define COMMON_KEY_SIZES(X) X(2) X(4) X(6) X(8) X(12) X(16) X(20) X(24) X(32) X(36) X(40)
-#define DEFINE_COMMON(size) DEFINE_SIZED(size, size)
-#define LIST_COMMON(size) [size] = {lookup_##size, update_##size},
-
-DEFINE_SIZED(any, map->def.key_size)
-COMMON_KEY_SIZES(DEFINE_COMMON)
-
-static const struct {
-	xdpb_map_lookup_fn lookup;
-	xdpb_map_update_fn update;
-} by_key_size[] = {COMMON_KEY_SIZES(LIST_COMMON)};
-
 static int
 hash_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
            const void *referent)
@@ -286,20 +115,24 @@ hash_write(struct xdpb_map *map, const void *key, const void *value, uint64_t fl
 
 /* A control lookup is no use of the key, and gives no value of a key that took its element. */
 static int
-hash_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
+hash_read(struct xdpb_map *map, const void *bytes, void *value, uint64_t flags)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	struct xdpb_probe probe = xdpb_hash_probe(table, key, map->def.key_size);
+	struct xdpb_key key;
 	uint32_t version;
 	uint32_t number;
 
+	xdpb_key_init(&key, bytes, map->def.key_size);
+
+	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
+
 	do {
 		version = __atomic_load_n(&probe.bucket->version, __ATOMIC_ACQUIRE);
-		number = search(table, probe, key, map->def.key_size, version);
+		number = xdpb_hash_search(table, probe, &key, version).number;
 		if (number != 0)
 			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
 			                table->values.cpu_stride, value, flags);
-	} while (version_changed(probe.bucket, version));
+	} while (xdpb_bucket_changed(probe.bucket, version));
 	return number != 0 ? 0 : -ENOENT;
 }
 
@@ -308,14 +141,14 @@ hash_take(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_probe probe;
-	uint32_t number = lock_key(table, key, map->def.key_size, &probe);
+	uint32_t number = lock_key(map, key, &probe);
 
 	if (number != 0) {
 		if (value != NULL)
 			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
 			                table->values.cpu_stride, value, flags);
-		xdpb_hash_unlink(hash_of(map), probe.bucket, number);
-		xdpb_hash_pool_put(hash_of(map), number);
+		xdpb_hash_unlink(xdpb_hash_of(map), probe.bucket, number);
+		xdpb_hash_pool_put(xdpb_hash_of(map), number);
 	}
 	xdpb_spin_unlock(&probe.bucket->lock);
 	return number != 0 ? 0 : -ENOENT;
@@ -334,7 +167,7 @@ element_from(const struct xdpb_hash *hash, uint32_t *position, uint32_t *home)
 	while (*position < __atomic_load_n(&hash->positions, __ATOMIC_RELAXED)) {
 		uint32_t number = __atomic_load_n(&hash->order[*position], __ATOMIC_ACQUIRE);
 
-		*home = __atomic_load_n(&xdpb_hash_element(&hash->head.table, number)->home,
+		*home = __atomic_load_n(&xdpb_hash_element(&hash->table, number)->home,
 		                        __ATOMIC_ACQUIRE);
 		if (*home != 0)
 			return number;
@@ -348,12 +181,12 @@ element_from(const struct xdpb_hash *hash, uint32_t *position, uint32_t *home)
 static uint32_t
 position_after(struct xdpb_hash *hash, const void *key)
 {
-	const struct xdpb_hash_table *table = &hash->head.table;
+	const struct xdpb_hash_table *table = &hash->table;
 	struct xdpb_probe probe;
 	uint32_t position = 0;
 
 	if (key != NULL) {
-		uint32_t number = lock_key(table, key, hash->head.map.def.key_size, &probe);
+		uint32_t number = lock_key(&hash->map, key, &probe);
 
 		if (number != 0)
 			position = xdpb_hash_element(table, number)->position + 1;
@@ -366,12 +199,12 @@ static int
 hash_next_key(struct xdpb_map *map, const void *key, void *next_key)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	uint32_t position = position_after(hash_of(map), key);
+	uint32_t position = position_after(xdpb_hash_of(map), key);
 	bool copied = false;
 
 	while (!copied) {
 		uint32_t home;
-		uint32_t number = element_from(hash_of(map), &position, &home);
+		uint32_t number = element_from(xdpb_hash_of(map), &position, &home);
 
 		if (number == 0)
 			return -ENOENT;
@@ -393,7 +226,7 @@ hash_next_value(struct xdpb_map *map, void *cursor, uint32_t cpu)
 {
 	uint32_t position = xdpb_load32((uint8_t *)cursor + CURSOR_NEXT);
 	uint32_t home;
-	uint32_t number = element_from(hash_of(map), &position, &home);
+	uint32_t number = element_from(xdpb_hash_of(map), &position, &home);
 
 	if (number == 0)
 		return NULL;
@@ -408,7 +241,7 @@ hash_cursor_key(const struct xdpb_map *map, const void *cursor)
 	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
 	uint32_t number = xdpb_load32(cursor);
 
-	return xdpb_hash_element(&hash->head.table, number < hash->element_count ? number : 0)->key;
+	return xdpb_hash_element(&hash->table, number < hash->element_count ? number : 0)->key;
 }
 
 static uint64_t
@@ -417,18 +250,22 @@ hash_count(const struct xdpb_map *map)
 	return __atomic_load_n(&((const struct xdpb_hash *)map)->count, __ATOMIC_RELAXED);
 }
 
-static void
-hash_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+static uint64_t
+hash_footprint(const struct xdpb_map *map)
 {
-	(void)cpu;
-	__builtin_prefetch(xdpb_hash_probe(xdpb_hash_table_of(map), key, map->def.key_size).bucket);
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	uint64_t keys = hash_count(map);
+	uint64_t apart = table->values.cpu_stride != 0 ? table->values.stride : 0;
+
+	return RTE_MIN(keys, table->bucket_count) * sizeof(struct xdpb_bucket) +
+	       keys * (table->element_size + apart);
 }
 
 static bool
 hash_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
 	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
-	const struct xdpb_hash_table *table = &hash->head.table;
+	const struct xdpb_hash_table *table = &hash->table;
 	const struct xdpb_memory_items keys = {
 		.start = table->elements,
 		.count = hash->element_count,
@@ -458,11 +295,9 @@ hash_check(const struct xdpb_map_def *def)
 static int
 hash_init(struct xdpb_map *map)
 {
-	struct xdpb_hash *hash = hash_of(map);
-	uint32_t key_size = map->def.key_size;
-	bool common = key_size < RTE_DIM(by_key_size) && by_key_size[key_size].lookup != NULL;
-	int error = xdpb_digest_seed_init(&hash->head.table.seed,
-	                                  (map->def.flags & BPF_F_ZERO_SEED) != 0);
+	struct xdpb_hash *hash = xdpb_hash_of(map);
+	/* Nothing shows the seed, so BPF_F_ZERO_SEED need not open the map to chosen keys. */
+	int error = xdpb_digest_seed_init(&hash->table.seed);
 
 	if (error != 0)
 		return error;
@@ -470,8 +305,7 @@ hash_init(struct xdpb_map *map)
 		map->def.max_entries = RTE_ALIGN_MUL_CEIL(map->def.max_entries, map->cpus);
 	hash->per_cpu = xdpb_map_has(map, XDPB_MAP_PER_CPU);
 	hash->lru = xdpb_map_has(map, XDPB_MAP_LRU);
-	map->lookup = common ? by_key_size[key_size].lookup : lookup_any;
-	map->update = common ? by_key_size[key_size].update : update_any;
+	xdpb_hash_choose_calls(map);
 	return xdpb_hash_pool_init(hash);
 }
 
@@ -483,7 +317,7 @@ const struct xdpb_map_ops xdpb_hash_ops = {
 	.next_value = hash_next_value,
 	.cursor_key = hash_cursor_key,
 	.count = hash_count,
-	.prefetch = hash_prefetch,
+	.footprint = hash_footprint,
 	.owns = hash_owns,
 	.read = hash_read,
 	.write = hash_write,

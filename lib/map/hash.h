@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The writers' side of a hash: buckets (hash.c) and the elements that fill them (hash_pool.c).
+ * A hash of any kind: its buckets, and the pool of elements that fill them.
  *
  * Which element a key gets, its position in the order of iteration and the LRU's victims all follow
  * from the sequence of operations alone, never from the seed. Locks nest: bucket, then pool or
@@ -19,7 +19,8 @@ struct xdpb_hash_writer {
 };
 
 struct xdpb_hash {
-	struct xdpb_hash_head head;
+	struct xdpb_map map;
+	alignas(64) struct xdpb_hash_table table;
 	struct xdpb_hash_writer *writers;
 	uint32_t *order; /* by position: the element, or 0 */
 	uint32_t spares;
@@ -36,6 +37,25 @@ struct xdpb_hash {
 	alignas(64) uint64_t clock; /* LRU: the stretches of elements handed to writers so far */
 };
 
+XDPB_INLINE struct xdpb_hash *
+xdpb_hash_of(struct xdpb_map *map)
+{
+	return (struct xdpb_hash *)map;
+}
+
+XDPB_INLINE const struct xdpb_hash_table *
+xdpb_hash_table_of(const struct xdpb_map *map)
+{
+	return &((const struct xdpb_hash *)map)->table;
+}
+
+/* Sets the map's function pointers for its key size. */
+void xdpb_hash_choose_calls(struct xdpb_map *map);
+
+/* The whole lookup, for the few keys that the first matching tag does not settle. */
+void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe,
+                              const void *bytes, uint32_t cpu);
+
 /* Lays out the map's memory. */
 int xdpb_hash_pool_init(struct xdpb_hash *hash);
 
@@ -47,6 +67,9 @@ void xdpb_hash_pool_put(struct xdpb_hash *hash, uint32_t number);
 
 /* Where iteration can start. */
 uint32_t xdpb_hash_pool_first(struct xdpb_hash *hash);
+
+/* Puts an element that `cpu` has filled into its locked bucket, and zeroes other CPUs' values. */
+void xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t number, uint32_t cpu);
 
 /* Takes an element out of its locked bucket. */
 void xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number);

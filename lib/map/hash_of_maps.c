@@ -82,10 +82,22 @@ outer_count(const struct xdpb_map *map)
 	return xdpb_map_element_count(index_of(map));
 }
 
-static void
+static uint64_t
+outer_footprint(const struct xdpb_map *map)
+{
+	return xdpb_hash_ops.footprint(index_of(map));
+}
+
+static uint64_t
 outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	xdpb_map_prefetch(index_of(map), key, cpu);
+	return index_of(map)->prefetch(index_of(map), key, cpu);
+}
+
+static void
+outer_prefetch_value(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
+{
+	index_of(map)->prefetch_value(index_of(map), hint, cpu);
 }
 
 static int
@@ -95,6 +107,8 @@ outer_init(struct xdpb_map *map)
 
 	((struct hash_of_maps *)map)->index = index;
 	map->lookup = outer_lookup;
+	map->prefetch = outer_prefetch;
+	map->prefetch_value = outer_prefetch_value;
 	return index != NULL ? 0 : -errno;
 }
 
@@ -110,7 +124,7 @@ const struct xdpb_map_ops xdpb_hash_of_maps_ops = {
 	.release = outer_release,
 	.remove = outer_remove,
 	.count = outer_count,
-	.prefetch = outer_prefetch,
+	.footprint = outer_footprint,
 	.read = outer_read,
 	.write = outer_write,
 	.next_key = outer_next_key,

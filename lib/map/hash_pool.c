@@ -17,11 +17,24 @@ enum {
 	FIRST_POSITION_STEPS = 64,
 };
 
+/* A lookup reads an element from `idle` on, and the program then the value's start at least. */
+static void
+plan_prefetch(struct xdpb_hash *hash)
+{
+	struct xdpb_hash_table *table = &hash->table;
+	uint64_t start = offsetof(struct xdpb_element, idle);
+	uint64_t key_end = sizeof(struct xdpb_element) + xdpb_round8(hash->map.def.key_size);
+
+	table->prefetch_reach =
+		RTE_MIN(table->element_size - start - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
+	table->prefetch_value_apart = hash->per_cpu || key_end - start > table->prefetch_reach;
+}
+
 int
 xdpb_hash_pool_init(struct xdpb_hash *hash)
 {
-	struct xdpb_map *map = &hash->head.map;
-	struct xdpb_hash_table *table = &hash->head.table;
+	struct xdpb_map *map = &hash->map;
+	struct xdpb_hash_table *table = &hash->table;
 	uint64_t value_offset = sizeof(struct xdpb_element) + xdpb_round8(map->def.key_size);
 	uint64_t value_size = xdpb_round8(map->def.value_size);
 	uint32_t spans = hash->per_cpu ? map->cpus : 0;
@@ -53,6 +66,7 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	else
 		table->values = (struct xdpb_array_layout){table->elements + value_offset,
 		                                           table->element_size, 0};
+	plan_prefetch(hash);
 
 	xdpb_memory_expect_dense(table->elements, order - elements);
 	xdpb_memory_expect_dense(map->memory + order, values - order);
@@ -65,7 +79,7 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 static void
 promote_buckets(const struct xdpb_hash *hash, uint64_t keys)
 {
-	uint64_t size = hash->head.table.bucket_count * sizeof(struct xdpb_bucket);
+	uint64_t size = hash->table.bucket_count * sizeof(struct xdpb_bucket);
 	uint64_t pages = size / XDPB_SMALL_PAGE;
 
 	if (keys < pages || (keys - pages) % KEYS_PER_PROMOTION != 0)
@@ -74,21 +88,21 @@ promote_buckets(const struct xdpb_hash *hash, uint64_t keys)
 	uint64_t offset = (keys - pages) / KEYS_PER_PROMOTION * XDPB_HUGE_PAGE;
 
 	if (offset + XDPB_HUGE_PAGE <= size)
-		xdpb_memory_promote(&hash->head.map, offset);
+		xdpb_memory_promote(&hash->map, offset);
 }
 
 static uint32_t
 get_unused(struct xdpb_hash *hash)
 {
 	xdpb_spin_lock(&hash->pool_lock);
-	if (hash->count == hash->head.map.def.max_entries) {
+	if (hash->count == hash->map.def.max_entries) {
 		xdpb_spin_unlock(&hash->pool_lock);
 		return 0;
 	}
 
 	bool fresh = hash->free_list == 0;
 	uint32_t number = fresh ? 1 + hash->spares + hash->positions : hash->free_list;
-	struct xdpb_element *element = xdpb_hash_element(&hash->head.table, number);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
 	if (fresh) {
 		element->position = hash->positions;
@@ -108,7 +122,7 @@ get_unused(struct xdpb_hash *hash)
 void
 xdpb_hash_pool_put(struct xdpb_hash *hash, uint32_t number)
 {
-	struct xdpb_element *element = xdpb_hash_element(&hash->head.table, number);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
 	xdpb_spin_lock(&hash->pool_lock);
 	__atomic_store_n(&hash->order[element->position], 0, __ATOMIC_RELAXED);
@@ -138,7 +152,7 @@ xdpb_hash_pool_first(struct xdpb_hash *hash)
 static void
 claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
-	const struct xdpb_hash_table *table = &hash->head.table;
+	const struct xdpb_hash_table *table = &hash->table;
 	uint32_t stretches = (hash->element_count + CLOCK_STRETCH - 1) / CLOCK_STRETCH;
 
 	writer->hand =
@@ -157,13 +171,13 @@ claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 static bool
 try_evict(struct xdpb_hash *hash, const struct xdpb_bucket *locked, uint32_t number)
 {
-	const struct xdpb_element *element = xdpb_hash_element(&hash->head.table, number);
+	const struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 	uint32_t home = __atomic_load_n(&element->home, __ATOMIC_RELAXED);
 
 	if (home == 0)
 		return false;
 
-	struct xdpb_bucket *bucket = &hash->head.table.buckets[home - 1];
+	struct xdpb_bucket *bucket = &hash->table.buckets[home - 1];
 
 	if (bucket != locked && !xdpb_spin_try(&bucket->lock))
 		return false;
@@ -186,7 +200,7 @@ tick(struct xdpb_hash *hash, const struct xdpb_bucket *locked, struct xdpb_hash_
 		claim_stretch(hash, writer);
 
 	uint32_t number = writer->hand++;
-	struct xdpb_element *element = xdpb_hash_element(&hash->head.table, number);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
 	if (second_chance && __atomic_load_n(&element->idle, __ATOMIC_RELAXED) == 0) {
 		__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
@@ -202,8 +216,7 @@ xdpb_hash_pool_get(struct xdpb_hash *hash, struct xdpb_bucket *locked,
 	for (uint64_t ticks = 0;; ticks++) {
 		uint32_t number = 0;
 
-		if (__atomic_load_n(&hash->count, __ATOMIC_RELAXED) <
-		    hash->head.map.def.max_entries)
+		if (__atomic_load_n(&hash->count, __ATOMIC_RELAXED) < hash->map.def.max_entries)
 			number = get_unused(hash);
 		else if (hash->lru)
 			number = tick(hash, locked, writer, ticks < MAX_SECOND_CHANCES);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The layout of every kind of hash, and all of a lookup's fast path.
+ * The layout of every kind of hash, and how it is searched.
  *
  * A bucket is one cache line of tags and element numbers; the few keys that do not fit hang on its
  * overflow chain. Writers hold the bucket's lock. Readers hold nothing, and an element may be
@@ -20,6 +20,7 @@
 #include "map/digest.h"
 #include "map/map.h"
 #include "map/spin.h"
+#include "map/torn.h"
 
 enum {
 	XDPB_BUCKET_SLOTS = 11
@@ -29,17 +30,22 @@ struct xdpb_bucket {
 	alignas(64) uint8_t tags[XDPB_BUCKET_SLOTS]; /* 0 where the slot is free */
 	struct xdpb_spin lock;
 	uint32_t version;
-	uint32_t slots[XDPB_BUCKET_SLOTS]; /* elements are numbered from 1 */
-	uint32_t overflow;
+	union {
+		struct {
+			uint32_t slots[XDPB_BUCKET_SLOTS]; /* elements are numbered from 1 */
+			uint32_t overflow;
+		};
+		uint32_t links[XDPB_BUCKET_SLOTS + 1];
+	};
 };
 
-/* Unless the map is per-CPU, the value follows the key, 8-aligned. */
+/* Unless the map is per-CPU, the value follows the key. */
 struct xdpb_element {
 	uint32_t next;     /* on the overflow chain or the free list */
 	uint32_t home;     /* the bucket's number plus 1, or 0 while in none */
 	uint32_t position; /* in the order of iteration */
 	uint32_t idle;     /* LRU only: unused since the clock hand passed */
-	uint8_t key[];
+	uint64_t key[];
 };
 
 struct xdpb_hash_table {
@@ -49,12 +55,8 @@ struct xdpb_hash_table {
 	uint8_t *elements;
 	uint64_t element_size;
 	struct xdpb_array_layout values; /* by element number */
-};
-
-/* Every kind of hash begins like this. */
-struct xdpb_hash_head {
-	struct xdpb_map map;
-	alignas(64) struct xdpb_hash_table table;
+	uint32_t prefetch_reach; /* from `idle` to a byte in the second cache line worth fetching */
+	bool prefetch_value_apart; /* those two lines do not hold the value's start */
 };
 
 /* Where a key belongs. */
@@ -63,16 +65,15 @@ struct xdpb_probe {
 	uint8_t tag;
 };
 
-XDPB_INLINE const struct xdpb_hash_table *
-xdpb_hash_table_of(const struct xdpb_map *map)
-{
-	return &((const struct xdpb_hash_head *)map)->table;
-}
+/* An element, and the slot or chain link that holds its number. */
+struct xdpb_found {
+	uint32_t number; /* 0 if there is none */
+	uint32_t *link;
+};
 
 XDPB_INLINE struct xdpb_probe
-xdpb_hash_probe(const struct xdpb_hash_table *table, const void *key, uint32_t key_size)
+xdpb_hash_place(const struct xdpb_hash_table *table, uint64_t digest)
 {
-	uint64_t digest = xdpb_digest(&table->seed, key, key_size);
 	uint8_t tag = (uint8_t)digest;
 
 	return (struct xdpb_probe){
@@ -81,13 +82,21 @@ xdpb_hash_probe(const struct xdpb_hash_table *table, const void *key, uint32_t k
 	};
 }
 
+XDPB_INLINE struct xdpb_probe
+xdpb_hash_probe(const struct xdpb_hash_table *table, const struct xdpb_key *key)
+{
+	return xdpb_hash_place(table, xdpb_digest(&table->seed, key));
+}
+
 XDPB_INLINE uint32_t
 xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint8_t tag)
 {
 	uint32_t matches = 0;
 
+	/* Pairs with the release of a tag, which follows that of its slot. */
 	for (uint32_t slot = 0; slot < XDPB_BUCKET_SLOTS; slot++)
-		matches |= (uint32_t)(bucket->tags[slot] == tag) << slot;
+		matches |= (uint32_t)(__atomic_load_n(&bucket->tags[slot], __ATOMIC_ACQUIRE) == tag)
+		           << slot;
 	return matches;
 }
 
@@ -95,16 +104,23 @@ xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint8_t tag)
 XDPB_INLINE uint32_t
 xdpb_bucket_match(const struct xdpb_bucket *bucket, uint8_t tag)
 {
-#ifdef __SSE2__
+	/* On x86 one vector load does what those atomic loads do, but C has no way to say so. */
+#if defined(__SSE2__) && !defined(XDPB_THREAD_SANITIZER)
 	__m128i tags = _mm_load_si128((const __m128i *)bucket);
-	uint32_t matches = _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8((char)tag))) &
-	                   ((1U << XDPB_BUCKET_SLOTS) - 1);
-#else
-	uint32_t matches = xdpb_bucket_match_portable(bucket, tag);
-#endif
-	/* Pairs with the release of a tag, which follows that of its slot. */
+	uint32_t matches = _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8((char)tag)));
+
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return matches;
+	return matches & ((1U << XDPB_BUCKET_SLOTS) - 1);
+#else
+	return xdpb_bucket_match_portable(bucket, tag);
+#endif
+}
+
+XDPB_INLINE bool
+xdpb_bucket_changed(const struct xdpb_bucket *bucket, uint32_t version)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return __atomic_load_n(&bucket->version, __ATOMIC_RELAXED) != version;
 }
 
 XDPB_INLINE struct xdpb_element *
@@ -128,31 +144,31 @@ xdpb_element_touch(struct xdpb_element *element)
 		__atomic_store_n(&element->idle, 0, __ATOMIC_RELAXED);
 }
 
-/* The whole lookup, for the few keys that the first matching tag does not settle. */
-void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe, const void *key,
-                              uint32_t cpu);
-
-/* bpf_map_lookup_elem(). `key_size` is the map's: pass a constant. */
-XDPB_INLINE void *
-xdpb_hash_lookup(const struct xdpb_map *map, const void *key, uint32_t key_size, uint32_t cpu)
+/* Without the lock, a miss counts only if the bucket's version is unchanged. */
+XDPB_INLINE struct xdpb_found
+xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_probe probe,
+                 const struct xdpb_key *key, uint32_t version)
 {
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	struct xdpb_probe probe = xdpb_hash_probe(table, key, key_size);
-	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
+	struct xdpb_bucket *bucket = probe.bucket;
+	struct xdpb_found found;
 
-	if (matches != 0) {
-		uint32_t number = __atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)],
-		                                  __ATOMIC_ACQUIRE);
-		struct xdpb_element *element = xdpb_hash_element(table, number);
-
-		if (__builtin_expect(xdpb_bytes_equal(element->key, key, key_size), true)) {
-			xdpb_element_touch(element);
-			return xdpb_hash_value(table, number, cpu);
-		}
-	} else if (__atomic_load_n(&probe.bucket->overflow, __ATOMIC_RELAXED) == 0) {
-		return NULL;
+	for (uint32_t left = xdpb_bucket_match(bucket, probe.tag); left != 0; left &= left - 1) {
+		found.link = &bucket->slots[__builtin_ctz(left)];
+		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
+		if (xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))
+			return found;
 	}
-	return xdpb_hash_lookup_slowly(map, probe, key, cpu);
+	for (found.link = &bucket->overflow;;) {
+		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
+		if (found.number == 0 || xdpb_bucket_changed(bucket, version))
+			return (struct xdpb_found){0};
+
+		struct xdpb_element *element = xdpb_hash_element(table, found.number);
+
+		if (xdpb_key_equals(key, element->key))
+			return found;
+		found.link = &element->next;
+	}
 }
 
 #endif

@@ -75,9 +75,9 @@ xdpb_map_element_count(const struct xdpb_map *map)
 	return map->type->ops->count != NULL ? map->type->ops->count(map) : 0;
 }
 
-void
-xdpb_map_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+bool
+xdpb_map_prefetch_pays(const struct xdpb_map *map)
 {
-	if (map->type->ops->prefetch != NULL)
-		map->type->ops->prefetch(map, key, cpu);
+	return map->type->ops->footprint != NULL &&
+	       map->type->ops->footprint(map) > map->cache_size;
 }

@@ -33,6 +33,8 @@ enum {
 typedef void *(*xdpb_map_lookup_fn)(struct xdpb_map *map, const void *key, uint32_t cpu);
 typedef int (*xdpb_map_update_fn)(struct xdpb_map *map, const void *key, const void *value,
                                   uint64_t flags, uint32_t cpu);
+typedef uint64_t (*xdpb_map_prefetch_fn)(const struct xdpb_map *map, const void *key, uint32_t cpu);
+typedef void (*xdpb_map_prefetch_value_fn)(const struct xdpb_map *map, uint64_t hint, uint32_t cpu);
 
 /* Where the values of a plain or per-CPU array are, so that engines can look them up inline. */
 struct xdpb_array_layout {
@@ -48,6 +50,14 @@ struct xdpb_map {
 	 */
 	xdpb_map_lookup_fn lookup;
 	xdpb_map_update_fn update; /* likewise: bpf_map_update_elem() */
+	/*
+	 * Look-ahead, likewise never NULL, and without any effect but on the caches. `prefetch`
+	 * starts to fetch what a lookup of the key reads first, and returns a hint. Some packets
+	 * later, when that has arrived, `prefetch_value` follows it to the key and its value. Any
+	 * key and any hint are safe.
+	 */
+	xdpb_map_prefetch_fn prefetch;
+	xdpb_map_prefetch_value_fn prefetch_value;
 	const struct xdpb_map_type *type;
 	struct xdpb_array_layout array;
 	struct xdpb_map_def def; /* as the kernel would report it: some types adjust it */
@@ -60,6 +70,7 @@ struct xdpb_map {
 	/* Private to this directory. */
 	uint8_t *memory;
 	uint64_t memory_size;
+	uint64_t cache_size;          /* of one core's own caches */
 	pthread_mutex_t control_lock; /* held by control calls that write */
 };
 
@@ -112,8 +123,11 @@ const void *xdpb_map_cursor_key(const struct xdpb_map *map, const void *cursor);
 /* bpf_map_sum_elem_count(): the keys in a hash of any kind, and 0 for other types. */
 uint64_t xdpb_map_element_count(const struct xdpb_map *map);
 
-/* Starts to fetch what a lookup of `key` would read first. It has no other effect. */
-void xdpb_map_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu);
+/*
+ * Whether the map can prefetch, and what it now holds is too large for a core's own caches. Cheap
+ * enough to ask for each burst. It does not know how many of the keys the traffic uses.
+ */
+bool xdpb_map_prefetch_pays(const struct xdpb_map *map);
 
 /*
  * The control side: bpf(2)'s element commands, on buffers of the map's sizes. `key` is ignored

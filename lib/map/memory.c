@@ -104,6 +104,15 @@ xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset)
 		madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_COLLAPSE);
 }
 
+uint64_t
+xdpb_memory_cache_size(void)
+{
+	const long usual = 1 << 20;
+	long size = sysconf(_SC_LEVEL2_CACHE_SIZE);
+
+	return size > 0 ? size : usual;
+}
+
 bool
 xdpb_memory_within(const struct xdpb_memory_items *items, const void *address, size_t size)
 {

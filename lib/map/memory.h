@@ -34,6 +34,9 @@ void xdpb_memory_expect_dense(uint8_t *start, uint64_t size);
 /* Moves the huge page at `offset`, if the map has all of it and uses half, to a real one. */
 void xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset);
 
+/* The bytes of a core's second-level cache. */
+uint64_t xdpb_memory_cache_size(void);
+
 /* Equal items, of which programs may point to the bytes [from, to). */
 struct xdpb_memory_items {
 	const uint8_t *start;

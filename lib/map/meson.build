@@ -10,6 +10,7 @@ lib_sources += files(
     'hash.c',
     'hash_of_maps.c',
     'hash_pool.c',
+    'hash_sized.c',
     'lock.c',
     'lpm.c',
     'lpm_write.c',

@@ -6,10 +6,10 @@
  * writes a value that is in it, and the peek tries again if the contents changed meanwhile.
  */
 #include "common/error.h"
-#include "map/bytes.h"
 #include "map/contents.h"
 #include "map/memory.h"
 #include "map/spin.h"
+#include "map/torn.h"
 #include "map/type.h"
 
 struct contents {
@@ -119,7 +119,7 @@ queue_peek(struct xdpb_map *map, void *value)
 	do {
 		version = __atomic_load_n(&queue->version, __ATOMIC_ACQUIRE);
 		__atomic_load(&queue->contents, &contents, __ATOMIC_ACQUIRE);
-		error = copy_next(map, contents, value);
+		XDPB_MAY_TEAR(error = copy_next(map, contents, value));
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (__atomic_load_n(&queue->version, __ATOMIC_RELAXED) != version);
 	return error;

@@ -29,7 +29,8 @@ struct xdpb_map_ops {
 	void *(*next_value)(struct xdpb_map *map, void *cursor, uint32_t cpu);
 	const void *(*cursor_key)(const struct xdpb_map *map, const void *cursor);
 	uint64_t (*count)(const struct xdpb_map *map);
-	void (*prefetch)(const struct xdpb_map *map, const void *key, uint32_t cpu);
+	/* For types that prefetch: the bytes that one worker's lookups of all keys would touch. */
+	uint64_t (*footprint)(const struct xdpb_map *map);
 	bool (*owns)(const struct xdpb_map *map, const void *address, size_t size);
 
 	/* For the control plane, which holds control_lock around those that write. */

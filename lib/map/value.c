@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "map/value.h"
 
-#include "map/bytes.h"
 #include "map/lock.h"
 #include "map/memory.h"
+#include "map/torn.h"
 
 static void
 copy_shared(const struct xdpb_map *map, void *to, const void *from, const uint8_t *stored,
             uint64_t flags)
 {
-	if ((flags & BPF_F_LOCK) != 0)
-		xdpb_value_lock(stored + map->def.lock_offset);
+	if ((flags & BPF_F_LOCK) == 0) {
+		xdpb_copy_torn(to, from, map->def.value_size);
+		return;
+	}
+	xdpb_value_lock(stored + map->def.lock_offset);
 	xdpb_copy(to, from, map->def.value_size);
-	if ((flags & BPF_F_LOCK) != 0)
-		xdpb_value_unlock(stored + map->def.lock_offset);
+	xdpb_value_unlock(stored + map->def.lock_offset);
 }
 
 void
@@ -24,7 +26,8 @@ xdpb_value_read(const struct xdpb_map *map, const uint8_t *stored, uint64_t cpu_
 
 	if (cpu_stride != 0) {
 		for (uint32_t cpu = 0; cpu < map->cpus; cpu++)
-			xdpb_copy(buffer + cpu * slot_size, stored + cpu * cpu_stride, slot_size);
+			xdpb_copy_torn(buffer + cpu * slot_size, stored + cpu * cpu_stride,
+			               slot_size);
 		return;
 	}
 	copy_shared(map, buffer, stored, stored, flags);
@@ -43,7 +46,8 @@ xdpb_value_write(const struct xdpb_map *map, uint8_t *stored, uint64_t cpu_strid
 		return;
 	}
 	for (uint32_t cpu = 0; cpu < map->cpus; cpu++)
-		xdpb_copy(stored + cpu * cpu_stride, buffer + cpu * slot_size, map->def.value_size);
+		xdpb_copy_torn(stored + cpu * cpu_stride, buffer + cpu * slot_size,
+		               map->def.value_size);
 }
 
 bool

@@ -2,7 +2,6 @@
 foreach name : ['concurrent', 'hash', 'types']
     test('map_' + name,
         executable('test_map_' + name, 'test_@0@.c'.format(name), dependencies: unit_dep),
-        env: {'TSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'races.supp'},
         suite: 'unit',
     )
 endforeach

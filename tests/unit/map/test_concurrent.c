@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Workers beside a control thread. races.supp lists the races that are by design. */
+/* Workers beside a control thread. Clean under ThreadSanitizer. */
 #include <string.h>
 
 #include "common/rcu.h"

@@ -134,7 +134,8 @@ digests_spread_regular_keys(void)
 {
 	struct xdpb_digest_seed seed;
 
-	REQUIRE(xdpb_digest_seed_init(&seed, true) == 0);
+	REQUIRE(xdpb_digest_seed_init(&seed) == 0);
+	memcpy(seed.keys, xdpb_digest_fixed_seed.keys, sizeof(seed.keys));
 	for (uint32_t variant = 0; variant < 2 * 38; variant++) {
 		uint32_t loads[2][256] = {0};
 		uint8_t key[40] = {0};
@@ -142,9 +143,12 @@ digests_spread_regular_keys(void)
 
 		seed.aes &= variant < 38;
 		for (uint32_t i = 0; i < 256 * 100; i++) {
-			memcpy(key + variant % 38, &i, 2);
+			struct xdpb_key words;
 
-			uint64_t digest = xdpb_digest(&seed, key, variant % 38 + 2);
+			memcpy(key + variant % 38, &i, 2);
+			xdpb_key_init(&words, key, variant % 38 + 2);
+
+			uint64_t digest = xdpb_digest(&seed, &words);
 
 			even &= ++loads[0][digest >> 56] < 160 && ++loads[1][digest & 255] < 160;
 		}

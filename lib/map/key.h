@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A key of any alignment as 8-byte words, the last padded with zeros.
+ *
+ * Programs build a key field by field just before they look it up. A load that spans two such
+ * stores cannot be forwarded from them, and waits until everything before has finished, which also
+ * keeps the cache misses of successive lookups from overlapping. So no load here exceeds 4 bytes.
+ */
+#ifndef XDPB_MAP_KEY_H
+#define XDPB_MAP_KEY_H
+
+#include "map/bytes.h"
+
+enum {
+	XDPB_KEY_HELD_WORDS = 6
+};
+
+/* Where the size is a constant, the words are read once and stay in registers. */
+struct xdpb_key {
+	const uint8_t *bytes;
+	uint32_t size;
+	uint32_t word_count;
+	bool held;
+	uint64_t words[XDPB_KEY_HELD_WORDS];
+};
+
+/* `size` is 1, 2 or 4. */
+XDPB_INLINE uint64_t
+xdpb_key_piece(const uint8_t *bytes, uint32_t size)
+{
+	uint32_t narrow = 0;
+
+	memcpy(&narrow, bytes, size);
+
+	uint64_t piece = narrow;
+
+	__asm__("" : "+r"(piece)); /* or the compiler merges the loads again */
+	return piece;
+}
+
+XDPB_INLINE uint64_t
+xdpb_key_read_word(const struct xdpb_key *key, uint32_t index)
+{
+	const uint8_t *bytes = key->bytes + index * sizeof(uint64_t);
+	uint32_t left = key->size - index * sizeof(uint64_t);
+	uint64_t word = 0;
+
+	if (left >= 8)
+		return xdpb_key_piece(bytes, 4) | xdpb_key_piece(bytes + 4, 4) << 32;
+	if ((left & 4) != 0)
+		word = xdpb_key_piece(bytes, 4);
+	if ((left & 2) != 0)
+		word |= xdpb_key_piece(bytes + (left & 4), 2) << (left & 4) * 8;
+	if ((left & 1) != 0)
+		word |= xdpb_key_piece(bytes + (left & 6), 1) << (left & 6) * 8;
+	return word;
+}
+
+XDPB_INLINE void
+xdpb_key_init(struct xdpb_key *key, const void *bytes, uint32_t size)
+{
+	key->bytes = bytes;
+	key->size = size;
+	key->word_count = xdpb_round8(size) / sizeof(uint64_t);
+	key->held = __builtin_constant_p(size) && size <= sizeof(key->words);
+#pragma GCC unroll 6
+	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+		key->words[i] = key->held && i < key->word_count ? xdpb_key_read_word(key, i) : 0;
+}
+
+XDPB_INLINE uint64_t
+xdpb_key_word(const struct xdpb_key *key, uint32_t index)
+{
+	return key->held ? key->words[index] : xdpb_key_read_word(key, index);
+}
+
+/* Stored keys are compared without a lock while writers reuse their place, hence the atomics. */
+XDPB_INLINE bool
+xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
+{
+	uint64_t difference = 0;
+
+#pragma GCC unroll 6
+	for (uint32_t i = 0; i < key->word_count; i++)
+		difference |= __atomic_load_n(&stored[i], __ATOMIC_RELAXED) ^ xdpb_key_word(key, i);
+	return difference == 0;
+}
+
+XDPB_INLINE void
+xdpb_key_store(const struct xdpb_key *key, uint64_t *stored)
+{
+#pragma GCC unroll 6
+	for (uint32_t i = 0; i < key->word_count; i++)
+		__atomic_store_n(&stored[i], xdpb_key_word(key, i), __ATOMIC_RELAXED);
+}
+
+#endif
