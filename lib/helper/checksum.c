@@ -18,16 +18,26 @@ add32(uint32_t a, uint32_t b)
 	return sum + (sum < a);
 }
 
+static inline uint64_t
+word_at(const uint8_t *bytes, size_t index)
+{
+	uint32_t word;
+
+	memcpy(&word, bytes + index * sizeof(word), sizeof(word));
+	return word;
+}
+
+/* Carries gather in the upper half of the sum, which no 32-bit length can overflow. */
 static inline uint32_t
 add_bytes(uint32_t seed, const uint8_t *bytes, uint32_t length)
 {
 	uint64_t sum = seed;
-	uint32_t word;
 
-	for (; length >= sizeof(word); length -= sizeof(word), bytes += sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
-		sum += word;
-	}
+	for (; length >= 16; length -= 16, bytes += 16)
+		sum += word_at(bytes, 0) + word_at(bytes, 1) + word_at(bytes, 2) +
+		       word_at(bytes, 3);
+	for (; length >= 4; length -= 4, bytes += 4)
+		sum += word_at(bytes, 0);
 	for (uint32_t i = 0; i < length; i++)
 		sum += (uint32_t)bytes[i] << (8 * i);
 	return add32((uint32_t)sum, (uint32_t)(sum >> 32));

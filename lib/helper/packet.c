@@ -180,40 +180,124 @@ HELPER(adjust_tail, delta_arg)
 	return from_signed(err);
 }
 
+/* The opposite trade: moves the data and the metadata down, to lengthen the tailroom. */
+static bool
+move_down(struct xdpb_run *run, int64_t distance)
+{
+	struct rte_mbuf *mbuf = run->mbuf;
+	struct xdpb_head *head = &run->heads[run->index];
+	uint8_t *meta = run->data - head->meta_length;
+	int64_t below = head->meta_length + distance;
+
+	if (head->growth + below > XDPB_HEAD_ROOM || below > mbuf->data_off)
+		return false;
+	memmove(meta - distance, meta, (size_t)head->meta_length + mbuf->data_len);
+	head->growth += (int32_t)distance;
+	mbuf->data_off -= distance;
+	run->data -= distance;
+	return true;
+}
+
+/* Moves bytes from the front of the fragments to the first segment, which has room for them. */
+static void
+pull_fragments(struct rte_mbuf *packet, uint32_t bytes)
+{
+	while (bytes != 0) {
+		struct rte_mbuf *fragment = packet->next;
+		uint16_t part = (uint16_t)RTE_MIN(bytes, (uint32_t)fragment->data_len);
+
+		memcpy(rte_pktmbuf_mtod_offset(packet, void *, packet->data_len),
+		       rte_pktmbuf_mtod(fragment, const void *), part);
+		packet->data_len += part;
+		bytes -= part;
+		fragment->data_off += part;
+		fragment->data_len -= part;
+		if (fragment->data_len == 0) {
+			packet->next = fragment->next;
+			packet->nb_segs--;
+			rte_pktmbuf_free_seg(fragment);
+		}
+	}
+}
+
+HELPER(pull_data, length_arg)
+{
+	uint32_t length = (uint32_t)length_arg;
+	struct rte_mbuf *mbuf = run->mbuf;
+	int64_t missing = (int64_t)length - mbuf->data_len;
+	int64_t excess = missing - rte_pktmbuf_tailroom(mbuf);
+
+	if (missing <= 0)
+		return 0;
+	if (length > mbuf->pkt_len || (excess > 0 && !move_down(run, excess)))
+		return from_signed(-EINVAL);
+	pull_fragments(mbuf, (uint32_t)missing);
+	run->data_end = run->data + length;
+	return 0;
+}
+
 HELPER(get_buff_len)
 {
 	return run->mbuf->pkt_len;
 }
 
-HELPER(load_bytes, offset, to, length)
+/* Whether a range is in the first segment, as headers are. Such a range needs no other check. */
+static inline bool
+is_linear(const struct xdpb_run *run, uint32_t offset, uint32_t length)
 {
-	int err = xdpb_packet_check(run->mbuf, (uint32_t)offset, (uint32_t)length);
+	return (uint64_t)offset + length <= (uint64_t)(run->data_end - run->data);
+}
+
+HELPER(load_bytes, offset_arg, to, length_arg)
+{
+	uint32_t offset = (uint32_t)offset_arg;
+	uint32_t length = (uint32_t)length_arg;
+
+	if (likely(is_linear(run, offset, length))) {
+		memmove(as_pointer(to), run->data + offset, length);
+		return 0;
+	}
+
+	int err = xdpb_packet_check(run->mbuf, offset, length);
 
 	if (err == 0)
-		xdpb_packet_read(run->mbuf, (uint32_t)offset, as_pointer(to), (uint32_t)length);
+		xdpb_packet_read(run->mbuf, offset, as_pointer(to), length);
 	return from_signed(err);
 }
 
-HELPER(store_bytes, offset, from, length)
+HELPER(store_bytes, offset_arg, from, length_arg)
 {
-	int err = xdpb_packet_check(run->mbuf, (uint32_t)offset, (uint32_t)length);
+	uint32_t offset = (uint32_t)offset_arg;
+	uint32_t length = (uint32_t)length_arg;
+
+	if (likely(is_linear(run, offset, length))) {
+		memmove(run->data + offset, as_pointer(from), length);
+		return 0;
+	}
+
+	int err = xdpb_packet_check(run->mbuf, offset, length);
 
 	if (err == 0)
-		xdpb_packet_write(run->mbuf, (uint32_t)offset, as_pointer(from), (uint32_t)length);
+		xdpb_packet_write(run->mbuf, offset, as_pointer(from), length);
 	return from_signed(err);
 }
 
-#define ADJUSTS(helper, function)             \
-	{.name = (helper),                    \
-	 .fn = (function),                    \
-	 .args = {ARG(CONTEXT), ARG(NUMBER)}, \
-	 .result = RETURNS_STATUS,            \
-	 .flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET | XDPB_HELPER_MOVES_PACKET}
+enum {
+	MOVES = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET | XDPB_HELPER_MOVES_PACKET
+};
+
+#define RESHAPES(helper, function, helper_flags) \
+	{.name = (helper),                       \
+	 .fn = (function),                       \
+	 .args = {ARG(CONTEXT), ARG(NUMBER)},    \
+	 .result = RETURNS_STATUS,               \
+	 .flags = (helper_flags)}
 
 const struct xdpb_helper xdpb_packet_helpers[] = {
-	ADJUSTS("bpf_xdp_adjust_head", adjust_head),
-	ADJUSTS("bpf_xdp_adjust_meta", adjust_meta),
-	ADJUSTS("bpf_xdp_adjust_tail", adjust_tail),
+	RESHAPES("bpf_xdp_adjust_head", adjust_head, MOVES),
+	RESHAPES("bpf_xdp_adjust_meta", adjust_meta, MOVES),
+	RESHAPES("bpf_xdp_adjust_tail", adjust_tail, MOVES),
+	RESHAPES("bpf_xdp_pull_data", pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
 	{
 		.name = "bpf_xdp_get_buff_len",
 		.fn = get_buff_len,
