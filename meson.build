@@ -53,5 +53,6 @@ subdir('drivers')
 subdir('bpf_progs')
 subdir('app')
 if get_option('tests')
+    subdir('devtools')
     subdir('tests')
 endif
