@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The way of a received burst: run the port's program, sort the verdicts, act on each set. */
+#include "datapath/ingress.h"
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
-#include "datapath/watch.h"
 
 static const struct xdpb_head untouched_heads[XDPB_MAX_BURST];
 
-static const uint8_t drop_causes[] = {
+const uint8_t xdpb_ingress_causes[] = {
 	[XDPB_ABORTED] = XDPB_COUNT_ABORTED,
 	[XDPB_DROP] = XDPB_COUNT_DROPPED,
 	[XDPB_VERDICT_INVALID] = XDPB_COUNT_INVALID_VERDICT,
@@ -26,38 +26,12 @@ receive(const struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t 
 		.count = RTE_MIN(count, (uint32_t)XDPB_MAX_BURST),
 		.rx_queue = queue->index,
 		.cpu = queue->worker->cpu,
+		.baselines = queue->baselines,
 	};
 
 	xdpb_count(burst.counts, XDPB_COUNT_RECEIVED, burst.count);
 	xdpb_count(burst.counts, XDPB_COUNT_BURSTS, 1);
 	return burst;
-}
-
-/* Gives each packet its verdict, and returns the features of the program that did. */
-static __rte_always_inline uint32_t
-judge(struct xdpb_burst *burst, struct xdpb_verdicts *verdicts)
-{
-	/* Pairs with the release in xdpb_port_attach(). */
-	const struct xdpb_target *program =
-		__atomic_load_n(&burst->port->program, __ATOMIC_ACQUIRE);
-	struct xdpb_run *run = burst->worker->run;
-	uint32_t features = 0;
-
-	if (program != NULL) {
-		const struct xdpb_exec *exec = xdpb_target_exec(program);
-
-		features = exec->features;
-		if ((features & XDPB_FEATURE_HEADS) != 0) {
-			memset(run->heads, 0, burst->count * sizeof(run->heads[0]));
-			burst->heads = run->heads;
-		}
-		xdpb_burst_run(burst, exec, run, verdicts);
-	} else {
-		memset(verdicts, XDPB_PASS, sizeof(*verdicts));
-	}
-	if (unlikely(__atomic_load_n(&burst->worker->datapath->watches, __ATOMIC_RELAXED) != NULL))
-		xdpb_watches_show(burst, verdicts);
-	return features;
 }
 
 static void
@@ -82,11 +56,31 @@ act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts,
 
 	count_verdicts(burst, sorted);
 	if (drops != 0)
-		xdpb_drop_by_verdict(burst, burst->counts, drops, verdicts, sorted, drop_causes);
+		xdpb_drop_by_verdict(burst, burst->counts, drops, verdicts, sorted,
+		                     xdpb_ingress_causes);
 	if (sorted->tx != 0)
 		xdpb_transmit(burst, sorted->tx, burst->port->ifindex, XDPB_TX);
 	if (sorted->redirect != 0)
 		xdpb_redirect(burst, sorted->redirect, features);
+}
+
+static void
+simulate_cpus(struct xdpb_worker *worker)
+{
+	if (worker->datapath->opts.stand_in != NULL)
+		while (xdpb_worker_drain(worker) != 0)
+			continue;
+}
+
+static __rte_noinline void
+process_unsorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	struct xdpb_burst burst = receive(queue, mbufs, count);
+
+	xdpb_rcu_enter(&queue->worker->reader);
+	xdpb_process_unsorted(&burst);
+	xdpb_rcu_leave(&queue->worker->reader);
+	simulate_cpus(queue->worker);
 }
 
 /* Processes one burst. With `keep_passed`, returns the set that passes and leaves it alone. */
@@ -100,7 +94,7 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 	xdpb_rcu_enter(&worker->reader);
 
 	struct xdpb_burst burst = receive(queue, mbufs, count);
-	uint32_t features = judge(&burst, &verdicts);
+	uint32_t features = xdpb_judge(&burst, xdpb_port_exec(burst.port), &verdicts);
 	struct xdpb_sorted sorted = xdpb_sort_verdicts(worker->simd, &verdicts, burst.count);
 
 	/* A flood, which is when time is shortest. */
@@ -120,17 +114,21 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 	}
 	xdpb_rcu_leave(&worker->reader);
 
-	if (opts->stand_in != NULL && sorted.redirect != 0)
-		while (xdpb_worker_drain(worker) != 0)
-			continue;
+	if (sorted.redirect != 0)
+		simulate_cpus(worker);
 	return sorted.pass;
 }
 
 void
 xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST)
-		process(queue, mbufs + done, count - done, false);
+	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
+		if (unlikely(queue->baselines &
+		             (XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED)))
+			process_unsorted(queue, mbufs + done, count - done);
+		else
+			process(queue, mbufs + done, count - done, false);
+	}
 }
 
 uint16_t
@@ -159,7 +157,7 @@ xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t 
 		struct xdpb_verdicts verdicts;
 
 		xdpb_rcu_enter(&queue->worker->reader);
-		judge(&burst, &verdicts);
+		xdpb_judge(&burst, xdpb_port_exec(burst.port), &verdicts);
 		xdpb_rcu_leave(&queue->worker->reader);
 
 		struct xdpb_sorted sorted =

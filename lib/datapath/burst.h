@@ -20,7 +20,8 @@ struct xdpb_burst {
 	uint32_t count;
 	uint32_t rx_queue;
 	uint32_t cpu;
-	uint32_t hops; /* cpumap rings passed */
+	uint16_t hops; /* cpumap rings passed */
+	uint16_t baselines;
 };
 
 /* Where frames are being sent, and how their ends are counted. */

@@ -11,6 +11,11 @@
 #include "datapath/redirect.h"
 #include "datapath/socket.h"
 
+enum {
+	KNOWN_BASELINES = XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED |
+	                  XDPB_BASELINE_SINGLE_SOCKET_FRAMES
+};
+
 void *
 xdpb_alloc_lines(size_t size)
 {
@@ -196,6 +201,11 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 
 	if (xdpb_sized_read(&opts, sizeof(opts), theirs) != 0)
 		return NULL;
+	if ((opts.baselines & ~KNOWN_BASELINES) != 0) {
+		xdpb_set_error(EINVAL, "unknown baselines %#" PRIx64,
+		               opts.baselines & ~KNOWN_BASELINES);
+		return NULL;
+	}
 	if (port->datapath != worker->datapath) {
 		xdpb_set_error(EINVAL, "ifindex %u belongs to another data path", port->ifindex);
 		return NULL;
@@ -209,6 +219,7 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 		.port = port,
 		.pool = opts.pool,
 		.index = index,
+		.baselines = opts.baselines,
 		.next = worker->queues,
 	};
 	worker->queues = queue;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'attach.c',
+    'baseline.c',
     'broadcast.c',
     'burst.c',
     'checksum.c',

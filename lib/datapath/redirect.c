@@ -73,8 +73,8 @@ flush(const struct xdpb_burst *burst, struct xdpb_stage *stage)
 	stage->count = 0;
 }
 
-static void
-flush_all(const struct xdpb_burst *burst)
+void
+xdpb_redirect_flush(const struct xdpb_burst *burst)
 {
 	struct xdpb_stages *stages = burst->worker->stages;
 
@@ -103,7 +103,7 @@ prepare_stage(const struct xdpb_burst *burst, const struct xdpb_redirect *to, bo
 	while (i < stages->count && !same_destination(&stages->open[i], to))
 		i++;
 	if (i == RTE_DIM(stages->open)) {
-		flush_all(burst);
+		xdpb_redirect_flush(burst);
 		i = 0;
 	}
 
@@ -122,18 +122,24 @@ prepare_stage(const struct xdpb_burst *burst, const struct xdpb_redirect *to, bo
 	return stage;
 }
 
-static __rte_always_inline void
-stage_frame(const struct xdpb_burst *burst, struct xdpb_stages *stages,
-            const struct xdpb_redirect *to, bool copies, struct rte_mbuf *mbuf,
-            struct xdpb_head head)
+/* The destination's stage, with room for one frame at least. */
+static __rte_always_inline struct xdpb_stage *
+find_stage(const struct xdpb_burst *burst, struct xdpb_stages *stages,
+           const struct xdpb_redirect *to, bool copies)
 {
 	struct xdpb_stage *stage = &stages->open[stages->guesses[(uint8_t)to->index]];
 
 	if (unlikely(!same_destination(stage, to) || stage->program != to->program ||
 	             stage->copies != copies || stage->count == XDPB_MAX_BURST))
-		stage = prepare_stage(burst, to, copies);
+		return prepare_stage(burst, to, copies);
+	return stage;
+}
 
+static __rte_always_inline void
+stage_frame(struct xdpb_stage *stage, struct rte_mbuf *mbuf, struct xdpb_head head)
+{
 	uint32_t position = stage->count++;
+
 	stage->mbufs[position] = mbuf;
 	stage->heads[position] = head;
 }
@@ -145,40 +151,102 @@ xdpb_stage_copy(const struct xdpb_burst *burst, const struct xdpb_redirect *to,
 	struct xdpb_stages *stages = burst->worker->stages;
 
 	stages->copies += mbuf->nb_segs;
-	stage_frame(burst, stages, to, true, mbuf, head);
+	stage_frame(find_stage(burst, stages, to, true), mbuf, head);
 	if (stages->copies >= XDPB_MAX_STAGED_COPIES)
-		flush_all(burst);
+		xdpb_redirect_flush(burst);
+}
+
+static __rte_always_inline bool
+has_one_target(const struct xdpb_redirect *record)
+{
+	return record->kind != XDPB_REDIRECT_NONE && record->kind != XDPB_REDIRECT_BROADCAST;
+}
+
+/* Whether the whole burst goes one way. It has no branch for each packet. */
+static bool
+all_alike(const struct xdpb_redirect *records, uint32_t count)
+{
+	typedef uint64_t half __attribute__((vector_size(sizeof(*records) / 2), aligned(8)));
+	const half *halves = (const half *)records;
+	half differences = {0};
+
+	RTE_BUILD_BUG_ON(sizeof(half) != 2 * sizeof(uint64_t));
+	for (uint32_t i = 2; i < 2 * count; i += 2)
+		differences |= (halves[i] ^ halves[0]) | (halves[i + 1] ^ halves[1]);
+	return (differences[0] | differences[1]) == 0;
+}
+
+static void
+stage_whole(const struct xdpb_burst *burst, const struct xdpb_redirect *to)
+{
+	struct xdpb_stage *stage = prepare_stage(burst, to, false);
+
+	memcpy(stage->mbufs, burst->mbufs, burst->count * sizeof(struct rte_mbuf *));
+	memcpy(stage->heads, burst->heads, burst->count * sizeof(struct xdpb_head));
+	stage->count = burst->count;
+}
+
+/* Returns the set of those that have no target. */
+static uint64_t
+stage_each(const struct xdpb_burst *burst, uint64_t set, const struct xdpb_redirect *records)
+{
+	struct xdpb_stages *stages = burst->worker->stages;
+	struct rte_mbuf *const *mbufs = burst->mbufs;
+	const struct xdpb_head *heads = burst->heads;
+	uint64_t aimless = 0;
+
+	while (set != 0) {
+		uint32_t i = xdpb_set_take(&set);
+
+		if (likely(has_one_target(&records[i])))
+			stage_frame(find_stage(burst, stages, &records[i], false), mbufs[i],
+			            heads[i]);
+		else if (records[i].kind == XDPB_REDIRECT_BROADCAST)
+			xdpb_broadcast(burst, i, &records[i]);
+		else
+			aimless |= UINT64_C(1) << i;
+	}
+	return aimless;
 }
 
 void
 xdpb_redirect(const struct xdpb_burst *burst, uint64_t set, uint32_t features)
 {
-	struct xdpb_stages *stages = burst->worker->stages;
 	const struct xdpb_redirect *records = burst->worker->run->redirects;
-	struct rte_mbuf *const *mbufs = burst->mbufs;
-	const struct xdpb_head *heads = burst->heads;
 	uint64_t aimless = 0;
 
 	/* A program that calls no redirect helper leaves another's records. */
-	if ((features & XDPB_FEATURE_REDIRECTS) == 0) {
+	if ((features & XDPB_FEATURE_REDIRECTS) == 0)
 		aimless = set;
-		set = 0;
-	}
-	while (set != 0) {
-		uint32_t i = xdpb_set_take(&set);
-
-		if (unlikely(records[i].kind == XDPB_REDIRECT_NONE))
-			aimless |= UINT64_C(1) << i;
-		else if (unlikely(records[i].kind == XDPB_REDIRECT_BROADCAST))
-			xdpb_broadcast(burst, i, &records[i]);
-		else
-			stage_frame(burst, stages, &records[i], false, mbufs[i], heads[i]);
-	}
+	else if (set == xdpb_set_all(burst->count) && has_one_target(records) &&
+	         records[0].index == records[burst->count - 1].index &&
+	         all_alike(records, burst->count))
+		stage_whole(burst, records);
+	else
+		aimless = stage_each(burst, set, records);
 	if (aimless != 0) {
 		struct rte_mbuf *drops[XDPB_MAX_BURST];
 		uint32_t count = xdpb_burst_gather(burst, aimless, drops);
 
 		xdpb_drop(burst, burst->counts, drops, count, XDPB_COUNT_NO_TARGET);
 	}
-	flush_all(burst);
+	xdpb_redirect_flush(burst);
+}
+
+void
+xdpb_redirect_one(const struct xdpb_burst *burst, uint32_t packet, uint32_t features, uint32_t bulk)
+{
+	const struct xdpb_redirect *record = &burst->worker->run->redirects[packet];
+
+	if ((features & XDPB_FEATURE_REDIRECTS) == 0 || record->kind == XDPB_REDIRECT_NONE) {
+		xdpb_drop(burst, burst->counts, &burst->mbufs[packet], 1, XDPB_COUNT_NO_TARGET);
+	} else if (record->kind == XDPB_REDIRECT_BROADCAST) {
+		xdpb_broadcast(burst, packet, record);
+	} else {
+		struct xdpb_stage *stage = find_stage(burst, burst->worker->stages, record, false);
+
+		if (stage->count >= bulk)
+			flush(burst, stage);
+		stage_frame(stage, burst->mbufs[packet], burst->heads[packet]);
+	}
 }

@@ -32,6 +32,12 @@ struct xdpb_stages {
 /* Sees the set to its destinations, by the records of a program with these features. */
 void xdpb_redirect(const struct xdpb_burst *burst, uint64_t set, uint32_t features);
 
+/* Stages one packet, in bulks of at most `bulk`, and leaves the last flush to the caller. */
+void xdpb_redirect_one(const struct xdpb_burst *burst, uint32_t packet, uint32_t features,
+                       uint32_t bulk);
+
+void xdpb_redirect_flush(const struct xdpb_burst *burst);
+
 /* Stages one of a broadcast's frames for a device. */
 void xdpb_stage_copy(const struct xdpb_burst *burst, const struct xdpb_redirect *to,
                      struct rte_mbuf *mbuf, struct xdpb_head head);

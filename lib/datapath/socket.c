@@ -140,7 +140,12 @@ xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *b
 
 		taken = xdpb_call_sink(opts->stand_in, opts->arg, &batch);
 	} else if (socket->port == burst->port && socket->rx_queue == burst->rx_queue) {
-		taken = rte_ring_enqueue_burst(socket->frames, (void *const *)mbufs, count, NULL);
+		if (likely((burst->baselines & XDPB_BASELINE_SINGLE_SOCKET_FRAMES) == 0))
+			taken = rte_ring_enqueue_burst(socket->frames, (void *const *)mbufs, count,
+			                               NULL);
+		else
+			while (taken < count && rte_ring_enqueue(socket->frames, mbufs[taken]) == 0)
+				taken++;
 	} else {
 		xdpb_drop(burst, burst->counts, mbufs, count, XDPB_COUNT_SOCKET_MISMATCH);
 		return;

@@ -50,6 +50,7 @@ struct xdpb_queue {
 	const struct xdpb_port *port;
 	struct rte_mempool *pool;
 	uint32_t index;
+	uint16_t baselines;
 	struct xdpb_queue *next;
 };
 

@@ -217,6 +217,18 @@ XDPB_API struct xdpb_worker *xdpb_datapath_add_worker(struct xdpb_datapath *data
  */
 XDPB_API uint32_t xdpb_worker_drain(struct xdpb_worker *worker);
 
+/** Slower ways for xdpb_queue_process() to work, to measure against. They send the same frames. */
+enum xdpb_baseline {
+	/** One call of the program for each packet, and its action as with XDPB_BASELINE_UNSORTED.
+	 */
+	XDPB_BASELINE_PER_PACKET = 1 << 0,
+	/** Actions in the order of arrival. Drops are freed singly, and transmits staged 16 deep.
+	 */
+	XDPB_BASELINE_UNSORTED = 1 << 1,
+	/** Frames enter a socket's ring one by one. */
+	XDPB_BASELINE_SINGLE_SOCKET_FRAMES = 1 << 2,
+};
+
 struct xdpb_queue_opts {
 	size_t size;
 	/**
@@ -224,6 +236,7 @@ struct xdpb_queue_opts {
 	 * are then freed without being touched. Default: any mbufs.
 	 */
 	struct rte_mempool *pool;
+	uint64_t baselines; /**< xdpb_baseline values. */
 };
 
 /** Adds a source of packets, which programs see as RX queue `index` of `port`. */

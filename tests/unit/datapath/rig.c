@@ -60,7 +60,8 @@ rig_start(struct rig_opts opts)
 {
 	struct xdpb_worker_opts worker = {.size = sizeof(worker), .random_seed = 1};
 	struct xdpb_queue_opts queue = {.size = sizeof(queue),
-	                                .pool = opts.any_mbufs ? NULL : rig.pool};
+	                                .pool = opts.any_mbufs ? NULL : rig.pool,
+	                                .baselines = opts.baselines};
 
 	rig = (struct rig){.pool = rig.pool, .passed.room = RIG_MBUFS};
 	for (uint32_t i = 0; i <= RIG_PORTS; i++)

@@ -32,8 +32,9 @@ struct tray {
 struct rig_opts {
 	struct xdpb_datapath_opts datapath;
 	struct xdpb_port_opts ports[1 + RIG_PORTS]; /* by ifindex */
-	bool pass_nowhere;   /* otherwise, with no pass_ifindex, ports pass to rig.passed */
-	bool any_mbufs;      /* the queue promises nothing */
+	bool pass_nowhere; /* otherwise, with no pass_ifindex, ports pass to rig.passed */
+	bool any_mbufs;    /* the queue promises nothing */
+	uint64_t baselines;
 	const char *program; /* default: steer; "" for none */
 };
 

@@ -22,6 +22,18 @@ test_each_port_gets_one_bulk_in_order(void)
 }
 
 static void
+test_one_packet_that_differs_is_noticed(void)
+{
+	rig_start((struct rig_opts){0});
+	REQUIRE(rig_set("ports", 0, 2, NULL) == 0 && rig_set("ports", 1, 2, "drop_egress") == 0);
+	PROCESS(TO(TO_DEVMAP, 0, 1), TO(TO_DEVMAP, 1, 2), TO(TO_DEVMAP, 0, 3));
+	PROCESS(TO(TO_IFINDEX, 2, 4), TO(TO_IFINDEX, 3, 5), TO(TO_IFINDEX, 2, 6));
+	PROCESS(TO(TO_IFINDEX, 2, 7), FRAME(.first = {XDP_REDIRECT}), TO(TO_IFINDEX, 2, 8));
+	CU_ASSERT(TRAY_HOLDS(&rig.sent[2], 1, 3, 4, 6, 7, 8) && TRAY_HOLDS(&rig.sent[3], 5));
+	rig_stop();
+}
+
+static void
 test_each_failure_has_its_counter(void)
 {
 	struct orders to_two = {.first = {0, TO_IFINDEX, 2}, .serial = 1};
@@ -271,6 +283,7 @@ main(int argc, char **argv)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(test_each_port_gets_one_bulk_in_order),
+		UNIT_TEST(test_one_packet_that_differs_is_noticed),
 		UNIT_TEST(test_each_failure_has_its_counter),
 		UNIT_TEST(test_an_earlier_packets_target_is_never_used),
 		UNIT_TEST(test_only_pass_gets_through_an_egress_program),

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Verdicts, what is done about them, and what can be seen of it. */
+#include <rte_jhash.h>
 #include <rte_mbuf_dyn.h>
 #include <rte_random.h>
 
@@ -241,6 +242,64 @@ test_a_seed_repeats_the_random_numbers(void)
 	CU_ASSERT(numbers[0][0] != numbers[0][1]);
 }
 
+/* A digest of where seeded traffic of every kind ends: frames in their order, and counters. */
+static uint32_t
+outcome_with(uint64_t baselines)
+{
+	struct rte_mbuf *mbufs[500];
+	uint32_t digest = 0;
+
+	rig_start((struct rig_opts){.baselines = baselines});
+
+	struct xdpb_socket *socket = xdpb_port_add_socket(rig.ports[1], RIG_RX_QUEUE, NULL);
+	REQUIRE(rig_set("ports", 0, 2, NULL) == 0 && rig_set("ports", 1, 3, "steer_egress") == 0);
+	REQUIRE(rig_set("cpus", 0, 500, "steer_remote") == 0 &&
+	        rig_set("sockets", 0, 1, NULL) == 0);
+	rte_srand(1);
+	for (uint32_t i = 0; i < RTE_DIM(mbufs); i++) {
+		struct order any = {rte_rand_max(6), rte_rand_max(TO_FAULT + 1), 0, 0};
+		struct order runs[] = {
+			{XDP_TX, TO_NOTHING, 0, 8}, {0, TO_DEVMAP, 1, 4}, {.verdict = XDP_PASS}};
+
+		mbufs[i] = FRAME(.first = i < 300 ? runs[i / 100] : any, .serial = i, .meta = i,
+		                 .second = {i % 3 ? XDP_PASS : XDP_DROP});
+	}
+	xdpb_queue_process(rig.queue, mbufs, RTE_DIM(mbufs));
+	while (xdpb_worker_drain(rig.workers[0]) != 0)
+		continue;
+	rig.sent[0].count = xdpb_socket_receive(socket, rig.sent[0].mbufs, RIG_MBUFS);
+	for (uint32_t port = 0; port <= RIG_PORTS + 1; port++) {
+		const struct tray *tray = port <= RIG_PORTS ? &rig.sent[port] : &rig.passed;
+
+		CU_ASSERT(tray->count > 0);
+		for (uint32_t i = 0; i < tray->count; i++)
+			digest = rte_jhash_3words(tray_orders(tray, i)->serial,
+			                          tray_orders(tray, i)->last_run.meta,
+			                          tray->mbufs[i]->pkt_len, digest);
+	}
+	for (uint32_t i = 0; i < xdpb_counter_count(); i++)
+		if (xdpb_counter_at(i)->kind != XDPB_COUNTER_DETAIL)
+			digest = rte_jhash_1word(counter(xdpb_counter_at(i)->name), digest);
+	rig_stop();
+	return digest;
+}
+
+static void
+test_baselines_give_the_same_results(void)
+{
+	uint32_t expected = outcome_with(0);
+
+	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_PER_PACKET), expected);
+	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_UNSORTED), expected);
+	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_SINGLE_SOCKET_FRAMES), expected);
+
+	rig_start((struct rig_opts){.baselines = XDPB_BASELINE_PER_PACKET});
+	process_many(rig.queue, (struct orders){.first = {XDP_TX}}, 33);
+	process_many(rig.queue, (struct orders){.first = {0, TO_IFINDEX, 2}}, 32);
+	CU_ASSERT(rig.sent[1].calls == 3 && rig.sent[2].calls == 2);
+	rig_stop();
+}
+
 static void
 test_counters_are_found_by_name(void)
 {
@@ -266,6 +325,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_programs_get_the_kernels_head_growth),
 		UNIT_TEST(test_each_packet_brings_its_time_to_every_program),
 		UNIT_TEST(test_a_seed_repeats_the_random_numbers),
+		UNIT_TEST(test_baselines_give_the_same_results),
 		UNIT_TEST(test_counters_are_found_by_name),
 	};
 
