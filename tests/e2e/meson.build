@@ -4,11 +4,19 @@ foreach name, object : bpf_progs
     example_objects += object
 endforeach
 
+library_examples = []
+foreach name : ['forward', 'rx_callback', 'verdicts']
+    library_examples += executable('example_' + name,
+        meson.project_source_root() / 'doc' / 'examples' / name + '.c',
+        dependencies: xdpburst_dep,
+    )
+endforeach
+
 # Debian's pytest belongs to the system's interpreter, which need not be the first in PATH.
 test('e2e', find_program('/usr/bin/python3', 'python3'),
     args: ['-B', '-m', 'pytest', meson.current_source_dir()],
     env: {'XDPBURST_BUILD': meson.project_build_root()},
-    depends: example_objects,
+    depends: example_objects + library_examples,
     suite: 'e2e',
     is_parallel: false,
     verbose: true,
