@@ -14,6 +14,7 @@ from pathlib import Path
 from interleave import pause, print_ratio, skip, take_turns
 
 from harness.bpf import bpf_prog
+from harness.forwarder import environment
 from harness.network import wait_until
 from harness.paths import BINARY
 
@@ -34,7 +35,7 @@ class Contender:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "RUNTIME_DIRECTORY": str(directory)},
+                env=environment(directory),
             )
         )
         cleanup.callback(self.process.kill)

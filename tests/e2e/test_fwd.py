@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness import packets, pcap
-from harness.forwarder import Forwarder, eal, spread_over
+from harness.forwarder import Forwarder, eal, environment, spread_over
 from harness.network import wait_until
 
 FRAMES = [packets.udp(bytes([n]) * (18 + n), sport=2000 + n) for n in range(100)]
@@ -188,15 +188,14 @@ def test_text_report(bpf_prog):
         (["--no-such-eal-option", "--"], 2, ["EAL"]),
     ],
 )
-def test_refusals_say_what_to_do(xdpburst, bpf_prog, monkeypatch, tmp_path, options, status, words):
-    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
-    result = xdpburst("fwd", *options, bpf_prog("drop"), status=status)
+def test_refusals_say_what_to_do(xdpburst, bpf_prog, tmp_path, options, status, words):
+    result = xdpburst("fwd", *options, bpf_prog("drop"), status=status, env=environment(tmp_path))
     assert all(word in result.stderr for word in words), result.stderr
 
 
-def test_a_cpu_without_a_worker_is_named(xdpburst, bpf_prog, monkeypatch, tmp_path):
-    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
+def test_a_cpu_without_a_worker_is_named(xdpburst, bpf_prog, tmp_path):
     maps = tmp_path / "maps.json"
     maps.write_text(json.dumps(spread_over(5)))
-    result = xdpburst("fwd", *eal("net_null0"), bpf_prog("spreader"), "--maps", maps, status=2)
+    arguments = (*eal("net_null0"), bpf_prog("spreader"), "--maps", maps)
+    result = xdpburst("fwd", *arguments, status=2, env=environment(tmp_path))
     assert "'cpus' names CPU 5, which has no worker" in result.stderr

@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from harness import packets
-from harness.forwarder import Forwarder, eal, spread_over
+from harness.forwarder import Forwarder, eal, environment, spread_over
 from harness.native_xdp import NativeObject
 from harness.network import Namespace, read_frame, tcp_pair, tcp_transfer, udp_transfer
 
@@ -141,11 +141,12 @@ def test_linux_is_reached_through_cpumap_gro_and_tap(lab, bpf_prog, gro):
     assert "warning" not in forwarder.stderr
 
 
-def test_it_takes_no_device_that_it_did_not_make(lab, xdpburst, bpf_prog):
+def test_it_takes_no_device_that_it_did_not_make(lab, xdpburst, bpf_prog, tmp_path):
     lab.hosts(None)
     lab.switch.ip("tuntap add xdpb0 mode tap")
     with lab.switch.entered():
-        result = xdpburst("fwd", "--iface", "p0", "--pass", "linux", bpf_prog("pass"), status=3)
+        arguments = ("--iface", "p0", "--pass", "linux", bpf_prog("pass"))
+        result = xdpburst("fwd", *arguments, status=3, env=environment(tmp_path))
     assert "xdpb0" in result.stderr and "--tap-prefix" in result.stderr
 
 

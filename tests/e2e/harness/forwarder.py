@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from . import command
 from .network import TIMEOUT, wait_until
 from .paths import BINARY
 
@@ -23,6 +24,13 @@ def eal(*devices, lcores=1):
     return [*options, *(f"--vdev={device}" for device in devices), "--"]
 
 
+def environment(directory):
+    """Keeps every socket that a forwarder makes or looks for inside the directory."""
+    inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
+    own = {"RUNTIME_DIRECTORY": directory, "XDPBURST_RUN_DIR": directory / "sockets"}
+    return {**inherited, **own}
+
+
 def spread_over(*cpus, qsize=2048):
     """The maps with which the example spreader sends flows to these CPUs."""
     return {
@@ -34,20 +42,22 @@ def spread_over(*cpus, qsize=2048):
 class Forwarder:
     """Started once it forwards. As a context manager it never outlives its user."""
 
-    def __init__(self, *args, maps=None, namespace=None, as_json=True, **popen_args):
+    def __init__(self, *args, maps=None, namespace=None, as_json=True, env=(), **popen_args):
         self._directory = tempfile.TemporaryDirectory()
         self._path = Path(self._directory.name)
-        command = [BINARY, "fwd", *map(str, args), *(["--json"] if as_json else [])]
+        self.env = {**environment(self._path), **dict(env)}
+        line = [BINARY, "fwd", *map(str, args), *(["--json"] if as_json else [])]
         if maps is not None:
             (self._path / "maps.json").write_text(json.dumps(maps))
-            command += ["--maps", self._path / "maps.json"]
-        popen_args.setdefault("env", {**os.environ, "RUNTIME_DIRECTORY": str(self._path)})
+            line += ["--maps", self._path / "maps.json"]
         with (
             namespace.entered() if namespace else contextlib.nullcontext(),
             open(self._path / "out", "w") as out,
             open(self._path / "err", "w") as err,
         ):
-            self.process = subprocess.Popen(command, stdout=out, stderr=err, **popen_args)
+            self.process = subprocess.Popen(
+                line, stdout=out, stderr=err, env=self.env, **popen_args
+            )
         try:
             self.wait_for(READY)
         except BaseException:
@@ -73,6 +83,9 @@ class Forwarder:
     def stderr(self):
         return (self._path / "err").read_text()
 
+    def ctl(self, *args, **options):
+        return command.run("ctl", *args, env=self.env, **options)
+
     def wait_for(self, message):
         wait_until(lambda: message in self.stderr or self.process.poll() is not None, message)
         assert message in self.stderr, self.stderr
@@ -97,9 +110,7 @@ class Forwarder:
     def stop(self, how=signal.SIGINT, driver_keeps_mbufs=False):
         """Returns the final report, once it has checked that every packet and mbuf is in it."""
         self.end(how)
-        report = json.loads(
-            self.stdout.splitlines()[-1] if '"rates"' in self.stdout else self.stdout
-        )
+        report = json.loads(self.stdout[self.stdout.rfind("\n{") + 1 :])
         ends = sum(report["delivered"].values()) + sum(report["dropped"].values())
         assert report["received"] == sum(report["verdicts"].values()) == ends, report
         assert driver_keeps_mbufs or report["mbufs_not_returned"] == 0, report
