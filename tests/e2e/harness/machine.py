@@ -36,7 +36,7 @@ def why_no_kernel():
 
 @functools.cache
 def why_no_netns():
-    probe = ["unshare", "--net", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b"]
+    probe = ["unshare", "--net", "ip", "link", "add", "p0", "type", "veth", "peer", "p1"]
     done = subprocess.run(probe, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         return f"cannot make a veth pair in a network namespace: {done.stderr.strip()}"
