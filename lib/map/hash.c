@@ -250,6 +250,19 @@ hash_count(const struct xdpb_map *map)
 	return __atomic_load_n(&((const struct xdpb_hash *)map)->count, __ATOMIC_RELAXED);
 }
 
+static struct xdpb_map_usage
+hash_usage(const struct xdpb_map *map)
+{
+	const struct xdpb_hash_writer *writers = ((const struct xdpb_hash *)map)->writers;
+	struct xdpb_map_usage usage = {.entries = hash_count(map)};
+
+	for (uint32_t i = 0; i <= map->cpus; i++) {
+		usage.evictions += __atomic_load_n(&writers[i].evictions, __ATOMIC_RELAXED);
+		usage.refusals += __atomic_load_n(&writers[i].refusals, __ATOMIC_RELAXED);
+	}
+	return usage;
+}
+
 static uint64_t
 hash_footprint(const struct xdpb_map *map)
 {
@@ -323,4 +336,5 @@ const struct xdpb_map_ops xdpb_hash_ops = {
 	.write = hash_write,
 	.take = hash_take,
 	.next_key = hash_next_key,
+	.usage = hash_usage,
 };

@@ -16,6 +16,8 @@ struct xdpb_hash_writer {
 	alignas(64) uint32_t spare; /* takes the new value when a key is replaced */
 	uint32_t hand;              /* LRU: the elements [hand, hand_end) are ours to look at */
 	uint32_t hand_end;
+	uint64_t evictions;
+	uint64_t refusals;
 };
 
 struct xdpb_hash {

@@ -82,6 +82,12 @@ outer_count(const struct xdpb_map *map)
 	return xdpb_map_element_count(index_of(map));
 }
 
+static struct xdpb_map_usage
+outer_usage(const struct xdpb_map *map)
+{
+	return xdpb_hash_ops.usage(index_of(map));
+}
+
 static uint64_t
 outer_footprint(const struct xdpb_map *map)
 {
@@ -128,4 +134,5 @@ const struct xdpb_map_ops xdpb_hash_of_maps_ops = {
 	.read = outer_read,
 	.write = outer_write,
 	.next_key = outer_next_key,
+	.usage = outer_usage,
 };

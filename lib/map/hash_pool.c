@@ -206,7 +206,10 @@ tick(struct xdpb_hash *hash, const struct xdpb_bucket *locked, struct xdpb_hash_
 		__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
 		return 0;
 	}
-	return try_evict(hash, locked, number) ? number : 0;
+	if (!try_evict(hash, locked, number))
+		return 0;
+	xdpb_map_count_one(&writer->evictions);
+	return number;
 }
 
 uint32_t

@@ -71,8 +71,10 @@ xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_probe probe, const struct x
 {
 	uint32_t number = xdpb_hash_pool_get(hash, probe.bucket, &hash->writers[change.cpu]);
 
-	if (number == 0)
+	if (number == 0) {
+		xdpb_map_count_one(&hash->writers[change.cpu].refusals);
 		return -E2BIG;
+	}
 	xdpb_hash_fill(hash, probe.bucket, number, key, change, hash->lru);
 	xdpb_hash_link(hash, probe, number, change.cpu);
 	return 0;

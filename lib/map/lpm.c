@@ -11,9 +11,21 @@
 #include "map/memory.h"
 #include "map/type.h"
 
-/* Beyond twice max_entries: room for what programs replace while a grace period lasts. */
 enum {
-	SPARE_ITEMS = 1 << 16
+	/* Beyond twice max_entries: room for what programs replace while a grace period lasts. */
+	SPARE_ITEMS = 1 << 16,
+	CACHED_LEVELS = 4, /* at most 4,369 nodes */
+	HINT_BYTES = 3,
+};
+
+/* Where the first stage of look-ahead stopped, and the key's next bytes. */
+union hint {
+	struct {
+		uint32_t reference;
+		uint8_t first_byte;
+		uint8_t bytes[HINT_BYTES];
+	};
+	uint64_t word;
 };
 
 XDPB_INLINE uint32_t
@@ -120,6 +132,91 @@ lpm_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 		if (prefix.length == xdpb_lpm_leaf(lpm, passed)->length)
 			return value_of(lpm, passed);
 	}
+}
+
+XDPB_INLINE void
+fetch(const struct xdpb_lpm *lpm, uint32_t reference)
+{
+	if (xdpb_lpm_is_node(reference)) {
+		__builtin_prefetch(&lpm->nodes[reference]);
+		__builtin_prefetch(&lpm->nodes[reference].slots[XDPB_LPM_FIRST_CHILD]);
+	} else {
+		__builtin_prefetch(xdpb_lpm_leaf(lpm, reference));
+	}
+}
+
+/* What a lookup most likely reads after the node: the child, or else a prefix that ends here. */
+XDPB_INLINE uint32_t
+step(const union xdpb_lpm_node *node, uint32_t slot)
+{
+	uint32_t reference = __atomic_load_n(&node->slots[slot], __ATOMIC_ACQUIRE);
+
+	return reference != 0 ? reference : longest_in(node, slot, 0);
+}
+
+/* Walks the levels that stay in the cache, and fetches the next. */
+static uint64_t
+lpm_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
+	struct xdpb_prefix prefix = {xdpb_prefix_of(key).bits, lpm->max_length};
+	union hint hint = {.reference = __atomic_load_n(&lpm->root, __ATOMIC_ACQUIRE)};
+	uint32_t bit = 0;
+
+	(void)cpu;
+	for (int level = 0; level < CACHED_LEVELS && xdpb_lpm_is_node(hint.reference); level++) {
+		const union xdpb_lpm_node *node = &lpm->nodes[hint.reference];
+
+		bit = node->bit;
+		if (bit >= prefix.length)
+			return 0;
+		hint.reference = step(node, xdpb_lpm_slot(prefix, bit));
+	}
+	fetch(lpm, hint.reference);
+
+	uint32_t last_byte = lpm->max_length / 8 - 1;
+
+	hint.first_byte = RTE_MIN((bit + XDPB_LPM_STRIDE) / 8, last_byte);
+#pragma GCC unroll 3
+	for (uint32_t i = 0; i < HINT_BYTES; i++)
+		hint.bytes[i] = prefix.bits[RTE_MIN(hint.first_byte + i, last_byte)];
+	return hint.word;
+}
+
+static void
+lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
+{
+	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
+	union hint hint = {.word = word};
+
+	(void)cpu;
+	if (!xdpb_lpm_is_node(hint.reference) || hint.reference >= lpm->node_pool.capacity)
+		return;
+
+	const union xdpb_lpm_node *node = &lpm->nodes[hint.reference];
+	struct xdpb_prefix rest = {hint.bytes, HINT_BYTES * 8};
+	uint32_t bit = node->bit - hint.first_byte * 8;
+
+	if (bit < rest.length)
+		fetch(lpm, step(node, xdpb_lpm_slot(rest, bit)));
+}
+
+static struct xdpb_map_usage
+lpm_usage(const struct xdpb_map *map)
+{
+	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
+
+	return (struct xdpb_map_usage){
+		.entries = __atomic_load_n(&lpm->count, __ATOMIC_RELAXED),
+		.refusals = __atomic_load_n(&lpm->refusals, __ATOMIC_RELAXED),
+	};
+}
+
+/* Leaves alone: look-ahead walks the upper levels a second time, and gains only below them. */
+static uint64_t
+lpm_footprint(const struct xdpb_map *map)
+{
+	return lpm_usage(map).entries * ((const struct xdpb_lpm *)map)->leaf_size;
 }
 
 static int
@@ -264,6 +361,8 @@ lpm_init(struct xdpb_map *map)
 	xdpb_memory_expect_dense(lpm->leaves, links - leaves);
 	map->lookup = lpm_lookup;
 	map->update = xdpb_lpm_update;
+	map->prefetch = lpm_prefetch;
+	map->prefetch_value = lpm_prefetch_value;
 	return 0;
 }
 
@@ -272,8 +371,10 @@ const struct xdpb_map_ops xdpb_lpm_ops = {
 	.check = lpm_check,
 	.init = lpm_init,
 	.remove = xdpb_lpm_remove,
+	.footprint = lpm_footprint,
 	.owns = lpm_owns,
 	.read = lpm_read,
 	.write = lpm_write,
 	.next_key = lpm_next_key,
+	.usage = lpm_usage,
 };

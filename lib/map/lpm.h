@@ -55,6 +55,7 @@ struct xdpb_lpm {
 
 	alignas(64) struct xdpb_spin lock;
 	uint32_t count;
+	uint64_t refusals;
 	struct xdpb_rcu_pool node_pool;
 	struct xdpb_rcu_pool leaf_pool;
 };

@@ -34,8 +34,7 @@ set(struct xdpb_lpm *lpm, struct place place, uint32_t reference)
 	}
 }
 
-/* Follows the prefix through the nodes that start within `limit` bits. `above` leads to the last.
- */
+/* Follows the prefix through the nodes that start within `limit` bits; `above` holds the last. */
 static struct place
 follow(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix, uint32_t limit, struct place *above)
 {
@@ -98,8 +97,10 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 
 	if (error != 0)
 		return error;
-	if (!present && lpm->count == lpm->map.def.max_entries)
+	if (!present && lpm->count == lpm->map.def.max_entries) {
+		xdpb_map_count_one(&lpm->refusals);
 		return -ENOSPC;
+	}
 
 	uint32_t number = xdpb_rcu_pool_get(&lpm->leaf_pool);
 	uint8_t *leaf = (uint8_t *)xdpb_lpm_leaf(lpm, number);
@@ -115,7 +116,7 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 	}
 	error = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
 	if (error == 0)
-		lpm->count++;
+		__atomic_store_n(&lpm->count, lpm->count + 1, __ATOMIC_RELAXED);
 	else
 		xdpb_rcu_pool_put(&lpm->leaf_pool, number);
 	return error;
@@ -179,7 +180,7 @@ xdpb_lpm_remove(struct xdpb_map *map, const void *key)
 		xdpb_rcu_pool_put(&lpm->leaf_pool, leaf & ~XDPB_LPM_LEAF);
 		if (place.node != 0)
 			collapse(lpm, place.node, above);
-		lpm->count--;
+		__atomic_store_n(&lpm->count, lpm->count - 1, __ATOMIC_RELAXED);
 	}
 	xdpb_spin_unlock(&lpm->lock);
 	return present ? 0 : -ENOENT;

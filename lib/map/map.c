@@ -76,6 +76,15 @@ xdpb_map_element_count(const struct xdpb_map *map)
 }
 
 bool
+xdpb_map_get_usage(const struct xdpb_map *map, struct xdpb_map_usage *usage)
+{
+	const struct xdpb_map_ops *ops = map->type->ops;
+
+	*usage = ops->usage != NULL ? ops->usage(map) : (struct xdpb_map_usage){0};
+	return ops->usage != NULL;
+}
+
+bool
 xdpb_map_prefetch_pays(const struct xdpb_map *map)
 {
 	return map->type->ops->footprint != NULL &&

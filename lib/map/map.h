@@ -54,7 +54,7 @@ struct xdpb_map {
 	 * Look-ahead, likewise never NULL, and without any effect but on the caches. `prefetch`
 	 * starts to fetch what a lookup of the key reads first, and returns a hint. Some packets
 	 * later, when that has arrived, `prefetch_value` follows it to the key and its value. Any
-	 * key and any hint are safe.
+	 * key and any hint are safe. Both stages belong in one RCU section.
 	 */
 	xdpb_map_prefetch_fn prefetch;
 	xdpb_map_prefetch_value_fn prefetch_value;
@@ -122,6 +122,16 @@ const void *xdpb_map_cursor_key(const struct xdpb_map *map, const void *cursor);
 
 /* bpf_map_sum_elem_count(): the keys in a hash of any kind, and 0 for other types. */
 uint64_t xdpb_map_element_count(const struct xdpb_map *map);
+
+/* What a flood does to a map. */
+struct xdpb_map_usage {
+	uint64_t entries;
+	uint64_t evictions; /* entries that made way for new ones */
+	uint64_t refusals;  /* new entries for which there was no room */
+};
+
+/* For any thread at any time. False, and zeros, unless it is a hash, a trie, a queue or a stack. */
+bool xdpb_map_get_usage(const struct xdpb_map *map, struct xdpb_map_usage *usage);
 
 /*
  * Whether the map can prefetch, and what it now holds is too large for a core's own caches. Cheap

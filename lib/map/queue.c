@@ -22,6 +22,8 @@ struct queue {
 	_Alignas(64) struct xdpb_spin lock;
 	struct contents contents;
 	uint64_t version;
+	uint64_t evictions;
+	uint64_t refusals;
 };
 
 /* The slot `steps` after the oldest, for at most one turn of the ring. */
@@ -73,6 +75,8 @@ queue_push(struct xdpb_map *map, const void *value, uint64_t flags)
 	struct contents contents = queue->contents;
 	bool full = contents.count == map->def.max_entries;
 
+	if (full)
+		xdpb_map_count_one(flags == BPF_EXIST ? &queue->evictions : &queue->refusals);
 	if (full && flags != BPF_EXIST) {
 		xdpb_spin_unlock(&queue->lock);
 		return -E2BIG;
@@ -141,6 +145,20 @@ xdpb_queue_read(struct xdpb_map *map, uint32_t position, void *value)
 	return present;
 }
 
+static struct xdpb_map_usage
+queue_usage(const struct xdpb_map *map)
+{
+	const struct queue *queue = (const struct queue *)map;
+	struct contents contents;
+
+	__atomic_load(&queue->contents, &contents, __ATOMIC_RELAXED);
+	return (struct xdpb_map_usage){
+		.entries = contents.count,
+		.evictions = __atomic_load_n(&queue->evictions, __ATOMIC_RELAXED),
+		.refusals = __atomic_load_n(&queue->refusals, __ATOMIC_RELAXED),
+	};
+}
+
 static int
 queue_check(const struct xdpb_map_def *def)
 {
@@ -167,5 +185,6 @@ const struct xdpb_map_ops xdpb_queue_ops = {
 	.push = queue_push,
 	.pop = queue_pop,
 	.peek = queue_peek,
+	.usage = queue_usage,
 	.refusal = EINVAL,
 };

@@ -39,6 +39,7 @@ struct xdpb_map_ops {
 	             const void *referent);
 	int (*take)(struct xdpb_map *map, const void *key, void *value, uint64_t flags);
 	int (*next_key)(struct xdpb_map *map, const void *key, void *next_key);
+	struct xdpb_map_usage (*usage)(const struct xdpb_map *map);
 	int refusal; /* the errno for a missing remove or next_key; ENOTSUPP if 0 */
 };
 
@@ -81,6 +82,13 @@ static inline bool
 xdpb_map_has(const struct xdpb_map *map, enum xdpb_map_trait trait)
 {
 	return (map->type->traits & trait) != 0;
+}
+
+/* For a counter that one thread at a time writes and any may read. */
+static inline void
+xdpb_map_count_one(uint64_t *counter)
+{
+	__atomic_store_n(counter, *counter + 1, __ATOMIC_RELAXED);
 }
 
 /* Whether BPF_NOEXIST or BPF_EXIST forbids an update: -EEXIST, -ENOENT or 0. */

@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <rte_common.h>
 
+#include "clock.h"
 #include "fixture.h"
 #include "kernel.h"
 #include "map/bytes.h"
@@ -66,15 +66,6 @@ require(bool condition, const char *what)
 	}
 }
 
-static double
-now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
 /* Engines look arrays up inline, as the kernel does; all else is a call. */
 XDPB_INLINE double
 our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_operation operation,
@@ -85,7 +76,7 @@ our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 	const struct xdpb_map_def def = map->def;
 	uint32_t cpu = sched_getcpu();
 	__u64 state = saved_state;
-	double start = now();
+	double start = now_ns();
 
 	for (uint32_t turn = 0; turn < RUNS * PROBE_TURNS; turn++) {
 		const void *found = NULL;
@@ -107,7 +98,7 @@ our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 		__asm__ volatile("" : : "r"(found));
 	}
 	saved_state = state;
-	return (now() - start) / (RUNS * PROBE_TURNS);
+	return (now_ns() - start) / (RUNS * PROBE_TURNS);
 }
 
 static double

@@ -15,6 +15,10 @@ if bench_python.found()
     endforeach
 endif
 
+benchmark('map-look-ahead',
+    executable('bench_look_ahead', 'bench_look_ahead.c', dependencies: kernel_map_dep),
+    verbose: true,
+)
 benchmark('maps', executable('bench_maps', 'bench_maps.c', dependencies: kernel_map_dep),
     args: map_probe,
     verbose: true,

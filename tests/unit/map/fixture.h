@@ -52,4 +52,13 @@ store(struct xdpb_map *map, uint32_t key, uint64_t value, const void *referent)
 	return xdpb_map_control_update(map, &key, &value, BPF_ANY, referent);
 }
 
+static inline bool
+usage_is(const struct xdpb_map *map, uint64_t entries, uint64_t evictions, uint64_t refusals)
+{
+	struct xdpb_map_usage usage;
+
+	return xdpb_map_get_usage(map, &usage) && usage.entries == entries &&
+	       usage.evictions == evictions && usage.refusals == refusals;
+}
+
 #endif

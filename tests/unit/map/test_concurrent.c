@@ -78,16 +78,22 @@ churn(struct xdpb_map *map, uint32_t thread, uint32_t random)
 	bool lru = map->def.type == BPF_MAP_TYPE_LRU_HASH;
 	uint32_t key[2];
 	uint32_t next[2];
-	uint64_t read;
+	uint64_t read[CPUS];
+	struct xdpb_map_usage usage;
 
 	make_key(key, value);
 	if (value >= STEADY && (random & 1 << 20) != 0)
 		return xdpb_map_program_delete(map, key) != -EINVAL;
+	if (thread != CONTROL)
+		map->prefetch_value(map, map->prefetch(map, key, thread), thread);
 	if (thread == CONTROL)
-		return xdpb_map_control_update(map, key, &value, BPF_ANY, NULL) == 0 &&
+		return xdpb_map_get_usage(map, &usage) && usage.entries <= map->def.max_entries &&
+		       xdpb_map_control_update(map, key, (uint64_t[CPUS]){value}, BPF_ANY, NULL) ==
+		               0 &&
 		       xdpb_map_control_next_key(map, key, next) != -EINVAL &&
-		       (xdpb_map_control_lookup(map, key, &read, 0) == 0 ? read == value
-		                                                         : lru || value >= STEADY);
+		       (xdpb_map_control_lookup(map, key, read, 0) == 0
+		                ? read[0] == value || (read[0] == 0 && xdpb_map_is_per_cpu(map))
+		                : lru || value >= STEADY);
 	if ((random & 1 << 21) != 0)
 		return map->update(map, key, &value, BPF_ANY, thread) != -E2BIG;
 	return map->lookup(map, key, thread) != NULL || value >= STEADY || lru;
@@ -99,6 +105,7 @@ steady_keys_are_never_missed(void)
 	const struct xdpb_map_def defs[] = {
 		{DEF(HASH, 8, 8, 2 * STEADY)},
 		{DEF(LRU_HASH, 8, 8, 2)},
+		{DEF(PERCPU_HASH, 8, 8, 2 * STEADY)},
 		{DEF(LRU_HASH, 8, 8, STEADY)},
 		{DEF(LPM_TRIE, 8, 8, 2 * STEADY), .flags = BPF_F_NO_PREALLOC},
 	};

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -11,6 +12,7 @@
 #include "map/contents.h"
 #include "map/events.h"
 #include "map/redirect.h"
+#include "probe.h"
 
 static bool
 error_has(const char *text)
@@ -54,6 +56,59 @@ sparse_maps_cost_little(void)
 	CU_ASSERT(peak_kilobytes() - before < 32 * 1024);
 	for (uint32_t i = 0; i < 3; i++)
 		xdpb_map_destroy(maps[i]);
+}
+
+static void
+look_ahead_takes_any_key_and_hint(void)
+{
+	const struct xdpb_map_def model = {DEF(ARRAY, 4, 8, 1)};
+	const struct xdpb_map_def defs[] = {
+		{DEF(PERCPU_ARRAY, 4, 8, 500)},
+		{DEF(HASH, 7, 8, 500)},
+		{DEF(LRU_PERCPU_HASH, 16, 8, 500)},
+		{DEF(LPM_TRIE, 5, 8, 500), .flags = BPF_F_NO_PREALLOC},
+		{DEF(LPM_TRIE, 20, 8, 500), .flags = BPF_F_NO_PREALLOC},
+		{DEF(HASH_OF_MAPS, 4, 4, 500), .inner = &model},
+		{DEF(DEVMAP, 4, 4, 500)},
+	};
+	__u64 state = 1;
+
+	for (size_t i = 0; i < RTE_DIM(defs); i++) {
+		struct xdpb_map *map = make_map(&defs[i]);
+		uint8_t *key = malloc(defs[i].key_size); /* so that a sanitizer sees its end */
+		struct xdpb_map_usage before;
+		struct xdpb_map_usage after;
+		bool unchanged = true;
+
+		REQUIRE(key != NULL);
+		for (uint32_t turn = 0; turn < 2000; turn++) {
+			for (uint32_t at = 0; at < defs[i].key_size; at++)
+				key[at] = at == 0 || at >= 4 ? probe_draw(&state, 256) & 0x9f : 0;
+			map->update(map, key, &state, BPF_ANY, 0);
+			xdpb_map_get_usage(map, &before);
+			map->prefetch_value(map, map->prefetch(map, key, 1), 1);
+			map->prefetch_value(map, state >> turn % 64, 1);
+			xdpb_map_get_usage(map, &after);
+			unchanged &= memcmp(&before, &after, sizeof(before)) == 0;
+		}
+		CU_ASSERT(unchanged && !xdpb_map_prefetch_pays(map));
+		free(key);
+		xdpb_map_destroy(map);
+	}
+}
+
+static void
+look_ahead_pays_only_while_a_map_holds_much(void)
+{
+	struct xdpb_map *map = MAKE(DEF(HASH, 4, 8, 1 << 22));
+	uint32_t keys = 0;
+
+	while (!xdpb_map_prefetch_pays(map))
+		REQUIRE(put(map, keys++, 0, 0) == 0);
+	CU_ASSERT(keys > 1024);
+	CU_ASSERT(xdpb_map_program_delete(map, &(uint32_t){0}) == 0 &&
+	          !xdpb_map_prefetch_pays(map));
+	xdpb_map_destroy(map);
 }
 
 static void
@@ -110,6 +165,8 @@ stack(void)
 		CU_ASSERT_EQUAL(xdpb_map_program_push(map, &value, BPF_EXIST), 0);
 	CU_ASSERT(xdpb_queue_read(map, 0, &value) && value == 4 &&
 	          !xdpb_queue_read(map, 2, &value));
+	CU_ASSERT_EQUAL(xdpb_map_program_push(map, &value, BPF_ANY), -E2BIG);
+	CU_ASSERT(usage_is(map, 2, 3, 1));
 	CU_ASSERT(xdpb_map_program_pop(map, &value) == 0 && value == 5);
 	xdpb_map_destroy(map);
 }
@@ -251,6 +308,8 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(what_is_missing_or_too_large_is_named),
 		UNIT_TEST(sparse_maps_cost_little),
+		UNIT_TEST(look_ahead_takes_any_key_and_hint),
+		UNIT_TEST(look_ahead_pays_only_while_a_map_holds_much),
 		UNIT_TEST(array),
 		UNIT_TEST(lpm_keeps_old_values_for_a_grace_period),
 		UNIT_TEST(stack),
