@@ -61,22 +61,21 @@ chain_link_to(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, u
 	uint32_t *link = &bucket->overflow;
 
 	while (*link != number)
-		link = &xdpb_hash_element(table, *link)->next;
+		link = &table->links[*link].next;
 	return link;
 }
 
 void
 xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number)
 {
-	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 	int slot = slot_of(bucket, number);
 
 	if (slot >= 0)
 		__atomic_store_n(&bucket->tags[slot], 0, __ATOMIC_RELAXED);
 	else
-		__atomic_store_n(chain_link_to(&hash->table, bucket, number), element->next,
-		                 __ATOMIC_RELEASE);
-	xdpb_hash_retire(bucket, element);
+		__atomic_store_n(chain_link_to(&hash->table, bucket, number),
+		                 hash->table.links[number].next, __ATOMIC_RELEASE);
+	xdpb_hash_retire(bucket, xdpb_hash_element(&hash->table, number));
 }
 
 void
@@ -99,8 +98,7 @@ xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t number,
 		__atomic_store_n(&bucket->slots[slot], number, __ATOMIC_RELEASE);
 		__atomic_store_n(&bucket->tags[slot], probe.tag, __ATOMIC_RELEASE);
 	} else {
-		__atomic_store_n(&xdpb_hash_element(table, number)->next, bucket->overflow,
-		                 __ATOMIC_RELEASE);
+		__atomic_store_n(&table->links[number].next, bucket->overflow, __ATOMIC_RELEASE);
 		__atomic_store_n(&bucket->overflow, number, __ATOMIC_RELEASE);
 	}
 }
@@ -189,7 +187,7 @@ position_after(struct xdpb_hash *hash, const void *key)
 		uint32_t number = lock_key(&hash->map, key, &probe);
 
 		if (number != 0)
-			position = xdpb_hash_element(table, number)->position + 1;
+			position = table->links[number].position + 1;
 		xdpb_spin_unlock(&probe.bucket->lock);
 	}
 	return position != 0 ? position : xdpb_hash_pool_first(hash);
@@ -213,7 +211,7 @@ hash_next_key(struct xdpb_map *map, const void *key, void *next_key)
 
 		xdpb_spin_lock(&table->buckets[home - 1].lock);
 		copied = __atomic_load_n(&element->home, __ATOMIC_RELAXED) == home &&
-		         element->position == position;
+		         table->links[number].position == position;
 		if (copied)
 			memcpy(next_key, element->key, map->def.key_size);
 		xdpb_spin_unlock(&table->buckets[home - 1].lock);

@@ -10,24 +10,23 @@
 #include "map/type.h"
 
 enum {
-	KEYS_PER_BUCKET = 5,     /* in a full map: one bucket in 200 then overflows */
+	/* In a full map, which keeps it smaller than the kernel's. One bucket in 50 overflows. */
+	KEYS_PER_BUCKET = 6,
+	LRU_KEYS_PER_BUCKET = 5, /* one in 200: full is the usual state here */
 	KEYS_PER_PROMOTION = 64, /* spreads the pauses that moving to huge pages costs */
 	CLOCK_STRETCH = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 	FIRST_POSITION_STEPS = 64,
 };
 
-/* A lookup reads an element from `idle` on, and the program then the value's start at least. */
+/* A lookup reads an element's key, and the program then at least the start of its value. */
 static void
-plan_prefetch(struct xdpb_hash *hash)
+plan_prefetch(struct xdpb_hash *hash, uint64_t value_offset)
 {
 	struct xdpb_hash_table *table = &hash->table;
-	uint64_t start = offsetof(struct xdpb_element, idle);
-	uint64_t key_end = sizeof(struct xdpb_element) + xdpb_round8(hash->map.def.key_size);
 
-	table->prefetch_reach =
-		RTE_MIN(table->element_size - start - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
-	table->prefetch_value_apart = hash->per_cpu || key_end - start > table->prefetch_reach;
+	table->prefetch_reach = RTE_MIN(table->element_size - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
+	table->prefetch_value_apart = hash->per_cpu || value_offset > table->prefetch_reach;
 }
 
 int
@@ -42,7 +41,8 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 
 	hash->spares = hash->per_cpu ? 0 : map->cpus + 1;
 	hash->element_count = 1 + hash->spares + map->def.max_entries;
-	table->bucket_count = map->def.max_entries / KEYS_PER_BUCKET + 1;
+	table->bucket_count =
+		map->def.max_entries / (hash->lru ? LRU_KEYS_PER_BUCKET : KEYS_PER_BUCKET) + 1;
 	table->element_size = value_offset + (hash->per_cpu ? 0 : value_size);
 
 	uint64_t span = xdpb_memory_span(hash->element_count, value_size);
@@ -51,6 +51,7 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	uint64_t writers =
 		xdpb_memory_place(&total, map->cpus + 1, sizeof(struct xdpb_hash_writer));
 	uint64_t elements = xdpb_memory_place(&total, hash->element_count, table->element_size);
+	uint64_t links = xdpb_memory_place(&total, hash->element_count, sizeof(*table->links));
 	uint64_t order = xdpb_memory_place(&total, map->def.max_entries, sizeof(uint32_t));
 	uint64_t values = xdpb_memory_place(&total, spans, span);
 	int error = xdpb_memory_reserve(map, total);
@@ -60,15 +61,17 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	table->buckets = (struct xdpb_bucket *)(map->memory + buckets);
 	hash->writers = (struct xdpb_hash_writer *)(map->memory + writers);
 	table->elements = map->memory + elements;
+	table->links = (struct xdpb_element_links *)(map->memory + links);
 	hash->order = (uint32_t *)(map->memory + order);
 	if (hash->per_cpu)
 		table->values = (struct xdpb_array_layout){map->memory + values, value_size, span};
 	else
 		table->values = (struct xdpb_array_layout){table->elements + value_offset,
 		                                           table->element_size, 0};
-	plan_prefetch(hash);
+	plan_prefetch(hash, value_offset);
 
-	xdpb_memory_expect_dense(table->elements, order - elements);
+	xdpb_memory_expect_dense(table->elements, links - elements);
+	xdpb_memory_expect_dense(map->memory + links, order - links);
 	xdpb_memory_expect_dense(map->memory + order, values - order);
 	for (uint32_t cpu = 0; cpu < spans; cpu++)
 		xdpb_memory_expect_dense(xdpb_hash_value(table, 0, cpu), span);
@@ -102,31 +105,31 @@ get_unused(struct xdpb_hash *hash)
 
 	bool fresh = hash->free_list == 0;
 	uint32_t number = fresh ? 1 + hash->spares + hash->positions : hash->free_list;
-	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
+	struct xdpb_element_links *links = &hash->table.links[number];
 
 	if (fresh) {
-		element->position = hash->positions;
+		links->position = hash->positions;
 		__atomic_store_n(&hash->positions, hash->positions + 1, __ATOMIC_RELAXED);
 	} else {
-		hash->free_list = element->next;
+		hash->free_list = links->next;
 	}
-	__atomic_store_n(&hash->order[element->position], number, __ATOMIC_RELAXED);
+	__atomic_store_n(&hash->order[links->position], number, __ATOMIC_RELAXED);
 	__atomic_store_n(&hash->count, hash->count + 1, __ATOMIC_RELAXED);
-	hash->first_position = RTE_MIN(hash->first_position, element->position);
+	hash->first_position = RTE_MIN(hash->first_position, links->position);
 	xdpb_spin_unlock(&hash->pool_lock);
 	if (fresh)
-		promote_buckets(hash, element->position);
+		promote_buckets(hash, links->position);
 	return number;
 }
 
 void
 xdpb_hash_pool_put(struct xdpb_hash *hash, uint32_t number)
 {
-	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
+	struct xdpb_element_links *links = &hash->table.links[number];
 
 	xdpb_spin_lock(&hash->pool_lock);
-	__atomic_store_n(&hash->order[element->position], 0, __ATOMIC_RELAXED);
-	__atomic_store_n(&element->next, hash->free_list, __ATOMIC_RELEASE);
+	__atomic_store_n(&hash->order[links->position], 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&links->next, hash->free_list, __ATOMIC_RELEASE);
 	hash->free_list = number;
 	__atomic_store_n(&hash->count, hash->count - 1, __ATOMIC_RELAXED);
 	xdpb_spin_unlock(&hash->pool_lock);

@@ -35,17 +35,21 @@ struct xdpb_bucket {
 			uint32_t slots[XDPB_BUCKET_SLOTS]; /* elements are numbered from 1 */
 			uint32_t overflow;
 		};
-		uint32_t links[XDPB_BUCKET_SLOTS + 1];
+		uint32_t numbers[XDPB_BUCKET_SLOTS + 1];
 	};
 };
 
 /* Unless the map is per-CPU, the value follows the key. */
 struct xdpb_element {
-	uint32_t next;     /* on the overflow chain or the free list */
-	uint32_t home;     /* the bucket's number plus 1, or 0 while in none */
-	uint32_t position; /* in the order of iteration */
-	uint32_t idle;     /* LRU only: unused since the clock hand passed */
+	uint32_t home; /* the bucket's number plus 1, or 0 while in none */
+	uint32_t idle; /* LRU only: unused since the clock hand passed */
 	uint64_t key[];
+};
+
+/* What few lookups need of an element is kept apart, so that most find the rest in one line. */
+struct xdpb_element_links {
+	uint32_t next;     /* on the overflow chain or the free list */
+	uint32_t position; /* in the order of iteration */
 };
 
 struct xdpb_hash_table {
@@ -55,8 +59,10 @@ struct xdpb_hash_table {
 	uint8_t *elements;
 	uint64_t element_size;
 	struct xdpb_array_layout values; /* by element number */
-	uint32_t prefetch_reach; /* from `idle` to a byte in the second cache line worth fetching */
-	bool prefetch_value_apart; /* those two lines do not hold the value's start */
+	uint32_t prefetch_reach;         /* from an element to a byte in the second cache line worth
+	                                    fetching */
+	bool prefetch_value_apart;       /* those two lines do not hold the value's start */
+	struct xdpb_element_links *links; /* by element number */
 };
 
 /* Where a key belongs. */
@@ -162,12 +168,9 @@ xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_probe probe,
 		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
 		if (found.number == 0 || xdpb_bucket_changed(bucket, version))
 			return (struct xdpb_found){0};
-
-		struct xdpb_element *element = xdpb_hash_element(table, found.number);
-
-		if (xdpb_key_equals(key, element->key))
+		if (xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))
 			return found;
-		found.link = &element->next;
+		found.link = &table->links[found.number].next;
 	}
 }
 

@@ -55,8 +55,8 @@ prefetch_value(const struct xdpb_map *map, uint64_t digest, uint32_t cpu)
 	struct xdpb_probe probe = xdpb_hash_place(table, digest);
 	uint32_t slot =
 		__builtin_ctz(xdpb_bucket_match(probe.bucket, probe.tag) | 1U << XDPB_BUCKET_SLOTS);
-	uint32_t number = __atomic_load_n(&probe.bucket->links[slot], __ATOMIC_RELAXED);
-	const uint8_t *first = (const uint8_t *)&xdpb_hash_element(table, number)->idle;
+	uint32_t number = __atomic_load_n(&probe.bucket->numbers[slot], __ATOMIC_RELAXED);
+	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
 
 	__builtin_prefetch(first);
 	__builtin_prefetch(first + table->prefetch_reach);

@@ -51,7 +51,7 @@ xdpb_hash_store_value(const struct xdpb_hash *hash, uint32_t number, struct xdpb
 }
 
 /* Fills an element that is about to enter the bucket. */
-XDPB_INLINE struct xdpb_element *
+XDPB_INLINE void
 xdpb_hash_fill(const struct xdpb_hash *hash, const struct xdpb_bucket *bucket, uint32_t number,
                const struct xdpb_key *key, struct xdpb_hash_change change, bool idle)
 {
@@ -62,7 +62,6 @@ xdpb_hash_fill(const struct xdpb_hash *hash, const struct xdpb_bucket *bucket, u
 	xdpb_hash_store_value(hash, number, change);
 	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);
 	__atomic_store_n(&element->home, bucket - table->buckets + 1, __ATOMIC_RELEASE);
-	return element;
 }
 
 XDPB_INLINE int
@@ -87,14 +86,15 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 {
 	struct xdpb_hash_writer *writer = &hash->writers[change.cpu];
 	uint32_t number = writer->spare != 0 ? writer->spare : 1 + change.cpu;
-	struct xdpb_element *old = xdpb_hash_element(&hash->table, found.number);
-	struct xdpb_element *element = xdpb_hash_fill(hash, bucket, number, key, change, false);
+	struct xdpb_element_links *links = hash->table.links;
+	uint32_t position = links[found.number].position;
 
-	element->position = old->position;
-	__atomic_store_n(&element->next, old->next, __ATOMIC_RELEASE);
-	__atomic_store_n(&hash->order[old->position], number, __ATOMIC_RELEASE);
+	xdpb_hash_fill(hash, bucket, number, key, change, false);
+	links[number].position = position;
+	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);
+	__atomic_store_n(&hash->order[position], number, __ATOMIC_RELEASE);
 	__atomic_store_n(found.link, number, __ATOMIC_RELEASE);
-	xdpb_hash_retire(bucket, old);
+	xdpb_hash_retire(bucket, xdpb_hash_element(&hash->table, found.number));
 	writer->spare = found.number;
 }
 

@@ -24,7 +24,7 @@ longest_chain(const struct xdpb_map *map)
 		uint32_t length = 0;
 
 		for (uint32_t number = table->buckets[i].overflow; number != 0; length++)
-			number = xdpb_hash_element(table, number)->next;
+			number = table->links[number].next;
 		longest = RTE_MAX(longest, length);
 	}
 	return longest;

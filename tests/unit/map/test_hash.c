@@ -167,16 +167,6 @@ vector_and_portable_tag_matches_agree(void)
 	CU_ASSERT_EQUAL(xdpb_bucket_match(&bucket, 1), 1 << 0 | 1 << 3 | 1 << 10);
 }
 
-/* The kernel spends 48 bytes on an element and at least 8 on its bucket. */
-static void
-a_full_map_is_smaller_than_the_kernels(void)
-{
-	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 16, 8, 1 << 20));
-
-	CU_ASSERT(map->memory_size < (48 + 8 + 16 + 8) << 20);
-	xdpb_map_destroy(map);
-}
-
 int
 main(void)
 {
@@ -189,7 +179,6 @@ main(void)
 		UNIT_TEST(order_and_victims_do_not_depend_on_the_seed),
 		UNIT_TEST(digests_spread_regular_keys),
 		UNIT_TEST(vector_and_portable_tag_matches_agree),
-		UNIT_TEST(a_full_map_is_smaller_than_the_kernels),
 	};
 
 	return UNIT_RUN("hash maps", tests);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Random definitions and operations give the kernel's results. Usage: probe.bpf.o [SEED] */
 #include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -61,6 +63,8 @@ static const struct shape shapes[] = {
 	{{DEF(HASH_OF_MAPS, 4, 4, 3), .inner = &inner}, 0, false},
 	{{DEF(DEVMAP, 4, 8, 20)}, 1 << PROBE_LOOKUP, true},
 	{{DEF(DEVMAP_HASH, 4, 4, 12)}, 1 << PROBE_LOOKUP, false},
+	{{DEF(PERCPU_HASH, 37, 8, 12)}, KEYED, false},
+	{{DEF(HASH, 63, 8, 12)}, KEYED, false},
 	{{DEF(CPUMAP, 4, 4, 1)}, 0, true},
 	{{DEF(RINGBUF, 0, 0, 1 << 16)}, 0, true},
 };
@@ -308,12 +312,65 @@ random_definitions_agree(void)
 	CU_ASSERT(created > DEFINITIONS / 50);
 }
 
+static uint64_t
+kernel_bytes(int map)
+{
+	char text[512] = "";
+
+	snprintf(text, sizeof(text), "/proc/self/fdinfo/%d", map);
+
+	FILE *file = fopen(text, "r");
+
+	REQUIRE(file != NULL);
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+
+	const char *field = strstr(text, "memlock:");
+
+	REQUIRE(field != NULL);
+	return strtoull(field + strlen("memlock:"), NULL, 10);
+}
+
+/* The kernel allocates these in full, and ours can use no more than its mapping. */
+static void
+full_hashes_are_no_larger(void)
+{
+	const struct xdpb_map_def defs[] = {
+		{DEF(HASH, 4, 4, 1 << 16)},
+		{DEF(HASH, 4, 8, 1 << 20)},
+		{DEF(HASH, 16, 256, 1 << 16)},
+		{DEF(PERCPU_HASH, 16, 8, 1 << 16)},
+		{DEF(LRU_HASH, 16, 8, 1000000)},
+		{DEF(LRU_HASH, 40, 16, 1000000)},
+		{DEF(LRU_PERCPU_HASH, 16, 8, 1 << 16)},
+	};
+
+	for (const struct xdpb_map_def *def = defs; def < defs + RTE_DIM(defs); def++) {
+		struct xdpb_map *ours = xdpb_map_create(def, libbpf_num_possible_cpus());
+		int theirs = kernel_map_create(def);
+
+		REQUIRE(ours != NULL && theirs >= 0);
+		printf("\n%s, %u of %u + %u bytes: %" PRIu64 " here, %" PRIu64 " in the kernel",
+		       def->name, def->max_entries, def->key_size, def->value_size,
+		       ours->memory_size, kernel_bytes(theirs));
+		/* Older kernels count only the keys and values. */
+		if (kernel_bytes(theirs) <
+		    (def->key_size + def->value_size + UINT64_C(16)) * def->max_entries)
+			printf(" (not compared: this kernel does not report its overhead)");
+		else
+			CU_ASSERT(ours->memory_size <= kernel_bytes(theirs));
+		xdpb_map_destroy(ours);
+		close(theirs);
+	}
+}
+
 int
 main(int argc, char **argv)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(random_operations_agree),
 		UNIT_TEST(random_definitions_agree),
+		UNIT_TEST(full_hashes_are_no_larger),
 	};
 	const char *obstacle = kernel_enter();
 
