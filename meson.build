@@ -22,6 +22,10 @@ add_project_arguments(
     ),
     language: 'c',
 )
+if get_option('b_sanitize') == 'thread'
+    # GCC warns that ThreadSanitizer ignores fences, which can add reports but hides none.
+    add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
+endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 libbpf = dependency('libbpf', version: '>= 1.1')
