@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
+embedded = []
 app_sources = files(
-    'bench/bench.c',
-    'bench/cycle.c',
     'check.c',
     'commands.c',
     'common/counters.c',
@@ -10,10 +9,12 @@ app_sources = files(
     'common/frames.c',
     'common/help.c',
     'common/input.c',
+    'common/machine.c',
     'common/message.c',
     'common/options.c',
     'common/outputs.c',
     'common/progress.c',
+    'common/race.c',
     'common/report.c',
     'common/shared_options.c',
     'common/staged_file.c',
@@ -26,6 +27,14 @@ app_sources = files(
 subdir('fwd')
 
 subdir('compare')
+subdir('bench')
+
+app_sources += custom_target('embedded.c',
+    input: ['common/embed.py', embedded],
+    output: 'embedded.c',
+    capture: true,
+    command: [find_program('python3'), '@INPUT@'],
+)
 
 app_include = include_directories('common')
 app_deps = [drivers_dep, libbpf, cc.find_library('m')]
@@ -34,6 +43,7 @@ commands_dep = declare_dependency(
     link_with: static_library('commands', app_sources,
         include_directories: app_include,
         dependencies: app_deps,
+        link_with: native_programs,
     ),
     dependencies: app_deps,
 )

@@ -7,17 +7,20 @@
 #include "counters.h"
 #include "cycle.h"
 #include "progress.h"
+#include "race.h"
 #include "report.h"
+#include "suite.h"
 
 enum {
-	ROUNDS = 9,
-	ROUND_NS = 100000000,
+	ROUNDS = 15,
+	ROUND_NS = 40000000,
 	/* Long enough for reading the clock to cost nothing, and short enough for progress. */
 	SLICE_NS = 10000000,
 };
 
 struct bench_config {
 	struct shared_options shared;
+	struct suite_options suite;
 	uint64_t packets;
 };
 
@@ -31,37 +34,33 @@ struct bench {
 	uint64_t packets; /* All that have run, with the warm-up. */
 };
 
-struct timing {
-	uint64_t packets;
-	uint64_t nanoseconds;
-};
-
+/* A race_run_fn. */
 static double
-ns_per_packet(struct timing timing)
+run_whole_path(void *arg, uint64_t packets)
 {
-	return (double)timing.nanoseconds / (double)timing.packets;
-}
-
-/* Runs until either limit is reached. */
-static struct timing
-run_until(struct bench *bench, struct timing limit)
-{
+	struct bench *bench = arg;
 	uint64_t goal = bench->config.packets;
-	struct timing done = {0};
+	uint64_t total_ns = 0;
 
-	while (done.packets < limit.packets && done.nanoseconds < limit.nanoseconds) {
-		uint64_t count = RTE_MIN(bench->slice, limit.packets - done.packets);
+	for (uint64_t done = 0; done < packets;) {
+		uint64_t count = RTE_MIN(bench->slice, packets - done);
 		uint64_t nanoseconds = cycle_run(&bench->cycle, count);
 
 		if (count == bench->slice && nanoseconds < SLICE_NS / 2)
 			bench->slice *= 2;
-		done.packets += count;
-		done.nanoseconds += nanoseconds;
+		done += count;
+		total_ns += nanoseconds;
 		bench->packets += count;
 		progress_update("ran", bench->packets,
 		                goal != 0 ? (double)bench->packets / (double)goal : -1);
 	}
-	return done;
+	return (double)total_ns / (double)packets;
+}
+
+static double
+run_feed_only(void *cycle, uint64_t packets)
+{
+	return (double)cycle_feed_only(cycle, packets) / (double)packets;
 }
 
 static void
@@ -74,49 +73,31 @@ report_rate(json_t *report, double nanoseconds)
 static void
 measure_once(struct bench *bench, json_t *report)
 {
-	struct timing timing = run_until(bench, (struct timing){bench->config.packets, UINT64_MAX});
+	uint64_t packets = bench->config.packets;
+	double nanoseconds = run_whole_path(bench, packets);
 
-	report_rate(report, ns_per_packet(timing));
-	json_object_set_new(report, "seconds", json_real((double)timing.nanoseconds / 1e9));
-}
-
-static int
-compare_doubles(const void *left, const void *right)
-{
-	double a = *(const double *)left;
-	double b = *(const double *)right;
-
-	return (a > b) - (a < b);
+	report_rate(report, nanoseconds);
+	json_object_set_new(report, "seconds", json_real(nanoseconds * (double)packets / 1e9));
 }
 
 static void
 measure_rounds(struct bench *bench, json_t *report)
 {
-	const struct timing round = {UINT64_MAX, ROUND_NS};
 	/* A round is whole passes, so that each has the same mix of packets. */
-	uint64_t pass = bench->cycle.count;
-	uint64_t warm_up = run_until(bench, round).packets;
-	uint64_t packets = RTE_MAX(warm_up / pass, UINT64_C(1)) * pass;
-	double whole[ROUNDS];
-	double feed[ROUNDS];
+	const struct race_rules rules = {ROUNDS, ROUND_NS, bench->cycle.count};
+	struct contender contenders[] = {
+		{.run = run_whole_path, .arg = bench},
+		{.run = run_feed_only, .arg = &bench->cycle},
+	};
+	const struct race_result *whole = &contenders[0].result;
 
-	/* The first pass is the one that fills the maps. */
-	if (warm_up < pass)
-		run_until(bench, (struct timing){pass - warm_up, UINT64_MAX});
-	for (int i = 0; i < ROUNDS; i++) {
-		uint64_t sample = RTE_MAX(packets / 8, pass);
-
-		whole[i] = ns_per_packet(run_until(bench, (struct timing){packets, UINT64_MAX}));
-		feed[i] = ns_per_packet(
-			(struct timing){sample, cycle_feed_only(&bench->cycle, sample)});
-	}
-	qsort(whole, ROUNDS, sizeof(whole[0]), compare_doubles);
-	qsort(feed, ROUNDS, sizeof(feed[0]), compare_doubles);
-
-	report_rate(report, whole[ROUNDS / 2]);
-	json_object_set_new(report, "fastest_round_ns", report_real(whole[0]));
-	json_object_set_new(report, "slowest_round_ns", report_real(whole[ROUNDS - 1]));
-	json_object_set_new(report, "restoring_alone_ns", report_real(feed[ROUNDS / 2]));
+	race_run(contenders, RTE_DIM(contenders), &rules);
+	report_rate(report, whole->median);
+	json_object_set_new(report, "fastest_round_ns", report_real(whole->fastest));
+	json_object_set_new(report, "slowest_round_ns", report_real(whole->slowest));
+	json_object_set_new(report, "restoring_alone_ns", report_real(contenders[1].result.median));
+	json_object_set_new(report, "instructions_per_cycle",
+	                    report_real(whole->instructions_per_cycle));
 }
 
 static json_t *
@@ -191,19 +172,60 @@ bench_run(struct bench *bench)
 }
 
 static enum status
+bench_object(struct bench *bench, const struct operands *operands)
+{
+	enum status status = bench_open(bench, operands);
+
+	if (status == STATUS_OK)
+		status = bench_run(bench);
+	cycle_close(&bench->cycle);
+	outputs_close(&bench->outputs);
+	packet_list_free(&bench->list);
+	subject_close(&bench->subject);
+	return status;
+}
+
+static void
+check_usage(const struct bench_config *config, unsigned int operand_count)
+{
+	const struct shared_options *shared = &config->shared;
+	const struct {
+		const char *name;
+		bool given;
+		unsigned int operand_count;
+	} options[] = {
+		{"prog", shared->prog != NULL, 2},
+		{"maps", shared->maps != NULL, 2},
+		{"set", shared->globals.count > 0, 2},
+		{"gro", shared->gro, 2},
+		{"packets", config->packets != 0, 2},
+		{"dump-maps", shared->dump_maps != NULL, 2},
+		{"only-map", shared->only_maps.count > 0, 2},
+		{"only", config->suite.only.count > 0, 0},
+		{"quick", config->suite.quick, 0},
+	};
+
+	if (operand_count == 1)
+		options_fail(&bench_command, "give both OBJ and CAPTURE, or neither for the suite");
+	for (size_t i = 0; i < RTE_DIM(options); i++) {
+		if (options[i].given && options[i].operand_count != operand_count)
+			options_fail(&bench_command, "--%s %s OBJ and CAPTURE", options[i].name,
+			             operand_count == 0 ? "needs" : "is for the suite, without");
+	}
+}
+
+static enum status
 run_bench(int argc, char **argv)
 {
 	struct bench bench = {0};
 	struct operands operands = options_parse(&bench_command, argc, argv, &bench.config);
-	enum status status = bench_open(&bench, &operands);
 
-	if (status == STATUS_OK)
-		status = bench_run(&bench);
+	check_usage(&bench.config, operands.count);
 
-	cycle_close(&bench.cycle);
-	outputs_close(&bench.outputs);
-	packet_list_free(&bench.list);
-	subject_close(&bench.subject);
+	enum status status = operands.count == 0
+	                             ? suite_run(&bench.config.shared, &bench.config.suite)
+	                             : bench_object(&bench, &operands);
+
 	options_release(&bench_command, &bench.config);
 	return status;
 }
@@ -226,6 +248,7 @@ static const struct option_group bench_options[] = {
 	{burst_option_specs, offsetof(struct bench_config, shared)},
 	{gro_option_specs, offsetof(struct bench_config, shared)},
 	{bench_option_specs, 0},
+	{suite_option_specs, offsetof(struct bench_config, suite)},
 	{dump_option_specs, offsetof(struct bench_config, shared)},
 	{json_option_specs, offsetof(struct bench_config, shared)},
 	{0},
@@ -235,13 +258,16 @@ static const struct bench_config bench_defaults = {.shared.burst = DEFAULT_BURST
 
 const struct command bench_command = {
 	.name = "bench",
-	.synopsis = "[OPTION...] OBJ CAPTURE",
-	.summary = "Time the data path on a capture held in memory",
+	.synopsis = "[OPTION...] [OBJ CAPTURE]",
+	.summary = "Time the data path on a capture held in memory, or run the benchmark suite",
 	.description =
 		"Cycles CAPTURE through the whole data path on one thread, as CPU 0. Every pass\n"
 		"sees the original bytes, and restoring them is part of the time. After a warm-up\n"
-		"it reports the median of nine rounds. No NIC is involved: this is no wire rate.\n",
-	.min_operands = 2,
+		"it reports the median round. No NIC is involved: this is no wire rate.\n"
+		"\n"
+		"With no operands it runs the benchmark suite, for about two minutes: the example\n"
+		"programs on each engine, as native code and, as root, in the kernel; then the data\n"
+		"path with each of its ways of going faster on and off.\n",
 	.max_operands = 2,
 	.options = bench_options,
 	.defaults = &bench_defaults,

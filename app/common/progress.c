@@ -48,6 +48,14 @@ progress_update(const char *activity, uint64_t packets, double fraction)
 }
 
 void
+progress_announce(const char *activity, const char *subject)
+{
+	shown = isatty(STDERR_FILENO);
+	if (shown)
+		fprintf(stderr, ERASE_LINE "%s: %s", activity, subject);
+}
+
+void
 progress_clear(void)
 {
 	if (shown)

@@ -9,6 +9,9 @@
 /* Cheap enough to call once a burst. `fraction` is from 0 to 1, or negative if unknown. */
 void progress_update(const char *activity, uint64_t packets, double fraction);
 
+/* Shows at once what is about to take long. The text must be safe for a terminal. */
+void progress_announce(const char *activity, const char *subject);
+
 /* Whether progress_update() would print now, for a caller whose figures take work. */
 bool progress_due(void);
 

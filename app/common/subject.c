@@ -23,6 +23,7 @@ open_object(struct subject *subject, uint32_t cpus)
 		.size = sizeof(opts),
 		.engine = engine_names[subject->options->engine],
 		.cpus = cpus,
+		.disabled = subject->options->disabled,
 	};
 
 	xdpb_object_close(subject->object);

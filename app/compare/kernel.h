@@ -24,12 +24,6 @@ struct kernel {
 	char *log;    /* The verifier's, after a refusal. */
 };
 
-/* The first CPU that this thread may use. */
-uint32_t first_allowed_cpu(void);
-
-/* Binds this thread to that CPU. */
-enum status pin_to_first_cpu(void);
-
 /* Loads the trial's programs. On failure returns why, for the caller to free(); otherwise NULL. */
 char *kernel_load(struct kernel *kernel);
 

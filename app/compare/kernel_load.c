@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opens the object with libbpf, makes it harmless to the machine, and loads it. */
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,32 +16,6 @@ enum {
 
 /* libbpf's callback takes no argument of ours. */
 static char first_warning[512];
-
-uint32_t
-first_allowed_cpu(void)
-{
-	cpu_set_t allowed;
-	uint32_t cpu = 0;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
-		return 0;
-	while (!CPU_ISSET(cpu, &allowed))
-		cpu++;
-	return cpu;
-}
-
-enum status
-pin_to_first_cpu(void)
-{
-	uint32_t cpu = first_allowed_cpu();
-	cpu_set_t only;
-
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	if (sched_setaffinity(0, sizeof(only), &only) != 0)
-		return FAIL(STATUS_MACHINE, "cannot stay on CPU %u: %s", cpu, strerror(errno));
-	return STATUS_OK;
-}
 
 static __attribute__((format(printf, 2, 0))) int
 keep_first_warning(enum libbpf_print_level level, const char *format, va_list args)

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "kernel.h"
+#include "machine.h"
 #include "progress.h"
 #include "substitute.h"
 
@@ -147,7 +148,7 @@ kernel_run_capture(const void *trial, FILE *out)
 		.output = must(malloc(TEST_RUN_MAX_OUTPUT)),
 	};
 	unsigned int substitutions = SUBSTITUTE_CLOCK | SUBSTITUTE_RANDOM;
-	enum status status = pin_to_first_cpu();
+	enum status status = pin_to_cpu(run.kernel.cpu);
 
 	if (run.kernel.cpu != 0)
 		substitutions |= SUBSTITUTE_CPU;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-feeder = custom_target('feeder.o',
+embedded += custom_target('feeder.o',
     input: 'feeder.bpf.c',
     output: 'feeder.o',
     depend_files: 'feeder.h',
@@ -26,10 +26,4 @@ app_sources += files(
     'substitute.c',
     'trial.c',
     'verify.c',
-)
-app_sources += custom_target('feeder_object.c',
-    input: ['embed.py', feeder],
-    output: 'feeder_object.c',
-    capture: true,
-    command: [find_program('python3'), '@INPUT@', 'feeder_object'],
 )

@@ -1,83 +1,120 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* This side's timing: bursts of fresh mbufs, with no action on the verdicts. */
+#include <stdlib.h>
 #include <sys/param.h>
 
-#include "kernel.h"
+#include "embedded.h"
 #include "progress.h"
 #include "speed.h"
 #include "testbed.h"
 
 struct side {
-	struct workload workload;
+	struct feed feed;
 	struct testbed testbed;
-	struct xdpb_program *empty;
+	struct xdpb_program *program;
+	struct xdpb_object *feeder;
 };
 
-static double
-run_frames(void *arg, bool empty, uint32_t packets)
+double
+feed_run(const struct feed *feed, uint64_t packets)
 {
-	struct side *side = arg;
-	const struct workload *workload = &side->workload;
-	uint32_t burst = workload->trial->subject->options->burst;
+	const struct workload *workload = feed->workload;
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 	uint8_t actions[XDPB_MAX_BURST];
 	uint32_t next = 0;
-
-	if (xdpb_port_attach(side->testbed.port, empty ? side->empty : workload->trial->program) <
-	    0)
-		return FAIL_LIBRARY(-1);
-
 	uint64_t start = clock_now_ns();
 
-	for (uint32_t done = 0; done < packets; done += burst) {
-		uint32_t count = MIN(packets - done, burst);
+	for (uint64_t done = 0; done < packets; done += feed->burst) {
+		uint32_t count = MIN(packets - done, feed->burst);
 
-		frames_make_burst(&side->testbed.frames, &workload->frames[next], mbufs, count);
-		xdpb_queue_run(side->testbed.queue, mbufs, actions, count);
-		rte_mempool_put_bulk(side->testbed.frames.heads, (void **)mbufs, count);
+		frames_make_burst(feed->frames, &workload->frames[next], mbufs, count);
+		feed->judge(feed->arg, mbufs, actions, count);
+		rte_mempool_put_bulk(feed->frames->heads, (void **)mbufs, count);
 		next = (next + count) % workload->count;
 	}
-	return (double)(clock_now_ns() - start) / packets;
+	return (double)(clock_now_ns() - start) / (double)packets;
 }
 
-/* Repeats the first frames after the last, so that a burst can start anywhere. */
-static struct capture_packet *
-unroll(const struct workload *workload)
+static void
+judge(void *queue, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 {
-	size_t count = (size_t)workload->count + XDPB_MAX_BURST;
-	struct capture_packet *frames = must(calloc(count, sizeof(*frames)));
+	xdpb_queue_run(queue, mbufs, actions, count);
+}
 
-	for (size_t i = 0; i < count; i++)
-		frames[i] = workload->frames[i % workload->count];
-	return frames;
+static double
+run_with(struct side *side, struct xdpb_program *program, uint64_t packets)
+{
+	if (xdpb_port_attach(side->testbed.port, program) < 0)
+		return FAIL_LIBRARY(-1);
+	return feed_run(&side->feed, packets);
+}
+
+static double
+run_program(void *arg, uint64_t packets)
+{
+	struct side *side = arg;
+
+	return run_with(side, side->program, packets);
+}
+
+static double
+run_empty(void *arg, uint64_t packets)
+{
+	struct side *side = arg;
+
+	return run_with(side, xdpb_object_find_program(side->feeder, "empty"), packets);
+}
+
+static void
+close_side(void *arg)
+{
+	struct side *side = arg;
+
+	testbed_close(&side->testbed);
+	xdpb_object_close(side->feeder);
+	free(side);
 }
 
 enum status
-speed_here(const void *workload, FILE *out)
+speed_open_here(struct contender *contender, const struct subject *subject,
+                const struct workload *workload)
 {
-	struct side side = {.workload = *(const struct workload *)workload};
-	const struct trial *trial = side.workload.trial;
+	const struct embedded *feeder = embedded_find("feeder.o");
 	const struct testbed_opts opts = {.real_clock = true, .only_linear = true};
 	const struct xdpb_object_opts object_opts = {
 		.size = sizeof(object_opts),
-		.engine = engine_names[trial->subject->options->engine],
+		.engine = engine_names[subject->options->engine],
 	};
-	struct xdpb_object *feeder =
-		xdpb_object_open_memory("feeder", feeder_object, feeder_object_size, &object_opts);
+	struct side *side = must(calloc(1, sizeof(*side)));
 
-	if (feeder == NULL)
+	*contender = (struct contender){
+		.run = run_program,
+		.run_overhead = run_empty,
+		.close = close_side,
+		.arg = side,
+	};
+	side->program = subject->program;
+	side->feeder =
+		xdpb_object_open_memory(feeder->name, feeder->bytes, feeder->size, &object_opts);
+	if (side->feeder == NULL)
 		return FAIL_LIBRARY(STATUS_MACHINE);
-	side.empty = xdpb_object_find_program(feeder, "empty");
-	side.workload.frames = unroll(workload);
 
-	enum status status = pin_to_first_cpu();
+	enum status status = testbed_open(&side->testbed, side->program, &opts);
 
-	if (status == STATUS_OK)
-		status = testbed_open(&side.testbed, trial->program, &opts);
-	if (status == STATUS_OK)
-		status = speed_measure(workload, run_frames, &side, out);
-	testbed_close(&side.testbed);
-	xdpb_object_close(feeder);
-	free(side.workload.frames);
+	side->feed = (struct feed){
+		.workload = workload,
+		.frames = &side->testbed.frames,
+		.burst = subject->options->burst,
+		.judge = judge,
+		.arg = side->testbed.queue,
+	};
 	return status;
+}
+
+const struct feed *
+speed_feed_here(const struct contender *contender)
+{
+	const struct side *side = contender->arg;
+
+	return &side->feed;
 }

@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "embedded.h"
 #include "feeder.h"
 #include "kernel.h"
+#include "machine.h"
 #include "speed.h"
 #include "substitute.h"
 
@@ -52,10 +54,11 @@ load_feeder(struct side *side, const struct bpf_program *target)
 {
 	const struct workload *workload = side->workload;
 	const struct feeder_config config = {workload->count, workload->max_length};
+	const struct embedded *file = embedded_find("feeder.o");
 	size_t frame_size = sizeof(struct feeder_frame) + workload->max_length;
 	struct bpf_program *program;
 
-	side->feeder = bpf_object__open_mem(feeder_object, feeder_object_size, NULL);
+	side->feeder = bpf_object__open_mem(file->bytes, file->size, NULL);
 	if (side->feeder == NULL)
 		return -errno;
 	/* Programs that tail-call each other must agree on fragments. */
@@ -78,17 +81,15 @@ program_under_test(const struct side *side)
 }
 
 static double
-run_frames(void *arg, bool empty, uint32_t packets)
+run_with(const struct side *side, const struct bpf_program *program, uint64_t packets)
 {
-	const struct side *side = arg;
 	const struct capture_packet *first = &side->workload->frames[0];
-	int target =
-		bpf_program__fd(empty ? feeder_program(side, "empty") : program_under_test(side));
+	int target = bpf_program__fd(program);
 	int state_fd = bpf_map__fd(feeder_map(side, ".bss"));
 	struct feeder_state state = {0};
 
 	LIBBPF_OPTS(bpf_test_run_opts, opts, .data_in = first->data, .data_size_in = first->length,
-	            .repeat = packets);
+	            .repeat = (int)packets);
 
 	if (bpf_map_update_elem(bpf_map__fd(feeder_map(side, "target")), &only_slot, &target, 0) ||
 	    bpf_map_update_elem(state_fd, &only_slot, &state, 0) ||
@@ -101,26 +102,56 @@ run_frames(void *arg, bool empty, uint32_t packets)
 	return opts.duration;
 }
 
-enum status
-speed_kernel(const void *workload, FILE *out)
+static double
+run_program(void *side, uint64_t packets)
 {
-	struct side side = {.workload = workload};
-	const struct trial *trial = side.workload->trial;
-	enum status status = pin_to_first_cpu();
+	return run_with(side, program_under_test(side), packets);
+}
 
-	side.kernel = (struct kernel){.trial = trial, .cpu = first_allowed_cpu()};
-	if (status == STATUS_OK && side.kernel.cpu != 0)
+static double
+run_empty(void *side, uint64_t packets)
+{
+	return run_with(side, feeder_program(side, "empty"), packets);
+}
+
+static void
+close_side(void *arg)
+{
+	struct side *side = arg;
+
+	bpf_object__close(side->feeder);
+	kernel_close(&side->kernel);
+	free(side);
+}
+
+enum status
+speed_open_kernel(struct contender *contender, const struct trial *trial,
+                  const struct workload *workload)
+{
+	struct side *side = must(calloc(1, sizeof(*side)));
+	enum status status = STATUS_OK;
+
+	*contender = (struct contender){
+		.run = run_program,
+		.run_overhead = run_empty,
+		.close = close_side,
+		.arg = side,
+		.off_thread = true,
+	};
+	side->workload = workload;
+	side->kernel = (struct kernel){.trial = trial, .cpu = first_allowed_cpu()};
+	if (side->kernel.cpu != 0)
 		status = substitute_helpers(trial, SUBSTITUTE_CPU);
 	if (status == STATUS_OK)
-		status = kernel_start(&side.kernel);
+		status = kernel_start(&side->kernel);
 	if (status != STATUS_OK)
 		return status;
 	libbpf_set_print(NULL);
 
-	int error = load_feeder(&side, program_under_test(&side));
+	int error = load_feeder(side, program_under_test(side));
 
 	if (error != 0)
 		return FAIL(STATUS_MACHINE, "the kernel does not load the timing's feeder: %s",
 		            strerror(-error));
-	return speed_measure(workload, run_frames, &side, out);
+	return STATUS_OK;
 }

@@ -9,8 +9,8 @@
 #include "kernel.h"
 #include "report.h"
 
-enum status
-kernel_probe(void)
+char *
+kernel_obstacle(void)
 {
 	const struct bpf_insn pass[] = {
 		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = XDP_PASS},
@@ -19,10 +19,20 @@ kernel_probe(void)
 	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "BSD", pass, 2, NULL);
 
 	if (fd < 0)
-		return FAIL(STATUS_MACHINE, "the kernel does not load XDP programs: %s%s",
-		            strerror(-fd), fd == -EPERM ? " (this needs root)" : "");
+		return format_string("the kernel does not load XDP programs: %s%s", strerror(-fd),
+		                     fd == -EPERM ? " (this needs root)" : "");
 	close(fd);
-	return STATUS_OK;
+	return NULL;
+}
+
+enum status
+kernel_probe(void)
+{
+	char *obstacle = kernel_obstacle();
+	enum status status = obstacle == NULL ? STATUS_OK : FAIL(STATUS_MACHINE, "%s", obstacle);
+
+	free(obstacle);
+	return status;
 }
 
 static enum status

@@ -7,7 +7,10 @@
 
 #include "subject.h"
 
-/* Fails unless this process can load XDP programs. */
+/* Why this process cannot load XDP programs, for the caller to free(); NULL if it can. */
+char *kernel_obstacle(void);
+
+/* Fails with that reason. */
 enum status kernel_probe(void);
 
 /*

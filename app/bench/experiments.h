@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The suite as data: each experiment does each of its jobs in each of its ways. */
+#ifndef XDPBURST_APP_BENCH_EXPERIMENTS_H
+#define XDPBURST_APP_BENCH_EXPERIMENTS_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "message.h"
+#include "traffic.h"
+
+struct heat;
+
+struct job {
+	const char *name;
+	const char *object;  /* An embedded file. */
+	const char *program; /* NULL for the object's only one. */
+	void (*write_maps)(FILE *map_file);
+	struct traffic_plan traffic; /* For heat_time_programs(). */
+	/* For heat_time_paths(). */
+	uint32_t rx_ring; /* See wire_open(). */
+	bool reads_socket;
+};
+
+enum runner {
+	RUNNER_ENGINE, /* Each engine in turn. */
+	RUNNER_KERNEL,
+	RUNNER_NATIVE, /* The program's C source, compiled with the command. */
+	RUNNER_NONE,   /* Mbufs are received and put straight back. */
+};
+
+struct way {
+	const char *name;
+	enum runner runner;
+	uint32_t burst; /* Default: that of --burst. */
+	bool second_worker;
+	uint64_t disabled;  /* xdpb_disable values. */
+	uint64_t baselines; /* xdpb_baseline values. */
+};
+
+/* Lists end in an empty row. Speed-ups are over the first way. */
+struct experiment {
+	const char *name;
+	const char *measures;
+	enum status (*time)(struct heat *heat);
+	const struct job *jobs;
+	const struct way *ways;
+};
+
+extern const struct experiment experiments[];
+
+#endif

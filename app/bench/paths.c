@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Times the whole data path between ports that cost next to nothing. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_lcore.h>
+
+#include "heat.h"
+#include "machine.h"
+#include "progress.h"
+#include "wire.h"
+
+enum {
+	INGRESS_IFINDEX = 1,
+	MAX_WORKERS = 2,
+};
+
+struct path {
+	struct wire *wire;
+	uint32_t burst;
+	uint32_t second_core;
+	struct xdpb_datapath *datapath;
+	struct xdpb_queue *queues[MAX_WORKERS]; /* NULL past the last worker. */
+	struct xdpb_socket *socket;
+	bool reads_socket;
+	uint64_t second_share; /* Packets for the second worker, or 0 once it has failed. */
+};
+
+/* With no queue, the mbufs go straight back. */
+static void
+forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
+{
+	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
+
+	for (uint64_t done = 0; done < packets; done += path->burst) {
+		uint32_t count = RTE_MIN(packets - done, (uint64_t)path->burst);
+
+		wire_receive(path->wire, mbufs, count);
+		if (queue != NULL)
+			xdpb_queue_process(queue, mbufs, count);
+		else
+			wire_release(path->wire, mbufs, count);
+		if (path->reads_socket)
+			wire_release(path->wire, mbufs,
+			             xdpb_socket_receive(path->socket, mbufs, count));
+	}
+}
+
+static double
+run_one_worker(void *arg, uint64_t packets)
+{
+	const struct path *path = arg;
+	uint64_t start = clock_now_ns();
+
+	forward(path, path->queues[0], packets);
+	return (double)(clock_now_ns() - start) / (double)packets;
+}
+
+static void *
+be_second_worker(void *arg)
+{
+	struct path *path = arg;
+
+	/* An lcore id gives the thread its own cache in the pool. */
+	if (rte_thread_register() != 0) {
+		path->second_share = 0;
+		return NULL;
+	}
+	forward(path, path->queues[1], path->second_share);
+	rte_thread_unregister();
+	return NULL;
+}
+
+static double
+run_two_workers(void *arg, uint64_t packets)
+{
+	struct path *path = arg;
+	pthread_t thread;
+
+	path->second_share = packets / 2;
+
+	uint64_t start = clock_now_ns();
+	int error = start_thread_on(path->second_core, &thread, be_second_worker, path);
+
+	if (error != 0)
+		return FAIL(-1, "cannot start a second worker: %s", strerror(error));
+	forward(path, path->queues[0], packets - packets / 2);
+	pthread_join(thread, NULL);
+	if (path->second_share == 0)
+		return FAIL(-1, "DPDK has no lcore id for a second worker");
+	return (double)(clock_now_ns() - start) / (double)packets;
+}
+
+static uint32_t
+transmit(const struct xdpb_batch *batch, void *wire)
+{
+	wire_release(wire, batch->mbufs, batch->count);
+	return batch->count;
+}
+
+static struct xdpb_port *
+add_port(const struct path *path, uint32_t ifindex)
+{
+	const struct xdpb_port_opts opts = {
+		.size = sizeof(opts),
+		.pass = transmit,
+		.pass_arg = path->wire,
+		.tx_queues = MAX_WORKERS,
+	};
+
+	return xdpb_datapath_add_sink(path->datapath, ifindex, transmit, path->wire, &opts);
+}
+
+static bool
+build_datapath(struct path *path, const struct entrant *entrant)
+{
+	const struct xdpb_datapath_opts opts = {
+		.size = sizeof(opts),
+		.workers = entrant->way->second_worker ? 2 : 1,
+	};
+	const struct xdpb_queue_opts queue_opts = {
+		.size = sizeof(queue_opts),
+		.pool = path->wire->pool,
+		.baselines = entrant->way->baselines,
+	};
+
+	path->datapath = xdpb_datapath_create(&opts);
+
+	struct xdpb_port *port = path->datapath != NULL ? add_port(path, INGRESS_IFINDEX) : NULL;
+
+	if (port == NULL || add_port(path, HEAT_EGRESS_IFINDEX) == NULL)
+		return false;
+	for (uint32_t i = 0; i < opts.workers; i++) {
+		struct xdpb_worker *worker = xdpb_datapath_add_worker(path->datapath, i, NULL);
+
+		if (worker != NULL)
+			path->queues[i] = xdpb_worker_add_queue(worker, port, i, &queue_opts);
+		if (path->queues[i] == NULL)
+			return false;
+	}
+	path->socket = xdpb_port_add_socket(port, 0, NULL);
+	return path->socket != NULL && xdpb_port_attach(port, entrant->subject.program) == 0;
+}
+
+static void
+close_path(void *arg)
+{
+	struct path *path = arg;
+
+	xdpb_datapath_destroy(path->datapath);
+	free(path);
+}
+
+static enum status
+open_path(const struct heat *heat, size_t index, struct wire *wire)
+{
+	const struct entrant *entrant = &heat->entrants[index];
+	bool second_worker = entrant->way->second_worker;
+	struct path *path = must(calloc(1, sizeof(*path)));
+
+	*path = (struct path){
+		.wire = wire,
+		.burst = entrant->options.burst,
+		.second_core = heat->conditions->second_core,
+		.reads_socket = heat->job->reads_socket,
+	};
+	heat->contenders[index] = (struct contender){
+		.run = second_worker ? run_two_workers : run_one_worker,
+		.close = close_path,
+		.arg = path,
+		.off_thread = second_worker,
+	};
+	if (entrant->way->runner != RUNNER_NONE && !build_datapath(path, entrant))
+		return FAIL_LIBRARY(STATUS_MACHINE);
+	return STATUS_OK;
+}
+
+/* A packet that failed on its way would have been timed on a short cut. */
+static enum status
+check_outcomes(const struct heat *heat, const struct path *path)
+{
+	uint32_t count = xdpb_counter_count();
+	uint64_t *values = must(calloc(count, sizeof(*values)));
+	enum status status = STATUS_OK;
+
+	if (path->datapath != NULL)
+		xdpb_datapath_read_counters(path->datapath, NULL, NULL, values, count);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct xdpb_counter *counter = xdpb_counter_at(i);
+
+		if (counter->kind == XDPB_COUNTER_DROPPED && values[i] != 0 &&
+		    strcmp(counter->name, "dropped") != 0)
+			status = FAIL(STATUS_NO, "%s: packets were lost: %s", heat->job->name,
+			              counter->description);
+	}
+	free(values);
+	return status;
+}
+
+enum status
+heat_time_paths(struct heat *heat)
+{
+	struct wire wire;
+	enum status status = wire_open(&wire, heat->job->rx_ring);
+
+	for (size_t i = 0; status == STATUS_OK && i < heat->count; i++)
+		status = open_path(heat, i, &wire);
+	if (status == STATUS_OK)
+		status = heat_race(heat, XDPB_MAX_BURST);
+	for (size_t i = 0; i < heat->count; i++) {
+		if (status == STATUS_OK)
+			status = check_outcomes(heat, heat->contenders[i].arg);
+		contender_close(&heat->contenders[i]);
+	}
+	wire_close(&wire);
+	return status;
+}

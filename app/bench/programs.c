@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Times programs alone, by the method of xdpburst compare. */
+#include <stdlib.h>
+
+#include "../compare/digest.h"
+#include "../compare/speed.h"
+#include "heat.h"
+#include "native.h"
+
+/* A prime that divides no workload's length, so that its multiples reach every frame. */
+#define PRIMING_STRIDE UINT64_C(104729)
+
+struct native_side {
+	struct frames frames;
+	struct feed program;
+	struct feed empty;
+};
+
+static double
+run_native(void *arg, uint64_t packets)
+{
+	const struct native_side *side = arg;
+
+	return feed_run(&side->program, packets);
+}
+
+static double
+run_native_empty(void *arg, uint64_t packets)
+{
+	const struct native_side *side = arg;
+
+	return feed_run(&side->empty, packets);
+}
+
+static void
+close_native(void *arg)
+{
+	struct native_side *side = arg;
+
+	frames_close(&side->frames);
+	free(side);
+}
+
+static enum status
+open_native(struct contender *contender, const struct subject *subject,
+            const struct workload *workload)
+{
+	struct native_side *side = must(calloc(1, sizeof(*side)));
+
+	*contender = (struct contender){run_native, run_native_empty, close_native, .arg = side};
+	side->empty = (struct feed){
+		.workload = workload,
+		.frames = &side->frames,
+		.burst = subject->options->burst,
+		.judge = native_empty,
+	};
+	side->program = side->empty;
+	side->program.judge = native_bind(subject->object, xdpb_program_name(subject->program));
+	if (side->program.judge == NULL)
+		return FAIL(STATUS_MACHINE, "program '%s' has no native form",
+		            xdpb_program_name(subject->program));
+	return frames_open(&side->frames);
+}
+
+/*
+ * Runs each frame once, and returns a digest of the verdicts and bytes. The order is not that of
+ * the timing, or a table's entries would lie in memory just as they are later looked up.
+ */
+static uint64_t
+prime(const struct feed *feed)
+{
+	const struct workload *workload = feed->workload;
+	uint64_t digest = DIGEST_START;
+
+	for (uint64_t i = 0; i < workload->count; i++) {
+		struct rte_mbuf *mbuf;
+		uint8_t action;
+
+		frames_make_burst(feed->frames,
+		                  &workload->frames[i * PRIMING_STRIDE % workload->count], &mbuf, 1);
+		feed->judge(feed->arg, &mbuf, &action, 1);
+		digest = digest_add(digest, &action, sizeof(action));
+		digest = digest_add(digest, rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len);
+		rte_pktmbuf_free(mbuf);
+	}
+	return digest;
+}
+
+/* The kernel starts from a copy of the maps as this side has primed them. */
+static enum status
+move_to_kernel(struct contender *contender, const struct subject *subject,
+               const struct workload *workload, struct trial *trial)
+{
+	contender_close(contender);
+
+	enum status status = trial_open(trial, subject, subject->program, 1);
+
+	return status == STATUS_OK ? speed_open_kernel(contender, trial, workload) : status;
+}
+
+static enum status
+open_contenders(struct heat *heat, const struct workload *workload, struct trial *trial)
+{
+	uint64_t first_digest = 0;
+
+	for (size_t i = 0; i < heat->count; i++) {
+		const struct entrant *entrant = &heat->entrants[i];
+		struct contender *contender = &heat->contenders[i];
+		bool native = entrant->way->runner == RUNNER_NATIVE;
+		enum status status = native ? open_native(contender, &entrant->subject, workload)
+		                            : speed_open_here(contender, &entrant->subject, workload);
+
+		if (status != STATUS_OK)
+			return status;
+
+		uint64_t digest = prime(native ? &((struct native_side *)contender->arg)->program
+		                               : speed_feed_here(contender));
+
+		if (i == 0)
+			first_digest = digest;
+		if (digest != first_digest)
+			return FAIL(STATUS_NO, "%s: the ways of running it give different results",
+			            heat->job->name);
+		if (entrant->way->runner == RUNNER_KERNEL)
+			status = move_to_kernel(contender, &entrant->subject, workload, trial);
+		if (status != STATUS_OK)
+			return status;
+	}
+	return STATUS_OK;
+}
+
+enum status
+heat_time_programs(struct heat *heat)
+{
+	struct packet_list traffic = traffic_make(&heat->job->traffic);
+	struct workload workload = workload_choose(&traffic);
+	struct trial trial = {0};
+	enum status status = open_contenders(heat, &workload, &trial);
+
+	if (status == STATUS_OK)
+		status = heat_race(heat, workload.count);
+	for (size_t i = 0; i < heat->count; i++)
+		contender_close(&heat->contenders[i]);
+	trial_close(&trial);
+	free(workload.frames);
+	packet_list_free(&traffic);
+	return status;
+}

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "race.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <linux/perf_event.h>
+
+#include "progress.h"
+
+enum {
+	MIN_ROUNDS = 3,
+	MIN_WARM_UP_PACKETS = 256,
+};
+
+/* A race that has taken this long starts no round past MIN_ROUNDS. */
+#define PATIENCE_NS UINT64_C(10000000000)
+
+/* Descriptors of the CPU's counters for this thread in user mode, or -1. */
+struct meter {
+	int instructions;
+	int cycles;
+};
+
+struct lane {
+	struct contender *contender;
+	uint64_t packets; /* In a round. */
+	double net[RACE_MAX_ROUNDS];
+	double overhead[RACE_MAX_ROUNDS];
+	double instructions;
+	double cycles;
+};
+
+static int
+open_counter(uint64_t event, int group)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.size = sizeof(attr),
+		.config = event,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attr, 0, -1, group, PERF_FLAG_FD_CLOEXEC);
+}
+
+static struct meter
+meter_open(void)
+{
+	int cycles = open_counter(PERF_COUNT_HW_CPU_CYCLES, -1);
+
+	return (struct meter){
+		.instructions = cycles < 0 ? -1 : open_counter(PERF_COUNT_HW_INSTRUCTIONS, cycles),
+		.cycles = cycles,
+	};
+}
+
+static void
+meter_close(const struct meter *meter)
+{
+	if (meter->instructions >= 0)
+		close(meter->instructions);
+	if (meter->cycles >= 0)
+		close(meter->cycles);
+}
+
+static double
+read_counter(int fd)
+{
+	uint64_t count;
+
+	return fd >= 0 && read(fd, &count, sizeof(count)) == sizeof(count) ? (double)count : NAN;
+}
+
+/* Adds what the run takes to the lane's counts, or with a `sign` of -1 takes it off. */
+static double
+run_metered(struct lane *lane, const struct meter *meter, race_run_fn run, int sign)
+{
+	double instructions = read_counter(meter->instructions);
+	double cycles = read_counter(meter->cycles);
+	double nanoseconds = run(lane->contender->arg, lane->packets);
+
+	lane->instructions += sign * (read_counter(meter->instructions) - instructions);
+	lane->cycles += sign * (read_counter(meter->cycles) - cycles);
+	return nanoseconds;
+}
+
+/* The first run fills maps and caches, so only the second tells how long a round will take. */
+static bool
+warm_up(struct lane *lane, const struct race_rules *rules)
+{
+	const struct contender *contender = lane->contender;
+
+	lane->packets = roundup(MIN_WARM_UP_PACKETS, rules->pass);
+	for (int i = 0; i < 2; i++) {
+		double estimate = contender->run(contender->arg, lane->packets);
+
+		if (estimate < 0)
+			return false;
+
+		uint64_t fitting = (uint64_t)((double)rules->round_ns / MAX(estimate, 1));
+
+		lane->packets = roundup(fitting + 1, rules->pass);
+	}
+	return true;
+}
+
+static bool
+take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
+{
+	const struct contender *contender = lane->contender;
+	double overhead = 0;
+
+	if (contender->run_overhead != NULL)
+		overhead = run_metered(lane, meter, contender->run_overhead, -1);
+	if (overhead < 0)
+		return false;
+
+	double gross = run_metered(lane, meter, contender->run, 1);
+
+	lane->overhead[round] = overhead;
+	lane->net[round] = MAX(gross - overhead, 0);
+	return gross >= 0;
+}
+
+static int
+compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left;
+	double b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void
+set_result(struct lane *lane, uint32_t rounds)
+{
+	bool counted = !lane->contender->off_thread && lane->cycles > 0 && lane->instructions > 0;
+
+	qsort(lane->net, rounds, sizeof(double), compare_doubles);
+	qsort(lane->overhead, rounds, sizeof(double), compare_doubles);
+	lane->contender->result = (struct race_result){
+		.median = lane->net[rounds / 2],
+		.fastest = lane->net[0],
+		.slowest = lane->net[rounds - 1],
+		.overhead = lane->overhead[rounds / 2],
+		.instructions_per_cycle = counted ? lane->instructions / lane->cycles : NAN,
+	};
+}
+
+enum status
+race_run(struct contender *contenders, size_t count, const struct race_rules *rules)
+{
+	struct lane *lanes = must(calloc(count, sizeof(*lanes)));
+	struct meter meter = meter_open();
+	uint64_t deadline = clock_now_ns() + PATIENCE_NS;
+	uint32_t rounds = 0;
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < count; i++) {
+		lanes[i].contender = &contenders[i];
+		ok = warm_up(&lanes[i], rules);
+	}
+	do {
+		for (size_t i = 0; ok && i < count; i++)
+			ok = take_turn(&lanes[i], &meter, rounds);
+		rounds++;
+	} while (ok && rounds < MIN(rules->rounds, RACE_MAX_ROUNDS) &&
+	         (rounds < MIN_ROUNDS || clock_now_ns() < deadline));
+	for (size_t i = 0; ok && i < count; i++)
+		set_result(&lanes[i], rounds);
+	meter_close(&meter);
+	free(lanes);
+	return ok ? STATUS_OK : STATUS_MACHINE;
+}
+
+void
+contender_close(struct contender *contender)
+{
+	if (contender->close != NULL)
+		contender->close(contender->arg);
+	*contender = (struct contender){0};
+}

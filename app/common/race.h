@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Times several ways of doing the same work. They take turns, round after round, so that whatever
+ * else the machine does falls on all of them alike.
+ */
+#ifndef XDPBURST_APP_RACE_H
+#define XDPBURST_APP_RACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "message.h"
+
+enum {
+	RACE_MAX_ROUNDS = 31
+};
+
+/* Runs that many packets. Returns the nanoseconds for each, or prints why not and returns < 0. */
+typedef double (*race_run_fn)(void *arg, uint64_t packets);
+
+/* Times are nanoseconds a packet, and all but `overhead` are net of it. */
+struct race_result {
+	double median;
+	double fastest;
+	double slowest;
+	double overhead;
+	double instructions_per_cycle; /* NAN where they cannot be counted. */
+};
+
+struct contender {
+	race_run_fn run;
+	race_run_fn run_overhead; /* The part of `run` that is not to count; may be NULL. */
+	void (*close)(void *arg); /* May be NULL. */
+	void *arg;
+	bool off_thread; /* The work is done where this thread's counters do not see it. */
+	struct race_result result;
+};
+
+struct race_rules {
+	uint32_t rounds; /* Work that is very slow gets fewer. */
+	uint64_t round_ns;
+	uint64_t pass; /* Every run is a multiple of this many packets. */
+};
+
+/* Warms the contenders up, times them, and sets their results. */
+enum status race_run(struct contender *contenders, size_t count, const struct race_rules *rules);
+
+/* Takes a contender that is all zeroes too. */
+void contender_close(struct contender *contender);
+
+#endif
