@@ -20,7 +20,7 @@ foreach name : ['balancer', 'blocklist', 'drop', 'firewall', 'macswap', 'ratelim
     embedded += bpf_progs[name]
 endforeach
 
-# The one part of the command that sees inside the library: it inlines the library's own maps.
+# The one part of the command that sees inside the library: it calls the library's own maps.
 native_programs = static_library('native', 'native.c',
     include_directories: include_directories('../../bpf_progs'),
     dependencies: xdpburst_private_dep,

@@ -2,7 +2,7 @@
 /*
  * Includes the examples' sources, with a context and helpers that the compiler can inline. A map's
  * declaration serves only as its name: the compiler folds each comparison of addresses, and is
- * left with the lookup for that type and key size.
+ * left with an array's arithmetic, or a call to the lookup that the map chose for its key size.
  */
 #include "native.h"
 
@@ -11,11 +11,12 @@
 #include <time.h>
 
 #include <linux/bpf.h>
+#include <linux/if_ether.h>
 
 #include <bpf/bpf_helpers.h>
 #include <rte_mbuf.h>
 
-#include "map/hash_read.h"
+#include "map/map.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -34,7 +35,7 @@ native_adjust_head(struct native_context *context, int delta)
 {
 	struct rte_mbuf *mbuf = context->mbuf;
 
-	if (mbuf->data_off + delta < 0 || mbuf->data_len - delta < 14)
+	if (mbuf->data_off + delta < 0 || mbuf->data_len - delta < ETH_HLEN)
 		return -EINVAL;
 	mbuf->data_off += delta;
 	mbuf->data_len -= delta;
@@ -109,7 +110,6 @@ struct shape {
 	struct xdpb_map *map;
 	uint32_t type;
 	uint32_t max_entries;
-	uint32_t key_size;
 };
 
 INLINE struct shape
@@ -118,7 +118,7 @@ shape_of(const void *declaration)
 #define MATCH(declared, name) \
 	if (declaration == &(declared)) \
 		return (struct shape){bound_##declared, ATTRIBUTE((declared).type), \
-		                      ATTRIBUTE((declared).max_entries), sizeof(*(declared).key)};
+		                      ATTRIBUTE((declared).max_entries)};
 	MAPS(MATCH)
 	__builtin_trap();
 }
@@ -129,19 +129,12 @@ native_lookup(const void *declaration, const void *key)
 	struct shape shape = shape_of(declaration);
 	uint32_t index;
 
-	switch (shape.type) {
-	case BPF_MAP_TYPE_ARRAY:
-	case BPF_MAP_TYPE_PERCPU_ARRAY:
-		memcpy(&index, key, sizeof(index));
-		return index < shape.max_entries
-		               ? shape.map->array.values + index * shape.map->array.stride
-		               : NULL;
-	case BPF_MAP_TYPE_HASH:
-	case BPF_MAP_TYPE_LRU_HASH:
-		return xdpb_hash_lookup(shape.map, key, shape.key_size, 0);
-	default:
+	if (shape.type != BPF_MAP_TYPE_ARRAY && shape.type != BPF_MAP_TYPE_PERCPU_ARRAY)
 		return shape.map->lookup(shape.map, key, 0);
-	}
+	memcpy(&index, key, sizeof(index));
+	if (index >= shape.max_entries)
+		return NULL;
+	return shape.map->array.values + index * shape.map->array.stride;
 }
 
 INLINE long

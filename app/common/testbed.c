@@ -7,6 +7,9 @@
 #include "counters.h"
 #include "report.h"
 
+/* The kernel's test run receives on its loopback device. */
+#define LOOPBACK_MTU 65536
+
 static uint32_t
 deliver(const struct xdpb_batch *batch, void *arg)
 {
@@ -41,6 +44,7 @@ build_datapath(struct testbed *testbed)
 		.size = sizeof(port_opts),
 		.pass = deliver,
 		.pass_arg = opts,
+		.mtu = LOOPBACK_MTU,
 		.flags = XDPB_PORT_CHAINS | (opts->gro ? XDPB_PORT_GRO : 0),
 	};
 	const struct xdpb_worker_opts worker_opts = {
