@@ -129,7 +129,8 @@ static const struct job prefetch_jobs[] = {
 };
 
 static const struct job socket_jobs[] = {
-	{"REDIRECT to a socket", "verdicts.o", "to_socket", write_socket_maps, .reads_socket = true},
+	{"REDIRECT to a socket", "verdicts.o", "to_socket", write_socket_maps,
+         .reads_socket = true},
 	{0},
 };
 

@@ -48,7 +48,8 @@ write_inputs(const struct job *job, struct memory_file *object, struct memory_fi
 static void
 add_entrant(struct heat *heat, const struct way *way, unsigned int engine, const char *maps)
 {
-	heat->entrants = must(reallocarray(heat->entrants, heat->count + 1, sizeof(struct entrant)));
+	heat->entrants =
+		must(reallocarray(heat->entrants, heat->count + 1, sizeof(struct entrant)));
 	heat->entrants[heat->count++] = (struct entrant){
 		.way = way,
 		.options.prog = heat->job->program,
@@ -123,7 +124,7 @@ heat_race(struct heat *heat, uint64_t pass)
 	return status;
 }
 
-/* A child_job. It writes the rows, and leaves the freeing to the end of the process. */
+/* A child_job. It writes the rows as JSON. */
 static enum status
 run_in_child(const void *arg, FILE *out)
 {
@@ -148,6 +149,11 @@ run_in_child(const void *arg, FILE *out)
 	if (status == STATUS_OK)
 		status = heat.experiment->time(&heat);
 	json_dumpf(heat.rows, out, 0);
+	json_decref(heat.rows);
+	for (size_t i = 0; i < heat.count; i++)
+		subject_close(&heat.entrants[i].subject);
+	free(heat.entrants);
+	free(heat.contenders);
 	return status;
 }
 

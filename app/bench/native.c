@@ -85,19 +85,19 @@ INLINE int ratelimit(struct xdp_md *ctx);
 /* NOLINTEND(bugprone-suspicious-include) */
 
 /* Each declaration, and the name of its map. */
-#define MAPS(MAP) \
+#define MAPS(MAP)                               \
 	MAP(backend_traffic, "backend_traffic") \
-	MAP(backends, "backends") \
-	MAP(blocked_v4, "blocked_v4") \
-	MAP(blocked_v6, "blocked_v6") \
-	MAP(connections, "connections") \
-	MAP(firewall_totals, "totals") \
-	MAP(limits, "limits") \
-	MAP(rules_v4, "rules_v4") \
-	MAP(rules_v6, "rules_v6") \
-	MAP(services, "services") \
-	MAP(sources, "sources") \
-	MAP(totals, "totals") \
+	MAP(backends, "backends")               \
+	MAP(blocked_v4, "blocked_v4")           \
+	MAP(blocked_v6, "blocked_v6")           \
+	MAP(connections, "connections")         \
+	MAP(firewall_totals, "totals")          \
+	MAP(limits, "limits")                   \
+	MAP(rules_v4, "rules_v4")               \
+	MAP(rules_v6, "rules_v6")               \
+	MAP(services, "services")               \
+	MAP(sources, "sources")                 \
+	MAP(totals, "totals")                   \
 	MAP(tunnel, "tunnel")
 
 #define DEFINE(declared, name) static struct xdpb_map *bound_##declared;
@@ -115,8 +115,8 @@ struct shape {
 INLINE struct shape
 shape_of(const void *declaration)
 {
-#define MATCH(declared, name) \
-	if (declaration == &(declared)) \
+#define MATCH(declared, name)                                                       \
+	if (declaration == &(declared))                                             \
 		return (struct shape){bound_##declared, ATTRIBUTE((declared).type), \
 		                      ATTRIBUTE((declared).max_entries)};
 	MAPS(MATCH)
@@ -145,16 +145,16 @@ native_update(const void *declaration, const void *key, const void *value, uint6
 	return map->update(map, key, value, flags, 0);
 }
 
-#define DEFINE_LOOP(name, program) \
+#define DEFINE_LOOP(name, program)                                                               \
 	void name(void *unused, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count) \
-	{ \
-		(void)unused; \
-		for (uint32_t i = 0; i < count; i++) { \
-			uint8_t *data = rte_pktmbuf_mtod(mbufs[i], uint8_t *); \
-			struct xdp_md context = {data, data + mbufs[i]->data_len, mbufs[i]}; \
-\
-			actions[i] = program(&context); \
-		} \
+	{                                                                                        \
+		(void)unused;                                                                    \
+		for (uint32_t i = 0; i < count; i++) {                                           \
+			uint8_t *data = rte_pktmbuf_mtod(mbufs[i], uint8_t *);                   \
+			struct xdp_md context = {data, data + mbufs[i]->data_len, mbufs[i]};     \
+                                                                                                 \
+			actions[i] = program(&context);                                          \
+		}                                                                                \
 	}
 
 INLINE int

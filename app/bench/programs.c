@@ -74,10 +74,11 @@ prime(const struct feed *feed)
 
 	for (uint64_t i = 0; i < workload->count; i++) {
 		struct rte_mbuf *mbuf;
-		uint8_t action;
+		uint8_t action = XDPB_ABORTED;
 
 		frames_make_burst(feed->frames,
-		                  &workload->frames[i * PRIMING_STRIDE % workload->count], &mbuf, 1);
+		                  &workload->frames[i * PRIMING_STRIDE % workload->count], &mbuf,
+		                  1);
 		feed->judge(feed->arg, &mbuf, &action, 1);
 		digest = digest_add(digest, &action, sizeof(action));
 		digest = digest_add(digest, rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len);
@@ -107,8 +108,9 @@ open_contenders(struct heat *heat, const struct workload *workload, struct trial
 		const struct entrant *entrant = &heat->entrants[i];
 		struct contender *contender = &heat->contenders[i];
 		bool native = entrant->way->runner == RUNNER_NATIVE;
-		enum status status = native ? open_native(contender, &entrant->subject, workload)
-		                            : speed_open_here(contender, &entrant->subject, workload);
+		enum status status =
+			native ? open_native(contender, &entrant->subject, workload)
+			       : speed_open_here(contender, &entrant->subject, workload);
 
 		if (status != STATUS_OK)
 			return status;

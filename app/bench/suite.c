@@ -151,10 +151,11 @@ suite_run(const struct shared_options *shared, const struct suite_options *optio
 	for (size_t i = 0; i < options->only.count; i++)
 		check_name(options->only.items[i]);
 
-	json_t *report = must(json_pack("{s:s, s:b, s:i, s:i, s:o, s:[], s:[]}", "version",
-	                                xdpb_version(), "retpoline_build", HAS_RETPOLINES, "burst",
-	                                (int)shared->burst, "rounds", (int)conditions.rules.rounds,
-	                                "machine", machine_report(), "experiments", "not_measured"));
+	json_t *report =
+		must(json_pack("{s:s, s:b, s:i, s:i, s:o, s:[], s:[]}", "version", xdpb_version(),
+	                       "retpoline_build", HAS_RETPOLINES, "burst", (int)shared->burst,
+	                       "rounds", (int)conditions.rules.rounds, "machine", machine_report(),
+	                       "experiments", "not_measured"));
 	enum status status = find_conditions(&conditions, json_object_get(report, "not_measured"));
 
 	for (const struct experiment *each = experiments; status == STATUS_OK && each->name != NULL;

@@ -65,10 +65,10 @@ share_a_core(uint32_t first, uint32_t second)
 	json_t *siblings[2];
 
 	for (int i = 0; i < 2; i++)
-		siblings[i] = find_line(
-			format_string(CPU_DIRECTORY "/cpu%u/topology/thread_siblings_list",
-		                      i == 0 ? first : second),
-			"");
+		siblings[i] = find_line(format_string(CPU_DIRECTORY
+		                                      "/cpu%u/topology/thread_siblings_list",
+		                                      i == 0 ? first : second),
+		                        "");
 
 	bool shared = !json_is_null(siblings[0]) && json_equal(siblings[0], siblings[1]);
 

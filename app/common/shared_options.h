@@ -20,7 +20,7 @@ struct shared_options {
 	struct string_list globals;
 	const char *dump_maps;
 	struct string_list only_maps;
-	uint32_t burst; /* The command's defaults set this to DEFAULT_BURST. */
+	uint32_t burst;    /* The command's defaults set this to DEFAULT_BURST. */
 	uint64_t disabled; /* xdpb_disable values, which only the benchmark suite sets. */
 	bool gro;
 	bool json;

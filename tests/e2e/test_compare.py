@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """compare and check --kernel."""
 
-import ctypes
 import os
 import struct
 from pathlib import Path
@@ -9,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness import bpf, packets, pcap
+from harness.machine import without_privilege
 
 kernel = pytest.mark.kernel
 
 MAGIC = b"xdpburst results"
 PACKET, ENTRY, END = 3, 5, 6
-PR_CAPBSET_DROP = 24
 
 
 def numbered(*first_bytes):
@@ -22,12 +21,6 @@ def numbered(*first_bytes):
 
 
 FRAMES = numbered(0, 1, 2, 1, 255)
-
-
-def without_privilege():
-    """For preexec_fn: root then gains no capability at exec."""
-    for capability in range(64):
-        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
 
 
 def omissions(report):

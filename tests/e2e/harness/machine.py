@@ -11,6 +11,13 @@ import subprocess
 BPF_SYSCALL = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
 BPF_PROG_LOAD = 5
 BPF_PROG_TYPE_XDP = 6
+PR_CAPBSET_DROP = 24
+
+
+def without_privilege():
+    """For preexec_fn: root then gains no capability at exec."""
+    for capability in range(64):
+        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
 
 
 def why_no_root():

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""xdpburst bench with no operands. These tests check what is reported, never how fast."""
+
+import os
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import machine, paths
+
+EXPERIMENTS = [
+    "programs",
+    "look-ahead",
+    "drop",
+    "bursts",
+    "burst-sizes",
+    "sorting",
+    "prefetch",
+    "sockets",
+    "workers",
+]
+
+
+@pytest.fixture(scope="module")
+def suite(xdpburst):
+    return xdpburst("bench", "--quick", "--json", timeout=300)
+
+
+def results(report, name):
+    return next(each["results"] for each in report["experiments"] if each["name"] == name)
+
+
+def test_every_experiment_reports_times_with_their_spread(suite):
+    report = suite.json
+    assert suite.stderr == ""
+    assert report["machine"]["kernel"] == os.uname().release
+    assert [each["name"] for each in report["experiments"]] == EXPERIMENTS
+    for name in EXPERIMENTS:
+        assert "rte" in {row["engine"] for row in results(report, name)}
+        for row in results(report, name):
+            assert 0 <= row["fastest_ns"] <= row["ns_per_packet"] <= row["slowest_ns"]
+
+
+def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
+    rows = results(suite.json, "bursts")
+    times = {(row["job"], row["engine"], row["way"]): row["ns_per_packet"] for row in rows}
+    assert {row["job"] for row in rows} == {"DROP", "TX", "REDIRECT"}
+    for row in rows:
+        ratio = times[row["job"], row["engine"], "per packet"] / row["ns_per_packet"]
+        assert row["speedup"] == pytest.approx(ratio, rel=0.02, abs=0.01)
+
+
+@pytest.mark.kernel
+def test_every_program_runs_in_the_kernel_and_as_native_code(suite):
+    rows = results(suite.json, "programs")
+    for job in {row["job"] for row in rows}:
+        assert {row["way"] for row in rows if row["job"] == job} == {
+            "kernel",
+            "bytecode",
+            "native C",
+        }
+
+
+def test_what_the_machine_cannot_do_is_named(xdpburst):
+    def confine():
+        machine.without_privilege()
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    args = ["bench", "--quick", "--json", "--only", "workers", "--engine", "rte-interp"]
+    report = xdpburst(*args, preexec_fn=confine).json
+    assert {"kernel", "two workers"} <= {row["what"] for row in report["not_measured"]}
+    [experiment] = report["experiments"]
+    assert [(row["way"], row["engine"]) for row in experiment["results"]] == [
+        ("one worker", "rte-interp")
+    ]
+
+
+def test_the_text_form_is_a_table(xdpburst):
+    lines = xdpburst("bench", "--quick", "--only", "drop").stdout.splitlines()
+    assert any(line.split()[:3] == ["job", "way", "engine"] for line in lines)
+    assert any(line.split()[:3] == ["DROP", "bare", "pool"] for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        ("--only nothing", "no experiment is named 'nothing': there are programs, "),
+        ("a.o", "both OBJ and CAPTURE"),
+        ("--packets 5", "--packets needs OBJ"),
+        ("--maps a.json", "--maps needs OBJ"),
+        ("a.o a.pcap --quick", "--quick is for the suite"),
+    ],
+)
+def test_wrong_usage(xdpburst, args, complaint):
+    assert complaint in xdpburst("bench", *args.split(), status=2).stderr
+
+
+def test_the_chart_has_a_bar_for_each_result(suite, tmp_path):
+    (tmp_path / "suite.json").write_text(suite.stdout)
+    draw = [sys.executable, paths.ROOT / "devtools/draw-chart", tmp_path / "suite.json", "programs"]
+    chart = ElementTree.fromstring(subprocess.check_output(draw))
+    background = 1
+    assert len(chart.findall("{*}rect")) == len(results(suite.json, "programs")) + background
