@@ -120,7 +120,23 @@ label_text(const char *key)
 	return label;
 }
 
-/* Maps each column to its width. NULL if the list is no table. */
+/* A blank cell only keeps the column's place. */
+static void
+widen_column(json_t *widths, const char *key, const json_t *value)
+{
+	size_t width = (size_t)json_integer_value(json_object_get(widths, key));
+
+	if (!is_blank(value)) {
+		char *text = cell_text(value);
+
+		width = MAX(width, MAX(strlen(key), strlen(text)));
+		free(text);
+	}
+	report_set_count(widths, key, width);
+}
+
+/* Maps each column to its width, which is 0 if all its cells are blank. NULL if the list is no
+ * table. */
 static json_t *
 measure_columns(const json_t *rows)
 {
@@ -135,14 +151,8 @@ measure_columns(const json_t *rows)
 
 		json_object_foreach(row, key, value) {
 			flat = flat && is_inline(value);
-			if (!flat || is_blank(value))
-				continue;
-
-			char *text = cell_text(value);
-			size_t width = (size_t)json_integer_value(json_object_get(widths, key));
-			width = MAX(width, strlen(key));
-			report_set_count(widths, key, MAX(width, strlen(text)));
-			free(text);
+			if (flat)
+				widen_column(widths, key, value);
 		}
 		if (!flat) {
 			json_decref(widths);
@@ -161,6 +171,9 @@ print_row(FILE *out, json_t *widths, const json_t *row, int indent)
 	json_t *width;
 
 	json_object_foreach(widths, key, width) {
+		if (json_integer_value(width) == 0)
+			continue;
+
 		char *text = row != NULL ? cell_text(json_object_get(row, key)) : label_text(key);
 
 		fprintf(out, "%*s%s", padding, "", text);
