@@ -85,7 +85,7 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 
 	*hash = mix(sum, (uint64_t)LOAD(32, frame + l4) << 8 | protocol);
 	layout->l3 = l3;
-	layout->l4 = l4;
+	layout->ip_length = l4 - l3;
 	layout->protocol = protocol;
 	return FLOW;
 }
@@ -114,6 +114,12 @@ xdpb_gro_add(struct xdpb_gro *gro, struct rte_mbuf *const *mbufs, const struct x
 {
 	uint32_t count = gro->count;
 
+	/* After a cpumap, or a program that read nothing, the headers are in no cache of ours. */
+	for (uint64_t ahead = set; ahead != 0;) {
+		const struct rte_mbuf *mbuf = mbufs[xdpb_set_take(&ahead)];
+
+		rte_prefetch0(rte_pktmbuf_mtod(mbuf, void *));
+	}
 	gro->frames += xdpb_set_size(set);
 	while (set != 0 && count < XDPB_MAX_BURST) {
 		uint32_t i = xdpb_set_take(&set);

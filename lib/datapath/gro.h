@@ -22,7 +22,7 @@
 /* Where a frame's headers are. The ports lie within its first segment. */
 struct xdpb_gro_layout {
 	uint8_t l3;
-	uint8_t l4;
+	uint8_t ip_length;
 	uint8_t protocol;
 	uint8_t meta_length;
 };
