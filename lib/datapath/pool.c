@@ -3,7 +3,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
+#include <rte_mbuf_pool_ops.h>
 
 #include "common/error.h"
 #include "common/sized.h"
@@ -20,6 +23,8 @@ enum {
 	/* A mempool's header for each object, and its padding to spread them over memory channels.
 	 */
 	AROUND_MBUF = 5 * RTE_CACHE_LINE_SIZE,
+	/* What a mempool allocates to describe a piece of its memory. */
+	CHUNK_RECORD = 4 * RTE_CACHE_LINE_SIZE,
 };
 
 static int
@@ -59,7 +64,7 @@ bytes_for(const struct xdpb_pool_opts *opts)
 	uint64_t object =
 		AROUND_MBUF + sizeof(struct rte_mbuf) + ROOM_AROUND_FRAME + opts->frame_size;
 	/* Without hugepages, an object that fits in a page never crosses into the next. */
-	uint64_t stride = object <= page ? page / (page / object) : object;
+	uint64_t stride = object <= page ? (page + CHUNK_RECORD) / (page / object) : object;
 	uint64_t ring = rte_align64pow2(opts->mbufs + 1) * sizeof(void *);
 
 	return opts->mbufs * stride + ring + RTE_MAX_LCORE * sizeof(struct rte_mempool_cache) +
@@ -74,6 +79,60 @@ xdpb_pool_bytes(const struct xdpb_pool_opts *theirs)
 	return read_opts(&opts, theirs) == 0 ? bytes_for(&opts) : 0;
 }
 
+static void
+free_pages(struct rte_mempool_memhdr *chunk __rte_unused, void *pages)
+{
+	rte_free(pages);
+}
+
+/*
+ * On small pages DPDK starts every page with an mbuf, so that the headers of a burst all compete
+ * for one set of the CPU's cache. Start each page a line later, as far as its spare room allows.
+ */
+static int
+populate_staggered(struct rte_mempool *pool, size_t page, size_t object)
+{
+	size_t per_page = page / object;
+	size_t starts = page % object / RTE_CACHE_LINE_SIZE + 1;
+	size_t count = (pool->size + per_page - 1) / per_page;
+	char *pages = rte_malloc_socket(NULL, count * page, page, pool->socket_id);
+
+	if (pages == NULL)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		char *start = pages + i * page + i % starts * RTE_CACHE_LINE_SIZE;
+		int added = rte_mempool_populate_iova(pool, start, rte_mem_virt2iova(start),
+		                                      per_page * object, i == 0 ? free_pages : NULL,
+		                                      pages);
+
+		if (added > 0)
+			continue;
+		if (i == 0)
+			rte_free(pages);
+		return added < 0 ? added : -ENOMEM;
+	}
+	return 0;
+}
+
+static int
+populate(struct rte_mempool *pool, uint16_t room)
+{
+	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room};
+	size_t object = pool->header_size + pool->elt_size + pool->trailer_size;
+	size_t page = getpagesize();
+	int status = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
+
+	if (status != 0)
+		return status;
+	rte_pktmbuf_pool_init(pool, &private);
+	status = rte_eal_has_hugepages() || object > page ? rte_mempool_populate_default(pool)
+	                                                  : populate_staggered(pool, page, object);
+	if (status < 0)
+		return status;
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return 0;
+}
+
 struct rte_mempool *
 xdpb_pool_create(const char *name, int numa_node, const struct xdpb_pool_opts *theirs)
 {
@@ -82,11 +141,15 @@ xdpb_pool_create(const char *name, int numa_node, const struct xdpb_pool_opts *t
 	if (read_opts(&opts, theirs) != 0)
 		return NULL;
 
-	struct rte_mempool *pool =
-		rte_pktmbuf_pool_create(name, opts.mbufs, opts.cache_size, 0,
-	                                opts.frame_size + ROOM_AROUND_FRAME, numa_node);
-	if (pool == NULL)
-		xdpb_set_error(rte_errno, "mempool '%s' (%zu mbufs, %" PRIu64 " bytes): %s", name,
-		               opts.mbufs, bytes_for(&opts), rte_strerror(rte_errno));
-	return pool;
+	uint16_t room = opts.frame_size + ROOM_AROUND_FRAME;
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		name, opts.mbufs, sizeof(struct rte_mbuf) + room, opts.cache_size,
+		sizeof(struct rte_pktmbuf_pool_private), numa_node, 0);
+	int status = pool != NULL ? populate(pool, room) : -rte_errno;
+	if (status == 0)
+		return pool;
+	rte_mempool_free(pool);
+	xdpb_set_error(-status, "mempool '%s' (%zu mbufs, %" PRIu64 " bytes): %s", name, opts.mbufs,
+	               bytes_for(&opts), rte_strerror(-status));
+	return NULL;
 }

@@ -90,20 +90,6 @@ add_queue(struct xdpb_datapath *datapath, struct xdpb_worker *worker, uint32_t f
 	return queue;
 }
 
-/* Laid out as on hugepages: one to a small page, mbufs would share a few sets of the CPU's cache.
- */
-static struct rte_mempool *
-create_pool(void)
-{
-	struct rte_mempool *pool = rte_mempool_create(
-		"bench", BURST, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 0,
-		sizeof(struct rte_pktmbuf_pool_private), rte_pktmbuf_pool_init, NULL,
-		rte_pktmbuf_init, NULL, SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-
-	must(pool != NULL);
-	return pool;
-}
-
 int
 main(void)
 {
@@ -111,7 +97,10 @@ main(void)
 	static struct source on;
 	const struct trial trials[] = {{"off", pass_burst, &off}, {"on", pass_burst, &on}};
 
-	must(eal_start() && rte_pktmbuf_alloc_bulk(create_pool(), off.mbufs, BURST) == 0);
+	must(eal_start());
+
+	struct rte_mempool *pool = xdpb_pool_create("bench", SOCKET_ID_ANY, NULL);
+	must(pool != NULL && rte_pktmbuf_alloc_bulk(pool, off.mbufs, BURST) == 0);
 
 	struct xdpb_datapath *datapath = xdpb_datapath_create(NULL);
 	must(datapath != NULL);

@@ -147,12 +147,8 @@ measure(struct xdpb_object *object, struct xdpb_worker *worker)
 int
 main(int argc, char **argv)
 {
-	/* Without hugepages, full-sized mbufs would all fall in the same sets of the CPU's cache.
-	 */
-	struct xdpb_pool_opts pool_opts = {.size = sizeof(pool_opts), .frame_size = FRAME_LENGTH};
-
 	must(argc == 2 && eal_start());
-	pool = xdpb_pool_create("bench", SOCKET_ID_ANY, &pool_opts);
+	pool = xdpb_pool_create("bench", SOCKET_ID_ANY, NULL);
 	datapath = xdpb_datapath_create(NULL);
 	must(pool != NULL && datapath != NULL);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Every kind of mbuf goes back to its own pool, once, by the way that is safe. */
 #include <pthread.h>
+#include <unistd.h>
 
 #include <rte_malloc.h>
 
@@ -159,6 +160,26 @@ test_pools_follow_the_configuration(void)
 	CU_ASSERT(xdpb_pool_bytes(&opts) == 0 && failed_with(EINVAL, "70000"));
 }
 
+static void
+note_place(struct rte_mempool *pool, void *lines, void *object, unsigned int index __rte_unused)
+{
+	const struct rte_mbuf *mbuf = object;
+	uintptr_t offset = (uintptr_t)mbuf % getpagesize();
+
+	CU_ASSERT(offset + pool->elt_size <= (uintptr_t)getpagesize());
+	CU_ASSERT_EQUAL(rte_mbuf_iova_get(mbuf), rte_mem_virt2iova(mbuf->buf_addr));
+	*(uint64_t *)lines |= UINT64_C(1) << offset / RTE_CACHE_LINE_SIZE % 64;
+}
+
+static void
+test_mbufs_stay_within_pages_and_spread_over_the_cache(void)
+{
+	uint64_t lines = 0;
+
+	CU_ASSERT_EQUAL(rte_mempool_obj_iter(rig.pool, note_place, &lines), RIG_MBUFS);
+	CU_ASSERT(__builtin_popcountll(lines) >= 16);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -168,6 +189,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_a_long_chain_from_two_pools),
 		UNIT_TEST(test_clones_and_references_keep_their_buffer),
 		UNIT_TEST(test_an_external_buffer_is_released_once),
+		UNIT_TEST(test_mbufs_stay_within_pages_and_spread_over_the_cache),
 		UNIT_TEST(test_pools_follow_the_configuration),
 	};
 
