@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The program as engines see it: calls expanded, guards explicit, and the kernel's arithmetic
+ * spelt out in operations that have no special cases. Variables are 64 bits wide, and may be
+ * assigned many times.
+ */
+#ifndef XDPB_ENGINE_IR_IR_H
+#define XDPB_ENGINE_IR_IR_H
+
+#include "analysis/facts.h"
+
+enum {
+	XDPB_IR_NO_VARIABLE = UINT32_MAX,
+	XDPB_IR_MAX_BLOCK_LENGTH = 256,
+};
+
+enum xdpb_ir_operand_kind {
+	XDPB_IR_CONSTANT,
+	XDPB_IR_VARIABLE,
+	XDPB_IR_IN_STACK, /* the address `value` bytes into the stack */
+	XDPB_IR_IN_RUN,   /* likewise in the struct xdpb_run, which also stands for the context */
+};
+
+struct xdpb_ir_operand {
+	uint64_t value;
+	uint8_t kind;
+	bool last_use; /* of what the variable holds now */
+};
+
+/* Arithmetic of 32 bits ignores its operands' upper halves, and clears the result's. */
+enum xdpb_ir_code {
+	XDPB_IR_MOVE,
+	XDPB_IR_SWAP_BYTES,
+	XDPB_IR_ADD,
+	XDPB_IR_SUB,
+	XDPB_IR_MUL,
+	XDPB_IR_DIV, /* this and the next are unsigned, and `b` is not zero */
+	XDPB_IR_MOD,
+	XDPB_IR_OR,
+	XDPB_IR_AND,
+	XDPB_IR_XOR,
+	XDPB_IR_LSH, /* counts are below the width */
+	XDPB_IR_RSH,
+	XDPB_IR_ARSH,       /* 64 bits only */
+	XDPB_IR_LOAD,       /* from `a` plus `offset`, zero-extended */
+	XDPB_IR_STORE,      /* `b`, to there */
+	XDPB_IR_ATOMIC_ADD, /* likewise */
+	XDPB_IR_CALL,
+};
+
+/* Accesses to different spaces never overlap. */
+enum xdpb_ir_space {
+	XDPB_IR_SPACE_ANY, /* the stack, the packet or a map */
+	XDPB_IR_SPACE_RUN,
+	XDPB_IR_SPACE_STACK,
+	XDPB_IR_SPACE_PACKET,
+	XDPB_IR_SPACE_MAP, /* other threads may write it */
+	XDPB_IR_SPACES,
+};
+
+enum xdpb_ir_call_role {
+	XDPB_IR_CALL_OTHER,
+	XDPB_IR_CALL_LOOKUP,    /* map->lookup(map, key, cpu) */
+	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
+	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
+};
+
+/* Of a C function that takes and returns 64-bit words. */
+struct xdpb_ir_call {
+	uintptr_t function;
+	struct xdpb_ir_operand args[XDPB_MAX_ARGS];
+	/* If not 0, the argument is in the stack, and the function only reads this many bytes. */
+	uint16_t read_size[XDPB_MAX_ARGS];
+	uint8_t arg_count;
+	uint8_t role;
+	bool returns_pointer;
+	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
+	const struct xdpb_map *map;       /* NULL unless it is known at load */
+};
+
+struct xdpb_ir_op {
+	uint8_t code;
+	uint8_t width; /* in bits */
+	uint8_t space;
+	int16_t offset; /* 0 unless `a` is a variable */
+	uint32_t result;
+	struct xdpb_ir_operand a;
+	struct xdpb_ir_operand b;
+	struct xdpb_ir_call *call;
+};
+
+enum xdpb_ir_ending {
+	XDPB_IR_JUMP,      /* to next[0] */
+	XDPB_IR_BRANCH,    /* to next[1] if `a` and `b` meet the condition, else to next[0] */
+	XDPB_IR_RETURN,    /* `a`, which is what xdpb_exec.run_one() returns */
+	XDPB_IR_TAIL_CALL, /* to the struct xdpb_exec in `a` */
+	XDPB_IR_FAULT,     /* at the struct xdpb_site in `a` */
+};
+
+struct xdpb_ir_block {
+	uint32_t id; /* indexes xdpb_ir.blocks */
+	uint32_t first_op;
+	uint32_t op_count;
+	uint8_t ending;
+	uint8_t condition; /* a BPF_J* comparison of 64 bits, but not BPF_JSET */
+	struct xdpb_ir_operand a;
+	struct xdpb_ir_operand b;
+	struct xdpb_ir_block *next[2];
+	uint64_t *live; /* the variables needed on entry, by bit */
+};
+
+/* What the burst loop must set in the struct xdpb_run before each packet. */
+enum xdpb_ir_need {
+	XDPB_IR_NEEDS_DATA = 1 << 0, /* and data_end */
+	XDPB_IR_NEEDS_MBUF = 1 << 1, /* and index */
+	XDPB_IR_NEEDS_BUDGET = 1 << 2,
+	XDPB_IR_NEEDS_TAIL_CALLS = 1 << 3,
+};
+
+struct xdpb_ir {
+	const char *name;
+	/* The first is the entry, and nothing leads to it. Most edges go forward. */
+	XDPB_VECTOR(struct xdpb_ir_block *) blocks;
+	XDPB_VECTOR(struct xdpb_ir_op) ops;
+	uint32_t variable_count;
+	uint64_t *outlives_calls; /* variables, by bit */
+	uint32_t stack_size;
+	/*
+	 * By frame and bit, the 8-byte slots that must have an address. The others are reached only
+	 * by loads and stores at XDPB_IR_IN_STACK within one slot, and through `read_size`.
+	 */
+	uint64_t exposed[XDPB_MAX_FRAMES];
+	bool exposes_all;
+	uint32_t needs;
+	uint32_t features; /* of the struct xdpb_exec */
+	uint32_t loop_budget;
+	struct xdpb_arena arena;
+};
+
+static inline struct xdpb_ir_operand
+xdpb_ir_constant(uint64_t value)
+{
+	return (struct xdpb_ir_operand){.kind = XDPB_IR_CONSTANT, .value = value};
+}
+
+static inline struct xdpb_ir_operand
+xdpb_ir_variable(uint32_t variable)
+{
+	return (struct xdpb_ir_operand){.kind = XDPB_IR_VARIABLE, .value = variable};
+}
+
+static inline struct xdpb_ir_operand
+xdpb_ir_in_stack(uint64_t offset)
+{
+	return (struct xdpb_ir_operand){.kind = XDPB_IR_IN_STACK, .value = offset};
+}
+
+static inline struct xdpb_ir_operand
+xdpb_ir_in_run(uint64_t offset)
+{
+	return (struct xdpb_ir_operand){.kind = XDPB_IR_IN_RUN, .value = offset};
+}
+
+static inline unsigned int
+xdpb_ir_successors(const struct xdpb_ir_block *block)
+{
+	return block->ending == XDPB_IR_BRANCH ? 2 : block->ending == XDPB_IR_JUMP;
+}
+
+static inline bool
+xdpb_bit_is_set(const uint64_t *bits, uint32_t index)
+{
+	return (bits[index / 64] >> index % 64 & 1) != 0;
+}
+
+/*
+ * Drops what has no effect or cannot be reached, and fills in `id`, `live`, `last_use` and
+ * `outlives_calls`. Variables that are read before they are assigned start as zero.
+ */
+int xdpb_ir_prune(struct xdpb_ir *ir);
+
+/* Takes a half-built one. */
+void xdpb_ir_release(struct xdpb_ir *ir);
+
+#endif

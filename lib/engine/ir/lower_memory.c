@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Loads, stores and atomic operations. */
+#include "engine/ir/lower.h"
+#include "engine/support.h"
+
+void
+xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,
+                       bool needs_address)
+{
+	struct xdpb_ir *ir = lowering->builder.ir;
+	uint64_t slots =
+		xdpb_low_bits((check->stack_end + 7U) / 8) & ~xdpb_low_bits(check->stack_start / 8);
+
+	if (check->writes && (check->kinds & (XDPB_KIND_PACKET | XDPB_KIND_META)))
+		ir->features |= XDPB_FEATURE_WRITES_PACKET;
+	for (uint32_t frame = 0; needs_address && frame < XDPB_MAX_FRAMES; frame++)
+		if (check->frames >> frame & 1)
+			ir->exposed[frame] |= slots;
+}
+
+static struct xdpb_ir_operand
+metadata_start(struct xdpb_builder *builder)
+{
+	struct xdpb_ir_operand index = xdpb_build_load(builder, XDPB_RUN_MEMBER(index));
+	struct xdpb_ir_operand distance =
+		xdpb_build_with(builder, index, XDPB_IR_MUL, sizeof(struct xdpb_head));
+	struct xdpb_place length = XDPB_RUN_MEMBER(heads[0].meta_length);
+
+	builder->ir->needs |= XDPB_IR_NEEDS_MBUF;
+	builder->ir->features |= XDPB_FEATURE_HEADS;
+	length.base = xdpb_build(builder, distance, XDPB_IR_ADD, length.base);
+
+	struct xdpb_ir_operand data = xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
+	return xdpb_build(builder, data, XDPB_IR_SUB, xdpb_build_load(builder, length));
+}
+
+struct xdpb_ir_operand
+xdpb_lower_context_member(struct xdpb_lowering *lowering, size_t offset)
+{
+	struct xdpb_builder *builder = &lowering->builder;
+
+	if (offset <= offsetof(struct xdp_md, data_meta)) {
+		builder->ir->needs |= XDPB_IR_NEEDS_DATA;
+		builder->ir->features |= XDPB_FEATURE_READS_PACKET;
+	}
+	switch (offset) {
+	case offsetof(struct xdp_md, data):
+		return xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
+	case offsetof(struct xdp_md, data_end):
+		return xdpb_build_load(builder, XDPB_RUN_MEMBER(data_end));
+	case offsetof(struct xdp_md, data_meta):
+		return metadata_start(builder);
+	case offsetof(struct xdp_md, ingress_ifindex):
+		return xdpb_build_load(builder, XDPB_RUN_MEMBER(ingress_ifindex));
+	case offsetof(struct xdp_md, rx_queue_index):
+		return xdpb_build_load(builder, XDPB_RUN_MEMBER(rx_queue_index));
+	default:
+		return xdpb_build_load(builder, XDPB_RUN_MEMBER(egress_ifindex));
+	}
+}
+
+static enum xdpb_ir_space
+space_of(unsigned int kinds)
+{
+	if (kinds == XDPB_KIND_STACK)
+		return XDPB_IR_SPACE_STACK;
+	if (kinds == XDPB_KIND_VALUE)
+		return XDPB_IR_SPACE_MAP;
+	return (kinds & ~(XDPB_KIND_PACKET | XDPB_KIND_META)) == 0 ? XDPB_IR_SPACE_PACKET
+	                                                           : XDPB_IR_SPACE_ANY;
+}
+
+/* Emits the access's guards, and gives its place. */
+static struct xdpb_place
+guarded_place(struct xdpb_lowering *lowering, unsigned int reg, const struct xdpb_known *known)
+{
+	const struct xdpb_fact *fact = lowering->fact;
+	unsigned int bytes = xdpb_insn_bytes(&fact->insn);
+	bool in_one_slot = known->form == XDPB_FORM_STACK &&
+	                   BPF_MODE(fact->insn.code) != BPF_ATOMIC &&
+	                   (known->value + (uint64_t)fact->insn.off) % 8 + bytes <= 8;
+
+	xdpb_lower_guards(lowering, &fact->check, reg, known, fact->insn.off);
+	xdpb_lower_note_access(lowering, &fact->check, !in_one_slot);
+	return (struct xdpb_place){xdpb_lower_read(lowering, reg, known), fact->insn.off,
+	                           (uint8_t)(8 * bytes), space_of(fact->check.kinds)};
+}
+
+static struct xdpb_ir_operand
+address_of(struct xdpb_lowering *lowering, struct xdpb_place place)
+{
+	return xdpb_build_with(&lowering->builder, place.base, XDPB_IR_ADD, (uint64_t)place.offset);
+}
+
+static struct xdpb_ir_operand
+call_atomic(struct xdpb_lowering *lowering, struct xdpb_place place, struct xdpb_ir_operand value)
+{
+	int32_t imm = lowering->fact->insn.imm;
+	struct xdpb_ir_call call = {
+		.function = (uintptr_t)xdpb_support_atomic,
+		.args = {address_of(lowering, place), value, xdpb_ir_constant((uint64_t)imm),
+	                 xdpb_ir_constant(place.width / 8)},
+		.arg_count = XDPB_MAX_ARGS,
+		.role = (imm & ~BPF_FETCH) == BPF_ADD ? XDPB_IR_CALL_FETCH_ADD : XDPB_IR_CALL_OTHER,
+	};
+
+	if (imm == BPF_CMPXCHG)
+		call.args[4] =
+			xdpb_ir_variable(xdpb_lower_register(lowering, BPF_REG_0, XDPB_PART_VALUE));
+	return xdpb_build_call(&lowering->builder, &call, place.width);
+}
+
+static void
+finish_load(struct xdpb_lowering *lowering, struct xdpb_ir_operand value)
+{
+	const struct bpf_insn *insn = &lowering->fact->insn;
+
+	if (BPF_CLASS(insn->code) == BPF_LDX && BPF_MODE(insn->code) == XDPB_MODE_MEMSX)
+		value = xdpb_build_sign_extend(&lowering->builder, value,
+		                               8 * xdpb_insn_bytes(insn));
+	xdpb_lower_write(lowering, insn->dst_reg, value);
+}
+
+static void
+load_from_context(struct xdpb_lowering *lowering)
+{
+	const struct bpf_insn *insn = &lowering->fact->insn;
+	uint64_t tag = 0;
+
+	if (insn->off == offsetof(struct xdp_md, data))
+		tag = XDPB_KIND_PACKET | XDPB_TAG_WRITABLE;
+	else if (insn->off == offsetof(struct xdp_md, data_meta))
+		tag = XDPB_KIND_META | XDPB_TAG_WRITABLE;
+	xdpb_origin_set_tag(lowering, insn->dst_reg, tag);
+	finish_load(lowering, xdpb_lower_context_member(lowering, (size_t)insn->off));
+}
+
+static void
+load_from_memory(struct xdpb_lowering *lowering)
+{
+	const struct xdpb_fact *fact = lowering->fact;
+	struct xdpb_place place = guarded_place(lowering, fact->insn.src_reg, &fact->src);
+
+	xdpb_origin_load(lowering, address_of(lowering, place));
+	finish_load(lowering, BPF_MODE(fact->insn.code) == BPF_ATOMIC
+	                              ? call_atomic(lowering, place, xdpb_ir_constant(0))
+	                              : xdpb_build_load(&lowering->builder, place));
+}
+
+static void
+load(struct xdpb_lowering *lowering)
+{
+	struct xdpb_builder *builder = &lowering->builder;
+	const struct xdpb_fact *fact = lowering->fact;
+
+	if (fact->check.kinds == XDPB_KIND_CONTEXT) {
+		xdpb_lower_guards(lowering, &fact->check, fact->insn.src_reg, &fact->src, 0);
+		load_from_context(lowering);
+	} else if (fact->check.or_context) {
+		struct xdpb_ir_block *context = xdpb_build_block(builder);
+		struct xdpb_ir_block *done = xdpb_build_block(builder);
+
+		xdpb_build_jump_if(builder,
+		                   xdpb_lower_read(lowering, fact->insn.src_reg, &fact->src),
+		                   BPF_JEQ, xdpb_ir_in_run(0), context);
+		load_from_memory(lowering);
+		xdpb_build_jump(builder, done);
+		xdpb_build_begin(builder, context);
+		load_from_context(lowering);
+		xdpb_build_join(builder, done);
+	} else {
+		load_from_memory(lowering);
+	}
+}
+
+void
+xdpb_lower_memory(struct xdpb_lowering *lowering)
+{
+	const struct xdpb_fact *fact = lowering->fact;
+	const struct bpf_insn *insn = &fact->insn;
+	bool atomic = BPF_MODE(insn->code) == BPF_ATOMIC;
+
+	if (BPF_CLASS(insn->code) == BPF_LDX || (atomic && insn->imm == XDPB_ATOMIC_LOAD)) {
+		load(lowering);
+		return;
+	}
+
+	struct xdpb_place place = guarded_place(lowering, insn->dst_reg, &fact->dst);
+	struct xdpb_ir_operand value = xdpb_lower_read(lowering, insn->src_reg, &fact->src);
+
+	xdpb_origin_store(lowering, address_of(lowering, place));
+	if (!atomic) {
+		xdpb_build_store(&lowering->builder, place, value);
+		return;
+	}
+	value = call_atomic(lowering, place, value);
+	if (insn->imm & BPF_FETCH)
+		xdpb_lower_write(lowering, insn->imm == BPF_CMPXCHG ? BPF_REG_0 : insn->src_reg,
+		                 value);
+}

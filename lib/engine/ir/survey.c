@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One look over all the facts, before lowering: what the program uses, and where it can fail. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "engine/ir/lower.h"
+
+enum {
+	/* Beside guards: two loop edges, a helper's misuse, and what is left held at an exit. */
+	MAX_SITES_IN_NODE = 4
+};
+
+struct survey {
+	struct xdpb_lowering *lowering;
+	XDPB_VECTOR(const struct xdpb_helper *) helpers;
+	bool moves_pointers;
+	bool failed;
+};
+
+static void
+note_check(struct survey *survey, const struct xdpb_check *check)
+{
+	if (check->what == NULL)
+		return;
+	survey->lowering->compiled->guard_count += check->guards != 0;
+	survey->lowering->tracks_origins |= xdpb_check_needs_origin(check);
+}
+
+static void
+note_helper(struct survey *survey, const struct xdpb_helper *helper)
+{
+	survey->lowering->helper_flags |= helper->flags;
+	if (helper == &xdpb_helper_for_each_next || helper == &xdpb_helper_for_each_key)
+		return;
+	for (uint32_t i = 0; i < survey->helpers.count; i++)
+		if (survey->helpers.items[i] == helper)
+			return;
+	survey->failed |= !XDPB_PUSH(&survey->helpers, helper);
+}
+
+static void
+note_node(struct survey *survey, const struct xdpb_node *node)
+{
+	bool traps = node->ending == XDPB_END_TRAP;
+
+	survey->lowering->compiled->guard_count += traps;
+	for (uint32_t i = 0; i < node->fact_count - traps; i++) {
+		const struct xdpb_fact *fact = &node->facts[i];
+
+		survey->moves_pointers |= fact->moves_pointer;
+		note_check(survey, &fact->check);
+		for (unsigned int arg = 0; fact->call != NULL && arg < XDPB_MAX_ARGS; arg++)
+			note_check(survey, &fact->call->checks[arg]);
+		if (fact->call != NULL && fact->call->helper != NULL)
+			note_helper(survey, fact->call->helper);
+	}
+}
+
+static void *
+lasting_copy(struct survey *survey, const void *pointers, uint32_t count)
+{
+	void *copy = xdpb_arena_alloc(survey->lowering->lasting, count + 1, sizeof(void *));
+
+	survey->failed |= copy == NULL;
+	if (copy != NULL && count != 0)
+		memcpy(copy, pointers, count * sizeof(void *));
+	return copy;
+}
+
+int
+xdpb_lower_survey(struct xdpb_lowering *lowering)
+{
+	const struct xdpb_analysis *analysis = lowering->analysis;
+	struct xdpb_compiled *compiled = lowering->compiled;
+	struct survey survey = {.lowering = lowering};
+
+	for (uint32_t i = 0; i < analysis->nodes.count; i++)
+		note_node(&survey, analysis->nodes.items[i]);
+	lowering->origins_in_memory = lowering->tracks_origins && survey.moves_pointers;
+
+	compiled->helpers = (const struct xdpb_helper **)lasting_copy(
+		&survey, (const void *)survey.helpers.items, survey.helpers.count);
+	compiled->helper_count = survey.helpers.count;
+	free((void *)survey.helpers.items);
+	compiled->scope.maps = (struct xdpb_map **)lasting_copy(
+		&survey, (const void *)analysis->maps, analysis->map_count);
+	compiled->scope.map_count = analysis->map_count;
+	compiled->site_count = compiled->guard_count;
+	compiled->sites = XDPB_ARENA_NEW(lowering->lasting, struct xdpb_site,
+	                                 compiled->guard_count +
+	                                         (size_t)MAX_SITES_IN_NODE * analysis->nodes.count);
+	lowering->lookup_tags =
+		XDPB_ARENA_NEW(lowering->lasting, uint64_t, (size_t)2 * XDPB_MAX_USED_MAPS);
+	if (survey.failed || compiled->sites == NULL || lowering->lookup_tags == NULL)
+		return -ENOMEM;
+
+	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++)
+		if (bit % XDPB_MAX_USED_MAPS < analysis->map_count)
+			lowering->lookup_tags[bit] = xdpb_origin_lookup_tag(analysis, bit);
+	return 0;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Machine code with labels, and the memory that it runs from. */
+#ifndef XDPB_ENGINE_RTE_ASSEMBLER_H
+#define XDPB_ENGINE_RTE_ASSEMBLER_H
+
+#include "common/arena.h"
+
+struct xdpb_reference {
+	uint32_t end; /* of the 32-bit distance */
+	uint32_t label;
+};
+
+/* Ready when zeroed. Running out of memory only sets `failed`. */
+struct xdpb_assembler {
+	XDPB_VECTOR(uint8_t) bytes;
+	XDPB_VECTOR(uint32_t) labels;
+	XDPB_VECTOR(struct xdpb_reference) references;
+	bool failed;
+};
+
+void xdpb_assemble_bytes(struct xdpb_assembler *assembler, const void *bytes, size_t size);
+
+#define XDPB_ASSEMBLE(assembler, ...)                                  \
+	xdpb_assemble_bytes(assembler, (const uint8_t[]){__VA_ARGS__}, \
+	                    sizeof((const uint8_t[]){__VA_ARGS__}))
+
+/* The first of `count` new labels. */
+uint32_t xdpb_assemble_labels(struct xdpb_assembler *assembler, uint32_t count);
+void xdpb_assemble_here(struct xdpb_assembler *assembler, uint32_t label);
+
+/* Four bytes: the distance from their end to the label. */
+void xdpb_assemble_distance(struct xdpb_assembler *assembler, uint32_t label);
+
+/* Copies the code to memory that is executable and not writable; munmap() frees it. */
+uint8_t *xdpb_assemble_finish(struct xdpb_assembler *assembler);
+void xdpb_assembler_release(struct xdpb_assembler *assembler);
+
+#endif

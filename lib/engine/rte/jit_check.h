@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * rte_bpf's x86 JIT sizes its jumps in passes, and stops when two passes give code of one length.
+ * Rarely their layouts still differ, and the last pass then aims its jumps at the wrong bytes.
+ */
+#ifndef XDPB_ENGINE_RTE_JIT_CHECK_H
+#define XDPB_ENGINE_RTE_JIT_CHECK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <linux/bpf.h>
+
+enum xdpb_jit_finding {
+	XDPB_JIT_SOUND,   /* and it refers to nothing outside itself by distance */
+	XDPB_JIT_UNKNOWN, /* it is not what the JIT is known to make, or memory ran out */
+	XDPB_JIT_MISAIMED,
+};
+
+enum xdpb_jit_finding xdpb_jit_check(const struct bpf_insn *insns, uint32_t insn_count,
+                                     const uint8_t *code, size_t size);
+
+#endif

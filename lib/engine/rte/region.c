@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Hands each region to rte_bpf. */
+#include "engine/rte/region.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "engine/rte/jit_check.h"
+#include "engine/rte/translate.h"
+
+enum {
+	MAX_PADDING = 32
+};
+
+/* -EAGAIN if the same region with other padding may do better. */
+static int
+load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native)
+{
+	size_t size = 0;
+
+	region->program = xdpb_host_load(emitter->insns.items, emitter->insns.count,
+	                                 emitter->symbols.items, emitter->symbols.count);
+	if (region->program == NULL)
+		return errno == ENOMEM ? xdpb_fail_memory()
+		                       : xdpb_fail(EIO, "rte_bpf refused its translation: %s",
+		                                   strerror(errno));
+	if (!native)
+		return 0;
+
+	const uint8_t *code = xdpb_host_native_code(region->program, &size);
+	if (code == NULL)
+		return xdpb_fail(ENOTSUP,
+		                 "rte_bpf made no native code; the rte-interp engine needs none");
+
+	enum xdpb_jit_finding finding =
+		xdpb_jit_check(emitter->insns.items, emitter->insns.count, code, size);
+	region->relocatable = finding == XDPB_JIT_SOUND;
+	if (finding != XDPB_JIT_MISAIMED)
+		return 0;
+	xdpb_host_destroy(region->program);
+	region->program = NULL;
+	return -EAGAIN;
+}
+
+static int
+build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
+      struct xdpb_region *region, bool native)
+{
+	for (unsigned int padding = 0; padding < MAX_PADDING; padding++) {
+		int error = xdpb_translate(translator, start, region, padding);
+
+		if (error == 0)
+			error = load(region, &translator->emitter, native);
+		if (error != -EAGAIN)
+			return error;
+	}
+	return xdpb_fail(EIO,
+	                 "rte_bpf's JIT misplaces its jumps; the rte-interp engine needs no JIT");
+}
+
+int
+xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native)
+{
+	struct xdpb_partition partition;
+	int error = xdpb_partition(ir, &partition);
+
+	if (error != 0)
+		return error;
+	regions->exit_word = offsetof(struct xdpb_run, engine_area) + ir->stack_size;
+	regions->needs = ir->needs;
+	regions->loop_budget = ir->loop_budget;
+	if (regions->exit_word + (ir->variable_count + 1) * sizeof(uint64_t) > INT16_MAX)
+		return xdpb_fail(E2BIG,
+		                 "its stack and the origins of its pointers need more than 32 KB");
+
+	struct xdpb_translator translator = {
+		.emitter = {.ir = ir,
+	                    .favourite = XDPB_ARENA_NEW(&ir->arena, uint8_t, ir->variable_count),
+	                    .exit_word = regions->exit_word},
+		.partition = &partition,
+		.piece_at = XDPB_ARENA_NEW(&ir->arena, uint32_t, ir->blocks.count),
+	};
+	regions->items = calloc(partition.region_count, sizeof(*regions->items));
+	if (regions->items == NULL || translator.emitter.favourite == NULL ||
+	    translator.piece_at == NULL)
+		return xdpb_fail_memory();
+	regions->count = partition.region_count;
+
+	for (uint32_t i = 0; i < ir->blocks.count && error == 0; i++)
+		if (partition.region_at[i] != XDPB_NO_REGION)
+			error = build(&translator, ir->blocks.items[i],
+			              &regions->items[partition.region_at[i]], native);
+	xdpb_translator_release(&translator);
+	return error;
+}
+
+void
+xdpb_regions_release(struct xdpb_regions *regions)
+{
+	for (uint32_t i = 0; i < regions->count; i++) {
+		xdpb_host_destroy(regions->items[i].program);
+		free(regions->items[i].exits.items);
+	}
+	free(regions->items);
+}
