@@ -24,6 +24,7 @@ app_sources = files(
     'replay/replay.c',
     'replay/trace.c',
 )
+subdir('ctl')
 subdir('fwd')
 
 subdir('compare')

@@ -14,6 +14,7 @@ subdir('engine')
 subdir('runtime')
 subdir('mapfile')
 subdir('datapath')
+subdir('control')
 
 libxdpburst = both_libraries('xdpburst', lib_sources,
     include_directories: [public_include, private_include],

@@ -48,6 +48,7 @@ extern const struct command *const all_commands[]; /* Ends in NULL. */
 extern const struct command bench_command;
 extern const struct command check_command;
 extern const struct command compare_command;
+extern const struct command ctl_command;
 extern const struct command fwd_command;
 extern const struct command replay_command;
 

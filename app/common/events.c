@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "events.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,9 +65,11 @@ map_name(const struct xdpb_map *map)
 	return escape_string(info.name, strlen(info.name));
 }
 
-static void
-write_json(FILE *out, const struct xdpb_event *event, const char *map, const char *body)
+static json_t *
+describe(const struct xdpb_event *event)
 {
+	char *map = event->map != NULL ? map_name(event->map) : NULL;
+	char *body = map != NULL ? hex_text(event) : printk_text(event);
 	json_t *line = must(json_pack("{s:s, s:s*}", "event", kind_names[event->kind], "map", map));
 
 	if (event->kind == XDPB_EVENT_PERF)
@@ -76,26 +77,36 @@ write_json(FILE *out, const struct xdpb_event *event, const char *map, const cha
 	json_object_set_new(line, map != NULL ? "data" : "text", json_string(body));
 	if (event->lost > 0)
 		report_set_count(line, "lost", event->lost);
-	json_dumpf(line, out, 0);
-	fputc('\n', out);
-	json_decref(line);
+	free(body);
+	free(map);
+	return line;
 }
 
-static void
-write_text(const struct xdpb_event *event, const char *map, const char *body)
+void
+event_print(FILE *out, json_t *line, bool as_json)
 {
-	const char *kind = kind_names[event->kind];
+	const char *kind = "";
+	const char *map = NULL;
+	const char *body = "";
+	json_int_t cpu = -1;
+	json_int_t lost = 0;
 
+	if (as_json) {
+		json_dumpf(line, out, 0);
+		fputc('\n', out);
+		return;
+	}
+	json_unpack(line, "{s?s, s?s, s?s, s?s, s?I, s?I}", "event", &kind, "map", &map, "text",
+	            &body, "data", &body, "cpu", &cpu, "lost", &lost);
 	progress_clear();
-	if (event->lost > 0)
-		message_warning("%" PRIu64 " %s event%s lost", event->lost, kind,
-		                plural(event->lost));
+	if (lost > 0)
+		message_warning("%lld %s event%s lost", lost, kind, plural(lost));
 	if (map == NULL)
-		fprintf(stderr, "%s: %s\n", kind, body);
-	else if (event->kind == XDPB_EVENT_PERF)
-		fprintf(stderr, "%s %s[%u]: %s\n", kind, map, event->cpu, body);
+		fprintf(out, "%s: %s\n", kind, body);
+	else if (cpu >= 0)
+		fprintf(out, "%s %s[%lld]: %s\n", kind, map, cpu, body);
 	else
-		fprintf(stderr, "%s %s: %s\n", kind, map, body);
+		fprintf(out, "%s %s: %s\n", kind, map, body);
 }
 
 void
@@ -108,14 +119,9 @@ events_take(const struct xdpb_event *event, void *arg)
 	if (events->count_only)
 		return;
 
-	char *map = event->map != NULL ? map_name(event->map) : NULL;
-	char *body = map != NULL ? hex_text(event) : printk_text(event);
-	if (events->file != NULL)
-		write_json(events->file, event, map, body);
-	else
-		write_text(event, map, body);
-	free(body);
-	free(map);
+	json_t *line = describe(event);
+	event_print(events->file ?: stderr, line, events->file != NULL);
+	json_decref(line);
 }
 
 void

@@ -30,6 +30,9 @@ extern const struct option_spec event_option_specs[];
 /* Opens the file of --events, if any. */
 enum status events_open(struct events *events, struct outputs *outputs);
 
+/* Prints one of those JSON lines as it is, or as text. Its strings are escaped already. */
+void event_print(FILE *out, json_t *line, bool as_json);
+
 /* Shows one event. It is an xdpb_event_fn, whose `arg` is the struct events. */
 void events_take(const struct xdpb_event *event, void *arg);
 

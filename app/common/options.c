@@ -215,7 +215,8 @@ options_parse(const struct command *command, int argc, char **argv, void *config
 	while (parser.next < parser.end) {
 		const char *argument = *parser.next++;
 
-		if (options_ended || argument[0] != '-' || argument[1] == '\0') {
+		if (options_ended || argument[0] != '-' || argument[1] == '\0' ||
+		    isdigit((unsigned char)argument[1])) {
 			if (operands.count == command->max_operands)
 				options_fail(command, "unexpected operand '%s'", argument);
 			operands.items[operands.count++] = argument;

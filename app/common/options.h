@@ -3,7 +3,7 @@
  * Options as tables, which give both parsing and help.
  *
  * Names match exactly. A value follows as the next argument or after "=". Options and operands
- * mix freely until "--". A lone "-" is an operand.
+ * mix freely until "--". A lone "-" and a negative number are operands.
  */
 #ifndef XDPBURST_APP_OPTIONS_H
 #define XDPBURST_APP_OPTIONS_H
@@ -49,7 +49,7 @@ struct option_group {
 	size_t offset;
 };
 
-#define MAX_OPERANDS 4
+#define MAX_OPERANDS 8
 
 struct operands {
 	const char *items[MAX_OPERANDS];

@@ -3,6 +3,7 @@
 #define XDPB_COMMON_ERROR_H
 
 #include <errno.h>
+#include <string.h>
 
 /*
  * Sets the message of xdpb_last_error(), errno and rte_errno. Arguments may hold any bytes, and
@@ -19,5 +20,8 @@ void xdpb_set_error(int code, const char *format, ...) __attribute__((format(pri
 	})
 
 #define xdpb_fail_memory() xdpb_fail(ENOMEM, "out of memory")
+
+/* For a system call that has just failed. */
+#define xdpb_fail_system() xdpb_fail(errno, "%s", strerror(errno))
 
 #endif

@@ -33,12 +33,18 @@ write_string(const struct xdpb_writer *writer, const char *text, size_t length)
 }
 
 void
+xdpb_write_escaped(const struct xdpb_writer *writer, const char *text, size_t length)
+{
+	char safe[(4 * XDPB_NAME_SIZE) + 1];
+
+	xdpb_text_escape(safe, sizeof(safe), text, length);
+	write_string(writer, safe, strlen(safe));
+}
+
+void
 xdpb_write_name(const struct xdpb_writer *writer, const char *name)
 {
-	char safe[XDPB_NAME_SIZE];
-
-	xdpb_text_escape(safe, sizeof(safe), name, strlen(name));
-	write_string(writer, safe, strlen(safe));
+	xdpb_write_escaped(writer, name, strlen(name));
 }
 
 void

@@ -25,7 +25,10 @@ void xdpb_write_number(const struct xdpb_writer *writer, uint64_t number);
 /* A string, whatever bytes the name holds. xdpb_name_matches() knows it again. */
 void xdpb_write_name(const struct xdpb_writer *writer, const char *name);
 
-/* The same without quotes, for text. */
+/* Any bytes as a string, through xdpb_text_escape(). Past 2,048 of them it may be cut. */
+void xdpb_write_escaped(const struct xdpb_writer *writer, const char *text, size_t length);
+
+/* A name without quotes, for text. */
 void xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name);
 
 void xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size);

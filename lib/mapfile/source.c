@@ -17,12 +17,6 @@ enum {
 	FIRST_READ_SIZE = 64 * 1024
 };
 
-static int
-fail_system(void)
-{
-	return xdpb_fail(errno, "%s", strerror(errno));
-}
-
 /* Reads to the end, since a pipe has no size. */
 static int
 read_all(struct xdpb_source *source, FILE *file)
@@ -30,7 +24,7 @@ read_all(struct xdpb_source *source, FILE *file)
 	struct stat status;
 
 	if (fstat(fileno(file), &status) != 0)
-		return fail_system();
+		return xdpb_fail_system();
 	for (size_t capacity = FIRST_READ_SIZE;; capacity = MIN(capacity * 2, MAX_FILE_SIZE + 1)) {
 		if (MAX(source->length, (uint64_t)status.st_size) > MAX_FILE_SIZE)
 			return xdpb_fail(E2BIG, "it is past the limit of 4 GiB for a map file");
@@ -42,7 +36,7 @@ read_all(struct xdpb_source *source, FILE *file)
 		source->length += fread(grown + source->length, 1, capacity - source->length, file);
 		grown[source->length] = '\0';
 		if (ferror(file))
-			return fail_system();
+			return xdpb_fail_system();
 		if (feof(file))
 			return 0;
 		if (memmem(grown, FIRST_READ_SIZE, "\0\0\0\0\0\0\0\0", 8) != NULL)
@@ -117,7 +111,7 @@ xdpb_source_read(struct xdpb_source *source, const char *path)
 
 	*source = (struct xdpb_source){0};
 	if (file == NULL)
-		return fail_system();
+		return xdpb_fail_system();
 
 	int err = read_all(source, file);
 	fclose(file);

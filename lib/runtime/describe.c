@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A program as JSON. A NULL from jansson makes each enclosing call fail in turn. */
-#include <string.h>
+#include "runtime/describe.h"
 
-#include <jansson.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "runtime/holder.h"
 #include "runtime/load.h"
 
 enum {
-	MAX_TEXT = 1024,
+	MAX_TEXT = 4096,
 	SECONDS_DIGITS = 6,
 };
 
-static json_t *
-text(const char *raw)
+json_t *
+xdpb_describe_text(const char *raw)
 {
 	char safe[MAX_TEXT];
 
@@ -22,12 +21,21 @@ text(const char *raw)
 	                   : NULL;
 }
 
-static json_t *
-append(json_t *list, json_t *item)
+json_t *
+xdpb_describe_append(json_t *list, json_t *item)
 {
 	if (json_array_append_new(list, item) == 0)
 		return list;
 	json_decref(list);
+	return NULL;
+}
+
+json_t *
+xdpb_describe_set(json_t *object, const char *key, json_t *value)
+{
+	if (json_object_set_new(object, key, value) == 0)
+		return object;
+	json_decref(object);
 	return NULL;
 }
 
@@ -36,11 +44,12 @@ describe_site(const struct xdpb_site *site)
 {
 	bool located = site->file != NULL;
 
-	return json_pack("{s:o, s:o*, s:I, s:o*, s:o*, s:o*, s:I}", "check", text(site->check),
-	                 "function", text(site->function), "instruction", (json_int_t)site->insn,
-	                 "file", text(site->file), "line",
+	return json_pack("{s:o, s:o*, s:I, s:o*, s:o*, s:o*, s:I}", "check",
+	                 xdpb_describe_text(site->check), "function",
+	                 xdpb_describe_text(site->function), "instruction", (json_int_t)site->insn,
+	                 "file", xdpb_describe_text(site->file), "line",
 	                 located ? json_integer(site->line) : NULL, "source",
-	                 located ? text(site->source) : NULL, "failures",
+	                 located ? xdpb_describe_text(site->source) : NULL, "failures",
 	                 (json_int_t)__atomic_load_n(&site->failures, __ATOMIC_RELAXED));
 }
 
@@ -50,7 +59,7 @@ describe_sites(const struct xdpb_compiled *compiled, uint32_t first, uint32_t en
 	json_t *list = json_array();
 
 	for (uint32_t i = first; i < end; i++)
-		list = append(list, describe_site(&compiled->sites[i]));
+		list = xdpb_describe_append(list, describe_site(&compiled->sites[i]));
 	return list;
 }
 
@@ -62,10 +71,11 @@ describe_helpers(const struct xdpb_compiled *compiled)
 	for (uint32_t i = 0; i < compiled->helper_count; i++) {
 		const struct xdpb_helper *helper = compiled->helpers[i];
 
-		list = append(list, json_pack("{s:s, s:b, s:b}", "name", helper->name, "uses_clock",
-		                              (helper->flags & XDPB_HELPER_USES_CLOCK) != 0,
-		                              "uses_random",
-		                              (helper->flags & XDPB_HELPER_USES_RANDOM) != 0));
+		list = xdpb_describe_append(
+			list,
+			json_pack("{s:s, s:b, s:b}", "name", helper->name, "uses_clock",
+		                  (helper->flags & XDPB_HELPER_USES_CLOCK) != 0, "uses_random",
+		                  (helper->flags & XDPB_HELPER_USES_RANDOM) != 0));
 	}
 	return list;
 }
@@ -76,7 +86,7 @@ describe_maps(const struct xdpb_scope *scope)
 	json_t *list = json_array();
 
 	for (uint32_t i = 0; i < scope->map_count; i++)
-		list = append(list, text(scope->maps[i]->def.name));
+		list = xdpb_describe_append(list, xdpb_describe_text(scope->maps[i]->def.name));
 	return list;
 }
 
@@ -90,7 +100,8 @@ describe_reach(const struct xdpb_program *program)
 	if (xdpb_program_reach((struct xdpb_program *)program, &reach) == 0)
 		list = json_array();
 	for (uint32_t i = 1; i < reach.programs.count; i++)
-		list = append(list, text(reach.programs.items[i].program->def->name));
+		list = xdpb_describe_append(
+			list, xdpb_describe_text(reach.programs.items[i].program->def->name));
 	xdpb_reach_free(&reach);
 	return list;
 }
@@ -112,23 +123,67 @@ describe_loaded(const struct xdpb_program *program)
 	                 "reaches", describe_reach(program));
 }
 
-char *
-xdpb_program_describe(const struct xdpb_program *program)
+json_t *
+xdpb_describe_program(const struct xdpb_program *program)
 {
 	const struct xdpb_image_program *def = program->def;
-	char *result = NULL;
 
 	pthread_mutex_lock(&program->object->lock);
 	bool loaded = program->compiled != NULL;
-	json_t *root =
-		json_pack("{s:o, s:o, s:I, s:s, s:b, s:b}", "name", text(def->name), "section",
-	                  text(def->section), "id", (json_int_t)program->target.id, "attach",
-	                  xdpb_attach_name(def->attach), "frags", def->frags, "loaded", loaded);
-	if (!loaded || json_object_update_new(root, describe_loaded(program)) == 0)
-		result = json_dumps(root, JSON_REAL_PRECISION(SECONDS_DIGITS));
+	json_t *root = json_pack(
+		"{s:o, s:o, s:I, s:s, s:b, s:b}", "name", xdpb_describe_text(def->name), "section",
+		xdpb_describe_text(def->section), "id", (json_int_t)program->target.id, "attach",
+		xdpb_attach_name(def->attach), "frags", def->frags, "loaded", loaded);
+	if (loaded && json_object_update_new(root, describe_loaded(program)) != 0) {
+		json_decref(root);
+		root = NULL;
+	}
 	pthread_mutex_unlock(&program->object->lock);
+	return root;
+}
+
+char *
+xdpb_program_describe(const struct xdpb_program *program)
+{
+	json_t *root = xdpb_describe_program(program);
+	char *result = json_dumps(root, JSON_REAL_PRECISION(SECONDS_DIGITS));
+
 	json_decref(root);
 	if (result == NULL)
 		xdpb_object_blame(program->object, xdpb_fail_memory());
 	return result;
+}
+
+json_t *
+xdpb_describe_usage(json_t *object, const struct xdpb_map *map)
+{
+	struct xdpb_map_usage usage;
+
+	if (!xdpb_map_get_usage(map, &usage))
+		return object;
+	object = xdpb_describe_set(object, "entries", json_integer((json_int_t)usage.entries));
+	object = xdpb_describe_set(object, "evictions", json_integer((json_int_t)usage.evictions));
+	return xdpb_describe_set(object, "refusals", json_integer((json_int_t)usage.refusals));
+}
+
+json_t *
+xdpb_describe_faults(json_t *list, struct xdpb_object *object)
+{
+	pthread_mutex_lock(&object->lock);
+	for (uint32_t i = 0; i < object->image->program_count; i++) {
+		const struct xdpb_program *program = &object->programs[i];
+		const struct xdpb_compiled *compiled = program->compiled;
+
+		for (uint32_t j = 0; compiled != NULL && j < compiled->site_count; j++) {
+			const struct xdpb_site *site = &compiled->sites[j];
+
+			if (__atomic_load_n(&site->failures, __ATOMIC_RELAXED) == 0)
+				continue;
+			list = xdpb_describe_append(
+				list, xdpb_describe_set(describe_site(site), "program",
+			                                xdpb_describe_text(program->def->name)));
+		}
+	}
+	pthread_mutex_unlock(&object->lock);
+	return list;
 }

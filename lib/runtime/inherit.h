@@ -25,7 +25,11 @@ struct xdpb_legacy {
 	bool reset_all;
 };
 
-/* Errors: those of xdpb_object_open(); EEXIST, a map cannot be carried over and is not reset. */
+/*
+ * The engine is by default the first predecessor's.
+ *
+ * Errors: those of xdpb_object_open(); EEXIST, a map cannot be carried over and is not reset.
+ */
 struct xdpb_object *xdpb_object_open_heir(const char *name, const void *bytes, size_t length,
                                           const struct xdpb_object_opts *opts,
                                           const struct xdpb_legacy *legacy);

@@ -2,25 +2,16 @@
 #include "runtime/load.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "runtime/holder.h"
-
-static uint64_t
-nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return ((uint64_t)now.tv_sec * 1000000000) + (uint64_t)now.tv_nsec;
-}
 
 static int
 compile(struct xdpb_program *program)
 {
 	const struct xdpb_object *object = program->object;
-	uint64_t start = nanoseconds();
+	uint64_t start = xdpb_clock_ns();
 
 	program->code = xdpb_image_link(object->image, (uint32_t)(program - object->programs));
 	if (program->code == NULL)
@@ -36,7 +27,7 @@ compile(struct xdpb_program *program)
 	});
 	if (program->compiled == NULL)
 		return -errno;
-	program->load_nanoseconds = nanoseconds() - start;
+	program->load_nanoseconds = xdpb_clock_ns() - start;
 	return 0;
 }
 

@@ -25,7 +25,8 @@ xdpb_object_blame(const struct xdpb_object *object, int result)
 }
 
 static int
-take_options(struct xdpb_object *object, const struct xdpb_object_opts *given)
+take_options(struct xdpb_object *object, const struct xdpb_object_opts *given,
+             const struct xdpb_legacy *legacy)
 {
 	struct xdpb_object_opts opts;
 	int err = xdpb_sized_read(&opts, sizeof(opts), given);
@@ -42,7 +43,10 @@ take_options(struct xdpb_object *object, const struct xdpb_object_opts *given)
 	if (object->cpus == 0)
 		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
 	object->loop_budget = opts.loop_budget != 0 ? opts.loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
-	object->engine = xdpb_engine_find(opts.engine);
+	if (opts.engine == NULL && legacy->predecessor_count != 0)
+		object->engine = legacy->predecessors[0]->engine;
+	else
+		object->engine = xdpb_engine_find(opts.engine);
 	return object->engine != NULL ? 0 : -errno;
 }
 
@@ -147,7 +151,7 @@ create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts
 	object->image = image;
 	pthread_mutex_init(&object->lock, NULL);
 
-	int err = take_options(object, opts);
+	int err = take_options(object, opts, legacy);
 	if (err == 0)
 		err = create_programs(object);
 	if (err == 0)
@@ -178,6 +182,12 @@ xdpb_object_open_heir(const char *name, const void *bytes, size_t length,
                       const struct xdpb_object_opts *opts, const struct xdpb_legacy *legacy)
 {
 	return create(name, xdpb_image_open(bytes, length), opts, legacy);
+}
+
+const char *
+xdpb_object_name(const struct xdpb_object *object)
+{
+	return object->name;
 }
 
 void

@@ -46,6 +46,9 @@ XDPB_API struct xdpb_object *xdpb_object_open_memory(const char *name, const voi
 /** Frees the object, its programs and its maps. No data path may still use them. Takes NULL. */
 XDPB_API void xdpb_object_close(struct xdpb_object *object);
 
+/** The path or the name that it was opened with. */
+XDPB_API const char *xdpb_object_name(const struct xdpb_object *object);
+
 /** Walks the XDP programs: pass NULL for the first. NULL follows the last. */
 XDPB_API struct xdpb_program *xdpb_object_next_program(struct xdpb_object *object,
                                                        struct xdpb_program *previous);

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+app_sources += files(
+    'connection.c',
+    'ctl.c',
+    'follow.c',
+    'pcapng.c',
+    'request.c',
+    'sockets.c',
+    'verbs.c',
+    'view.c',
+)

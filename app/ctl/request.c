@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Building a request from the words of a command line. */
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "connection.h"
+#include "report.h"
+
+#define HEX_PREFIX "hex:"
+#define MAX_FILE_SIZE ((size_t)1 << 30)
+
+void
+request_start(struct request *request, const char *command)
+{
+	*request = (struct request){0};
+	request->out = must(open_memstream(&request->line, &request->length));
+	fprintf(request->out, "{\"version\":1,\"command\":\"%s\"", command);
+}
+
+static void
+write_json(FILE *out, json_t *value)
+{
+	json_dumpf(value, out, JSON_ENCODE_ANY | JSON_COMPACT);
+	json_decref(value);
+}
+
+void
+request_json(struct request *request, const char *name, json_t *value)
+{
+	if (value == NULL)
+		return;
+	fprintf(request->out, ",\"%s\":", name);
+	write_json(request->out, value);
+}
+
+void
+request_text(struct request *request, const char *name, const char *text)
+{
+	request_json(request, name, text != NULL ? report_string(text) : NULL);
+}
+
+static enum status
+write_bytes(FILE *out, const char *what, const char *word)
+{
+	const char *separator = "";
+
+	fputc('[', out);
+	for (const char *at = word + strlen(HEX_PREFIX); *(at += strspn(at, " :")) != '\0';
+	     at += 2) {
+		if (!isxdigit((unsigned char)at[0]) || !isxdigit((unsigned char)at[1]))
+			return FAIL(STATUS_USAGE, "%s: '%s' is not pairs of hexadecimal digits",
+			            what, word);
+		fprintf(out, "%s\"0x%.2s\"", separator, at);
+		separator = ",";
+	}
+	fputc(']', out);
+	return STATUS_OK;
+}
+
+static enum status
+write_value(FILE *out, const char *what, const char *word)
+{
+	json_error_t error;
+
+	if (strncmp(word, HEX_PREFIX, strlen(HEX_PREFIX)) == 0)
+		return write_bytes(out, what, word);
+
+	json_t *parsed = json_loads(word, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
+	if (parsed != NULL) {
+		json_decref(parsed);
+		/* As it was typed, on one line. */
+		for (const char *at = word; *at != '\0'; at++)
+			fputc(*at == '\n' ? ' ' : *at, out);
+		return STATUS_OK;
+	}
+	if (word[0] == '{' || word[0] == '[' || word[0] == '"')
+		return FAIL(STATUS_USAGE, "%s: %s is not JSON: %s", what, word, error.text);
+
+	json_t *text = json_string(word);
+	if (text == NULL)
+		return FAIL(STATUS_USAGE, "%s: '%s' is not UTF-8", what, word);
+	write_json(out, text);
+	return STATUS_OK;
+}
+
+void
+request_value(struct request *request, const char *name, const char *word)
+{
+	if (word == NULL || request->status != STATUS_OK)
+		return;
+	fprintf(request->out, ",\"%s\":", name);
+	request->status = write_value(request->out, name, word);
+}
+
+static enum status
+write_assignment(FILE *out, const char *word)
+{
+	const char *equals = strchr(word, '=');
+
+	if (equals == NULL || equals == word)
+		return FAIL(STATUS_USAGE, "--set takes GLOBAL=VALUE, not '%s'", word);
+
+	char *name = must(strndup(word, equals - word));
+	write_json(out, report_string(name));
+	fputc(':', out);
+
+	enum status status = write_value(out, name, equals + 1);
+	free(name);
+	return status;
+}
+
+void
+request_assignments(struct request *request, const char *name, const char *const *words)
+{
+	if (words == NULL)
+		return;
+	fprintf(request->out, ",\"%s\":{", name);
+	for (size_t i = 0; words[i] != NULL && request->status == STATUS_OK; i++) {
+		fputs(i > 0 ? "," : "", request->out);
+		request->status = write_assignment(request->out, words[i]);
+	}
+	fputc('}', request->out);
+}
+
+static enum status
+read_whole(struct attachment *file, FILE *in, const char *path)
+{
+	for (size_t capacity = 64 * 1024; !feof(in); capacity *= 2) {
+		if (capacity > MAX_FILE_SIZE)
+			capacity = MAX_FILE_SIZE + 1;
+		file->bytes = must(realloc(file->bytes, capacity));
+		file->size += fread(file->bytes + file->size, 1, capacity - file->size, in);
+		if (ferror(in))
+			return FAIL(STATUS_USAGE, "%s: %s", path, strerror(errno));
+		if (file->size > MAX_FILE_SIZE)
+			return FAIL(STATUS_USAGE, "%s: it is past the limit of 1 GiB", path);
+	}
+	return STATUS_OK;
+}
+
+void
+request_file(struct request *request, const char *name, const char *path)
+{
+	if (path == NULL || request->status != STATUS_OK)
+		return;
+
+	struct attachment *file = &request->attachments[request->attachment_count++];
+	bool is_stdin = strcmp(path, "-") == 0;
+	FILE *in = fopen(is_stdin ? "/dev/stdin" : path, "rbe");
+	if (in == NULL) {
+		request->status = FAIL(STATUS_USAGE, "%s: %s", path, strerror(errno));
+		return;
+	}
+	request->status = read_whole(file, in, path);
+	fclose(in);
+	request_json(request, name,
+	             must(json_pack("{s:o, s:I}", "name",
+	                            report_string(is_stdin ? "standard input" : path), "size",
+	                            (json_int_t)file->size)));
+}

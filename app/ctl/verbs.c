@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The verbs that make one request and print its answer. */
+#include "verbs.h"
+
+#include "outputs.h"
+#include "report.h"
+
+void
+session_request(const struct session *session, struct request *request, const char *command)
+{
+	request_start(request, command);
+	request_text(request, "port", session->config.port);
+}
+
+static enum status
+print_result(struct session *session, struct request *request)
+{
+	json_t *result = NULL;
+	enum status status = connection_call(&session->connection, request, &result);
+
+	if (status == STATUS_OK && (session->config.shared.json || json_object_size(result) > 0))
+		report_print(stdout, result, session->config.shared.json);
+	json_decref(result);
+	return status;
+}
+
+/* Writes the text of an answer to a file that appears whole or not at all; "-" is no file. */
+static enum status
+write_text(struct session *session, struct request *request, const char *path)
+{
+	struct outputs outputs = {0};
+	json_t *result = NULL;
+	enum status status = connection_call(&session->connection, request, &result);
+	const json_t *text = json_object_get(result, "text");
+	FILE *out = status == STATUS_OK ? outputs_open(&outputs, path) : NULL;
+
+	if (out != NULL) {
+		fputs(json_string_value(text) ?: "", out);
+		status = outputs_commit(&outputs);
+	} else if (status == STATUS_OK) {
+		status = STATUS_USAGE;
+	}
+	outputs_close(&outputs);
+	json_decref(result);
+	return status;
+}
+
+/* Keys and values are never parsed here: they may hold numbers past 63 bits. */
+static enum status
+print_values(struct session *session, struct request *request)
+{
+	const char *result = NULL;
+
+	if (!session->config.shared.json) {
+		request_text(request, "format", "text");
+		return write_text(session, request, "-");
+	}
+
+	enum status status = connection_call_raw(&session->connection, request, &result);
+	if (status == STATUS_OK)
+		puts(result);
+	return status;
+}
+
+/* In text, a table of the chosen columns. */
+static enum status
+print_list(struct session *session, const char *command, const char *list,
+           const char *const *columns)
+{
+	struct request request;
+	json_t *result = NULL;
+	const json_t *item;
+	size_t i;
+
+	session_request(session, &request, command);
+	if (session->config.shared.json)
+		return print_result(session, &request);
+
+	enum status status = connection_call(&session->connection, &request, &result);
+	json_t *rows = must(json_array());
+	json_array_foreach(json_object_get(result, list), i, item) {
+		json_t *row = must(json_object());
+
+		for (const char *const *column = columns; *column != NULL; column++)
+			json_object_set(row, *column, json_object_get(item, *column));
+		json_array_append_new(rows, row);
+	}
+	if (json_array_size(rows) > 0)
+		report_print(stdout, rows, false);
+	json_decref(rows);
+	json_decref(result);
+	return status;
+}
+
+enum status
+verb_port_list(struct session *session)
+{
+	static const char *const columns[] = {"name", "ifindex", "up", "program", "object", NULL};
+
+	return print_list(session, "port.list", "ports", columns);
+}
+
+enum status
+verb_prog_list(struct session *session)
+{
+	static const char *const columns[] = {"name",         "attach", "loaded", "engine",
+	                                      "instructions", "ports",  "object", NULL};
+
+	return print_list(session, "prog.list", "programs", columns);
+}
+
+enum status
+verb_map_list(struct session *session)
+{
+	static const char *const columns[] = {"name",       "type",        "key_size",
+	                                      "value_size", "max_entries", "entries",
+	                                      "ports",      "unsupported", NULL};
+
+	return print_list(session, "map.list", "maps", columns);
+}
+
+static json_t *
+maps_to_reset(const struct ctl_config *config)
+{
+	if (config->reset_all)
+		return json_true();
+
+	json_t *names = must(json_array());
+	for (size_t i = 0; i < config->resets.count; i++)
+		json_array_append_new(names, report_string(config->resets.items[i]));
+	return names;
+}
+
+enum status
+verb_prog_load(struct session *session)
+{
+	const struct shared_options *shared = &session->config.shared;
+	struct request request;
+
+	session_request(session, &request, "prog.load");
+	request_text(&request, "prog", shared->prog);
+	if (shared->engine != ENGINE_UNCHANGED)
+		request_text(&request, "engine", engine_names[shared->engine]);
+	request_json(&request, "reset", maps_to_reset(&session->config));
+	request_assignments(&request, "set", shared->globals.items);
+	request_file(&request, "object_file", session->operands[0]);
+	request_file(&request, "map_file", shared->maps);
+	return print_result(session, &request);
+}
+
+enum status
+verb_prog_unload(struct session *session)
+{
+	struct request request;
+
+	session_request(session, &request, "prog.unload");
+	return print_result(session, &request);
+}
+
+static void
+request_entry(const struct session *session, struct request *request, const char *command,
+              const char *key)
+{
+	session_request(session, request, command);
+	request_text(request, "map", session->operands[0]);
+	request_value(request, "key", key);
+}
+
+enum status
+verb_map_lookup(struct session *session)
+{
+	struct request request;
+
+	request_entry(session, &request, "map.lookup", session->operands[1]);
+	return print_values(session, &request);
+}
+
+enum status
+verb_map_update(struct session *session)
+{
+	bool has_key = session->operands[2] != NULL;
+	struct request request;
+
+	request_entry(session, &request, "map.update", has_key ? session->operands[1] : NULL);
+	request_value(&request, "value", session->operands[has_key ? 2 : 1]);
+	request_text(&request, "if", condition_names[session->config.condition]);
+	return print_result(session, &request);
+}
+
+enum status
+verb_map_delete(struct session *session)
+{
+	struct request request;
+
+	request_entry(session, &request, "map.delete", session->operands[1]);
+	return print_result(session, &request);
+}
+
+enum status
+verb_map_dump(struct session *session)
+{
+	struct request request;
+
+	request_entry(session, &request, "map.dump", NULL);
+	request_text(&request, "format", session->config.shared.json ? "file" : "text");
+	return write_text(session, &request, "-");
+}
+
+enum status
+verb_map_load(struct session *session)
+{
+	struct request request;
+
+	session_request(session, &request, "map.load");
+	request_text(&request, "map", session->operands[1]);
+	request_file(&request, "map_file", session->operands[0]);
+	return print_result(session, &request);
+}
+
+enum status
+verb_global_get(struct session *session)
+{
+	struct request request;
+
+	session_request(session, &request, "global.get");
+	request_text(&request, "name", session->operands[0]);
+	return print_values(session, &request);
+}
+
+enum status
+verb_global_set(struct session *session)
+{
+	struct request request;
+
+	session_request(session, &request, "global.set");
+	request_text(&request, "name", session->operands[0]);
+	request_value(&request, "value", session->operands[1]);
+	return print_result(session, &request);
+}
+
+enum status
+verb_state_save(struct session *session)
+{
+	const char *path = session->operands[0];
+	struct request request;
+
+	if (path == NULL && session->config.port != NULL)
+		return FAIL(STATUS_USAGE, "'state save' takes --port only with a FILE");
+	session_request(session, &request, path == NULL ? "state.save" : "map.dump");
+	if (path == NULL)
+		return print_result(session, &request);
+	request_text(&request, "format", "state");
+	return write_text(session, &request, path);
+}
+
+enum status
+verb_metrics(struct session *session)
+{
+	struct request request;
+
+	request_start(&request, "metrics");
+	return write_text(session, &request, session->operands[0] ?: "-");
+}

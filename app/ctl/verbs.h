@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What `xdpburst ctl` can be told to do. ctl.c has the table. */
+#ifndef XDPBURST_APP_CTL_VERBS_H
+#define XDPBURST_APP_CTL_VERBS_H
+
+#include "connection.h"
+#include "shared_options.h"
+
+#define ENGINE_UNCHANGED UINT32_MAX
+
+struct ctl_config {
+	struct shared_options shared;
+	const char *socket;
+	const char *port;
+	struct string_list resets;
+	bool reset_all;
+	unsigned int condition; /* An index into condition_names. */
+	struct string_list actions;
+	uint32_t snaplen;
+	uint32_t interval_ms;
+	uint64_t count; /* 0 for no end. */
+};
+
+extern const char *const condition_names[];
+
+struct session {
+	struct ctl_config config;
+	const char *const *operands; /* Those after the verb's words, and then NULLs. */
+	struct connection connection;
+};
+
+/* request_start(), with --port. */
+void session_request(const struct session *session, struct request *request, const char *command);
+
+/* For the verbs that go on: whether --count and the output allow more, and whether a wait ends
+ * them. */
+bool session_wants_more(const struct session *session, uint64_t shown);
+bool session_has_ended(enum arrival arrival);
+
+enum status verb_port_list(struct session *session);
+enum status verb_prog_list(struct session *session);
+enum status verb_prog_load(struct session *session);
+enum status verb_prog_unload(struct session *session);
+enum status verb_map_list(struct session *session);
+enum status verb_map_lookup(struct session *session);
+enum status verb_map_update(struct session *session);
+enum status verb_map_delete(struct session *session);
+enum status verb_map_dump(struct session *session);
+enum status verb_map_load(struct session *session);
+enum status verb_global_get(struct session *session);
+enum status verb_global_set(struct session *session);
+enum status verb_state_save(struct session *session);
+enum status verb_metrics(struct session *session);
+
+enum status verb_stats(struct session *session);
+enum status verb_watch(struct session *session);
+
+enum status verb_events(struct session *session);
+enum status verb_capture(struct session *session);
+
+#endif

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "control/request.h"
+
+enum {
+	READ_SIZE = 256 * 1024,
+	MAX_BACKLOG = 1 << 20,
+	TURN_NS = 2 * 1000 * 1000, /* after which other clients come first */
+};
+
+void
+xdpb_client_close(struct xdpb_client *client)
+{
+	struct xdpb_control *control = client->control;
+
+	for (size_t i = 0; i < XDPB_MAX_CLIENTS; i++)
+		if (control->clients[i] == client)
+			control->clients[i] = NULL;
+	xdpb_capture_free(client->capture);
+	/* Closing is not enough while a child process holds a copy of the descriptor. */
+	epoll_ctl(control->epoll_fd, EPOLL_CTL_DEL, client->fd, NULL);
+	close(client->fd);
+	if (client->out != NULL)
+		fclose(client->out);
+	free(client->input.bytes);
+	free(client->output.bytes);
+	free(client);
+}
+
+static bool
+is_streaming(const struct xdpb_client *client)
+{
+	return client->follows_events || client->capture != NULL;
+}
+
+/* One that waits for events is silent by design, so it is the last to go. */
+static bool
+is_idler(const struct xdpb_client *first, const struct xdpb_client *second)
+{
+	if (is_streaming(first) != is_streaming(second))
+		return is_streaming(second);
+	return first->last_turn < second->last_turn;
+}
+
+static struct xdpb_client **
+find_place(struct xdpb_control *control)
+{
+	struct xdpb_client **idlest = control->clients;
+
+	for (size_t i = 0; i < XDPB_MAX_CLIENTS; i++) {
+		if (control->clients[i] == NULL)
+			return &control->clients[i];
+		if (is_idler(control->clients[i], *idlest))
+			idlest = &control->clients[i];
+	}
+
+	struct xdpb_client *client = *idlest;
+	xdpb_request_dismiss(
+		client, XDPB_FAILURE_UNAVAILABLE,
+		xdpb_fail(EUSERS, "closed to make way: the limit is %d clients", XDPB_MAX_CLIENTS));
+	send(client->fd, xdpb_buffer_front(&client->output), client->output.length, MSG_NOSIGNAL);
+	xdpb_client_close(client);
+	return idlest;
+}
+
+void
+xdpb_client_admit(struct xdpb_control *control, int fd)
+{
+	struct xdpb_client *client = calloc(1, sizeof(*client));
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
+
+	if (client == NULL) {
+		close(fd);
+		return;
+	}
+	client->control = control;
+	client->fd = fd;
+	client->interest = event.events;
+	client->last_turn = ++control->activity;
+	client->out = xdpb_buffer_stream(&client->output);
+	if (client->out != NULL && epoll_ctl(control->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0)
+		*find_place(control) = client;
+	else
+		xdpb_client_close(client);
+}
+
+bool
+xdpb_client_is_behind(const struct xdpb_client *client)
+{
+	return client->output.length >= MAX_BACKLOG;
+}
+
+void
+xdpb_client_write_hex(struct xdpb_client *client, const void *bytes, size_t length)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	putc_unlocked('"', client->out);
+	for (const uint8_t *at = bytes; length-- > 0; at++) {
+		putc_unlocked(digits[*at >> 4], client->out);
+		putc_unlocked(digits[*at & 15], client->out);
+	}
+	putc_unlocked('"', client->out);
+}
+
+static void
+receive(struct xdpb_client *client)
+{
+	char *room = xdpb_buffer_reserve(&client->input, READ_SIZE);
+
+	if (room == NULL) {
+		xdpb_request_dismiss(client, XDPB_FAILURE_UNAVAILABLE, xdpb_fail_memory());
+		return;
+	}
+
+	ssize_t count = recv(client->fd, room, READ_SIZE, 0);
+	if (count < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	client->has_work = true;
+	if (count > 0) {
+		client->input.length += (size_t)count;
+		return;
+	}
+	client->input_over = true;
+	/* The last line needs no newline, but a file is whole or is nothing. */
+	if (client->awaited == 0) {
+		*room = '\n';
+		client->input.length++;
+	}
+}
+
+static void
+answer(struct xdpb_client *client)
+{
+	uint64_t end_ns = xdpb_clock_ns() + TURN_NS;
+
+	while (client->has_work && !xdpb_client_is_behind(client) && xdpb_clock_ns() < end_ns)
+		client->has_work = xdpb_request_answer_next(client);
+}
+
+/* False if the client is gone. */
+static bool
+transmit(struct xdpb_client *client)
+{
+	struct xdpb_buffer *output = &client->output;
+
+	if (fflush(client->out) != 0 || ferror(client->out))
+		return false;
+	if (output->length == 0)
+		return true;
+
+	ssize_t count = send(client->fd, xdpb_buffer_front(output), output->length, MSG_NOSIGNAL);
+	if (count < 0)
+		return errno == EAGAIN || errno == EINTR;
+	xdpb_buffer_take(output, (size_t)count);
+	client->last_turn = ++client->control->activity;
+	return true;
+}
+
+void
+xdpb_client_send(struct xdpb_client *client)
+{
+	struct epoll_event event = {.data.ptr = client};
+	bool alive = transmit(client);
+
+	/* Room to write is also the call to go on with requests that were left. */
+	if (client->output.length != 0 || client->has_work)
+		event.events |= EPOLLOUT;
+	if (!client->input_over && !client->has_work)
+		event.events |= EPOLLIN;
+	if (alive && event.events != client->interest)
+		alive = epoll_ctl(client->control->epoll_fd, EPOLL_CTL_MOD, client->fd, &event) ==
+		        0;
+	client->interest = event.events;
+	if (!alive || (event.events == 0 && !is_streaming(client)))
+		xdpb_client_close(client);
+}
+
+void
+xdpb_client_serve(struct xdpb_client *client, uint32_t epoll_events)
+{
+	bool hung_up = (epoll_events & (EPOLLHUP | EPOLLERR)) != 0;
+
+	if (hung_up && client->input_over && !client->has_work) {
+		xdpb_client_close(client);
+		return;
+	}
+	client->last_turn = ++client->control->activity;
+	if (!client->has_work && !client->input_over)
+		receive(client);
+	answer(client);
+	/* What a client sent before it left is still done, in order and to the end. */
+	if (hung_up) {
+		fflush(client->out);
+		xdpb_buffer_take(&client->output, client->output.length);
+	}
+	xdpb_client_send(client);
+}

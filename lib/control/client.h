@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One connection. Nothing here waits: what a client has not read stays in its buffer, and while
+ * that is full its requests stay unread and its events are counted as lost.
+ */
+#ifndef XDPB_CONTROL_CLIENT_H
+#define XDPB_CONTROL_CLIENT_H
+
+#include "control/buffer.h"
+#include "control/state.h"
+
+struct xdpb_capture;
+
+struct xdpb_client {
+	struct xdpb_control *control;
+	int fd;
+	uint32_t interest;  /* as epoll has it */
+	uint64_t last_turn; /* in the control's `activity` */
+	struct xdpb_buffer input;
+	size_t awaited; /* the whole size of a request whose files are still arriving */
+	struct xdpb_buffer output;
+	FILE *out;       /* adds to `output` */
+	bool has_work;   /* `input` may hold a whole request */
+	bool input_over; /* nothing more will be read */
+	bool follows_events;
+	uint64_t lost_events;
+	struct xdpb_capture *capture;
+};
+
+#define XDPB_FOR_EACH_CLIENT(client, control)                            \
+	for (struct xdpb_client **each_ = (control)->clients, *(client); \
+	     each_ < (control)->clients + XDPB_MAX_CLIENTS; each_++)     \
+		if (((client) = *each_) != NULL)
+
+/* Takes over `fd`. With no room left, the client that has been silent longest makes way. */
+void xdpb_client_admit(struct xdpb_control *control, int fd);
+
+/* Reads, answers for a short while, and writes. This and xdpb_client_send() may free the client. */
+void xdpb_client_serve(struct xdpb_client *client, uint32_t epoll_events);
+
+/* Sends as much as the socket takes. */
+void xdpb_client_send(struct xdpb_client *client);
+
+bool xdpb_client_is_behind(const struct xdpb_client *client);
+
+void xdpb_client_close(struct xdpb_client *client);
+
+/* Writes bytes as a JSON string of hexadecimal digits. */
+void xdpb_client_write_hex(struct xdpb_client *client, const void *bytes, size_t length);
+
+/* capture.c */
+
+/* Writes the packets that are waiting, until the client is behind. */
+void xdpb_capture_forward(struct xdpb_client *client);
+
+/* Takes NULL. */
+void xdpb_capture_free(struct xdpb_capture *capture);
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/commands.h"
+
+#include <unistd.h>
+
+#include "runtime/describe.h"
+
+static int
+hello(struct xdpb_request *request)
+{
+	json_t *names = json_array();
+
+	for (const struct xdpb_command *command = xdpb_commands; command->name != NULL; command++)
+		names = xdpb_describe_append(names, json_string(command->name));
+	return xdpb_request_reply(request,
+	                          json_pack("{s:i, s:s, s:i, s:o}", "version",
+	                                    XDPB_PROTOCOL_VERSION, "library", xdpb_version(), "pid",
+	                                    (int)getpid(), "commands", names));
+}
+
+#define P(name) (1U << XDPB_PARAM_##name)
+
+const struct xdpb_command xdpb_commands[] = {
+	{"hello", hello, 0, 0},
+	{"port.list", xdpb_command_port_list, 0, P(PORT)},
+	{"prog.list", xdpb_command_prog_list, 0, P(PORT)},
+	{"prog.load", xdpb_command_prog_load, P(OBJECT_FILE),
+         P(PORT) | P(PROG) | P(ENGINE) | P(MAP_FILE) | P(SET) | P(RESET)},
+	{"prog.unload", xdpb_command_prog_unload, 0, P(PORT)},
+	{"map.list", xdpb_command_map_list, 0, P(PORT)},
+	{"map.lookup", xdpb_command_map_lookup, P(MAP), P(PORT) | P(KEY) | P(FORMAT)},
+	{"map.update", xdpb_command_map_update, P(MAP),
+         P(PORT) | P(KEY) | P(VALUE) | P(VALUES) | P(IF)},
+	{"map.delete", xdpb_command_map_delete, P(MAP), P(PORT) | P(KEY)},
+	{"map.dump", xdpb_command_map_dump, 0, P(PORT) | P(MAP) | P(FORMAT)},
+	{"map.load", xdpb_command_map_load, P(MAP_FILE), P(PORT) | P(MAP)},
+	{"global.get", xdpb_command_global_get, 0, P(PORT) | P(NAME) | P(FORMAT)},
+	{"global.set", xdpb_command_global_set, P(NAME) | P(VALUE), P(PORT)},
+	{"state.save", xdpb_command_state_save, 0, 0},
+	{"stats", xdpb_command_stats, 0, 0},
+	{"metrics", xdpb_command_metrics, 0, 0},
+	{"events.follow", xdpb_command_events_follow, 0, 0},
+	{"capture.start", xdpb_command_capture_start, 0, P(PORT) | P(ACTIONS) | P(SNAPLEN)},
+	{"capture.stop", xdpb_command_capture_stop, 0, 0},
+	{0},
+};

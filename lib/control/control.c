@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A control's life, and its event loop. */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/error.h"
+#include "common/sized.h"
+#include "control/client.h"
+
+enum {
+	/* Programs wake nobody, so their events and captured packets are polled for. */
+	TICK_NS = 10 * 1000 * 1000,
+	ACCEPTS_PER_TURN = 16,
+};
+
+static int
+watch_fd(const struct xdpb_control *control, int *fd)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = fd};
+
+	if (*fd < 0 || epoll_ctl(control->epoll_fd, EPOLL_CTL_ADD, *fd, &event) != 0)
+		return xdpb_fail_system();
+	return 0;
+}
+
+static void
+set_ticking(struct xdpb_control *control, bool ticking)
+{
+	const struct timespec period = {.tv_nsec = ticking ? TICK_NS : 0};
+
+	if (ticking != control->ticking)
+		timerfd_settime(control->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+	control->ticking = ticking;
+}
+
+static int
+start(struct xdpb_control *control, const struct xdpb_control_opts *given)
+{
+	struct xdpb_control_opts *opts = &control->opts;
+	int err = xdpb_sized_read(opts, sizeof(*opts), given);
+
+	if (err == 0 && opts->state_path != NULL)
+		err = xdpb_state_choose(control, opts->state_path);
+	if (err != 0)
+		return err;
+	control->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (control->epoll_fd < 0)
+		return xdpb_fail_system();
+	control->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	err = watch_fd(control, &control->timer_fd);
+	if (err != 0)
+		return err;
+	set_ticking(control, opts->on_event != NULL);
+	if (opts->path == NULL)
+		return 0;
+	err = xdpb_listener_open(&control->listener, opts->path, opts->mode ?: S_IRUSR | S_IWUSR);
+	return err != 0 ? err : watch_fd(control, &control->listener.fd);
+}
+
+struct xdpb_control *
+xdpb_control_create(struct xdpb_datapath *datapath, const struct xdpb_control_opts *opts)
+{
+	struct xdpb_control *control = calloc(1, sizeof(*control));
+
+	if (control == NULL) {
+		(void)xdpb_fail_memory();
+		return NULL;
+	}
+	control->datapath = datapath;
+	control->listener = XDPB_NO_LISTENER;
+	control->epoll_fd = -1;
+	control->timer_fd = -1;
+	control->start_ns = xdpb_clock_ns();
+	xdpb_telemetry_add(control);
+
+	int err = start(control, opts);
+	if (err == 0)
+		return control;
+	xdpb_control_destroy(control);
+	xdpb_set_error(-err, "%s", xdpb_last_error());
+	return NULL;
+}
+
+void
+xdpb_control_destroy(struct xdpb_control *control)
+{
+	if (control == NULL)
+		return;
+	xdpb_telemetry_remove(control);
+	xdpb_listener_close(&control->listener);
+	XDPB_FOR_EACH_CLIENT(client, control)
+		xdpb_client_close(client);
+	xdpb_tenants_close(control);
+	if (control->timer_fd >= 0)
+		close(control->timer_fd);
+	if (control->epoll_fd >= 0)
+		close(control->epoll_fd);
+	free(control->state_path);
+	free(control);
+}
+
+int
+xdpb_control_fd(const struct xdpb_control *control)
+{
+	return control->epoll_fd;
+}
+
+static void
+accept_clients(struct xdpb_control *control)
+{
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		int fd = xdpb_listener_accept(&control->listener);
+
+		if (fd < 0)
+			break;
+		xdpb_client_admit(control, fd);
+	}
+}
+
+static void
+do_chores(struct xdpb_control *control)
+{
+	bool ticking = xdpb_tenants_evict(control) || control->opts.on_event != NULL;
+	struct xdpb_running running;
+
+	xdpb_control_running(control, &running);
+	for (uint32_t i = 0; i < running.count; i++)
+		xdpb_events_forward(control, running.objects[i]);
+	XDPB_FOR_EACH_CLIENT(client, control) {
+		if (client->capture == NULL && !client->follows_events)
+			continue;
+		ticking = true;
+		if (client->capture != NULL)
+			xdpb_capture_forward(client);
+		xdpb_client_send(client);
+	}
+	set_ticking(control, ticking);
+}
+
+int
+xdpb_control_serve(struct xdpb_control *control, int timeout_ms)
+{
+	struct epoll_event events[XDPB_MAX_CLIENTS + 2];
+	int count = epoll_wait(control->epoll_fd, events, RTE_DIM(events), timeout_ms);
+	bool knocking = false;
+	uint64_t ticks;
+
+	if (count < 0 && errno != EINTR)
+		return xdpb_fail_system();
+	for (int i = 0; i < count; i++) {
+		void *source = events[i].data.ptr;
+
+		if (source == &control->listener.fd)
+			knocking = true;
+		else if (source != &control->timer_fd)
+			xdpb_client_serve(source, events[i].events);
+		else if (read(control->timer_fd, &ticks, sizeof(ticks)) < 0 && errno != EAGAIN)
+			return xdpb_fail_system();
+	}
+	/* Last, since a new client may displace one of those above. */
+	if (knocking)
+		accept_clients(control);
+	do_chores(control);
+	return 0;
+}

@@ -1,0 +1,286 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands on maps and globals. Keys and values are written as in map files. */
+#include "common/error.h"
+#include "control/commands.h"
+#include "mapfile/dump.h"
+#include "mapfile/mapfile.h"
+#include "mapfile/scope.h"
+#include "runtime/choices.h"
+
+static int
+fail_no_map(const struct xdpb_running *running, const char *name)
+{
+	struct xdpb_choices choices = {.wanted = name};
+
+	for (uint32_t i = 0; i < running->count; i++)
+		for (uint32_t j = 0; j < running->objects[i]->maps.count; j++)
+			xdpb_choices_add(&choices, running->objects[i]->maps.items[j]->def.name);
+	return xdpb_fail(ENOENT, "no map is named '%s': %s", name, xdpb_choices_hint(&choices));
+}
+
+/* A port need be named only if its map is not the same as the others'. NULL after a failure. */
+static struct xdpb_map *
+find_map(struct xdpb_request *request)
+{
+	struct xdpb_running running;
+	struct xdpb_map *found = NULL;
+	const char *name = "";
+
+	if (xdpb_request_text(request, XDPB_PARAM_MAP, &name) != 0 ||
+	    xdpb_request_objects(request, &running) != 0)
+		return NULL;
+	for (uint32_t i = 0; i < running.count; i++) {
+		struct xdpb_map *map = xdpb_object_map_by_name(running.objects[i], name);
+
+		if (map != NULL && found != NULL && map != found) {
+			xdpb_request_fail_ambiguous(request, &running);
+			return NULL;
+		}
+		found = map ?: found;
+	}
+	if (found == NULL)
+		fail_no_map(&running, name);
+	return found;
+}
+
+/* Encodes the request's entry, or only its key, into the shape's buffers. */
+static int
+read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_value)
+{
+	struct xdpb_map *map = find_map(request);
+	struct xdpb_entry entry = {0};
+
+	if (map == NULL)
+		return -errno;
+	if (map->unsupported != NULL)
+		return xdpb_fail(EOPNOTSUPP, "map '%s': %s is not supported", map->def.name,
+		                 map->unsupported);
+	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
+		return xdpb_fail(EOPNOTSUPP, "map '%s' has no entries, only events to follow",
+		                 map->def.name);
+
+	int err = xdpb_shape_init(shape, &request->arena, map);
+	if (err != 0)
+		return err;
+	entry.fields[XDPB_FIELD_KEY] = request->params[XDPB_PARAM_KEY];
+	entry.fields[XDPB_FIELD_VALUE] = request->params[XDPB_PARAM_VALUE];
+	entry.fields[XDPB_FIELD_VALUES] = request->params[XDPB_PARAM_VALUES];
+	/* What a Bloom filter is asked for is a value. */
+	if (shape->storage == XDPB_STORAGE_BLOOM && !with_value) {
+		entry = (struct xdpb_entry){.fields[XDPB_FIELD_VALUE] =
+		                                    entry.fields[XDPB_FIELD_KEY]};
+		with_value = true;
+	}
+
+	struct xdpb_encoder encoder = {.object = xdpb_map_tie(map)->object};
+	err = (with_value ? xdpb_entry_encode : xdpb_entry_encode_key)(&entry, &encoder, shape);
+	xdpb_encoder_free(&encoder);
+	return err != 0 ? xdpb_fail(-err, "map '%s': %s", map->def.name, xdpb_last_error()) : 0;
+}
+
+/* The first of `formats` is JSON, and the others are sent as text. */
+static int
+choose_format(struct xdpb_request *request, const char *const *formats, uint32_t *format)
+{
+	int err = xdpb_request_choice(request, XDPB_PARAM_FORMAT, formats, format);
+
+	return err == 0 && *format != 0 ? xdpb_request_reply_text(request) : err;
+}
+
+static const char *const json_or_text[] = {"json", "text", NULL};
+
+/* A program must never see half of a value that it guards with a lock. */
+static uint64_t
+lock_flag(const struct xdpb_map *map)
+{
+	return map->def.has_lock ? BPF_F_LOCK : 0;
+}
+
+static int
+judge(struct xdpb_request *request, int result)
+{
+	bool is_no = result == -ENOENT || result == -EEXIST || result == -E2BIG ||
+	             result == -ENOSPC || result == -EACCES;
+
+	return is_no ? xdpb_request_refuse(request, result) : result;
+}
+
+int
+xdpb_command_map_lookup(struct xdpb_request *request)
+{
+	struct xdpb_shape shape;
+	uint32_t as_text = 0;
+	int err = read_entry(request, &shape, false);
+
+	if (err == 0)
+		err = choose_format(request, json_or_text, &as_text);
+	if (err == 0)
+		err = judge(request,
+		            xdpb_map_control_lookup(shape.map, shape.key_bytes, shape.value_bytes,
+		                                    lock_flag(shape.map)));
+	if (err != 0)
+		return err;
+	xdpb_dump_entry(&shape, request->out, as_text ? XDPB_DUMP_TEXT : XDPB_DUMP_LINE);
+	fputs(as_text ? "\n" : "", request->out);
+	return 0;
+}
+
+int
+xdpb_command_map_update(struct xdpb_request *request)
+{
+	static const char *const conditions[] = {
+		[BPF_ANY] = "any",
+		[BPF_NOEXIST] = "noexist",
+		[BPF_EXIST] = "exist",
+		NULL,
+	};
+	struct xdpb_shape shape;
+	uint32_t flags = BPF_ANY;
+	int err = xdpb_request_choice(request, XDPB_PARAM_IF, conditions, &flags);
+
+	if (err == 0)
+		err = read_entry(request, &shape, true);
+	if (err != 0)
+		return err;
+
+	struct xdpb_object *object = xdpb_map_tie(shape.map)->object;
+	pthread_mutex_lock(&object->lock);
+	err = xdpb_map_store(shape.map, shape.key_bytes, shape.value_bytes,
+	                     flags | lock_flag(shape.map));
+	pthread_mutex_unlock(&object->lock);
+	return judge(request, err);
+}
+
+int
+xdpb_command_map_delete(struct xdpb_request *request)
+{
+	struct xdpb_shape shape;
+	int err = read_entry(request, &shape, false);
+
+	if (err != 0)
+		return err;
+	if (shape.storage == XDPB_STORAGE_ARRAY)
+		return xdpb_fail(EINVAL, "map '%s': an array's entries can only be overwritten",
+		                 shape.map->def.name);
+	if (shape.storage == XDPB_STORAGE_SEQUENCE)
+		err = xdpb_map_control_lookup_and_delete(shape.map, NULL, shape.value_bytes, 0);
+	else
+		err = xdpb_map_control_delete(shape.map, shape.key_bytes);
+	return judge(request, err);
+}
+
+int
+xdpb_command_map_dump(struct xdpb_request *request)
+{
+	static const char *const formats[] = {"json", "text", "file", "state", NULL};
+	static const enum xdpb_dump_form forms[] = {XDPB_DUMP_LINE, XDPB_DUMP_TEXT, XDPB_DUMP_FILE,
+	                                            XDPB_DUMP_STATE};
+	const char *only[2] = {NULL};
+	struct xdpb_object *object = NULL;
+	uint32_t format = 0;
+
+	if (xdpb_request_has(request, XDPB_PARAM_MAP)) {
+		const struct xdpb_map *map = find_map(request);
+
+		if (map == NULL)
+			return -errno;
+		object = xdpb_map_tie(map)->object;
+		only[0] = map->def.name;
+	} else {
+		object = xdpb_request_object(request);
+	}
+
+	int err = object != NULL ? choose_format(request, formats, &format) : -errno;
+	if (err != 0)
+		return err;
+	fputs(format == 0 ? "{\"maps\":" : "", request->out);
+	err = xdpb_dump_maps(object, request->out, only[0] != NULL ? only : NULL, forms[format]);
+	fputs(format == 0 ? "}" : "", request->out);
+	return err;
+}
+
+/* Says which map a list from bpftool is for, since that has no name. */
+static int
+name_lists(struct xdpb_mapfile *file, const struct xdpb_map *map)
+{
+	for (uint32_t i = 0; i < file->lists.count; i++) {
+		struct xdpb_list *list = &file->lists.items[i];
+
+		if (list->name != NULL && !xdpb_name_matches(map->def.name, list->name))
+			return xdpb_fail(EINVAL,
+			                 "%s: it has entries for map '%s', not only for '%s'",
+			                 file->path, list->name, map->def.name);
+		list->name = map->def.name;
+	}
+	return 0;
+}
+
+static int
+load_file(struct xdpb_request *request, struct xdpb_mapfile *file)
+{
+	struct xdpb_running running;
+	bool named = xdpb_request_has(request, XDPB_PARAM_MAP);
+	const struct xdpb_map *map = named ? find_map(request) : NULL;
+	json_int_t entries = 0;
+
+	if (named && (map == NULL || name_lists(file, map) != 0))
+		return -errno;
+
+	struct xdpb_object *object =
+		map != NULL ? xdpb_map_tie(map)->object : xdpb_request_object(request);
+	int err = object != NULL ? xdpb_mapfile_apply(file, object) : -errno;
+	if (err != 0)
+		return err;
+	/* The data path has yet to hear of inner maps that the file has created. */
+	xdpb_control_running(request->control, &running);
+	for (uint32_t i = 0; err == 0 && i < running.count; i++)
+		if (running.objects[i] == object)
+			err = xdpb_datapath_prepare(request->control->datapath,
+			                            xdpb_port_program(running.ports[i]));
+	for (uint32_t i = 0; i < file->lists.count; i++)
+		entries += (json_int_t)file->lists.items[i].count;
+	return err != 0 ? err : xdpb_request_reply(request, json_pack("{s:I}", "entries", entries));
+}
+
+int
+xdpb_command_map_load(struct xdpb_request *request)
+{
+	const struct xdpb_attachment *given = &request->map_file;
+	struct xdpb_mapfile *file = xdpb_mapfile_open_bytes(given->name, given->bytes, given->size);
+	int err = file != NULL ? load_file(request, file) : -errno;
+
+	xdpb_mapfile_close(file);
+	return err;
+}
+
+int
+xdpb_command_global_get(struct xdpb_request *request)
+{
+	const struct xdpb_object *object = xdpb_request_object(request);
+	const char *name = NULL;
+	uint32_t as_text = 0;
+	int err = object != NULL ? xdpb_request_text(request, XDPB_PARAM_NAME, &name) : -errno;
+
+	if (err == 0)
+		err = choose_format(request, json_or_text, &as_text);
+	if (err != 0)
+		return err;
+	fputs(as_text ? "" : "{\"globals\":", request->out);
+	err = xdpb_dump_globals(object, request->out, name, as_text);
+	fputs(as_text ? "" : "}", request->out);
+	return err;
+}
+
+int
+xdpb_command_global_set(struct xdpb_request *request)
+{
+	struct xdpb_object *object = xdpb_request_object(request);
+	const char *name = NULL;
+	int err = object != NULL ? xdpb_request_text(request, XDPB_PARAM_NAME, &name) : -errno;
+
+	if (err != 0)
+		return err;
+
+	const char *value = xdpb_request_quote(request, request->params[XDPB_PARAM_VALUE]);
+	return value != NULL ? xdpb_global_store(object, name, value, XDPB_STORE_ALL) : -ENOMEM;
+}

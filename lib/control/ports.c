@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Ports by name, and the objects that run on them. */
+#include <string.h>
+
+#include <rte_ethdev.h>
+
+#include "common/error.h"
+#include "control/commands.h"
+#include "mapfile/scalar.h"
+#include "runtime/choices.h"
+#include "runtime/describe.h"
+
+struct xdpb_port *
+xdpb_control_next_port(const struct xdpb_control *control, const struct xdpb_port *previous)
+{
+	struct xdpb_datapath *datapath = control->datapath;
+	uint32_t slot = previous != NULL ? previous->slot + 1 : 1;
+
+	pthread_mutex_lock(&datapath->lock);
+	struct xdpb_port *port = slot <= datapath->port_count ? datapath->ports[slot] : NULL;
+	pthread_mutex_unlock(&datapath->lock);
+	return port;
+}
+
+int
+xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port, const char *name)
+{
+	if (port->datapath != control->datapath)
+		return xdpb_fail(EINVAL, "ifindex %u belongs to another data path", port->ifindex);
+	xdpb_text_escape(control->ports[port->slot].name, XDPB_PORT_NAME_SIZE, name, strlen(name));
+	return 0;
+}
+
+const char *
+xdpb_control_port_name(struct xdpb_control *control, const struct xdpb_port *port)
+{
+	const char *known = control->ports[port->slot].name;
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	if (known[0] != '\0')
+		return known;
+	if (port->sink != NULL || rte_eth_dev_get_name_by_port(port->ethdev, name) != 0)
+		snprintf(name, sizeof(name), "if%u", port->ifindex);
+	xdpb_control_name_port(control, port, name);
+	return known;
+}
+
+struct xdpb_program *
+xdpb_control_program(const struct xdpb_control *control, const struct xdpb_port *port)
+{
+	return port->datapath == control->datapath ? xdpb_port_program(port) : NULL;
+}
+
+void
+xdpb_running_add(struct xdpb_running *running, struct xdpb_port *port)
+{
+	const struct xdpb_program *program = xdpb_port_program(port);
+
+	if (program == NULL)
+		return;
+	for (uint32_t i = 0; i < running->count; i++)
+		if (running->objects[i] == program->object)
+			return;
+	running->objects[running->count] = program->object;
+	running->ports[running->count++] = port;
+}
+
+void
+xdpb_control_running(const struct xdpb_control *control, struct xdpb_running *running)
+{
+	running->count = 0;
+	XDPB_FOR_EACH_PORT(port, control)
+		xdpb_running_add(running, port);
+}
+
+int
+xdpb_request_port(struct xdpb_request *request, struct xdpb_port **found)
+{
+	struct xdpb_json given = request->params[XDPB_PARAM_PORT];
+	char name[XDPB_PORT_NAME_SIZE] = "";
+	struct xdpb_choices choices = {.wanted = name};
+	uint32_t ifindex = 0;
+
+	*found = NULL;
+	if (given.start == NULL)
+		return 0;
+
+	bool is_number = xdpb_number_read_u32(given, &ifindex);
+	if (!xdpb_json_text(given, name, sizeof(name)) && !is_number)
+		return xdpb_param_blame(XDPB_PARAM_PORT,
+		                        xdpb_json_expected("a name or an ifindex", given));
+	XDPB_FOR_EACH_PORT(port, request->control) {
+		const char *its_name = xdpb_control_port_name(request->control, port);
+
+		if (strcmp(its_name, name) == 0 ||
+		    (is_number && port->ifindex == ifindex && *found == NULL))
+			*found = port;
+		xdpb_choices_add(&choices, its_name);
+	}
+	if (*found != NULL)
+		return 0;
+	if (is_number)
+		return xdpb_fail(ENODEV, "no port has ifindex %u: %s", ifindex,
+		                 xdpb_choices_hint(&choices));
+	return xdpb_fail(ENODEV, "no port is named '%s': %s", name, xdpb_choices_hint(&choices));
+}
+
+static int
+find_objects(struct xdpb_request *request, struct xdpb_running *running, struct xdpb_port **port)
+{
+	int err = xdpb_request_port(request, port);
+
+	running->count = 0;
+	if (err == 0 && *port != NULL)
+		xdpb_running_add(running, *port);
+	else if (err == 0)
+		xdpb_control_running(request->control, running);
+	return err;
+}
+
+int
+xdpb_request_objects(struct xdpb_request *request, struct xdpb_running *running)
+{
+	struct xdpb_port *port = NULL;
+	int err = find_objects(request, running, &port);
+
+	if (err != 0 || running->count != 0)
+		return err;
+	if (port == NULL)
+		return xdpb_fail(ENOENT, "no port has a program");
+	return xdpb_fail(ENOENT, "port %s has no program",
+	                 xdpb_control_port_name(request->control, port));
+}
+
+int
+xdpb_request_fail_ambiguous(struct xdpb_request *request, const struct xdpb_running *running)
+{
+	struct xdpb_choices choices = {0};
+
+	for (uint32_t i = 0; i < running->count; i++)
+		xdpb_choices_add(&choices,
+		                 xdpb_control_port_name(request->control, running->ports[i]));
+	return xdpb_fail(EINVAL, "the ports run different objects, so name a port: %s",
+	                 xdpb_choices_hint(&choices));
+}
+
+struct xdpb_object *
+xdpb_request_object(struct xdpb_request *request)
+{
+	struct xdpb_running running;
+
+	if (xdpb_request_objects(request, &running) != 0)
+		return NULL;
+	if (running.count == 1)
+		return running.objects[0];
+	xdpb_request_fail_ambiguous(request, &running);
+	return NULL;
+}
+
+json_t *
+xdpb_control_describe_port(struct xdpb_control *control, const struct xdpb_port *port)
+{
+	const struct xdpb_program *program = xdpb_port_program(port);
+
+	return json_pack(
+		"{s:s, s:I, s:b, s:o?, s:o?}", "name", xdpb_control_port_name(control, port),
+		"ifindex", (json_int_t)port->ifindex, "up", xdpb_port_is_up(port), "object",
+		xdpb_describe_text(program != NULL ? program->object->name : NULL), "program",
+		xdpb_describe_text(program != NULL ? program->def->name : NULL));
+}
+
+json_t *
+xdpb_control_describe_ports(struct xdpb_control *control, const struct xdpb_object *object,
+                            const struct xdpb_program *program)
+{
+	json_t *names = json_array();
+
+	XDPB_FOR_EACH_PORT(port, control) {
+		const struct xdpb_program *its = xdpb_port_program(port);
+
+		if (its != NULL && (program != NULL ? its == program : its->object == object))
+			names = xdpb_describe_append(
+				names, json_string(xdpb_control_port_name(control, port)));
+	}
+	return names;
+}
+
+int
+xdpb_command_port_list(struct xdpb_request *request)
+{
+	struct xdpb_port *chosen = NULL;
+	int err = xdpb_request_port(request, &chosen);
+
+	if (err != 0)
+		return err;
+
+	json_t *ports = json_array();
+	XDPB_FOR_EACH_PORT(port, request->control) {
+		if (chosen == NULL || port == chosen)
+			ports = xdpb_describe_append(
+				ports, xdpb_control_describe_port(request->control, port));
+	}
+	return xdpb_request_reply(request, json_pack("{s:o}", "ports", ports));
+}
+
+int
+xdpb_command_prog_list(struct xdpb_request *request)
+{
+	struct xdpb_running running;
+	struct xdpb_port *port = NULL;
+	int err = find_objects(request, &running, &port);
+
+	if (err != 0)
+		return err;
+
+	json_t *programs = json_array();
+	for (uint32_t i = 0; i < running.count; i++) {
+		struct xdpb_object *object = running.objects[i];
+		struct xdpb_program *program = NULL;
+
+		while ((program = xdpb_object_next_program(object, program)) != NULL) {
+			json_t *row = xdpb_describe_program(program);
+
+			row = xdpb_describe_set(row, "object", xdpb_describe_text(object->name));
+			row = xdpb_describe_set(
+				row, "ports",
+				xdpb_control_describe_ports(request->control, object, program));
+			programs = xdpb_describe_append(programs, row);
+		}
+	}
+	return xdpb_request_reply(request, json_pack("{s:o}", "programs", programs));
+}
+
+static json_t *
+describe_map(struct xdpb_control *control, const struct xdpb_object *object,
+             const struct xdpb_map *map)
+{
+	json_t *row = json_pack(
+		"{s:o, s:s, s:I, s:I, s:I, s:I, s:o*, s:o, s:o}", "name",
+		xdpb_describe_text(map->def.name), "type", xdpb_map_type_name(map->def.type),
+		"key_size", (json_int_t)map->def.key_size, "value_size",
+		(json_int_t)map->def.value_size, "max_entries", (json_int_t)map->def.max_entries,
+		"flags", (json_int_t)map->def.flags, "unsupported",
+		xdpb_describe_text(map->unsupported), "object", xdpb_describe_text(object->name),
+		"ports", xdpb_control_describe_ports(control, object, NULL));
+
+	return xdpb_describe_usage(row, map);
+}
+
+int
+xdpb_command_map_list(struct xdpb_request *request)
+{
+	struct xdpb_running running;
+	struct xdpb_port *port = NULL;
+	int err = find_objects(request, &running, &port);
+
+	if (err != 0)
+		return err;
+
+	json_t *maps = json_array();
+	for (uint32_t i = 0; i < running.count; i++) {
+		const struct xdpb_object *object = running.objects[i];
+
+		for (uint32_t j = 0; j < object->maps.count; j++)
+			maps = xdpb_describe_append(maps, describe_map(request->control, object,
+			                                               object->maps.items[j]));
+	}
+	return xdpb_request_reply(request, json_pack("{s:o}", "maps", maps));
+}

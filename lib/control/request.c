@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Cuts a client's input into requests, hands each to its command, and frames the answer. */
+#include "control/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "mapfile/scalar.h"
+#include "runtime/choices.h"
+
+enum {
+	MAX_LINE = 1 << 20,
+	MAX_FILE_SIZE = 1 << 30,
+	MAX_WORD = 64,
+	EVERY_COMMAND = 1 << XDPB_PARAM_COMMAND | 1 << XDPB_PARAM_ID | 1 << XDPB_PARAM_VERSION,
+};
+
+static void
+start_answer(FILE *out, struct xdpb_json id, const char *member)
+{
+	fputc('{', out);
+	if (id.start != NULL)
+		fprintf(out, "\"id\":%.*s,", (int)(id.end - id.start), id.start);
+	fprintf(out, "\"%s\":", member);
+}
+
+static void
+write_error(FILE *out, struct xdpb_json id, enum xdpb_failure failure, int err)
+{
+	static const char *const kinds[] = {
+		[XDPB_FAILURE_INVALID] = "invalid",
+		[XDPB_FAILURE_REFUSED] = "refused",
+		[XDPB_FAILURE_UNAVAILABLE] = "unavailable",
+	};
+	const char *code = strerrorname_np(-err) ?: "EOPNOTSUPP"; /* the kernel's ENOTSUPP */
+	json_t *message = json_string(xdpb_last_error());
+
+	start_answer(out, id, "error");
+	fprintf(out, "{\"kind\":\"%s\",\"code\":\"%s\",\"message\":",
+	        kinds[err == -ENOMEM ? XDPB_FAILURE_UNAVAILABLE : failure], code);
+	if (message != NULL)
+		json_dumpf(message, out, JSON_ENCODE_ANY);
+	else
+		fputs("\"out of memory\"", out);
+	fputs("}}\n", out);
+	fflush(out);
+	json_decref(message);
+}
+
+void
+xdpb_request_dismiss(struct xdpb_client *client, enum xdpb_failure failure, int err)
+{
+	write_error(client->out, (struct xdpb_json){0}, failure, err);
+	xdpb_buffer_take(&client->input, client->input.length);
+	xdpb_capture_free(client->capture);
+	client->capture = NULL;
+	client->follows_events = false;
+	client->has_work = false;
+	client->input_over = true;
+}
+
+static const struct xdpb_command *
+find_command(struct xdpb_json given)
+{
+	char name[MAX_WORD];
+	struct xdpb_choices choices = {.wanted = name};
+
+	if (!xdpb_json_text(given, name, sizeof(name))) {
+		xdpb_param_blame(XDPB_PARAM_COMMAND, xdpb_json_expected("a command's name", given));
+		return NULL;
+	}
+	for (const struct xdpb_command *command = xdpb_commands; command->name != NULL; command++)
+		if (strcmp(command->name, name) == 0)
+			return command;
+	for (const struct xdpb_command *command = xdpb_commands; command->name != NULL; command++)
+		xdpb_choices_add(&choices, command->name);
+	xdpb_set_error(ENOSYS, "no command is named '%s': %s", name, xdpb_choices_hint(&choices));
+	return NULL;
+}
+
+static int
+check_version(struct xdpb_json given)
+{
+	uint32_t version = 0;
+
+	if (given.start == NULL ||
+	    (xdpb_number_read_u32(given, &version) && version == XDPB_PROTOCOL_VERSION))
+		return 0;
+	return xdpb_fail(EPROTONOSUPPORT, "this server speaks version %d of the protocol, not %.*s",
+	                 XDPB_PROTOCOL_VERSION, XDPB_JSON_EXCERPT(given));
+}
+
+static int
+check_params(const struct xdpb_request *request, const struct xdpb_command *command)
+{
+	uint32_t known = EVERY_COMMAND | command->required | command->optional;
+
+	for (uint32_t i = 0; i < XDPB_PARAM_COUNT; i++) {
+		if (xdpb_request_has(request, i) && (known >> i & 1) == 0)
+			return xdpb_fail(EINVAL, "%s takes no \"%s\"", command->name,
+			                 xdpb_param_names[i]);
+		if (!xdpb_request_has(request, i) && (command->required >> i & 1) != 0)
+			return xdpb_fail(EINVAL, "%s needs \"%s\"", command->name,
+			                 xdpb_param_names[i]);
+	}
+	return 0;
+}
+
+static int
+name_file(struct xdpb_request *request, enum xdpb_param param, struct xdpb_attachment *file)
+{
+	static const char *const names[] = {"name", "size"};
+	struct xdpb_json fields[RTE_DIM(names)];
+
+	file->name = xdpb_param_names[param];
+	if (!xdpb_request_has(request, param))
+		return 0;
+
+	int err = xdpb_json_split(request->params[param], names, RTE_DIM(names), fields);
+	if (err == 0 && fields[0].start != NULL)
+		err = xdpb_request_decode(request, fields[0], &file->name);
+	return xdpb_param_blame(param, err);
+}
+
+static int
+dispatch(struct xdpb_request *request, struct xdpb_json root)
+{
+	if (xdpb_json_kind(root) != XDPB_JSON_OBJECT)
+		return xdpb_json_expected("{\"command\": ...}", root);
+
+	/* A later version's members would be unknown, so its number comes first. */
+	int err = check_version(xdpb_json_member(root, "version"));
+	if (err != 0)
+		return err;
+
+	const struct xdpb_command *command = find_command(xdpb_json_member(root, "command"));
+	if (command == NULL)
+		return -errno;
+	err = xdpb_json_split(root, xdpb_param_names, XDPB_PARAM_COUNT, request->params);
+	if (err == 0)
+		err = check_params(request, command);
+	if (err == 0)
+		err = name_file(request, XDPB_PARAM_OBJECT_FILE, &request->object_file);
+	if (err == 0)
+		err = name_file(request, XDPB_PARAM_MAP_FILE, &request->map_file);
+	return err != 0 ? err : command->run(request);
+}
+
+int
+xdpb_request_reply(struct xdpb_request *request, json_t *result)
+{
+	bool written = result != NULL && json_dumpf(result, request->out,
+	                                            JSON_COMPACT | JSON_REAL_PRECISION(12)) == 0;
+
+	json_decref(result);
+	return written ? 0 : xdpb_fail_memory();
+}
+
+int
+xdpb_request_reply_text(struct xdpb_request *request)
+{
+	request->text_out = open_memstream(&request->text, &request->text_length);
+	if (request->text_out == NULL)
+		return xdpb_fail_memory();
+	request->out = request->text_out;
+	return 0;
+}
+
+static int
+finish_text(struct xdpb_request *request, int err)
+{
+	bool whole = !ferror(request->text_out);
+
+	request->out = request->client->out;
+	if ((fclose(request->text_out) != 0 || !whole) && err == 0)
+		err = xdpb_fail_memory();
+	if (err == 0)
+		err = xdpb_request_reply(
+			request, json_pack("{s:s%}", "text", request->text, request->text_length));
+	free(request->text);
+	return err;
+}
+
+static size_t
+written(struct xdpb_client *client)
+{
+	fflush(client->out);
+	return client->output.length;
+}
+
+static void
+answer(struct xdpb_request *request, struct xdpb_json root)
+{
+	struct xdpb_client *client = request->client;
+	struct xdpb_json id = xdpb_json_member(root, "id");
+	size_t start = written(client);
+
+	start_answer(client->out, id, "result");
+
+	size_t body = written(client);
+	int err = dispatch(request, root);
+	if (request->text_out != NULL)
+		err = finish_text(request, err);
+	if (err == 0)
+		fputs(written(client) == body ? "{}}\n" : "}\n", client->out);
+	if ((fflush(client->out) != 0 || ferror(client->out)) && err == 0)
+		err = xdpb_fail_memory();
+	if (err != 0) {
+		clearerr(client->out);
+		client->output.length = start;
+		write_error(client->out, id, request->failure, err);
+	}
+	xdpb_arena_free(&request->arena);
+}
+
+/* Places the file at `*end` in the input, and moves that past it. */
+static int
+place_file(const struct xdpb_request *request, struct xdpb_json root, enum xdpb_param param,
+           struct xdpb_attachment *file, size_t *end)
+{
+	struct xdpb_json given = xdpb_json_member(root, xdpb_param_names[param]);
+	struct xdpb_number size;
+
+	if (given.start == NULL)
+		return 0;
+	if (!xdpb_number_read(xdpb_json_member(given, "size"), &size) || size.negative)
+		return xdpb_param_blame(
+			param, xdpb_fail(EINVAL, "expected {\"name\": TEXT, \"size\": BYTES}"));
+	if (size.magnitude > MAX_FILE_SIZE)
+		return xdpb_param_blame(param, xdpb_fail(E2BIG, "it is past the limit of 1 GiB"));
+	file->size = (size_t)size.magnitude;
+	if (*end + file->size <= request->client->input.length)
+		file->bytes = xdpb_buffer_front(&request->client->input) + *end;
+	*end += file->size;
+	return 0;
+}
+
+/* Answers if the files have arrived. `*size` is at first the line's, and then takes them in. */
+static int
+answer_when_whole(struct xdpb_client *client, struct xdpb_json root, size_t *size)
+{
+	struct xdpb_request request = {
+		.control = client->control,
+		.client = client,
+		.out = client->out,
+	};
+	int err = place_file(&request, root, XDPB_PARAM_OBJECT_FILE, &request.object_file, size);
+
+	if (err == 0)
+		err = place_file(&request, root, XDPB_PARAM_MAP_FILE, &request.map_file, size);
+	if (err == 0 && *size <= client->input.length)
+		answer(&request, root);
+	return err;
+}
+
+/* Fails only if the start of the next request can no longer be told. */
+static int
+answer_line(struct xdpb_client *client, char *line, size_t *size)
+{
+	struct xdpb_json_document document;
+	size_t length = *size - 1;
+
+	if (strspn(line, " \t\r") == length)
+		return 0;
+	line[length] = '\0';
+
+	int err = xdpb_json_parse(line, length, &document);
+	if (err != 0) {
+		err = xdpb_fail(-err, "the request is not JSON: %s", xdpb_last_error());
+		write_error(client->out, (struct xdpb_json){0}, XDPB_FAILURE_INVALID, err);
+		err = 0;
+	} else {
+		err = answer_when_whole(client, document.root, size);
+	}
+	free(document.extents.items);
+	line[length] = '\n';
+	return err;
+}
+
+bool
+xdpb_request_answer_next(struct xdpb_client *client)
+{
+	struct xdpb_buffer *input = &client->input;
+
+	if (input->length == 0 || input->length < client->awaited)
+		return false;
+
+	char *line = xdpb_buffer_front(input);
+	char *newline = memchr(line, '\n', RTE_MIN(input->length, MAX_LINE + 1U));
+	if (newline == NULL && input->length <= MAX_LINE)
+		return false;
+
+	size_t size = newline != NULL ? (size_t)(newline - line) + 1 : 0;
+	int err = newline != NULL ? answer_line(client, line, &size)
+	                          : xdpb_fail(E2BIG, "a request's line is past the limit of 1 MiB");
+	if (err != 0) {
+		xdpb_request_dismiss(client, XDPB_FAILURE_INVALID, err);
+		return false;
+	}
+	client->awaited = size > input->length ? size : 0;
+	if (client->awaited == 0)
+		xdpb_buffer_take(input, size);
+	return client->awaited == 0 && input->length != 0;
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A control, and what it knows of the data path's ports and objects.
+ *
+ * All of it belongs to the serving thread. Workers touch only a capture's ring, and DPDK's
+ * telemetry thread only the data path's counters.
+ */
+#ifndef XDPB_CONTROL_STATE_H
+#define XDPB_CONTROL_STATE_H
+
+#include <stdio.h>
+#include <sys/queue.h>
+
+#include <xdpburst/control.h>
+
+#include "control/listener.h"
+#include "datapath/state.h"
+#include "runtime/runtime.h"
+
+enum {
+	XDPB_PROTOCOL_VERSION = 1,
+	XDPB_MAX_CLIENTS = 64,
+	XDPB_MAX_CAPTURES = 4,
+	XDPB_PORT_NAME_SIZE = 128,
+};
+
+struct xdpb_client;
+
+struct xdpb_port_notes {
+	char name[XDPB_PORT_NAME_SIZE]; /* escaped; empty until it is first needed */
+	bool had_program;
+};
+
+/* An object that a client loaded, or one of the caller's that a client took off its ports. */
+struct xdpb_tenant {
+	struct xdpb_object *object;
+	bool owned;
+};
+
+struct xdpb_control {
+	struct xdpb_datapath *datapath;
+	struct xdpb_control_opts opts; /* whose paths are not kept */
+	char *state_path;
+	struct xdpb_listener listener;
+	int epoll_fd;
+	int timer_fd;
+	bool ticking;
+	uint64_t start_ns;
+	uint64_t activity; /* counts the turns of all clients */
+	struct xdpb_client *clients[XDPB_MAX_CLIENTS];
+	XDPB_VECTOR(struct xdpb_tenant) tenants;
+	LIST_ENTRY(xdpb_control) telemetry_link;
+	struct xdpb_port_notes ports[1 + XDPB_MAX_PORTS]; /* by slot */
+};
+
+/* ports.c */
+
+/* Walks the ports: pass NULL for the first. Safe from any thread. */
+struct xdpb_port *xdpb_control_next_port(const struct xdpb_control *control,
+                                         const struct xdpb_port *previous);
+
+#define XDPB_FOR_EACH_PORT(port, control) \
+	for (struct xdpb_port * (port) = NULL; ((port) = xdpb_control_next_port(control, port));)
+
+const char *xdpb_control_port_name(struct xdpb_control *control, const struct xdpb_port *port);
+
+/* The objects that run on ports, each once and with the first of its ports. */
+struct xdpb_running {
+	uint32_t count;
+	struct xdpb_object *objects[XDPB_MAX_PORTS];
+	struct xdpb_port *ports[XDPB_MAX_PORTS];
+};
+
+void xdpb_running_add(struct xdpb_running *running, struct xdpb_port *port);
+void xdpb_control_running(const struct xdpb_control *control, struct xdpb_running *running);
+
+/* programs.c */
+
+/* Lets go of the objects that nothing needs any more. Returns whether one must wait. */
+bool xdpb_tenants_evict(struct xdpb_control *control);
+
+/* Closes the control's own objects, once no packet runs. */
+void xdpb_tenants_close(struct xdpb_control *control);
+
+/* events.c */
+
+/* Hands an object's events to the application and to the clients that follow them, if any. */
+void xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *object);
+
+/* save.c */
+
+/* Sets `state_path`, and checks that a file could be put there. */
+int xdpb_state_choose(struct xdpb_control *control, const char *path);
+
+/* telemetry.c */
+
+void xdpb_telemetry_add(struct xdpb_control *control);
+
+/* On return the telemetry thread is not using the control. */
+void xdpb_telemetry_remove(struct xdpb_control *control);
+
+#endif
