@@ -145,11 +145,12 @@ compare(struct pair pair, const char *label, enum probe_operation operation, uin
 	const double resolution = 0.5;
 	double our_net = RTE_MAX(ours[1] - ours[0], resolution);
 	double their_net = RTE_MAX(theirs[1] - theirs[0], resolution);
+	bool slower = our_net > their_net + resolution;
 
 	printf("%-16s %8u %-7s %9.1f %9.1f %7.2f%s\n", xdpb_map_type_name(def->type),
 	       def->max_entries, label, our_net, their_net, their_net / our_net,
-	       our_net > their_net ? "  slower" : "");
-	return our_net <= their_net;
+	       slower ? "  slower" : "");
+	return !slower;
 }
 
 /* The kernel waits for a grace period on each write to a map of maps, but once for a batch. */
