@@ -67,19 +67,6 @@ array_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 	return 0;
 }
 
-/* Tables are filled in order, so the end of a huge page is the time to see if it is dense. */
-static void
-promote_behind(const struct xdpb_map *map, uint32_t index)
-{
-	for (uint32_t cpu = 0; cpu < (map->array.cpu_stride != 0 ? map->cpus : 1); cpu++) {
-		uint64_t offset = value_at(map, index, cpu) - map->memory;
-		uint64_t within = offset % XDPB_HUGE_PAGE;
-
-		if (within + map->array.stride >= XDPB_HUGE_PAGE)
-			xdpb_memory_promote(map, offset - within);
-	}
-}
-
 static int
 array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
             const void *referent)
@@ -91,7 +78,9 @@ array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t f
 	if (error != 0)
 		return error;
 	xdpb_value_write(map, value_at(map, index, 0), map->array.cpu_stride, value, flags);
-	promote_behind(map, index);
+	for (uint32_t cpu = 0; cpu < (map->array.cpu_stride != 0 ? map->cpus : 1); cpu++)
+		xdpb_memory_promote_behind(map, value_at(map, index, cpu) - map->memory,
+		                           map->array.stride);
 	return 0;
 }
 

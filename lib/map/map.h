@@ -60,6 +60,8 @@ struct xdpb_map {
 	xdpb_map_prefetch_value_fn prefetch_value;
 	const struct xdpb_map_type *type;
 	struct xdpb_array_layout array;
+	/* A program array or array of maps, else NULL: what `lookup` loads, with acquire order. */
+	void **referents;
 	struct xdpb_map_def def; /* as the kernel would report it: some types adjust it */
 	uint32_t cpus;
 	uint32_t id;

@@ -104,6 +104,15 @@ xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset)
 		madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_COLLAPSE);
 }
 
+void
+xdpb_memory_promote_behind(const struct xdpb_map *map, uint64_t offset, uint64_t size)
+{
+	uint64_t within = offset % XDPB_HUGE_PAGE;
+
+	if (within + size >= XDPB_HUGE_PAGE)
+		xdpb_memory_promote(map, offset - within);
+}
+
 uint64_t
 xdpb_memory_cache_size(void)
 {

@@ -34,6 +34,9 @@ void xdpb_memory_expect_dense(uint8_t *start, uint64_t size);
 /* Moves the huge page at `offset`, if the map has all of it and uses half, to a real one. */
 void xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset);
 
+/* After a write to a table. Those are filled in order, so a huge page's end is the time to try. */
+void xdpb_memory_promote_behind(const struct xdpb_map *map, uint64_t offset, uint64_t size);
+
 /* The bytes of a core's second-level cache. */
 uint64_t xdpb_memory_cache_size(void);
 

@@ -8,10 +8,14 @@
 #include "map/memory.h"
 #include "map/type.h"
 
+/* A slot's state has its key in the upper half. */
 enum {
 	STATE_SET = 1,
 	STATE_STEP = 2, /* the bits from here up count the changes */
+	STATE_KEY_SHIFT = 32,
 };
+
+#define NO_SLOT UINT32_MAX
 
 /* What the control plane reads, and a program too. */
 struct shown {
@@ -26,9 +30,8 @@ struct stored_entry {
 	void *attachment;
 };
 
-struct slot {
+struct xdpb_redirect_slot {
 	struct stored_entry entries[2];
-	uint32_t state;
 };
 
 static bool
@@ -43,79 +46,118 @@ table_of(const struct xdpb_map *map)
 	return (struct xdpb_redirect_table *)map;
 }
 
-static struct slot *
-slot_at(const struct xdpb_map *map, uint64_t number)
+/* Pairs with the release in set_state(). */
+static uint64_t
+state_of(const struct xdpb_map *map, uint32_t slot)
 {
-	return (struct slot *)map->memory + number;
+	return __atomic_load_n(&table_of(map)->states[slot], __ATOMIC_ACQUIRE);
+}
+
+static void
+set_state(struct xdpb_map *map, uint32_t slot, uint64_t state)
+{
+	__atomic_store_n(&table_of(map)->states[slot], state, __ATOMIC_RELEASE);
+}
+
+static bool
+is_set(uint64_t state)
+{
+	return (state & STATE_SET) != 0;
+}
+
+static bool
+holds_key(uint64_t state, uint32_t key)
+{
+	return is_set(state) && state >> STATE_KEY_SHIFT == key;
 }
 
 static struct stored_entry *
-entry_in(struct slot *slot, uint32_t state)
+entry_in(const struct xdpb_map *map, uint32_t slot, uint64_t state)
 {
-	return &slot->entries[state / STATE_STEP % 2];
+	return &table_of(map)->slots[slot].entries[state / STATE_STEP % 2];
 }
 
-/* NULL if the key can have no entry now. */
-XDPB_INLINE struct slot *
-slot_of(const struct xdpb_map *map, uint32_t key)
+/* The slot that the key's low bits name, with its state, if that holds it. Else NO_SLOT. */
+XDPB_INLINE uint32_t
+at_home(const struct xdpb_map *map, uint32_t key, uint64_t *state)
+{
+	uint32_t slot = key & table_of(map)->home_mask;
+
+	*state = slot < map->def.max_entries ? state_of(map, slot) : 0;
+	return holds_key(*state, key) ? slot : NO_SLOT;
+}
+
+/* Likewise for the slot that the index of a hash names. */
+static uint32_t
+in_index(const struct xdpb_map *map, uint32_t key, uint64_t *state)
 {
 	struct xdpb_map *index = table_of(map)->index;
+	const uint32_t *stored = index != NULL ? index->lookup(index, &key, 0) : NULL;
 
-	if (index == NULL)
-		return key < map->def.max_entries ? slot_at(map, key) : NULL;
+	if (stored == NULL)
+		return NO_SLOT;
 
-	const uint32_t *number = index->lookup(index, &key, 0);
+	uint32_t slot = __atomic_load_n(stored, __ATOMIC_RELAXED);
 
-	return number != NULL ? slot_at(map, __atomic_load_n(number, __ATOMIC_RELAXED)) : NULL;
+	*state = state_of(map, slot);
+	return holds_key(*state, key) ? slot : NO_SLOT;
 }
 
 /* False if the slot is empty. */
 XDPB_INLINE bool
-copy_entry(struct slot *slot, struct xdpb_redirect_entry *entry, uint32_t *program_id)
+copy_entry(const struct xdpb_map *map, uint32_t slot, struct xdpb_redirect_entry *entry,
+           uint32_t *program_id)
 {
-	uint32_t state;
+	uint64_t state;
 
 	do {
-		state = __atomic_load_n(&slot->state, __ATOMIC_ACQUIRE);
-		if ((state & STATE_SET) == 0)
+		state = state_of(map, slot);
+		if (!is_set(state))
 			return false;
 
-		const struct stored_entry *stored = entry_in(slot, state);
+		const struct stored_entry *stored = entry_in(map, slot, state);
 
-		/* Each pairs with a release in publish(), and keeps the state's second load last.
-		 */
-		entry->key = __atomic_load_n(&stored->key, __ATOMIC_ACQUIRE);
+		/* Each pairs with a release in publish(), and precedes the state's second load. */
+		entry->key = state >> STATE_KEY_SHIFT;
 		entry->value = __atomic_load_n(&stored->shown.value, __ATOMIC_ACQUIRE);
 		entry->program = __atomic_load_n(&stored->program, __ATOMIC_ACQUIRE);
 		entry->attachment = __atomic_load_n(&stored->attachment, __ATOMIC_ACQUIRE);
 		*program_id = __atomic_load_n(&stored->shown.program_id, __ATOMIC_ACQUIRE);
-	} while (__atomic_load_n(&slot->state, __ATOMIC_RELAXED) != state);
+	} while (state_of(map, slot) != state);
 	return true;
 }
 
 static void
-publish(struct slot *slot, const struct xdpb_redirect_entry *entry, uint32_t program_id)
+publish(struct xdpb_map *map, uint32_t slot, const struct xdpb_redirect_entry *entry,
+        uint32_t program_id)
 {
-	uint32_t state = (slot->state + STATE_STEP) | STATE_SET;
-	struct stored_entry *stored = entry_in(slot, state);
+	uint32_t changes = (uint32_t)state_of(map, slot) + STATE_STEP;
+	uint64_t state = (uint64_t)entry->key << STATE_KEY_SHIFT | changes | STATE_SET;
+	struct stored_entry *stored = entry_in(map, slot, state);
 
 	__atomic_store_n(&stored->key, entry->key, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->shown.value, entry->value, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->program, entry->program, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->attachment, entry->attachment, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->shown.program_id, program_id, __ATOMIC_RELEASE);
-	__atomic_store_n(&slot->state, state, __ATOMIC_RELEASE);
+	set_state(map, slot, state);
 }
 
-/* The key's slot if it has an entry. In a hash, the slot may have passed to another key. */
-XDPB_INLINE struct slot *
+/* The key's slot, or NO_SLOT. In a hash, the slot may pass to another key meanwhile. */
+XDPB_INLINE uint32_t
 find(const struct xdpb_map *map, uint32_t key, struct xdpb_redirect_entry *entry,
      uint32_t *program_id)
 {
-	struct slot *slot = slot_of(map, key);
+	uint64_t state;
+	uint32_t slot = at_home(map, key, &state);
 
-	return slot != NULL && copy_entry(slot, entry, program_id) && entry->key == key ? slot
-	                                                                                : NULL;
+	if (slot == NO_SLOT)
+		slot = in_index(map, key, &state);
+
+	bool found =
+		slot != NO_SLOT && copy_entry(map, slot, entry, program_id) && entry->key == key;
+
+	return found ? slot : NO_SLOT;
 }
 
 bool
@@ -123,7 +165,7 @@ xdpb_redirect_resolve(const struct xdpb_map *map, uint32_t key, struct xdpb_redi
 {
 	uint32_t program_id;
 
-	return find(map, key, entry, &program_id) != NULL;
+	return find(map, key, entry, &program_id) != NO_SLOT;
 }
 
 bool
@@ -133,32 +175,47 @@ xdpb_redirect_next(const struct xdpb_map *map, uint64_t *cursor, struct xdpb_red
 	uint32_t program_id;
 
 	while (*cursor < end) {
-		if (copy_entry(slot_at(map, (*cursor)++), entry, &program_id))
+		if (copy_entry(map, (*cursor)++, entry, &program_id))
 			return true;
 	}
 	return false;
 }
 
+/* Programs see a socket as struct bpf_xdp_sock, which holds its queue. */
+static size_t
+shown_offset(const struct xdpb_map *map)
+{
+	return map->def.type == BPF_MAP_TYPE_XSKMAP ? offsetof(struct stored_entry, key) : 0;
+}
+
+/* Out of line, so that the usual lookup needs no stack frame. */
+static __rte_noinline void *
+lookup_in_index(const struct xdpb_map *map, uint32_t key)
+{
+	uint64_t state;
+	uint32_t slot = in_index(map, key, &state);
+
+	return slot != NO_SLOT ? entry_in(map, slot, state) : NULL;
+}
+
 static void *
 redirect_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	struct slot *slot = slot_of(map, xdpb_load32(key));
-	uint32_t state = slot != NULL ? __atomic_load_n(&slot->state, __ATOMIC_ACQUIRE) : 0;
+	uint64_t state;
+	uint32_t slot = at_home(map, xdpb_load32(key), &state);
 
 	(void)cpu;
-	if ((state & STATE_SET) == 0)
-		return NULL;
-	/* Programs see a socket as struct bpf_xdp_sock, which holds its queue. */
-	if (map->def.type == BPF_MAP_TYPE_XSKMAP)
-		return &entry_in(slot, state)->key;
-	return &entry_in(slot, state)->shown;
+	if (slot == NO_SLOT)
+		return lookup_in_index(map, xdpb_load32(key));
+	return (uint8_t *)entry_in(map, slot, state) + shown_offset(map);
 }
 
 bool
 xdpb_redirect_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
-	size_t from = map->def.type == BPF_MAP_TYPE_XSKMAP ? offsetof(struct stored_entry, key) : 0;
-	struct xdpb_memory_items values = {map->memory, map->def.max_entries, sizeof(struct slot),
+	size_t from = shown_offset(map);
+	struct xdpb_memory_items values = {(const uint8_t *)table_of(map)->slots,
+	                                   map->def.max_entries, sizeof(struct xdpb_redirect_slot),
 	                                   from, from + map->def.value_size};
 
 	if (xdpb_memory_within(&values, address, size))
@@ -174,7 +231,7 @@ xdpb_redirect_read(struct xdpb_map *map, const void *key, void *value, uint64_t 
 	struct shown shown;
 
 	(void)flags;
-	if (find(map, xdpb_load32(key), &entry, &shown.program_id) == NULL)
+	if (find(map, xdpb_load32(key), &entry, &shown.program_id) == NO_SLOT)
 		return -ENOENT;
 	shown.value = entry.value;
 	memcpy(value, &shown, map->def.value_size);
@@ -216,10 +273,12 @@ xdpb_redirect_hook_refused(struct xdpb_map *map)
 static uint32_t
 vacant_slot(struct xdpb_redirect_table *table, uint32_t key)
 {
-	if (table->index == NULL)
-		return key;
+	uint32_t home = key & table->home_mask;
+
+	if (home < table->map.def.max_entries && !is_set(state_of(&table->map, home)))
+		return home;
 	while (table->first_free < table->slots_used &&
-	       (slot_at(&table->map, table->first_free)->state & STATE_SET) != 0)
+	       is_set(state_of(&table->map, table->first_free)))
 		table->first_free++;
 	return table->first_free;
 }
@@ -233,20 +292,21 @@ xdpb_redirect_set(struct xdpb_map *map, uint32_t key, const void *value, const v
 	                                    program_id != 0 ? program : NULL, NULL};
 	struct xdpb_redirect_entry before;
 	uint32_t old_program_id;
-	const struct slot *old = find(map, key, &before, &old_program_id);
-	uint32_t number = old != NULL ? old - slot_at(map, 0) : vacant_slot(table, key);
+	uint32_t old = find(map, key, &before, &old_program_id);
+	uint32_t number = old != NO_SLOT ? old : vacant_slot(table, key);
 
 	if (number == map->def.max_entries)
 		return -E2BIG;
 
-	int error = ask_hook(map, old != NULL ? &before : NULL, &after);
+	int error = ask_hook(map, old != NO_SLOT ? &before : NULL, &after);
 
 	if (error != 0)
 		return error;
-	publish(slot_at(map, number), &after, program_id);
+	publish(map, number, &after, program_id);
+	xdpb_memory_promote_behind(map, number * sizeof(uint64_t), sizeof(uint64_t));
 	if (number >= table->slots_used)
 		__atomic_store_n(&table->slots_used, number + 1, __ATOMIC_RELAXED);
-	if (old != NULL)
+	if (old != NO_SLOT)
 		retire(map, &before);
 	else if (table->index != NULL)
 		return xdpb_hash_ops.write(table->index, &key, &number, BPF_ANY, NULL);
@@ -259,15 +319,15 @@ xdpb_redirect_clear(struct xdpb_map *map, uint32_t key)
 	struct xdpb_redirect_table *table = table_of(map);
 	struct xdpb_redirect_entry before;
 	uint32_t program_id;
-	struct slot *slot = find(map, key, &before, &program_id);
-	int error = slot != NULL ? ask_hook(map, &before, NULL) : 0;
+	uint32_t slot = find(map, key, &before, &program_id);
+	int error = slot != NO_SLOT ? ask_hook(map, &before, NULL) : 0;
 
-	if (slot == NULL || error != 0)
+	if (slot == NO_SLOT || error != 0)
 		return error;
-	__atomic_store_n(&slot->state, slot->state & ~STATE_SET, __ATOMIC_RELEASE);
+	set_state(map, slot, state_of(map, slot) & ~(uint64_t)STATE_SET);
 	if (table->index != NULL) {
 		xdpb_hash_ops.remove(table->index, &key);
-		table->first_free = RTE_MIN(table->first_free, (uint32_t)(slot - slot_at(map, 0)));
+		table->first_free = RTE_MIN(table->first_free, slot);
 	}
 	retire(map, &before);
 	return 0;
@@ -311,13 +371,13 @@ detach(struct xdpb_map *map, uint32_t end)
 		struct xdpb_redirect_entry entry;
 		uint32_t program_id;
 
-		if (!copy_entry(slot_at(map, number), &entry, &program_id))
+		if (!copy_entry(map, number, &entry, &program_id))
 			continue;
 
 		struct xdpb_redirect_entry bare = entry;
 
 		bare.attachment = NULL;
-		publish(slot_at(map, number), &bare, program_id);
+		publish(map, number, &bare, program_id);
 		retire(map, &entry);
 	}
 	table_of(map)->hook = (struct xdpb_redirect_hook){0};
@@ -335,7 +395,7 @@ attach(struct xdpb_map *map, const struct xdpb_redirect_hook *hook)
 		struct xdpb_redirect_entry entry;
 		uint32_t program_id;
 
-		if (!copy_entry(slot_at(map, number), &entry, &program_id))
+		if (!copy_entry(map, number, &entry, &program_id))
 			continue;
 
 		int error = hook->change(hook->context, map, NULL, &entry);
@@ -344,7 +404,7 @@ attach(struct xdpb_map *map, const struct xdpb_redirect_hook *hook)
 			detach(map, number);
 			return error;
 		}
-		publish(slot_at(map, number), &entry, program_id);
+		publish(map, number, &entry, program_id);
 	}
 	return 0;
 }
@@ -391,9 +451,19 @@ xdpb_redirect_check_value_size(const struct xdpb_map_def *def)
 int
 xdpb_redirect_init(struct xdpb_map *map)
 {
+	struct xdpb_redirect_table *table = table_of(map);
+	uint64_t total = xdpb_memory_span(map->def.max_entries, sizeof(uint64_t));
+	uint64_t slots =
+		xdpb_memory_place(&total, map->def.max_entries, sizeof(struct xdpb_redirect_slot));
+	int error = xdpb_memory_reserve(map, total);
+
+	if (error != 0)
+		return error;
+	table->states = (uint64_t *)map->memory;
+	table->slots = (struct xdpb_redirect_slot *)(map->memory + slots);
+	table->home_mask = rte_align64pow2(map->def.max_entries) - 1;
 	map->lookup = redirect_lookup;
-	return xdpb_memory_reserve(map,
-	                           xdpb_memory_span(map->def.max_entries, sizeof(struct slot)));
+	return 0;
 }
 
 void

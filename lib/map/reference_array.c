@@ -5,44 +5,38 @@
 #include "map/memory.h"
 #include "map/type.h"
 
-struct reference {
-	void *referent; /* NULL where the slot is empty */
-	uint32_t id;
-};
-
-static struct reference *
-slot_of(const struct xdpb_map *map, const void *key)
+/* The ids follow the pointers, which alone are read by programs. */
+static uint32_t *
+id_of(const struct xdpb_map *map, uint32_t index)
 {
-	uint32_t index = xdpb_load32(key);
-
-	return index < map->def.max_entries ? (struct reference *)map->memory + index : NULL;
+	return (uint32_t *)(map->referents + map->def.max_entries) + index;
 }
 
 static void *
 reference_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	const struct reference *slot = slot_of(map, key);
+	uint32_t index = xdpb_load32(key);
 
 	(void)cpu;
-	return slot != NULL ? __atomic_load_n(&slot->referent, __ATOMIC_ACQUIRE) : NULL;
+	if (index >= map->def.max_entries)
+		return NULL;
+	return __atomic_load_n(&map->referents[index], __ATOMIC_ACQUIRE);
 }
 
 static int
 reference_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
-	const struct reference *slot = slot_of(map, key);
-
 	(void)flags;
 	if (reference_lookup(map, key, 0) == NULL)
 		return -ENOENT;
-	xdpb_store32(value, __atomic_load_n(&slot->id, __ATOMIC_RELAXED));
+	xdpb_store32(value, __atomic_load_n(id_of(map, xdpb_load32(key)), __ATOMIC_RELAXED));
 	return 0;
 }
 
 static void
-publish(const struct xdpb_map *map, struct reference *slot, const void *referent)
+publish(const struct xdpb_map *map, uint32_t index, const void *referent)
 {
-	__atomic_store_n(&slot->referent, (void *)referent, __ATOMIC_RELEASE);
+	__atomic_store_n(&map->referents[index], (void *)referent, __ATOMIC_RELEASE);
 	/* Users take the old inner map for unused once the call returns. */
 	if (xdpb_map_has(map, XDPB_MAP_HOLDS_MAPS))
 		xdpb_rcu_synchronize();
@@ -52,11 +46,11 @@ static int
 reference_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
                 const void *referent)
 {
-	struct reference *slot = slot_of(map, key);
+	uint32_t index = xdpb_load32(key);
 
 	if (flags != BPF_ANY)
 		return -EINVAL;
-	if (slot == NULL)
+	if (index >= map->def.max_entries)
 		return -E2BIG;
 	if (referent == NULL)
 		return -EBADF;
@@ -66,30 +60,34 @@ reference_write(struct xdpb_map *map, const void *key, const void *value, uint64
 
 	if (error != 0)
 		return error;
-	__atomic_store_n(&slot->id, xdpb_load32(value), __ATOMIC_RELAXED);
-	publish(map, slot, referent);
+	__atomic_store_n(id_of(map, index), xdpb_load32(value), __ATOMIC_RELAXED);
+	publish(map, index, referent);
+	xdpb_memory_promote_behind(map, index * sizeof(void *), sizeof(void *));
 	return 0;
 }
 
 static int
 reference_remove(struct xdpb_map *map, const void *key)
 {
-	struct reference *slot = slot_of(map, key);
+	uint32_t index = xdpb_load32(key);
 
-	if (slot == NULL)
+	if (index >= map->def.max_entries)
 		return -E2BIG;
-	if (slot->referent == NULL)
+	if (map->referents[index] == NULL)
 		return -ENOENT;
-	publish(map, slot, NULL);
+	publish(map, index, NULL);
 	return 0;
 }
 
 static int
 reference_init(struct xdpb_map *map)
 {
+	int error = xdpb_memory_reserve(
+		map, xdpb_memory_span(map->def.max_entries, sizeof(void *) + sizeof(uint32_t)));
+
+	map->referents = (void **)map->memory;
 	map->lookup = reference_lookup;
-	return xdpb_memory_reserve(
-		map, xdpb_memory_span(map->def.max_entries, sizeof(struct reference)));
+	return error;
 }
 
 const struct xdpb_map_ops xdpb_reference_array_ops = {

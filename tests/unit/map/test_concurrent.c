@@ -223,7 +223,7 @@ static bool
 retarget(struct xdpb_map *map, uint32_t thread, uint32_t random)
 {
 	static const char programs[64];
-	uint32_t key = random % 4;
+	uint32_t key = random % 4 * 2; /* two keys want each of two slots */
 	uint32_t ifindex = 4 + random % 60;
 	struct xdpb_redirect_entry entry;
 
@@ -233,7 +233,8 @@ retarget(struct xdpb_map *map, uint32_t thread, uint32_t random)
 		return xdpb_map_control_update(map, &key, (uint32_t[]){ifindex, 1}, 0,
 		                               &programs[ifindex]) == 0;
 	return !xdpb_redirect_resolve(map, key, &entry) ||
-	       (entry.value % 4 == key && (const char *)entry.program == &programs[entry.value]);
+	       (entry.value % 4 * 2 == key &&
+	        (const char *)entry.program == &programs[entry.value]);
 }
 
 static void

@@ -302,6 +302,26 @@ hooks_see_every_entry_once(void)
 	}
 }
 
+static void
+a_devmap_hash_finds_keys_that_share_their_low_bits(void)
+{
+	struct xdpb_map *map = MAKE(DEF(DEVMAP_HASH, 4, 4, 5));
+	const uint32_t keys[] = {2, 10, 0, 7, UINT32_MAX};
+	struct xdpb_redirect_entry entry;
+
+	for (uint32_t i = 0; i < RTE_DIM(keys); i++)
+		CU_ASSERT_EQUAL(store(map, keys[i], i + 1, NULL), 0);
+	CU_ASSERT(store(map, 18, 1, NULL) == -E2BIG && find(map, 18, 0) == NULL);
+	CU_ASSERT(xdpb_map_control_delete(map, &keys[0]) == 0 && find(map, keys[0], 0) == NULL);
+	for (uint32_t i = 1; i < RTE_DIM(keys); i++) {
+		const uint32_t *ifindex = map->lookup(map, &keys[i], 0);
+
+		CU_ASSERT(ifindex != NULL && *ifindex == i + 1 && xdpb_map_owns(map, ifindex, 4));
+		CU_ASSERT(xdpb_redirect_resolve(map, keys[i], &entry) && entry.value == i + 1);
+	}
+	xdpb_map_destroy(map);
+}
+
 int
 main(void)
 {
@@ -318,6 +338,7 @@ main(void)
 		UNIT_TEST(ring_buffer_survives_any_bytes),
 		UNIT_TEST(perf_array),
 		UNIT_TEST(hooks_see_every_entry_once),
+		UNIT_TEST(a_devmap_hash_finds_keys_that_share_their_low_bits),
 	};
 
 	return UNIT_RUN("map types", tests);
