@@ -139,7 +139,7 @@ jumps_land_well(const struct bpf_insn *insns, uint32_t insn_count, size_t size,
 
 		if (!xdpb_insn_is_jump(&insns[i]))
 			continue;
-		if (target < 0 || target >= (int64_t)size || !starts[target])
+		if (target < transfers[i].end || target >= (int64_t)size || !starts[target])
 			return false;
 
 		int64_t before = xdpb_insn_jump_target(&insns[i], i) - 1;

@@ -17,6 +17,7 @@ enum xdpb_jit_finding {
 	XDPB_JIT_MISAIMED,
 };
 
+/* The program must jump only forward, and have one exit, at its end. */
 enum xdpb_jit_finding xdpb_jit_check(const struct bpf_insn *insns, uint32_t insn_count,
                                      const uint8_t *code, size_t size);
 

@@ -10,7 +10,9 @@
 #include "common/error.h"
 
 enum {
-	NO_PIECE = 0
+	NO_PIECE,
+	/* The x86 JIT turns further exits into jumps back to the first, and can misaim those. */
+	ONLY_EXIT,
 };
 
 /* A block, or the code on an edge that leaves the region. */
@@ -38,7 +40,7 @@ piece(struct xdpb_translator *translator, uint32_t index)
 static uint32_t
 add_piece(struct xdpb_translator *translator)
 {
-	if (XDPB_PUSH(&translator->pieces, (struct xdpb_piece){0}))
+	if (XDPB_PUSH(&translator->pieces, (struct xdpb_piece){.next = {ONLY_EXIT}}))
 		return translator->pieces.count - 1;
 	translator->emitter.failed = true;
 	return NO_PIECE;
@@ -88,13 +90,6 @@ gather_blocks(struct xdpb_translator *translator, const struct xdpb_ir_block *st
 }
 
 static void
-emit_return(struct xdpb_emitter *emitter, struct xdpb_ir_operand result)
-{
-	xdpb_register_fill(emitter, BPF_REG_0, result);
-	xdpb_emit(emitter, XDPB_CODE_EXIT, 0, 0, 0, 0);
-}
-
-static void
 emit_exit(struct xdpb_translator *translator, uint32_t target)
 {
 	struct xdpb_region *region = translator->region;
@@ -104,7 +99,7 @@ emit_exit(struct xdpb_translator *translator, uint32_t target)
 		index++;
 	if (index == region->exits.count)
 		translator->emitter.failed |= !XDPB_PUSH(&region->exits, target);
-	emit_return(&translator->emitter, xdpb_ir_constant(~(uint64_t)index));
+	xdpb_register_fill(&translator->emitter, BPF_REG_0, xdpb_ir_constant(~(uint64_t)index));
 }
 
 /* All of a block but a jump or a branch at its end. */
@@ -117,7 +112,7 @@ emit_body(struct xdpb_translator *translator, const struct xdpb_ir_block *block)
 		xdpb_emit_operation(emitter, &emitter->ir->ops.items[block->first_op + i]);
 	if (block->ending == XDPB_IR_RETURN) {
 		translator->region->returns = true;
-		emit_return(emitter, block->a);
+		xdpb_register_fill(emitter, BPF_REG_0, block->a);
 	} else if (xdpb_ir_successors(block) == 0) {
 		xdpb_emit_operation(emitter,
 		                    &(struct xdpb_ir_op){.code = XDPB_IR_STORE,
@@ -198,6 +193,10 @@ follow(struct xdpb_translator *translator, uint32_t from, unsigned int edge,
 		emit_exit(translator, translator->partition->region_at[target->id]);
 	}
 	end_piece(translator, index);
+	if (piece(translator, index)->insn_count == 0 && !emitter->failed) {
+		piece(translator, from)->next[edge] = ONLY_EXIT;
+		translator->order.count--;
+	}
 }
 
 static void
@@ -291,10 +290,12 @@ lay_out(struct xdpb_translator *translator, unsigned int padding)
 			previous = index;
 		}
 	}
-	place_piece(translator, piece(translator, previous), NO_PIECE);
+	place_piece(translator, piece(translator, previous), ONLY_EXIT);
+	piece(translator, ONLY_EXIT)->position = emitter->insns.count;
+	xdpb_emit(emitter, XDPB_CODE_EXIT, 0, 0, 0, 0);
 
-	for (uint32_t i = 1; i < translator->pieces.count && !emitter->failed; i++) {
-		const struct xdpb_piece *from = piece(translator, i);
+	for (uint32_t i = 0; i < translator->order.count && !emitter->failed; i++) {
+		const struct xdpb_piece *from = piece(translator, translator->order.items[i]);
 
 		for (unsigned int edge = 0; edge < 2; edge++) {
 			uint32_t at = edge == 0 ? from->jump_position : from->branch_position;
@@ -318,7 +319,8 @@ xdpb_translate(struct xdpb_translator *translator, const struct xdpb_ir_block *s
 	emitter->insns.count = emitter->symbols.count = 0;
 	emitter->used = 0;
 	emitter->has_calls = false;
-	add_piece(translator);
+	while (translator->pieces.count <= ONLY_EXIT && !emitter->failed)
+		add_piece(translator);
 	gather_blocks(translator, start);
 	if (emitter->failed)
 		return -ENOMEM;
