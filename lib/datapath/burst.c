@@ -13,24 +13,16 @@ const uint8_t xdpb_ingress_causes[] = {
 	[XDPB_VERDICT_FAULT] = XDPB_COUNT_FAULT,
 };
 
-static __rte_always_inline struct xdpb_burst
-receive(const struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+static __rte_always_inline struct xdpb_burst *
+receive(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	struct xdpb_burst burst = {
-		.worker = queue->worker,
-		.port = queue->port,
-		.counts = &queue->worker->counts[queue->port->slot],
-		.pool = queue->pool,
-		.mbufs = mbufs,
-		.heads = untouched_heads,
-		.count = RTE_MIN(count, (uint32_t)XDPB_MAX_BURST),
-		.rx_queue = queue->index,
-		.cpu = queue->worker->cpu,
-		.baselines = queue->baselines,
-	};
+	struct xdpb_burst *burst = &queue->burst;
 
-	xdpb_count(burst.counts, XDPB_COUNT_RECEIVED, burst.count);
-	xdpb_count(burst.counts, XDPB_COUNT_BURSTS, 1);
+	burst->mbufs = mbufs;
+	burst->heads = untouched_heads;
+	burst->count = count;
+	xdpb_count(burst->counts, XDPB_COUNT_RECEIVED, count);
+	xdpb_count(burst->counts, XDPB_COUNT_BURSTS, 1);
 	return burst;
 }
 
@@ -46,89 +38,109 @@ count_verdicts(const struct xdpb_burst *burst, const struct xdpb_sorted *sorted)
 	xdpb_count(burst->counts, XDPB_COUNT_XDP_REDIRECT, xdpb_set_size(sorted->redirect));
 }
 
-/* Sees all packets to their end but those that pass. */
-static __rte_noinline void
-act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts,
-    const struct xdpb_sorted *sorted, uint32_t features)
-{
-	uint64_t drops =
-		xdpb_set_all(burst->count) & ~(sorted->pass | sorted->tx | sorted->redirect);
-
-	count_verdicts(burst, sorted);
-	if (drops != 0)
-		xdpb_drop_by_verdict(burst, burst->counts, drops, verdicts, sorted,
-		                     xdpb_ingress_causes);
-	if (sorted->tx != 0)
-		xdpb_transmit(burst, sorted->tx, burst->port->ifindex, XDPB_TX);
-	if (sorted->redirect != 0)
-		xdpb_redirect(burst, sorted->redirect, features);
-}
-
+/* Ends the RCU section, and with a stand-in drains the cpumap rings as their CPUs would. */
 static void
-simulate_cpus(struct xdpb_worker *worker)
+finish(struct xdpb_worker *worker)
 {
+	xdpb_rcu_leave(&worker->reader);
 	if (worker->datapath->opts.stand_in != NULL)
 		while (xdpb_worker_drain(worker) != 0)
 			continue;
 }
 
-static __rte_noinline void
-process_unsorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+/* Returns the set that passes. With `keep_passed`, those are only counted. */
+static __rte_noinline uint64_t
+act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts, uint32_t features,
+    bool keep_passed)
 {
-	struct xdpb_burst burst = receive(queue, mbufs, count);
+	struct xdpb_sorted sorted = xdpb_sort_verdicts(burst->worker->simd, verdicts, burst->count);
+	uint64_t drops = xdpb_set_all(burst->count) & ~(sorted.pass | sorted.tx | sorted.redirect);
 
-	xdpb_rcu_enter(&queue->worker->reader);
-	xdpb_process_unsorted(&burst);
-	xdpb_rcu_leave(&queue->worker->reader);
-	simulate_cpus(queue->worker);
+	count_verdicts(burst, &sorted);
+	if (drops != 0)
+		xdpb_drop_by_verdict(burst, burst->counts, drops, verdicts, &sorted,
+		                     xdpb_ingress_causes);
+	if (sorted.tx != 0)
+		xdpb_transmit(burst, sorted.tx, burst->port->ifindex, XDPB_TX);
+	if (sorted.redirect != 0)
+		xdpb_redirect(burst, sorted.redirect, features);
+	if (keep_passed) {
+		xdpb_count(burst->counts, XDPB_COUNT_PASSED, xdpb_set_size(sorted.pass));
+	} else if (sorted.pass != 0) {
+		xdpb_pass(burst, sorted.pass);
+		xdpb_pass_flush(burst->worker);
+	}
+	finish(burst->worker);
+	return sorted.pass;
 }
 
-/* Processes one burst. With `keep_passed`, returns the set that passes and leaves it alone. */
+/* Processes 1 to XDPB_MAX_BURST packets, and returns as act() does. */
 static __rte_always_inline uint64_t
 process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count, bool keep_passed)
 {
-	struct xdpb_worker *worker = queue->worker;
-	const struct xdpb_datapath_opts *opts = &worker->datapath->opts;
+	struct xdpb_worker *worker = queue->burst.worker;
 	struct xdpb_verdicts verdicts;
 
 	xdpb_rcu_enter(&worker->reader);
 
-	struct xdpb_burst burst = receive(queue, mbufs, count);
-	uint32_t features = xdpb_judge(&burst, xdpb_port_exec(burst.port), &verdicts);
-	struct xdpb_sorted sorted = xdpb_sort_verdicts(worker->simd, &verdicts, burst.count);
+	struct xdpb_burst *burst = receive(queue, mbufs, count);
+	uint32_t features = xdpb_judge(burst, xdpb_port_exec(burst->port), &verdicts);
+	if (xdpb_select(worker->simd, &verdicts, count, XDPB_DROP) != xdpb_set_all(count) ||
+	    worker->datapath->opts.on_drop != NULL)
+		return act(burst, &verdicts, features, keep_passed);
 
 	/* A flood, which is when time is shortest. */
-	if (sorted.drop == xdpb_set_all(burst.count) && opts->on_drop == NULL) {
-		xdpb_rcu_leave(&worker->reader);
-		xdpb_count(burst.counts, XDPB_COUNT_XDP_DROP, burst.count);
-		xdpb_count(burst.counts, XDPB_COUNT_DROPPED, burst.count);
-		xdpb_recycle(burst.counts, burst.pool, burst.mbufs, burst.count);
-		return 0;
-	}
-	act(&burst, &verdicts, &sorted, features);
-	if (keep_passed) {
-		xdpb_count(burst.counts, XDPB_COUNT_PASSED, xdpb_set_size(sorted.pass));
-	} else if (sorted.pass != 0) {
-		xdpb_pass(&burst, sorted.pass);
-		xdpb_pass_flush(worker);
-	}
 	xdpb_rcu_leave(&worker->reader);
+	xdpb_count(burst->counts, XDPB_COUNT_XDP_DROP, count);
+	xdpb_count(burst->counts, XDPB_COUNT_DROPPED, count);
+	xdpb_recycle(burst->counts, burst->pool, mbufs, count);
+	return 0;
+}
 
-	if (sorted.redirect != 0)
-		simulate_cpus(worker);
-	return sorted.pass;
+static __rte_noinline void
+process_unsorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	xdpb_rcu_enter(&queue->burst.worker->reader);
+	xdpb_process_unsorted(receive(queue, mbufs, count));
+	finish(queue->burst.worker);
+}
+
+static __rte_noinline void
+process_sorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	process(queue, mbufs, count, false);
+}
+
+static __rte_always_inline void
+process_one(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	if (unlikely(queue->burst.baselines & (XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED)))
+		process_unsorted(queue, mbufs, count);
+	else
+		process_sorted(queue, mbufs, count);
+}
+
+/* How many of the packets from `done` on make the next burst. */
+static uint32_t
+next_burst(size_t done, uint32_t count)
+{
+	return RTE_MIN(count - done, (size_t)XDPB_MAX_BURST);
+}
+
+static __rte_noinline void
+process_several(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	for (size_t done = 0; done < count; done += XDPB_MAX_BURST)
+		process_one(queue, mbufs + done, next_burst(done, count));
 }
 
 void
 xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		if (unlikely(queue->baselines &
-		             (XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED)))
-			process_unsorted(queue, mbufs + done, count - done);
-		else
-			process(queue, mbufs + done, count - done, false);
-	}
+	if (unlikely(count > XDPB_MAX_BURST))
+		process_several(queue, mbufs, count);
+	else if (count != 0)
+		process_one(queue, mbufs, count);
 }
 
 uint16_t
@@ -138,13 +150,13 @@ xdpb_queue_rx_callback(uint16_t port_id __rte_unused, uint16_t queue_id __rte_un
 {
 	uint16_t kept = 0;
 
-	for (uint32_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		uint64_t passed = process(queue, mbufs + done, count - done, true);
+	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
+		uint64_t passed = process(queue, mbufs + done, next_burst(done, count), true);
 
 		while (passed != 0)
 			mbufs[kept++] = mbufs[done + xdpb_set_take(&passed)];
 	}
-	xdpb_worker_drain(((struct xdpb_queue *)queue)->worker);
+	xdpb_worker_drain(((struct xdpb_queue *)queue)->burst.worker);
 	return kept;
 }
 
@@ -152,19 +164,21 @@ void
 xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t *actions,
                uint32_t count)
 {
+	const struct xdpb_worker *worker = queue->burst.worker;
+
 	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		struct xdpb_burst burst = receive(queue, mbufs + done, count - done);
+		struct xdpb_burst *burst = receive(queue, mbufs + done, next_burst(done, count));
 		struct xdpb_verdicts verdicts;
 
-		xdpb_rcu_enter(&queue->worker->reader);
-		xdpb_judge(&burst, xdpb_port_exec(burst.port), &verdicts);
-		xdpb_rcu_leave(&queue->worker->reader);
+		xdpb_rcu_enter(&worker->reader);
+		xdpb_judge(burst, xdpb_port_exec(burst->port), &verdicts);
+		xdpb_rcu_leave(&worker->reader);
 
 		struct xdpb_sorted sorted =
-			xdpb_sort_verdicts(queue->worker->simd, &verdicts, burst.count);
-		count_verdicts(&burst, &sorted);
-		xdpb_count(burst.counts, XDPB_COUNT_RETURNED, burst.count);
-		for (uint32_t i = 0; i < burst.count; i++)
+			xdpb_sort_verdicts(worker->simd, &verdicts, burst->count);
+		count_verdicts(burst, &sorted);
+		xdpb_count(burst->counts, XDPB_COUNT_RETURNED, burst->count);
+		for (uint32_t i = 0; i < burst->count; i++)
 			actions[done + i] = xdpb_action_of(verdicts.of[i]);
 	}
 }

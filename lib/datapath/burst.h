@@ -24,6 +24,11 @@ struct xdpb_burst {
 	uint16_t baselines;
 };
 
+struct xdpb_queue {
+	struct xdpb_burst burst; /* the current one: most of it never changes */
+	struct xdpb_queue *next;
+};
+
 /* Where frames are being sent, and how their ends are counted. */
 struct xdpb_exit {
 	const struct xdpb_port *port; /* NULL if there is none with the ifindex */
@@ -44,13 +49,15 @@ xdpb_burst_run(const struct xdpb_burst *burst, const struct xdpb_exec *exec, str
 	run->cpu = burst->cpu;
 	run->ingress_ifindex = burst->port->ifindex;
 	run->rx_queue_index = burst->rx_queue;
-	if (clock_field != 0)
+	if (unlikely(clock_field != 0))
 		for (uint32_t i = 0; i < count; i++)
 			burst->worker->times[i] =
 				*RTE_MBUF_DYNFIELD(burst->mbufs[i], clock_field, uint64_t *);
-	if ((exec->features & XDPB_FEATURE_REDIRECTS) != 0)
+	if ((exec->features & XDPB_FEATURE_REDIRECTS) != 0) {
+#pragma GCC unroll 4
 		for (uint32_t i = 0; i < count; i++)
 			run->redirects[i].kind = XDPB_REDIRECT_NONE;
+	}
 	exec->run_burst(exec, run, burst->mbufs, verdicts->of, count);
 }
 

@@ -214,14 +214,16 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 	struct xdpb_queue *queue = xdpb_alloc_lines(sizeof(*queue));
 	if (queue == NULL)
 		return NULL;
-	*queue = (struct xdpb_queue){
+	queue->burst = (struct xdpb_burst){
 		.worker = worker,
 		.port = port,
+		.counts = &worker->counts[port->slot],
 		.pool = opts.pool,
-		.index = index,
+		.rx_queue = index,
+		.cpu = worker->cpu,
 		.baselines = opts.baselines,
-		.next = worker->queues,
 	};
+	queue->next = worker->queues;
 	worker->queues = queue;
 	xdpb_run_find_timestamps(worker->run);
 	return queue;

@@ -45,15 +45,6 @@ struct xdpb_port {
 	struct xdpb_tx_lock *tx_locks;
 };
 
-struct xdpb_queue {
-	struct xdpb_worker *worker;
-	const struct xdpb_port *port;
-	struct rte_mempool *pool;
-	uint32_t index;
-	uint16_t baselines;
-	struct xdpb_queue *next;
-};
-
 struct xdpb_worker {
 	struct xdpb_datapath *datapath;
 	struct xdpb_rcu_reader reader;

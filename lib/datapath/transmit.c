@@ -13,7 +13,9 @@ static const uint8_t sent_counters[] = {
 struct xdpb_exit
 xdpb_exit_to(const struct xdpb_burst *burst, uint32_t ifindex, enum xdpb_action action)
 {
-	const struct xdpb_port *port = xdpb_port_find(burst->worker->datapath, ifindex);
+	const struct xdpb_port *port = ifindex == burst->port->ifindex
+	                                       ? burst->port
+	                                       : xdpb_port_find(burst->worker->datapath, ifindex);
 
 	return (struct xdpb_exit){
 		.port = port,

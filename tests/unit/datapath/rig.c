@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include <rte_mbuf_pool_ops.h>
+
 #include "eal.h"
 
 struct rig rig;
@@ -16,6 +18,8 @@ rig_main(int argc, char **argv, const struct unit_test *tests, size_t count)
 	if (argc != 2 || !eal_start())
 		return EXIT_FAILURE;
 	object_path = argv[1];
+	/* The default ring crawls when more threads use it than there are CPUs. */
+	rte_mbuf_set_user_mempool_ops("ring_mt_hts");
 	rig.pool = xdpb_pool_create("rig", SOCKET_ID_ANY, &opts);
 	return rig.pool != NULL ? unit_run("datapath", tests, count) : EXIT_FAILURE;
 }
