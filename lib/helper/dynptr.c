@@ -47,13 +47,21 @@ find(struct xdpb_run *run, uint64_t place)
 	return dynptr->kind != XDPB_DYNPTR_NULL ? dynptr : NULL;
 }
 
+static bool
+fits(const struct xdpb_dynptr *dynptr, uint64_t offset, uint64_t length)
+{
+	uint32_t size = dynptr != NULL ? dynptr->size : 0;
+
+	return length <= size && offset <= size - length;
+}
+
 static int
 check_range(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64_t offset,
             uint64_t length)
 {
 	if (dynptr == NULL)
 		return -EINVAL;
-	if (length > dynptr->size || offset > dynptr->size - length)
+	if (!fits(dynptr, offset, length))
 		return -E2BIG;
 	/* The packet may have shrunk since the dynptr took its size. */
 	if (dynptr->kind == XDPB_DYNPTR_PACKET)
@@ -175,15 +183,32 @@ HELPER(write_bytes, place, offset, from, length)
 	return from_signed(err);
 }
 
+static bool
+is_contiguous(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64_t offset,
+              uint64_t length)
+{
+	uint32_t contiguous = (uint32_t)length;
+
+	if (check_range(run, dynptr, offset, length) != 0)
+		return false;
+	span(run, dynptr, offset, &contiguous);
+	return contiguous == length;
+}
+
 HELPER(copy_bytes, to_place, to_offset, from_place, from_offset)
 {
 	const struct xdpb_dynptr *to = find(run, to_place);
 	const struct xdpb_dynptr *from = find(run, from_place);
 	uint64_t length = run->fifth_arg;
 
-	/* The kernel takes a null dynptr for an empty one here. */
-	to = to != NULL ? to : &null_dynptr;
-	from = from != NULL ? from : &null_dynptr;
+	/* The kernel then checks both sizes first, and takes a null dynptr for an empty one. */
+	if (!is_contiguous(run, to, to_offset, length) &&
+	    !is_contiguous(run, from, from_offset, length)) {
+		if (!fits(to, to_offset, length) || !fits(from, from_offset, length))
+			return from_signed(-E2BIG);
+		if (length == 0)
+			return 0;
+	}
 
 	int err = check_range(run, to, to_offset, length);
 

@@ -10,13 +10,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "helper/ascii.h"
+#include "helper/character.h"
 #include "helper/table.h"
 
 enum {
 	ARG_SPACE = 512,
 	MAX_WIDTH = (1 << 23) - 1,
 	POINTER_WIDTH = 16,
+	DELETE = 0x7f,
 };
 
 /* One conversion, ready to be padded and written. */
@@ -288,7 +289,7 @@ parse(struct parser *parser)
 		size_t start = parser->position;
 		uint8_t c = peek(parser, 0);
 
-		if ((c < ' ' || c > '~') && !(c < ' ' && is_space(c)))
+		if ((c < ' ' && !is_space(c)) || c == DELETE)
 			return -EINVAL;
 		parser->position++;
 		if (c != '%' || accept(parser, "%"))

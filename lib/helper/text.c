@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "helper/ascii.h"
+#include "helper/character.h"
 
 enum {
 	MAX_NUMBER_LENGTH = 63, /* the kernel reads no further */
