@@ -30,50 +30,71 @@ static const char *const pass_targets[] = {"port", "linux", "drop", NULL};
 	OPTION(option, value, U32, member, text, .min = (least), .max = (most))
 
 static const struct option_spec port_specs[] = {
-	OPTION("iface", "IFACE", LIST, ifaces, "use a Linux interface as a port"),
-	OPTION("portmask", "HEX", MASK, portmask, "use only these ports"),
-	OPTION("ifindex", "N,N...", STRING, ifindex_list, "the ports' ifindexes, in port order"),
-	OPTION("port-topology", NULL, CHOICE, topology, "how ports are paired",
+	OPTION("iface", "IFACE", LIST, ifaces, "Use a Linux interface as a port"),
+	OPTION("portmask", "HEX", MASK, portmask, "Use only these ports"),
+	OPTION("ifindex", "N,N...", STRING, ifindex_list, "The ports' ifindexes, in port order"),
+	OPTION("port-topology", NULL, CHOICE, topology, "How ports are paired",
                .choices = topologies),
 	OPTION("pass", NULL, CHOICE, pass,
-               "where XDP_PASS goes: the paired port, a TAP device, or nowhere",
+               "Where XDP_PASS goes: the paired port, a TAP device, or nowhere",
                .choices = pass_targets),
 	OPTION("tap-prefix", "NAME", STRING, tap_prefix,
                "TAP devices are NAME0, NAME1... (default: xdpb)"),
-	OPTION("xsk-out", "FILE", STRING, xsk_path, "write what XSKMAP sockets receive as pcap"),
-	OPTION("forward-mode", NULL, CHOICE, mode, "run the program, or a baseline without one",
+	OPTION("xsk-out", "FILE", STRING, xsk_path, "Write what XSKMAP sockets receive as pcap"),
+	OPTION("forward-mode", NULL, CHOICE, mode, "Run the program, or a baseline without one",
                .choices = modes),
 	NUMBER("stats-period", "SECONDS", stats_period, 0, 86400,
-               "print counts and rates this often"),
+               "Print counts and rates this often"),
+	{0},
+};
+
+static const struct option_spec port_program_specs[] = {
+	OPTION("port-prog", "PORT=NAME", LIST, port_progs, "The program for one port"),
+	OPTION("port-object", "PORT=OBJ", LIST, port_objects,
+               "Another object, with its own maps, for one port"),
+	OPTION("port-maps", "PORT=FILE", LIST, port_maps, "The map file for that object"),
+	{0},
+};
+
+static const struct option_spec operating_specs[] = {
+	OPTION("interactive", NULL, FLAG, interactive,
+               "Read commands at a prompt; 'start' begins forwarding", .letter = 'i'),
+	OPTION("auto-start", NULL, FLAG, auto_start, "With -i, forward from the beginning"),
+	OPTION("socket", "NAME", STRING, socket,
+               "The control socket's name, or its path (default: the process id)"),
+	OPTION("state", "FILE", STRING, shared.state,
+               "Load the maps from this file if it exists, and save them there at exit"),
 	{0},
 };
 
 static const struct option_spec tuning_specs[] = {
-	NUMBER("nb-cores", "N", cores, 1, MAX_WORKERS, "workers that receive"),
+	NUMBER("nb-cores", "N", cores, 1, MAX_WORKERS, "Workers that receive"),
 	NUMBER("idle-sleep", "USEC", idle_sleep_us, 0, 100000,
-               "how long an idle worker sleeps (default: 0 with EAL options, else 100)"),
-	NUMBER("rxq", "N", rx_queues, 1, MAX_QUEUES, "receive queues on each port"),
+               "How long an idle worker sleeps (default: 0 with EAL options, else 100)"),
+	NUMBER("rxq", "N", rx_queues, 1, MAX_QUEUES, "Receive queues on each port"),
 	NUMBER("txq", "N", tx_queues, 1, MAX_QUEUES,
-               "transmit queues on each port (default: one for each worker)"),
-	NUMBER("rxd", "N", rx_descriptors, 1, MAX_DESCRIPTORS, "descriptors in a receive queue"),
-	NUMBER("txd", "N", tx_descriptors, 1, MAX_DESCRIPTORS, "descriptors in a transmit queue"),
-	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "the MTU of DPDK ports (default: 1500)"),
+               "Transmit queues on each port (default: one for each worker)"),
+	NUMBER("rxd", "N", rx_descriptors, 1, MAX_DESCRIPTORS, "Descriptors in a receive queue"),
+	NUMBER("txd", "N", tx_descriptors, 1, MAX_DESCRIPTORS, "Descriptors in a transmit queue"),
+	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "The MTU of DPDK ports (default: 1500)"),
 	NUMBER("mbuf-size", "BYTES", mbuf_size, 512, 32768,
-               "an mbuf's data room (default: enough for the MTU)"),
+               "An mbuf's data room (default: enough for the MTU)"),
 	NUMBER("mbcache", "N", mbuf_cache, 1, RTE_MEMPOOL_CACHE_MAX_SIZE,
-               "mbufs in each worker's cache"),
+               "Mbufs in each worker's cache"),
 	NUMBER("total-num-mbufs", "N", total_mbufs, 128, 1 << 26,
-               "mbufs in a pool (default: enough for every ring)"),
+               "Mbufs in a pool (default: enough for every ring)"),
 	OPTION("rss-symmetric", NULL, FLAG, rss_symmetric,
-               "give both directions of a flow one queue"),
+               "Give both directions of a flow one queue"),
 	OPTION("enable-rx-timestamp", NULL, FLAG, rx_timestamps,
-               "have the NIC stamp frames, for programs that ask"),
+               "Have the NIC stamp frames, for programs that ask"),
 	{0},
 };
 
 const struct option_group fwd_option_groups[] = {
 	{port_specs, 0},
 	{object_option_specs, offsetof(struct fwd_config, shared)},
+	{port_program_specs, 0},
+	{operating_specs, 0},
 	{dump_option_specs, offsetof(struct fwd_config, shared)},
 	{event_option_specs, offsetof(struct fwd_config, events)},
 	{json_option_specs, offsetof(struct fwd_config, shared)},
@@ -105,23 +126,83 @@ find_separator(int argc, char **argv)
 	return 0;
 }
 
+bool
+parse_decimal(const char *text, size_t length, uint32_t most, uint32_t *number)
+{
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		value = value * 10 + (uint64_t)(text[i] - '0');
+		if (!isdigit((unsigned char)text[i]) || value > most)
+			return false;
+	}
+	*number = (uint32_t)value;
+	return length != 0;
+}
+
 static void
 parse_ifindexes(struct fwd_config *config)
 {
 	const char *next = config->ifindex_list;
-	char *end;
 
 	do {
-		unsigned long ifindex = strtoul(next, &end, 10);
+		size_t length = strcspn(next, ",");
+		uint32_t ifindex;
 
-		if (!isdigit((unsigned char)*next) || (*end != ',' && *end != '\0') ||
-		    ifindex == 0 || ifindex > INT32_MAX || config->ifindex_count == MAX_PORTS)
+		if (!parse_decimal(next, length, INT32_MAX, &ifindex) || ifindex == 0 ||
+		    config->ifindex_count == MAX_PORTS)
 			options_fail(&fwd_command,
 			             "--ifindex takes positive numbers and commas, not '%s'",
 			             config->ifindex_list);
-		config->ifindexes[config->ifindex_count++] = (uint32_t)ifindex;
-		next = end + 1;
-	} while (*end != '\0');
+		config->ifindexes[config->ifindex_count++] = ifindex;
+		next += length;
+	} while (*next++ != '\0');
+}
+
+/* Stores each PORT=VALUE of the option in the member at `offset` of that port's settings. */
+static void
+parse_port_values(struct fwd_config *config, const char *option, const struct string_list *list,
+                  size_t offset)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const char *item = list->items[i];
+		size_t length = strcspn(item, "=");
+		const char **value;
+		uint32_t port;
+
+		if (!parse_decimal(item, length, MAX_PORTS - 1, &port) || strlen(item) < length + 2)
+			options_fail(&fwd_command,
+			             "--%s takes a port's number, '=' and a value, not '%s'",
+			             option, item);
+		value = RTE_PTR_ADD(&config->ports[port], offset);
+		if (*value != NULL)
+			options_fail(&fwd_command, "--%s names port %u twice", option, port);
+		*value = item + length + 1;
+		config->ports_with_settings |= RTE_BIT64(port);
+	}
+}
+
+static void
+parse_port_settings(struct fwd_config *config)
+{
+	parse_port_values(config, "port-prog", &config->port_progs,
+	                  offsetof(struct port_settings, prog));
+	parse_port_values(config, "port-object", &config->port_objects,
+	                  offsetof(struct port_settings, object));
+	parse_port_values(config, "port-maps", &config->port_maps,
+	                  offsetof(struct port_settings, maps));
+	for (unsigned int port = 0; port < MAX_PORTS; port++)
+		if (config->ports[port].maps != NULL && config->ports[port].object == NULL)
+			options_fail(
+				&fwd_command,
+				"--port-maps needs a --port-object for port %u; --maps fills the maps of OBJ",
+				port);
+	if (config->mode != MODE_XDP &&
+	    (config->ports_with_settings != 0 || config->shared.state != NULL))
+		options_fail(
+			&fwd_command,
+			"--forward-mode %s runs no program, so it takes no --state and no program for a port",
+			modes[config->mode]);
 }
 
 static void
@@ -152,6 +233,7 @@ fwd_config_parse(struct fwd_config *config, int argc, char **argv)
 		options_fail(&fwd_command, "an object file is needed");
 	if (config->ifindex_list != NULL)
 		parse_ifindexes(config);
+	parse_port_settings(config);
 	if (config->tap_prefix == NULL)
 		config->tap_prefix = "xdpb";
 	check_tap_prefix(config->tap_prefix);

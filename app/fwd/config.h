@@ -28,6 +28,13 @@ enum pass_target {
 	PASS_DROP
 };
 
+/* What --port-prog, --port-object and --port-maps say of one port; each may be NULL. */
+struct port_settings {
+	const char *prog;
+	const char *object;
+	const char *maps;
+};
+
 struct fwd_config {
 	struct shared_options shared;
 	struct events events;
@@ -45,6 +52,16 @@ struct fwd_config {
 	unsigned int pass;
 	const char *tap_prefix;
 	const char *xsk_path;
+
+	struct string_list port_progs;
+	struct string_list port_objects;
+	struct string_list port_maps;
+	struct port_settings ports[MAX_PORTS]; /* By port number. */
+	uint64_t ports_with_settings;
+
+	const char *socket;
+	bool interactive;
+	bool auto_start;
 
 	uint32_t cores;
 	uint32_t idle_sleep_us;
@@ -64,6 +81,9 @@ struct fwd_config {
 
 extern const struct option_group fwd_option_groups[];
 extern const struct fwd_config fwd_defaults;
+
+/* Reads `length` bytes that are all digits. Returns false for anything else, or past `most`. */
+bool parse_decimal(const char *text, size_t length, uint32_t most, uint32_t *number);
 
 /* Like options_parse(), it does not return after wrong usage. */
 void fwd_config_parse(struct fwd_config *config, int argc, char **argv);

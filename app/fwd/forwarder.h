@@ -2,7 +2,7 @@
 /*
  * The forwarder's state, and the steps of its life in the order that they are taken.
  *
- * Workers only move packets. Everything else happens on the main thread, in control_run(), which
+ * Workers only move packets. Everything else happens on the main thread, in main_loop_run(), which
  * may change programs, maps and link states through the library while they run.
  * A step that fails has printed why, and returns the exit status.
  */
@@ -22,11 +22,10 @@
 /* A receive queue, as its worker sees it. */
 struct source {
 	struct xdpb_queue *queue;
+	const struct port *port;
 	struct vnet_reader *reader; /* NULL for an ethdev. */
 	struct xdpb_socket *socket; /* NULL unless the object has an XSKMAP. */
-	uint16_t port_id;
 	uint16_t index;
-	uint16_t rx_burst;
 	uint16_t rest_length; /* Polls to skip after an empty one. */
 	uint16_t resting;
 	bool swap_macs;
@@ -46,9 +45,19 @@ struct worker {
 	pthread_t thread;
 };
 
+/* An object from the command line. */
+struct hosted_object {
+	struct subject subject;
+	struct shared_options options;
+	char *state_path;
+};
+
 struct forwarder {
 	struct fwd_config config;
-	struct subject subject;
+	struct hosted_object objects[MAX_PORTS];
+	unsigned int object_count;
+	struct hosted_object *operand;   /* OBJ itself; NULL without one. */
+	const struct port *operand_port; /* The first port that starts with it. */
 	struct outputs outputs;
 	FILE *xsk_file;
 	int signal_fd;
@@ -60,6 +69,8 @@ struct forwarder {
 	unsigned int worker_count;
 	struct rte_mempool *pools[RTE_MAX_NUMA_NODES];
 	struct xdpb_datapath *datapath;
+	struct xdpb_control *control;
+	char *socket_path; /* NULL if there is no socket. */
 
 	uint64_t cpumap_slots;
 	uint32_t data_room;
@@ -67,6 +78,7 @@ struct forwarder {
 	bool plain_mbufs; /* Every frame is in one direct mbuf, and there is one pool. */
 	bool chained_mbufs;
 	uint64_t start_ns;
+	bool forwarding;
 	atomic_bool stopping;
 };
 
@@ -74,11 +86,17 @@ struct forwarder {
 	for (struct port * (port) = (forwarder)->ports; \
 	     (port) < (forwarder)->ports + (forwarder)->port_count; (port)++)
 
-/* Holds SIGINT and SIGTERM back for control_run(). Call it before any thread is made. */
-enum status control_open(struct forwarder *forwarder);
+/* Holds signals back for main_loop_run(). Call it before any thread is made. */
+enum status main_loop_prepare(struct forwarder *forwarder);
 
 /* Starts the EAL with the user's options, and checks that the devices they name exist. */
 enum status dpdk_start(struct forwarder *forwarder);
+
+/* Finds, numbers and pairs the ports without touching them. */
+enum status ports_choose(struct forwarder *forwarder);
+
+/* Opens the objects, fills their maps, and loads each port's program. */
+enum status programs_load(struct forwarder *forwarder);
 
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);
@@ -86,8 +104,7 @@ enum status workers_choose(struct forwarder *forwarder);
 /* Adds a worker for each other CPU that a cpumap names, and notes what the maps need. */
 enum status workers_serve_maps(struct forwarder *forwarder);
 
-/* Finds, numbers and pairs the ports, and plans their set-up without touching them. */
-enum status ports_choose(struct forwarder *forwarder);
+enum status ports_plan(struct forwarder *forwarder);
 
 /* At most how much of the EAL's memory one pool will take. */
 uint64_t pools_bytes(struct forwarder *forwarder);
@@ -99,24 +116,49 @@ enum status ports_open(struct forwarder *forwarder);
 /* Adds the workers to the data path, and deals the receive queues out to them. */
 enum status workers_connect(struct forwarder *forwarder);
 
-/* Attaches the program to every port that the user chose. */
-enum status ports_attach(struct forwarder *forwarder, struct xdpb_program *program);
+enum status programs_attach(struct forwarder *forwarder);
 
+/* Opens the control socket. */
+enum status service_open(struct forwarder *forwarder);
+
+/* After a failure, no worker runs. */
 enum status workers_start(struct forwarder *forwarder);
+void workers_announce(const struct forwarder *forwarder);
+
+/* Tells the service manager, if one has started the process. */
+void service_announce_ready(void);
 
 /* Returns when it is told to stop, or when an output fails. */
-enum status control_run(struct forwarder *forwarder);
+enum status main_loop_run(struct forwarder *forwarder);
 
-/* Tells the data path and the user of link changes. */
-void ports_watch_links(struct forwarder *forwarder, bool only_down);
+/* Tells the data path and the user of link changes. Returns whether there were any. */
+bool ports_watch_links(struct forwarder *forwarder, bool only_down);
+
+/* Follows a change of the burst size, while the workers are stopped. */
+void ports_replan_bursts(struct forwarder *forwarder);
+
+/* A client may have replaced the program that the port started with. NULL if it has none. */
+struct xdpb_program *programs_running_on(const struct forwarder *forwarder,
+                                         const struct port *port);
+
+/* Walks the objects whose programs are running. Start with `*position` at 0. */
+struct xdpb_object *programs_next_object(struct forwarder *forwarder, unsigned int *position);
 
 /* Returns once every packet received has come to its end. workers_start() may follow. */
 void workers_stop(struct forwarder *forwarder);
 
-/* These three take a forwarder at any stage. */
+/* Takes the last events, and saves the maps for --state. */
+enum status service_finish(struct forwarder *forwarder);
+
+/* For --dump-maps: the maps of OBJ, or of what has replaced it. */
+enum status programs_write_dump(const struct forwarder *forwarder);
+
+/* These take a forwarder at any stage. */
+void service_close(struct forwarder *forwarder);
 void workers_free(struct forwarder *forwarder);
 void ports_close(struct forwarder *forwarder);
 /* Returns how many mbufs had not come back. */
 uint64_t pools_free(struct forwarder *forwarder);
+void programs_close(struct forwarder *forwarder);
 
 #endif

@@ -21,30 +21,13 @@ start_users_eal(struct forwarder *forwarder)
 }
 
 static enum status
-load_program(struct forwarder *forwarder)
-{
-	const struct fwd_config *config = &forwarder->config;
-	enum status status;
-	uint32_t cpus = 0;
-
-	if (config->object_path == NULL)
-		return STATUS_OK;
-	for (unsigned int i = 0; i < forwarder->worker_count; i++)
-		cpus = RTE_MAX(cpus, forwarder->workers[i].cpu + 1);
-	status = subject_open(&forwarder->subject, config->object_path, &config->shared, cpus);
-	if (status == STATUS_OK)
-		status = subject_load(&forwarder->subject);
-	return status == STATUS_OK ? workers_serve_maps(forwarder) : status;
-}
-
-static enum status
 open_outputs(struct forwarder *forwarder)
 {
 	struct fwd_config *config = &forwarder->config;
 	enum status status = events_open(&config->events, &forwarder->outputs);
 
-	if (status == STATUS_OK && config->object_path != NULL)
-		status = subject_open_dump(&forwarder->subject, &forwarder->outputs);
+	if (status == STATUS_OK && forwarder->operand != NULL)
+		status = subject_open_dump(&forwarder->operand->subject, &forwarder->outputs);
 	if (status != STATUS_OK || config->xsk_path == NULL)
 		return status;
 	if (!forwarder->has_xskmap)
@@ -75,27 +58,18 @@ create_datapath(struct forwarder *forwarder)
 	return forwarder->datapath != NULL ? STATUS_OK : FAIL_LIBRARY(STATUS_MACHINE);
 }
 
-static enum status
-attach_program(struct forwarder *forwarder)
-{
-	if (forwarder->config.mode == MODE_XDP)
-		return ports_attach(forwarder, forwarder->subject.program);
-	if (forwarder->config.object_path != NULL)
-		message_notice("the program does not run in this --forward-mode");
-	return STATUS_OK;
-}
-
 /* No port is touched until the object, the maps and the options are known to be good. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	control_open,    start_users_eal, workers_choose,  load_program,
-	open_outputs,    ports_choose,    start_own_eal,   pools_create,
-	create_datapath, ports_open,      workers_connect, attach_program,
+	main_loop_prepare,  start_users_eal, ports_choose,    workers_choose,  programs_load,
+	workers_serve_maps, open_outputs,    ports_plan,      start_own_eal,   pools_create,
+	create_datapath,    ports_open,      workers_connect, programs_attach, service_open,
 };
 
 /* Returns how many mbufs had not come back. */
 static uint64_t
 take_down(struct forwarder *forwarder)
 {
+	service_close(forwarder);
 	xdpb_datapath_destroy(forwarder->datapath);
 	forwarder->datapath = NULL;
 	workers_free(forwarder);
@@ -103,16 +77,15 @@ take_down(struct forwarder *forwarder)
 	return pools_free(forwarder);
 }
 
+/* The state is saved and the counts are printed even if the run has ended in failure. */
 static enum status
-finish(struct forwarder *forwarder)
+finish(struct forwarder *forwarder, enum status status)
 {
-	enum status status = STATUS_OK;
+	enum status state_status = service_finish(forwarder);
 	json_t *report;
 
-	if (forwarder->subject.object != NULL) {
-		events_poll(&forwarder->config.events, forwarder->subject.object);
-		status = subject_write_dump(&forwarder->subject);
-	}
+	if (status == STATUS_OK)
+		status = programs_write_dump(forwarder);
 	if (status == STATUS_OK)
 		status = outputs_commit(&forwarder->outputs);
 	report = stats_report(forwarder);
@@ -120,23 +93,28 @@ finish(struct forwarder *forwarder)
 	report_set_count(report, "mbufs_not_returned", take_down(forwarder));
 	stats_print(forwarder, report);
 	json_decref(report);
-	return status;
+	return status != STATUS_OK ? status : state_status;
 }
 
 static enum status
 forward(struct forwarder *forwarder)
 {
+	const struct fwd_config *config = &forwarder->config;
 	enum status status;
 
 	forwarder->start_ns = clock_now_ns();
-	status = workers_start(forwarder);
-	if (status == STATUS_OK) {
-		message_notice("forwarding on %u worker%s; stop with Ctrl-C",
-		               forwarder->worker_count, forwarder->worker_count == 1 ? "" : "s");
-		status = control_run(forwarder);
+	if (config->interactive && !config->auto_start) {
+		message_notice("type 'start' to forward, or 'help'");
+	} else {
+		status = workers_start(forwarder);
+		if (status != STATUS_OK)
+			return status;
+		workers_announce(forwarder);
 	}
+	service_announce_ready();
+	status = main_loop_run(forwarder);
 	workers_stop(forwarder);
-	return status == STATUS_OK ? finish(forwarder) : status;
+	return finish(forwarder, status);
 }
 
 static enum status
@@ -152,7 +130,7 @@ run_fwd(int argc, char **argv)
 		status = forward(forwarder);
 
 	take_down(forwarder);
-	subject_close(&forwarder->subject);
+	programs_close(forwarder);
 	outputs_close(&forwarder->outputs);
 	if (forwarder->eal_started)
 		rte_eal_cleanup();
@@ -165,8 +143,8 @@ run_fwd(int argc, char **argv)
 
 const struct command fwd_command = {
 	.name = "fwd",
-	.synopsis = "[EAL OPTIONS --] OBJ [OPTIONS]",
-	.summary = "run a program on DPDK ports or Linux interfaces",
+	.synopsis = "[EAL-OPTION... --] [OPTION...] OBJ",
+	.summary = "Run a program on DPDK ports or Linux interfaces",
 	.description =
 		"Forwards until SIGINT or SIGTERM, then prints the counts.\n"
 		"\n"

@@ -38,6 +38,7 @@ struct port {
 	struct netdev netdev; /* Its ifindex is 0 if Linux does not know the port. */
 	struct port *next;    /* Where XDP_PASS goes; NULL for nowhere. */
 	struct port_plan plan;
+	struct xdpb_program *first_program; /* NULL for a TAP device, or without an object. */
 
 	bool opened;
 	bool link;

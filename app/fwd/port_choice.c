@@ -168,8 +168,8 @@ plan_each_port(struct forwarder *forwarder)
 }
 
 /* Any port may send what any other receives, so its transmit set-up depends on them all. */
-static enum status
-plan_ports(struct forwarder *forwarder)
+enum status
+ports_plan(struct forwarder *forwarder)
 {
 	enum status status;
 
@@ -186,6 +186,17 @@ plan_ports(struct forwarder *forwarder)
 	return plan_each_port(forwarder);
 }
 
+void
+ports_replan_bursts(struct forwarder *forwarder)
+{
+	FOR_EACH_PORT(port, forwarder) {
+		struct port trial = *port;
+
+		if (port->kind->plan(forwarder, &trial) == STATUS_OK)
+			port->plan.rx_burst = trial.plan.rx_burst;
+	}
+}
+
 enum status
 ports_choose(struct forwarder *forwarder)
 {
@@ -196,6 +207,5 @@ ports_choose(struct forwarder *forwarder)
 	if (status != STATUS_OK)
 		return status;
 	pair_ports(forwarder);
-	status = check_distinct(forwarder);
-	return status == STATUS_OK ? plan_ports(forwarder) : status;
+	return check_distinct(forwarder);
 }

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ports' life in the data path. */
-#include <errno.h>
-
 #include "forwarder.h"
 #include "tap.h"
 
@@ -58,28 +56,20 @@ ports_open(struct forwarder *forwarder)
 	return status;
 }
 
-enum status
-ports_attach(struct forwarder *forwarder, struct xdpb_program *program)
-{
-	FOR_EACH_PORT(port, forwarder) {
-		int err = port_is_tap(port) ? 0 : xdpb_port_attach(port->handle, program);
-
-		if (err != 0)
-			return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
-	}
-	return STATUS_OK;
-}
-
-void
+bool
 ports_watch_links(struct forwarder *forwarder, bool only_down)
 {
+	bool changed = false;
+
 	FOR_EACH_PORT(port, forwarder) {
 		if ((only_down && port->link) || port->kind->has_link(port) == port->link)
 			continue;
 		port->link = !port->link;
 		xdpb_port_set_up(port->handle, port->link);
 		message_notice("%s: link %s", port->name, port->link ? "up" : "down");
+		changed = true;
 	}
+	return changed;
 }
 
 void

@@ -6,6 +6,9 @@
 
 #include "forwarder.h"
 
+/* The pool allows for a ring of this size on each worker, since entries can be added later. */
+#define USUAL_QSIZE 2048
+
 static void
 add_worker(struct forwarder *forwarder, uint32_t cpu)
 {
@@ -65,22 +68,23 @@ static enum status
 serve_cpumap(struct forwarder *forwarder, struct xdpb_map *map, const struct xdpb_map_info *info)
 {
 	enum status status = STATUS_OK;
+	uint64_t slots = 0;
 
 	for (uint32_t cpu = 0; status == STATUS_OK && cpu < info->max_entries; cpu++) {
 		struct bpf_cpumap_val entry;
 
 		if (xdpb_map_lookup(map, &cpu, sizeof(cpu), &entry, info->value_size, 0) != 0)
 			continue;
-		forwarder->cpumap_slots += entry.qsize;
+		slots += entry.qsize;
 		status = serve_cpu(forwarder, info->name, cpu);
 	}
+	forwarder->cpumap_slots += RTE_MAX(slots, (uint64_t)forwarder->worker_count * USUAL_QSIZE);
 	return status;
 }
 
-enum status
-workers_serve_maps(struct forwarder *forwarder)
+static enum status
+serve_object(struct forwarder *forwarder, struct xdpb_object *object)
 {
-	struct xdpb_object *object = forwarder->subject.object;
 	enum status status = STATUS_OK;
 	struct xdpb_map *map = NULL;
 
@@ -93,5 +97,15 @@ workers_serve_maps(struct forwarder *forwarder)
 			status = serve_cpumap(forwarder, map, &info);
 		forwarder->has_xskmap |= info.type == BPF_MAP_TYPE_XSKMAP;
 	}
+	return status;
+}
+
+enum status
+workers_serve_maps(struct forwarder *forwarder)
+{
+	enum status status = STATUS_OK;
+
+	for (unsigned int i = 0; status == STATUS_OK && i < forwarder->object_count; i++)
+		status = serve_object(forwarder, forwarder->objects[i].subject.object);
 	return status;
 }

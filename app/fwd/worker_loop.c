@@ -24,6 +24,7 @@ swap_macs(struct rte_mbuf **mbufs, uint32_t count)
 static uint32_t
 poll_source(struct source *source, uint32_t burst)
 {
+	const uint16_t rx_burst = source->port->plan.rx_burst;
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 	uint32_t count;
 
@@ -32,9 +33,9 @@ poll_source(struct source *source, uint32_t burst)
 		return 0;
 	}
 	if (source->reader != NULL)
-		count = vnet_receive(source->reader, mbufs, source->rx_burst);
+		count = vnet_receive(source->reader, mbufs, rx_burst);
 	else
-		count = rte_eth_rx_burst(source->port_id, source->index, mbufs, source->rx_burst);
+		count = rte_eth_rx_burst(source->port->number, source->index, mbufs, rx_burst);
 	if (count == 0)
 		source->resting = source->rest_length;
 	if (source->swap_macs)

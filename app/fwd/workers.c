@@ -35,9 +35,8 @@ add_source(struct worker *worker, struct port *port, uint16_t index)
 	*source = (struct source){
 		.queue = xdpb_worker_add_queue(worker->handle, port->handle, index, &opts),
 		.reader = port->kind->reader != NULL ? port->kind->reader(port, index) : NULL,
-		.port_id = port->number,
+		.port = port,
 		.index = index,
-		.rx_burst = port->plan.rx_burst,
 		.rest_length =
 			port_is_tap(port) && port->next->kind == &ethdev_kind ? TAP_REST_POLLS : 0,
 		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port_is_tap(port),
@@ -109,11 +108,22 @@ workers_start(struct forwarder *forwarder)
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		int err = start_worker(&forwarder->workers[i]);
 
-		if (err != 0)
+		if (err != 0) {
+			workers_stop(forwarder);
 			return FAIL(STATUS_MACHINE, "cannot start the worker for CPU %u: %s",
 			            forwarder->workers[i].cpu, strerror(err));
+		}
 	}
+	forwarder->forwarding = true;
 	return STATUS_OK;
+}
+
+void
+workers_announce(const struct forwarder *forwarder)
+{
+	message_notice("forwarding on %u worker%s; stop with %s", forwarder->worker_count,
+	               plural(forwarder->worker_count),
+	               forwarder->config.interactive ? "'stop'" : "Ctrl-C");
 }
 
 void
@@ -121,6 +131,7 @@ workers_stop(struct forwarder *forwarder)
 {
 	uint32_t count;
 
+	forwarder->forwarding = false;
 	atomic_store(&forwarder->stopping, true);
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		struct worker *worker = &forwarder->workers[i];

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The main thread's loop: it waits on descriptors, and does its chores between. */
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "progress.h"
+#include "prompt.h"
+#include "stats.h"
+
+/* A link that is down is asked about on every tick, since frames for it are being dropped. */
+#define TICK_MS 10
+#define LINK_CHECK_MS 100
+#define NS_PER_MS (NS_PER_S / MS_PER_S)
+
+struct timer {
+	uint64_t period_ns; /* 0 for never. */
+	uint64_t last_ns;
+};
+
+struct loop {
+	struct forwarder *forwarder;
+	struct prompt *prompt; /* NULL without -i. */
+	struct timer tick;
+	struct timer link_check;
+	struct timer period;
+	json_t *last_report;
+};
+
+enum status
+main_loop_prepare(struct forwarder *forwarder)
+{
+	struct sigaction hang_up;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	/* Losing the terminal or a pipe's reader must not lose the state. nohup ignores SIGHUP. */
+	sigaddset(&signals, SIGPIPE);
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	forwarder->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	if (forwarder->signal_fd < 0)
+		return FAIL(STATUS_MACHINE, "cannot wait for signals: %s", strerror(errno));
+	return STATUS_OK;
+}
+
+static void
+explain_errors(struct forwarder *forwarder)
+{
+	FOR_EACH_PORT(port, forwarder) {
+		struct rx_losses losses = {0};
+
+		if (port->kind != &iface_kind || port->errors_explained)
+			continue;
+		port->kind->read_losses(port, &losses);
+		port->errors_explained = losses.errors != 0;
+		if (port->errors_explained)
+			message_warning(
+				"%s: dropping frames that are too long, or that their sender left "
+				"to be segmented inside a tunnel; match the MTUs, or run 'ethtool -K "
+				"PEER tx off' on a veth peer and 'ethtool -K %s gro off' here",
+				port->name, port->name);
+	}
+}
+
+static bool
+is_due(struct timer *timer, uint64_t now_ns)
+{
+	if (timer->period_ns == 0 || now_ns - timer->last_ns < timer->period_ns)
+		return false;
+	timer->last_ns = now_ns - (now_ns - timer->last_ns) % timer->period_ns;
+	return true;
+}
+
+static void
+print_period(struct loop *loop)
+{
+	json_t *report = stats_report(loop->forwarder);
+
+	stats_add_rates(report, loop->last_report);
+	stats_print(loop->forwarder, report);
+	json_decref(loop->last_report);
+	loop->last_report = report;
+}
+
+static void
+do_chores(struct loop *loop)
+{
+	const uint64_t now_ns = clock_now_ns();
+	const bool check_all = is_due(&loop->link_check, now_ns);
+	bool printed = false;
+
+	if (is_due(&loop->tick, now_ns) || check_all)
+		printed = ports_watch_links(loop->forwarder, !check_all);
+	if (check_all)
+		explain_errors(loop->forwarder);
+	if (is_due(&loop->period, now_ns)) {
+		print_period(loop);
+		printed = true;
+	}
+	if (printed)
+		prompt_redisplay(loop->prompt);
+}
+
+static bool
+signal_ends_run(const struct loop *loop)
+{
+	struct signalfd_siginfo info;
+
+	if (read(loop->forwarder->signal_fd, &info, sizeof(info)) != sizeof(info))
+		return false;
+	/* SI_KERNEL: it was typed. */
+	return info.ssi_signo != SIGINT || info.ssi_code != SI_KERNEL ||
+	       !prompt_has_terminal(loop->prompt);
+}
+
+/* Returns false once it is time to stop. */
+static bool
+take_turn(struct loop *loop)
+{
+	struct forwarder *forwarder = loop->forwarder;
+	struct pollfd waits[] = {
+		{.fd = forwarder->signal_fd, .events = POLLIN},
+		{.fd = xdpb_control_fd(forwarder->control), .events = POLLIN},
+		{.fd = prompt_fd(loop->prompt), .events = POLLIN},
+	};
+
+	poll(waits, RTE_DIM(waits), TICK_MS);
+	if (waits[0].revents != 0 && signal_ends_run(loop))
+		return false;
+	xdpb_control_serve(forwarder->control, 0);
+	/* Someone may be following a pipe. */
+	if (forwarder->config.events.file != NULL)
+		fflush(forwarder->config.events.file);
+	do_chores(loop);
+	return prompt_serve(loop->prompt);
+}
+
+enum status
+main_loop_run(struct forwarder *forwarder)
+{
+	const uint64_t start_ns = forwarder->start_ns;
+	struct loop loop = {
+		.forwarder = forwarder,
+		.prompt = forwarder->config.interactive ? prompt_open(forwarder) : NULL,
+		.tick = {TICK_MS * NS_PER_MS, start_ns},
+		.link_check = {LINK_CHECK_MS * NS_PER_MS, start_ns},
+		.period = {(uint64_t)forwarder->config.stats_period * NS_PER_S, start_ns},
+	};
+	enum status status = STATUS_OK;
+
+	while (status == STATUS_OK && take_turn(&loop))
+		status = outputs_check(&forwarder->outputs);
+	prompt_close(loop.prompt);
+	json_decref(loop.last_report);
+	return status;
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The objects that the command line names, and the program that each port starts with. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "forwarder.h"
+
+static enum status
+check_port_settings(struct forwarder *forwarder)
+{
+	uint64_t named = forwarder->config.ports_with_settings;
+
+	FOR_EACH_PORT(port, forwarder)
+		named &= ~RTE_BIT64(port->number);
+	if (named != 0)
+		return FAIL(STATUS_USAGE, "an option names port %u, which is not in use",
+		            rte_bsf64(named));
+	return STATUS_OK;
+}
+
+/* Any lcore can get a worker, if some object's cpumap names it. */
+static uint32_t
+count_cpu_ids(const struct fwd_config *config)
+{
+	uint32_t count = config->cores;
+	unsigned int lcore;
+
+	if (config->eal_argv != NULL)
+		RTE_LCORE_FOREACH(lcore)
+			count = RTE_MAX(count, lcore + 1);
+	return count;
+}
+
+/* Opens an object for the first port that runs it, whose ifindex names its saved state. */
+static enum status
+open_object(struct forwarder *forwarder, const struct port *port)
+{
+	const struct fwd_config *config = &forwarder->config;
+	const struct port_settings *settings = &config->ports[port->number];
+	struct hosted_object *hosted = &forwarder->objects[forwarder->object_count++];
+
+	hosted->options = config->shared;
+	if (settings->object != NULL)
+		hosted->options = (struct shared_options){.engine = config->shared.engine,
+		                                          .maps = settings->maps};
+	if (config->shared.state != NULL && port != forwarder->ports)
+		hosted->state_path = format_string("%s.%u", config->shared.state, port->ifindex);
+	hosted->options.state = hosted->state_path ?: config->shared.state;
+	return subject_open(&hosted->subject, settings->object ?: config->object_path,
+	                    &hosted->options, count_cpu_ids(config));
+}
+
+static enum status
+load_port_program(struct forwarder *forwarder, struct port *port)
+{
+	const struct port_settings *settings = &forwarder->config.ports[port->number];
+	struct hosted_object *hosted = settings->object == NULL ? forwarder->operand : NULL;
+	enum status status = STATUS_OK;
+
+	if (hosted == NULL) {
+		status = open_object(forwarder, port);
+		hosted = &forwarder->objects[forwarder->object_count - 1];
+	}
+	if (settings->object == NULL && forwarder->operand == NULL) {
+		forwarder->operand = hosted;
+		forwarder->operand_port = port;
+	}
+	hosted->options.prog = settings->prog;
+	if (settings->prog == NULL && settings->object == NULL)
+		hosted->options.prog = forwarder->config.shared.prog;
+	if (status == STATUS_OK)
+		status = subject_load(&hosted->subject);
+	port->first_program = hosted->subject.program;
+	return status;
+}
+
+enum status
+programs_load(struct forwarder *forwarder)
+{
+	enum status status = check_port_settings(forwarder);
+
+	if (forwarder->config.object_path == NULL)
+		return status;
+	FOR_EACH_PORT(port, forwarder)
+		if (status == STATUS_OK && !port_is_tap(port))
+			status = load_port_program(forwarder, port);
+	if (status == STATUS_OK && forwarder->operand == NULL)
+		return FAIL(STATUS_USAGE, "no port is left to run %s: each has a --port-object",
+		            forwarder->config.object_path);
+	return status;
+}
+
+enum status
+programs_attach(struct forwarder *forwarder)
+{
+	if (forwarder->config.mode != MODE_XDP) {
+		if (forwarder->operand != NULL)
+			message_notice("the program does not run in this --forward-mode");
+		return STATUS_OK;
+	}
+	FOR_EACH_PORT(port, forwarder) {
+		int err = xdpb_port_attach(port->handle, port->first_program);
+
+		if (err != 0)
+			return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
+	}
+	return STATUS_OK;
+}
+
+struct xdpb_program *
+programs_running_on(const struct forwarder *forwarder, const struct port *port)
+{
+	return xdpb_control_program(forwarder->control, port->handle);
+}
+
+struct xdpb_object *
+programs_next_object(struct forwarder *forwarder, unsigned int *position)
+{
+	while (*position < forwarder->port_count) {
+		const struct port *port = &forwarder->ports[(*position)++];
+		struct xdpb_program *program = programs_running_on(forwarder, port);
+		bool is_new = program != NULL;
+
+		for (const struct port *other = forwarder->ports; is_new && other < port; other++) {
+			struct xdpb_program *earlier = programs_running_on(forwarder, other);
+
+			is_new = earlier == NULL ||
+			         xdpb_program_object(earlier) != xdpb_program_object(program);
+		}
+		if (is_new)
+			return xdpb_program_object(program);
+	}
+	return NULL;
+}
+
+enum status
+programs_write_dump(const struct forwarder *forwarder)
+{
+	struct xdpb_program *running;
+	struct subject subject;
+
+	if (forwarder->operand == NULL)
+		return STATUS_OK;
+	subject = forwarder->operand->subject;
+	running = programs_running_on(forwarder, forwarder->operand_port);
+	if (running != NULL)
+		subject.object = xdpb_program_object(running);
+	return subject_write_dump(&subject);
+}
+
+void
+programs_close(struct forwarder *forwarder)
+{
+	for (unsigned int i = 0; i < forwarder->object_count; i++) {
+		subject_close(&forwarder->objects[i].subject);
+		free(forwarder->objects[i].state_path);
+	}
+	forwarder->object_count = 0;
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "prompt_commands.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "progress.h"
+#include "report.h"
+#include "stats.h"
+
+/* Has one of the two functions. The second is called for each port that the operand names. */
+struct action {
+	struct subcommand syntax;
+	void (*run)(struct session *session, const char *operand);
+	void (*run_on_port)(struct session *session, struct port *port, struct port_marks *marks);
+};
+
+static void
+print(const struct session *session, json_t *report)
+{
+	stats_print(session->forwarder, report);
+	json_decref(report);
+}
+
+static void
+start(struct session *session, const char *operand __rte_unused)
+{
+	if (session->forwarder->forwarding)
+		message_notice("already forwarding");
+	else if (workers_start(session->forwarder) == STATUS_OK)
+		workers_announce(session->forwarder);
+}
+
+static void
+show_totals(struct session *session, const char *operand __rte_unused)
+{
+	print(session, stats_report(session->forwarder));
+}
+
+static void
+stop(struct session *session, const char *operand)
+{
+	if (!session->forwarder->forwarding) {
+		message_notice("not forwarding; 'start' begins");
+		return;
+	}
+	workers_stop(session->forwarder);
+	show_totals(session, operand);
+}
+
+static void
+set_burst(struct session *session, const char *operand)
+{
+	struct forwarder *forwarder = session->forwarder;
+	const bool was_forwarding = forwarder->forwarding;
+	uint32_t burst;
+
+	if (!parse_decimal(operand, strlen(operand), XDPB_MAX_BURST, &burst) || burst == 0) {
+		message_error("a burst is 1 to %u packets, not '%s'", XDPB_MAX_BURST, operand);
+		return;
+	}
+	workers_stop(forwarder);
+	forwarder->config.shared.burst = burst;
+	ports_replan_bursts(forwarder);
+	if (was_forwarding)
+		workers_start(forwarder);
+}
+
+/* Takes `counts`, and returns the port's description with them. */
+static json_t *
+describe_with(const struct session *session, const struct port *port, json_t *counts)
+{
+	json_t *report = stats_describe_port(session->forwarder, port);
+
+	json_object_update_new(report, counts);
+	return report;
+}
+
+static void
+show_stats(struct session *session, struct port *port, struct port_marks *marks)
+{
+	const struct mark now = {stats_port_counts(session->forwarder, port), clock_now_ns()};
+	const uint64_t since_ns = marks->shown.time_ns ?: session->forwarder->start_ns;
+	json_t *report = describe_with(session, port, stats_since(now.counts, marks->cleared));
+
+	stats_add_port_rates(report, now.counts, marks->shown.counts,
+	                     (double)(now.time_ns - since_ns) / NS_PER_S);
+	json_decref(marks->shown.counts);
+	marks->shown = now;
+	print(session, report);
+}
+
+static void
+show_xstats(struct session *session, struct port *port, struct port_marks *marks)
+{
+	json_t *counts = stats_port_extended(session->forwarder, port);
+
+	print(session, describe_with(session, port, stats_since(counts, marks->extended_cleared)));
+	json_decref(counts);
+}
+
+static void
+clear_stats(struct session *session, struct port *port, struct port_marks *marks)
+{
+	json_decref(marks->cleared);
+	json_decref(marks->extended_cleared);
+	marks->cleared = stats_port_counts(session->forwarder, port);
+	marks->extended_cleared = stats_port_extended(session->forwarder, port);
+}
+
+static void
+help(struct session *session __rte_unused, const char *operand __rte_unused)
+{
+	command_list_subcommands(&prompt_command);
+	puts("\nAs in 'xdpburst ctl', with the same options:");
+	command_list_subcommands(&ctl_command);
+	fflush(stdout);
+}
+
+static void
+quit(struct session *session, const char *operand __rte_unused)
+{
+	session->quit = true;
+}
+
+static const struct action actions[] = {
+	{{"start", NULL, "Start forwarding"}, .run = start},
+	{{"stop", NULL, "Stop forwarding, and show the totals"}, .run = stop},
+	{{"show fwd stats all", NULL, "Show the totals"}, .run = show_totals},
+	{{"show port stats", "PORT|all", "Show counts, and rates since they were last shown"},
+         .run_on_port = show_stats},
+	{{"show port xstats", "PORT|all", "Show every counter of the data path and the driver"},
+         .run_on_port = show_xstats},
+	{{"clear port stats", "PORT|all", "Have those two count from now"},
+         .run_on_port = clear_stats},
+	{{"clear port xstats", "PORT|all", "The same"}, .run_on_port = clear_stats},
+	{{"set burst", "N", "Set the packets in a burst"}, .run = set_burst},
+	{{"help", NULL, "List the commands"}, .run = help},
+	{{"quit", NULL, "Stop, print the counts and exit"}, .run = quit},
+	{{NULL, NULL, NULL}, .run = NULL},
+};
+
+const struct command prompt_command = {
+	.subcommands = &actions[0].syntax,
+	.subcommand_size = sizeof(actions[0]),
+};
+
+static bool
+names_port(const char *operand, const struct port *port)
+{
+	uint32_t number;
+
+	if (parse_decimal(operand, strlen(operand), UINT16_MAX, &number))
+		return number == port->number && !port_is_tap(port);
+	return strcmp(operand, "all") == 0 || strcmp(operand, port->name) == 0;
+}
+
+static void
+run_on_ports(struct session *session, const struct action *action, const char *operand)
+{
+	struct forwarder *forwarder = session->forwarder;
+	bool found = false;
+
+	FOR_EACH_PORT(port, forwarder) {
+		if (!names_port(operand, port))
+			continue;
+		action->run_on_port(session, port, &session->marks[port - forwarder->ports]);
+		found = true;
+	}
+	if (!found)
+		message_error("there is no port '%s'; 'show port stats all' lists them", operand);
+}
+
+/* A copy with one space between words, and none at the end. */
+static char *
+squeeze(const char *line)
+{
+	char *copy = must(strdup(line));
+	char *end = copy;
+
+	while (*line != '\0') {
+		size_t length = strcspn(line, BLANKS);
+
+		end = mempcpy(end, line, length);
+		line += length + strspn(line + length, BLANKS);
+		if (*line != '\0')
+			*end++ = ' ';
+	}
+	*end = '\0';
+	return copy;
+}
+
+/* What follows the words in the line, or NULL if it does not begin with them. */
+static const char *
+after_words(const char *line, const char *words, size_t length)
+{
+	if (strncmp(line, words, length) != 0 || (line[length] != ' ' && line[length] != '\0'))
+		return NULL;
+	return line + length + (line[length] == ' ');
+}
+
+static bool
+shares_first_word(const char *line, const struct subcommand *syntax)
+{
+	return after_words(line, syntax->words, strcspn(syntax->words, " ")) != NULL;
+}
+
+static bool
+is_for_ctl(const char *line)
+{
+	const struct subcommand *syntax = NULL;
+
+	while ((syntax = command_next_subcommand(&ctl_command, syntax)) != NULL)
+		if (shares_first_word(line, syntax))
+			return true;
+	return line[0] == '-';
+}
+
+static bool
+try_action(struct session *session, const struct action *action, const char *line)
+{
+	const char *operand = after_words(line, action->syntax.words, strlen(action->syntax.words));
+
+	if (operand == NULL || (*operand != '\0') != (action->syntax.operands != NULL))
+		return false;
+	if (action->run != NULL)
+		action->run(session, operand);
+	else
+		run_on_ports(session, action, operand);
+	return true;
+}
+
+static void
+refuse(const char *line)
+{
+	message_error("unknown command '%s'; 'help' lists them", line);
+	for (const struct action *action = actions; action->syntax.words != NULL; action++)
+		if (shares_first_word(line, &action->syntax))
+			message_notice("there is '%s%s%s'", action->syntax.words,
+			               action->syntax.operands != NULL ? " " : "",
+			               action->syntax.operands ?: "");
+}
+
+bool
+session_run(struct session *session, const char *line)
+{
+	char *words = squeeze(line);
+	const struct action *action = actions;
+	bool for_ctl = false;
+
+	while (action->syntax.words != NULL && !try_action(session, action, words))
+		action++;
+	if (action->syntax.words == NULL) {
+		for_ctl = is_for_ctl(words);
+		if (!for_ctl)
+			refuse(words);
+	}
+	free(words);
+	return !for_ctl;
+}
+
+void
+session_release(struct session *session)
+{
+	for (size_t i = 0; i < RTE_DIM(session->marks); i++) {
+		json_decref(session->marks[i].shown.counts);
+		json_decref(session->marks[i].cleared);
+		json_decref(session->marks[i].extended_cleared);
+	}
+}

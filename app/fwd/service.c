@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What operators and service managers talk to. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "../ctl/ctl.h"
+#include "forwarder.h"
+
+enum status
+service_open(struct forwarder *forwarder)
+{
+	struct fwd_config *config = &forwarder->config;
+	struct xdpb_control_opts opts = {
+		.size = sizeof(opts),
+		.state_path = config->shared.state,
+		.on_event = events_take,
+		.arg = &config->events,
+		.cpus = forwarder->operand != NULL ? forwarder->operand->subject.cpus : 0,
+	};
+
+	opts.path = forwarder->socket_path = ctl_socket_path(config->socket);
+	if (opts.path == NULL && config->socket != NULL)
+		return FAIL(STATUS_MACHINE, "cannot make the socket '%s'; give --socket a path",
+		            config->socket);
+	forwarder->control = xdpb_control_create(forwarder->datapath, &opts);
+	if (forwarder->control == NULL) {
+		enum status status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+
+		return FAIL_LIBRARY(status);
+	}
+	FOR_EACH_PORT(port, forwarder)
+		if (xdpb_control_name_port(forwarder->control, port->handle, port->name) != 0)
+			return FAIL_LIBRARY(STATUS_MACHINE);
+	if (opts.path != NULL)
+		message_notice("the control socket is %s", opts.path);
+	return STATUS_OK;
+}
+
+/* The protocol of sd_notify(3), where a leading @ means an abstract address. */
+void
+service_announce_ready(void)
+{
+	static const char ready[] = "READY=1";
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	size_t length = path != NULL ? strlen(path) : 0;
+	int fd;
+
+	if (length == 0 || length > sizeof(address.sun_path))
+		return;
+	memcpy(address.sun_path, path, length);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address,
+	                     offsetof(struct sockaddr_un, sun_path) + length) < 0)
+		message_warning("cannot tell the service manager at %s: %s", path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
+}
+
+enum status
+service_finish(struct forwarder *forwarder)
+{
+	xdpb_control_serve(forwarder->control, 0);
+	if (forwarder->config.shared.state != NULL && xdpb_control_save(forwarder->control) != 0)
+		return FAIL_LIBRARY(STATUS_USAGE);
+	return STATUS_OK;
+}
+
+void
+service_close(struct forwarder *forwarder)
+{
+	xdpb_control_destroy(forwarder->control);
+	forwarder->control = NULL;
+	free(forwarder->socket_path);
+	forwarder->socket_path = NULL;
+}
