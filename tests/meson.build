@@ -2,3 +2,4 @@
 subdir('unit')
 subdir('e2e')
 subdir('bench')
+subdir('release')

@@ -20,3 +20,13 @@ app_sources += files(
     'worker_loop.c',
     'workers.c',
 )
+
+configure_file(
+    input: 'xdpburst@.service.in',
+    output: 'xdpburst@.service',
+    configuration: {
+        'bindir': get_option('prefix') / get_option('bindir'),
+        'sysconfdir': get_option('prefix') / get_option('sysconfdir'),
+    },
+    install_dir: 'lib' / 'systemd' / 'system',
+)
