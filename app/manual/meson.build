@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Manual pages and bash completion, from the tables that the command itself parses with.
+manual_targets = []
 if not meson.can_run_host_binaries()
     subdir_done()
 endif
@@ -13,7 +14,7 @@ generate = executable('generate', 'completion.c', 'generate.c', 'man.c',
 )
 
 foreach name : ['', 'bench', 'check', 'compare', 'ctl', 'fwd', 'replay']
-    custom_target(
+    manual_targets += custom_target(
         output: name == '' ? 'xdpburst.1' : 'xdpburst-@0@.1'.format(name),
         command: [generate, 'man', name == '' ? [] : name],
         capture: true,
@@ -22,7 +23,7 @@ foreach name : ['', 'bench', 'check', 'compare', 'ctl', 'fwd', 'replay']
     )
 endforeach
 
-custom_target('bash-completion',
+manual_targets += custom_target('bash-completion',
     input: 'completion.bash',
     output: 'xdpburst',
     command: [generate, 'completion'],

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """fwd as an operator runs it: programs by port, saved state, and the prompt."""
 
+import contextlib
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ import re
 import signal
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -74,7 +76,9 @@ def test_a_reader_that_leaves_ends_the_run_with_its_state(bpf_prog, tmp_path):
     command = [BINARY, "fwd", *TWO_PORTS, bpf_prog("counter"), "--state", tmp_path / "state"]
     with open(writer, "w") as output:
         options = {"stdout": output, "env": environment(tmp_path), "timeout": TIMEOUT}
-        assert subprocess.run([*command, "--stats-period=1"], check=False, **options).returncode == 2
+        assert (
+            subprocess.run([*command, "--stats-period=1"], check=False, **options).returncode == 2
+        )
     assert packets_counted(tmp_path / "state") > 0
 
 
@@ -204,10 +208,8 @@ class Terminal:
         """Waits for the texts in turn."""
 
         def has(text):
-            try:
+            with contextlib.suppress(BlockingIOError):
                 self.screen += os.read(self.master, 1 << 16).decode().replace("\x1b[0K", "")
-            except BlockingIOError:
-                pass
             return text in self.screen
 
         for text in texts:
@@ -265,5 +267,12 @@ def test_a_signal_restores_the_terminal(terminal):
 
 def test_idle_workers_can_sleep(bpf_prog):
     with Forwarder(*eal("net_ring0", lcores=2), bpf_prog("pass"), "--idle-sleep", 1000) as running:
-        wait_until(lambda: running.sleeps_of("lcore-worker-1", "dpdk-worker1") > 20, "sleep")
+
+        def most_sleeps():
+            tasks = Path(f"/proc/{running.process.pid}/task").iterdir()
+            others = [task for task in tasks if task.name != str(running.process.pid)]
+            statuses = "".join((task / "status").read_text() for task in others)
+            return max(map(int, re.findall(r"\nvoluntary_ctxt_switches:\s*(\d+)", statuses)))
+
+        wait_until(lambda: most_sleeps() > 100, "the worker to sleep")
         running.stop()

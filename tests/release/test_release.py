@@ -56,5 +56,7 @@ def test_it_is_a_meson_subproject(tmp_path):
     includes = ["-idirafter", f"/usr/include/{output_of('cc', '-print-multiarch').strip()}"]
     obj = tmp_path / "drop.o"
     clang = shutil.which("clang-19") or "clang"
-    output_of(clang, "-target", "bpf", "-O2", *includes, "-c", source / "bpf_progs/drop.c", "-o", obj)
+    output_of(
+        clang, "-target", "bpf", "-O2", *includes, "-c", source / "bpf_progs/drop.c", "-o", obj
+    )
     assert "xdp_drop" in run_example(build / "forward", obj)
