@@ -41,11 +41,12 @@ pkgconfig.generate(
     name: 'libxdpburst-libs',
     description: 'Part of libxdpburst: use that package instead',
     libraries: ['-Wl,--as-needed', libxdpburst],
+    requires: 'libdpdk',
 )
 pkgconfig.generate(
     name: 'libxdpburst',
     description: 'Runs kernel XDP object files over bursts of DPDK mbufs',
-    requires: ['libxdpburst-libs', 'libdpdk >= 22.11'],
+    requires: 'libxdpburst-libs',
     libraries_private: ['-L${libdir}', '-l:libxdpburst.a'],
 )
 
