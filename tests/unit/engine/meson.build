@@ -1,1 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
+engine_fixture_dep = declare_dependency(
+    include_directories: include_directories('.'),
+    link_with: static_library('engine_fixture', 'on_engine.c', 'program.c', 'world.c',
+        dependencies: unit_dep,
+    ),
+    dependencies: unit_dep,
+)
+
+test_random = executable('test_random',
+    'generator.c',
+    'on_kernel.c',
+    'reference.c',
+    'reference_helpers.c',
+    'shrink.c',
+    'test_random.c',
+    'trial.c',
+    'write_calls.c',
+    'write_data.c',
+    'write_flow.c',
+    'writer.c',
+    dependencies: [engine_fixture_dep, kernel_map_dep],
+)
+foreach property : ['safe', 'kernel', 'mutated']
+    test('random_' + property, test_random, args: property, suite: 'unit', timeout: 300)
+endforeach

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs a program on one of the engines, with no data path around it. */
+#ifndef XDPB_TEST_ON_ENGINE_H
+#define XDPB_TEST_ON_ENGINE_H
+
+#include "engine/engine.h"
+#include "program.h"
+#include "world.h"
+
+struct loaded {
+	struct xdpb_code code;
+	struct xdpb_map *maps[MAP_COUNT];
+	struct xdpb_compile_input input;
+	struct xdpb_compiled *compiled;
+	struct xdpb_run *run;
+	bool trespassed; /* a byte has changed that no program may write */
+};
+
+/* The engines that this build has, ended by NULL. */
+const char *const *engine_names(void);
+
+/* False if the program is refused. Unload either way. */
+bool engine_load(struct loaded *loaded, const char *engine, const struct program *program,
+                 const struct world *world, uint32_t loop_budget);
+void engine_unload(struct loaded *loaded);
+
+void engine_set_maps(struct loaded *loaded, const struct world *world);
+void engine_get_maps(const struct loaded *loaded, struct world *world);
+
+/* Runs packets as one burst. */
+void engine_run(struct loaded *loaded, struct packet *packets, uint32_t count);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs a safe program in the kernel, with BPF_PROG_TEST_RUN. */
+#ifndef XDPB_TEST_ON_KERNEL_H
+#define XDPB_TEST_ON_KERNEL_H
+
+#include "program.h"
+#include "world.h"
+
+/*
+ * Call kernel_enter() first. Descriptors stay open until the process ends.
+ *
+ * @return False if the verifier refuses the program; `text` then has its reason.
+ */
+bool run_on_kernel(const struct program *program, struct world *world, char *text, size_t size);
+
+#endif

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trial.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness.h"
+#include "on_engine.h"
+#include "on_kernel.h"
+
+enum {
+	SAFE_STEPS = 5000000,
+	/* The reference gives up before an engine may. */
+	UNSAFE_STEPS = 50000,
+	UNSAFE_LOOP_BUDGET = 2 * UNSAFE_STEPS,
+	HANG_CPU_SECONDS = 120,
+};
+
+/* The child's state. `outcome` is shared with the parent, and names the stage if the child dies. */
+static struct outcome *outcome;
+static struct world start;
+static struct world expected;
+static struct world found;
+static struct reference_stop stop;
+static char stage[64];
+
+static void __attribute__((format(printf, 1, 2)))
+enter_stage(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(stage, sizeof(stage), format, args);
+	va_end(args);
+	snprintf(outcome->text, sizeof(outcome->text), "%s", stage);
+}
+
+static _Noreturn void __attribute__((format(printf, 2, 3)))
+fail(enum failure failure, const char *format, ...)
+{
+	size_t used = (size_t)snprintf(outcome->text, sizeof(outcome->text), "%s: ", stage);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(outcome->text + used, sizeof(outcome->text) - used, format, args);
+	va_end(args);
+	outcome->failure = failure;
+	_exit(EXIT_SUCCESS);
+}
+
+static void
+compare(enum failure failure, uint32_t packets, bool with_maps)
+{
+	char text[200];
+
+	if (world_packets_differ(&expected, &found, packets, text, sizeof(text)) ||
+	    (with_maps && world_maps_differ(&expected, &found, text, sizeof(text))))
+		fail(failure, "%s", text);
+}
+
+/* Runs packets until one is aborted, and returns which that is, or `end`. */
+static uint32_t
+run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, uint32_t end, uint32_t burst)
+{
+	for (uint32_t at = first; at < end; at += burst) {
+		uint32_t count = MIN(burst, end - at);
+
+		engine_run(loaded, &found.packets[at], count);
+		if (loaded->trespassed)
+			fail(FAILURE_UNCAUGHT, "memory outside the program's objects has changed");
+		for (uint32_t i = 0; i < count; i++) {
+			const struct xdpb_site *site = loaded->run->faults[i];
+
+			if (found.packets[at + i].verdict != XDPB_VERDICT_FAULT)
+				continue;
+			if (trial->is_safe)
+				fail(FAILURE_ABORTED, "packet %u is aborted at instruction %u (%s)", at + i, site->insn, site->check);
+			return at + i;
+		}
+	}
+	return end;
+}
+
+/*
+ * An unsafe program may be aborted early, as when it mistreats a pointer in a way that happens
+ * to be harmless. Returns the first aborted packet, of those that the reference can judge.
+ */
+static uint32_t
+check_run(const struct trial *trial, struct loaded *loaded, uint32_t burst)
+{
+	found = start;
+	engine_set_maps(loaded, &start);
+
+	uint32_t aborted = run_packets(trial, loaded, 0, stop.packet, burst);
+	engine_get_maps(loaded, &found);
+	compare(FAILURE_WRONG_RESULT, aborted, aborted == stop.packet);
+	if (aborted < stop.packet || stop.ending == ENDS_WELL)
+		return aborted;
+
+	if (run_packets(trial, loaded, stop.packet, PACKET_COUNT, burst) != stop.packet &&
+	    stop.ending == ENDS_IN_VIOLATION)
+		fail(FAILURE_UNCAUGHT, "packet %u is not aborted, but at instruction %u %s", stop.packet, stop.insn, stop.reason);
+	return aborted;
+}
+
+static void
+run_reference(const struct trial *trial)
+{
+	enter_stage("reference");
+	expected = start;
+	stop = reference_run(trial->program, &expected, trial->is_safe ? SAFE_STEPS : UNSAFE_STEPS);
+	outcome->ending = stop.ending;
+	if (trial->is_safe && stop.ending != ENDS_WELL)
+		fail(FAILURE_IN_GENERATOR, "at instruction %u %s", stop.insn, stop.reason);
+}
+
+static void
+check_engine(const struct trial *trial, const char *engine, bool is_first)
+{
+	static uint32_t first_aborted;
+	const uint32_t bursts[] = {1, PACKET_COUNT, 2 + trial->seed % (PACKET_COUNT - 2)};
+	struct loaded loaded;
+
+	enter_stage("%s, loading", engine);
+
+	bool accepted = engine_load(&loaded, engine, trial->program, &start,
+	                            trial->is_safe ? XDPB_DEFAULT_LOOP_BUDGET : UNSAFE_LOOP_BUDGET);
+	if (!accepted && (trial->is_safe || (errno != EACCES && errno != EINVAL)))
+		fail(trial->is_safe ? FAILURE_REFUSED : FAILURE_ENGINES_DIFFER, "%s", xdpb_last_error());
+	if (!is_first && accepted != outcome->accepted)
+		fail(FAILURE_ENGINES_DIFFER, "%s", accepted ? "only this engine accepts it" : xdpb_last_error());
+	outcome->accepted = accepted;
+	if (accepted && is_first) {
+		outcome->guard_count = loaded.compiled->guard_count;
+		outcome->proven_count = loaded.compiled->proven_count;
+		run_reference(trial);
+	}
+
+	for (size_t i = 0; accepted && i < sizeof(bursts) / sizeof(bursts[0]); i++) {
+		enter_stage("%s, bursts of %u", engine, bursts[i]);
+
+		uint32_t aborted = check_run(trial, &loaded, bursts[i]);
+		if (is_first && i == 0)
+			first_aborted = aborted;
+		if (aborted != first_aborted)
+			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u", aborted, first_aborted);
+	}
+	engine_unload(&loaded);
+}
+
+static _Noreturn void
+run_child(const struct trial *trial)
+{
+	const char *const *engines = engine_names();
+
+	setrlimit(RLIMIT_CPU, &(struct rlimit){HANG_CPU_SECONDS, HANG_CPU_SECONDS + 1});
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+	world_create(&start, trial->seed);
+	for (size_t i = 0; engines[i] != NULL; i++)
+		check_engine(trial, engines[i], i == 0);
+
+	if (trial->is_safe && trial->with_kernel) {
+		enter_stage("kernel");
+		found = start;
+		outcome->kernel_accepted = run_on_kernel(trial->program, &found, outcome->text, sizeof(outcome->text));
+		if (outcome->kernel_accepted)
+			compare(FAILURE_KERNEL_DIFFERS, PACKET_COUNT, true);
+	}
+	_exit(EXIT_SUCCESS);
+}
+
+struct outcome
+run_trial(const struct trial *trial)
+{
+	int status;
+
+	if (outcome == NULL)
+		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	REQUIRE(outcome != MAP_FAILED);
+	*outcome = (struct outcome){0};
+	fflush(stdout);
+
+	pid_t child = fork();
+	if (child == 0)
+		run_child(trial);
+	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+	if (status != 0) {
+		size_t used = strlen(outcome->text);
+
+		outcome->failure = FAILURE_CRASHED;
+		snprintf(outcome->text + used, sizeof(outcome->text) - used, ": %s",
+		         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "the process has ended");
+	}
+	return *outcome;
+}
