@@ -299,7 +299,7 @@ xdpb_range_insert(const struct xdpb_range *word, unsigned int shift_bits, unsign
 	result.unknown = (word->unknown & kept) | cut.unknown << shift_bits;
 	if (shift_bits >= 32) {
 		result.low = word->low;
-	} else {
+	} else if (shift_bits + width <= 32) {
 		result.wide.umin = word->wide.umin & ~xdpb_low_bits(32);
 		result.wide.umax = word->wide.umax | xdpb_low_bits(32);
 	}
