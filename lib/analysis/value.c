@@ -61,12 +61,13 @@ xdpb_value_bits(const struct xdpb_value *value)
 	return xdpb_value_is_number(value) ? value->range : xdpb_range_any(64);
 }
 
-/* The ends of int32_t stand for "unbounded", and stay. */
+/* A bound that leaves int32_t, either way, is `unbounded` for good: the pointer may come back. */
 static int32_t
-move_offset(int32_t offset, __int128 distance)
+move_offset(int32_t offset, __int128 distance, int32_t unbounded)
 {
-	return offset == INT32_MIN || offset == INT32_MAX ? offset
-	                                                  : xdpb_clamp_offset(offset + distance);
+	__int128 moved = offset + distance;
+
+	return offset == unbounded || moved != (int32_t)moved ? unbounded : (int32_t)moved;
 }
 
 void
@@ -79,8 +80,8 @@ xdpb_value_advance(struct xdpb_value *value, const struct xdpb_range *distance)
 	value->range = xdpb_range_compute(BPF_ADD, false, 64, &value->range, distance);
 	if (value->room != XDPB_NO_ROOM)
 		value->room = xdpb_clamp_offset((__int128)value->room - by->smax);
-	value->stack_min = move_offset(value->stack_min, by->smin);
-	value->stack_max = move_offset(value->stack_max, by->smax);
+	value->stack_min = move_offset(value->stack_min, by->smin, INT32_MIN);
+	value->stack_max = move_offset(value->stack_max, by->smax, INT32_MAX);
 	/* Past this, wrapping around could bring the pointer back by any way. */
 	if (value->range.wide.smin < INT64_MIN / 2 || value->range.wide.smax > INT64_MAX / 2 ||
 	    by->smin < INT64_MIN / 2 || by->smax > INT64_MAX / 2) {

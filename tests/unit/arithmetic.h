@@ -8,10 +8,12 @@
 
 #include <linux/bpf.h>
 
-#define BINARY_OPERATIONS \
-	BPF_ADD, BPF_SUB, BPF_MUL, BPF_DIV, BPF_MOD, BPF_OR, BPF_AND, BPF_XOR, BPF_LSH, BPF_RSH, BPF_ARSH
-#define CONDITIONS \
-	BPF_JEQ, BPF_JNE, BPF_JGT, BPF_JGE, BPF_JLT, BPF_JLE, BPF_JSGT, BPF_JSGE, BPF_JSLT, BPF_JSLE, BPF_JSET
+#define BINARY_OPERATIONS                                                                        \
+	BPF_ADD, BPF_SUB, BPF_MUL, BPF_DIV, BPF_MOD, BPF_OR, BPF_AND, BPF_XOR, BPF_LSH, BPF_RSH, \
+		BPF_ARSH
+#define CONDITIONS                                                                          \
+	BPF_JEQ, BPF_JNE, BPF_JGT, BPF_JGE, BPF_JLT, BPF_JLE, BPF_JSGT, BPF_JSGE, BPF_JSLT, \
+		BPF_JSLE, BPF_JSET
 
 static inline uint64_t
 as_unsigned(uint64_t number, unsigned int width)

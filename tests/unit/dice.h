@@ -54,9 +54,9 @@ chance(struct dice *dice, uint32_t percent)
 	return roll(dice, 100) < percent;
 }
 
-#define PICK(dice, ...)                     \
-	((const int64_t[]){__VA_ARGS__}[roll( \
-		dice, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t))])
+#define PICK(dice, ...)                                                                     \
+	((const int64_t[]){__VA_ARGS__}[roll(dice, sizeof((const int64_t[]){__VA_ARGS__}) / \
+	                                                   sizeof(int64_t))])
 
 /* Mostly a number at which some width, sign or shift changes its behaviour. */
 static inline uint64_t

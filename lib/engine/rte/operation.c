@@ -60,6 +60,9 @@ emit_binary(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op)
 	unsigned int src =
 		divides ? read_divisor(emitter, op->b) : xdpb_register_read(emitter, op->b);
 	unsigned int dst = xdpb_register_copy(emitter, op->a, op->result);
+	/* The x86 JIT's test for a zero divisor of 32 bits clears the upper half of r0. */
+	if (divides && op->width == 32)
+		xdpb_register_vacate(emitter, BPF_REG_0);
 	xdpb_emit(emitter, code | BPF_X, dst, src, 0, 0);
 	finish(emitter, op, dst, false);
 }

@@ -129,6 +129,13 @@ set_typed(struct xdpb_emitter *emitter, unsigned int reg, bool typed)
 		(uint16_t)((emitter->registers.typed & ~(1U << reg)) | (unsigned int)typed << reg);
 }
 
+void
+xdpb_register_vacate(struct xdpb_emitter *emitter, unsigned int reg)
+{
+	xdpb_registers_save(emitter, 1U << reg);
+	forget(&emitter->registers, reg);
+}
+
 static unsigned int
 evict(struct xdpb_emitter *emitter)
 {
@@ -139,8 +146,7 @@ evict(struct xdpb_emitter *emitter)
 		    (victim == NO_REGISTER ||
 		     emitter->last_needed[reg] < emitter->last_needed[victim]))
 			victim = reg;
-	xdpb_registers_save(emitter, 1U << victim);
-	forget(&emitter->registers, victim);
+	xdpb_register_vacate(emitter, victim);
 	return victim;
 }
 

@@ -53,6 +53,8 @@ void xdpb_registers_meet(struct xdpb_registers *registers, const struct xdpb_reg
 
 /* Writes those of the registers that are dirty to their homes. */
 void xdpb_registers_save(struct xdpb_emitter *emitter, unsigned int mask);
+/* Leaves the register's variable, if it has one, only in its home. */
+void xdpb_register_vacate(struct xdpb_emitter *emitter, unsigned int reg);
 
 /* These three give a pinned register. `result` is the variable that it is meant for, if any. */
 unsigned int xdpb_register_take(struct xdpb_emitter *emitter, uint32_t result);

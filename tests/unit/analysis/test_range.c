@@ -37,7 +37,8 @@ is_sound(const struct sample *sample)
 {
 	const struct xdpb_range *range = &sample->range;
 
-	return within(&range->wide, sample->number, 64) && within(&range->low, sample->number, 32) &&
+	return within(&range->wide, sample->number, 64) &&
+	       within(&range->low, sample->number, 32) &&
 	       (sample->number & ~range->unknown) == range->ones;
 }
 
@@ -101,7 +102,8 @@ assume(struct sample *a, struct sample *b, char *what)
 		condition = xdpb_condition_negate(condition);
 	sprintf(what, "condition %#x, width %u", condition, width);
 	if (chance(&dice, 50))
-		return xdpb_range_assume(xdpb_condition_mirror(condition), width, &b->range, &a->range);
+		return xdpb_range_assume(xdpb_condition_mirror(condition), width, &b->range,
+		                         &a->range);
 	return xdpb_range_assume(condition, width, &a->range, &b->range);
 }
 
@@ -144,13 +146,16 @@ convert(struct sample *a, struct sample *b, char *what)
 
 	sprintf(what, "conversion %u, width %u, shift %u", kind, width, shift);
 	if (kind == 0)
-		*a = (struct sample){xdpb_range_truncate(&a->range, width), as_unsigned(a->number, width)};
+		*a = (struct sample){xdpb_range_truncate(&a->range, width),
+		                     as_unsigned(a->number, width)};
 	else if (kind == 1)
-		*a = (struct sample){xdpb_range_sign_extend(&a->range, width), as_signed(a->number, width)};
+		*a = (struct sample){xdpb_range_sign_extend(&a->range, width),
+		                     as_signed(a->number, width)};
 	else if (kind == 2)
 		*a = (struct sample){xdpb_range_swap(&a->range, width), swapped(a->number, width)};
 	else if (kind == 3)
-		*a = (struct sample){xdpb_range_extract(&a->range, shift, width), (a->number & field) >> shift};
+		*a = (struct sample){xdpb_range_extract(&a->range, shift, width),
+		                     (a->number & field) >> shift};
 	else
 		*a = (struct sample){xdpb_range_insert(&a->range, shift, width, &b->range),
 		                     (a->number & ~field) | (b->number << shift & field)};

@@ -21,30 +21,18 @@ static const struct statement_kind {
 	uint32_t weight;
 	bool nests;
 } statement_kinds[] = {
-	{write_alu, 24, false},
-	{write_move, 8, false},
-	{write_input, 8, false},
-	{write_output, 10, false},
-	{write_load, 8, false},
-	{write_store, 8, false},
-	{write_atomic, 3, false},
-	{write_spill, 6, false},
-	{write_fill, 6, false},
-	{write_index, 2, false},
-	{write_advance, 5, false},
-	{write_packet_pointer, 3, false},
-	{write_null_test, 2, false},
-	{write_lookup, 4, false},
-	{write_map_change, 1, false},
-	{write_packet_helper, 2, false},
-	{write_checksum, 1, false},
-	{write_call, 5, false},
-	{write_goto, 2, false},
-	{write_return, 1, false},
-	{write_statements, 3, true},
-	{write_if, 8, true},
-	{write_choice, 4, true},
-	{write_loop, 3, true},
+	{write_alu, 24, false},       {write_move, 8, false},
+	{write_input, 8, false},      {write_output, 10, false},
+	{write_load, 8, false},       {write_store, 8, false},
+	{write_atomic, 3, false},     {write_spill, 6, false},
+	{write_fill, 6, false},       {write_index, 2, false},
+	{write_advance, 5, false},    {write_packet_pointer, 3, false},
+	{write_null_test, 2, false},  {write_lookup, 4, false},
+	{write_map_change, 1, false}, {write_packet_helper, 2, false},
+	{write_checksum, 1, false},   {write_call, 5, false},
+	{write_goto, 2, false},       {write_return, 1, false},
+	{write_statements, 3, true},  {write_if, 8, true},
+	{write_choice, 4, true},      {write_loop, 3, true},
 };
 
 #define STATEMENT_KINDS (sizeof(statement_kinds) / sizeof(statement_kinds[0]))
@@ -103,7 +91,9 @@ write_statements(struct writer *w)
 	w->exits = &end;
 	for (uint32_t left = w->size; left > 0;) {
 		const struct statement_kind *kind = choose_kind(w, &w->dice);
-		uint32_t inside = kind->nests ? roll(&w->dice, chance(&w->dice, 10) ? left : MIN(left, 10)) : 0;
+		uint32_t inside =
+			kind->nests ? roll(&w->dice, chance(&w->dice, 10) ? left : MIN(left, 10))
+				    : 0;
 
 		/* A jump to the end of a long block would leave most of it unused. */
 		if (!kind->nests && left > 2 * GROUP_SIZE) {
@@ -150,7 +140,8 @@ write_report(struct writer *w)
 			continue;
 		if (place >= REGISTERS)
 			copy_place(w, spare, place);
-		emit(w, BPF_STX | BPF_ATOMIC | BPF_DW, pointer, place < REGISTERS ? place : spare, output, BPF_ADD);
+		emit(w, BPF_STX | BPF_ATOMIC | BPF_DW, pointer, place < REGISTERS ? place : spare,
+		     output, BPF_ADD);
 	}
 	for (int offset = -SCRATCH_SIZE; offset < 0; offset += 8, output += 8) {
 		emit(w, BPF_LDX | BPF_MEM | BPF_DW, spare, BPF_REG_10, offset, 0);
@@ -186,7 +177,8 @@ static void
 write_function(struct writer *w, uint32_t index)
 {
 	const struct signature *function = &w->signatures[index];
-	uint32_t size = index == 0 ? w->recipe->size : 1 + roll(&w->dice, MIN(w->recipe->size, MAX_FUNCTION_SIZE));
+	uint32_t size = index == 0 ? w->recipe->size
+	                           : 1 + roll(&w->dice, MIN(w->recipe->size, MAX_FUNCTION_SIZE));
 	int context = BPF_REG_1;
 
 	w->function = function;
@@ -196,7 +188,8 @@ write_function(struct writer *w, uint32_t index)
 	memcpy(&w->shape.of[BPF_REG_1], function->params, sizeof(function->params));
 	if (function->linkage == CALLBACK) {
 		context = BPF_REG_3;
-		emit(w, BPF_LDX | BPF_MEM | BPF_DW, context, BPF_REG_2, CONTEXT_OFFSET + SCRATCH_SIZE, 0);
+		emit(w, BPF_LDX | BPF_MEM | BPF_DW, context, BPF_REG_2,
+		     CONTEXT_OFFSET + SCRATCH_SIZE, 0);
 	}
 	emit(w, BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, context, CONTEXT_OFFSET, 0);
 	for (int offset = -SCRATCH_SIZE; offset < 0; offset += 8)
@@ -223,7 +216,8 @@ some_param(struct dice *dice, enum linkage linkage)
 		return memory_of(WRITABLE | OR_NULL, room, 1);
 	if (choice == 3)
 		return (struct type){.kind = MAP, .sources = (1 << MAP_COUNT) - 1};
-	return memory_of(choice == 4 ? READABLE | OR_NULL : WRITABLE & ~IN_PACKET, room, choice == 4 ? 1 : 8);
+	return memory_of(choice == 4 ? READABLE | OR_NULL : WRITABLE & ~IN_PACKET, room,
+	                 choice == 4 ? 1 : 8);
 }
 
 static struct signature
@@ -256,10 +250,13 @@ static void
 describe(struct xdpb_function *function, const struct signature *signature, uint32_t index)
 {
 	static const char *const names[MAX_FUNCTIONS] = {
-		"main", "f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "ballast1", "ballast2", "ballast3",
+		"main", "f1", "f2", "f3",       "f4",       "f5",
+		"f6",   "f7", "f8", "ballast1", "ballast2", "ballast3",
 	};
 	static const enum xdpb_param_kind kinds[] = {
-		[NUMBER] = XDPB_PARAM_NUMBER, [CONTEXT] = XDPB_PARAM_CONTEXT, [MEMORY] = XDPB_PARAM_MEMORY,
+		[NUMBER] = XDPB_PARAM_NUMBER,
+		[CONTEXT] = XDPB_PARAM_CONTEXT,
+		[MEMORY] = XDPB_PARAM_MEMORY,
 	};
 
 	function->name = names[index];
@@ -291,7 +288,8 @@ generate(const struct recipe *recipe, struct program *program, struct statement_
 
 	program->length = program->function_count = written->count = 0;
 	choose_weights(&w, &dice);
-	w.signatures[0] = (struct signature){GLOBAL, {the_context}, any_number, IN_PACKET | IN_HASH, 0, true};
+	w.signatures[0] =
+		(struct signature){GLOBAL, {the_context}, any_number, IN_PACKET | IN_HASH, 0, true};
 	for (uint32_t i = 1; i < MAX_FUNCTIONS; i++)
 		w.signatures[i] = some_signature(&dice, i);
 
@@ -303,7 +301,8 @@ generate(const struct recipe *recipe, struct program *program, struct statement_
 		(w.signatures[i].linkage == BALLAST ? write_ballast : write_function)(&w, i);
 
 		struct xdpb_function *function = &program->functions[program->function_count++];
-		*function = (struct xdpb_function){.start = starts[i], .length = program->length - starts[i]};
+		*function = (struct xdpb_function){.start = starts[i],
+		                                   .length = program->length - starts[i]};
 		describe(function, &w.signatures[i], i);
 	}
 	for (uint32_t at = 0; at < program->length; at++)

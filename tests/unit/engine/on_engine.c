@@ -67,7 +67,8 @@ engine_set_maps(struct loaded *loaded, const struct world *world)
 		while (world_map_is_hash(i) && xdpb_map_control_next_key(map, NULL, &key) == 0)
 			must(xdpb_map_control_delete(map, &key) == 0);
 		for (uint64_t j = 0; j < table->count; j++)
-			must(map->update(map, &table->entries[j].key, table->entries[j].value, BPF_ANY, CPU) == 0);
+			must(map->update(map, &table->entries[j].key, table->entries[j].value,
+			                 BPF_ANY, CPU) == 0);
 	}
 }
 
@@ -130,9 +131,11 @@ maps_are_intact(const struct loaded *loaded)
 	bool intact = true;
 
 	for (uint32_t i = 0; i < world_maps[MAP_SMALL_ARRAY].max_entries; i++)
-		intact &= is_zero(padded->values + i * padded->stride + used, padded->stride - used);
+		intact &=
+			is_zero(padded->values + i * padded->stride + used, padded->stride - used);
 	for (uint32_t i = 0; i < world_maps[MAP_PER_CPU].max_entries; i++)
-		intact &= is_zero(per_cpu->values + i * per_cpu->stride, world_maps[MAP_PER_CPU].value_size);
+		intact &= is_zero(per_cpu->values + i * per_cpu->stride,
+		                  world_maps[MAP_PER_CPU].value_size);
 	return intact;
 }
 
@@ -168,11 +171,14 @@ engine_run(struct loaded *loaded, struct packet *packets, uint32_t count)
 	exec->run_burst(exec, loaded->run, burst, verdicts, count);
 
 	for (uint32_t i = 0; i < count; i++) {
-		world_set_packet(&packets[i], 0, rte_pktmbuf_mtod(burst[i], void *), burst[i]->data_len);
+		world_set_packet(&packets[i], 0, rte_pktmbuf_mtod(burst[i], void *),
+		                 burst[i]->data_len);
 		packets[i].verdict = verdicts[i];
-		loaded->trespassed |= !is_zero(buffers[i].before, MARGIN) || !is_zero(buffers[i].after, MARGIN) ||
+		loaded->trespassed |= !is_zero(buffers[i].before, MARGIN) ||
+		                      !is_zero(buffers[i].after, MARGIN) ||
 		                      !is_zero(buffers[i].bytes, RESERVED_HEADROOM);
 	}
 	loaded->trespassed |= !maps_are_intact(loaded) ||
-	                      memcmp(constants, loaded->maps[MAP_CONSTANTS]->array.values, sizeof(constants)) != 0;
+	                      memcmp(constants, loaded->maps[MAP_CONSTANTS]->array.values,
+	                             sizeof(constants)) != 0;
 }

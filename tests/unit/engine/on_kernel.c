@@ -33,7 +33,8 @@ value_buffer(void)
 static uint8_t *
 own_value(uint8_t *buffer, const struct xdpb_map_def *def)
 {
-	return buffer + (def->type == BPF_MAP_TYPE_PERCPU_ARRAY ? sched_getcpu() * def->value_size : 0);
+	return buffer +
+	       (def->type == BPF_MAP_TYPE_PERCPU_ARRAY ? sched_getcpu() * def->value_size : 0);
 }
 
 static int
@@ -45,7 +46,8 @@ create_map(const struct xdpb_map_def *def, const struct table *table)
 	must(map >= 0, def->name);
 	for (uint64_t i = 0; i < table->count; i++) {
 		memcpy(own_value(buffer, def), table->entries[i].value, def->value_size);
-		must(bpf_map_update_elem(map, &table->entries[i].key, buffer, BPF_ANY) == 0, def->name);
+		must(bpf_map_update_elem(map, &table->entries[i].key, buffer, BPF_ANY) == 0,
+		     def->name);
 	}
 	must(!(def->flags & BPF_F_RDONLY_PROG) || bpf_map_freeze(map) == 0, def->name);
 	free(buffer);
@@ -80,17 +82,23 @@ describe_functions(const struct program *program, struct bpf_func_info *infos)
 		int types[XDPB_MAX_ARGS];
 		int count = 0;
 
-		for (; count < XDPB_MAX_ARGS && function->params[count].kind != XDPB_PARAM_NONE; count++) {
-			types[count] = function->params[count].kind == XDPB_PARAM_NUMBER ? number : context;
+		for (; count < XDPB_MAX_ARGS && function->params[count].kind != XDPB_PARAM_NONE;
+		     count++) {
+			types[count] = function->params[count].kind == XDPB_PARAM_NUMBER ? number
+			                                                                 : context;
 			if (function->params[count].kind == XDPB_PARAM_MEMORY)
-				types[count] = btf__add_ptr(btf, btf__add_array(btf, number, byte, function->params[count].size));
+				types[count] = btf__add_ptr(
+					btf, btf__add_array(btf, number, byte,
+				                            function->params[count].size));
 		}
 
 		int prototype = btf__add_func_proto(btf, number);
 		for (int j = 0; j < count; j++)
 			btf__add_func_param(btf, (char[]){(char)('a' + j), 0}, types[j]);
 		infos[i].insn_off = function->start;
-		infos[i].type_id = btf__add_func(btf, function->name, function->global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
+		infos[i].type_id = btf__add_func(
+			btf, function->name, function->global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
+			prototype);
 	}
 	must(btf__load_into_kernel(btf) == 0, "BTF");
 	return btf__fd(btf);
@@ -103,9 +111,11 @@ load(const struct program *program, const int *maps, char *text, size_t size)
 	struct bpf_func_info infos[MAX_FUNCTIONS];
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .fd_array = (int *)maps,
 	            .prog_btf_fd = describe_functions(program, infos), .func_info = infos,
-	            .func_info_cnt = program->function_count, .func_info_rec_size = sizeof(infos[0]),
-	            .log_buf = log, .log_size = sizeof(log), .log_level = 4 /* no trace */);
-	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "Dual BSD/GPL", program->insns, program->length, &options);
+	            .func_info_cnt = program->function_count,
+	            .func_info_rec_size = sizeof(infos[0]), .log_buf = log, .log_size = sizeof(log),
+	            .log_level = 4 /* no trace */);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "Dual BSD/GPL", program->insns,
+	                       program->length, &options);
 	char *statistics = strstr(log, "verification time");
 
 	snprintf(text, size, "%.*s", statistics != NULL ? (int)(statistics - log) : 200, log);
@@ -126,8 +136,9 @@ run_on_kernel(const struct program *program, struct world *world, char *text, si
 	for (int i = 0; i < PACKET_COUNT; i++) {
 		struct packet *packet = &world->packets[i];
 		uint8_t bytes[sizeof(packet->bytes)];
-		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = packet->bytes, .data_size_in = packet->length,
-		            .data_out = bytes, .data_size_out = sizeof(bytes));
+		LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = packet->bytes,
+		            .data_size_in = packet->length, .data_out = bytes,
+		            .data_size_out = sizeof(bytes));
 
 		must(bpf_prog_test_run_opts(fd, &run) == 0, "test run");
 		world_set_packet(packet, run.retval, bytes, run.data_size_out);

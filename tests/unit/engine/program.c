@@ -29,11 +29,13 @@ print_alu(const struct bpf_insn *insn)
 
 	if (op == BPF_END) {
 		printf("r%u = %s%d r%u", insn->dst_reg,
-		       insn->code == (BPF_ALU | BPF_END | BPF_TO_LE) ? "le" : "bswap", insn->imm, insn->dst_reg);
+		       insn->code == (BPF_ALU | BPF_END | BPF_TO_LE) ? "le" : "bswap", insn->imm,
+		       insn->dst_reg);
 	} else if (op == BPF_NEG) {
 		printf("%c%u = -%c%u", prefix, insn->dst_reg, prefix, insn->dst_reg);
 	} else {
-		printf("%c%u %s%s ", prefix, insn->dst_reg, insn->off == 1 ? "s" : "", operators[op >> 4]);
+		printf("%c%u %s%s ", prefix, insn->dst_reg, insn->off == 1 ? "s" : "",
+		       operators[op >> 4]);
 		if (insn->off > 1)
 			printf("(s%d)", insn->off);
 		print_operand(insn, prefix);
@@ -148,11 +150,14 @@ program_remove(struct program *program, uint32_t at)
 		int64_t to = (int64_t)from + 1 + insn_distance(insn);
 
 		if (insn_is_jump(insn) || insn_names_function(insn))
-			insn_set_distance(insn, insn_distance(insn) + (int)slots * ((from > at) - (to > at)));
+			insn_set_distance(insn, insn_distance(insn) +
+			                                (int)slots * ((from > at) - (to > at)));
 	}
 	program->length -= slots;
-	memmove(&program->insns[at], &program->insns[at + slots], (program->length - at) * sizeof(program->insns[0]));
-	memmove(&program->tags[at], &program->tags[at + slots], (program->length - at) * sizeof(program->tags[0]));
+	memmove(&program->insns[at], &program->insns[at + slots],
+	        (program->length - at) * sizeof(program->insns[0]));
+	memmove(&program->tags[at], &program->tags[at + slots],
+	        (program->length - at) * sizeof(program->tags[0]));
 	return true;
 }
 
@@ -188,7 +193,8 @@ static void
 mutate_access(struct bpf_insn *insn, struct dice *dice)
 {
 	if (chance(dice, 30))
-		insn->code = (uint8_t)(insn->code & ~BPF_DW) | PICK(dice, BPF_B, BPF_H, BPF_W, BPF_DW);
+		insn->code =
+			(uint8_t)(insn->code & ~BPF_DW) | PICK(dice, BPF_B, BPF_H, BPF_W, BPF_DW);
 	else if (chance(dice, 20) && BPF_CLASS(insn->code) != BPF_ST)
 		insn->src_reg = roll(dice, BPF_REG_10 + 1);
 	else
@@ -203,7 +209,8 @@ mutate(struct bpf_insn *insn, struct dice *dice)
 
 	if (insn->code == WIDE_LOAD && insn->src_reg == BPF_PSEUDO_MAP_IDX)
 		insn->imm = (int32_t)roll(dice, MAP_COUNT);
-	else if (insn->code == WIDE_LOAD && insn->src_reg == BPF_PSEUDO_MAP_IDX_VALUE && chance(dice, 30))
+	else if (insn->code == WIDE_LOAD && insn->src_reg == BPF_PSEUDO_MAP_IDX_VALUE &&
+	         chance(dice, 30))
 		insn->imm = insn->imm == MAP_DATA ? MAP_CONSTANTS : MAP_DATA;
 	else if (insn->code == WIDE_LOAD)
 		insn[1].imm = (int32_t)((uint32_t)insn[1].imm + roll_nudge(dice));

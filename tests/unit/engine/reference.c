@@ -23,7 +23,8 @@ uint64_t
 machine_number(struct machine *machine, struct word word)
 {
 	if (word.kind != WORD_NUMBER)
-		machine_stop(machine, ENDS_UNDEFINED, "a result depends on an address or on unwritten bits");
+		machine_stop(machine, ENDS_UNDEFINED,
+		             "a result depends on an address or on unwritten bits");
 	return word.bits;
 }
 
@@ -33,7 +34,8 @@ machine_expect(struct machine *machine, struct word word, enum word_kind kind)
 	if (word.kind == WORD_VAGUE)
 		machine_stop(machine, ENDS_UNDEFINED, "a stale or garbled pointer is used");
 	if (word.kind != kind)
-		machine_stop(machine, ENDS_IN_VIOLATION, "a pointer is forged, NULL or of the wrong kind");
+		machine_stop(machine, ENDS_IN_VIOLATION,
+		             "a pointer is forged, NULL or of the wrong kind");
 }
 
 uint8_t *
@@ -71,7 +73,8 @@ machine_read(struct machine *machine, struct word pointer, uint64_t size)
 	const uint8_t *bytes = machine_reach(machine, pointer, size, false);
 
 	if (!is_known(machine, pointer, size))
-		machine_stop(machine, ENDS_UNDEFINED, "a helper reads an address or unwritten bytes");
+		machine_stop(machine, ENDS_UNDEFINED,
+		             "a helper reads an address or unwritten bytes");
 	return bytes;
 }
 
@@ -135,7 +138,9 @@ load(struct machine *machine, struct word pointer, const struct bpf_insn *insn)
 		return read_context(machine, pointer, insn);
 	memcpy(&bits, machine_reach(machine, pointer, size, false), size);
 	if (is_known(machine, pointer, size))
-		return number_word(BPF_MODE(insn->code) == MODE_SIGNED ? (uint64_t)as_signed(bits, 8 * size) : bits);
+		return number_word(BPF_MODE(insn->code) == MODE_SIGNED
+		                           ? (uint64_t)as_signed(bits, 8 * size)
+		                           : bits);
 
 	struct word spill = machine->frames[pointer.owner].spills[pointer.bits / 8];
 	return size == 8 && pointer.bits % 8 == 0 && spill.kind != WORD_NUMBER ? spill : vague;
@@ -171,12 +176,14 @@ run_atomic(struct machine *machine, struct word *registers, struct word pointer,
 	} else if (insn->imm == STORE_RELEASE) {
 		store(machine, pointer, size, operand);
 	} else if (insn->imm == BPF_CMPXCHG) {
-		if (machine_number(machine, old) == as_unsigned(machine_number(machine, registers[0]), 8 * size))
+		if (machine_number(machine, old) ==
+		    as_unsigned(machine_number(machine, registers[0]), 8 * size))
 			store(machine, pointer, size, operand);
 		registers[0] = old;
 	} else {
 		if (insn->imm != BPF_XCHG)
-			operand = number_word(evaluate(BPF_OP(insn->imm), false, 64, machine_number(machine, old),
+			operand = number_word(evaluate(BPF_OP(insn->imm), false, 64,
+			                               machine_number(machine, old),
 			                               machine_number(machine, operand)));
 		store(machine, pointer, size, operand);
 		if (insn->imm & BPF_FETCH)
@@ -243,10 +250,12 @@ compute(const struct bpf_insn *insn, struct word dst, struct word src)
 	if (op == BPF_END)
 		src = dst;
 	if (dst.kind != WORD_NUMBER || src.kind != WORD_NUMBER)
-		return width == 64 && (op == BPF_ADD || op == BPF_SUB) ? move_pointer(op, dst, src) : vague;
+		return width == 64 && (op == BPF_ADD || op == BPF_SUB) ? move_pointer(op, dst, src)
+		                                                       : vague;
 
 	if (op == BPF_MOV)
-		return number_word(as_unsigned((uint64_t)as_signed(src.bits, insn->off ?: 64), width));
+		return number_word(
+			as_unsigned((uint64_t)as_signed(src.bits, insn->off ?: 64), width));
 	if (op == BPF_NEG)
 		return number_word(as_unsigned(-dst.bits, width));
 	if (insn->code == (BPF_ALU | BPF_END | BPF_TO_LE))
@@ -264,13 +273,15 @@ jumps(struct machine *machine, const struct bpf_insn *insn, struct word dst, str
 	/* The steps run out before may_goto's budget does. */
 	if (op == BPF_JA || insn->code == MAY_GOTO)
 		return op == BPF_JA;
-	if (insn_width(insn) == 64 && op != BPF_JSET && dst.kind > WORD_VAGUE && dst.bits + NEAR < 2 * NEAR) {
+	if (insn_width(insn) == 64 && op != BPF_JSET && dst.kind > WORD_VAGUE &&
+	    dst.bits + NEAR < 2 * NEAR) {
 		if (same_object(dst, src) && src.bits + NEAR < 2 * NEAR)
 			return holds(op, 64, dst.bits + NEAR, src.bits + NEAR);
 		if (src.kind == WORD_NUMBER && src.bits == 0)
 			return holds(op, 64, 1, 0);
 	}
-	return holds(op, insn_width(insn), machine_number(machine, dst), machine_number(machine, src));
+	return holds(op, insn_width(insn), machine_number(machine, dst),
+	             machine_number(machine, src));
 }
 
 static struct word
@@ -359,7 +370,8 @@ run_packet(struct machine *machine, struct packet *packet)
 	machine->tail = HEADROOM + packet->length;
 
 	uint64_t result = machine_number(machine, machine_call(machine, 0, arguments));
-	world_set_packet(packet, (uint32_t)result, machine->buffer + machine->head, machine->tail - machine->head);
+	world_set_packet(packet, (uint32_t)result, machine->buffer + machine->head,
+	                 machine->tail - machine->head);
 }
 
 struct reference_stop

@@ -9,7 +9,8 @@
 enum ending {
 	ENDS_WELL,
 	ENDS_IN_VIOLATION, /* an engine must have aborted the packet by then */
-	/* What follows depends on addresses, unwritten bytes or stale pointers, or takes too long. */
+	/* What follows depends on addresses, unwritten bytes or stale pointers, or takes too long.
+	 */
 	ENDS_UNDEFINED,
 };
 

@@ -28,7 +28,8 @@ lookup(struct machine *machine, const struct word *arguments)
 	uint64_t key = read_key(machine, arguments);
 	uint8_t *value = table_find(&machine->tables[arguments[0].owner], key);
 
-	return value != NULL ? (struct word){WORD_VALUE, arguments[0].owner, 0, value} : number_word(0);
+	return value != NULL ? (struct word){WORD_VALUE, arguments[0].owner, 0, value}
+	                     : number_word(0);
 }
 
 static uint32_t
@@ -154,7 +155,8 @@ static uint64_t
 checksum_difference(struct machine *machine, const struct word *arguments)
 {
 	uint32_t removed = sum_words(machine, &arguments[0], 0);
-	uint32_t added = sum_words(machine, &arguments[2], (uint32_t)machine_number(machine, arguments[4]));
+	uint32_t added =
+		sum_words(machine, &arguments[2], (uint32_t)machine_number(machine, arguments[4]));
 
 	return fold((uint64_t)added + (uint32_t)~removed, 16);
 }

@@ -42,7 +42,8 @@ leave_out_statements(struct search *search, uint32_t first, uint32_t count)
 	struct statement_list *left_out = &test->recipe.left_out;
 
 	count = MIN(count, MIN(test->statements.count - first, MAX_STATEMENTS - left_out->count));
-	memcpy(&left_out->ids[left_out->count], &test->statements.ids[first], count * sizeof(uint64_t));
+	memcpy(&left_out->ids[left_out->count], &test->statements.ids[first],
+	       count * sizeof(uint64_t));
 	left_out->count += count;
 	case_build(test);
 	if (count > 0 && still_fails(search))
@@ -70,7 +71,8 @@ remove_insns(struct search *search, uint32_t first, uint32_t count)
 
 /* Tries to drop ever shorter runs of items, until no single one can go. */
 static void
-whittle(struct search *search, bool (*drop)(struct search *, uint32_t, uint32_t), const uint32_t *items)
+whittle(struct search *search, bool (*drop)(struct search *, uint32_t, uint32_t),
+        const uint32_t *items)
 {
 	search->attempts = 0;
 	for (uint32_t run = MAX(*items / 8, 1); run > 0 && search->attempts < MAX_ATTEMPTS;) {

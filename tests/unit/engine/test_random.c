@@ -8,7 +8,8 @@
  *   mutated  With a few instructions changed, they are refused, or abort the packet no later than
  *            the reference finds fault, or still give its results. The kernel never sees them.
  *
- * XDPB_TEST_SEED is the first case and XDPB_TEST_COUNT their number. XDPB_TEST_VERBOSE=1 lists them.
+ * XDPB_TEST_SEED is the first case and XDPB_TEST_COUNT their number. XDPB_TEST_VERBOSE=1 lists
+ * them.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,7 +44,8 @@ prepare_case(uint64_t seed, bool mutated, bool with_kernel)
 	uint32_t size = PICK(&dice, 3, 10, 20, 20, 40, 40, 80, 160);
 
 	/* A mutation in a large program would seldom run. */
-	test.recipe = (struct recipe){seed, seed % 64 == 0 && !mutated ? 1200 : 1 + roll(&dice, size), {{0}, 0}};
+	test.recipe = (struct recipe){
+		seed, seed % 64 == 0 && !mutated ? 1200 : 1 + roll(&dice, size), {{0}, 0}};
 	test.trial = (struct trial){&test.program, seed, !mutated, with_kernel};
 	test.mutation_count = 0;
 	case_build(&test);
@@ -58,7 +60,8 @@ prepare_case(uint64_t seed, bool mutated, bool with_kernel)
 static void
 report_failure(uint64_t seed, struct outcome outcome)
 {
-	printf("\nXDPB_TEST_SEED=%" PRIu64 ", %u instructions: %s\n", seed, test.program.length, outcome.text);
+	printf("\nXDPB_TEST_SEED=%" PRIu64 ", %u instructions: %s\n", seed, test.program.length,
+	       outcome.text);
 	outcome = case_shrink(&test, outcome);
 	printf("shrunk: %s\n", outcome.text);
 	program_print(&test.program);
@@ -77,12 +80,14 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 
 		struct outcome outcome = run_trial(&test.trial);
 		if (setting("XDPB_TEST_VERBOSE", 0) != 0)
-			printf("%" PRIu64 ": %u instructions: %s\n", seed, test.program.length, outcome.text);
+			printf("%" PRIu64 ": %u instructions: %s\n", seed, test.program.length,
+			       outcome.text);
 		tally.cases++;
 		tally.accepted += outcome.accepted;
 		tally.kernel_accepted += outcome.kernel_accepted;
 		tally.violations += outcome.ending == ENDS_IN_VIOLATION;
-		tally.longest = test.program.length > tally.longest ? test.program.length : tally.longest;
+		tally.longest =
+			test.program.length > tally.longest ? test.program.length : tally.longest;
 		tally.guards += outcome.guard_count;
 		tally.proven += outcome.proven_count;
 		if (outcome.failure != NO_FAILURE) {
@@ -90,7 +95,8 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 			report_failure(seed, outcome);
 		}
 	}
-	printf("\n%u programs of up to %u instructions; %u load, with %" PRIu64 " guarded and %" PRIu64 " proven accesses\n",
+	printf("\n%u programs of up to %u instructions; %u load, with %" PRIu64
+	       " guarded and %" PRIu64 " proven accesses\n",
 	       tally.cases, tally.longest, tally.accepted, tally.guards, tally.proven);
 	CU_ASSERT_EQUAL(tally.failures, 0);
 	return tally;
@@ -124,7 +130,8 @@ mutated_programs_do_no_harm(void)
 	struct tally tally = run_cases(2001, 600, true, false);
 
 	printf("%u of those had to abort a packet\n", tally.violations);
-	CU_ASSERT(!is_sample(&tally) || (tally.accepted >= tally.cases / 4 && tally.violations > 0));
+	CU_ASSERT(!is_sample(&tally) ||
+	          (tally.accepted >= tally.cases / 4 && tally.violations > 0));
 }
 
 int

@@ -66,7 +66,8 @@ compare(enum failure failure, uint32_t packets, bool with_maps)
 
 /* Runs packets until one is aborted, and returns which that is, or `end`. */
 static uint32_t
-run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, uint32_t end, uint32_t burst)
+run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, uint32_t end,
+            uint32_t burst)
 {
 	for (uint32_t at = first; at < end; at += burst) {
 		uint32_t count = MIN(burst, end - at);
@@ -80,7 +81,8 @@ run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, ui
 			if (found.packets[at + i].verdict != XDPB_VERDICT_FAULT)
 				continue;
 			if (trial->is_safe)
-				fail(FAILURE_ABORTED, "packet %u is aborted at instruction %u (%s)", at + i, site->insn, site->check);
+				fail(FAILURE_ABORTED, "packet %u is aborted at instruction %u (%s)",
+				     at + i, site->insn, site->check);
 			return at + i;
 		}
 	}
@@ -105,7 +107,8 @@ check_run(const struct trial *trial, struct loaded *loaded, uint32_t burst)
 
 	if (run_packets(trial, loaded, stop.packet, PACKET_COUNT, burst) != stop.packet &&
 	    stop.ending == ENDS_IN_VIOLATION)
-		fail(FAILURE_UNCAUGHT, "packet %u is not aborted, but at instruction %u %s", stop.packet, stop.insn, stop.reason);
+		fail(FAILURE_UNCAUGHT, "packet %u is not aborted, but at instruction %u %s",
+		     stop.packet, stop.insn, stop.reason);
 	return aborted;
 }
 
@@ -132,9 +135,11 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 	bool accepted = engine_load(&loaded, engine, trial->program, &start,
 	                            trial->is_safe ? XDPB_DEFAULT_LOOP_BUDGET : UNSAFE_LOOP_BUDGET);
 	if (!accepted && (trial->is_safe || (errno != EACCES && errno != EINVAL)))
-		fail(trial->is_safe ? FAILURE_REFUSED : FAILURE_ENGINES_DIFFER, "%s", xdpb_last_error());
+		fail(trial->is_safe ? FAILURE_REFUSED : FAILURE_ENGINES_DIFFER, "%s",
+		     xdpb_last_error());
 	if (!is_first && accepted != outcome->accepted)
-		fail(FAILURE_ENGINES_DIFFER, "%s", accepted ? "only this engine accepts it" : xdpb_last_error());
+		fail(FAILURE_ENGINES_DIFFER, "%s",
+		     accepted ? "only this engine accepts it" : xdpb_last_error());
 	outcome->accepted = accepted;
 	if (accepted && is_first) {
 		outcome->guard_count = loaded.compiled->guard_count;
@@ -149,7 +154,8 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 		if (is_first && i == 0)
 			first_aborted = aborted;
 		if (aborted != first_aborted)
-			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u", aborted, first_aborted);
+			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u",
+			     aborted, first_aborted);
 	}
 	engine_unload(&loaded);
 }
@@ -168,7 +174,8 @@ run_child(const struct trial *trial)
 	if (trial->is_safe && trial->with_kernel) {
 		enter_stage("kernel");
 		found = start;
-		outcome->kernel_accepted = run_on_kernel(trial->program, &found, outcome->text, sizeof(outcome->text));
+		outcome->kernel_accepted =
+			run_on_kernel(trial->program, &found, outcome->text, sizeof(outcome->text));
 		if (outcome->kernel_accepted)
 			compare(FAILURE_KERNEL_DIFFERS, PACKET_COUNT, true);
 	}
@@ -181,7 +188,8 @@ run_trial(const struct trial *trial)
 	int status;
 
 	if (outcome == NULL)
-		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+		               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(outcome != MAP_FAILED);
 	*outcome = (struct outcome){0};
 	fflush(stdout);
@@ -195,7 +203,8 @@ run_trial(const struct trial *trial)
 
 		outcome->failure = FAILURE_CRASHED;
 		snprintf(outcome->text + used, sizeof(outcome->text) - used, ": %s",
-		         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "the process has ended");
+		         WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+		                             : "the process has ended");
 	}
 	return *outcome;
 }

@@ -14,9 +14,13 @@ enum {
 	FAVOURITE_NUMBERS = 6
 };
 
-#define MAP(title, kind, key, value, entries, ...)                                      \
-	{.name = (title), .type = BPF_MAP_TYPE_##kind, .key_size = (key), .value_size = (value), \
-	 .max_entries = (entries), __VA_ARGS__}
+#define MAP(title, kind, key, value, entries, ...) \
+	{.name = (title),                          \
+	 .type = BPF_MAP_TYPE_##kind,              \
+	 .key_size = (key),                        \
+	 .value_size = (value),                    \
+	 .max_entries = (entries),                 \
+	 __VA_ARGS__}
 
 const struct xdpb_map_def world_maps[MAP_COUNT] = {
 	[MAP_DATA] = MAP("data", ARRAY, 4, DATA_SIZE, 1),
@@ -69,7 +73,8 @@ world_create(struct world *world, uint64_t seed)
 	for (int map = 0; map < MAP_COUNT; map++)
 		for (uint32_t key = 0; key < world_maps[map].max_entries; key++)
 			if (!world_map_is_hash(map) || chance(&dice, 65))
-				fill(table_insert(&world->tables[map], key), world_maps[map].value_size, seed, &dice);
+				fill(table_insert(&world->tables[map], key),
+				     world_maps[map].value_size, seed, &dice);
 }
 
 void
@@ -129,7 +134,8 @@ bytes_differ(const char *name, uint64_t index, const uint8_t *expected, const ui
 		memcpy(&right, expected + at, MIN(length - at, 8));
 		memcpy(&wrong, found + at, MIN(length - at, 8));
 		if (right != wrong) {
-			snprintf(text, size, "%s[%" PRIu64 "] has %#" PRIx64 " at offset %u, not %#" PRIx64,
+			snprintf(text, size,
+			         "%s[%" PRIu64 "] has %#" PRIx64 " at offset %u, not %#" PRIx64,
 			         name, index, wrong, at, right);
 			return true;
 		}
@@ -146,11 +152,13 @@ world_packets_differ(const struct world *expected, const struct world *found, ui
 		const struct packet *wrong = &found->packets[i];
 
 		if (right->verdict != wrong->verdict || right->length != wrong->length) {
-			snprintf(text, size, "packet[%u] has verdict %u and %u bytes, not %u and %u", i,
+			snprintf(text, size,
+			         "packet[%u] has verdict %u and %u bytes, not %u and %u", i,
 			         wrong->verdict, wrong->length, right->verdict, right->length);
 			return true;
 		}
-		if (bytes_differ("packet", i, right->bytes, wrong->bytes, right->length, text, size))
+		if (bytes_differ("packet", i, right->bytes, wrong->bytes, right->length, text,
+		                 size))
 			return true;
 	}
 	return false;
@@ -166,11 +174,13 @@ world_maps_differ(const struct world *expected, const struct world *found, char 
 			const struct entry *right = &expected->tables[map].entries[i];
 			const struct entry *wrong = &found->tables[map].entries[i];
 
-			if (expected->tables[map].count != found->tables[map].count || right->key != wrong->key) {
+			if (expected->tables[map].count != found->tables[map].count ||
+			    right->key != wrong->key) {
 				snprintf(text, size, "%s has other keys", def->name);
 				return true;
 			}
-			if (bytes_differ(def->name, right->key, right->value, wrong->value, def->value_size, text, size))
+			if (bytes_differ(def->name, right->key, right->value, wrong->value,
+			                 def->value_size, text, size))
 				return true;
 		}
 	}

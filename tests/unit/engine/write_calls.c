@@ -66,7 +66,8 @@ map_and_key(struct writer *w, uint32_t maps)
 		int offset = -8 * (int)(1 + roll(&w->dice, SCRATCH_SIZE / 8));
 
 		small_argument(w, BPF_REG_2, PICK(&w->dice, 3, 4, 5, 10));
-		emit(w, BPF_STX | BPF_MEM | PICK(&w->dice, BPF_W, BPF_DW, BPF_DW), BPF_REG_10, BPF_REG_2, offset, 0);
+		emit(w, BPF_STX | BPF_MEM | PICK(&w->dice, BPF_W, BPF_DW, BPF_DW), BPF_REG_10,
+		     BPF_REG_2, offset, 0);
 		emit_reg(w, BPF_MOV, BPF_REG_2, BPF_REG_10);
 		emit_imm(w, BPF_ADD, BPF_REG_2, offset);
 		set_type(w, BPF_REG_2, memory_of(IN_STACK, 8, 8));
@@ -108,12 +109,14 @@ write_map_change(struct writer *w)
 	if (!can_call(w))
 		return;
 
-	uint32_t maps = map_and_key(w, ALL_MAPS & ~SECTIONS & ~((w->may_spoil & IN_HASH) ? 0 : HASH_MAPS));
+	uint32_t maps =
+		map_and_key(w, ALL_MAPS & ~SECTIONS & ~((w->may_spoil & IN_HASH) ? 0 : HASH_MAPS));
 	if (chance(&w->dice, 30)) {
 		call(w, 0, BPF_FUNC_map_delete_elem, any_number);
 	} else {
 		argument(w, BPF_REG_3, memory_of(READABLE, SCRATCH_SIZE, 1));
-		constant_argument(w, BPF_REG_4, PICK(&w->dice, BPF_ANY, BPF_ANY, BPF_NOEXIST, BPF_EXIST));
+		constant_argument(w, BPF_REG_4,
+		                  PICK(&w->dice, BPF_ANY, BPF_ANY, BPF_NOEXIST, BPF_EXIST));
 		call(w, 0, BPF_FUNC_map_update_elem, any_number);
 	}
 	spoil(w, (maps & HASH_MAPS) ? IN_HASH : 0);
@@ -152,7 +155,8 @@ write_packet_helper(struct writer *w)
 			argument(w, BPF_REG_2, any_number);
 		else
 			constant_argument(w, BPF_REG_2, (int32_t)roll(&w->dice, 41) - 20);
-		call(w, 0, choice == 4 ? BPF_FUNC_xdp_adjust_head : BPF_FUNC_xdp_adjust_tail, any_number);
+		call(w, 0, choice == 4 ? BPF_FUNC_xdp_adjust_head : BPF_FUNC_xdp_adjust_tail,
+		     any_number);
 		spoil(w, IN_PACKET);
 	}
 }
@@ -164,7 +168,8 @@ write_checksum(struct writer *w)
 		return;
 	for (int reg = BPF_REG_1; reg <= BPF_REG_3; reg += 2) {
 		argument(w, reg, memory_of(READABLE, 4, 1));
-		constant_argument(w, reg + 1, (int32_t)MIN(w->shape.of[reg].room, SCRATCH_SIZE) / 4 * 4);
+		constant_argument(w, reg + 1,
+		                  (int32_t)MIN(w->shape.of[reg].room, SCRATCH_SIZE) / 4 * 4);
 	}
 	argument(w, BPF_REG_5, any_number);
 	call(w, 0, BPF_FUNC_csum_diff, any_number);

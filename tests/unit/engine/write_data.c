@@ -76,7 +76,8 @@ void
 write_move(struct writer *w)
 {
 	int class = some_class(w);
-	int width = class == BPF_ALU ? PICK(&w->dice, 0, 0, 8, 16) : PICK(&w->dice, 0, 0, 8, 16, 32);
+	int width =
+		class == BPF_ALU ? PICK(&w->dice, 0, 0, 8, 16) : PICK(&w->dice, 0, 0, 8, 16, 32);
 	int reg = take_register(w);
 
 	if (chance(&w->dice, 50)) {
@@ -151,7 +152,8 @@ load_number(struct writer *w, int reg, int pointer, int offset, uint32_t size)
 {
 	bool is_signed = chance(&w->dice, 30) && size < 8;
 
-	emit(w, BPF_LDX | (is_signed ? MODE_SIGNED : BPF_MEM) | size_code(size), reg, pointer, offset, 0);
+	emit(w, BPF_LDX | (is_signed ? MODE_SIGNED : BPF_MEM) | size_code(size), reg, pointer,
+	     offset, 0);
 	set_type(w, reg, any_number);
 }
 
@@ -162,8 +164,9 @@ write_input(struct writer *w)
 	uint32_t choice = roll(&w->dice, 8);
 
 	if (choice == 0) {
-		load_member(w, reg, PICK(&w->dice, offsetof(struct xdp_md, ingress_ifindex),
-		                         offsetof(struct xdp_md, rx_queue_index)));
+		load_member(w, reg,
+		            PICK(&w->dice, offsetof(struct xdp_md, ingress_ifindex),
+		                 offsetof(struct xdp_md, rx_queue_index)));
 	} else if (choice == 1) {
 		int start = take_register(w);
 
@@ -229,7 +232,8 @@ static struct address
 some_address(struct writer *w, uint32_t sources, uint32_t size, bool aligned)
 {
 	if (chance(&w->dice, 15))
-		return (struct address){BPF_REG_10, -(int)size * (int)(1 + roll(&w->dice, SCRATCH_SIZE / size))};
+		return (struct address){
+			BPF_REG_10, -(int)size * (int)(1 + roll(&w->dice, SCRATCH_SIZE / size))};
 
 	/* The kernel wants every access to the stack aligned. */
 	aligned |= chance(&w->dice, 50) || size == 1;
@@ -258,9 +262,11 @@ static void
 store_number(struct writer *w, struct address address, uint32_t size)
 {
 	if (chance(&w->dice, 25))
-		emit(w, BPF_ST | BPF_MEM | size_code(size), address.reg, 0, address.offset, (int32_t)some_number(w));
+		emit(w, BPF_ST | BPF_MEM | size_code(size), address.reg, 0, address.offset,
+		     (int32_t)some_number(w));
 	else
-		emit(w, BPF_STX | BPF_MEM | size_code(size), address.reg, operand(w, any_number), address.offset, 0);
+		emit(w, BPF_STX | BPF_MEM | size_code(size), address.reg, operand(w, any_number),
+		     address.offset, 0);
 }
 
 void
@@ -274,7 +280,8 @@ write_store(struct writer *w)
 void
 write_atomic(struct writer *w)
 {
-	int32_t op = PICK(&w->dice, BPF_ADD, BPF_AND, BPF_OR, BPF_XOR, BPF_XCHG, BPF_CMPXCHG, LOAD_ACQUIRE, STORE_RELEASE);
+	int32_t op = PICK(&w->dice, BPF_ADD, BPF_AND, BPF_OR, BPF_XOR, BPF_XCHG, BPF_CMPXCHG,
+	                  LOAD_ACQUIRE, STORE_RELEASE);
 	bool is_plain = op == LOAD_ACQUIRE || op == STORE_RELEASE;
 	uint32_t size = is_plain ? PICK(&w->dice, 1, 2, 4, 8) : PICK(&w->dice, 4, 8);
 	int code = BPF_STX | BPF_ATOMIC | size_code(size);
@@ -293,7 +300,8 @@ write_atomic(struct writer *w)
 	if (op == LOAD_ACQUIRE)
 		emit(w, code, reg, address.reg, address.offset, op);
 	else
-		emit(w, code, address.reg, reg, address.offset, !is_plain && chance(&w->dice, 50) ? op | BPF_FETCH : op);
+		emit(w, code, address.reg, reg, address.offset,
+		     !is_plain && chance(&w->dice, 50) ? op | BPF_FETCH : op);
 	set_type(w, op == BPF_CMPXCHG ? BPF_REG_0 : reg, any_number);
 }
 

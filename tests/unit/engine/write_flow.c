@@ -50,7 +50,8 @@ write_return(struct writer *w)
 	struct label stay = {0};
 
 	/* Seldom, or little of the program would run. */
-	jump(w, BPF_JMP | BPF_JNE | BPF_K, operand(w, any_number), 0, (int32_t)some_number(w), &stay);
+	jump(w, BPF_JMP | BPF_JNE | BPF_K, operand(w, any_number), 0, (int32_t)some_number(w),
+	     &stay);
 	write_exit(w);
 	place_label(w, &stay, false);
 }
@@ -77,7 +78,8 @@ pin(struct writer *w, bool may_be_slot)
 {
 	uint32_t places = chance(&w->dice, 70) ? ALL_REGISTERS & ~CALL_CLOBBERED : ALL_REGISTERS;
 
-	if (chance(&w->dice, 25) || __builtin_popcount(w->pinned & ALL_REGISTERS) == MAX_PINNED_REGISTERS) {
+	if (chance(&w->dice, 25) ||
+	    __builtin_popcount(w->pinned & ALL_REGISTERS) == MAX_PINNED_REGISTERS) {
 		bool slots_left = __builtin_popcount(w->pinned >> REGISTERS) < MAX_PINNED_SLOTS;
 
 		if (may_be_slot && slots_left)
@@ -130,7 +132,8 @@ write_arm(struct writer *w, int reg, int flag, int32_t flag_value)
 static void
 resume_arm(struct writer *w, const struct shape *arm, uint32_t changed)
 {
-	static void (*const uses[])(struct writer *w) = {write_load, write_store, write_lookup, write_advance, write_output};
+	static void (*const uses[])(struct writer *w) = {write_load, write_store, write_lookup,
+	                                                 write_advance, write_output};
 
 	for (int place = 0; place < PLACES; place++)
 		if ((changed >> place & 1) == 0)

@@ -45,9 +45,10 @@ join_types(struct type a, struct type b)
 	if (a.kind != b.kind)
 		return junk;
 	if (a.kind == NUMBER)
-		return (struct type){.kind = NUMBER, .room = a.room != 0 && b.room != 0 ? MAX(a.room, b.room) : 0};
-	return (struct type){a.kind, a.sources | b.sources, MIN(a.room, b.room), MIN(a.below, b.below),
-	                     MIN(a.align, b.align)};
+		return (struct type){.kind = NUMBER,
+		                     .room = a.room != 0 && b.room != 0 ? MAX(a.room, b.room) : 0};
+	return (struct type){a.kind, a.sources | b.sources, MIN(a.room, b.room),
+	                     MIN(a.below, b.below), MIN(a.align, b.align)};
 }
 
 static void
@@ -176,7 +177,8 @@ operand(struct writer *w, struct type wanted)
 int
 changeable(struct writer *w, struct type wanted)
 {
-	return operand_among(w, chance(&w->dice, 70) ? ALL_REGISTERS & ~w->pinned & ~w->held : 0, wanted);
+	return operand_among(w, chance(&w->dice, 70) ? ALL_REGISTERS & ~w->pinned & ~w->held : 0,
+	                     wanted);
 }
 
 void
@@ -198,11 +200,13 @@ create_number(struct writer *w, int reg, uint32_t limit)
 
 	if (limit == 0 && chance(&w->dice, 50)) {
 		emit_wide(w, reg, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
-		emit(w, BPF_LDX | BPF_MEM | BPF_DW, reg, reg, 8 * (int)roll(&w->dice, INPUT_SIZE / 8), 0);
+		emit(w, BPF_LDX | BPF_MEM | BPF_DW, reg, reg,
+		     8 * (int)roll(&w->dice, INPUT_SIZE / 8), 0);
 	} else if (chance(&w->dice, 30)) {
 		emit_wide(w, reg, 0, number);
 	} else {
-		emit(w, PICK(&w->dice, BPF_ALU, BPF_ALU64) | BPF_MOV | BPF_K, reg, 0, 0, (int32_t)number);
+		emit(w, PICK(&w->dice, BPF_ALU, BPF_ALU64) | BPF_MOV | BPF_K, reg, 0, 0,
+		     (int32_t)number);
 	}
 	set_type(w, reg, (struct type){.kind = NUMBER, .room = limit != 0 ? number + 1 : 0});
 }
