@@ -14,7 +14,8 @@ struct conditions {
 	const struct shared_options *shared;
 	uint32_t engines; /* A bit for each index into engine_names. */
 	bool has_kernel;
-	int second_core; /* Or -1. */
+	int second_core;    /* Or -1. */
+	uint32_t max_flows; /* Larger jobs are left out. */
 	struct race_rules rules;
 };
 

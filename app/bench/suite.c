@@ -19,6 +19,8 @@
 #define HAS_RETPOLINES false
 #endif
 
+#define QUICK_MAX_FLOWS 100000
+
 static const struct race_rules full_rules = {.rounds = 21, .round_ns = 20000000};
 static const struct race_rules quick_rules = {.rounds = 3, .round_ns = 1000000};
 
@@ -32,7 +34,7 @@ const struct option_spec suite_option_specs[] = {
 	},
 	{
 		.name = "quick",
-		.help = "Run the suite with three short rounds, for rough figures",
+		.help = "Run the suite for rough figures: short rounds, and small tables only",
 		.kind = OPTION_FLAG,
 		.offset = offsetof(struct suite_options, quick),
 	},
@@ -118,6 +120,9 @@ find_conditions(struct conditions *conditions, json_t *omissions)
 	if (conditions->second_core < 0)
 		omissions_add(omissions, "two workers",
 		              format_string("this process may use one core only"));
+	if (conditions->max_flows != UINT32_MAX)
+		omissions_add(omissions, "a million flows",
+		              format_string("--quick leaves them out"));
 	omissions_add(omissions, "wire rates", format_string("no NIC is involved"));
 	return choose_engines(conditions, omissions);
 }
@@ -134,6 +139,8 @@ run_experiment(const struct conditions *conditions, const struct experiment *exp
 	                                         experiment->ways[0].name, "results", rows));
 	for (const struct job *job = experiment->jobs; status == STATUS_OK && job->name != NULL;
 	     job++) {
+		if (job->traffic.flows > conditions->max_flows)
+			continue;
 		progress_announce(experiment->name, job->name);
 		status = heat_run(conditions, experiment, job, rows);
 	}
@@ -145,6 +152,7 @@ suite_run(const struct shared_options *shared, const struct suite_options *optio
 {
 	struct conditions conditions = {
 		.shared = shared,
+		.max_flows = options->quick ? QUICK_MAX_FLOWS : UINT32_MAX,
 		.rules = options->quick ? quick_rules : full_rules,
 	};
 

@@ -12,6 +12,7 @@
 enum {
 	INDENT = 2,
 	REAL_DIGITS = 12,
+	MAX_COLUMNS = 9,
 };
 
 json_t *
@@ -147,7 +148,7 @@ measure_columns(const json_t *rows)
 	size_t i;
 
 	json_array_foreach(rows, i, row) {
-		bool flat = json_is_object(row);
+		bool flat = json_is_object(row) && json_object_size(row) <= MAX_COLUMNS;
 
 		json_object_foreach(row, key, value) {
 			flat = flat && is_inline(value);

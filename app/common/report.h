@@ -3,8 +3,8 @@
  * A command builds its result once, as JSON, and this prints it as JSON or as text.
  *
  * In text, a member is a "name: value" line, with spaces for underscores. Objects are indented, a
- * list of scalars is one line, and a list of flat objects is a table. Null and empty members are
- * left out. Strings are escaped for the terminal.
+ * list of scalars is one line, and a list of small flat objects is a table. Null and empty members
+ * are left out. Strings are escaped for the terminal.
  */
 #ifndef XDPBURST_APP_REPORT_H
 #define XDPBURST_APP_REPORT_H

@@ -65,18 +65,8 @@ set_globals(struct bpf_map *map, const struct contents *initial)
 static bool
 can_be_mapped(const struct trial *trial, const struct map_shape *shape)
 {
-	if (shape->info.type != BPF_MAP_TYPE_ARRAY || trial_calls(trial, "bpf_spin_lock"))
-		return false;
-	for (uint32_t i = 0; i < trial->map_count; i++) {
-		const struct contents *outer = &trial->maps[i].initial;
-
-		for (size_t j = 0; outer->shape->kind == KIND_MAPS && j < outer->count; j++) {
-			if (memcmp(contents_value(outer, j), &shape->info.id, sizeof(uint32_t)) ==
-			    0)
-				return false;
-		}
-	}
-	return true;
+	return shape->info.type == BPF_MAP_TYPE_ARRAY && !trial_calls(trial, "bpf_spin_lock") &&
+	       !trial_holds_map(trial, shape);
 }
 
 static void

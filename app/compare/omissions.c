@@ -71,7 +71,7 @@ add_maps(json_t *omissions, const struct trial *trial)
 		const struct map_shape *shape = &trial->maps[i].shape;
 
 		has_per_cpu = has_per_cpu || shape->slots > 0;
-		if (shape->kind == KIND_BLOOM)
+		if (shape->kind == KIND_BLOOM && trial_uses_map(trial, shape))
 			omissions_add(omissions, "Bloom filter",
 			              format_string("map '%s' cannot be listed, and each side has "
 			                            "its own false positives",

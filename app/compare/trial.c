@@ -181,6 +181,41 @@ trial_calls(const struct trial *trial, const char *name_or_flag)
 }
 
 bool
+trial_holds_map(const struct trial *trial, const struct map_shape *shape)
+{
+	const uint32_t id = shape->info.id;
+
+	for (uint32_t i = 0; i < trial->map_count; i++) {
+		const struct contents *outer = &trial->maps[i].initial;
+
+		for (size_t j = 0; outer->shape->kind == KIND_MAPS && j < outer->count; j++) {
+			if (memcmp(contents_value(outer, j), &id, sizeof(id)) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool
+trial_uses_map(const struct trial *trial, const struct map_shape *shape)
+{
+	const char *program_name;
+	json_t *program;
+
+	json_object_foreach(trial->programs, program_name, program) {
+		json_t *names = json_object_get(program, "maps");
+		json_t *name;
+		size_t i;
+
+		json_array_foreach(names, i, name) {
+			if (strcmp(json_string_value(name), shape->info.name) == 0)
+				return true;
+		}
+	}
+	return trial_holds_map(trial, shape);
+}
+
+bool
 trial_has_second_programs(const struct trial *trial)
 {
 	const char *name;

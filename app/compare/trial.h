@@ -52,6 +52,12 @@ const char *trial_program_name(const struct trial *trial, uint32_t id);
 /* Whether a program calls a helper of this name, or one with this flag, such as "uses_clock". */
 bool trial_calls(const struct trial *trial, const char *name_or_flag);
 
+/* Whether a map of maps holds this one. */
+bool trial_holds_map(const struct trial *trial, const struct map_shape *shape);
+
+/* Whether that is so, or a program names it. */
+bool trial_uses_map(const struct trial *trial, const struct map_shape *shape);
+
 /* Whether a devmap or cpumap entry has a program. */
 bool trial_has_second_programs(const struct trial *trial);
 
