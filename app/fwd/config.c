@@ -112,6 +112,12 @@ const struct fwd_config fwd_defaults = {
 	.mbuf_cache = 256,
 };
 
+static bool
+is_option(const char *argument, const char *name)
+{
+	return strcspn(argument, "=") == strlen(name) && strncmp(argument, name, strlen(name)) == 0;
+}
+
 /* The position of the "--" that ends the EAL's options, or 0. */
 static int
 find_separator(int argc, char **argv)
@@ -120,10 +126,26 @@ find_separator(int argc, char **argv)
 		if (strcmp(argv[i], "--") == 0)
 			return i;
 		/* Then a later "--" has its usual meaning. */
-		if (strcmp(argv[i], "--iface") == 0 || strncmp(argv[i], "--iface=", 8) == 0)
+		if (is_option(argv[i], "--iface"))
 			break;
 	}
 	return 0;
+}
+
+static void
+refuse_stray_eal_options(int argc, char **argv)
+{
+	static const char *const usual[] = {
+		"-a",          "-c",       "-l",        "-m",       "-n",    "--file-prefix",
+		"--in-memory", "--lcores", "--no-huge", "--no-pci", "--vdev"};
+
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		for (size_t known = 0; known < RTE_DIM(usual); known++)
+			if (is_option(argv[i], usual[known]))
+				options_fail(
+					&fwd_command,
+					"%s is for the EAL, whose options come first and end with '--'",
+					usual[known]);
 }
 
 bool
@@ -220,9 +242,10 @@ void
 fwd_config_parse(struct fwd_config *config, int argc, char **argv)
 {
 	int separator = find_separator(argc, argv);
-	struct operands operands =
-		options_parse(&fwd_command, argc - separator, argv + separator, config);
+	struct operands operands;
 
+	refuse_stray_eal_options(argc - separator, argv + separator);
+	operands = options_parse(&fwd_command, argc - separator, argv + separator, config);
 	if (separator != 0) {
 		config->eal_argv = argv;
 		config->eal_argc = separator;

@@ -110,6 +110,9 @@ enum status ports_plan(struct forwarder *forwarder);
 uint64_t pools_bytes(struct forwarder *forwarder);
 enum status pools_create(struct forwarder *forwarder);
 
+/* Opens the control socket. */
+enum status service_open(struct forwarder *forwarder);
+
 /* Starts the ports and adds them to the data path. */
 enum status ports_open(struct forwarder *forwarder);
 
@@ -117,9 +120,6 @@ enum status ports_open(struct forwarder *forwarder);
 enum status workers_connect(struct forwarder *forwarder);
 
 enum status programs_attach(struct forwarder *forwarder);
-
-/* Opens the control socket. */
-enum status service_open(struct forwarder *forwarder);
 
 /* After a failure, no worker runs. */
 enum status workers_start(struct forwarder *forwarder);

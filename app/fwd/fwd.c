@@ -60,9 +60,9 @@ create_datapath(struct forwarder *forwarder)
 
 /* No port is touched until the object, the maps and the options are known to be good. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	main_loop_prepare,  start_users_eal, ports_choose,    workers_choose,  programs_load,
-	workers_serve_maps, open_outputs,    ports_plan,      start_own_eal,   pools_create,
-	create_datapath,    ports_open,      workers_connect, programs_attach, service_open,
+	main_loop_prepare,  start_users_eal, ports_choose, workers_choose,  programs_load,
+	workers_serve_maps, open_outputs,    ports_plan,   start_own_eal,   pools_create,
+	create_datapath,    service_open,    ports_open,   workers_connect, programs_attach,
 };
 
 /* Returns how many mbufs had not come back. */

@@ -105,6 +105,8 @@ do_chores(struct loop *loop)
 	}
 	if (printed)
 		prompt_redisplay(loop->prompt);
+	if (loop->prompt == NULL && loop->period.period_ns == 0 && progress_due())
+		progress_update("forwarding", stats_received(loop->forwarder), -1);
 }
 
 static bool

@@ -32,9 +32,6 @@ service_open(struct forwarder *forwarder)
 
 		return FAIL_LIBRARY(status);
 	}
-	FOR_EACH_PORT(port, forwarder)
-		if (xdpb_control_name_port(forwarder->control, port->handle, port->name) != 0)
-			return FAIL_LIBRARY(STATUS_MACHINE);
 	if (opts.path != NULL)
 		message_notice("the control socket is %s", opts.path);
 	return STATUS_OK;

@@ -42,6 +42,16 @@ sent_of(const uint64_t *values)
 	       value_of(values, "redirected") + value_of(values, "copies_sent");
 }
 
+uint64_t
+stats_received(const struct forwarder *forwarder)
+{
+	uint64_t *values = read_counters(forwarder, NULL, NULL);
+	uint64_t received = value_of(values, "received");
+
+	free(values);
+	return received;
+}
+
 json_t *
 stats_port_counts(const struct forwarder *forwarder, struct port *port)
 {
@@ -247,6 +257,7 @@ stats_print(const struct forwarder *forwarder, json_t *report)
 	FILE *out = outputs_summary_stream(&forwarder->outputs);
 	const bool one_of_many = config->stats_period != 0 || config->interactive;
 
+	progress_clear();
 	if (config->shared.json && one_of_many)
 		json_dumpf(report, out, JSON_COMPACT | JSON_REAL_PRECISION(12));
 	else

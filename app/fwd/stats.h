@@ -5,6 +5,8 @@
 
 #include "forwarder.h"
 
+uint64_t stats_received(const struct forwarder *forwarder);
+
 /* Everything since the start. */
 json_t *stats_report(struct forwarder *forwarder);
 

@@ -19,17 +19,34 @@ from harness.bpf import bpf_prog
 from harness.forwarder import Forwarder, eal, spread_over
 from harness.network import UDP_GRO, Namespace, tcp_pair
 
-ROUNDS = 11
-SECONDS = 0.15
+ROUNDS = 31
+SECONDS = 0.06
 DATAGRAM = 18  # Makes a frame of 64 bytes on the wire.
 CLIENT = ("192.0.2.1", "2001:db8::1")
 SERVER = ("192.0.2.2", "2001:db8::2")
 PORT = 9000
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+@contextlib.contextmanager
+def placed_on(cpus):
+    """For the processes that start meanwhile. Left to the scheduler, they often share a CPU."""
+    os.sched_setaffinity(0, cpus or CPUS)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, CPUS)
 
 
 def traffic(role, end):
     end.setblocking(True)
-    return subprocess.Popen([sys.argv[1], role, str(SECONDS)], stdin=end, stdout=subprocess.PIPE)
+    command = [sys.argv[1], role, str(SECONDS)]
+    with placed_on(CPUS[:2] if len(CPUS) >= 4 else CPUS[:1]):
+        return subprocess.Popen(command, stdin=end, stdout=subprocess.PIPE)
+
+
+def forwarder_cpus():
+    return placed_on(CPUS[2:] if len(CPUS) >= 4 else CPUS[1:])
 
 
 def rate_of(process):
@@ -53,11 +70,11 @@ class UdpFlood:
         source = f"net_pcap0,rx_pcap={pcap.write(directory / 'in.pcap', frames)},infinite_rx=1"
         # The source, the cpumap's worker and the reader each need a CPU, or the scheduler is
         # what gets measured. With fewer, the source's worker also serves the cpumap.
-        lcores = 2 if len(os.sched_getaffinity(0)) >= 3 else 1
+        lcores = 2 if len(CPUS) >= 3 else 1
         options = (bpf_prog("spreader"), "--pass", "linux", "--gro", gro, "--burst", 64)
-        forwarder = Forwarder(
-            *eal(source, lcores=lcores), *options, maps=spread_over(0), namespace=server
-        )
+        with forwarder_cpus():
+            devices = eal(source, lcores=lcores)
+            forwarder = Forwarder(*devices, *options, maps=spread_over(0), namespace=server)
         self.process = cleanup.enter_context(forwarder).process
         pause(self.process)
         server.ip(f"link set xdpb0 address {packets.DST_MAC}")
@@ -81,8 +98,9 @@ class TcpClient:
         self.server.ip("link set p0 arp off")
         self.client.add_addresses("eth0", *CLIENT)
         options = ("--iface", "p0", bpf_prog("spreader"), "--pass", "linux", "--gro", gro)
-        cpu = 1 if len(os.sched_getaffinity(0)) >= 4 else 0
-        forwarder = Forwarder(*options, maps=spread_over(cpu), namespace=self.server)
+        cpu = 1 if len(CPUS) >= 4 else 0
+        with forwarder_cpus():
+            forwarder = Forwarder(*options, maps=spread_over(cpu), namespace=self.server)
         self.process = cleanup.enter_context(forwarder).process
         pause(self.process)
         self.server.add_addresses("xdpb0", *SERVER)

@@ -185,6 +185,7 @@ def test_text_report(bpf_prog):
         ([*eal("net_null0"), "--nb-cores", 2], 2, ["--nb-cores", "1 lcores"]),
         ([*eal("net_null0", "net_null1"), "--ifindex", "4,4"], 2, ["both have ifindex 4"]),
         ([*eal("net_null0"), "--ifindex", "1,x"], 2, ["--ifindex"]),
+        (["-l", "0", "--vdev", "net_null0"], 2, ["-l is for the EAL", "'--'"]),
         (["--no-such-eal-option", "--"], 2, ["EAL"]),
     ],
 )

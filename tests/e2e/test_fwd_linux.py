@@ -4,11 +4,14 @@
 import contextlib
 import random
 import signal
+import socket
 import struct
+import subprocess
 
 import pytest
 
 from harness import packets
+from harness.bpf import libxdp_object
 from harness.forwarder import Forwarder, eal, environment, spread_over
 from harness.native_xdp import NativeObject
 from harness.network import Namespace, read_frame, tcp_pair, tcp_transfer, udp_transfer
@@ -81,6 +84,19 @@ def test_a_blocklist_entry_stops_ping_and_tcp(lab, bpf_prog):
     with pytest.raises(TimeoutError):
         tcp_pair(left, right, RIGHT[0], timeout=0.2)
     assert forwarder.stop()["verdicts"]["xdp_drop"] == 2
+
+
+def test_rules_of_xdp_filter_take_effect_at_once(lab):
+    left, right = lab.hosts(LEFT, RIGHT)
+    forwarder = lab.forwarder(*BOTH_PORTS, libxdp_object("xdpfilt_alw_all"))
+    source = "hex:" + socket.inet_aton(LEFT[0]).hex()
+    assert left.ping(RIGHT[0])
+    # The value's lowest bit matches the address as a source.
+    forwarder.ctl("map", "update", "filter_ipv4", source, 1)
+    assert not left.ping(RIGHT[0], wait=0.1)
+    forwarder.ctl("map", "delete", "filter_ipv4", source)
+    assert tcp_transfer(left, right, RIGHT[0], PAYLOAD) == PAYLOAD
+    assert forwarder.stop()["verdicts"]["xdp_drop"] == 1
 
 
 def test_frames_arrive_once_and_with_their_tags(lab, bpf_prog):
@@ -163,6 +179,25 @@ def test_the_af_xdp_driver(lab, bpf_prog):
         assert [read_frame(right) for _ in frames] == frames
     assert "ethtool -K PEER tx off" in forwarder.stderr
     assert forwarder.stop(driver_keeps_mbufs=True)["received"] == 500 * len(frames)
+
+
+@pytest.mark.parametrize("driver", [pytest.param("af_xdp", marks=pytest.mark.kernel), "af_packet"])
+def test_linux_is_reached_from_a_dpdk_port(lab, bpf_prog, driver):
+    [client] = lab.hosts(LEFT)
+    lab.switch.ip("link set p0 arp off")
+    with client.entered():
+        subprocess.run(["ethtool", "-K", "eth0", "tx", "off"], capture_output=True, check=True)
+    options = (bpf_prog("spreader"), "--pass", "linux", "--idle-sleep", 100)
+    devices = eal(f"net_{driver}0,iface=p0", lcores=2)
+    forwarder = lab.forwarder(*devices, *options, maps=spread_over(0))
+    lab.switch.add_addresses("xdpb0", *RIGHT)
+    data = PAYLOAD[: 1 << 20]
+    for server_address, client_address in zip(RIGHT, LEFT, strict=True):
+        assert client.ping(server_address)
+        assert tcp_transfer(client, lab.switch, server_address, data) == data
+        assert tcp_transfer(lab.switch, client, client_address, data) == data
+    report = forwarder.stop(driver_keeps_mbufs=driver == "af_xdp")
+    assert report["details"]["gro_out"] < report["details"]["gro_in"]
 
 
 STATIONS = ["02:00:00:00:01:00", "02:00:00:00:01:01", "02:00:00:00:01:02"]

@@ -8,6 +8,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 import termios
 from pathlib import Path
 
@@ -27,9 +28,13 @@ TWO_PORTS = eal("net_null0", "net_null1")
 PROMPT = "xdpburst> "
 
 
+def number_in(raw):
+    return int.from_bytes(bytes(int(byte, 16) for byte in raw), sys.byteorder)
+
+
 def packets_counted(path):
     [totals] = json.loads(path.read_text())["totals"]
-    return sum(cpu["value"]["packets"] for cpu in totals["formatted"]["values"])
+    return sum(number_in(cpu["value"][:8]) for cpu in totals["values"])
 
 
 def test_ports_run_different_programs_of_one_object(compile_bpf, tmp_path):
@@ -42,7 +47,7 @@ def test_ports_run_different_programs_of_one_object(compile_bpf, tmp_path):
     assert first["received"] == first["sent"] == report["verdicts"]["xdp_tx"] > 0
     assert second["received"] == second["dropped"] == report["verdicts"]["xdp_drop"] > 0
     [data] = json.loads((tmp_path / "dump").read_text())[".bss"]
-    assert int.from_bytes(bytes(int(b, 16) for b in data["value"]), "little") == report["received"]
+    assert number_in(data["value"]) == report["received"]
 
 
 def test_a_port_runs_another_object_with_its_own_maps(bpf_prog, tmp_path):
@@ -194,13 +199,13 @@ def test_wrong_lines_are_explained_and_survived(script):
 
 
 class Terminal:
-    """fwd -i on a pseudo-terminal of its own."""
+    """fwd on a pseudo-terminal of its own."""
 
     def __init__(self, directory, *args):
         self.master, self.slave = pty.openpty()
         os.set_blocking(self.master, False)
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self.slave)
-        command = ["setsid", "--ctty", BINARY, "fwd", *args, "-i"]
+        command = ["setsid", "--ctty", BINARY, "fwd", *args]
         self.process = subprocess.Popen(command, env=environment(directory), **streams)
         self.screen = ""
 
@@ -229,12 +234,16 @@ class Terminal:
 
 @pytest.fixture
 def terminal(bpf_prog, tmp_path):
-    made = Terminal(tmp_path, *TWO_PORTS, bpf_prog("blocklist"))
-    try:
+    with contextlib.closing(Terminal(tmp_path, *TWO_PORTS, bpf_prog("blocklist"), "-i")) as made:
         made.shows(PROMPT)
         yield made
-    finally:
-        made.close()
+
+
+def test_a_terminal_shows_progress_until_ctrl_c(bpf_prog, tmp_path):
+    with contextlib.closing(Terminal(tmp_path, *TWO_PORTS, bpf_prog("drop"))) as terminal:
+        terminal.shows("stop with Ctrl-C", "forwarding", "packets")
+        terminal.type("\x03", "mbufs not returned")
+        assert terminal.process.wait(TIMEOUT) == 0
 
 
 def test_the_terminal_completes_and_remembers(terminal, tmp_path):

@@ -114,7 +114,7 @@ def test_examples_build_from_pkg_config_alone(installed, can_link, tmp_path, exa
     output_of("cc", installed.examples / f"{example}.c", "-o", binary, *flags)
     needed = output_of("readelf", "--dynamic", binary)
     assert ("libxdpburst.so" in needed, "librte_eal.so" in needed) == (not static, not static)
-    printed = run_example(binary, installed.programs / "drop.o", LD_LIBRARY_PATH=installed.libdir)
+    printed = run_example(binary, installed.programs / "pass.o", LD_LIBRARY_PATH=installed.libdir)
     assert re.search(r"\b100\d\d\d\b", printed), printed
 
 
