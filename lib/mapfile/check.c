@@ -71,6 +71,7 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 		check->values = xdpb_map_create(&def, map->cpus);
 		if (check->values == NULL)
 			return -errno;
+		check->values->owner = map->owner;
 		/* So that the data path is asked too, about its ports, workers and sockets. */
 		if (xdpb_redirect_hook_of(map) != NULL)
 			xdpb_redirect_install_hook(check->values, xdpb_redirect_hook_of(map));

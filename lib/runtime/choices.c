@@ -25,30 +25,40 @@ xdpb_name_matches(const char *name, const char *wanted)
 	       strcmp(xdpb_text_escape(shown, sizeof(shown), name, strlen(name)), wanted) == 0;
 }
 
-/* The edits that turn one name into the other, whatever their case. */
+static bool
+same_letter(char a, char b)
+{
+	return tolower((uint8_t)a) == tolower((uint8_t)b);
+}
+
+/* The edits that turn one name into the other, whatever their case. Swapping neighbours is one. */
 static size_t
 edit_distance(const char *a, const char *b)
 {
+	size_t a_length = strlen(a);
 	size_t b_length = strlen(b);
-	size_t row[MAX_COMPARED + 1];
+	size_t rows[3][MAX_COMPARED + 1];
 
-	if (strlen(a) > MAX_COMPARED || b_length > MAX_COMPARED)
+	if (a_length > MAX_COMPARED || b_length > MAX_COMPARED)
 		return SIZE_MAX;
 	for (size_t j = 0; j <= b_length; j++)
-		row[j] = j;
-	for (; *a != '\0'; a++) {
-		size_t diagonal = row[0]++;
+		rows[0][j] = j;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t *row = rows[i % 3];
+		const size_t *above = rows[(i + 2) % 3];
+		const size_t *two_above = rows[(i + 1) % 3];
 
+		row[0] = i;
 		for (size_t j = 1; j <= b_length; j++) {
-			bool differ = tolower((uint8_t)*a) != tolower((uint8_t)b[j - 1]);
-			size_t shorter = MIN(row[j], row[j - 1]);
-			size_t best = MIN(diagonal + differ, shorter + 1);
+			size_t shorter = MIN(above[j], row[j - 1]);
 
-			diagonal = row[j];
-			row[j] = best;
+			row[j] = MIN(above[j - 1] + !same_letter(a[i - 1], b[j - 1]), shorter + 1);
+			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+			    same_letter(a[i - 2], b[j - 1]))
+				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
-	return row[b_length];
+	return rows[a_length % 3][b_length];
 }
 
 static void

@@ -8,6 +8,7 @@ if bench_python.found()
         'PYTHONDONTWRITEBYTECODE': '1',
     }
     foreach name, args : {
+        'control': files('bench_control.py'),
         'testpmd': files('bench_testpmd.py'),
         'tap-gro': [files('bench_gro.py'), executable('traffic', 'traffic.c')],
     }
