@@ -54,7 +54,7 @@ act_on_one(const struct xdpb_burst *burst, uint32_t index, uint8_t verdict, uint
 static void
 finish(struct xdpb_burst *burst, struct backlog *backlog)
 {
-	for (uint8_t verdict = 0; verdict < RTE_DIM(backlog->verdicts); verdict++) {
+	for (size_t verdict = 0; verdict < RTE_DIM(backlog->verdicts); verdict++) {
 		enum xdpb_action action = xdpb_action_of(verdict);
 		uint32_t count = backlog->verdicts[verdict];
 

@@ -85,16 +85,25 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 
 	struct xdpb_burst *burst = receive(queue, mbufs, count);
 	uint32_t features = xdpb_judge(burst, xdpb_port_exec(burst->port), &verdicts);
-	if (xdpb_select(worker->simd, &verdicts, count, XDPB_DROP) != xdpb_set_all(count) ||
-	    worker->datapath->opts.on_drop != NULL)
-		return act(burst, &verdicts, features, keep_passed);
+	uint8_t first = verdicts.of[0];
 
-	/* A flood, which is when time is shortest. */
-	xdpb_rcu_leave(&worker->reader);
-	xdpb_count(burst->counts, XDPB_COUNT_XDP_DROP, count);
-	xdpb_count(burst->counts, XDPB_COUNT_DROPPED, count);
-	xdpb_recycle(burst->counts, burst->pool, mbufs, count);
-	return 0;
+	/* A flood or plain forwarding, which is when time is shortest, needs no sorting. */
+	if (xdpb_select(worker->simd, &verdicts, count, first) == xdpb_set_all(count)) {
+		if (first == XDPB_DROP && worker->datapath->opts.on_drop == NULL) {
+			xdpb_rcu_leave(&worker->reader);
+			xdpb_count(burst->counts, XDPB_COUNT_XDP_DROP, count);
+			xdpb_count(burst->counts, XDPB_COUNT_DROPPED, count);
+			xdpb_recycle(burst->counts, burst->pool, mbufs, count);
+			return 0;
+		}
+		if (first == XDPB_TX) {
+			xdpb_count(burst->counts, XDPB_COUNT_XDP_TX, count);
+			xdpb_transmit(burst, xdpb_set_all(count), burst->port->ifindex, XDPB_TX);
+			xdpb_rcu_leave(&worker->reader);
+			return 0;
+		}
+	}
+	return act(burst, &verdicts, features, keep_passed);
 }
 
 static __rte_noinline void

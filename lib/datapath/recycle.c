@@ -87,6 +87,6 @@ xdpb_drop_by_verdict(const struct xdpb_burst *burst, struct xdpb_counts *counts,
 	}
 	if (set == xdpb_set_all(burst->count))
 		xdpb_recycle(counts, burst->pool, burst->mbufs, burst->count);
-	else
+	else if (set != 0)
 		xdpb_recycle(counts, burst->pool, mbufs, xdpb_burst_gather(burst, set, mbufs));
 }

@@ -25,7 +25,7 @@ xdpb_exit_to(const struct xdpb_burst *burst, uint32_t ifindex, enum xdpb_action 
 	};
 }
 
-void
+__rte_noinline void
 xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
                struct rte_mbuf *const *mbufs, uint32_t count, enum xdpb_count cause)
 {
@@ -70,7 +70,7 @@ xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 }
 
 /* A vector transmit routine would send a chain's first segment, and leak the others. */
-static uint32_t
+static __rte_noinline uint32_t
 remove_chains(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf **mbufs,
               uint32_t count)
 {
@@ -132,7 +132,7 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 		xdpb_exit_drop(burst, exit, mbufs + sent, count - sent, XDPB_COUNT_TX_FULL);
 }
 
-void
+__attribute__((flatten)) void
 xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
               enum xdpb_action action)
 {

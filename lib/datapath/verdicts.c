@@ -2,6 +2,8 @@
 #include "datapath/verdicts.h"
 
 #ifdef RTE_ARCH_X86_64
+#include <immintrin.h>
+
 static inline __attribute__((target("avx2"))) uint64_t
 select_avx2(const struct xdpb_verdicts *verdicts, uint8_t verdict)
 {

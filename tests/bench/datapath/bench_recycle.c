@@ -144,23 +144,38 @@ measure(struct xdpb_object *object, struct xdpb_worker *worker)
 		printf("%-32s %11.2f %7.3f\n", trials[i].name, times[i], times[i] / times[0]);
 }
 
-int
-main(int argc, char **argv)
+static void
+measure_engine(const char *path, const char *engine)
 {
-	must(argc == 2 && eal_start());
-	pool = xdpb_pool_create("bench", SOCKET_ID_ANY, NULL);
-	datapath = xdpb_datapath_create(NULL);
-	must(pool != NULL && datapath != NULL);
+	struct xdpb_object_opts opts = {.size = sizeof(opts), .engine = engine};
+	struct xdpb_object *object = xdpb_object_open(path, &opts);
 
-	struct xdpb_object *object = xdpb_object_open(argv[1], NULL);
+	if (object == NULL && errno == ENOTSUP) {
+		printf("\nskipped: %s\n", xdpb_last_error());
+		return;
+	}
+	datapath = xdpb_datapath_create(NULL);
+	must(object != NULL && datapath != NULL);
+
 	struct xdpb_worker *worker = xdpb_datapath_add_worker(datapath, 0, NULL);
-	must(object != NULL && worker != NULL);
+	must(worker != NULL);
 
 	struct xdpb_port *egress = add_port(EGRESS_IFINDEX);
+	printf("\nengine %s\n", engine);
 	fill_devmap(object);
 	measure(object, worker);
 	report_egress(egress);
 	xdpb_datapath_destroy(datapath);
 	xdpb_object_close(object);
+}
+
+int
+main(int argc, char **argv)
+{
+	must(argc == 2 && eal_start());
+	pool = xdpb_pool_create("bench", SOCKET_ID_ANY, NULL);
+	must(pool != NULL);
+	measure_engine(argv[1], "rte");
+	measure_engine(argv[1], "llvm");
 	return rte_mempool_full(pool) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -64,7 +64,7 @@ void rig_stop(void);
 uint32_t mbufs_in_shared_ring(void);
 
 /* The sink for a struct tray. */
-uint32_t tray_take(const struct xdpb_batch *batch, void *tray);
+uint32_t tray_take(const struct xdpb_batch *batch, void *arg);
 void tray_empty(struct tray *tray);
 struct orders *tray_orders(const struct tray *tray, uint32_t index);
 
@@ -96,8 +96,8 @@ uint64_t counter_of(const struct xdpb_port *port, const struct xdpb_worker *work
 struct xdpb_program *rig_program(const char *name);
 
 /* Sets an entry of a redirect map. `program` may be NULL. */
-int rig_set(const char *map, uint32_t key, uint32_t value, const char *program);
-int rig_delete(const char *map, uint32_t key);
+int rig_set(const char *name, uint32_t key, uint32_t value, const char *program);
+int rig_delete(const char *name, uint32_t key);
 
 /* Whether the last call failed with this code, and a message that has this text. */
 bool failed_with(int code, const char *text);

@@ -124,7 +124,8 @@ test_an_old_ring_drains_through_its_old_program(void)
 	process_many(rig.queue, orders, 1);
 	REQUIRE(rig_delete("cpus", 1) == 0);
 	process_many(rig.queue, orders, 1);
-	CU_ASSERT(xdpb_worker_drain(rig.workers[1]) == 3 && xdpb_worker_drain(rig.workers[1]) == 0);
+	CU_ASSERT_EQUAL(xdpb_worker_drain(rig.workers[1]), 3);
+	CU_ASSERT_EQUAL(xdpb_worker_drain(rig.workers[1]), 0);
 	CU_ASSERT(TRAY_HOLDS(&rig.passed, 0, 1, 2) && counter("aborted") == 1);
 	CU_ASSERT_EQUAL(tray_orders(&rig.passed, 1)->last_run.runs, 2);
 	CU_ASSERT_EQUAL(tray_orders(&rig.passed, 2)->last_run.runs, 1);

@@ -265,7 +265,7 @@ test_a_socket_takes_the_frames_of_its_own_queue(void)
 		xdpb_port_add_socket(rig.ports[1], 0, NULL),
 		xdpb_port_add_socket(rig.ports[2], RIG_RX_QUEUE, NULL),
 	};
-	for (uint8_t i = 0; i < RTE_DIM(sockets); i++) {
+	for (size_t i = 0; i < RTE_DIM(sockets); i++) {
 		REQUIRE(rig_set("sockets", i, xdpb_socket_id(sockets[i]), NULL) == 0);
 		process_many(rig.queue, (struct orders){.first = {0, TO_SOCKET, i}}, 5);
 	}
