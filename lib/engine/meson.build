@@ -13,6 +13,7 @@ lib_sources += files(
     'rte/assembler.c',
     'rte/host.c',
     'rte/jit_check.c',
+    'rte/jit_layout.c',
     'rte/operation.c',
     'rte/partition.c',
     'rte/region.c',

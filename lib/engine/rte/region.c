@@ -7,13 +7,9 @@
 
 #include "common/error.h"
 #include "engine/rte/jit_check.h"
+#include "engine/rte/jit_layout.h"
 #include "engine/rte/translate.h"
 
-enum {
-	MAX_PADDING = 32
-};
-
-/* -EAGAIN if the same region with other padding may do better. */
 static int
 load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native)
 {
@@ -36,27 +32,22 @@ load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native
 	enum xdpb_jit_finding finding =
 		xdpb_jit_check(emitter->insns.items, emitter->insns.count, code, size);
 	region->relocatable = finding == XDPB_JIT_SOUND;
-	if (finding != XDPB_JIT_MISAIMED)
-		return 0;
-	xdpb_host_destroy(region->program);
-	region->program = NULL;
-	return -EAGAIN;
+	if (finding == XDPB_JIT_MISAIMED)
+		return xdpb_fail(
+			EIO,
+			"rte_bpf's JIT misplaces its jumps; the rte-interp engine needs no JIT");
+	return 0;
 }
 
 static int
 build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
       struct xdpb_region *region, bool native)
 {
-	for (unsigned int padding = 0; padding < MAX_PADDING; padding++) {
-		int error = xdpb_translate(translator, start, region, padding);
+	int error = xdpb_translate(translator, start, region);
 
-		if (error == 0)
-			error = load(region, &translator->emitter, native);
-		if (error != -EAGAIN)
-			return error;
-	}
-	return xdpb_fail(EIO,
-	                 "rte_bpf's JIT misplaces its jumps; the rte-interp engine needs no JIT");
+	if (error == 0)
+		error = xdpb_jit_steady(&translator->emitter);
+	return error == 0 ? load(region, &translator->emitter, native) : error;
 }
 
 int

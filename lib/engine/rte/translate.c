@@ -227,10 +227,8 @@ translate_block(struct xdpb_translator *translator, const struct xdpb_ir_block *
 }
 
 static void
-emit_prologue(struct xdpb_emitter *emitter, unsigned int padding)
+emit_prologue(struct xdpb_emitter *emitter)
 {
-	while (padding-- > 0)
-		xdpb_emit(emitter, BPF_ALU | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1);
 	if (!emitter->has_calls)
 		return;
 	xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, emitter->run, BPF_REG_1, 0, 0);
@@ -269,7 +267,7 @@ place_piece(struct xdpb_translator *translator, struct xdpb_piece *placed, uint3
 }
 
 static void
-lay_out(struct xdpb_translator *translator, unsigned int padding)
+lay_out(struct xdpb_translator *translator)
 {
 	struct xdpb_emitter *emitter = &translator->emitter;
 	__typeof__(translator->bodies) spare = translator->bodies;
@@ -278,7 +276,7 @@ lay_out(struct xdpb_translator *translator, unsigned int padding)
 	translator->bodies = (__typeof__(spare)){emitter->insns.items, emitter->insns.count,
 	                                         emitter->insns.capacity};
 	emitter->insns = (__typeof__(emitter->insns)){spare.items, 0, spare.capacity};
-	emit_prologue(emitter, padding);
+	emit_prologue(emitter);
 	for (unsigned int cold = 0; cold <= 1; cold++) {
 		for (uint32_t i = 0; i < translator->order.count; i++) {
 			uint32_t index = translator->order.items[i];
@@ -310,7 +308,7 @@ lay_out(struct xdpb_translator *translator, unsigned int padding)
 
 int
 xdpb_translate(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
-               struct xdpb_region *region, unsigned int padding)
+               struct xdpb_region *region)
 {
 	struct xdpb_emitter *emitter = &translator->emitter;
 
@@ -332,7 +330,7 @@ xdpb_translate(struct xdpb_translator *translator, const struct xdpb_ir_block *s
 	for (uint32_t i = 0; i < translator->blocks.count; i++)
 		translator->piece_at[translator->blocks.items[i]] = NO_PIECE;
 	if (!emitter->failed)
-		lay_out(translator, padding);
+		lay_out(translator);
 	return emitter->failed ? -ENOMEM : 0;
 }
 

@@ -18,9 +18,9 @@ struct xdpb_translator {
 	XDPB_VECTOR(struct bpf_insn) bodies;
 };
 
-/* Fills in the region's exits. The program starts with `padding` instructions without effect. */
+/* Fills in the region's exits. */
 int xdpb_translate(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
-                   struct xdpb_region *region, unsigned int padding);
+                   struct xdpb_region *region);
 void xdpb_translator_release(struct xdpb_translator *translator);
 
 #endif
