@@ -89,7 +89,7 @@ baseline_ns(const struct heat *heat, const struct entrant *entrant)
 		if (other->way == heat->experiment->ways &&
 		    (other->way->runner != RUNNER_ENGINE ||
 		     other->options.engine == entrant->options.engine))
-			return heat->contenders[i].result.median;
+			return heat->contenders[i].result.fastest;
 	}
 	return NAN;
 }
@@ -104,9 +104,9 @@ describe_result(const struct heat *heat, size_t index)
 	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", heat->job->name, "way",
 	                 entrant->way->name, "engine",
 	                 has_engine ? engine_names[entrant->options.engine] : NULL, "ns_per_packet",
-	                 report_real(result->median), "fastest_ns", report_real(result->fastest),
+	                 report_real(result->fastest), "median_ns", report_real(result->median),
 	                 "slowest_ns", report_real(result->slowest), "speedup",
-	                 report_real(baseline_ns(heat, entrant) / result->median),
+	                 report_real(baseline_ns(heat, entrant) / result->fastest),
 	                 "instructions_per_cycle", report_real(result->instructions_per_cycle));
 }
 

@@ -28,8 +28,8 @@ struct meter {
 struct lane {
 	struct contender *contender;
 	uint64_t packets; /* In a round. */
-	double net[RACE_MAX_ROUNDS];
-	double overhead[RACE_MAX_ROUNDS];
+	double gross[RACE_MAX_ROUNDS];
+	double overhead;
 	double instructions;
 	double cycles;
 };
@@ -120,11 +120,9 @@ take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
 	if (overhead < 0)
 		return false;
 
-	double gross = run_metered(lane, meter, contender->run, 1);
-
-	lane->overhead[round] = overhead;
-	lane->net[round] = MAX(gross - overhead, 0);
-	return gross >= 0;
+	lane->overhead = round == 0 ? overhead : MIN(lane->overhead, overhead);
+	lane->gross[round] = run_metered(lane, meter, contender->run, 1);
+	return lane->gross[round] >= 0;
 }
 
 static int
@@ -141,13 +139,12 @@ set_result(struct lane *lane, uint32_t rounds)
 {
 	bool counted = !lane->contender->off_thread && lane->cycles > 0 && lane->instructions > 0;
 
-	qsort(lane->net, rounds, sizeof(double), compare_doubles);
-	qsort(lane->overhead, rounds, sizeof(double), compare_doubles);
+	qsort(lane->gross, rounds, sizeof(double), compare_doubles);
 	lane->contender->result = (struct race_result){
-		.median = lane->net[rounds / 2],
-		.fastest = lane->net[0],
-		.slowest = lane->net[rounds - 1],
-		.overhead = lane->overhead[rounds / 2],
+		.fastest = MAX(lane->gross[0] - lane->overhead, 0),
+		.median = MAX(lane->gross[rounds / 2] - lane->overhead, 0),
+		.slowest = MAX(lane->gross[rounds - 1] - lane->overhead, 0),
+		.overhead = lane->overhead,
 		.instructions_per_cycle = counted ? lane->instructions / lane->cycles : NAN,
 	};
 }

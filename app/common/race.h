@@ -19,10 +19,13 @@ enum {
 /* Runs that many packets. Returns the nanoseconds for each, or prints why not and returns < 0. */
 typedef double (*race_run_fn)(void *arg, uint64_t packets);
 
-/* Times are nanoseconds a packet, and all but `overhead` are net of it. */
+/*
+ * Nanoseconds a packet. Whatever else the machine does can only add time, so the fastest round is
+ * the one that repeats best. `overhead` is a fastest round too, and the others are net of it.
+ */
 struct race_result {
-	double median;
 	double fastest;
+	double median;
 	double slowest;
 	double overhead;
 	double instructions_per_cycle; /* NAN where they cannot be counted. */

@@ -11,7 +11,7 @@
 #include "report.h"
 
 enum {
-	ROUNDS = 15,
+	ROUNDS = 21,
 	ROUND_NS = 5000000,
 	MAX_FRAMES = 1 << 20,
 	MAX_FRAME_BYTES = 256 << 20, /* In the kernel, each frame takes as much as the longest. */
@@ -79,8 +79,8 @@ race_sides(const void *arg, FILE *out)
 static json_t *
 describe_side(const struct race_result *result)
 {
-	return json_pack("{s:o, s:o, s:o, s:o}", "net_ns", report_real(result->median),
-	                 "fastest_round_ns", report_real(result->fastest), "slowest_round_ns",
+	return json_pack("{s:o, s:o, s:o, s:o}", "net_ns", report_real(result->fastest),
+	                 "median_round_ns", report_real(result->median), "slowest_round_ns",
 	                 report_real(result->slowest), "overhead_ns",
 	                 report_real(result->overhead));
 }
@@ -88,8 +88,8 @@ describe_side(const struct race_result *result)
 static json_t *
 describe_speed(const struct workload *workload, const struct race_result *results)
 {
-	double here = results[HERE].median;
-	double kernel = results[KERNEL].median;
+	double here = results[HERE].fastest;
+	double kernel = results[KERNEL].fastest;
 	bool resolved = MIN(here, kernel) >= MIN_RESOLVED_NS;
 
 	/* The mitigations decide what the kernel's indirect calls cost. */

@@ -40,7 +40,7 @@ def test_every_experiment_reports_times_with_their_spread(suite):
     for name in EXPERIMENTS:
         assert "rte" in {row["engine"] for row in results(report, name)}
         for row in results(report, name):
-            assert 0 <= row["fastest_ns"] <= row["ns_per_packet"] <= row["slowest_ns"]
+            assert 0 <= row["ns_per_packet"] <= row["median_ns"] <= row["slowest_ns"]
 
 
 def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
