@@ -2,7 +2,9 @@
 /* The redirect helpers only note a target. The data path acts on it after the burst. */
 #include "helper/table.h"
 
-#include "map/redirect.h"
+#include <rte_common.h>
+
+#include "map/redirect_read.h"
 
 enum {
 	MISS_ACTION_MASK = XDP_ABORTED | XDP_DROP | XDP_PASS | XDP_TX,
@@ -28,6 +30,33 @@ entry_kind(const struct xdpb_map *map)
 	return map->def.type == BPF_MAP_TYPE_XSKMAP ? XDPB_REDIRECT_SOCKET : XDPB_REDIRECT_DEVICE;
 }
 
+XDPB_INLINE uint64_t
+aim(struct xdpb_redirect *target, struct xdpb_map *map, const struct xdpb_redirect_entry *entry)
+{
+	enum xdpb_redirect_kind kind = entry_kind(map);
+
+	*target = (struct xdpb_redirect){
+		.kind = kind,
+		.index = kind == XDPB_REDIRECT_DEVICE ? entry->value : entry->key,
+		.map = map,
+		.program = entry->program,
+		.attachment = entry->attachment,
+	};
+	return XDP_REDIRECT;
+}
+
+/* Out of line, so that the usual redirect keeps its entry in registers. */
+static __rte_noinline uint64_t
+resolve_slowly(struct xdpb_redirect *target, struct xdpb_map *map, uint32_t key, uint64_t flags)
+{
+	struct xdpb_redirect_entry entry;
+
+	if (xdpb_redirect_resolve(map, key, &entry))
+		return aim(target, map, &entry);
+	target->kind = XDPB_REDIRECT_NONE;
+	return flags & MISS_ACTION_MASK;
+}
+
 HELPER(redirect_map, map_arg, key, flags)
 {
 	struct xdpb_map *map = as_pointer(map_arg);
@@ -46,18 +75,9 @@ HELPER(redirect_map, map_arg, key, flags)
 		};
 		return XDP_REDIRECT;
 	}
-	if (!xdpb_redirect_resolve(map, (uint32_t)key, &entry)) {
-		target->kind = XDPB_REDIRECT_NONE;
-		return flags & MISS_ACTION_MASK;
-	}
-	*target = (struct xdpb_redirect){
-		.kind = kind,
-		.index = kind == XDPB_REDIRECT_DEVICE ? entry.value : (uint32_t)key,
-		.map = map,
-		.program = entry.program,
-		.attachment = entry.attachment,
-	};
-	return XDP_REDIRECT;
+	if (!xdpb_redirect_resolve_quickly(map, (uint32_t)key, &entry))
+		return resolve_slowly(target, map, (uint32_t)key, flags);
+	return aim(target, map, &entry);
 }
 
 const struct xdpb_helper xdpb_redirect_helpers[] = {

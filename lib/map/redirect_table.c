@@ -8,132 +8,58 @@
 #include "map/memory.h"
 #include "map/type.h"
 
-/* A slot's state has its key in the upper half. */
-enum {
-	STATE_SET = 1,
-	STATE_STEP = 2, /* the bits from here up count the changes */
-	STATE_KEY_SHIFT = 32,
-};
-
-#define NO_SLOT UINT32_MAX
-
-/* What the control plane reads, and a program too. */
-struct shown {
-	uint32_t value;
-	uint32_t program_id;
-};
-
-struct stored_entry {
-	struct shown shown;
-	uint32_t key;
-	const struct xdpb_target *program;
-	void *attachment;
-};
-
-struct xdpb_redirect_slot {
-	struct stored_entry entries[2];
-};
-
 static bool
 is_redirect_table(const struct xdpb_map *map)
 {
 	return map->type->ops->release == xdpb_redirect_release;
 }
 
-static struct xdpb_redirect_table *
-table_of(const struct xdpb_map *map)
-{
-	return (struct xdpb_redirect_table *)map;
-}
-
-/* Pairs with the release in set_state(). */
-static uint64_t
-state_of(const struct xdpb_map *map, uint32_t slot)
-{
-	return __atomic_load_n(&table_of(map)->states[slot], __ATOMIC_ACQUIRE);
-}
-
 static void
 set_state(struct xdpb_map *map, uint32_t slot, uint64_t state)
 {
-	__atomic_store_n(&table_of(map)->states[slot], state, __ATOMIC_RELEASE);
+	__atomic_store_n(&xdpb_redirect_table_of(map)->states[slot], state, __ATOMIC_RELEASE);
 }
 
-static bool
-is_set(uint64_t state)
-{
-	return (state & STATE_SET) != 0;
-}
-
-static bool
-holds_key(uint64_t state, uint32_t key)
-{
-	return is_set(state) && state >> STATE_KEY_SHIFT == key;
-}
-
-static struct stored_entry *
-entry_in(const struct xdpb_map *map, uint32_t slot, uint64_t state)
-{
-	return &table_of(map)->slots[slot].entries[state / STATE_STEP % 2];
-}
-
-/* The slot that the key's low bits name, with its state, if that holds it. Else NO_SLOT. */
-XDPB_INLINE uint32_t
-at_home(const struct xdpb_map *map, uint32_t key, uint64_t *state)
-{
-	uint32_t slot = key & table_of(map)->home_mask;
-
-	*state = slot < map->def.max_entries ? state_of(map, slot) : 0;
-	return holds_key(*state, key) ? slot : NO_SLOT;
-}
-
-/* Likewise for the slot that the index of a hash names. */
+/* As xdpb_slot_at_home(), for the slot that the index of a hash names. */
 static uint32_t
 in_index(const struct xdpb_map *map, uint32_t key, uint64_t *state)
 {
-	struct xdpb_map *index = table_of(map)->index;
+	struct xdpb_map *index = xdpb_redirect_table_of(map)->index;
 	const uint32_t *stored = index != NULL ? index->lookup(index, &key, 0) : NULL;
 
 	if (stored == NULL)
-		return NO_SLOT;
+		return XDPB_NO_SLOT;
 
 	uint32_t slot = __atomic_load_n(stored, __ATOMIC_RELAXED);
 
-	*state = state_of(map, slot);
-	return holds_key(*state, key) ? slot : NO_SLOT;
+	*state = xdpb_slot_state(map, slot);
+	return xdpb_slot_holds(*state, key) ? slot : XDPB_NO_SLOT;
 }
 
 /* False if the slot is empty. */
-XDPB_INLINE bool
+static bool
 copy_entry(const struct xdpb_map *map, uint32_t slot, struct xdpb_redirect_entry *entry,
            uint32_t *program_id)
 {
-	uint64_t state;
+	for (;;) {
+		uint64_t state = xdpb_slot_state(map, slot);
 
-	do {
-		state = state_of(map, slot);
-		if (!is_set(state))
+		if (!xdpb_slot_is_set(state))
 			return false;
-
-		const struct stored_entry *stored = entry_in(map, slot, state);
-
-		/* Each pairs with a release in publish(), and precedes the state's second load. */
-		entry->key = state >> STATE_KEY_SHIFT;
-		entry->value = __atomic_load_n(&stored->shown.value, __ATOMIC_ACQUIRE);
-		entry->program = __atomic_load_n(&stored->program, __ATOMIC_ACQUIRE);
-		entry->attachment = __atomic_load_n(&stored->attachment, __ATOMIC_ACQUIRE);
-		*program_id = __atomic_load_n(&stored->shown.program_id, __ATOMIC_ACQUIRE);
-	} while (state_of(map, slot) != state);
-	return true;
+		*program_id = __atomic_load_n(&xdpb_slot_entry(map, slot, state)->shown.program_id,
+		                              __ATOMIC_ACQUIRE);
+		if (xdpb_slot_try_copy(map, slot, state, entry))
+			return true;
+	}
 }
 
 static void
 publish(struct xdpb_map *map, uint32_t slot, const struct xdpb_redirect_entry *entry,
         uint32_t program_id)
 {
-	uint32_t changes = (uint32_t)state_of(map, slot) + STATE_STEP;
-	uint64_t state = (uint64_t)entry->key << STATE_KEY_SHIFT | changes | STATE_SET;
-	struct stored_entry *stored = entry_in(map, slot, state);
+	uint32_t changes = (uint32_t)xdpb_slot_state(map, slot) + XDPB_SLOT_STEP;
+	uint64_t state = (uint64_t)entry->key << XDPB_SLOT_KEY_SHIFT | changes | XDPB_SLOT_SET;
+	struct xdpb_stored_entry *stored = xdpb_slot_entry(map, slot, state);
 
 	__atomic_store_n(&stored->key, entry->key, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->shown.value, entry->value, __ATOMIC_RELEASE);
@@ -143,21 +69,21 @@ publish(struct xdpb_map *map, uint32_t slot, const struct xdpb_redirect_entry *e
 	set_state(map, slot, state);
 }
 
-/* The key's slot, or NO_SLOT. In a hash, the slot may pass to another key meanwhile. */
+/* The key's slot, or XDPB_NO_SLOT. In a hash, the slot may pass to another key meanwhile. */
 XDPB_INLINE uint32_t
 find(const struct xdpb_map *map, uint32_t key, struct xdpb_redirect_entry *entry,
      uint32_t *program_id)
 {
 	uint64_t state;
-	uint32_t slot = at_home(map, key, &state);
+	uint32_t slot = xdpb_slot_at_home(map, key, &state);
 
-	if (slot == NO_SLOT)
+	if (slot == XDPB_NO_SLOT)
 		slot = in_index(map, key, &state);
 
-	bool found =
-		slot != NO_SLOT && copy_entry(map, slot, entry, program_id) && entry->key == key;
+	bool found = slot != XDPB_NO_SLOT && copy_entry(map, slot, entry, program_id) &&
+	             entry->key == key;
 
-	return found ? slot : NO_SLOT;
+	return found ? slot : XDPB_NO_SLOT;
 }
 
 bool
@@ -165,13 +91,13 @@ xdpb_redirect_resolve(const struct xdpb_map *map, uint32_t key, struct xdpb_redi
 {
 	uint32_t program_id;
 
-	return find(map, key, entry, &program_id) != NO_SLOT;
+	return find(map, key, entry, &program_id) != XDPB_NO_SLOT;
 }
 
 bool
 xdpb_redirect_next(const struct xdpb_map *map, uint64_t *cursor, struct xdpb_redirect_entry *entry)
 {
-	uint32_t end = __atomic_load_n(&table_of(map)->slots_used, __ATOMIC_RELAXED);
+	uint32_t end = __atomic_load_n(&xdpb_redirect_table_of(map)->slots_used, __ATOMIC_RELAXED);
 	uint32_t program_id;
 
 	while (*cursor < end) {
@@ -185,7 +111,7 @@ xdpb_redirect_next(const struct xdpb_map *map, uint64_t *cursor, struct xdpb_red
 static size_t
 shown_offset(const struct xdpb_map *map)
 {
-	return map->def.type == BPF_MAP_TYPE_XSKMAP ? offsetof(struct stored_entry, key) : 0;
+	return map->def.type == BPF_MAP_TYPE_XSKMAP ? offsetof(struct xdpb_stored_entry, key) : 0;
 }
 
 /* Out of line, so that the usual lookup needs no stack frame. */
@@ -195,32 +121,32 @@ lookup_in_index(const struct xdpb_map *map, uint32_t key)
 	uint64_t state;
 	uint32_t slot = in_index(map, key, &state);
 
-	return slot != NO_SLOT ? entry_in(map, slot, state) : NULL;
+	return slot != XDPB_NO_SLOT ? xdpb_slot_entry(map, slot, state) : NULL;
 }
 
 static void *
 redirect_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
 	uint64_t state;
-	uint32_t slot = at_home(map, xdpb_load32(key), &state);
+	uint32_t slot = xdpb_slot_at_home(map, xdpb_load32(key), &state);
 
 	(void)cpu;
-	if (slot == NO_SLOT)
+	if (slot == XDPB_NO_SLOT)
 		return lookup_in_index(map, xdpb_load32(key));
-	return (uint8_t *)entry_in(map, slot, state) + shown_offset(map);
+	return (uint8_t *)xdpb_slot_entry(map, slot, state) + shown_offset(map);
 }
 
 bool
 xdpb_redirect_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
 	size_t from = shown_offset(map);
-	struct xdpb_memory_items values = {(const uint8_t *)table_of(map)->slots,
+	struct xdpb_memory_items values = {(const uint8_t *)xdpb_redirect_table_of(map)->slots,
 	                                   map->def.max_entries, sizeof(struct xdpb_redirect_slot),
 	                                   from, from + map->def.value_size};
 
 	if (xdpb_memory_within(&values, address, size))
 		return true;
-	values.start += sizeof(struct stored_entry);
+	values.start += sizeof(struct xdpb_stored_entry);
 	return xdpb_memory_within(&values, address, size);
 }
 
@@ -228,10 +154,10 @@ int
 xdpb_redirect_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
 	struct xdpb_redirect_entry entry;
-	struct shown shown;
+	struct xdpb_shown_entry shown;
 
 	(void)flags;
-	if (find(map, xdpb_load32(key), &entry, &shown.program_id) == NO_SLOT)
+	if (find(map, xdpb_load32(key), &entry, &shown.program_id) == XDPB_NO_SLOT)
 		return -ENOENT;
 	shown.value = entry.value;
 	memcpy(value, &shown, map->def.value_size);
@@ -242,7 +168,7 @@ static int
 ask_hook(struct xdpb_map *map, const struct xdpb_redirect_entry *before,
          struct xdpb_redirect_entry *after)
 {
-	struct xdpb_redirect_table *table = table_of(map);
+	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
 	int error = 0;
 
 	if (table->hook.change != NULL)
@@ -254,7 +180,7 @@ ask_hook(struct xdpb_map *map, const struct xdpb_redirect_entry *before,
 static void
 retire(struct xdpb_map *map, const struct xdpb_redirect_entry *entry)
 {
-	const struct xdpb_redirect_hook *hook = &table_of(map)->hook;
+	const struct xdpb_redirect_hook *hook = &xdpb_redirect_table_of(map)->hook;
 
 	if (hook->retire != NULL)
 		hook->retire(hook->context, map, entry);
@@ -263,9 +189,9 @@ retire(struct xdpb_map *map, const struct xdpb_redirect_entry *entry)
 bool
 xdpb_redirect_hook_refused(struct xdpb_map *map)
 {
-	if (!is_redirect_table(map) || !table_of(map)->hook_refused)
+	if (!is_redirect_table(map) || !xdpb_redirect_table_of(map)->hook_refused)
 		return false;
-	table_of(map)->hook_refused = false;
+	xdpb_redirect_table_of(map)->hook_refused = false;
 	return true;
 }
 
@@ -275,10 +201,11 @@ vacant_slot(struct xdpb_redirect_table *table, uint32_t key)
 {
 	uint32_t home = key & table->home_mask;
 
-	if (home < table->map.def.max_entries && !is_set(state_of(&table->map, home)))
+	if (home < table->map.def.max_entries &&
+	    !xdpb_slot_is_set(xdpb_slot_state(&table->map, home)))
 		return home;
 	while (table->first_free < table->slots_used &&
-	       is_set(state_of(&table->map, table->first_free)))
+	       xdpb_slot_is_set(xdpb_slot_state(&table->map, table->first_free)))
 		table->first_free++;
 	return table->first_free;
 }
@@ -286,19 +213,19 @@ vacant_slot(struct xdpb_redirect_table *table, uint32_t key)
 int
 xdpb_redirect_set(struct xdpb_map *map, uint32_t key, const void *value, const void *program)
 {
-	struct xdpb_redirect_table *table = table_of(map);
+	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
 	uint32_t program_id = xdpb_redirect_program_id(map, value);
 	struct xdpb_redirect_entry after = {key, xdpb_load32(value),
 	                                    program_id != 0 ? program : NULL, NULL};
 	struct xdpb_redirect_entry before;
 	uint32_t old_program_id;
 	uint32_t old = find(map, key, &before, &old_program_id);
-	uint32_t number = old != NO_SLOT ? old : vacant_slot(table, key);
+	uint32_t number = old != XDPB_NO_SLOT ? old : vacant_slot(table, key);
 
 	if (number == map->def.max_entries)
 		return -E2BIG;
 
-	int error = ask_hook(map, old != NO_SLOT ? &before : NULL, &after);
+	int error = ask_hook(map, old != XDPB_NO_SLOT ? &before : NULL, &after);
 
 	if (error != 0)
 		return error;
@@ -306,7 +233,7 @@ xdpb_redirect_set(struct xdpb_map *map, uint32_t key, const void *value, const v
 	xdpb_memory_promote_behind(map, number * sizeof(uint64_t), sizeof(uint64_t));
 	if (number >= table->slots_used)
 		__atomic_store_n(&table->slots_used, number + 1, __ATOMIC_RELAXED);
-	if (old != NO_SLOT)
+	if (old != XDPB_NO_SLOT)
 		retire(map, &before);
 	else if (table->index != NULL)
 		return xdpb_hash_ops.write(table->index, &key, &number, BPF_ANY, NULL);
@@ -316,15 +243,15 @@ xdpb_redirect_set(struct xdpb_map *map, uint32_t key, const void *value, const v
 int
 xdpb_redirect_clear(struct xdpb_map *map, uint32_t key)
 {
-	struct xdpb_redirect_table *table = table_of(map);
+	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
 	struct xdpb_redirect_entry before;
 	uint32_t program_id;
 	uint32_t slot = find(map, key, &before, &program_id);
-	int error = slot != NO_SLOT ? ask_hook(map, &before, NULL) : 0;
+	int error = slot != XDPB_NO_SLOT ? ask_hook(map, &before, NULL) : 0;
 
-	if (slot == NO_SLOT || error != 0)
+	if (slot == XDPB_NO_SLOT || error != 0)
 		return error;
-	set_state(map, slot, state_of(map, slot) & ~(uint64_t)STATE_SET);
+	set_state(map, slot, xdpb_slot_state(map, slot) & ~(uint64_t)XDPB_SLOT_SET);
 	if (table->index != NULL) {
 		xdpb_hash_ops.remove(table->index, &key);
 		table->first_free = RTE_MIN(table->first_free, slot);
@@ -354,10 +281,11 @@ xdpb_redirect_check_indexed(const struct xdpb_map *map, uint32_t key, uint64_t f
 uint32_t
 xdpb_redirect_program_id(const struct xdpb_map *map, const void *value)
 {
-	if (!is_redirect_table(map) || map->def.value_size < sizeof(struct shown))
+	if (!is_redirect_table(map) || map->def.value_size < sizeof(struct xdpb_shown_entry))
 		return 0;
 
-	uint32_t id = xdpb_load32((const uint8_t *)value + offsetof(struct shown, program_id));
+	uint32_t id =
+		xdpb_load32((const uint8_t *)value + offsetof(struct xdpb_shown_entry, program_id));
 
 	/* In the kernel it is a file descriptor, and a negative one means none. */
 	return id <= INT32_MAX ? id : 0;
@@ -380,13 +308,13 @@ detach(struct xdpb_map *map, uint32_t end)
 		publish(map, number, &bare, program_id);
 		retire(map, &entry);
 	}
-	table_of(map)->hook = (struct xdpb_redirect_hook){0};
+	xdpb_redirect_table_of(map)->hook = (struct xdpb_redirect_hook){0};
 }
 
 static int
 attach(struct xdpb_map *map, const struct xdpb_redirect_hook *hook)
 {
-	struct xdpb_redirect_table *table = table_of(map);
+	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
 
 	if (table->hook.change != NULL)
 		return xdpb_fail(EBUSY, "map '%s' already belongs to a data path", map->def.name);
@@ -425,8 +353,9 @@ xdpb_redirect_install_hook(struct xdpb_map *map, const struct xdpb_redirect_hook
 const struct xdpb_redirect_hook *
 xdpb_redirect_hook_of(const struct xdpb_map *map)
 {
-	return is_redirect_table(map) && table_of(map)->hook.change != NULL ? &table_of(map)->hook
-	                                                                    : NULL;
+	return is_redirect_table(map) && xdpb_redirect_table_of(map)->hook.change != NULL
+	               ? &xdpb_redirect_table_of(map)->hook
+	               : NULL;
 }
 
 void
@@ -435,7 +364,7 @@ xdpb_redirect_remove_hook(struct xdpb_map *map)
 	if (!is_redirect_table(map))
 		return;
 	pthread_mutex_lock(&map->control_lock);
-	detach(map, table_of(map)->slots_used);
+	detach(map, xdpb_redirect_table_of(map)->slots_used);
 	pthread_mutex_unlock(&map->control_lock);
 }
 
@@ -451,7 +380,7 @@ xdpb_redirect_check_value_size(const struct xdpb_map_def *def)
 int
 xdpb_redirect_init(struct xdpb_map *map)
 {
-	struct xdpb_redirect_table *table = table_of(map);
+	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
 	uint64_t total = xdpb_memory_span(map->def.max_entries, sizeof(uint64_t));
 	uint64_t slots =
 		xdpb_memory_place(&total, map->def.max_entries, sizeof(struct xdpb_redirect_slot));
@@ -469,5 +398,5 @@ xdpb_redirect_init(struct xdpb_map *map)
 void
 xdpb_redirect_release(struct xdpb_map *map)
 {
-	xdpb_map_destroy(table_of(map)->index);
+	xdpb_map_destroy(xdpb_redirect_table_of(map)->index);
 }

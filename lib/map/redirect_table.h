@@ -1,27 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The table behind DEVMAP, DEVMAP_HASH, CPUMAP and XSKMAP.
- *
- * A slot has room for two entries. The writer fills the one that is not in use and then flips the
- * slot's state, so a reader never waits, and tries again only if the state changed as it copied.
- * The states lie together, so that a lookup in a large table touches little memory.
- */
+/* What DEVMAP, DEVMAP_HASH, CPUMAP and XSKMAP share. */
 #ifndef XDPB_MAP_REDIRECT_TABLE_H
 #define XDPB_MAP_REDIRECT_TABLE_H
 
-#include "map/redirect.h"
-
-struct xdpb_redirect_table {
-	struct xdpb_map map;
-	struct xdpb_map *index; /* DEVMAP_HASH: key to slot. Elsewhere the key is the slot. */
-	uint64_t *states;
-	struct xdpb_redirect_slot *slots;
-	uint32_t home_mask;  /* a hash puts a key in the slot that its low bits name, if it can */
-	uint32_t slots_used; /* none from here on has ever been set */
-	uint32_t first_free; /* none before it is free */
-	struct xdpb_redirect_hook hook;
-	bool hook_refused;
-};
+#include "map/redirect_read.h"
 
 /* Operations that the four types share. */
 int xdpb_redirect_init(struct xdpb_map *map);

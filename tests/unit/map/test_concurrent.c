@@ -6,7 +6,7 @@
 #include "fixture.h"
 #include "map/events.h"
 #include "map/lock.h"
-#include "map/redirect.h"
+#include "map/redirect_read.h"
 #include "probe.h"
 
 enum {
@@ -232,7 +232,8 @@ retarget(struct xdpb_map *map, uint32_t thread, uint32_t random)
 	if (thread == CONTROL)
 		return xdpb_map_control_update(map, &key, (uint32_t[]){ifindex, 1}, 0,
 		                               &programs[ifindex]) == 0;
-	return !xdpb_redirect_resolve(map, key, &entry) ||
+	return !(xdpb_redirect_resolve_quickly(map, key, &entry) ||
+	         xdpb_redirect_resolve(map, key, &entry)) ||
 	       (entry.value % 4 * 2 == key &&
 	        (const char *)entry.program == &programs[entry.value]);
 }
