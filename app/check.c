@@ -57,6 +57,8 @@ abridge(json_t *description)
 		json_object_del(item, "failures");
 	if (guards != NULL && json_array_size(guards) == 0)
 		json_object_set_new(description, "guards", json_string("none"));
+	if (json_object_get(description, "code") == NULL)
+		json_object_del(description, "lookups");
 	json_object_del(description, "aborts");
 	json_object_del(description, "id");
 	json_object_del(description, "load_seconds");
@@ -148,6 +150,12 @@ static const struct option_spec check_option_specs[] = {
 		.kind = OPTION_FLAG,
 		.offset = offsetof(struct check_config, kernel),
 	},
+	{
+		.name = "show-code",
+		.help = "Show the generated code, and which lookups are inlined and prefetched",
+		.kind = OPTION_FLAG,
+		.offset = offsetof(struct check_config, shared.keep_code),
+	},
 	{0},
 };
 
@@ -158,7 +166,7 @@ static const struct option_group check_options[] = {
 	{0},
 };
 
-static const struct check_config check_defaults;
+static const struct check_config check_defaults = {.shared.optimise = XDPB_OPTIMISE_NEVER};
 
 const struct command check_command = {
 	.name = "check",

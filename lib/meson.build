@@ -3,6 +3,7 @@ public_include = include_directories('include')
 private_include = include_directories('.')
 lib_deps = [dpdk, libbpf, libelf, jansson, threads]
 lib_sources = []
+embed = find_program('embed.py')
 
 # A directory depends only on those before it.
 subdir('common')

@@ -254,7 +254,9 @@ static const struct option_group bench_options[] = {
 	{0},
 };
 
-static const struct bench_config bench_defaults = {.shared.burst = DEFAULT_BURST};
+static const struct bench_config bench_defaults = {
+	.shared = {.burst = DEFAULT_BURST, .optimise = XDPB_OPTIMISE_AT_LOAD},
+};
 
 const struct command bench_command = {
 	.name = "bench",

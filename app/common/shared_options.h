@@ -8,6 +8,8 @@
 #ifndef XDPBURST_APP_SHARED_OPTIONS_H
 #define XDPBURST_APP_SHARED_OPTIONS_H
 
+#include <xdpburst.h>
+
 #include "options.h"
 
 #define DEFAULT_BURST 32
@@ -20,8 +22,10 @@ struct shared_options {
 	struct string_list globals;
 	const char *dump_maps;
 	struct string_list only_maps;
-	uint32_t burst;    /* The command's defaults set this to DEFAULT_BURST. */
-	uint64_t disabled; /* xdpb_disable values, which only the benchmark suite sets. */
+	uint32_t burst;              /* The command's defaults set this to DEFAULT_BURST. */
+	uint64_t disabled;           /* xdpb_disable values, which only the benchmark suite sets. */
+	enum xdpb_optimise optimise; /* What --engine auto means for the command. */
+	bool keep_code;
 	bool gro;
 	bool json;
 };

@@ -24,6 +24,8 @@ open_object(struct subject *subject, uint32_t cpus)
 		.engine = engine_names[subject->options->engine],
 		.cpus = cpus,
 		.disabled = subject->options->disabled,
+		.optimise = subject->options->optimise,
+		.keep_code = subject->options->keep_code,
 	};
 
 	xdpb_object_close(subject->object);

@@ -232,7 +232,10 @@ static const struct option_group replay_options[] = {
 	{0},
 };
 
-static const struct replay_config replay_defaults = {.shared.burst = DEFAULT_BURST};
+/* Files, not the program, set the pace here, and LLVM would double the memory. */
+static const struct replay_config replay_defaults = {
+	.shared = {.burst = DEFAULT_BURST, .optimise = XDPB_OPTIMISE_NEVER},
+};
 
 const struct command replay_command = {
 	.name = "replay",

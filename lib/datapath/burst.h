@@ -58,7 +58,8 @@ xdpb_burst_run(const struct xdpb_burst *burst, const struct xdpb_exec *exec, str
 		for (uint32_t i = 0; i < count; i++)
 			run->redirects[i].kind = XDPB_REDIRECT_NONE;
 	}
-	exec->run_burst(exec, run, burst->mbufs, verdicts->of, count);
+	__atomic_load_n(&exec->run_burst, __ATOMIC_ACQUIRE)(exec, run, burst->mbufs, verdicts->of,
+	                                                    count);
 }
 
 static inline const struct xdpb_exec *

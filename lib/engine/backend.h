@@ -3,7 +3,7 @@
 #ifndef XDPB_ENGINE_BACKEND_H
 #define XDPB_ENGINE_BACKEND_H
 
-#include <xdpburst/object.h>
+#include <stdio.h>
 
 #include "engine/engine.h"
 #include "engine/ir/ir.h"
@@ -18,14 +18,23 @@ struct xdpb_generated {
 	uint32_t region_count;
 };
 
+struct xdpb_generate_opts {
+	uint32_t disabled; /* xdpb_disable values */
+	FILE *listing;     /* takes the code as text, unless it is NULL */
+};
+
 struct xdpb_engine {
 	const char *name;
-	/* `disabled` holds xdpb_disable values. The result does not refer to the IR. */
-	struct xdpb_generated *(*generate)(struct xdpb_ir *ir, uint32_t disabled);
+	/* The result does not refer to the IR. */
+	struct xdpb_generated *(*generate)(struct xdpb_ir *ir,
+	                                   const struct xdpb_generate_opts *opts);
 	void (*destroy)(struct xdpb_generated *generated);
 };
 
 extern const struct xdpb_engine xdpb_engine_rte;
 extern const struct xdpb_engine xdpb_engine_rte_interp;
+
+/* Names native code for perf(1), if XDPB_PERF_MAP is set in the environment. */
+void xdpb_name_code(const void *start, size_t size, const char *program, const char *part);
 
 #endif

@@ -3,10 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/error.h"
-#include "engine/backend.h"
 #include "engine/ir/lower.h"
+#include "engine/llvm/upgrade.h"
+
+#ifdef XDPB_LLVM_LIBRARY
+#include "engine/llvm/api.h"
+#endif
 
 #ifdef __x86_64__
 #define HAS_WRAPPER true
@@ -18,18 +23,26 @@ struct program {
 	struct xdpb_compiled compiled;
 	const struct xdpb_engine *engine;
 	struct xdpb_generated *generated;
+	struct xdpb_upgrade *upgrade;
+	char *code;
 	struct xdpb_arena lasting;
 };
+
+static const struct xdpb_engine automatic = {.name = "auto"};
 
 const struct xdpb_engine *
 xdpb_engine_find(const char *name)
 {
-	if (name == NULL || strcmp(name, "auto") == 0)
-		return HAS_WRAPPER ? &xdpb_engine_rte : &xdpb_engine_rte_interp;
+	if (name == NULL || strcmp(name, automatic.name) == 0)
+		return &automatic;
 	if (strcmp(name, xdpb_engine_rte_interp.name) == 0)
 		return &xdpb_engine_rte_interp;
 	if (strcmp(name, xdpb_engine_rte.name) == 0 && HAS_WRAPPER)
 		return &xdpb_engine_rte;
+#ifdef XDPB_LLVM_LIBRARY
+	if (strcmp(name, xdpb_engine_llvm.name) == 0)
+		return xdpb_llvm_api() != NULL ? &xdpb_engine_llvm : NULL;
+#endif
 
 	if (strcmp(name, xdpb_engine_rte.name) == 0)
 		xdpb_fail(ENOTSUP, "the rte engine needs an x86-64 CPU; rte-interp runs on any");
@@ -42,30 +55,76 @@ xdpb_engine_find(const char *name)
 }
 
 static int
+generate(struct program *program, const struct xdpb_engine *engine,
+         const struct xdpb_compile_input *input, struct xdpb_ir *ir)
+{
+	size_t size;
+
+	free(program->code);
+	program->code = NULL;
+
+	struct xdpb_generate_opts opts = {
+		input->disabled, input->keep_code ? open_memstream(&program->code, &size) : NULL};
+	if (input->keep_code && opts.listing == NULL)
+		return xdpb_fail_memory();
+	program->engine = engine;
+	program->generated = engine->generate(ir, &opts);
+
+	int error = program->generated != NULL ? 0 : -errno;
+	if (opts.listing != NULL)
+		fclose(opts.listing);
+	if (error != 0)
+		return error;
+	program->generated->exec.features = ir->features;
+	program->compiled.exec = &program->generated->exec;
+	program->compiled.engine_name = engine->name;
+	program->compiled.code = program->code;
+	program->compiled.region_count = program->generated->region_count;
+	return 0;
+}
+
+static int
+generate_with_the_best(struct program *program, const struct xdpb_compile_input *input,
+                       struct xdpb_ir *ir)
+{
+#ifdef XDPB_LLVM_LIBRARY
+	enum xdpb_optimise when =
+		ir->ops.count <= XDPB_LLVM_MAX_OPTIMISED ? input->optimise : XDPB_OPTIMISE_NEVER;
+
+	if (when == XDPB_OPTIMISE_AT_LOAD && generate(program, &xdpb_engine_llvm, input, ir) == 0)
+		return 0;
+#endif
+	if (!HAS_WRAPPER || generate(program, &xdpb_engine_rte, input, ir) != 0)
+		return generate(program, &xdpb_engine_rte_interp, input, ir);
+#ifdef XDPB_LLVM_LIBRARY
+	if (when == XDPB_OPTIMISE_IN_BACKGROUND)
+		program->upgrade =
+			xdpb_upgrade_start(ir, input->disabled, &program->generated->exec,
+		                           &program->compiled.engine_name);
+#endif
+	return 0;
+}
+
+static int
 build(struct program *program, const struct xdpb_compile_input *input, struct xdpb_ir *ir)
 {
-	struct xdpb_compiled *compiled = &program->compiled;
 	struct xdpb_analysis *analysis = xdpb_analyse(input->code, input->maps, input->map_count);
 
 	if (analysis == NULL)
 		return -errno;
 	ir->loop_budget = input->loop_budget != 0 ? input->loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
-	compiled->scope.log = input->log;
+	for (uint32_t i = 0; i < input->map_count; i++) {
+		ir->cpus = MAX(ir->cpus, input->maps[i]->cpus);
+		ir->may_follow_tail_call |= input->maps[i]->def.type == BPF_MAP_TYPE_PROG_ARRAY;
+	}
+	program->compiled.scope.log = input->log;
 
-	int error = xdpb_lower(analysis, ir, compiled, &program->lasting);
+	int error = xdpb_lower(analysis, ir, &program->compiled, &program->lasting);
 	xdpb_analysis_free(analysis);
 	if (error != 0)
 		return error;
-
-	program->engine = input->engine;
-	program->generated = input->engine->generate(ir, input->disabled);
-	if (program->generated == NULL)
-		return -errno;
-	program->generated->exec.features = ir->features;
-	compiled->exec = &program->generated->exec;
-	compiled->engine_name = input->engine->name;
-	compiled->region_count = program->generated->region_count;
-	return 0;
+	return input->engine == &automatic ? generate_with_the_best(program, input, ir)
+	                                   : generate(program, input->engine, input, ir);
 }
 
 struct xdpb_compiled *
@@ -90,8 +149,12 @@ xdpb_compiled_free(struct xdpb_compiled *compiled)
 
 	if (program == NULL)
 		return;
+#ifdef XDPB_LLVM_LIBRARY
+	xdpb_upgrade_free(program->upgrade);
+#endif
 	if (program->generated != NULL)
 		program->engine->destroy(program->generated);
 	xdpb_arena_free(&program->lasting);
+	free(program->code);
 	free(program);
 }

@@ -3,6 +3,8 @@
 #ifndef XDPB_ENGINE_ENGINE_H
 #define XDPB_ENGINE_ENGINE_H
 
+#include <xdpburst/object.h>
+
 #include "helper/helper.h"
 #include "map/map.h"
 #include "object/code.h"
@@ -13,7 +15,7 @@ enum {
 
 struct xdpb_engine;
 
-/* NULL and "auto" give the best one here. Errors: EINVAL, unknown; ENOTSUP, not available. */
+/* NULL is "auto". Errors: EINVAL, unknown; ENOTSUP, not available. */
 const struct xdpb_engine *xdpb_engine_find(const char *name);
 
 /* All of it must outlive the result. */
@@ -25,12 +27,24 @@ struct xdpb_compile_input {
 	struct xdpb_map *log;
 	uint32_t loop_budget;
 	uint32_t disabled; /* xdpb_disable values */
+	enum xdpb_optimise optimise;
+	bool keep_code;
+};
+
+/* A call of bpf_map_lookup_elem(). */
+struct xdpb_lookup {
+	struct xdpb_site place;
+	const struct xdpb_map *map; /* NULL unless it is known at load */
+	bool always_inlined;
+	bool inlined_by_llvm;
+	bool prefetched_by_llvm;
 };
 
 /* A compiled program, and what it can reach. */
 struct xdpb_compiled {
 	const struct xdpb_exec *exec;
-	const char *engine_name;
+	const char *engine_name; /* atomic: "auto" changes it when it swaps */
+	const char *code;        /* as text, if it was asked for */
 	struct xdpb_scope scope;
 	const struct xdpb_helper *const *helpers;
 	uint32_t helper_count;
@@ -38,6 +52,8 @@ struct xdpb_compiled {
 	uint32_t site_count;
 	uint32_t guard_count;
 	uint32_t proven_count; /* accesses and arguments that need no guard */
+	struct xdpb_lookup *lookups;
+	uint32_t lookup_count;
 	uint32_t region_count; /* rte_bpf programs */
 };
 

@@ -6,14 +6,18 @@ lib_sources += files(
     'ir/lower.c',
     'ir/lower_alu.c',
     'ir/lower_call.c',
+    'ir/lower_lookup.c',
     'ir/lower_memory.c',
     'ir/origin.c',
     'ir/prune.c',
+    'ir/slice.c',
     'ir/survey.c',
+    'perf_map.c',
     'rte/assembler.c',
     'rte/host.c',
     'rte/jit_check.c',
     'rte/jit_layout.c',
+    'rte/listing.c',
     'rte/operation.c',
     'rte/partition.c',
     'rte/region.c',
@@ -23,3 +27,7 @@ lib_sources += files(
     'rte/wrapper_x86.c',
     'support.c',
 )
+
+if llvm.found()
+    subdir('llvm')
+endif

@@ -19,10 +19,10 @@ HELPER(tail_call, map_arg, index)
 	struct xdpb_map *map = as_pointer(map_arg);
 	uint32_t key = (uint32_t)index;
 
-	if (run->tail_calls >= XDPB_MAX_TAIL_CALLS)
+	if (run->tail_calls >= XDPB_MAX_TAIL_CALLS || key >= map->def.max_entries)
 		return 0;
 
-	const struct xdpb_target *target = map->lookup(map, &key, run->cpu);
+	const struct xdpb_target *target = __atomic_load_n(&map->referents[key], __ATOMIC_ACQUIRE);
 
 	if (target == NULL)
 		return 0;

@@ -134,7 +134,10 @@ struct xdpb_run {
 	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];
 };
 
-/* A compiled program. Callers are inside an RCU read section. */
+/*
+ * A compiled program. Callers are inside an RCU read section, and load the functions with acquire
+ * order, as optimised code may take their place.
+ */
 struct xdpb_exec {
 	/* Runs 1 to XDPB_MAX_BURST packets in order. Helpers keep the mbufs' fields up to date. */
 	void (*run_burst)(const struct xdpb_exec *exec, struct xdpb_run *run,

@@ -10,6 +10,10 @@
 #ifndef XDPB_MAP_DIGEST_H
 #define XDPB_MAP_DIGEST_H
 
+#ifdef XDPB_BITCODE
+#include <wmmintrin.h>
+#endif
+
 #include "map/key.h"
 
 #ifdef __x86_64__
@@ -44,7 +48,9 @@ xdpb_digest_round(xdpb_block state, xdpb_block key, bool aes)
 #ifdef __x86_64__
 	/* As assembly, so that callers need not be compiled for a CPU with AES. */
 	if (aes) {
-#ifdef __AVX__
+#if defined(XDPB_BITCODE)
+		state = (xdpb_block)_mm_aesenc_si128((__m128i)state, (__m128i)key);
+#elif defined(__AVX__)
 		__asm__ volatile("vaesenc %1, %0, %0" : "+x"(state) : "xm"(key));
 #else
 		__asm__ volatile("aesenc %1, %0" : "+x"(state) : "xm"(key));

@@ -58,6 +58,59 @@ void xdpb_hash_choose_calls(struct xdpb_map *map);
 void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe,
                               const void *bytes, uint32_t cpu);
 
+/* `table` is the map's, or a copy: it never changes. */
+XDPB_INLINE void *
+xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table, const void *bytes,
+                 uint32_t key_size, uint32_t cpu)
+{
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, bytes, key_size);
+
+	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
+	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
+
+	if (matches != 0) {
+		uint32_t number = __atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)],
+		                                  __ATOMIC_ACQUIRE);
+		struct xdpb_element *element = xdpb_hash_element(table, number);
+
+		if (__builtin_expect(xdpb_key_equals(&key, element->key), true)) {
+			xdpb_element_touch(element);
+			if (table->values.cpu_stride != 0)
+				return xdpb_hash_value(table, number, cpu);
+			return &element->key[key.word_count];
+		}
+	} else if (__builtin_expect(__atomic_load_n(&probe.bucket->overflow, __ATOMIC_RELAXED) == 0,
+	                            true)) {
+		return NULL;
+	}
+#ifdef XDPB_BITCODE
+	/* Inlined into a program, the key may be only in registers until here. */
+	if (key.held) {
+		uint64_t copy[XDPB_KEY_HELD_WORDS];
+
+		xdpb_key_store(&key, copy);
+		return xdpb_hash_lookup_slowly(map, probe, copy, cpu);
+	}
+#endif
+	return xdpb_hash_lookup_slowly(map, probe, bytes, cpu);
+}
+
+/* Returns the digest, as the hint for map->prefetch_value. */
+XDPB_INLINE uint64_t
+xdpb_hash_prefetch(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size)
+{
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, bytes, key_size);
+
+	uint64_t digest = xdpb_digest(&table->seed, &key);
+
+	__builtin_prefetch(xdpb_hash_place(table, digest).bucket);
+	return digest;
+}
+
 /* Lays out the map's memory. */
 int xdpb_hash_pool_init(struct xdpb_hash *hash);
 

@@ -4,49 +4,6 @@
 
 #include "map/hash_write.h"
 
-XDPB_INLINE void *
-lookup(const struct xdpb_map *map, const void *bytes, uint32_t key_size, uint32_t cpu)
-{
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	struct xdpb_key key;
-
-	xdpb_key_init(&key, bytes, key_size);
-
-	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
-	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
-
-	if (matches != 0) {
-		uint32_t number = __atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)],
-		                                  __ATOMIC_ACQUIRE);
-		struct xdpb_element *element = xdpb_hash_element(table, number);
-
-		if (__builtin_expect(xdpb_key_equals(&key, element->key), true)) {
-			xdpb_element_touch(element);
-			if (table->values.cpu_stride != 0)
-				return xdpb_hash_value(table, number, cpu);
-			return &element->key[key.word_count];
-		}
-	} else if (__atomic_load_n(&probe.bucket->overflow, __ATOMIC_RELAXED) == 0) {
-		return NULL;
-	}
-	return xdpb_hash_lookup_slowly(map, probe, bytes, cpu);
-}
-
-/* The hint is the digest. */
-XDPB_INLINE uint64_t
-prefetch(const struct xdpb_map *map, const void *bytes, uint32_t key_size)
-{
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	struct xdpb_key key;
-
-	xdpb_key_init(&key, bytes, key_size);
-
-	uint64_t digest = xdpb_digest(&table->seed, &key);
-
-	__builtin_prefetch(xdpb_hash_place(table, digest).bucket);
-	return digest;
-}
-
 /* No branch depends on the bucket: without a matching tag, the overflow chain's head is taken. */
 static void
 prefetch_value(const struct xdpb_map *map, uint64_t digest, uint32_t cpu)
@@ -76,7 +33,7 @@ with_usual_digest(const struct xdpb_map *map, uint32_t key_size)
 #define DEFINE_SIZED(name, key_size)                                                       \
 	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)    \
 	{                                                                                  \
-		return lookup(map, key, key_size, cpu);                                    \
+		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu); \
 	}                                                                                  \
 	static int update_##name(struct xdpb_map *map, const void *key, const void *value, \
 	                         uint64_t flags, uint32_t cpu)                             \
@@ -87,7 +44,7 @@ with_usual_digest(const struct xdpb_map *map, uint32_t key_size)
 	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,       \
 	                                uint32_t cpu __rte_unused)                         \
 	{                                                                                  \
-		return prefetch(map, key, key_size);                                       \
+		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);         \
 	}
 
 /* Ports, addresses, prefixes and flows, packed or padded, for IPv4 and IPv6. */

@@ -34,7 +34,9 @@ xdpb_key_piece(const uint8_t *bytes, uint32_t size)
 
 	uint64_t piece = narrow;
 
+#ifndef XDPB_BITCODE
 	__asm__("" : "+r"(piece)); /* or the compiler merges the loads again */
+#endif
 	return piece;
 }
 

@@ -29,5 +29,5 @@ core_target = custom_target('core_target.o',
 lib_sources += custom_target('core_target.h',
     input: core_target,
     output: 'core_target.h',
-    command: [find_program('target/embed_btf.py'), '@INPUT@', '@OUTPUT@'],
+    command: [embed, '@INPUT@', '@OUTPUT@', '.BTF'],
 )

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "runtime/describe.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/error.h"
@@ -64,6 +65,48 @@ describe_sites(const struct xdpb_compiled *compiled, uint32_t first, uint32_t en
 }
 
 static json_t *
+describe_lookups(const struct xdpb_compiled *compiled, bool on_llvm)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < compiled->lookup_count; i++) {
+		const struct xdpb_lookup *lookup = &compiled->lookups[i];
+		const struct xdpb_site *place = &lookup->place;
+
+		list = xdpb_describe_append(
+			list,
+			json_pack("{s:o*, s:I, s:o*, s:o*, s:b, s:b}", "map",
+		                  xdpb_describe_text(lookup->map != NULL ? lookup->map->def.name
+		                                                         : NULL),
+		                  "instruction", (json_int_t)place->insn, "file",
+		                  xdpb_describe_text(place->file), "line",
+		                  place->file != NULL ? json_integer(place->line) : NULL, "inlined",
+		                  lookup->always_inlined || (on_llvm && lookup->inlined_by_llvm),
+		                  "prefetched", on_llvm && lookup->prefetched_by_llvm));
+	}
+	return list;
+}
+
+/* Line by line, as xdpb_describe_text() leaves no control characters. */
+static json_t *
+describe_code(const char *code)
+{
+	json_t *list = code != NULL ? json_array() : NULL;
+
+	while (list != NULL && *code != '\0') {
+		size_t length = strcspn(code, "\n");
+		char line[256];
+
+		snprintf(line, sizeof(line), "%.*s", (int)length, code);
+		for (char *tab = line; (tab = strchr(tab, '\t')) != NULL;)
+			*tab = ' ';
+		list = xdpb_describe_append(list, xdpb_describe_text(line));
+		code += length + (code[length] != '\0');
+	}
+	return list;
+}
+
+static json_t *
 describe_helpers(const struct xdpb_compiled *compiled)
 {
 	json_t *list = json_array();
@@ -110,17 +153,19 @@ static json_t *
 describe_loaded(const struct xdpb_program *program)
 {
 	const struct xdpb_compiled *compiled = program->compiled;
+	const char *engine = __atomic_load_n(&compiled->engine_name, __ATOMIC_ACQUIRE);
 
-	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o}", "engine",
-	                 compiled->engine_name, "instructions",
-	                 (json_int_t)program->code->insn_count, "regions",
+	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o*}", "engine",
+	                 engine, "instructions", (json_int_t)program->code->insn_count, "regions",
 	                 (json_int_t)compiled->region_count, "load_seconds",
 	                 (double)program->load_nanoseconds / 1e9, "proven",
 	                 (json_int_t)compiled->proven_count, "maps",
 	                 describe_maps(&compiled->scope), "helpers", describe_helpers(compiled),
 	                 "guards", describe_sites(compiled, 0, compiled->guard_count), "aborts",
 	                 describe_sites(compiled, compiled->guard_count, compiled->site_count),
-	                 "reaches", describe_reach(program));
+	                 "reaches", describe_reach(program), "lookups",
+	                 describe_lookups(compiled, strcmp(engine, "llvm") == 0), "code",
+	                 describe_code(compiled->code));
 }
 
 json_t *

@@ -24,6 +24,8 @@ compile(struct xdpb_program *program)
 		.log = object->log,
 		.loop_budget = object->loop_budget,
 		.disabled = object->disabled,
+		.optimise = object->optimise,
+		.keep_code = object->keep_code,
 	});
 	if (program->compiled == NULL)
 		return -errno;

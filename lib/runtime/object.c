@@ -38,7 +38,11 @@ take_options(struct xdpb_object *object, const struct xdpb_object_opts *given,
 		                 XDPB_MAP_MAX_CPUS);
 	if ((opts.disabled & ~(uint64_t)(XDPB_DISABLE_PREFETCH | XDPB_DISABLE_LOOKAHEAD)) != 0)
 		return xdpb_fail(EINVAL, "unknown flags in the option 'disabled'");
+	if (opts.optimise > XDPB_OPTIMISE_NEVER || opts.keep_code > 1)
+		return xdpb_fail(EINVAL, "unknown value of the option 'optimise' or 'keep_code'");
 	object->disabled = opts.disabled;
+	object->optimise = opts.optimise;
+	object->keep_code = opts.keep_code;
 	object->cpus = opts.cpus;
 	if (object->cpus == 0)
 		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);

@@ -34,6 +34,8 @@ struct xdpb_object {
 	uint32_t cpus;
 	uint32_t loop_budget;
 	uint32_t disabled;
+	enum xdpb_optimise optimise;
+	bool keep_code;
 	/* Those of the image, in its order, then the inner maps that were created later. */
 	XDPB_VECTOR(struct xdpb_map *) maps;
 	struct xdpb_map *log;          /* takes the text of bpf_printk() */

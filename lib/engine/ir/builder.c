@@ -289,6 +289,22 @@ xdpb_build_call(struct xdpb_builder *builder, const struct xdpb_ir_call *call, u
 }
 
 void
+xdpb_build_far_element(struct xdpb_builder *builder, struct xdpb_ir_operand element,
+                       struct xdpb_lookup *report)
+{
+	struct xdpb_ir_call *call = XDPB_ARENA_NEW(&builder->ir->arena, struct xdpb_ir_call, 1);
+
+	builder->failed |= call == NULL;
+	if (call == NULL)
+		return;
+	*call = (struct xdpb_ir_call){.is_far = true, .report = report};
+	append(builder, (struct xdpb_ir_op){.code = XDPB_IR_FAR_ELEMENT,
+	                                    .result = XDPB_IR_NO_VARIABLE,
+	                                    .a = element,
+	                                    .call = call});
+}
+
+void
 xdpb_ir_release(struct xdpb_ir *ir)
 {
 	free((void *)ir->blocks.items);

@@ -90,4 +90,7 @@ void xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
 struct xdpb_ir_operand xdpb_build_call(struct xdpb_builder *builder,
                                        const struct xdpb_ir_call *call, unsigned int width);
 
+void xdpb_build_far_element(struct xdpb_builder *builder, struct xdpb_ir_operand element,
+                            struct xdpb_lookup *report);
+
 #endif

@@ -9,9 +9,12 @@
 
 #include "analysis/facts.h"
 
+struct xdpb_lookup;
+
 enum {
 	XDPB_IR_NO_VARIABLE = UINT32_MAX,
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
+	XDPB_IR_MAX_READ_SIZE = 128,
 };
 
 enum xdpb_ir_operand_kind {
@@ -46,6 +49,8 @@ enum xdpb_ir_code {
 	XDPB_IR_STORE,      /* `b`, to there */
 	XDPB_IR_ATOMIC_ADD, /* likewise */
 	XDPB_IR_CALL,
+	/* No effect: `a` is an element of an array too large for the caches, found by `call`. */
+	XDPB_IR_FAR_ELEMENT,
 };
 
 /* Accesses to different spaces never overlap. */
@@ -60,7 +65,7 @@ enum xdpb_ir_space {
 
 enum xdpb_ir_call_role {
 	XDPB_IR_CALL_OTHER,
-	XDPB_IR_CALL_LOOKUP,    /* map->lookup(map, key, cpu) */
+	XDPB_IR_CALL_LOOKUP,    /* the map is the argument before `key_arg` */
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
 };
@@ -73,9 +78,15 @@ struct xdpb_ir_call {
 	uint16_t read_size[XDPB_MAX_ARGS];
 	uint8_t arg_count;
 	uint8_t role;
+	uint8_t key_arg;
 	bool returns_pointer;
+	bool is_pure;                     /* it can be dropped if its result is not needed */
+	bool is_far;                      /* a lookup in what may be too large for the caches */
 	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
+	const struct xdpb_map_def
+		*shape; /* of a lookup in hashes: one whose key size they all have */
+	struct xdpb_lookup *report;
 };
 
 struct xdpb_ir_op {
@@ -134,6 +145,8 @@ struct xdpb_ir {
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */
 	uint32_t loop_budget;
+	uint32_t cpus;
+	bool may_follow_tail_call;
 	struct xdpb_arena arena;
 };
 
@@ -178,6 +191,13 @@ xdpb_bit_is_set(const uint64_t *bits, uint32_t index)
  * `outlives_calls`. Variables that are read before they are assigned start as zero.
  */
 int xdpb_ir_prune(struct xdpb_ir *ir);
+
+/*
+ * The part of a program that finds the keys of its far lookups, without any effect outside its
+ * stack. It is as safe as the program, but may guess wrong. `slice` has no blocks if there are no
+ * such lookups. It refers to the calls of `ir`.
+ */
+int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 
 /* Takes a half-built one. */
 void xdpb_ir_release(struct xdpb_ir *ir);

@@ -106,6 +106,13 @@ void xdpb_lower_memory(struct xdpb_lowering *lowering);
 void xdpb_lower_argument_guards(struct xdpb_lowering *lowering);
 struct xdpb_ir_operand xdpb_lower_helper(struct xdpb_lowering *lowering);
 
+struct xdpb_ir_operand xdpb_lower_argument(struct xdpb_lowering *lowering, unsigned int reg);
+/* The bytes of the stack that a helper only reads, and keeps no pointer to; else 0. */
+uint16_t xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index);
+/* `map` is NULL unless it is known at load. */
+struct xdpb_ir_operand xdpb_lower_lookup(struct xdpb_lowering *lowering,
+                                         const struct xdpb_map *map);
+
 /* A block that aborts the packet, counted at the current fact. */
 struct xdpb_ir_block *xdpb_lower_fault(struct xdpb_lowering *lowering, const char *what,
                                        bool is_guard);
@@ -118,6 +125,8 @@ bool xdpb_check_needs_origin(const struct xdpb_check *check);
 /* Notes what the check's access means for the stack and the packet. */
 void xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,
                             bool needs_address);
+
+enum xdpb_ir_space xdpb_lower_space(unsigned int kinds);
 
 /* The context's member at `offset`. */
 struct xdpb_ir_operand xdpb_lower_context_member(struct xdpb_lowering *lowering, size_t offset);

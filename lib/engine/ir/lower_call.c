@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Helper calls. Array lookups and the CPU id become plain instructions. */
+/* Helper calls. */
 #include <sys/param.h>
 
 #include "engine/ir/lower.h"
 
-static struct xdpb_ir_operand
-argument(struct xdpb_lowering *lowering, unsigned int reg)
+struct xdpb_ir_operand
+xdpb_lower_argument(struct xdpb_lowering *lowering, unsigned int reg)
 {
 	return xdpb_lower_read(lowering, reg, &lowering->fact->call->args[reg - BPF_REG_1]);
 }
 
-/* The bytes of the stack that a helper only reads, and keeps no pointer to; else 0. */
-static uint16_t
-read_size(const struct xdpb_call *call, unsigned int index)
+uint16_t
+xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index)
 {
 	const struct xdpb_check *check = &call->checks[index];
 	bool may_keep = call->helper == NULL || call->helper->fn == NULL ||
@@ -21,7 +20,7 @@ read_size(const struct xdpb_call *call, unsigned int index)
 
 	if (may_keep || index == XDPB_MAX_ARGS - 1 || call->args[index].form != XDPB_FORM_STACK ||
 	    check->what == NULL || check->guards != 0 || check->writes ||
-	    check->size_source != XDPB_SIZE_FIXED)
+	    check->size_source != XDPB_SIZE_FIXED || check->size > XDPB_IR_MAX_READ_SIZE)
 		return 0;
 	return (uint16_t)check->size;
 }
@@ -41,7 +40,7 @@ xdpb_lower_argument_guards(struct xdpb_lowering *lowering)
 			xdpb_lower_guards(lowering, &call->checks[i], BPF_REG_1 + i, &call->args[i],
 			                  0);
 			xdpb_lower_note_access(lowering, &call->checks[i],
-			                       !is_built_in && read_size(call, i) == 0);
+			                       !is_built_in && xdpb_lower_read_size(call, i) == 0);
 		}
 	}
 }
@@ -75,77 +74,6 @@ xdpb_lower_prepare_call(struct xdpb_lowering *lowering, uint32_t flags)
 	}
 }
 
-/* rte_bpf's multiplication is slow, and most strides have few bits. */
-static struct xdpb_ir_operand
-scaled(struct xdpb_builder *builder, struct xdpb_ir_operand index, uint64_t stride)
-{
-	uint64_t lowest = stride & -stride;
-
-	if (__builtin_popcountll(stride) != 2)
-		return xdpb_build_with(builder, index, XDPB_IR_MUL, stride);
-
-	struct xdpb_ir_operand part = xdpb_build_with(builder, index, XDPB_IR_MUL, lowest);
-	return xdpb_build(builder, xdpb_build_with(builder, index, XDPB_IR_MUL, stride - lowest),
-	                  XDPB_IR_ADD, part);
-}
-
-static struct xdpb_ir_operand
-look_up_in_array(struct xdpb_lowering *lowering, const struct xdpb_map *map)
-{
-	struct xdpb_builder *builder = &lowering->builder;
-	const struct xdpb_call *call = lowering->fact->call;
-	uint32_t result = xdpb_lower_register(lowering, BPF_REG_0, XDPB_PART_VALUE);
-	struct xdpb_ir_block *done = xdpb_build_block(builder);
-	struct xdpb_ir_operand index = xdpb_ir_constant(call->array_index.value);
-	struct xdpb_ir_operand values = xdpb_ir_constant((uintptr_t)map->array.values);
-
-	if (call->array_index.form != XDPB_FORM_CONSTANT) {
-		struct xdpb_ir_operand key = argument(lowering, BPF_REG_2);
-
-		xdpb_lower_note_access(lowering, &call->checks[1],
-		                       key.kind != XDPB_IR_IN_STACK || key.value % 4 != 0);
-		index = xdpb_build_load(builder,
-		                        (struct xdpb_place){key, 0, 32, XDPB_IR_SPACE_ANY});
-	}
-	if (call->array_index.max >= map->def.max_entries) {
-		xdpb_build_assign(builder, result, xdpb_ir_constant(0));
-		xdpb_build_jump_if(builder, index, BPF_JGE, xdpb_ir_constant(map->def.max_entries),
-		                   done);
-	}
-
-	struct xdpb_ir_operand element =
-		xdpb_build(builder, values, XDPB_IR_ADD, scaled(builder, index, map->array.stride));
-	if (map->array.cpu_stride != 0 && map->cpus > 1) {
-		struct xdpb_ir_operand cpu = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
-
-		element = xdpb_build(builder, element, XDPB_IR_ADD,
-		                     scaled(builder, cpu, map->array.cpu_stride));
-	}
-	xdpb_build_assign(builder, result, element);
-	xdpb_build_join(builder, done);
-	return xdpb_ir_variable(result);
-}
-
-static struct xdpb_ir_operand
-look_up(struct xdpb_lowering *lowering, const struct xdpb_map *map)
-{
-	if (map->array.values != NULL)
-		return look_up_in_array(lowering, map);
-
-	struct xdpb_ir_call call = {
-		.function = (uintptr_t)map->lookup,
-		.args = {xdpb_ir_constant((uintptr_t)map), argument(lowering, BPF_REG_2),
-	                 xdpb_build_load(&lowering->builder, XDPB_RUN_MEMBER(cpu))},
-		.read_size = {0, read_size(lowering->fact->call, 1)},
-		.arg_count = 3,
-		.role = XDPB_IR_CALL_LOOKUP,
-		.returns_pointer = true,
-		.helper = lowering->fact->call->helper,
-		.map = map,
-	};
-	return xdpb_build_call(&lowering->builder, &call, 64);
-}
-
 static struct xdpb_ir_operand
 call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 {
@@ -166,11 +94,11 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 			continue;
 		if (call.arg_count == XDPB_MAX_ARGS) {
 			xdpb_build_store(builder, XDPB_RUN_MEMBER(fifth_arg),
-			                 argument(lowering, BPF_REG_1 + i));
+			                 xdpb_lower_argument(lowering, BPF_REG_1 + i));
 			break;
 		}
-		call.read_size[call.arg_count] = read_size(lowering->fact->call, i);
-		call.args[call.arg_count++] = argument(lowering, BPF_REG_1 + i);
+		call.read_size[call.arg_count] = xdpb_lower_read_size(lowering->fact->call, i);
+		call.args[call.arg_count++] = xdpb_lower_argument(lowering, BPF_REG_1 + i);
 	}
 	xdpb_lower_prepare_call(lowering, helper->flags);
 
@@ -193,9 +121,9 @@ value_tag(struct xdpb_lowering *lowering)
 
 	struct xdpb_ir_operand bit = xdpb_build_with(
 		builder, xdpb_origin_of(lowering, call->map_register).tag, XDPB_IR_RSH, 32);
-	struct xdpb_ir_operand entry =
-		xdpb_build_with(builder, scaled(builder, bit, sizeof(uint64_t)), XDPB_IR_ADD,
-	                        (uintptr_t)lowering->lookup_tags);
+	struct xdpb_ir_operand entry = xdpb_build_with(
+		builder, xdpb_build_with(builder, bit, XDPB_IR_MUL, sizeof(uint64_t)), XDPB_IR_ADD,
+		(uintptr_t)lowering->lookup_tags);
 	return xdpb_build_load(builder, (struct xdpb_place){entry, 0, 64, XDPB_IR_SPACE_MAP});
 }
 
@@ -208,12 +136,12 @@ borrowed_tag(struct xdpb_lowering *lowering, const struct xdpb_result *spec)
 	if (spec->kind == XDPB_RESULT_MAP_KEY)
 		size = xdpb_build_load(
 			builder,
-			(struct xdpb_place){argument(lowering, lowering->fact->call->map_register),
-		                            offsetof(struct xdpb_map, def.key_size), 32,
-		                            XDPB_IR_SPACE_MAP});
+			(struct xdpb_place){
+				xdpb_lower_argument(lowering, lowering->fact->call->map_register),
+				offsetof(struct xdpb_map, def.key_size), 32, XDPB_IR_SPACE_MAP});
 	else if (spec->size_arg != 0)
-		size = xdpb_build_with(builder, argument(lowering, spec->size_arg), XDPB_IR_MUL,
-		                       MAX(spec->size, 1));
+		size = xdpb_build_with(builder, xdpb_lower_argument(lowering, spec->size_arg),
+		                       XDPB_IR_MUL, MAX(spec->size, 1));
 	return xdpb_build_with(builder, xdpb_build_with(builder, size, XDPB_IR_LSH, 32), XDPB_IR_OR,
 	                       XDPB_KIND_BORROWED | (spec->writable ? XDPB_TAG_WRITABLE : 0));
 }
@@ -232,8 +160,8 @@ set_result_origin(struct xdpb_lowering *lowering, const struct xdpb_result *spec
 
 	/* The caller's own buffer keeps its origin, which ends with its frame. */
 	struct xdpb_origin own = xdpb_origin_of(lowering, BPF_REG_0);
-	struct xdpb_ir_operand difference =
-		xdpb_build(builder, own.base, XDPB_IR_XOR, argument(lowering, spec->buffer_arg));
+	struct xdpb_ir_operand difference = xdpb_build(
+		builder, own.base, XDPB_IR_XOR, xdpb_lower_argument(lowering, spec->buffer_arg));
 	xdpb_origin_set(lowering, BPF_REG_0,
 	                xdpb_origin_blend(lowering, xdpb_build_nonzero_mask(builder, difference),
 	                                  own, xdpb_origin_of(lowering, spec->buffer_arg)));
@@ -248,8 +176,8 @@ xdpb_lower_helper(struct xdpb_lowering *lowering)
 	struct xdpb_ir_operand result = xdpb_ir_constant(0);
 
 	xdpb_lower_argument_guards(lowering);
-	if (helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP && map != NULL)
-		result = look_up(lowering, map);
+	if (helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP)
+		result = xdpb_lower_lookup(lowering, map);
 	else if (helper->intrinsic == XDPB_INTRINSIC_CPU_ID)
 		result = xdpb_build_load(&lowering->builder, XDPB_RUN_MEMBER(cpu));
 	else if (helper->intrinsic != XDPB_INTRINSIC_NOTHING)

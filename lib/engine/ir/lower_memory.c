@@ -59,8 +59,8 @@ xdpb_lower_context_member(struct xdpb_lowering *lowering, size_t offset)
 	}
 }
 
-static enum xdpb_ir_space
-space_of(unsigned int kinds)
+enum xdpb_ir_space
+xdpb_lower_space(unsigned int kinds)
 {
 	if (kinds == XDPB_KIND_STACK)
 		return XDPB_IR_SPACE_STACK;
@@ -83,7 +83,7 @@ guarded_place(struct xdpb_lowering *lowering, unsigned int reg, const struct xdp
 	xdpb_lower_guards(lowering, &fact->check, reg, known, fact->insn.off);
 	xdpb_lower_note_access(lowering, &fact->check, !in_one_slot);
 	return (struct xdpb_place){xdpb_lower_read(lowering, reg, known), fact->insn.off,
-	                           (uint8_t)(8 * bytes), space_of(fact->check.kinds)};
+	                           (uint8_t)(8 * bytes), xdpb_lower_space(fact->check.kinds)};
 }
 
 static struct xdpb_ir_operand

@@ -28,6 +28,13 @@ use(struct walk *walk, struct xdpb_ir_operand *operand)
 	walk->live[operand->value / 64] |= UINT64_C(1) << operand->value % 64;
 }
 
+static bool
+has_effect(const struct xdpb_ir_op *op)
+{
+	return op->code == XDPB_IR_CALL ? !op->call->is_pure
+	                                : op->code > XDPB_IR_LOAD && op->code != DEAD;
+}
+
 static void
 drop_result(struct xdpb_ir_op *op)
 {
@@ -40,7 +47,7 @@ drop_result(struct xdpb_ir_op *op)
 			.a = op->call->args[0],
 			.b = op->call->args[1],
 		};
-	else if (op->code <= XDPB_IR_LOAD)
+	else if (!has_effect(op))
 		op->code = DEAD;
 }
 
@@ -53,7 +60,7 @@ step_back(struct walk *walk, struct xdpb_ir_op *op)
 		walk->live[op->result / 64] &= ~(UINT64_C(1) << op->result % 64);
 	else if (walk->final)
 		drop_result(op);
-	if (!needed && (op->code <= XDPB_IR_LOAD || op->code == DEAD))
+	if (!needed && !has_effect(op))
 		return;
 
 	if (op->code != XDPB_IR_CALL) {

@@ -14,6 +14,7 @@ enum {
 struct survey {
 	struct xdpb_lowering *lowering;
 	XDPB_VECTOR(const struct xdpb_helper *) helpers;
+	uint32_t lookup_count;
 	bool moves_pointers;
 	bool failed;
 };
@@ -31,6 +32,7 @@ static void
 note_helper(struct survey *survey, const struct xdpb_helper *helper)
 {
 	survey->lowering->helper_flags |= helper->flags;
+	survey->lookup_count += helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP;
 	if (helper == &xdpb_helper_for_each_next || helper == &xdpb_helper_for_each_key)
 		return;
 	for (uint32_t i = 0; i < survey->helpers.count; i++)
@@ -92,7 +94,10 @@ xdpb_lower_survey(struct xdpb_lowering *lowering)
 	                                         (size_t)MAX_SITES_IN_NODE * analysis->nodes.count);
 	lowering->lookup_tags =
 		XDPB_ARENA_NEW(lowering->lasting, uint64_t, (size_t)2 * XDPB_MAX_USED_MAPS);
-	if (survey.failed || compiled->sites == NULL || lowering->lookup_tags == NULL)
+	compiled->lookups =
+		XDPB_ARENA_NEW(lowering->lasting, struct xdpb_lookup, survey.lookup_count + 1);
+	if (survey.failed || compiled->lookups == NULL || compiled->sites == NULL ||
+	    lowering->lookup_tags == NULL)
 		return -ENOMEM;
 
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++)

@@ -186,6 +186,9 @@ xdpb_emit_operation(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op)
 	case XDPB_IR_CALL:
 		emit_call(emitter, op);
 		break;
+	case XDPB_IR_FAR_ELEMENT:
+		finish(emitter, op, 0, false);
+		break;
 	default:
 		emit_binary(emitter, op);
 	}

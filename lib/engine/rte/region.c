@@ -51,7 +51,7 @@ build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
 }
 
 int
-xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native)
+xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native, FILE *listing)
 {
 	struct xdpb_partition partition;
 	int error = xdpb_partition(ir, &partition);
@@ -78,10 +78,17 @@ xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native
 		return xdpb_fail_memory();
 	regions->count = partition.region_count;
 
-	for (uint32_t i = 0; i < ir->blocks.count && error == 0; i++)
-		if (partition.region_at[i] != XDPB_NO_REGION)
-			error = build(&translator, ir->blocks.items[i],
-			              &regions->items[partition.region_at[i]], native);
+	for (uint32_t i = 0; i < ir->blocks.count && error == 0; i++) {
+		uint32_t index = partition.region_at[i];
+
+		if (index == XDPB_NO_REGION)
+			continue;
+		error = build(&translator, ir->blocks.items[i], &regions->items[index], native);
+		if (error == 0 && listing != NULL)
+			xdpb_region_list(listing, index, &regions->items[index],
+			                 translator.emitter.insns.items,
+			                 translator.emitter.insns.count);
+	}
 	xdpb_translator_release(&translator);
 	return error;
 }

@@ -9,6 +9,8 @@
 #ifndef XDPB_ENGINE_RTE_REGION_H
 #define XDPB_ENGINE_RTE_REGION_H
 
+#include <stdio.h>
+
 #include "engine/ir/ir.h"
 #include "engine/rte/host.h"
 
@@ -49,7 +51,11 @@ bool xdpb_block_is_tail(const struct xdpb_ir *ir, const struct xdpb_ir_block *bl
 int xdpb_partition(struct xdpb_ir *ir, struct xdpb_partition *partition);
 
 /* Translates and loads every region. With `native`, each must have sound native code. */
-int xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native);
+int xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native,
+                       FILE *listing);
 void xdpb_regions_release(struct xdpb_regions *regions);
+
+void xdpb_region_list(FILE *listing, uint32_t index, const struct xdpb_region *region,
+                      const struct bpf_insn *insns, uint32_t count);
 
 #endif

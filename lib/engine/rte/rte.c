@@ -70,7 +70,7 @@ destroy(struct xdpb_generated *generated)
 }
 
 static struct xdpb_generated *
-generate(struct xdpb_ir *ir, bool native, bool prefetch)
+generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts, bool native)
 {
 	struct hosted *hosted = calloc(1, sizeof(*hosted));
 
@@ -81,10 +81,13 @@ generate(struct xdpb_ir *ir, bool native, bool prefetch)
 	hosted->generated.exec =
 		(struct xdpb_exec){.run_burst = interpret_burst, .run_one = interpret_one};
 
-	int error = xdpb_regions_build(&hosted->regions, ir, native);
+	int error = xdpb_regions_build(&hosted->regions, ir, native, opts->listing);
 	if (error == 0 && native)
-		error = xdpb_wrapper_build(&hosted->wrapper, &hosted->regions, prefetch,
+		error = xdpb_wrapper_build(&hosted->wrapper, &hosted->regions,
+		                           !(opts->disabled & XDPB_DISABLE_PREFETCH),
 		                           &hosted->generated.exec);
+	if (error == 0 && native)
+		xdpb_name_code(hosted->wrapper.code, hosted->wrapper.size, ir->name, "rte");
 	hosted->generated.region_count = hosted->regions.count;
 	if (error == 0)
 		return &hosted->generated;
@@ -94,15 +97,15 @@ generate(struct xdpb_ir *ir, bool native, bool prefetch)
 }
 
 static struct xdpb_generated *
-generate_native(struct xdpb_ir *ir, uint32_t disabled)
+generate_native(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
-	return generate(ir, true, !(disabled & XDPB_DISABLE_PREFETCH));
+	return generate(ir, opts, true);
 }
 
 static struct xdpb_generated *
-generate_interpreted(struct xdpb_ir *ir, uint32_t disabled __attribute__((unused)))
+generate_interpreted(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
-	return generate(ir, false, false);
+	return generate(ir, opts, false);
 }
 
 const struct xdpb_engine xdpb_engine_rte = {"rte", generate_native, destroy};

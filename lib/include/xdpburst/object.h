@@ -16,6 +16,15 @@ enum xdpb_disable {
 	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /**< Fetching the map entries that they will need. */
 };
 
+/** When the engine "auto" goes from "rte" to "llvm", if the build and the machine have that. */
+enum xdpb_optimise {
+	/** A thread compiles the program soon after its load, and the next burst uses the result.
+	 */
+	XDPB_OPTIMISE_IN_BACKGROUND = 0,
+	XDPB_OPTIMISE_AT_LOAD = 1,
+	XDPB_OPTIMISE_NEVER = 2,
+};
+
 struct xdpb_object_opts {
 	size_t size;
 	/** "auto" (the default), "rte", "rte-interp" or "llvm". Only "auto" ever falls back. */
@@ -26,6 +35,10 @@ struct xdpb_object_opts {
 	uint32_t loop_budget;
 	/** xdpb_disable values. */
 	uint64_t disabled;
+	/** An xdpb_optimise value. */
+	uint32_t optimise;
+	/** 1 to have xdpb_program_describe() show the generated code. */
+	uint32_t keep_code;
 };
 
 /**

@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Writes the .BTF section of a little-endian ELF object as a C initialiser list."""
+"""embed.py INPUT OUTPUT [SECTION]
+
+Writes a file, or one section of a little-endian ELF object, as a C initialiser list.
+"""
 
 import struct
 import sys
@@ -18,9 +21,11 @@ def read_section(elf: bytes, wanted: bytes) -> bytes:
 
 
 def main() -> None:
-    source, output = map(Path, sys.argv[1:])
-    btf = read_section(source.read_bytes(), b".BTF")
-    output.write_text("".join(f"{byte},\n" for byte in btf))
+    source, output = map(Path, sys.argv[1:3])
+    contents = source.read_bytes()
+    if len(sys.argv) > 3:
+        contents = read_section(contents, sys.argv[3].encode())
+    output.write_text("".join(f"{byte},\n" for byte in contents))
 
 
 if __name__ == "__main__":

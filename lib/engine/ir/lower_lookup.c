@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* bpf_map_lookup_elem(). In an array, or an array of maps, it becomes plain instructions. */
+#include "engine/ir/lower.h"
+
+enum {
+	/* A map that can grow to this many bytes may not stay in a core's own caches. */
+	FAR_SIZE = 512 * 1024,
+	HASH_OVERHEAD = 16,
+};
+
+/* rte_bpf's multiplication is slow, and most strides have few bits. */
+static struct xdpb_ir_operand
+scaled(struct xdpb_builder *builder, struct xdpb_ir_operand index, uint64_t stride)
+{
+	uint64_t lowest = stride & -stride;
+
+	if (__builtin_popcountll(stride) != 2)
+		return xdpb_build_with(builder, index, XDPB_IR_MUL, stride);
+
+	struct xdpb_ir_operand part = xdpb_build_with(builder, index, XDPB_IR_MUL, lowest);
+	return xdpb_build(builder, xdpb_build_with(builder, index, XDPB_IR_MUL, stride - lowest),
+	                  XDPB_IR_ADD, part);
+}
+
+static struct xdpb_ir_operand
+element_at(struct xdpb_builder *builder, const struct xdpb_map *map, struct xdpb_ir_operand index)
+{
+	if (map->referents != NULL) {
+		struct xdpb_ir_operand slot =
+			xdpb_build_with(builder, scaled(builder, index, sizeof(void *)),
+		                        XDPB_IR_ADD, (uintptr_t)map->referents);
+
+		return xdpb_build_load(builder,
+		                       (struct xdpb_place){slot, 0, 64, XDPB_IR_SPACE_MAP});
+	}
+
+	struct xdpb_ir_operand element =
+		xdpb_build_with(builder, scaled(builder, index, map->array.stride), XDPB_IR_ADD,
+	                        (uintptr_t)map->array.values);
+	if (map->array.cpu_stride == 0 || map->cpus == 1)
+		return element;
+
+	struct xdpb_ir_operand cpu = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
+	return xdpb_build(builder, element, XDPB_IR_ADD,
+	                  scaled(builder, cpu, map->array.cpu_stride));
+}
+
+static struct xdpb_ir_operand
+look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
+{
+	struct xdpb_builder *builder = &lowering->builder;
+	const struct xdpb_map *map = report->map;
+	const struct xdpb_call *call = lowering->fact->call;
+	uint32_t result = xdpb_lower_register(lowering, BPF_REG_0, XDPB_PART_VALUE);
+	struct xdpb_ir_block *done = xdpb_build_block(builder);
+	struct xdpb_ir_operand index = xdpb_ir_constant(call->array_index.value);
+
+	report->always_inlined = true;
+	if (call->array_index.form != XDPB_FORM_CONSTANT) {
+		struct xdpb_ir_operand key = xdpb_lower_argument(lowering, BPF_REG_2);
+
+		xdpb_lower_note_access(lowering, &call->checks[1],
+		                       key.kind != XDPB_IR_IN_STACK || key.value % 4 != 0);
+		index = xdpb_build_load(
+			builder,
+			(struct xdpb_place){key, 0, 32, xdpb_lower_space(call->checks[1].kinds)});
+	}
+	if (call->array_index.max >= map->def.max_entries) {
+		xdpb_build_assign(builder, result, xdpb_ir_constant(0));
+		xdpb_build_jump_if(builder, index, BPF_JGE, xdpb_ir_constant(map->def.max_entries),
+		                   done);
+	}
+	xdpb_build_assign(builder, result, element_at(builder, map, index));
+	if (index.kind != XDPB_IR_CONSTANT && map->def.max_entries * map->array.stride >= FAR_SIZE)
+		xdpb_build_far_element(builder, xdpb_ir_variable(result), report);
+	xdpb_build_join(builder, done);
+	return xdpb_ir_variable(result);
+}
+
+static bool
+is_hash(const struct xdpb_map_def *def)
+{
+	return def->type == BPF_MAP_TYPE_HASH || def->type == BPF_MAP_TYPE_PERCPU_HASH ||
+	       def->type == BPF_MAP_TYPE_LRU_HASH || def->type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+}
+
+/* Sets `shape` and `is_far` from all the maps that the call may be given. */
+static void
+describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
+{
+	const struct xdpb_check *allowed = &lowering->fact->call->checks[0];
+	bool alike = true;
+
+	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
+		bool inner = bit >= XDPB_MAX_USED_MAPS;
+
+		if (((inner ? allowed->inner_maps : allowed->maps) >> bit % XDPB_MAX_USED_MAPS &
+		     1) == 0)
+			continue;
+
+		const struct xdpb_map_def *def =
+			&lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
+		def = inner ? def->inner : def;
+		alike &= is_hash(def) &&
+		         (call->shape == NULL || call->shape->key_size == def->key_size);
+		call->shape = def;
+		/* An inner map can be larger than its template. */
+		call->is_far |=
+			(is_hash(def) || def->type == BPF_MAP_TYPE_LPM_TRIE) &&
+			(inner || ((uint64_t)def->key_size + def->value_size + HASH_OVERHEAD) *
+		                                  def->max_entries >=
+		                          FAR_SIZE);
+	}
+	if (!alike)
+		call->shape = NULL;
+}
+
+struct xdpb_ir_operand
+xdpb_lower_lookup(struct xdpb_lowering *lowering, const struct xdpb_map *map)
+{
+	struct xdpb_lookup *report =
+		&lowering->compiled->lookups[lowering->compiled->lookup_count++];
+
+	report->map = map;
+	xdpb_locate(lowering->analysis->code, lowering->node, lowering->fact, &report->place);
+	if (map != NULL && (map->array.values != NULL || map->referents != NULL))
+		return look_up_in_array(lowering, report);
+
+	struct xdpb_ir_call call = {
+		.function = map != NULL ? (uintptr_t)map->lookup
+	                                : (uintptr_t)lowering->fact->call->helper->fn,
+		.arg_count = 3,
+		.role = XDPB_IR_CALL_LOOKUP,
+		.key_arg = map != NULL ? 1 : 2,
+		.returns_pointer = true,
+		.helper = lowering->fact->call->helper,
+		.map = map,
+		.report = report,
+	};
+	call.args[call.key_arg - 1] = xdpb_lower_argument(lowering, BPF_REG_1);
+	call.args[call.key_arg] = xdpb_lower_argument(lowering, BPF_REG_2);
+	call.read_size[call.key_arg] = xdpb_lower_read_size(lowering->fact->call, 1);
+	if (map != NULL) {
+		call.args[0] = xdpb_ir_constant((uintptr_t)map);
+		call.args[2] = xdpb_build_load(&lowering->builder, XDPB_RUN_MEMBER(cpu));
+	} else {
+		call.args[0] = xdpb_ir_in_run(0);
+	}
+	describe_maps(lowering, &call);
+	return xdpb_build_call(&lowering->builder, &call, 64);
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The slice is the program without its effects, ending wherever no far lookup can follow. It stays
+ * safe because it only takes paths that the analysis allowed for: the analysis knows nothing of
+ * what packets and maps hold, and a helper that is left out yields a result that it could have had.
+ */
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/error.h"
+#include "engine/ir/ir.h"
+
+enum {
+	/* A loop that is longer than this would cost more than the cache miss behind it. */
+	SLICE_LOOP_BUDGET = 16,
+	/* Each round removes one level of branches that no longer decide anything. */
+	PRUNING_ROUNDS = 6,
+};
+
+static bool
+is_far(const struct xdpb_ir_op *op)
+{
+	return op->call != NULL && op->call->is_far;
+}
+
+static bool
+only_reads(const struct xdpb_ir_call *call)
+{
+	const char *name = call->helper->name;
+
+	return strcmp(name, "bpf_xdp_get_buff_len") == 0 ||
+	       (strcmp(name, "bpf_xdp_load_bytes") == 0 && call->args[2].kind == XDPB_IR_IN_STACK);
+}
+
+static void
+make_constant(struct xdpb_ir_op *op, uint64_t value)
+{
+	*op = (struct xdpb_ir_op){.code = XDPB_IR_MOVE,
+	                          .width = 64,
+	                          .result = op->result,
+	                          .a = xdpb_ir_constant(value)};
+}
+
+/* False if the slice cannot go past the call. */
+static bool
+disarm_call(struct xdpb_ir *slice, struct xdpb_ir_op *op)
+{
+	const struct xdpb_ir_call *call = op->call;
+
+	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
+		make_constant(op, 0);
+		return true;
+	}
+	if (call->role == XDPB_IR_CALL_LOOKUP) {
+		/* Of some maps it could not be told whether the lookup counts as a use. */
+		if (call->map == NULL && call->shape == NULL)
+			return false;
+		op->call = XDPB_ARENA_NEW(&slice->arena, struct xdpb_ir_call, 1);
+		if (op->call == NULL)
+			return false;
+		*op->call = *call;
+		op->call->is_pure = !call->is_far;
+		return true;
+	}
+	if (call->helper == NULL || call->returns_pointer ||
+	    call->helper->intrinsic != XDPB_INTRINSIC_NONE)
+		return false;
+	if (!only_reads(call))
+		make_constant(op, (uint64_t)MIN(MAX(call->helper->result.min, 0),
+		                                call->helper->result.max));
+	return true;
+}
+
+static void
+end_here(struct xdpb_ir_block *block)
+{
+	block->ending = XDPB_IR_RETURN;
+	block->a = block->b = xdpb_ir_constant(0);
+}
+
+/* True if the block has a far lookup. */
+static bool
+disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block)
+{
+	bool has_far = false;
+
+	for (uint32_t i = 0; i < block->op_count; i++) {
+		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
+
+		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
+		 */
+		if (op->code == XDPB_IR_ATOMIC_ADD ||
+		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
+			make_constant(op, 0);
+		} else if (op->code == XDPB_IR_CALL && !disarm_call(slice, op)) {
+			block->op_count = i;
+			end_here(block);
+			break;
+		}
+		has_far |= is_far(op);
+	}
+	if (xdpb_ir_successors(block) == 0)
+		end_here(block);
+	return has_far;
+}
+
+/* `useful` starts as the blocks with a far lookup, and ends as all that can reach one. */
+static void
+cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
+{
+	for (bool grew = true; grew;) {
+		grew = false;
+		for (uint32_t i = slice->blocks.count; i-- > 0;) {
+			const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+			for (unsigned int edge = 0; edge < xdpb_ir_successors(block) && !useful[i];
+			     edge++)
+				grew |= useful[i] = useful[block->next[edge]->id];
+		}
+	}
+
+	struct xdpb_ir_block *end = NULL;
+	for (uint32_t i = slice->blocks.count; i-- > 0;) {
+		struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		if (useful[i])
+			continue;
+		block->op_count = 0;
+		end_here(block);
+		if (end != NULL) {
+			block->ending = XDPB_IR_JUMP;
+			block->next[0] = end;
+		} else {
+			end = block;
+		}
+	}
+}
+
+static int
+copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+{
+	struct xdpb_ir_block *blocks =
+		XDPB_ARENA_NEW(&slice->arena, struct xdpb_ir_block, ir->blocks.count);
+
+	if (blocks == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		blocks[i] = *ir->blocks.items[i];
+		for (unsigned int edge = 0; edge < xdpb_ir_successors(&blocks[i]); edge++)
+			blocks[i].next[edge] = &blocks[blocks[i].next[edge]->id];
+		if (!XDPB_PUSH(&slice->blocks, &blocks[i]))
+			return -ENOMEM;
+	}
+	for (uint32_t i = 0; i < ir->ops.count; i++)
+		if (!XDPB_PUSH(&slice->ops, ir->ops.items[i]))
+			return -ENOMEM;
+	return 0;
+}
+
+int
+xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+{
+	*slice = (struct xdpb_ir){
+		.name = ir->name,
+		.variable_count = ir->variable_count,
+		.stack_size = ir->stack_size,
+		.exposes_all = ir->exposes_all,
+		.needs = ir->needs,
+		.loop_budget = SLICE_LOOP_BUDGET,
+	};
+	memcpy(slice->exposed, ir->exposed, sizeof(slice->exposed));
+
+	bool *useful = XDPB_ARENA_NEW(&slice->arena, bool, ir->blocks.count);
+	int error = useful != NULL ? copy(ir, slice) : -ENOMEM;
+	if (error != 0)
+		return error;
+	for (uint32_t i = 0; i < slice->blocks.count; i++)
+		useful[i] = disarm(slice, slice->blocks.items[i]);
+	cut_off_the_rest(slice, useful);
+	if (!useful[0]) {
+		slice->blocks.count = 0;
+		return 0;
+	}
+	for (unsigned int round = 0; round < PRUNING_ROUNDS && error == 0; round++) {
+		slice->blocks.items[0]->op_count = 0;
+		error = xdpb_ir_prune(slice);
+	}
+	return error;
+}

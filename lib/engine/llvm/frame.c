@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The burst loop and look-ahead of the llvm engine. This is compiled to bitcode, not into the
+ * library: each program gets its own copy, with the settings as constants.
+ */
+#include "engine/llvm/frame.h"
+
+#include <rte_mbuf.h>
+
+#include "engine/backend.h"
+
+enum {
+	MAX_HINTS = 4 * XDPB_MAX_BURST,
+	FAR_SITES = 8,
+	/* Cache misses cannot overlap in a shorter burst. */
+	MIN_LOOK_AHEAD_BURST = 4,
+	/* A trial alternates bursts of the worker's choice with those of a challenger. */
+	TRIAL_PAIRS = 12,
+	WINS_NEEDED = 9,
+	PERIOD = 2048,
+	/* The first periods are only their trials, so that the choice is soon made. */
+	SHORT_PERIODS = 8,
+};
+
+struct xdpb_ahead {
+	uint32_t look;
+	uint32_t hint_count;
+	struct {
+		const struct xdpb_map *map;
+		uint64_t value;
+	} hints[MAX_HINTS];
+	uint32_t hints_end[XDPB_MAX_BURST]; /* by packet */
+	/* xdpb_map_prefetch_pays(), asked once a burst. */
+	const struct xdpb_map *asked[FAR_SITES];
+	bool pays[FAR_SITES];
+};
+
+uint64_t
+xdpb_frame_fault(struct xdpb_run *run, uint32_t index, struct xdpb_site *site)
+{
+	run->index = index;
+	return xdpb_run_fault(run, site);
+}
+
+uint64_t
+xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target)
+{
+	return __atomic_load_n(&target->run_one, __ATOMIC_ACQUIRE)(target, run);
+}
+
+static const struct xdpb_hash_table *
+table_of(const struct xdpb_map *map, const struct xdpb_hash_table *copy)
+{
+	const struct xdpb_hash_table *table = copy != NULL ? copy : xdpb_hash_table_of(map);
+
+	/* The engine inlines hashes only on a CPU with AES. */
+	__builtin_assume(table->seed.aes);
+	return table;
+}
+
+void *
+xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
+                  uint32_t key_size, uint32_t cpu)
+{
+	return xdpb_hash_lookup(map, table_of(map, table), key, key_size, cpu);
+}
+
+void *
+xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
+                uint32_t key_size, uint32_t cpu)
+{
+	struct xdpb_key words;
+
+	if (key_size == 0)
+		return map->lookup(map, key, cpu);
+	table = table_of(map, table);
+	xdpb_key_init(&words, key, key_size);
+
+	/* A matching tag is taken for the key: any element is safe to read. */
+	struct xdpb_probe probe = xdpb_hash_probe(table, &words);
+	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
+	if (matches == 0)
+		return NULL;
+	return xdpb_hash_value(
+		table,
+		__atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)], __ATOMIC_RELAXED),
+		cpu);
+}
+
+uint32_t
+xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map)
+{
+	site %= FAR_SITES;
+	if (unlikely(ahead->asked[site] != map)) {
+		ahead->asked[site] = map;
+		ahead->pays[site] = xdpb_map_prefetch_pays(map);
+	}
+	return ahead->pays[site];
+}
+
+uint32_t
+xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
+                 const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                 uint32_t cpu)
+{
+	uint64_t hint = key_size != 0 ? xdpb_hash_prefetch(table_of(map, table), key, key_size)
+	                              : map->prefetch(map, key, cpu);
+
+	if (ahead->hint_count == MAX_HINTS)
+		return true;
+	ahead->hints[ahead->hint_count].map = map;
+	ahead->hints[ahead->hint_count++].value = hint;
+	return ahead->look == XDPB_LOOK_TO_FIRST;
+}
+
+uint32_t
+xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element)
+{
+	__builtin_prefetch(element);
+	return ahead->look == XDPB_LOOK_TO_FIRST;
+}
+
+static void
+prefetch_packet(struct rte_mbuf *const *mbufs, uint32_t index, uint32_t count)
+{
+	if (xdpb_settings.prefetch && index < count)
+		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[index], void *));
+}
+
+static void
+set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, uint32_t loop_budget)
+{
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_MBUF) {
+		run->mbuf = mbuf;
+		run->index = index;
+	}
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_DATA) {
+		uint8_t *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
+
+		run->data_end = data + mbuf->data_len;
+		run->data = data;
+	}
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
+		run->loop_turns_left = loop_budget;
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_TAIL_CALLS)
+		run->tail_calls = 0;
+}
+
+/* The second stage, for the hints from `first` up to the packet's last. Returns their end. */
+static __rte_noinline uint32_t
+follow_hints(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, uint32_t cpu)
+{
+	for (; first < ahead->hints_end[packet]; first++) {
+		const struct xdpb_map *map = ahead->hints[first].map;
+
+		map->prefetch_value(map, ahead->hints[first].value, cpu);
+	}
+	return first;
+}
+
+/* The first stage, for the whole burst. */
+static __rte_noinline void
+look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
+           uint32_t count)
+{
+	uint32_t cpu = run->cpu;
+
+	memset((void *)ahead->asked, 0, sizeof(ahead->asked));
+	ahead->hint_count = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
+		set_up(run, mbufs[i], i, xdpb_settings.slice_loop_budget);
+		xdpb_program_slice(run, ahead, cpu);
+		ahead->hints_end[i] = ahead->hint_count;
+	}
+}
+
+static __rte_noinline void
+run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count,
+            enum xdpb_look look)
+{
+	uint32_t cpu = run->cpu;
+	uint32_t followed = 0;
+	uint32_t hinted = 0; /* packets */
+	struct xdpb_ahead ahead;
+
+#pragma nounroll
+	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
+		prefetch_packet(mbufs, i, count);
+	if (xdpb_settings.paces != NULL && look != XDPB_LOOK_NOWHERE) {
+		ahead.look = look;
+		look_ahead(&ahead, run, mbufs, count);
+		hinted = count;
+		followed = follow_hints(&ahead, 0,
+		                        RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE) - 1, cpu);
+	}
+
+#pragma nounroll
+	for (uint32_t i = 0; i < count; i++) {
+		if (i + XDPB_PREFETCH_DISTANCE < hinted)
+			followed = follow_hints(&ahead, followed, i + XDPB_PREFETCH_DISTANCE, cpu);
+		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
+		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
+
+		uint64_t result = xdpb_program_run(run, i, cpu);
+		if (unlikely(result > XDP_REDIRECT))
+			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
+			                                     : XDPB_VERDICT_INVALID;
+		verdicts[i] = (uint8_t)result;
+	}
+}
+
+/*
+ * Whether looking ahead pays depends on the traffic, so it is measured. Counting wins rather than
+ * cycles keeps an interrupt from deciding.
+ */
+static void
+run_trial(struct xdpb_pace *pace, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
+          uint8_t *verdicts, uint32_t count)
+{
+	uint32_t challenger = (pace->look + 1 + pace->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
+	bool challenges = pace->bursts % 2 != 0;
+	uint64_t start = __builtin_readcyclecounter();
+
+	run_packets(run, mbufs, verdicts, count, challenges ? challenger : pace->look);
+
+	uint64_t cycles = ((__builtin_readcyclecounter() - start) * XDPB_MAX_BURST) / count;
+	pace->challenger_wins += challenges && cycles < pace->cycles;
+	pace->cycles = cycles;
+	if (pace->bursts + 1 < 2 * TRIAL_PAIRS)
+		return;
+	if (pace->challenger_wins >= WINS_NEEDED)
+		pace->look = challenger;
+	pace->challenger_wins = 0;
+}
+
+void
+xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
+                 struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
+{
+	if (xdpb_settings.paces == NULL || count < MIN_LOOK_AHEAD_BURST) {
+		run_packets(run, mbufs, verdicts, count, XDPB_LOOK_NOWHERE);
+		return;
+	}
+
+	struct xdpb_pace *pace = &xdpb_settings.paces[run->cpu];
+	if (pace->bursts < 2 * TRIAL_PAIRS)
+		run_trial(pace, run, mbufs, verdicts, count);
+	else
+		run_packets(run, mbufs, verdicts, count, pace->look);
+	if (++pace->bursts == (pace->periods < SHORT_PERIODS ? 2 * TRIAL_PAIRS : PERIOD)) {
+		pace->bursts = 0;
+		pace->periods++;
+	}
+}
+
+uint64_t
+xdpb_frame_one(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run)
+{
+	return xdpb_program_run(run, run->index, run->cpu);
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a program's LLVM module shares with the bitcode that it is linked to. The module defines
+ * the settings and the two xdpb_program_ functions; the bitcode, all the rest.
+ */
+#ifndef XDPB_ENGINE_LLVM_FRAME_H
+#define XDPB_ENGINE_LLVM_FRAME_H
+
+#include <stdalign.h>
+
+#include "helper/run.h"
+#include "map/hash.h"
+
+/* How far the slice goes. */
+enum xdpb_look {
+	XDPB_LOOK_NOWHERE,
+	XDPB_LOOK_TO_FIRST, /* far lookup */
+	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
+	XDPB_LOOKS,
+};
+
+/* One worker's choice of how far to look, which it tries against another now and then. Starts as
+ * zeros. */
+struct xdpb_pace {
+	alignas(64) uint32_t bursts; /* in this period */
+	uint32_t periods;
+	uint32_t look;
+	uint32_t challenger_wins;
+	uint64_t cycles; /* a packet, in the trial's last burst */
+};
+
+struct xdpb_settings {
+	struct xdpb_pace *paces; /* by CPU; NULL without look-ahead */
+	uint32_t needs;
+	uint32_t loop_budget;
+	uint32_t slice_loop_budget;
+	uint32_t prefetch;
+};
+
+struct xdpb_ahead;
+
+extern const struct xdpb_settings xdpb_settings;
+
+uint64_t xdpb_program_run(struct xdpb_run *run, uint32_t index, uint32_t cpu);
+uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu);
+
+/* The functions of the struct xdpb_exec. */
+void xdpb_frame_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
+                      struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
+uint64_t xdpb_frame_one(const struct xdpb_exec *exec, struct xdpb_run *run);
+
+/* For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own. */
+uint64_t xdpb_frame_fault(struct xdpb_run *run, uint32_t index, struct xdpb_site *site);
+uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
+void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                        const void *key, uint32_t key_size, uint32_t cpu);
+
+/*
+ * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
+ * that counts as no use, and may miss wrongly. The two that fetch say whether to stop.
+ */
+void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
+                      uint32_t key_size, uint32_t cpu);
+uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map);
+uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
+                          const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                          uint32_t cpu);
+uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
+
+#endif

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/llvm/llvm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "engine/llvm/compiler.h"
+#include "engine/llvm/text.h"
+
+struct optimised {
+	struct xdpb_generated generated;
+	struct xdpb_llvm_source source;
+	struct xdpb_llvm_code *code;
+	struct xdpb_pace *paces;
+};
+
+static void
+destroy(struct xdpb_generated *generated)
+{
+	struct optimised *optimised = (struct optimised *)generated;
+
+	xdpb_llvm_code_free(optimised->code);
+	free(optimised->source.text);
+	free(optimised->paces);
+	free(optimised);
+}
+
+static int
+plan_look_ahead(struct optimised *optimised, const struct xdpb_ir *ir, struct xdpb_ir *slice)
+{
+	int error = xdpb_ir_slice(ir, slice);
+
+	if (error != 0 || slice->blocks.count == 0)
+		return error;
+	optimised->paces =
+		aligned_alloc(alignof(struct xdpb_pace), ir->cpus * sizeof(struct xdpb_pace));
+	if (optimised->paces == NULL)
+		return xdpb_fail_memory();
+	memset(optimised->paces, 0, ir->cpus * sizeof(struct xdpb_pace));
+	return 0;
+}
+
+struct xdpb_generated *
+xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
+{
+	struct optimised *optimised = calloc(1, sizeof(*optimised));
+	struct xdpb_ir slice = {0};
+
+	if (optimised == NULL) {
+		xdpb_fail_memory();
+		return NULL;
+	}
+	optimised->source = (struct xdpb_llvm_source){
+		.name = ir->name,
+		.needs_run_one = ir->may_follow_tail_call,
+		.is_huge = ir->ops.count > XDPB_LLVM_MAX_OPTIMISED,
+	};
+
+	/* Without AES a hash is reached only through its own lookup, which counts as a use. */
+	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !optimised->source.is_huge &&
+	                   __builtin_cpu_supports("aes");
+	if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
+		optimised->source.text = xdpb_llvm_write_module(
+			ir, &slice,
+			&(struct xdpb_settings){
+				.paces = optimised->paces,
+				.needs = ir->needs,
+				.loop_budget = ir->loop_budget,
+				.slice_loop_budget = slice.loop_budget,
+				.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
+		                            !(disabled & XDPB_DISABLE_PREFETCH),
+			});
+	xdpb_ir_release(&slice);
+	if (optimised->source.text != NULL)
+		return &optimised->generated;
+	destroy(&optimised->generated);
+	errno = ENOMEM;
+	return NULL;
+}
+
+int
+xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing)
+{
+	struct optimised *optimised = (struct optimised *)generated;
+
+	optimised->code = xdpb_llvm_compile(&optimised->source, listing, &generated->exec);
+
+	int error = optimised->code != NULL ? 0 : -errno;
+	free(optimised->source.text);
+	optimised->source.text = NULL;
+	return error;
+}
+
+static struct xdpb_generated *
+generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
+{
+	struct xdpb_generated *generated = xdpb_llvm_prepare(ir, opts->disabled);
+	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing) : 0;
+
+	if (error == 0)
+		return generated;
+	destroy(generated);
+	errno = -error;
+	return NULL;
+}
+
+const struct xdpb_engine xdpb_engine_llvm = {"llvm", generate, destroy};

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files('api.c', 'compiler.c', 'llvm.c', 'text.c', 'text_call.c', 'upgrade.c')
+lib_deps += llvm
+
+# What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
+bitcode_flags = [
+    '-c', '-emit-llvm', '-std=gnu11', '-O2', '-Xclang', '-disable-llvm-passes', '-fPIC', '-maes',
+    '-fno-strict-aliasing', '-fno-asynchronous-unwind-tables', '-Wall', '-Wextra',
+    '-D_GNU_SOURCE', '-DXDPB_BITCODE',
+    '-I' + meson.project_source_root() / 'lib',
+    '-I' + meson.project_source_root() / 'lib/include',
+]
+bitcode_flags += run_command(find_program('pkg-config'), '--cflags', 'libdpdk', check: true).stdout().split()
+bitcode_parts = []
+foreach source : ['frame.c', '../../helper/checksum.c', '../../helper/flow.c', '../../helper/maps.c',
+                  '../../helper/packet.c', '../../helper/redirect.c', '../../helper/system.c']
+    bitcode_parts += custom_target(
+        input: source,
+        output: '@BASENAME@.bc',
+        depfile: '@BASENAME@.bc.d',
+        command: [llvm_clang, bitcode_flags, '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+endforeach
+bitcode = custom_target(
+    input: bitcode_parts,
+    output: 'bitcode.bc',
+    command: [llvm_link, '@INPUT@', '-o', '@OUTPUT@'],
+)
+lib_sources += custom_target(
+    input: bitcode,
+    output: 'bitcode.h',
+    command: [embed, '@INPUT@', '@OUTPUT@'],
+)

@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Variables, and stack slots without an address, are allocas that LLVM turns into registers. */
+#include "engine/llvm/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+
+static const char declarations[] = "declare i16 @llvm.bswap.i16(i16)\n"
+				   "declare i32 @llvm.bswap.i32(i32)\n"
+				   "declare i64 @llvm.bswap.i64(i64)\n"
+				   "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
+				   "declare i64 @xdpb_frame_fault(ptr, i32, ptr) cold\n"
+				   "declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
+				   "declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
+				   "declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
+				   "declare i32 @xdpb_frame_is_far(ptr, i32, ptr)\n"
+				   "declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32)\n"
+				   "declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"
+				   /* Type-based alias analysis, with a type for each xdpb_ir_space.
+                                      !1N is the tag of space N. */
+				   "!9 = !{!\"xdpburst\"}\n"
+				   "!0 = !{!\"any\", !9, i64 0}\n"
+				   "!1 = !{!\"run\", !9, i64 0}\n"
+				   "!2 = !{!\"stack\", !0, i64 0}\n"
+				   "!3 = !{!\"packet\", !0, i64 0}\n"
+				   "!4 = !{!\"map\", !0, i64 0}\n"
+				   "!10 = !{!0, !0, i64 0}\n"
+				   "!11 = !{!1, !1, i64 0}\n"
+				   "!12 = !{!2, !2, i64 0}\n"
+				   "!13 = !{!3, !3, i64 0}\n"
+				   "!14 = !{!4, !4, i64 0}\n";
+
+_Static_assert(XDPB_IR_SPACE_RUN == 1 && XDPB_IR_SPACE_STACK == 2 && XDPB_IR_SPACE_MAP == 4 &&
+                       XDPB_IR_SPACES == 5,
+               "see above");
+
+struct xdpb_term
+xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *format, ...)
+{
+	struct xdpb_term result;
+	va_list args;
+
+	snprintf(result.text, sizeof(result.text), "%%t%u", writer->names++);
+	fprintf(writer->body, "  %s = ", result.text);
+	va_start(args, format);
+	vfprintf(writer->body, format, args);
+	va_end(args);
+	fputc('\n', writer->body);
+	return result;
+}
+
+void
+xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void *bytes,
+                   size_t size)
+{
+	fprintf(writer->globals, "%s = constant [%zu x i8] c\"", name, size);
+	for (size_t i = 0; i < size; i++)
+		fprintf(writer->globals, "\\%02X", ((const uint8_t *)bytes)[i]);
+	fputs("\", align 16\n", writer->globals);
+}
+
+static bool
+is_exposed(const struct xdpb_ir *ir, uint64_t slot)
+{
+	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
+}
+
+struct xdpb_term
+xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset)
+{
+	if (offset >= writer->ir->stack_size || is_exposed(writer->ir, offset / 8))
+		return xdpb_llvm_pointer(writer, xdpb_ir_in_stack(offset));
+	return xdpb_llvm_write(writer, "getelementptr i8, ptr %%s%" PRIu64 ", i64 %" PRIu64,
+	                       offset / 8, offset % 8);
+}
+
+static struct xdpb_term
+address_in(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
+{
+	return xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %" PRId64,
+	                       operand.kind == XDPB_IR_IN_STACK ? "%stack" : "%run",
+	                       (int64_t)operand.value);
+}
+
+struct xdpb_term
+xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
+{
+	struct xdpb_term term;
+
+	if (operand.kind == XDPB_IR_VARIABLE)
+		return xdpb_llvm_write(writer, "load i64, ptr %%v%" PRIu64, operand.value);
+	if (operand.kind != XDPB_IR_CONSTANT)
+		return xdpb_llvm_write(writer, "ptrtoint ptr %s to i64",
+		                       address_in(writer, operand).text);
+	snprintf(term.text, sizeof(term.text), "%" PRId64, (int64_t)operand.value);
+	return term;
+}
+
+struct xdpb_term
+xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
+{
+	if (operand.kind == XDPB_IR_IN_STACK || operand.kind == XDPB_IR_IN_RUN)
+		return address_in(writer, operand);
+	return xdpb_llvm_write(writer, "inttoptr i64 %s to ptr",
+	                       xdpb_llvm_number(writer, operand).text);
+}
+
+static struct xdpb_term
+narrowed(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand, unsigned int width)
+{
+	struct xdpb_term whole = xdpb_llvm_number(writer, operand);
+
+	return width == 64 ? whole
+	                   : xdpb_llvm_write(writer, "trunc i64 %s to i%u", whole.text, width);
+}
+
+void
+xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
+                 struct xdpb_term value)
+{
+	if (op->result != XDPB_IR_NO_VARIABLE)
+		fprintf(writer->body, "  store i64 %s, ptr %%v%u\n", value.text, op->result);
+}
+
+static void
+write_widened(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, struct xdpb_term value)
+{
+	xdpb_llvm_result(writer, op,
+	                 op->width == 64 ? value
+	                                 : xdpb_llvm_write(writer, "zext i%u %s to i64", op->width,
+	                                                   value.text));
+}
+
+static void
+write_arithmetic(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	static const char *const names[] = {
+		[XDPB_IR_ADD] = "add",  [XDPB_IR_SUB] = "sub",   [XDPB_IR_MUL] = "mul",
+		[XDPB_IR_DIV] = "udiv", [XDPB_IR_MOD] = "urem",  [XDPB_IR_OR] = "or",
+		[XDPB_IR_AND] = "and",  [XDPB_IR_XOR] = "xor",   [XDPB_IR_LSH] = "shl",
+		[XDPB_IR_RSH] = "lshr", [XDPB_IR_ARSH] = "ashr",
+	};
+	struct xdpb_term value = narrowed(writer, op->a, op->width);
+
+	if (op->code == XDPB_IR_SWAP_BYTES)
+		value = xdpb_llvm_write(writer, "call i%u @llvm.bswap.i%u(i%u %s)", op->width,
+		                        op->width, op->width, value.text);
+	else if (op->code != XDPB_IR_MOVE)
+		value = xdpb_llvm_write(writer, "%s i%u %s, %s", names[op->code], op->width,
+		                        value.text, narrowed(writer, op->b, op->width).text);
+	write_widened(writer, op, value);
+}
+
+static void
+write_atomic_add(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
+                 struct xdpb_ir_operand address, struct xdpb_ir_operand number)
+{
+	struct xdpb_term pointer = xdpb_llvm_pointer(writer, address);
+
+	write_widened(writer, op,
+	              xdpb_llvm_write(writer, "atomicrmw add ptr %s, i%u %s seq_cst", pointer.text,
+	                              op->width, narrowed(writer, number, op->width).text));
+}
+
+static void
+write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	bool in_stack = op->a.kind == XDPB_IR_IN_STACK;
+	bool shared =
+		!in_stack && (op->space == XDPB_IR_SPACE_MAP || op->space == XDPB_IR_SPACE_ANY);
+
+	if (op->a.kind == XDPB_IR_IN_RUN && op->a.value == offsetof(struct xdpb_run, cpu)) {
+		write_widened(writer, op, (struct xdpb_term){"%cpu"});
+		return;
+	}
+
+	struct xdpb_term base =
+		in_stack ? xdpb_llvm_slot(writer, op->a.value) : xdpb_llvm_pointer(writer, op->a);
+	struct xdpb_term pointer =
+		xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %d", base.text, op->offset);
+	if (op->code == XDPB_IR_LOAD)
+		write_widened(writer, op,
+		              xdpb_llvm_write(writer, "load %si%u, ptr %s, align 1, !tbaa !1%u",
+		                              shared ? "volatile " : "", op->width, pointer.text,
+		                              op->space));
+	else
+		fprintf(writer->body, "  store %si%u %s, ptr %s, align 1, !tbaa !1%u\n",
+		        shared ? "volatile " : "", op->width,
+		        narrowed(writer, op->b, op->width).text, pointer.text, op->space);
+}
+
+static void
+write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
+		write_access(writer, op);
+	else if (op->code == XDPB_IR_ATOMIC_ADD)
+		write_atomic_add(writer, op, op->a, op->b);
+	else if (op->call == NULL)
+		write_arithmetic(writer, op);
+	else if (op->call->role == XDPB_IR_CALL_FETCH_ADD)
+		write_atomic_add(writer, op, op->call->args[0], op->call->args[1]);
+	else
+		xdpb_llvm_call(writer, op);
+}
+
+static void
+write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
+{
+	static const char *const conditions[16] = {
+		[BPF_JEQ >> 4] = "eq",   [BPF_JNE >> 4] = "ne",   [BPF_JGT >> 4] = "ugt",
+		[BPF_JGE >> 4] = "uge",  [BPF_JLT >> 4] = "ult",  [BPF_JLE >> 4] = "ule",
+		[BPF_JSGT >> 4] = "sgt", [BPF_JSGE >> 4] = "sge", [BPF_JSLT >> 4] = "slt",
+		[BPF_JSLE >> 4] = "sle",
+	};
+	struct xdpb_term term = xdpb_llvm_number(writer, block->a);
+
+	switch (block->ending) {
+	case XDPB_IR_JUMP:
+		fprintf(writer->body, "  br label %%b%u\n", block->next[0]->id);
+		return;
+	case XDPB_IR_BRANCH:
+		term = xdpb_llvm_write(writer, "icmp %s i64 %s, %s",
+		                       conditions[block->condition >> 4], term.text,
+		                       xdpb_llvm_number(writer, block->b).text);
+		fprintf(writer->body, "  br i1 %s, label %%b%u, label %%b%u\n", term.text,
+		        block->next[1]->id, block->next[0]->id);
+		return;
+	case XDPB_IR_TAIL_CALL:
+		term = xdpb_llvm_write(writer, "call i64 @xdpb_frame_tail_call(ptr %%run, ptr %s)",
+		                       xdpb_llvm_pointer(writer, block->a).text);
+		break;
+	case XDPB_IR_FAULT:
+		term = xdpb_llvm_write(writer,
+		                       "call i64 @xdpb_frame_fault(ptr %%run, i32 %%index, ptr %s)",
+		                       xdpb_llvm_pointer(writer, block->a).text);
+		break;
+	default:
+		break;
+	}
+	fprintf(writer->body, "  ret i64 %s\n", term.text);
+}
+
+static void
+write_storage(struct xdpb_llvm_writer *writer)
+{
+	const struct xdpb_ir *ir = writer->ir;
+	uint32_t slots = ir->stack_size / 8;
+
+	fprintf(writer->body, "  %%stack = alloca [%u x i64], align 16\n", slots);
+	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
+		fprintf(writer->body, "  %%argument%u = alloca [%d x i8], align 8\n", i,
+		        XDPB_IR_MAX_READ_SIZE);
+	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
+		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);
+	for (uint32_t slot = 0; slot < slots; slot++)
+		if (!is_exposed(ir, slot))
+			fprintf(writer->body, "  %%s%u = alloca i64\n", slot);
+	for (uint32_t i = 0; i < ir->blocks.count; i++)
+		for (uint32_t op = 0; op < ir->blocks.items[i]->op_count; op++)
+			xdpb_llvm_call_storage(writer,
+			                       &ir->ops.items[ir->blocks.items[i]->first_op + op]);
+
+	if (ir->exposes_all)
+		fprintf(writer->body,
+		        "  call void @llvm.memset.p0.i64(ptr %%stack, i8 0, i64 %u, i1 false)\n",
+		        ir->stack_size);
+	for (uint32_t slot = 0; slot < slots && !ir->exposes_all; slot++)
+		fprintf(writer->body, "  store i64 0, ptr %s\n",
+		        xdpb_llvm_slot(writer, 8 * (uint64_t)slot).text);
+}
+
+static void
+write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const char *signature)
+{
+	writer->ir = ir;
+	fprintf(writer->body, "define i64 %s alwaysinline nounwind {\n", signature);
+	if (ir->blocks.count != 0) {
+		write_storage(writer);
+		fputs("  br label %b0\n", writer->body);
+	}
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
+
+		fprintf(writer->body, "b%u:\n", i);
+		for (uint32_t op = 0; op < block->op_count; op++)
+			write_operation(writer, &ir->ops.items[block->first_op + op]);
+		write_ending(writer, block);
+	}
+	fputs("stop:\n  ret i64 0\n}\n", writer->body);
+}
+
+char *
+xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
+                       const struct xdpb_settings *settings)
+{
+	char *text = NULL;
+	char *globals = NULL;
+	size_t size;
+	size_t globals_size;
+	struct xdpb_llvm_writer writer = {
+		.body = open_memstream(&text, &size),
+		.globals = open_memstream(&globals, &globals_size),
+		.inlines_hashes = __builtin_cpu_supports("aes"),
+	};
+	bool written = writer.body != NULL && writer.globals != NULL;
+
+	if (written) {
+		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
+		write_function(&writer, ir, "@xdpb_program_run(ptr %run, i32 %index, i32 %cpu)");
+		writer.is_slice = true;
+		write_function(&writer, slice,
+		               "@xdpb_program_slice(ptr %run, ptr %ahead, i32 %cpu)");
+		for (const struct xdpb_inlined_helper *row = xdpb_inlined_helpers;
+		     row->helper != NULL; row++)
+			fprintf(writer.globals, "declare i64 @%s(ptr, i64, i64, i64, i64)\n",
+			        row->function);
+		written = fflush(writer.globals) == 0 && !ferror(writer.globals) &&
+		          fprintf(writer.body, "%s%s", globals, declarations) > 0 &&
+		          !ferror(writer.body);
+	}
+	written &= writer.globals != NULL && fclose(writer.globals) == 0;
+	written &= writer.body != NULL && fclose(writer.body) == 0;
+	free(globals);
+	if (written)
+		return text;
+	free(text);
+	xdpb_fail_memory();
+	return NULL;
+}

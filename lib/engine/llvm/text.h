@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A program as LLVM's textual IR. It leaves LLVM nothing undefined to exploit: no operation has a
+ * wrapping or alignment promise, the stack starts as zeros, and what other threads can write is
+ * read exactly once.
+ */
+#ifndef XDPB_ENGINE_LLVM_TEXT_H
+#define XDPB_ENGINE_LLVM_TEXT_H
+
+#include <stdio.h>
+
+#include "engine/ir/ir.h"
+#include "engine/llvm/frame.h"
+
+/* A number, or a name, as it stands in the text. */
+struct xdpb_term {
+	char text[48];
+};
+
+/* One function. */
+struct xdpb_llvm_writer {
+	FILE *body;
+	FILE *globals;
+	const struct xdpb_ir *ir;
+	uint32_t names; /* given out in the whole module */
+	uint32_t far_lookups;
+	bool is_slice;
+	bool inlines_hashes;
+};
+
+/* `slice` has no blocks if there is no look-ahead. free() the result. */
+char *xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
+                             const struct xdpb_settings *settings);
+
+/* Writes one instruction, and gives its result. */
+struct xdpb_term xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* An operand as an i64, and as a ptr. */
+struct xdpb_term xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
+struct xdpb_term xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
+
+/* A ptr to the stack, valid to the end of the slot. */
+struct xdpb_term xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset);
+
+void xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
+                      struct xdpb_term value);
+
+/* Defines a constant with these bytes. */
+void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void *bytes,
+                        size_t size);
+
+/* An XDPB_IR_CALL or an XDPB_IR_FAR_ELEMENT; and what it needs at the function's start. */
+void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
+void xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
+
+/* The helpers that the bitcode has, by their functions' names there. The last row is all NULL. */
+extern const struct xdpb_inlined_helper {
+	const char *helper;
+	const char *function;
+} xdpb_inlined_helpers[];
+
+#endif

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls: into the bitcode where it has the function, and else by address. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/engine.h"
+#include "engine/llvm/text.h"
+
+const struct xdpb_inlined_helper xdpb_inlined_helpers[] = {
+	{"bpf_csum_diff", "csum_diff"},
+	{"bpf_get_prandom_u32", "random_u32"},
+	{"bpf_ktime_get_ns", "monotonic_time"},
+	{"bpf_map_update_elem", "update"},
+	{"bpf_redirect", "redirect"},
+	{"bpf_redirect_map", "redirect_map"},
+	{"bpf_tail_call", "tail_call"},
+	{"bpf_xdp_adjust_head", "adjust_head"},
+	{"bpf_xdp_get_buff_len", "get_buff_len"},
+	{"bpf_xdp_load_bytes", "load_bytes"},
+	{"bpf_xdp_store_bytes", "store_bytes"},
+	{NULL, NULL},
+};
+
+static uint32_t
+index_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	return (uint32_t)(op - writer->ir->ops.items);
+}
+
+static bool
+is_inlined_lookup(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	return op->code == XDPB_IR_CALL && op->call->shape != NULL && writer->inlines_hashes;
+}
+
+/* Such a key has a place of its own, which no other call makes LLVM keep in memory. */
+void
+xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	if (is_inlined_lookup(writer, op))
+		fprintf(writer->body, "  %%key%u = alloca [%u x i8], align 8\n",
+		        index_of(writer, op), op->call->read_size[op->call->key_arg]);
+}
+
+/* Maps read keys in fours, and such a load is quick only if one store has written all of it. */
+static void
+gather(struct xdpb_llvm_writer *writer, struct xdpb_term to, uint64_t from, uint32_t size)
+{
+	for (uint32_t done = 0; done < size;) {
+		unsigned int bits = (from + done) % 4 == 0 && size - done >= 4 ? 32 : 8;
+		struct xdpb_term part =
+			xdpb_llvm_write(writer, "load i%u, ptr %s, align 1, !tbaa !12", bits,
+		                        xdpb_llvm_slot(writer, from + done).text);
+
+		fprintf(writer->body, "  store i%u %s, ptr %s, align 1\n", bits, part.text,
+		        xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %u", to.text, done)
+		                .text);
+		done += bits / 8;
+	}
+}
+
+static struct xdpb_term
+pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, unsigned int index)
+{
+	const struct xdpb_ir_call *call = op->call;
+	struct xdpb_term copy;
+
+	if (call->read_size[index] == 0)
+		return xdpb_llvm_pointer(writer, call->args[index]);
+	if (is_inlined_lookup(writer, op))
+		snprintf(copy.text, sizeof(copy.text), "%%key%u", index_of(writer, op));
+	else
+		snprintf(copy.text, sizeof(copy.text), "%%argument%u", index);
+	gather(writer, copy, call->args[index].value, call->read_size[index]);
+	return copy;
+}
+
+static struct xdpb_term
+as_number(struct xdpb_llvm_writer *writer, struct xdpb_term pointer)
+{
+	return xdpb_llvm_write(writer, "ptrtoint ptr %s to i64", pointer.text);
+}
+
+static struct xdpb_term
+callee_of(const struct xdpb_ir_call *call)
+{
+	struct xdpb_term callee;
+
+	snprintf(callee.text, sizeof(callee.text), "inttoptr (i64 %" PRIuPTR " to ptr)",
+	         call->function);
+	for (const struct xdpb_inlined_helper *row = xdpb_inlined_helpers; row->helper != NULL;
+	     row++)
+		if (call->helper != NULL && strcmp(row->helper, call->helper->name) == 0)
+			snprintf(callee.text, sizeof(callee.text), "@%s", row->function);
+	return callee;
+}
+
+static struct xdpb_term
+write_plain_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	struct xdpb_term args[XDPB_MAX_ARGS] = {
+		pointer_argument(writer, op, 0), {"0"}, {"0"}, {"0"}, {"0"}};
+
+	for (unsigned int i = 1; i < op->call->arg_count; i++)
+		args[i] = op->call->read_size[i] != 0
+		                  ? as_number(writer, pointer_argument(writer, op, i))
+		                  : xdpb_llvm_number(writer, op->call->args[i]);
+	return xdpb_llvm_write(writer,
+	                       "call i64 %s(ptr %s, i64 %s, i64 %s, i64 %s, i64 %s) nounwind",
+	                       callee_of(op->call).text, args[0].text, args[1].text, args[2].text,
+	                       args[3].text, args[4].text);
+}
+
+/* Ends the slice if a function of the bitcode has said so, and else goes on at label N. */
+static void
+stop_if(struct xdpb_llvm_writer *writer, struct xdpb_term said, uint32_t label)
+{
+	fprintf(writer->body, "  br i1 %s, label %%stop, label %%on%u\n",
+	        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", said.text).text, label);
+}
+
+/* `arguments` are those of xdpb_frame_peek(). */
+static void
+write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
+                   struct xdpb_term map, const char *arguments)
+{
+	uint32_t label = writer->names++;
+
+	if (op->call->is_far) {
+		struct xdpb_term far = xdpb_llvm_write(
+			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s)",
+			writer->far_lookups++, map.text);
+
+		op->call->report->prefetched_by_llvm = true;
+		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",
+		        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", far.text).text, label, label,
+		        label);
+		xdpb_llvm_result(writer, op, (struct xdpb_term){"0"});
+		stop_if(writer,
+		        xdpb_llvm_write(writer, "call i32 @xdpb_frame_fetch(ptr %%ahead, %s)",
+		                        arguments),
+		        label);
+		fprintf(writer->body, "near%u:\n", label);
+	}
+	if (op->result != XDPB_IR_NO_VARIABLE)
+		xdpb_llvm_result(
+			writer, op,
+			as_number(writer, xdpb_llvm_write(writer, "call ptr @xdpb_frame_peek(%s)",
+		                                          arguments)));
+	fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
+}
+
+static void
+write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_ir_call *call = op->call;
+	bool inlined = is_inlined_lookup(writer, op);
+	struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
+	struct xdpb_term table = {"null"};
+	char arguments[256];
+
+	if (inlined && call->map != NULL) {
+		snprintf(table.text, sizeof(table.text), "@table%u", writer->names++);
+		xdpb_llvm_constant(writer, table.text, xdpb_hash_table_of(call->map),
+		                   sizeof(struct xdpb_hash_table));
+	}
+	snprintf(arguments, sizeof(arguments), "ptr %s, ptr %s, ptr %s, i32 %u, i32 %%cpu",
+	         map.text, table.text, pointer_argument(writer, op, call->key_arg).text,
+	         inlined ? call->shape->key_size : 0);
+	if (writer->is_slice) {
+		write_slice_lookup(writer, op, map, arguments);
+		return;
+	}
+	call->report->inlined_by_llvm = true;
+	xdpb_llvm_result(
+		writer, op,
+		as_number(writer,
+	                  xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup(%s)", arguments)));
+}
+
+static void
+write_far_element(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	uint32_t label = writer->names++;
+
+	op->call->report->prefetched_by_llvm = true;
+	stop_if(writer,
+	        xdpb_llvm_write(writer, "call i32 @xdpb_frame_fetch_element(ptr %%ahead, ptr %s)",
+	                        xdpb_llvm_pointer(writer, op->a).text),
+	        label);
+	fprintf(writer->body, "on%u:\n", label);
+}
+
+void
+xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_FAR_ELEMENT) {
+		if (writer->is_slice)
+			write_far_element(writer, op);
+	} else if (op->call->role == XDPB_IR_CALL_LOOKUP &&
+	           (writer->is_slice || is_inlined_lookup(writer, op))) {
+		write_lookup(writer, op);
+	} else {
+		xdpb_llvm_result(writer, op, write_plain_call(writer, op));
+	}
+}
