@@ -2,6 +2,8 @@
 /* The verbs that make one request and print its answer. */
 #include "verbs.h"
 
+#include <string.h>
+
 #include "outputs.h"
 #include "report.h"
 
@@ -24,24 +26,48 @@ print_result(struct session *session, struct request *request)
 	return status;
 }
 
+/* Jansson would take seconds over a large dump, so this takes the escapes that ours has. */
+static bool
+write_plain_text(FILE *out, const char *result)
+{
+	static const char start[] = "{\"text\":\"";
+	const char *at = result + strlen(start);
+
+	if (strncmp(result, start, strlen(start)) != 0)
+		return false;
+	for (const char *escape = at; (escape = strchr(escape, '\\')) != NULL; escape += 2) {
+		if (escape[1] != '"' && escape[1] != '\\' && escape[1] != 'n')
+			return false;
+	}
+	for (; *at != '"' && *at != '\0'; at++) {
+		bool escaped = *at == '\\';
+
+		at += escaped;
+		putc_unlocked(escaped && *at == 'n' ? '\n' : *at, out);
+	}
+	return true;
+}
+
 /* Writes the text of an answer to a file that appears whole or not at all; "-" is no file. */
 static enum status
 write_text(struct session *session, struct request *request, const char *path)
 {
 	struct outputs outputs = {0};
-	json_t *result = NULL;
-	enum status status = connection_call(&session->connection, request, &result);
-	const json_t *text = json_object_get(result, "text");
-	FILE *out = status == STATUS_OK ? outputs_open(&outputs, path) : NULL;
+	const char *result = NULL;
+	enum status status = connection_call_raw(&session->connection, request, &result);
 
-	if (out != NULL) {
-		fputs(json_string_value(text) ?: "", out);
-		status = outputs_commit(&outputs);
-	} else if (status == STATUS_OK) {
-		status = STATUS_USAGE;
+	if (status != STATUS_OK)
+		return status;
+
+	FILE *out = outputs_open(&outputs, path);
+	if (out != NULL && !write_plain_text(out, result)) {
+		json_t *parsed = json_loads(result, 0, NULL);
+
+		fputs(json_string_value(json_object_get(parsed, "text")) ?: "", out);
+		json_decref(parsed);
 	}
+	status = out != NULL ? outputs_commit(&outputs) : STATUS_USAGE;
 	outputs_close(&outputs);
-	json_decref(result);
 	return status;
 }
 

@@ -157,29 +157,50 @@ xdpb_request_reply(struct xdpb_request *request, json_t *result)
 	return written ? 0 : xdpb_fail_memory();
 }
 
+/* Jansson would take seconds over a large dump. Ours is UTF-8 with no control but newlines. */
+static ssize_t
+write_within_string(void *cookie, const char *text, size_t size)
+{
+	struct xdpb_buffer *output = cookie;
+	char *start = xdpb_buffer_reserve(output, 2 * size);
+	char *end = start;
+
+	if (start == NULL) {
+		errno = ENOMEM;
+		return 0;
+	}
+	for (size_t i = 0; i < size; i++) {
+		if (text[i] == '"' || text[i] == '\\' || text[i] == '\n')
+			*end++ = '\\';
+		*end++ = text[i] == '\n' ? 'n' : text[i];
+	}
+	output->length += (size_t)(end - start);
+	return (ssize_t)size;
+}
+
 int
 xdpb_request_reply_text(struct xdpb_request *request)
 {
-	request->text_out = open_memstream(&request->text, &request->text_length);
-	if (request->text_out == NULL)
+	struct xdpb_client *client = request->client;
+	FILE *text = fopencookie(&client->output, "w",
+	                         (cookie_io_functions_t){.write = write_within_string});
+
+	if (text == NULL)
 		return xdpb_fail_memory();
-	request->out = request->text_out;
+	fputs("{\"text\":\"", client->out);
+	fflush(client->out);
+	request->out = text;
 	return 0;
 }
 
 static int
-finish_text(struct xdpb_request *request, int err)
+finish_text(const struct xdpb_request *request, int err)
 {
-	bool whole = !ferror(request->text_out);
+	bool whole = !ferror(request->out);
 
-	request->out = request->client->out;
-	if ((fclose(request->text_out) != 0 || !whole) && err == 0)
-		err = xdpb_fail_memory();
-	if (err == 0)
-		err = xdpb_request_reply(
-			request, json_pack("{s:s%}", "text", request->text, request->text_length));
-	free(request->text);
-	return err;
+	whole &= fclose(request->out) == 0;
+	fputs("\"}", request->client->out);
+	return err == 0 && !whole ? xdpb_fail_memory() : err;
 }
 
 static size_t
@@ -200,7 +221,7 @@ answer(struct xdpb_request *request, struct xdpb_json root)
 
 	size_t body = written(client);
 	int err = dispatch(request, root);
-	if (request->text_out != NULL)
+	if (request->out != client->out)
 		err = finish_text(request, err);
 	if (err == 0)
 		fputs(written(client) == body ? "{}}\n" : "}\n", client->out);

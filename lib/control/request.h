@@ -53,10 +53,6 @@ struct xdpb_request {
 	struct xdpb_attachment map_file;
 	struct xdpb_arena arena; /* freed after the answer */
 	enum xdpb_failure failure;
-	/* The answer, while it is being written as text. */
-	FILE *text_out;
-	char *text;
-	size_t text_length;
 };
 
 /*

@@ -73,9 +73,8 @@ def bulk(directory):
     with start("--state", state) as forwarder:
         load(forwarder, typed, "typed")
         dump = ("map", "dump", "allowed", "--json")
-        print(
-            f"dump them: {timed(lambda: dumped.write_bytes(forwarder.ctl(*dump).stdout_bytes)):.2f} s"
-        )
+        seconds = timed(lambda: dumped.write_bytes(forwarder.ctl(*dump).stdout_bytes))
+        print(f"dump them: {seconds:.2f} s")
         print(f"save them: {timed(lambda: forwarder.ctl('state', 'save')):.2f} s")
     with start() as forwarder:
         load(forwarder, dumped, "as dumped")
