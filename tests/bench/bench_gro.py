@@ -25,6 +25,8 @@ DATAGRAM = 18  # Makes a frame of 64 bytes on the wire.
 CLIENT = ("192.0.2.1", "2001:db8::1")
 SERVER = ("192.0.2.2", "2001:db8::2")
 PORT = 9000
+# With "auto", compiling in the background would slow the first turns.
+INTO_LINUX = ("--pass", "linux", "--engine", "rte")
 CPUS = sorted(os.sched_getaffinity(0))
 
 
@@ -71,7 +73,7 @@ class UdpFlood:
         # The source, the cpumap's worker and the reader each need a CPU, or the scheduler is
         # what gets measured. With fewer, the source's worker also serves the cpumap.
         lcores = 2 if len(CPUS) >= 3 else 1
-        options = (bpf_prog("spreader"), "--pass", "linux", "--gro", gro, "--burst", 64)
+        options = (bpf_prog("spreader"), *INTO_LINUX, "--gro", gro, "--burst", 64)
         with forwarder_cpus():
             devices = eal(source, lcores=lcores)
             forwarder = Forwarder(*devices, *options, maps=spread_over(0), namespace=server)
@@ -97,7 +99,7 @@ class TcpClient:
         self.server.connect("p0", self.client)
         self.server.ip("link set p0 arp off")
         self.client.add_addresses("eth0", *CLIENT)
-        options = ("--iface", "p0", bpf_prog("spreader"), "--pass", "linux", "--gro", gro)
+        options = ("--iface", "p0", bpf_prog("spreader"), *INTO_LINUX, "--gro", gro)
         cpu = 1 if len(CPUS) >= 4 else 0
         with forwarder_cpus():
             forwarder = Forwarder(*options, maps=spread_over(cpu), namespace=self.server)

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""fwd against stock dpdk-testpmd on the null driver, both measured through DPDK's telemetry."""
+"""fwd against stock dpdk-testpmd on the null driver, both measured through DPDK's telemetry.
+
+Usage: bench_testpmd.py [ENGINE]
+"""
 
 import contextlib
 import json
@@ -7,6 +10,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -57,7 +61,7 @@ class Contender:
         return (self.received() - before) / (time.perf_counter() - start)
 
 
-def main():
+def main(engine="rte"):
     if shutil.which("dpdk-testpmd") is None:
         skip("dpdk-testpmd is not installed")
     if len(os.sched_getaffinity(0)) < 2:
@@ -70,16 +74,16 @@ def main():
             contenders["testpmd", mode] = Contender(cleanup, ["dpdk-testpmd"], options)
         for name in ("drop", "macswap"):
             for burst in (32, 1):
-                options = [bpf_prog(name), "--burst", str(burst)]
+                options = [bpf_prog(name), "--burst", str(burst), "--engine", engine]
                 contenders[name, burst] = Contender(cleanup, [BINARY, "fwd"], options)
         rates = take_turns(contenders, ROUNDS)
 
     for name, mode in (("drop", "rxonly"), ("macswap", "macswap")):
-        title = f"{name}.o against testpmd's {mode}"
+        title = f"{name}.o on {engine} against testpmd's {mode}"
         print_ratio(title, rates[name, 32], rates["testpmd", mode], "Mpps", target=1)
     for name in ("drop", "macswap"):
         print_ratio(f"{name}.o, burst 32 against 1", rates[name, 32], rates[name, 1], "Mpps")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
