@@ -30,7 +30,7 @@ create(struct xdpb_run *run, uint64_t place, struct xdpb_dynptr dynptr, int err)
 }
 
 /* NULL for a null dynptr. Also for bytes that are no live dynptr, which abort the packet. */
-static struct xdpb_dynptr *
+static inline struct xdpb_dynptr *
 find(struct xdpb_run *run, uint64_t place)
 {
 	int slot = xdpb_handle_slot(run, &run->holdings->dynptr_handles, as_pointer(place));
@@ -55,7 +55,7 @@ fits(const struct xdpb_dynptr *dynptr, uint64_t offset, uint64_t length)
 	return length <= size && offset <= size - length;
 }
 
-static int
+static inline int
 check_range(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64_t offset,
             uint64_t length)
 {
@@ -71,7 +71,7 @@ check_range(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64
 }
 
 /* The start of a checked range. Cuts `*length` down to the bytes that are contiguous. */
-static uint8_t *
+static inline uint8_t *
 span(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64_t offset,
      uint32_t *length)
 {
@@ -244,6 +244,17 @@ HELPER(data, place, offset, length)
 	return from_pointer(dynptr->base + dynptr->offset + offset);
 }
 
+static __rte_noinline uint64_t
+copy_slice(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint64_t offset,
+           uint64_t buffer, uint64_t length)
+{
+	struct xdpb_dynptr copy = view_of(buffer, length);
+
+	if (buffer != 0)
+		copy_range(run, &copy, 0, dynptr, offset, length);
+	return buffer;
+}
+
 HELPER(slice, place, offset, buffer, length)
 {
 	const struct xdpb_dynptr *dynptr = find(run, place);
@@ -254,14 +265,8 @@ HELPER(slice, place, offset, buffer, length)
 
 	uint8_t *start = span(run, dynptr, offset, &contiguous);
 
-	if (contiguous == length)
-		return from_pointer(start);
-	if (buffer != 0) {
-		struct xdpb_dynptr copy = view_of(buffer, length);
-
-		copy_range(run, &copy, 0, dynptr, offset, length);
-	}
-	return buffer;
+	return contiguous == length ? from_pointer(start)
+	                            : copy_slice(run, dynptr, offset, buffer, length);
 }
 
 HELPER(adjust, place, start, end)

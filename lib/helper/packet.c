@@ -20,25 +20,6 @@ enum {
 	META_ALIGNMENT = 4,
 };
 
-int
-xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t length)
-{
-	if (offset > UINT16_MAX || length > UINT16_MAX)
-		return -EFAULT;
-	return offset + length > packet->pkt_len ? -EINVAL : 0;
-}
-
-uint8_t *
-xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *length)
-{
-	while (offset >= packet->data_len && packet->next != NULL) {
-		offset -= packet->data_len;
-		packet = packet->next;
-	}
-	*length = RTE_MIN(*length, packet->data_len - offset);
-	return rte_pktmbuf_mtod_offset(packet, uint8_t *, offset);
-}
-
 void
 xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint32_t length)
 {
@@ -93,25 +74,46 @@ claim_headroom(struct xdpb_run *run, int64_t bytes)
 	return likely(missing <= 0) || move_up(run, (uint16_t)missing);
 }
 
-HELPER(adjust_head, delta_arg)
+static inline void
+move_head(struct xdpb_run *run, int64_t delta)
 {
-	int64_t delta = (int32_t)delta_arg;
 	struct rte_mbuf *mbuf = run->mbuf;
-	struct xdpb_head *head = &run->heads[run->index];
-	uint32_t meta_length = head->meta_length;
 
-	if (mbuf->data_len - delta < RTE_ETHER_HDR_LEN || !claim_headroom(run, meta_length - delta))
+	run->heads[run->index].growth -= (int32_t)delta;
+	run->data += delta;
+	mbuf->data_off += delta;
+	mbuf->data_len -= delta;
+	mbuf->pkt_len -= delta;
+}
+
+static __rte_noinline uint64_t
+move_head_and_metadata(struct xdpb_run *run, int64_t delta)
+{
+	uint32_t meta_length = run->heads[run->index].meta_length;
+
+	if (!claim_headroom(run, meta_length - delta))
 		return from_signed(-EINVAL);
 
 	uint8_t *meta = run->data - meta_length;
 
-	run->data += delta;
-	head->growth -= (int32_t)delta;
-	mbuf->data_off += delta;
-	mbuf->data_len -= delta;
-	mbuf->pkt_len -= delta;
-	if (unlikely(meta_length != 0))
-		memmove(meta + delta, meta, meta_length);
+	memmove(meta + delta, meta, meta_length);
+	move_head(run, delta);
+	return 0;
+}
+
+/* The usual case makes no call, and so needs no stack frame. */
+HELPER(adjust_head, delta_arg)
+{
+	int64_t delta = (int32_t)delta_arg;
+	const struct rte_mbuf *mbuf = run->mbuf;
+	const struct xdpb_head *head = &run->heads[run->index];
+
+	if (unlikely(mbuf->data_len - delta < RTE_ETHER_HDR_LEN))
+		return from_signed(-EINVAL);
+	if (unlikely(head->meta_length != 0 || head->growth - delta > XDPB_HEAD_ROOM ||
+	             mbuf->data_off + delta < 0))
+		return move_head_and_metadata(run, delta);
+	move_head(run, delta);
 	return 0;
 }
 
@@ -130,22 +132,10 @@ HELPER(adjust_meta, delta)
 	return 0;
 }
 
-static int
-grow_tail(struct rte_mbuf *packet, uint32_t bytes)
+static __rte_noinline uint64_t
+cut_segments(struct xdpb_run *run, uint32_t length)
 {
-	struct rte_mbuf *last = rte_pktmbuf_lastseg(packet);
-
-	if (bytes > rte_pktmbuf_tailroom(last))
-		return -EINVAL;
-	memset(rte_pktmbuf_mtod_offset(last, void *, last->data_len), 0, bytes);
-	last->data_len += bytes;
-	packet->pkt_len += bytes;
-	return 0;
-}
-
-static void
-cut_tail(struct rte_mbuf *packet, uint32_t length)
-{
+	struct rte_mbuf *packet = run->mbuf;
 	struct rte_mbuf *last = packet;
 
 	packet->pkt_len = length;
@@ -161,23 +151,28 @@ cut_tail(struct rte_mbuf *packet, uint32_t length)
 		rte_pktmbuf_free_seg(emptied);
 	}
 	last->next = NULL;
+	run->data_end = run->data + packet->data_len;
+	return 0;
 }
 
 HELPER(adjust_tail, delta_arg)
 {
-	int32_t delta = (int32_t)delta_arg;
+	int64_t delta = (int32_t)delta_arg;
 	struct rte_mbuf *mbuf = run->mbuf;
-	int64_t length = (int64_t)mbuf->pkt_len + delta;
-	int err = 0;
+	struct rte_mbuf *last = rte_pktmbuf_lastseg(mbuf);
+	uint8_t *end = rte_pktmbuf_mtod_offset(last, uint8_t *, last->data_len);
 
-	if (length < RTE_ETHER_HDR_LEN)
+	if (unlikely(mbuf->pkt_len + delta < RTE_ETHER_HDR_LEN ||
+	             delta > rte_pktmbuf_tailroom(last)))
 		return from_signed(-EINVAL);
-	if (delta < 0)
-		cut_tail(mbuf, (uint32_t)length);
-	else
-		err = grow_tail(mbuf, (uint32_t)delta);
+	if (unlikely(last->data_len + delta <= 0))
+		return cut_segments(run, (uint32_t)(mbuf->pkt_len + delta));
+	last->data_len += delta;
+	mbuf->pkt_len += delta;
 	run->data_end = run->data + mbuf->data_len;
-	return from_signed(err);
+	if (delta > 0)
+		memset(end, 0, (size_t)delta);
+	return 0;
 }
 
 /* The opposite trade: moves the data and the metadata down, to lengthen the tailroom. */

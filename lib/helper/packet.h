@@ -3,17 +3,33 @@
 #ifndef XDPB_HELPER_PACKET_H
 #define XDPB_HELPER_PACKET_H
 
+#include <errno.h>
 #include <stdint.h>
 
-struct rte_mbuf;
+#include <rte_mbuf.h>
 
 /* 0 if programs may copy this range; else -EFAULT past 65535, or -EINVAL past the packet's end. */
-int xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t length);
+static inline int
+xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t length)
+{
+	if (offset > UINT16_MAX || length > UINT16_MAX)
+		return -EFAULT;
+	return offset + length > packet->pkt_len ? -EINVAL : 0;
+}
 
 /* The others take only ranges within the packet. */
 
 /* The byte at `offset`. Cuts `*length` down to what follows in the same segment. */
-uint8_t *xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *length);
+static inline uint8_t *
+xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *length)
+{
+	while (unlikely(offset >= packet->data_len) && packet->next != NULL) {
+		offset -= packet->data_len;
+		packet = packet->next;
+	}
+	*length = RTE_MIN(*length, packet->data_len - offset);
+	return rte_pktmbuf_mtod_offset(packet, uint8_t *, offset);
+}
 
 void xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint32_t length);
 void xdpb_packet_write(struct rte_mbuf *packet, uint32_t offset, const void *from, uint32_t length);
