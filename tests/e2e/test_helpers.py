@@ -391,3 +391,32 @@ def test_what_needs_the_kernel_is_refused_by_name_where_reachable(xdpburst, comp
     result = xdpburst("check", obj, "--set", "routes=1", status=1)
     for name in "bpf_fib_lookup", "bpf_task_from_pid":
         assert name in result.stdout + result.stderr
+
+
+@kernel
+def test_jumbo_frames_are_edited_across_a_tail_call(compare, replay, compile_bpf, engine):
+    obj = compile_bpf("""
+        SEC("xdp.frags") int trailer(struct xdp_md *ctx)
+        {
+            __u32 length = bpf_xdp_get_buff_len(ctx);
+            if (bpf_xdp_adjust_head(ctx, -17) == 0 || bpf_xdp_adjust_tail(ctx, 4))
+                return XDP_DROP;
+            return bpf_xdp_store_bytes(ctx, length, "tail", 4) ? XDP_DROP : XDP_TX;
+        }
+        struct {
+            __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+            __uint(max_entries, 1);
+            __type(key, __u32);
+            __array(values, int(struct xdp_md *));
+        } next SEC(".maps") = {.values = {trailer}};
+        SEC("xdp.frags") int header(struct xdp_md *ctx)
+        {
+            if (bpf_xdp_adjust_head(ctx, -200) == 0 && bpf_xdp_store_bytes(ctx, 0, "head", 4) == 0)
+                bpf_tail_call(ctx, &next, 0);
+            return XDP_ABORTED;
+        }""")
+    frames = [NOISE[: JUMBO - number] for number in range(70)]
+    options = ("--prog", "header", "--engine", engine, "--burst", 64)
+    assert compare(obj, frames, *options).json["verdicts"]["XDP_TX"] == len(frames)
+    expected = [b"head" + bytes(196) + frame + b"tail" for frame in frames]
+    assert replay(obj, frames, *options).out["tx"] == expected
