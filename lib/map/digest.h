@@ -68,7 +68,9 @@ xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key
 	xdpb_block state = seed->keys[0];
 
 #pragma GCC unroll 3
-	for (uint32_t i = 0; i < key->word_count; i += 2) {
+	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
+		if (i >= key->word_count)
+			continue;
 		state ^= (xdpb_block){xdpb_key_word(key, i),
 		                      i + 1 < key->word_count ? xdpb_key_word(key, i + 1) : 0};
 		state = xdpb_digest_round(state, seed->keys[1], aes);

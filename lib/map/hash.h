@@ -87,12 +87,10 @@ xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table
 	}
 #ifdef XDPB_BITCODE
 	/* Inlined into a program, the key may be only in registers until here. */
-	if (key.held) {
-		uint64_t copy[XDPB_KEY_HELD_WORDS];
+	uint64_t copy[XDPB_KEY_HELD_WORDS];
 
-		xdpb_key_store(&key, copy);
-		return xdpb_hash_lookup_slowly(map, probe, copy, cpu);
-	}
+	xdpb_key_store(&key, copy);
+	bytes = copy;
 #endif
 	return xdpb_hash_lookup_slowly(map, probe, bytes, cpu);
 }

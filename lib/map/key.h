@@ -24,6 +24,18 @@ struct xdpb_key {
 	uint64_t words[XDPB_KEY_HELD_WORDS];
 };
 
+/* The llvm engine inlines only keys that fit, and gives their size when it does. */
+XDPB_INLINE bool
+xdpb_key_is_held(const struct xdpb_key *key)
+{
+#ifdef XDPB_BITCODE
+	(void)key;
+	return true;
+#else
+	return key->held;
+#endif
+}
+
 /* `size` is 1, 2 or 4. */
 XDPB_INLINE uint64_t
 xdpb_key_piece(const uint8_t *bytes, uint32_t size)
@@ -67,13 +79,22 @@ xdpb_key_init(struct xdpb_key *key, const void *bytes, uint32_t size)
 	key->held = __builtin_constant_p(size) && size <= sizeof(key->words);
 #pragma GCC unroll 6
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
-		key->words[i] = key->held && i < key->word_count ? xdpb_key_read_word(key, i) : 0;
+		key->words[i] = xdpb_key_is_held(key) && i < key->word_count
+		                        ? xdpb_key_read_word(key, i)
+		                        : 0;
+}
+
+/* For loops over the words: a constant for a held key, so that they are unrolled in any case. */
+XDPB_INLINE uint32_t
+xdpb_key_loop_end(const struct xdpb_key *key)
+{
+	return xdpb_key_is_held(key) ? XDPB_KEY_HELD_WORDS : key->word_count;
 }
 
 XDPB_INLINE uint64_t
 xdpb_key_word(const struct xdpb_key *key, uint32_t index)
 {
-	return key->held ? key->words[index] : xdpb_key_read_word(key, index);
+	return xdpb_key_is_held(key) ? key->words[index] : xdpb_key_read_word(key, index);
 }
 
 /* Stored keys are compared without a lock while writers reuse their place, hence the atomics. */
@@ -83,8 +104,10 @@ xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
 	uint64_t difference = 0;
 
 #pragma GCC unroll 6
-	for (uint32_t i = 0; i < key->word_count; i++)
-		difference |= __atomic_load_n(&stored[i], __ATOMIC_RELAXED) ^ xdpb_key_word(key, i);
+	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
+		if (i < key->word_count)
+			difference |= __atomic_load_n(&stored[i], __ATOMIC_RELAXED) ^
+			              xdpb_key_word(key, i);
 	return difference == 0;
 }
 
@@ -92,8 +115,9 @@ XDPB_INLINE void
 xdpb_key_store(const struct xdpb_key *key, uint64_t *stored)
 {
 #pragma GCC unroll 6
-	for (uint32_t i = 0; i < key->word_count; i++)
-		__atomic_store_n(&stored[i], xdpb_key_word(key, i), __ATOMIC_RELAXED);
+	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
+		if (i < key->word_count)
+			__atomic_store_n(&stored[i], xdpb_key_word(key, i), __ATOMIC_RELAXED);
 }
 
 #endif

@@ -85,7 +85,7 @@ struct xdpb_ir_call {
 	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
 	const struct xdpb_map_def
-		*shape; /* of a lookup in hashes: one whose key size they all have */
+		*shape; /* if all that it may be are hashes with one short key size */
 	struct xdpb_lookup *report;
 };
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* bpf_map_lookup_elem(). In an array, or an array of maps, it becomes plain instructions. */
 #include "engine/ir/lower.h"
+#include "map/key.h"
 
 enum {
 	/* A map that can grow to this many bytes may not stay in a core's own caches. */
@@ -101,7 +102,7 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 		const struct xdpb_map_def *def =
 			&lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
 		def = inner ? def->inner : def;
-		alike &= is_hash(def) &&
+		alike &= is_hash(def) && def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t) &&
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
 		call->shape = def;
 		/* An inner map can be larger than its template. */

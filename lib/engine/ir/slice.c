@@ -52,8 +52,10 @@ disarm_call(struct xdpb_ir *slice, struct xdpb_ir_op *op)
 		return true;
 	}
 	if (call->role == XDPB_IR_CALL_LOOKUP) {
-		/* Of some maps it could not be told whether the lookup counts as a use. */
-		if (call->map == NULL && call->shape == NULL)
+		/* An LRU's own lookup would count as a use. */
+		if (call->shape == NULL &&
+		    (call->map == NULL || call->map->def.type == BPF_MAP_TYPE_LRU_HASH ||
+		     call->map->def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH))
 			return false;
 		op->call = XDPB_ARENA_NEW(&slice->arena, struct xdpb_ir_call, 1);
 		if (op->call == NULL)

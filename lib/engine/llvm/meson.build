@@ -4,7 +4,7 @@ lib_deps += llvm
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
 bitcode_flags = [
-    '-c', '-emit-llvm', '-std=gnu11', '-O2', '-Xclang', '-disable-llvm-passes', '-fPIC', '-maes',
+    '-c', '-emit-llvm', '-std=gnu11', '-O2', '-fno-vectorize', '-fno-slp-vectorize', '-fPIC', '-maes',
     '-fno-strict-aliasing', '-fno-asynchronous-unwind-tables', '-Wall', '-Wextra',
     '-D_GNU_SOURCE', '-DXDPB_BITCODE',
     '-I' + meson.project_source_root() / 'lib',
