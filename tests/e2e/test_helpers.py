@@ -420,3 +420,55 @@ def test_jumbo_frames_are_edited_across_a_tail_call(compare, replay, compile_bpf
     assert compare(obj, frames, *options).json["verdicts"]["XDP_TX"] == len(frames)
     expected = [b"head" + bytes(196) + frame + b"tail" for frame in frames]
     assert replay(obj, frames, *options).out["tx"] == expected
+
+
+# Each goes wrong only if `wrong` is set. The kernel's verifier refuses them all.
+MISUSES = {
+    "a record left open": """
+        bpf_ringbuf_reserve_dynptr(&ring, 8, 0, &dynptr);
+        if (!wrong) bpf_ringbuf_submit_dynptr(&dynptr, 0);""",
+    "a write after the submit": """
+        bpf_ringbuf_reserve_dynptr(&ring, 8, 0, &dynptr);
+        bpf_ringbuf_submit_dynptr(&dynptr, 0);
+        if (wrong) bpf_dynptr_write(&dynptr, 0, &wrong, 1, 0);""",
+    "a pointer that outlives its record": """
+        bpf_ringbuf_reserve_dynptr(&ring, 8, 0, &dynptr);
+        volatile char *byte = bpf_dynptr_data(&dynptr, 0, 1);
+        bpf_ringbuf_discard_dynptr(&dynptr, 0);
+        if (byte && wrong) *byte = 1;""",
+    "a slice that outlives its fragment": """
+        bpf_dynptr_from_xdp(ctx, 0, &dynptr);
+        volatile char *byte = bpf_dynptr_slice_rdwr(&dynptr, 8000, 0, 1);
+        bpf_xdp_adjust_tail(ctx, -8000);
+        if (byte && wrong) *byte = 1;""",
+    "an access past a slice's segment": """
+        bpf_dynptr_from_xdp(ctx, 0, &dynptr);
+        volatile char *byte = bpf_dynptr_slice_rdwr(&dynptr, 8999, 0, 1);
+        if (byte) byte[wrong] = 1;""",
+    "an overwritten dynptr": """
+        bpf_dynptr_from_xdp(ctx, 0, &dynptr);
+        *(volatile char *)&dynptr ^= wrong;
+        bpf_dynptr_read(&wrong, 1, &dynptr, 0, 0);""",
+    "the previous packet's dynptr": """
+        if (!wrong) bpf_dynptr_from_xdp(ctx, 0, &dynptr);
+        bpf_dynptr_read(&wrong, 1, &dynptr, 0, 0);""",
+}
+MISUSER = """
+struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
+int bpf_dynptr_from_xdp(struct xdp_md *, __u64, struct bpf_dynptr *) __ksym;
+void *bpf_dynptr_slice_rdwr(struct bpf_dynptr *, __u64, void *, __u64) __ksym;
+SEC("xdp.frags") int misuse(struct xdp_md *ctx)
+{
+    struct bpf_dynptr dynptr;
+    __u8 wrong = 0;
+    bpf_xdp_load_bytes(ctx, 0, &wrong, 1);
+    %s
+    return XDP_PASS;
+}"""
+
+
+@pytest.mark.parametrize("misuse", MISUSES)
+def test_a_misused_dynptr_aborts_only_its_packet(replay, compile_bpf, engine, misuse):
+    frames = [bytes([wrong]) + NOISE[1:JUMBO] for wrong in (0, 1, 0)]
+    result = replay(compile_bpf(MISUSER % MISUSES[misuse]), frames, "--engine", engine)
+    assert result.actions == ["XDP_PASS", "XDP_ABORTED", "XDP_PASS"]
