@@ -19,8 +19,8 @@ LOAD_TARGET_SECONDS = 5
 FLOWS = 1024
 UPDATED_KEYS = 65536
 UPDATES_PER_MS = 10
-PHASE_MS = 250
-ROUNDS = 20
+PHASE_MS = 50
+ROUNDS = 80
 SWAPS = 200
 
 # Null ports carry no addresses, so the program takes its keys in turn.
