@@ -6,6 +6,7 @@
 #include <rte_byteorder.h>
 
 #include "datapath/simd.h"
+#include "map/bytes.h"
 
 enum {
 	/* Below this, a call and a horizontal sum cost more than vectors save. */
@@ -27,12 +28,11 @@ xdpb_sum(enum xdpb_simd simd, const uint8_t *bytes, uint32_t length)
 		length %= XDPB_SUM_BLOCK;
 	}
 	for (; length >= sizeof(uint64_t); length -= sizeof(uint64_t), bytes += sizeof(uint64_t))
-		sum += (uint64_t)((const unaligned_uint32_t *)bytes)[0] +
-		       ((const unaligned_uint32_t *)bytes)[1];
+		sum += (uint64_t)xdpb_load32(bytes) + xdpb_load32(bytes + sizeof(uint32_t));
 	if ((length & 4) != 0)
-		sum += *(const unaligned_uint32_t *)bytes;
+		sum += xdpb_load32(bytes);
 	if ((length & 2) != 0)
-		sum += *(const unaligned_uint16_t *)(bytes + (length & 4));
+		sum += xdpb_load16(bytes + (length & 4));
 	if ((length & 1) != 0)
 		sum += rte_cpu_to_le_16(bytes[length - 1]);
 	return sum;

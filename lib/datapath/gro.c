@@ -8,6 +8,7 @@
 #include <netinet/ip6.h>
 
 #include "datapath/verdicts.h"
+#include "map/bytes.h"
 
 enum {
 	VLAN_TAG_LENGTH = 4,
@@ -21,13 +22,6 @@ enum frame_class {
 	UNRELATED, /* certainly of no such flow */
 	OBSCURE,   /* perhaps of one: a fragment, options, extension headers, or cut short */
 };
-
-#define LOAD(bits, address)                                 \
-	({                                                  \
-		uint##bits##_t loaded;                      \
-		memcpy(&loaded, (address), sizeof(loaded)); \
-		loaded;                                     \
-	})
 
 static __rte_always_inline uint64_t
 mix(uint64_t hash, uint64_t word)
@@ -49,13 +43,13 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 	if (length < ETH_HLEN + MAX_VLAN_TAGS * VLAN_TAG_LENGTH + sizeof(struct iphdr))
 		return OBSCURE;
 
-	uint16_t type = LOAD(16, frame + l3 - sizeof(type));
+	uint16_t type = xdpb_load16(frame + l3 - sizeof(type));
 	while (type == RTE_BE16(ETH_P_8021Q) || type == RTE_BE16(ETH_P_8021AD)) {
 		if (l3 == ETH_HLEN + MAX_VLAN_TAGS * VLAN_TAG_LENGTH)
 			return UNRELATED;
-		sum = mix(sum, LOAD(32, frame + l3 - sizeof(type)));
+		sum = mix(sum, xdpb_load32(frame + l3 - sizeof(type)));
 		l3 += VLAN_TAG_LENGTH;
-		type = LOAD(16, frame + l3 - sizeof(type));
+		type = xdpb_load16(frame + l3 - sizeof(type));
 	}
 
 	const uint8_t *ip = frame + l3;
@@ -64,10 +58,10 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 	if (type == RTE_BE16(ETH_P_IP)) {
 		l4 += sizeof(struct iphdr);
 		if (length < l4 + PORTS_LENGTH || ip[0] != PLAIN_IPV4 ||
-		    (LOAD(16, ip + offsetof(struct iphdr, frag_off)) & ~RTE_BE16(IP_DF)) != 0)
+		    (xdpb_load16(ip + offsetof(struct iphdr, frag_off)) & ~RTE_BE16(IP_DF)) != 0)
 			return OBSCURE;
 		protocol = ip[offsetof(struct iphdr, protocol)];
-		sum = mix(sum, LOAD(64, ip + offsetof(struct iphdr, saddr)));
+		sum = mix(sum, xdpb_load64(ip + offsetof(struct iphdr, saddr)));
 	} else if (type == RTE_BE16(ETH_P_IPV6)) {
 		l4 += sizeof(struct ip6_hdr);
 		if (length < l4 + PORTS_LENGTH || ip[0] >> 4 != 6)
@@ -75,7 +69,7 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 		protocol = ip[offsetof(struct ip6_hdr, ip6_nxt)];
 		for (size_t i = offsetof(struct ip6_hdr, ip6_src); i < sizeof(struct ip6_hdr);
 		     i += 8)
-			sum = mix(sum, LOAD(64, ip + i));
+			sum = mix(sum, xdpb_load64(ip + i));
 	} else {
 		return UNRELATED;
 	}
@@ -83,7 +77,7 @@ classify(const struct rte_mbuf *mbuf, struct xdpb_gro_layout *layout, uint32_t *
 		return type == RTE_BE16(ETH_P_IP) || protocol == IPPROTO_ICMPV6 ? UNRELATED
 		                                                                : OBSCURE;
 
-	*hash = mix(sum, (uint64_t)LOAD(32, frame + l4) << 8 | protocol);
+	*hash = mix(sum, (uint64_t)xdpb_load32(frame + l4) << 8 | protocol);
 	layout->l3 = l3;
 	layout->ip_length = l4 - l3;
 	layout->protocol = protocol;

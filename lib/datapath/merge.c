@@ -119,11 +119,10 @@ same_words(const struct rte_mbuf *first, const struct rte_mbuf *next, ptrdiff_t 
 
 #pragma GCC unroll 4
 	for (size_t i = 0; i + sizeof(uint64_t) <= length; i += sizeof(uint64_t))
-		differences |= *(const unaligned_uint64_t *)(left + i) ^
-		               *(const unaligned_uint64_t *)(right + i);
+		differences |= xdpb_load64(left + i) ^ xdpb_load64(right + i);
 	if (length % sizeof(uint64_t) != 0)
-		differences |= *(const unaligned_uint32_t *)(left + length - sizeof(uint32_t)) ^
-		               *(const unaligned_uint32_t *)(right + length - sizeof(uint32_t));
+		differences |= xdpb_load32(left + length - sizeof(uint32_t)) ^
+		               xdpb_load32(right + length - sizeof(uint32_t));
 	return differences == 0;
 }
 

@@ -15,6 +15,15 @@ xdpb_round8(uint64_t size)
 	return (size + 7) & ~UINT64_C(7);
 }
 
+XDPB_INLINE uint16_t
+xdpb_load16(const void *bytes)
+{
+	uint16_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
 XDPB_INLINE uint32_t
 xdpb_load32(const void *bytes)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What it costs to drop: recycling alone, the whole path of XDP_DROP, and a drop after a devmap. */
+/* What it costs to drop: recycling alone, the whole path of XDP_DROP, and drops after redirects. */
 #include <linux/bpf.h>
 #include <stdio.h>
 
@@ -12,10 +12,12 @@
 enum {
 	FRAME_LENGTH = 64,
 	EGRESS_IFINDEX = 100,
+	CPU = 1, /* the one that the program to_cpu_one names */
 };
 
 static struct rte_mempool *pool;
 static struct xdpb_datapath *datapath;
+static struct xdpb_worker *worker;
 static struct xdpb_counts counts;
 
 /* What a driver does for each burst, without the device. */
@@ -68,6 +70,13 @@ process(void *queue)
 	xdpb_queue_process(queue, mbufs, received);
 }
 
+static void
+process_and_drain(void *queue)
+{
+	process(queue);
+	xdpb_worker_drain(worker);
+}
+
 static uint32_t
 refuse(const struct xdpb_batch *batch __rte_unused, void *arg __rte_unused)
 {
@@ -85,7 +94,7 @@ add_port(uint32_t ifindex)
 }
 
 static struct xdpb_queue *
-add_queue(struct xdpb_worker *worker, struct xdpb_program *program, struct rte_mempool *promised)
+add_queue(struct xdpb_program *program, struct rte_mempool *promised)
 {
 	static uint32_t ports;
 	struct xdpb_queue_opts opts = {.size = sizeof(opts), .pool = promised};
@@ -111,6 +120,17 @@ fill_devmap(struct xdpb_object *object)
 }
 
 static void
+fill_cpumap(struct xdpb_object *object)
+{
+	struct xdpb_map *map = xdpb_object_find_map(object, "cpus");
+	struct bpf_cpumap_val entry = {.qsize = 2048};
+	uint32_t key = CPU;
+
+	must(map != NULL &&
+	     xdpb_map_update(map, &key, sizeof(key), &entry, sizeof(entry), BPF_ANY) == 0);
+}
+
+static void
 report_egress(const struct xdpb_port *egress)
 {
 	uint64_t values[XDPB_COUNTS];
@@ -123,18 +143,20 @@ report_egress(const struct xdpb_port *egress)
 }
 
 static void
-measure(struct xdpb_object *object, struct xdpb_worker *worker)
+measure(struct xdpb_object *object)
 {
 	struct xdpb_program *drop = xdpb_object_find_program(object, "drop");
 	struct xdpb_program *redirect = xdpb_object_find_program(object, "to_first_port");
+	struct xdpb_program *to_cpu = xdpb_object_find_program(object, "to_cpu_one");
 	struct trial trials[] = {
 		{"rte_mempool_put_bulk", put_bare, NULL},
 		{"rte_pktmbuf_free_bulk", free_bulk, NULL},
 		{"recycling, known queue", recycle, pool},
 		{"recycling, any mbufs", recycle, NULL},
-		{"XDP_DROP, known queue", process, add_queue(worker, drop, pool)},
-		{"XDP_DROP, any mbufs", process, add_queue(worker, drop, NULL)},
-		{"devmap, egress program drops", process, add_queue(worker, redirect, pool)},
+		{"XDP_DROP, known queue", process, add_queue(drop, pool)},
+		{"XDP_DROP, any mbufs", process, add_queue(drop, NULL)},
+		{"devmap, egress program drops", process, add_queue(redirect, pool)},
+		{"cpumap to itself, then dropped", process_and_drain, add_queue(to_cpu, pool)},
 	};
 	double times[RTE_DIM(trials)];
 
@@ -147,7 +169,7 @@ measure(struct xdpb_object *object, struct xdpb_worker *worker)
 static void
 measure_engine(const char *path, const char *engine)
 {
-	struct xdpb_object_opts opts = {.size = sizeof(opts), .engine = engine};
+	struct xdpb_object_opts opts = {.size = sizeof(opts), .engine = engine, .cpus = CPU + 1};
 	struct xdpb_object *object = xdpb_object_open(path, &opts);
 
 	if (object == NULL && errno == ENOTSUP) {
@@ -157,13 +179,14 @@ measure_engine(const char *path, const char *engine)
 	datapath = xdpb_datapath_create(NULL);
 	must(object != NULL && datapath != NULL);
 
-	struct xdpb_worker *worker = xdpb_datapath_add_worker(datapath, 0, NULL);
+	worker = xdpb_datapath_add_worker(datapath, CPU, NULL);
 	must(worker != NULL);
 
 	struct xdpb_port *egress = add_port(EGRESS_IFINDEX);
 	printf("\nengine %s\n", engine);
 	fill_devmap(object);
-	measure(object, worker);
+	fill_cpumap(object);
+	measure(object);
 	report_egress(egress);
 	xdpb_datapath_destroy(datapath);
 	xdpb_object_close(object);
