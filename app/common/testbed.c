@@ -13,20 +13,25 @@
 static uint32_t
 deliver(const struct xdpb_batch *batch, void *arg)
 {
-	const struct testbed_opts *opts = arg;
+	const struct testbed *testbed = arg;
+	const struct testbed_opts *opts = &testbed->opts;
 
 	if (opts->on_deliver != NULL)
 		opts->on_deliver(batch, opts->arg);
-	rte_pktmbuf_free_bulk(batch->mbufs, batch->count);
+	/* As a driver's fast free, where that is safe. */
+	if (opts->only_linear && !opts->gro)
+		rte_mempool_put_bulk(testbed->frames.heads, (void **)batch->mbufs, batch->count);
+	else
+		rte_pktmbuf_free_bulk(batch->mbufs, batch->count);
 	return batch->count;
 }
 
 static void
 show_drop(const struct rte_mbuf *mbuf, uint32_t counter, void *arg)
 {
-	const struct testbed_opts *opts = arg;
+	const struct testbed *testbed = arg;
 
-	opts->on_drop(mbuf, counter, opts->arg);
+	testbed->opts.on_drop(mbuf, counter, testbed->opts.arg);
 }
 
 static bool
@@ -37,13 +42,13 @@ build_datapath(struct testbed *testbed)
 		.size = sizeof(datapath_opts),
 		.on_drop = opts->on_drop != NULL ? show_drop : NULL,
 		.stand_in = deliver,
-		.arg = opts,
+		.arg = testbed,
 		.clock_field = opts->real_clock ? 0 : testbed->frames.time_field,
 	};
 	const struct xdpb_port_opts port_opts = {
 		.size = sizeof(port_opts),
 		.pass = deliver,
-		.pass_arg = opts,
+		.pass_arg = testbed,
 		.mtu = LOOPBACK_MTU,
 		.flags = XDPB_PORT_CHAINS | (opts->gro ? XDPB_PORT_GRO : 0),
 	};
@@ -60,7 +65,7 @@ build_datapath(struct testbed *testbed)
 	testbed->datapath = xdpb_datapath_create(&datapath_opts);
 	if (testbed->datapath != NULL)
 		testbed->port = xdpb_datapath_add_sink(testbed->datapath, TESTBED_IFINDEX, deliver,
-		                                       opts, &port_opts);
+		                                       testbed, &port_opts);
 	if (testbed->port != NULL)
 		worker = xdpb_datapath_add_worker(testbed->datapath, 0, &worker_opts);
 	if (worker != NULL)
