@@ -31,7 +31,7 @@ enum xdpb_arg_kind {
 enum xdpb_arg_flag {
 	XDPB_ARG_WRITTEN = 1 << 0,      /* the helper may write the bytes */
 	XDPB_ARG_OR_NULL = 1 << 1,      /* NULL passes with any size: the helper must test for it */
-	XDPB_ARG_ON_STACK = 1 << 2,     /* nowhere else */
+	XDPB_ARG_ON_STACK = 1 << 2,     /* nowhere else, and never a copy: its address matters */
 	XDPB_ARG_IN_MAP_VALUE = 1 << 3, /* nowhere else */
 };
 

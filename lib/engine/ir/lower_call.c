@@ -15,6 +15,7 @@ xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index)
 {
 	const struct xdpb_check *check = &call->checks[index];
 	bool may_keep = call->helper == NULL || call->helper->fn == NULL ||
+	                (call->helper->args[index].flags & XDPB_ARG_ON_STACK) != 0 ||
 	                call->helper->result.kind == XDPB_RESULT_BORROWED ||
 	                call->helper->result.kind == XDPB_RESULT_MAP_KEY;
 
