@@ -53,6 +53,8 @@ def bpf_prog():
 @pytest.fixture(params=command.ENGINES)
 def engine(request):
     """Runs the test once for each engine."""
+    if reason := command.why_no_engine(request.param):
+        pytest.skip(reason)
     return request.param
 
 

@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Runs the xdpburst command."""
 
+import functools
 import json
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import pcap
-from .paths import BINARY
+from .paths import BINARY, BUILD
 
-ENGINES = ["rte", "rte-interp"]
+ENGINES = ["rte", "rte-interp", "llvm"]
 
 
 @dataclass
@@ -40,6 +41,14 @@ def run(*args, status=0, stdin=b"", timeout=60, **popen_args):
     result = Result(done.returncode, done.stdout, done.stderr.decode())
     assert status is None or result.status == status, f"status {result.status}: {result.stderr}"
     return result
+
+
+@functools.cache
+def why_no_engine(name):
+    """Only an engine that the build left out is excused: one that is broken fails its tests."""
+    said = run("check", BUILD / "bpf_progs" / "drop.o", "--engine", name, status=None).stderr
+    reason = f"this build has no {name} engine"
+    return reason if reason in said else None
 
 
 def json_lines(path):
