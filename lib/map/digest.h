@@ -2,8 +2,9 @@
 /*
  * A keyed 64-bit hash for keys that an attacker picks.
  *
- * With AES instructions, each 16 bytes go through two rounds under secret keys before the next are
- * mixed in, so no difference between two keys cancels with more than about 2^-28 probability. A
+ * With AES instructions, each 16 bytes go through two rounds under secret keys before they meet
+ * any others, so no difference between two keys cancels with more than about 2^-28 probability.
+ * They take turns in three lanes, whose rounds overlap. A
  * CRC would not do: it is linear, and its collisions are the same under every seed. Without AES,
  * secret words are multiplied in and the product's halves folded.
  */
@@ -25,7 +26,7 @@
 typedef uint64_t xdpb_block __attribute__((vector_size(16)));
 
 struct xdpb_digest_seed {
-	xdpb_block keys[4];
+	xdpb_block keys[6];
 	bool aes;
 };
 
@@ -65,18 +66,30 @@ xdpb_digest_round(xdpb_block state, xdpb_block key, bool aes)
 XDPB_INLINE uint64_t
 xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key, bool aes)
 {
-	xdpb_block state = seed->keys[0];
+	xdpb_block lane = seed->keys[0];
+	xdpb_block others[2] = {seed->keys[4], seed->keys[5]};
 
 #pragma GCC unroll 3
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
 		if (i >= key->word_count)
 			continue;
-		state ^= (xdpb_block){xdpb_key_word(key, i),
-		                      i + 1 < key->word_count ? xdpb_key_word(key, i + 1) : 0};
-		state = xdpb_digest_round(state, seed->keys[1], aes);
-		state = xdpb_digest_round(state, seed->keys[2], aes);
+		if (aes && i != 0) {
+			xdpb_block next = others[0];
+
+			others[0] = others[1];
+			others[1] = lane;
+			lane = next;
+		}
+		lane ^= (xdpb_block){xdpb_key_word(key, i),
+		                     i + 1 < key->word_count ? xdpb_key_word(key, i + 1) : 0};
+		lane = xdpb_digest_round(lane, seed->keys[1], aes);
+		lane = xdpb_digest_round(lane, seed->keys[2], aes);
 	}
-	return xdpb_digest_round(state, seed->keys[3], aes)[0];
+	if (aes && key->word_count > 2)
+		lane ^= others[1];
+	if (aes && key->word_count > 4)
+		lane ^= others[0];
+	return xdpb_digest_round(lane, seed->keys[3], aes)[0];
 }
 
 /* All keys under one seed have the same size. */
