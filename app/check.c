@@ -110,6 +110,27 @@ check_programs(const struct subject *subject, const struct check_config *config,
 	return status;
 }
 
+/* As text the code follows the report, one instruction to a line. */
+static void
+print_report(json_t *report, bool as_json)
+{
+	json_t *listings = must(json_array());
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(report, "programs"), i, item) {
+		if (as_json || json_object_get(item, "code") == NULL)
+			continue;
+		json_array_append_new(listings, json_sprintf("\ncode of %s:", json_string_value(json_object_get(item, "name"))));
+		json_array_extend(listings, json_object_get(item, "code"));
+		json_object_del(item, "code");
+	}
+	report_print(stdout, report, as_json);
+	json_array_foreach(listings, i, item)
+		puts(json_string_value(item));
+	json_decref(listings);
+}
+
 static enum status
 check_object(const struct subject *subject, const struct check_config *config)
 {
@@ -120,7 +141,7 @@ check_object(const struct subject *subject, const struct check_config *config)
 	if (status != STATUS_USAGE) {
 		json_object_set_new(report, "maps", describe_maps(subject->object));
 		json_object_set_new(report, "accepted", json_boolean(status == STATUS_OK));
-		report_print(stdout, report, config->shared.json);
+		print_report(report, config->shared.json);
 	}
 	json_decref(report);
 	return status;
