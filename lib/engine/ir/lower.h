@@ -58,7 +58,9 @@ struct xdpb_lowering {
 	bool tracks_origins;
 	bool origins_in_memory; /* those of stack slots, which then follow the frames */
 	uint64_t *lookup_tags;  /* by a map's bit */
-	uint32_t helper_flags;  /* of all that it calls */
+	/* By bit, the stack offsets at which some store of less than a slot starts or ends. */
+	uint64_t seams[XDPB_MAX_FRAMES * XDPB_STACK_SIZE / 64 + 1];
+	uint32_t helper_flags; /* of all that it calls */
 
 	XDPB_VECTOR(struct xdpb_ir_block *) faults; /* begun last, as they are cold */
 	uint32_t next_guard_site;
@@ -125,6 +127,14 @@ bool xdpb_check_needs_origin(const struct xdpb_check *check);
 /* Notes what the check's access means for the stack and the packet. */
 void xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,
                             bool needs_address);
+
+/*
+ * A load that spans narrower stores waits until they have reached the cache, which takes longer
+ * than loading the pieces. These take an aligned place in the stack.
+ */
+bool xdpb_lower_spans_seam(const struct xdpb_lowering *lowering, uint32_t offset, uint32_t bytes);
+struct xdpb_ir_operand xdpb_lower_load_pieces(struct xdpb_lowering *lowering, uint32_t offset,
+                                              uint32_t bytes);
 
 enum xdpb_ir_space xdpb_lower_space(unsigned int kinds);
 

@@ -78,6 +78,21 @@ look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 	return xdpb_ir_variable(result);
 }
 
+/* Maps read keys in fours, so each of those is made to come from one store. */
+static void
+mend_seams(struct xdpb_lowering *lowering, uint32_t start, uint32_t size)
+{
+	for (uint32_t word = start; word % 4 == 0 && word + 4 <= start + size; word += 4) {
+		if (!xdpb_lower_spans_seam(lowering, word, 4))
+			continue;
+		lowering->builder.temporaries_used = 0;
+		xdpb_build_store(
+			&lowering->builder,
+			(struct xdpb_place){xdpb_ir_in_stack(word), 0, 32, XDPB_IR_SPACE_STACK},
+			xdpb_lower_load_pieces(lowering, word, 4));
+	}
+}
+
 static bool
 is_hash(const struct xdpb_map_def *def)
 {
@@ -141,6 +156,7 @@ xdpb_lower_lookup(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 	call.args[call.key_arg - 1] = xdpb_lower_argument(lowering, BPF_REG_1);
 	call.args[call.key_arg] = xdpb_lower_argument(lowering, BPF_REG_2);
 	call.read_size[call.key_arg] = xdpb_lower_read_size(lowering->fact->call, 1);
+	mend_seams(lowering, (uint32_t)call.args[call.key_arg].value, call.read_size[call.key_arg]);
 	if (map != NULL) {
 		call.args[0] = xdpb_ir_constant((uintptr_t)map);
 		call.args[2] = xdpb_build_load(&lowering->builder, XDPB_RUN_MEMBER(cpu));

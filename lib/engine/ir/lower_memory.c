@@ -135,6 +135,43 @@ load_from_context(struct xdpb_lowering *lowering)
 	finish_load(lowering, xdpb_lower_context_member(lowering, (size_t)insn->off));
 }
 
+bool
+xdpb_lower_spans_seam(const struct xdpb_lowering *lowering, uint32_t offset, uint32_t bytes)
+{
+	return (lowering->seams[offset / 64] >> offset % 64 >> 1 & xdpb_low_bits(bytes - 1)) != 0;
+}
+
+struct xdpb_ir_operand
+xdpb_lower_load_pieces(struct xdpb_lowering *lowering, uint32_t offset, uint32_t bytes)
+{
+	struct xdpb_builder *builder = &lowering->builder;
+
+	if (!xdpb_lower_spans_seam(lowering, offset, bytes))
+		return xdpb_build_load(builder, (struct xdpb_place){xdpb_ir_in_stack(offset), 0,
+		                                                    (uint8_t)(8 * bytes),
+		                                                    XDPB_IR_SPACE_STACK});
+
+	struct xdpb_ir_operand high =
+		xdpb_lower_load_pieces(lowering, offset + bytes / 2, bytes / 2);
+	high = xdpb_build_with(builder, high, XDPB_IR_LSH, UINT64_C(4) * bytes);
+	return xdpb_build(builder, high, XDPB_IR_OR,
+	                  xdpb_lower_load_pieces(lowering, offset, bytes / 2));
+}
+
+static struct xdpb_ir_operand
+read_place(struct xdpb_lowering *lowering, struct xdpb_place place)
+{
+	const struct xdpb_fact *fact = lowering->fact;
+	uint32_t bytes = place.width / 8;
+
+	if (BPF_MODE(fact->insn.code) == BPF_ATOMIC)
+		return call_atomic(lowering, place, xdpb_ir_constant(0));
+	if (place.base.kind != XDPB_IR_IN_STACK || fact->result.may_point ||
+	    fact->stack_offset == XDPB_NOT_ON_STACK || (uint32_t)fact->stack_offset % bytes != 0)
+		return xdpb_build_load(&lowering->builder, place);
+	return xdpb_lower_load_pieces(lowering, (uint32_t)fact->stack_offset, bytes);
+}
+
 static void
 load_from_memory(struct xdpb_lowering *lowering)
 {
@@ -142,9 +179,7 @@ load_from_memory(struct xdpb_lowering *lowering)
 	struct xdpb_place place = guarded_place(lowering, fact->insn.src_reg, &fact->src);
 
 	xdpb_origin_load(lowering, address_of(lowering, place));
-	finish_load(lowering, BPF_MODE(fact->insn.code) == BPF_ATOMIC
-	                              ? call_atomic(lowering, place, xdpb_ir_constant(0))
-	                              : xdpb_build_load(&lowering->builder, place));
+	finish_load(lowering, read_place(lowering, place));
 }
 
 static void

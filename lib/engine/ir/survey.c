@@ -42,6 +42,19 @@ note_helper(struct survey *survey, const struct xdpb_helper *helper)
 }
 
 static void
+note_seams(struct survey *survey, const struct xdpb_fact *fact)
+{
+	unsigned int class = BPF_CLASS(fact->insn.code);
+	unsigned int bytes = xdpb_insn_bytes(&fact->insn);
+
+	if ((class != BPF_ST && class != BPF_STX) || fact->stack_offset == XDPB_NOT_ON_STACK ||
+	    bytes == 8)
+		return;
+	for (uint32_t at = (uint32_t)fact->stack_offset, end = at + bytes; at <= end; at += bytes)
+		survey->lowering->seams[at / 64] |= UINT64_C(1) << at % 64;
+}
+
+static void
 note_node(struct survey *survey, const struct xdpb_node *node)
 {
 	bool traps = node->ending == XDPB_END_TRAP;
@@ -51,6 +64,7 @@ note_node(struct survey *survey, const struct xdpb_node *node)
 		const struct xdpb_fact *fact = &node->facts[i];
 
 		survey->moves_pointers |= fact->moves_pointer;
+		note_seams(survey, fact);
 		note_check(survey, &fact->check);
 		for (unsigned int arg = 0; fact->call != NULL && arg < XDPB_MAX_ARGS; arg++)
 			note_check(survey, &fact->call->checks[arg]);

@@ -16,14 +16,17 @@ enum {
 
 	/* Upper bounds in instructions, so that jumps fit in 16 bits. */
 	MAX_REGION_SIZE = 32000,
-	OPERATION_SIZE = 24,
-	ENDING_SIZE = 2 * (MAX_TAIL_LENGTH + 1) * OPERATION_SIZE,
+	ARITHMETIC_SIZE = 8,
+	ACCESS_SIZE = 16,
+	CALL_SIZE = 32,
+	BRANCH_SIZE = 18, /* with the registers that are saved before it */
+	EXIT_SIZE = 12,
 
 	/* The validator's time, in units of about 30 ns. It copies its whole state at a branch. */
 	OPERATION_COST = 2,
 	BRANCH_COST = 24,
 	/* A program may take this many times the cost of one walk, so load time grows in line. */
-	WALKS_IF_SMALL = 400,
+	WALKS_IF_SMALL = 600,
 	WALKS_IF_LARGE = 8,
 	MAX_SMALL_COST = 8 * 1000 * 1000,
 };
@@ -59,11 +62,39 @@ add_owner(struct visit *visit, uint32_t owner)
 		visit->owners[visit->owner_count++] = owner;
 }
 
+static uint32_t
+size_of_operations(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
+{
+	uint32_t size = 0;
+
+	for (uint32_t i = 0; i < block->op_count; i++) {
+		enum xdpb_ir_code code = ir->ops.items[block->first_op + i].code;
+
+		if (code == XDPB_IR_CALL)
+			size += CALL_SIZE;
+		else
+			size += code < XDPB_IR_LOAD ? ARITHMETIC_SIZE : ACCESS_SIZE;
+	}
+	return size;
+}
+
+static uint32_t
+size_with_edges(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
+{
+	uint32_t size = size_of_operations(ir, block) + BRANCH_SIZE;
+
+	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++) {
+		size += EXIT_SIZE;
+		if (xdpb_block_is_tail(ir, block->next[edge]))
+			size += size_of_operations(ir, block->next[edge]);
+	}
+	return size;
+}
+
 static void
-place(struct visit *visits, const struct xdpb_ir_block *block, uint64_t max_paths)
+place(struct visit *visits, uint32_t size, const struct xdpb_ir_block *block, uint64_t max_paths)
 {
 	struct visit *visit = &visits[block->id];
-	uint32_t size = block->op_count * OPERATION_SIZE + ENDING_SIZE;
 
 	visit->starts_region |= visit->paths > max_paths;
 	for (uint32_t i = 0; i < visit->owner_count; i++)
@@ -106,7 +137,7 @@ cut(const struct xdpb_ir *ir, struct visit *visits, uint64_t max_paths)
 
 		if (i != 0 && xdpb_block_is_tail(ir, block))
 			continue;
-		place(visits, block, max_paths);
+		place(visits, size_with_edges(ir, block), block, max_paths);
 		cost += visit->paths * (1 + block->op_count * OPERATION_COST +
 		                        (block->ending == XDPB_IR_BRANCH ? BRANCH_COST : 0));
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++) {
