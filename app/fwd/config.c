@@ -79,7 +79,7 @@ static const struct option_spec tuning_specs[] = {
 	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "The MTU of DPDK ports (default: 1500)"),
 	NUMBER("mbuf-size", "BYTES", mbuf_size, 512, 32768,
                "An mbuf's data room (default: enough for the MTU)"),
-	NUMBER("mbcache", "N", mbuf_cache, 1, RTE_MEMPOOL_CACHE_MAX_SIZE,
+	NUMBER("mbcache", "N", mbuf_cache, 0, RTE_MEMPOOL_CACHE_MAX_SIZE,
                "Mbufs in each worker's cache"),
 	NUMBER("total-num-mbufs", "N", total_mbufs, 128, 1 << 26,
                "Mbufs in a pool (default: enough for every ring)"),
@@ -112,7 +112,7 @@ const struct fwd_config fwd_defaults = {
 	.mbuf_cache = 256,
 };
 
-static bool
+bool
 is_option(const char *argument, const char *name)
 {
 	return strcspn(argument, "=") == strlen(name) && strncmp(argument, name, strlen(name)) == 0;

@@ -82,6 +82,9 @@ struct fwd_config {
 extern const struct option_group fwd_option_groups[];
 extern const struct fwd_config fwd_defaults;
 
+/* Whether the argument is that option, alone or with "=" and a value. */
+bool is_option(const char *argument, const char *name);
+
 /* Reads `length` bytes that are all digits. Returns false for anything else, or past `most`. */
 bool parse_decimal(const char *text, size_t length, uint32_t most, uint32_t *number);
 

@@ -41,18 +41,38 @@ check_named_devices(void)
 	return STATUS_OK;
 }
 
+/* Without hugepages the EAL would take 64 MB, too little for a few queues or a cpumap. */
+static bool
+lacks_memory_size(const struct fwd_config *config)
+{
+	bool no_huge = false;
+
+	for (int i = 1; i < config->eal_argc; i++) {
+		const char *argument = config->eal_argv[i];
+
+		if (strncmp(argument, "-m", 2) == 0 || is_option(argument, "--socket-mem"))
+			return false;
+		no_huge |= is_option(argument, "--no-huge");
+	}
+	return no_huge;
+}
+
 enum status
 dpdk_start(struct forwarder *forwarder)
 {
 	const struct fwd_config *config = &forwarder->config;
+	static char memory_size[] = "-m512"; /* Pages that are not used cost nothing. */
+	int argc = config->eal_argc;
 	/* The EAL reorders its arguments. */
-	char **argv = must(calloc((size_t)config->eal_argc + 1, sizeof(*argv)));
+	char **argv = must(calloc((size_t)argc + 2, sizeof(*argv)));
 	enum status status = STATUS_OK;
 	int used;
 
-	memcpy(argv, config->eal_argv, (size_t)config->eal_argc * sizeof(*argv));
+	memcpy(argv, config->eal_argv, (size_t)argc * sizeof(*argv));
+	if (lacks_memory_size(config))
+		argv[argc++] = memory_size;
 	rte_openlog_stream(stderr);
-	used = rte_eal_init(config->eal_argc, argv);
+	used = rte_eal_init(argc, argv);
 	forwarder->eal_started = used >= 0;
 	if (used < 0 && rte_errno == EINVAL)
 		status = FAIL(STATUS_USAGE,
@@ -64,7 +84,7 @@ dpdk_start(struct forwarder *forwarder)
 			"('dpdk-hugepages.py --setup 2G'); virtual devices run with --no-huge; "
 			"--iface NAME takes a Linux interface with no EAL options",
 			rte_strerror(rte_errno));
-	else if (used + 1 < config->eal_argc)
+	else if (used + 1 < argc)
 		status = FAIL(STATUS_USAGE, "'%s' is not an EAL option; put it after '--'",
 		              argv[used + 1]);
 	free(argv);

@@ -27,7 +27,7 @@ pool_opts(struct forwarder *forwarder)
 		.ring_slots = (uint32_t)RTE_MIN(slots, (uint64_t)INT32_MAX),
 		.workers = forwarder->worker_count,
 		.frame_size = forwarder->data_room - ROOM_AROUND_FRAME,
-		.cache_size = forwarder->config.mbuf_cache,
+		.cache_size = forwarder->config.mbuf_cache ?: XDPB_POOL_NO_CACHE,
 		.mbufs = forwarder->config.total_mbufs,
 	};
 }

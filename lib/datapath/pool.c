@@ -37,6 +37,8 @@ read_opts(struct xdpb_pool_opts *opts, const struct xdpb_pool_opts *theirs)
 		opts->frame_size = DEFAULT_FRAME_SIZE;
 	if (opts->cache_size == 0)
 		opts->cache_size = DEFAULT_CACHE_SIZE;
+	else if (opts->cache_size == XDPB_POOL_NO_CACHE)
+		opts->cache_size = 0;
 	if (opts->frame_size > UINT16_MAX - ROOM_AROUND_FRAME)
 		return xdpb_fail(EINVAL, "an mbuf holds a frame of at most %d bytes, not %u",
 		                 UINT16_MAX - ROOM_AROUND_FRAME, opts->frame_size);

@@ -133,6 +133,20 @@ def test_pass_can_go_nowhere(bpf_prog):
     assert report["dropped"]["pass_nowhere"] == report["received"] > 0
 
 
+@pytest.mark.parametrize(
+    ("cache", "used", "unused"), [(256, "cached", "ring"), (0, "ring", "cached")]
+)
+def test_drops_are_recycled_through_the_cache_if_there_is_one(bpf_prog, cache, used, unused):
+    report = run_a_while(*eal("net_null0"), bpf_prog("drop"), "--mbcache", cache)
+    assert report["details"][f"recycled_{used}"] == report["received"] > 0
+    assert report["details"][f"recycled_{unused}"] == 0
+
+
+def test_many_queues_need_no_memory_option(bpf_prog):
+    options = [word for word in eal("net_null0", "net_null1") if word not in ("-m", "128")]
+    assert run_a_while(*options, bpf_prog("pass"), "--rxq", 12)["workers"][0]["queues"] == 24
+
+
 def test_a_cpumap_gets_workers_and_is_drained_at_the_end(bpf_prog, tmp_path):
     source = pcap.write(tmp_path / "in.pcap", FRAMES)
     devices = eal(f"net_pcap0,rx_pcap={source},infinite_rx=1", lcores=3)

@@ -10,7 +10,7 @@ from harness.paths import ROOT
 
 PARENT = """
 project('parent', 'c')
-executable('forward', 'subprojects/xdpburst/doc/examples/forward.c',
+executable('forward', 'examples/forward.c',
     dependencies: dependency('libxdpburst', fallback: 'xdpburst'))
 """
 
@@ -50,6 +50,7 @@ def test_the_installed_command_needs_no_sources(tmp_path, fetch):
 
 def test_it_is_a_meson_subproject(tmp_path):
     source = clone(tmp_path / "subprojects" / "xdpburst")
+    shutil.copytree(source / "doc" / "examples", tmp_path / "examples")
     (tmp_path / "meson.build").write_text(PARENT)
     build = configure(tmp_path, "--force-fallback-for=xdpburst")
     output_of("meson", "compile", "-C", build)

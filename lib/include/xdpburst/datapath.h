@@ -343,13 +343,15 @@ XDPB_API void xdpb_datapath_read_counters(const struct xdpb_datapath *datapath,
                                           const struct xdpb_worker *worker, uint64_t *values,
                                           uint32_t count);
 
+#define XDPB_POOL_NO_CACHE UINT32_MAX
+
 struct xdpb_pool_opts {
 	size_t size;
 	/** The sum of all RX and TX descriptors, cpumap qsizes and socket capacities. */
 	uint32_t ring_slots;
 	uint32_t workers;    /**< Default: 1. */
 	uint32_t frame_size; /**< The longest frame in one mbuf. Default: 2,048. */
-	uint32_t cache_size; /**< Default: 256. */
+	uint32_t cache_size; /**< Or XDPB_POOL_NO_CACHE. Default: 256. */
 	size_t mbufs;        /**< Their number, if it is not to follow from the above. */
 };
 
