@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What is particular to the engines: look-ahead, the swap of auto, and their generated code."""
+
+import json
+import os
+import random
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import command, pcap
+from harness.control import Client, idle, loaded
+from harness.network import wait_until
+
+
+@pytest.fixture
+def _llvm():
+    if reason := command.why_no_engine("llvm"):
+        pytest.skip(reason)
+
+
+def mappings(forwarder):
+    return Path(f"/proc/{forwarder.process.pid}/maps").read_text().splitlines()
+
+
+def engine_of(client):
+    return client.call("prog.list")["programs"][0]["engine"]
+
+
+@pytest.mark.usefixtures("_llvm")
+def test_looking_ahead_changes_no_result(xdpburst, compile_bpf, tmp_path):
+    """The first 192 bursts try each way of looking ahead. A key used by it would evict another."""
+    rng = random.Random(1)
+    frames = [struct.pack("<I", rng.randrange(200_000)).ljust(60, b"\0") for _ in range(8000)]
+    pcap.write(tmp_path / "in", frames)
+    results = {}
+    for engine in ("rte", "llvm"):
+        trace, dump = tmp_path / f"{engine}.trace", tmp_path / f"{engine}.dump"
+        outputs = ("--trace", trace, "--dump-maps", dump)
+        xdpburst("replay", compile_bpf("far.c"), tmp_path / "in", "--engine", engine, *outputs)
+        results[engine] = hash((trace.read_bytes(), dump.read_bytes()))
+    assert results["llvm"] == results["rte"]
+    assert {line["action"] for line in command.json_lines(trace)} == {"XDP_TX", "XDP_DROP"}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rte", {"small": (False, False), "flows": (False, False), "weights": (True, False)}),
+        ("llvm", {"small": (True, False), "flows": (True, True), "weights": (True, True)}),
+    ],
+)
+def test_check_tells_what_is_inlined_and_prefetched(xdpburst, compile_bpf, name, expected):
+    if reason := command.why_no_engine(name):
+        pytest.skip(reason)
+    (program,) = xdpburst("check", compile_bpf("far.c"), "--engine", name, "--json").json[
+        "programs"
+    ]
+    found = {row["map"]: (row["inlined"], row["prefetched"]) for row in program["lookups"]}
+    assert found == expected
+    assert "code" not in program
+
+
+def test_check_shows_the_code(xdpburst, bpf_prog, engine):
+    text = xdpburst("check", bpf_prog("drop"), "--engine", engine, "--show-code").stdout
+    lines = [line.split(":")[-1].strip() for line in text.split("code of drop:")[1].splitlines()]
+    assert ("retq" if engine == "llvm" else "w0 = 1") in lines
+
+
+@pytest.mark.usefixtures("_llvm")
+def test_auto_swaps_to_llvm_under_load_and_loses_nothing(bpf_prog, tmp_path):
+    dump = tmp_path / "dump"
+    with loaded(bpf_prog("counter"), "--dump-maps", dump) as busy, Client(busy) as client:
+        wait_until(lambda: engine_of(client) == "llvm", "the swap")
+        client.let_packets_pass()
+        report = busy.stop()
+    cpus = json.loads(dump.read_text())["totals"][0]["formatted"]["values"]
+    assert sum(cpu["value"]["packets"] for cpu in cpus) == report["received"]
+    assert sum(report["delivered"].values()) == report["received"]
+
+
+def test_no_code_is_writable_and_only_llvm_loads_llvm(bpf_prog, engine):
+    with idle(bpf_prog("macswap"), "--engine", engine) as forwarder:
+        lines = mappings(forwarder)
+        forwarder.stop()
+    assert [line for line in lines if line.split()[1].startswith("rwx")] == []
+    assert any("libLLVM" in line for line in lines) == (engine == "llvm")
+
+
+@pytest.mark.parametrize("name", ["rte", "llvm"])
+def test_perf_is_told_the_code_s_name_on_request(bpf_prog, name, monkeypatch):
+    if reason := command.why_no_engine(name):
+        pytest.skip(reason)
+    monkeypatch.setitem(os.environ, "XDPB_PERF_MAP", "1")
+    with idle(bpf_prog("macswap"), "--engine", name) as forwarder:
+        path = Path(f"/tmp/perf-{forwarder.process.pid}.map")
+        start, size, symbol = path.read_text().split()
+        path.unlink()
+        executable = [line.split()[0].split("-") for line in mappings(forwarder) if " r-x" in line]
+        forwarder.stop()
+    assert symbol == f"xdp:macswap:{name}"
+    start, end = int(start, 16), int(start, 16) + int(size, 16)
+    assert any(int(low, 16) <= start < end <= int(high, 16) for low, high in executable)
