@@ -132,6 +132,7 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 		xdpb_exit_drop(burst, exit, mbufs + sent, count - sent, XDPB_COUNT_TX_FULL);
 }
 
+/* Flattened, since plain forwarding comes here with every burst. */
 __attribute__((flatten)) void
 xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
               enum xdpb_action action)

@@ -36,7 +36,7 @@ xdpb_action_of(uint8_t verdict)
 static inline uint64_t
 xdpb_set_all(uint32_t count)
 {
-	return UINT64_MAX >> (XDPB_MAX_BURST - count);
+	return UINT64_MAX >> (XDPB_MAX_BURST - count) % XDPB_MAX_BURST;
 }
 
 static inline uint32_t

@@ -14,14 +14,26 @@ traffic_dep = declare_dependency(
 )
 rig = static_library('rig', 'rig.c', dependencies: [unit_dep, traffic_dep])
 
-foreach name : ['cpumap', 'gro', 'ports', 'recycle', 'redirect', 'replace', 'verdicts']
-    test('datapath_' + name,
-        executable('test_' + name, 'test_@0@.c'.format(name),
-            c_args: '-DALLOW_EXPERIMENTAL_API',
-            link_with: rig,
-            dependencies: [unit_dep, traffic_dep],
-        ),
-        args: steer_object,
-        suite: 'unit',
+# The last four care little for what programs do, and llvm is slow to load them.
+foreach name, engines : {
+    'cpumap': ['rte', 'llvm'],
+    'redirect': ['rte', 'rte-interp', 'llvm'],
+    'verdicts': ['rte', 'rte-interp', 'llvm'],
+    'ports': ['rte'],
+    'gro': ['rte'],
+    'recycle': ['rte'],
+    'replace': ['rte'],
+}
+    program = executable('test_' + name, 'test_@0@.c'.format(name),
+        c_args: '-DALLOW_EXPERIMENTAL_API',
+        link_with: rig,
+        dependencies: [unit_dep, traffic_dep],
     )
+    foreach engine : engines
+        test('datapath_@0@_@1@'.format(name, engine), program,
+            args: [steer_object, engine],
+            suite: 'unit',
+            timeout: 120,
+        )
+    endforeach
 endforeach

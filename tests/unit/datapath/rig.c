@@ -9,15 +9,22 @@
 
 struct rig rig;
 static const char *object_path;
+static struct xdpb_object_opts object_opts = {.size = sizeof(object_opts), .cpus = RIG_CPUS};
 
 int
 rig_main(int argc, char **argv, const struct unit_test *tests, size_t count)
 {
 	struct xdpb_pool_opts opts = {.size = sizeof(opts), .mbufs = RIG_MBUFS, .cache_size = 128};
 
-	if (argc != 2 || !eal_start())
+	if (argc != 3 || !eal_start())
 		return EXIT_FAILURE;
 	object_path = argv[1];
+	object_opts.engine = argv[2];
+
+	struct xdpb_object *probe = xdpb_object_open(object_path, &object_opts);
+	if (probe == NULL && errno == ENOTSUP)
+		return unit_skip(xdpb_last_error());
+	xdpb_object_close(probe);
 	/* The default ring crawls when more threads use it than there are CPUs. */
 	rte_mbuf_set_user_mempool_ops("ring_mt_hts");
 	rig.pool = xdpb_pool_create("rig", SOCKET_ID_ANY, &opts);
@@ -52,8 +59,7 @@ add_ports(const struct rig_opts *opts)
 struct xdpb_object *
 rig_open_object(void)
 {
-	struct xdpb_object_opts opts = {.size = sizeof(opts), .cpus = RIG_CPUS};
-	struct xdpb_object *object = xdpb_object_open(object_path, &opts);
+	struct xdpb_object *object = xdpb_object_open(object_path, &object_opts);
 
 	require_success(object != NULL);
 	return object;

@@ -51,7 +51,7 @@ struct rig {
 
 extern struct rig rig;
 
-/* Starts the EAL and runs the tests. The one argument is the path of steer.o. */
+/* Starts the EAL and runs the tests. The arguments are the path of steer.o, and an engine. */
 int rig_main(int argc, char **argv, const struct unit_test *tests, size_t count);
 
 struct xdpb_object *rig_open_object(void);
