@@ -155,6 +155,8 @@ choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 	if (old->count != 0) {
 		opts->cpus = old->objects[0]->cpus;
 		opts->loop_budget = old->objects[0]->loop_budget;
+		opts->disabled = old->objects[0]->disabled;
+		opts->optimise = old->objects[0]->optimise;
 	}
 	for (uint32_t i = 1; i < old->count; i++)
 		if (old->objects[i]->cpus != opts->cpus)

@@ -108,7 +108,7 @@ write_as_text(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 {
 	const struct xdpb_shape *shape = &dump->shape;
 
-	if (shape->key != NULL) {
+	if (shape->key != NULL && shape->value->kind != XDPB_LAYOUT_SECTION) {
 		xdpb_write(&dump->writer, "key: ");
 		write_text_part(dump, shape->key, key);
 		xdpb_write(&dump->writer, "  ");

@@ -245,3 +245,30 @@ def test_names_from_objects_stay_text(compile_bpf, tmp_path):
     assert set(tmp_path.iterdir()) == {obj, state}
     with idle(obj, "--state", state) as again:
         assert again.ctl("map", "dump").stdout == before
+
+
+def test_a_flood_of_samples_comes_in_order_and_with_its_losses(compile_bpf):
+    source = """
+    struct {
+        __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+        __uint(key_size, 4);
+        __uint(value_size, 4);
+    } samples SEC(".maps");
+    __u64 sent;
+    SEC("xdp") int sample(struct xdp_md *ctx)
+    {
+        __u64 number = sent++;
+        bpf_perf_event_output(ctx, &samples, BPF_F_CURRENT_CPU, &number, sizeof(number));
+        return XDP_DROP;
+    }"""
+    with loaded(compile_bpf(source), "--events", "/dev/null") as busy, Client(busy) as follower:
+        follower.call("events.follow")
+        events = [follower.read()]
+        while len(events) < 2 or "lost" not in events[-1]:
+            events.append(follower.read())
+        assert {(event["event"], event["map"], event["cpu"]) for event in events} == {
+            ("perf", "samples", 0)
+        }
+        numbers = [int.from_bytes(bytes.fromhex(event["data"]), "little") for event in events]
+        assert numbers == sorted(set(numbers))
+        assert events[-1]["lost"] > 0

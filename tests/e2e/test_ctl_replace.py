@@ -256,3 +256,42 @@ def test_state_that_does_not_fit_is_left_alone(xdpburst, tmp_path, text):
     args = ("fwd", *eal("net_null0"), operated(), *PROG, "--state", state)
     assert str(state) in xdpburst(*args, env=environment(tmp_path), status=2).stderr
     assert state.read_text() == text
+
+
+def test_counts_stay_exact_when_optimised_code_is_replaced(xdpburst, tmp_path):
+    if xdpburst("check", operated(), *PROG, "--engine", "llvm", status=None).status == 3:
+        pytest.skip("this build has no llvm engine")
+    final = tmp_path / "final.json"
+    with loaded(operated(), *PROG, "--dump-maps", final, maps=MAPS) as busy, Client(busy) as client:
+        load(busy, operated(VERSION=2), "--engine", "llvm")
+        client.let_packets_pass()
+        load(busy, operated(), "--engine", "auto")
+        client.let_packets_pass()
+        received = busy.stop()["received"]
+    counts = variables(json.loads(final.read_text())[".bss"])
+    assert (counts["packets"], counts["checked"], counts["mixed"]) == (received, received, 0)
+
+
+def test_sockets_and_locked_values_carry_over(compile_bpf):
+    obj = compile_bpf("""
+    struct {
+        __uint(type, BPF_MAP_TYPE_XSKMAP);
+        __uint(max_entries, 4);
+        __type(key, __u32);
+        __type(value, __u32);
+    } sockets SEC(".maps");
+    struct guarded { struct bpf_spin_lock lock; int count; };
+    struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __uint(max_entries, 4);
+        __type(key, __u32);
+        __type(value, struct guarded);
+    } locked SEC(".maps");
+    SEC("xdp") int p(void *ctx) { return bpf_redirect_map(&sockets, 0, XDP_DROP); }""")
+    with idle(obj) as running:
+        running.ctl("map", "update", "locked", 1, '{"count": 2}')
+        before = contents(running)
+        assert before["sockets"] == [{"key": 0, "value": 1}]
+        running.ctl("prog", "load", obj)
+        assert contents(running) == before
+        assert '"count":2' in running.ctl("map", "lookup", "locked", 1).stdout

@@ -19,7 +19,7 @@ def operated(**macros):
 def idle(*args, ports=1, **options):
     """A forwarder whose ports receive nothing."""
     devices = [f"net_null{number},no-rx=1" for number in range(ports)]
-    return Forwarder(*eal(*devices), *args, "--idle-sleep", 10000, **options)
+    return Forwarder(*eal(*devices), "--engine", "rte", *args, "--idle-sleep", 10000, **options)
 
 
 def loaded(*args, ports=1, **options):
