@@ -26,4 +26,9 @@ benchmark('maps', executable('bench_maps', 'bench_maps.c', dependencies: kernel_
     timeout: 300,
 )
 
+benchmark('load', executable('bench_load', 'bench_load.c', dependencies: engine_fixture_dep),
+    verbose: true,
+    timeout: 300,
+)
+
 subdir('datapath')

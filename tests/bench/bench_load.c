@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Load time by the shape and the size of a program: analysis and code generation, in CPU time.
+ * Ten times the instructions should take at most about twenty times as long.
+ *
+ * Usage: bench_load [ENGINE [SHAPE]]
+ */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "on_engine.h"
+
+enum {
+	SIZES = 3,
+	SMALLEST = 300, /* instructions */
+	MAX_ROUNDS = 5,
+
+	/* The registers that every shape starts with. */
+	CONTEXT = BPF_REG_6,
+	DATA = BPF_REG_7,
+	SUM = BPF_REG_8,
+	COUNTER = BPF_REG_9,
+};
+
+#define MEASURED_SECONDS 0.2
+
+static struct program program;
+
+static void
+emit(int code, int dst, int src, int off, int32_t imm)
+{
+	program.insns[program.length++] = (struct bpf_insn){code, dst, src, off, imm};
+}
+
+static void
+emit_imm(int op, int dst, int32_t imm)
+{
+	emit(BPF_ALU64 | op | BPF_K, dst, 0, 0, imm);
+}
+
+static void
+emit_reg(int op, int dst, int src)
+{
+	emit(BPF_ALU64 | op | BPF_X, dst, src, 0, 0);
+}
+
+static void
+emit_map(int dst, int form, enum world_map map)
+{
+	emit(WIDE_LOAD, dst, form, 0, map);
+	emit(0, 0, 0, 0, 0);
+}
+
+static void
+load_input(int dst, int32_t i)
+{
+	emit(BPF_LDX | BPF_MEM | BPF_B, dst, DATA, i % DATA_SIZE, 0);
+}
+
+static void
+repeat_from(uint32_t head, int counter, int32_t turns)
+{
+	emit_imm(BPF_ADD, counter, 1);
+	emit(BPF_JMP | BPF_JLT | BPF_K, counter, 0, (int)head - (int)program.length - 1, turns);
+}
+
+static void
+straight_line(int32_t i)
+{
+	load_input(BPF_REG_1, i);
+	emit_reg(BPF_XOR, SUM, BPF_REG_1);
+	emit_imm(BPF_MUL, SUM, 2 * i + 3);
+}
+
+/* Each path has another sum, so no two states are equal. */
+static void
+branch(int32_t i)
+{
+	load_input(BPF_REG_1, i);
+	emit(BPF_JMP | BPF_JGT | BPF_K, BPF_REG_1, 0, 1, i % 200);
+	emit_imm(BPF_ADD, SUM, i + 1);
+}
+
+static void
+branch_with_full_stack(int32_t i)
+{
+	int slot = -8 * (1 + i % 64);
+
+	emit(BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, SUM, slot, 0);
+	branch(i);
+	emit(BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_2, BPF_REG_10, slot, 0);
+	emit_reg(BPF_ADD, SUM, BPF_REG_2);
+}
+
+static void
+loop(int32_t i)
+{
+	emit_imm(BPF_MOV, BPF_REG_2, 0);
+
+	uint32_t head = program.length;
+	branch(i);
+	repeat_from(head, BPF_REG_2, 10 + i % 50);
+}
+
+static void
+nested_loops(int32_t i)
+{
+	emit_imm(BPF_MOV, BPF_REG_4, 0);
+	emit_imm(BPF_MOV, BPF_REG_3, 0);
+
+	uint32_t head = program.length;
+	loop(i);
+	repeat_from(head, BPF_REG_3, 5);
+	repeat_from(head - 1, BPF_REG_4, 7);
+}
+
+/* Until the program is finished, a call's imm is not set. */
+static void
+call(int32_t i)
+{
+	load_input(BPF_REG_1, i);
+	emit(CALL, 0, BPF_PSEUDO_CALL, 0, 0);
+	emit_reg(BPF_ADD, SUM, BPF_REG_0);
+}
+
+static void
+lookup(int32_t i)
+{
+	emit(BPF_ST | BPF_MEM | BPF_W, BPF_REG_10, 0, -4, i);
+	emit_map(BPF_REG_1, BPF_PSEUDO_MAP_IDX, MAP_SMALL_HASH);
+	emit_reg(BPF_MOV, BPF_REG_2, BPF_REG_10);
+	emit_imm(BPF_ADD, BPF_REG_2, -4);
+	emit(CALL, 0, 0, 0, BPF_FUNC_map_lookup_elem);
+	emit(BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_0, 0, 1, 0);
+	emit(BPF_STX | BPF_MEM | BPF_DW, BPF_REG_0, SUM, 0, 0);
+}
+
+static void
+guarded_read(int32_t i)
+{
+	emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, CONTEXT, offsetof(struct xdp_md, data), 0);
+	load_input(BPF_REG_1, i);
+	emit_reg(BPF_ADD, BPF_REG_2, BPF_REG_1);
+	emit(BPF_LDX | BPF_MEM | BPF_B, BPF_REG_1, BPF_REG_2, 0, 0);
+	emit_reg(BPF_ADD, SUM, BPF_REG_1);
+}
+
+static const struct shape {
+	const char *name;
+	void (*add_piece)(int32_t i);
+	bool is_one_loop;
+} shapes[] = {
+	{"straight", straight_line, false},
+	{"branches", branch, false},
+	{"full-stack", branch_with_full_stack, false},
+	{"loops", loop, false},
+	{"nested-loops", nested_loops, false},
+	{"long-loop", branch_with_full_stack, true},
+	{"calls", call, false},
+	{"lookups", lookup, false},
+	{"guards", guarded_read, false},
+};
+
+static void
+add_callee(void)
+{
+	uint32_t start = program.length;
+
+	for (uint32_t at = 0; at < start; at++)
+		if (insn_names_function(&program.insns[at]))
+			program.insns[at].imm = (int32_t)(start - at - 1);
+	emit_reg(BPF_MOV, BPF_REG_0, BPF_REG_1);
+	emit(BPF_JMP | BPF_JGT | BPF_K, BPF_REG_1, 0, 1, 100);
+	emit_imm(BPF_XOR, BPF_REG_0, 85);
+	emit(EXIT, 0, 0, 0, 0);
+	program.functions[0] = (struct xdpb_function){.name = "main", .length = start};
+	program.functions[1] = (struct xdpb_function){
+		.name = "callee", .start = start, .length = program.length - start};
+	program.function_count = 2;
+}
+
+static void
+build(const struct shape *shape, uint32_t length)
+{
+	program.length = 0;
+	emit_reg(BPF_MOV, CONTEXT, BPF_REG_1);
+	emit_map(DATA, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
+	emit_imm(BPF_MOV, SUM, 0);
+	emit_imm(BPF_MOV, COUNTER, 0);
+
+	uint32_t head = program.length;
+	for (int32_t i = 0; program.length - head < length; i++)
+		shape->add_piece(i);
+	if (shape->is_one_loop)
+		repeat_from(head, COUNTER, 10);
+	emit_reg(BPF_MOV, BPF_REG_0, SUM);
+	emit(EXIT, 0, 0, 0, 0);
+	add_callee();
+}
+
+static double
+cpu_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+/* The fastest of a few loads. */
+static double
+time_load(const char *engine)
+{
+	static struct world world;
+	double least = INFINITY;
+	double total = 0;
+
+	for (int round = 0; round < MAX_ROUNDS && total < MEASURED_SECONDS; round++) {
+		struct loaded loaded;
+		double start = cpu_seconds();
+
+		if (!engine_load(&loaded, engine, &program, &world, XDPB_DEFAULT_LOOP_BUDGET)) {
+			fprintf(stderr, "%s\n", xdpb_last_error());
+			exit(EXIT_FAILURE);
+		}
+
+		double seconds = cpu_seconds() - start;
+		engine_unload(&loaded);
+		least = seconds < least ? seconds : least;
+		total += seconds;
+	}
+	return least;
+}
+
+int
+main(int argc, char **argv)
+{
+	const char *engine = argc > 1 ? argv[1] : "rte";
+
+	if (xdpb_engine_find(engine) == NULL) {
+		fprintf(stderr, "%s\n", xdpb_last_error());
+		return EXIT_FAILURE;
+	}
+	printf("Milliseconds to load on %s. 3,000 instructions of \"branches\" are 1,000 of them.\n",
+	       engine);
+	printf("%-14s%10d%10d%8s%10d%8s\n", "instructions", SMALLEST, 10 * SMALLEST, "ratio",
+	       100 * SMALLEST, "ratio");
+	for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++) {
+		double previous = 0;
+
+		if (argc > 2 && strcmp(argv[2], shapes[i].name) != 0)
+			continue;
+		printf("%-14s", shapes[i].name);
+		for (uint32_t size = 0, length = SMALLEST; size < SIZES; size++, length *= 10) {
+			build(&shapes[i], length);
+
+			double seconds = time_load(engine);
+			printf("%10.2f", seconds * 1e3);
+			if (size > 0)
+				printf("%8.1f", seconds / previous);
+			previous = seconds;
+		}
+		printf("\n");
+	}
+	return EXIT_SUCCESS;
+}
