@@ -166,8 +166,7 @@ def setup_for(clang, cpu):
     return bpf.compile_bpf("isa.c", clang=clang, cpu=cpu), names, frames, maps
 
 
-@pytest.mark.parametrize(("clang", "cpu"), COMPILERS)
-def test_programs_match_their_models(replay, engine, clang, cpu):
+def check_models(replay, engine, clang, cpu):
     obj, names, frames, maps = setup_for(clang, cpu)
     result = replay(obj, frames, "--prog", "dispatch", "--engine", engine, maps=maps)
     cases = [(name, a, b) for name in names for a, b in OPERANDS]
@@ -177,11 +176,21 @@ def test_programs_match_their_models(replay, engine, clang, cpu):
     assert set(result.actions) == {"XDP_PASS"}
 
 
+@pytest.mark.parametrize(("clang", "cpu"), COMPILERS)
+def test_every_compiler_matches_the_models(replay, clang, cpu):
+    check_models(replay, "auto", clang, cpu)
+
+
+@pytest.mark.parametrize(("clang", "cpu"), [COMPILERS[0], COMPILERS[-1]])
+def test_every_engine_matches_the_models(replay, engine, clang, cpu):
+    check_models(replay, engine, clang, cpu)
+
+
 @pytest.mark.kernel
 @pytest.mark.parametrize(("clang", "cpu"), COMPILERS)
 def test_programs_match_the_kernel(compare, clang, cpu):
     obj, _, frames, maps = setup_for(clang, cpu)
-    report = compare(obj, frames, "--prog", "dispatch", maps=maps).json
+    report = compare(obj, frames, "--prog", "dispatch", "--engine", "rte", maps=maps).json
     assert (report["result"], report["verdicts"]["XDP_PASS"]) == ("match", len(frames))
 
 

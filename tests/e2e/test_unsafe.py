@@ -78,22 +78,20 @@ def test_refused(case):
 
 
 @each(ABORTED)
-def test_aborted(case, replayed):
+def test_aborted(case, replayed, engine):
     program = checked(safe=False)[case.name]
     assert program["loaded"], program["error"]
-    for engine in command.ENGINES:
-        line = replayed(False, engine).trace[ABORTED.index(case)]
-        assert line["action"] == "XDP_ABORTED", engine
-        assert line["fault"]["file"].endswith(f"{case.name}.c")
-        assert line["fault"]["line"] == faulty_line(case)
-        assert case.reason in line["fault"]["check"]
+    line = replayed(False, engine).trace[ABORTED.index(case)]
+    assert line["action"] == "XDP_ABORTED"
+    assert line["fault"]["file"].endswith(f"{case.name}.c")
+    assert line["fault"]["line"] == faulty_line(case)
+    assert case.reason in line["fault"]["check"]
 
 
 @each(CASES)
-def test_near_miss(case, replayed):
+def test_near_miss(case, replayed, engine):
     assert checked(safe=True)[case.name]["loaded"]
-    for engine in command.ENGINES:
-        assert replayed(True, engine).actions[CASES.index(case)] == "XDP_PASS", engine
+    assert replayed(True, engine).actions[CASES.index(case)] == "XDP_PASS"
 
 
 def test_aborted_packets_change_nothing(replayed, engine):
@@ -116,5 +114,7 @@ def test_aborted_packets_change_nothing(replayed, engine):
 @pytest.mark.kernel
 def test_the_kernel_agrees_on_the_near_misses(compare):
     frames, maps = inputs(CASES)
-    report = compare(build(safe=True), frames, "--prog", "dispatch", maps=maps).json
+    report = compare(
+        build(safe=True), frames, "--prog", "dispatch", "--engine", "rte", maps=maps
+    ).json
     assert (report["result"], report["verdicts"]["XDP_PASS"]) == ("match", len(CASES))

@@ -250,7 +250,8 @@ refused(
 aborted(
     "forged_on_one_path",
     "map value write",
-    "AT(__u8, EITHER(LATE(1), <<HIDE((__u64)global) ^ (LATE(1) - 1)|global + 1>>, global), 0) = <<1|0>>;",
+    """<<__u64 same_bits = HIDE((__u64)global) ^ (LATE(1) - 1);|>>
+    AT(__u8, EITHER(LATE(1), <<same_bits|global + 1>>, global), 0) = <<1|0>>;""",
 )
 aborted(
     "forged_by_the_distance_between_objects",

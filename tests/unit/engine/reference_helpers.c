@@ -62,6 +62,8 @@ update(struct machine *machine, const struct word *arguments)
 		return -ENOENT;
 	if (value == NULL && table->count == world_maps[map].max_entries)
 		return -E2BIG;
+	if (value == NULL && table->count == MAX_ENTRIES)
+		machine_stop(machine, ENDS_UNDEFINED, "a map holds more than a table does");
 	if (value != NULL && source != value && (uintptr_t)source - (uintptr_t)value < size)
 		machine_stop(machine, ENDS_UNDEFINED, "a copy overlaps");
 	memcpy(copy, source, size);

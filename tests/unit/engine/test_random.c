@@ -8,8 +8,8 @@
  *   mutated  With a few instructions changed, they are refused, or abort the packet no later than
  *            the reference finds fault, or still give its results. The kernel never sees them.
  *
- * XDPB_TEST_SEED is the first case and XDPB_TEST_COUNT their number. XDPB_TEST_VERBOSE=1 lists
- * them.
+ * XDPB_TEST_SEED is the first case and XDPB_TEST_COUNT their number. XDPB_TEST_LLVM_PERCENT of them
+ * also go to the llvm engine, which loads slowly. XDPB_TEST_VERBOSE=1 lists them.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,7 +21,9 @@
 #include "shrink.h"
 
 enum {
-	MAX_FAILURES = 3
+	MAX_FAILURES = 3,
+	LARGE_SIZE = 1200,
+	LLVM_PERCENT = 8,
 };
 
 struct tally {
@@ -42,11 +44,13 @@ prepare_case(uint64_t seed, bool mutated, bool with_kernel)
 {
 	struct dice dice = {~seed};
 	uint32_t size = PICK(&dice, 3, 10, 20, 20, 40, 40, 80, 160);
-
 	/* A mutation in a large program would seldom run. */
-	test.recipe = (struct recipe){
-		seed, seed % 64 == 0 && !mutated ? 1200 : 1 + roll(&dice, size), {{0}, 0}};
-	test.trial = (struct trial){&test.program, seed, !mutated, with_kernel};
+	bool is_large = seed % 64 == 0 && !mutated;
+
+	test.recipe = (struct recipe){.seed = seed,
+	                              .size = is_large ? LARGE_SIZE : 1 + roll(&dice, size)};
+	test.trial = (struct trial){&test.program, seed, !mutated, with_kernel,
+	                            chance(&dice, setting("XDPB_TEST_LLVM_PERCENT", LLVM_PERCENT))};
 	test.mutation_count = 0;
 	case_build(&test);
 	if (mutated) {

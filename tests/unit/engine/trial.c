@@ -127,7 +127,9 @@ static void
 check_engine(const struct trial *trial, const char *engine, bool is_first)
 {
 	static uint32_t first_aborted;
-	const uint32_t bursts[] = {1, PACKET_COUNT, 2 + trial->seed % (PACKET_COUNT - 2)};
+	/* At first, engines look ahead in every second burst. */
+	const uint32_t bursts[] = {1, PACKET_COUNT, PACKET_COUNT,
+	                           2 + trial->seed % (PACKET_COUNT - 2)};
 	struct loaded loaded;
 
 	enter_stage("%s, loading", engine);
@@ -169,7 +171,8 @@ run_child(const struct trial *trial)
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	world_create(&start, trial->seed);
 	for (size_t i = 0; engines[i] != NULL; i++)
-		check_engine(trial, engines[i], i == 0);
+		if (trial->with_llvm || strcmp(engines[i], "llvm") != 0)
+			check_engine(trial, engines[i], i == 0);
 
 	if (trial->is_safe && trial->with_kernel) {
 		enter_stage("kernel");

@@ -24,6 +24,7 @@ struct trial {
 	uint64_t seed;    /* of the packets and maps */
 	bool is_safe;     /* it must load, and no packet may be aborted */
 	bool with_kernel; /* only for a safe program */
+	bool with_llvm;
 };
 
 struct outcome {

@@ -11,7 +11,9 @@
 #include "helper/run.h"
 
 enum {
-	FAVOURITE_NUMBERS = 6
+	FAVOURITE_NUMBERS = 6,
+	/* Engines look ahead only into a map that could outgrow the caches. */
+	FAR_ENTRIES = 16384,
 };
 
 #define MAP(title, kind, key, value, entries, ...) \
@@ -29,7 +31,7 @@ const struct xdpb_map_def world_maps[MAP_COUNT] = {
 	[MAP_LARGE_ARRAY] = MAP("large_array", ARRAY, 4, 32, 3),
 	[MAP_PER_CPU] = MAP("per_cpu", PERCPU_ARRAY, 4, 24, 5),
 	[MAP_SMALL_HASH] = MAP("small_hash", HASH, 4, 16, MAX_ENTRIES),
-	[MAP_LARGE_HASH] = MAP("large_hash", HASH, 8, 32, MAX_ENTRIES),
+	[MAP_LARGE_HASH] = MAP("large_hash", HASH, 8, 32, FAR_ENTRIES, .flags = BPF_F_NO_PREALLOC),
 };
 
 bool
@@ -71,7 +73,7 @@ world_create(struct world *world, uint64_t seed)
 		fill(packet->bytes, packet->length, seed, &dice);
 	}
 	for (int map = 0; map < MAP_COUNT; map++)
-		for (uint32_t key = 0; key < world_maps[map].max_entries; key++)
+		for (uint32_t key = 0; key < MIN(world_maps[map].max_entries, MAX_ENTRIES); key++)
 			if (!world_map_is_hash(map) || chance(&dice, 65))
 				fill(table_insert(&world->tables[map], key),
 				     world_maps[map].value_size, seed, &dice);

@@ -15,7 +15,7 @@ enum world_map {
 	MAP_LARGE_ARRAY,
 	MAP_PER_CPU,
 	MAP_SMALL_HASH,
-	MAP_LARGE_HASH,
+	MAP_LARGE_HASH, /* safe programs add no keys to it, so that they fit in a table */
 	MAP_COUNT,
 };
 

@@ -89,7 +89,7 @@ write_lookup(struct writer *w)
 	if (!can_call(w))
 		return;
 
-	uint32_t maps = map_and_key(w, ALL_MAPS);
+	uint32_t maps = map_and_key(w, chance(&w->dice, 25) ? 1 << MAP_LARGE_HASH : ALL_MAPS);
 	struct type value = memory_of(OR_NULL, DATA_SIZE, 8);
 	for (int map = 0; map < MAP_COUNT; map++) {
 		if ((maps >> map & 1) == 0)
@@ -114,9 +114,11 @@ write_map_change(struct writer *w)
 	if (chance(&w->dice, 30)) {
 		call(w, 0, BPF_FUNC_map_delete_elem, any_number);
 	} else {
+		int32_t flags = PICK(&w->dice, BPF_ANY, BPF_ANY, BPF_NOEXIST, BPF_EXIST);
+
 		argument(w, BPF_REG_3, memory_of(READABLE, SCRATCH_SIZE, 1));
 		constant_argument(w, BPF_REG_4,
-		                  PICK(&w->dice, BPF_ANY, BPF_ANY, BPF_NOEXIST, BPF_EXIST));
+		                  (maps >> MAP_LARGE_HASH & 1) != 0 ? BPF_EXIST : flags);
 		call(w, 0, BPF_FUNC_map_update_elem, any_number);
 	}
 	spoil(w, (maps & HASH_MAPS) ? IN_HASH : 0);

@@ -342,6 +342,41 @@ write_fill(struct writer *w)
 		copy_place(w, reg, slot);
 }
 
+/* Spills to, and fills from, one of two slots: which, shows only as the program runs. */
+void
+write_either_slot(struct writer *w)
+{
+	uint32_t free_slots = ALL_PLACES & ~ALL_REGISTERS & ~w->pinned;
+	int first = find_place(w, free_slots, junk);
+	int second = find_place(w, free_slots & ~(1U << first), junk);
+	int condition = operand(w, any_number);
+	int pointer = take_register(w);
+	int reg = take_register(w);
+	struct type wanted =
+		chance(&w->dice, 25) ? any_number : memory_of(READABLE | OR_NULL, 8, 1);
+	const int slots[] = {first, second};
+
+	for (int i = 0; i < 2; i++) {
+		if (!fits(w->shape.of[slots[i]], wanted)) {
+			produce(w, reg, wanted);
+			copy_place(w, slots[i], reg);
+		}
+	}
+	produce(w, reg, wanted);
+	emit_reg(w, BPF_MOV, pointer, BPF_REG_10);
+	emit_imm(w, BPF_ADD, pointer, slot_offset(first));
+	emit(w, BPF_JMP | BPF_JSET | BPF_K, condition, 0, 1, 1 << roll(&w->dice, 4));
+	emit_imm(w, BPF_ADD, pointer, slot_offset(second) - slot_offset(first));
+	set_type(w, pointer, junk);
+	if (chance(&w->dice, 50)) {
+		emit(w, BPF_STX | BPF_MEM | BPF_DW, pointer, reg, 0, 0);
+		for (int i = 0; i < 2; i++)
+			set_type(w, slots[i], join_types(w->shape.of[slots[i]], w->shape.of[reg]));
+	}
+	emit(w, BPF_LDX | BPF_MEM | BPF_DW, reg, pointer, 0, 0);
+	set_type(w, reg, join_types(w->shape.of[first], w->shape.of[second]));
+}
+
 /* Sets `reg` to 0 unless the condition holds of `tested`. */
 static void
 clear_unless(struct writer *w, int code, int tested, int32_t bound, int reg)

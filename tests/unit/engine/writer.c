@@ -39,7 +39,7 @@ size_code(uint32_t bytes)
 	return (const int[]){BPF_B, BPF_H, BPF_W, BPF_DW}[__builtin_ctz(bytes)];
 }
 
-static struct type
+struct type
 join_types(struct type a, struct type b)
 {
 	if (a.kind != b.kind)

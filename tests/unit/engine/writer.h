@@ -132,6 +132,7 @@ struct label *some_exit(struct writer *w);
 
 void set_type(struct writer *w, int place, struct type type);
 void spoil(struct writer *w, uint32_t sources);
+struct type join_types(struct type a, struct type b);
 bool fits(struct type type, struct type wanted);
 /* One of the places, by bit, that has a fitting type; or -1. */
 int find_place(struct writer *w, uint32_t places, struct type wanted);
@@ -158,6 +159,7 @@ void write_store(struct writer *w);
 void write_atomic(struct writer *w);
 void write_spill(struct writer *w);
 void write_fill(struct writer *w);
+void write_either_slot(struct writer *w);
 void write_index(struct writer *w);
 void write_advance(struct writer *w);
 void write_packet_pointer(struct writer *w);
