@@ -14,6 +14,7 @@ enum {
 	KEYS_PER_BUCKET = 6,
 	LRU_KEYS_PER_BUCKET = 5, /* one in 200: full is the usual state here */
 	KEYS_PER_PROMOTION = 64, /* spreads the pauses that moving to huge pages costs */
+	PAGES_PER_KEY = 8,       /* of buckets, when that starts */
 	CLOCK_STRETCH = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 	FIRST_POSITION_STEPS = 64,
@@ -78,20 +79,23 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	return 0;
 }
 
-/* Once there are as many keys as pages of buckets, most of those pages have been written. */
+/*
+ * Keys scatter over the buckets, each on a page of its own while they are few, and then cost a TLB
+ * miss each. So huge pages come early, at up to eight times the buckets' memory until then.
+ */
 static void
 promote_buckets(const struct xdpb_hash *hash, uint64_t keys)
 {
 	uint64_t size = hash->table.bucket_count * sizeof(struct xdpb_bucket);
-	uint64_t pages = size / XDPB_SMALL_PAGE;
+	uint64_t enough = size / XDPB_SMALL_PAGE / PAGES_PER_KEY;
 
-	if (keys < pages || (keys - pages) % KEYS_PER_PROMOTION != 0)
+	if (keys < enough || (keys - enough) % KEYS_PER_PROMOTION != 0)
 		return;
 
-	uint64_t offset = (keys - pages) / KEYS_PER_PROMOTION * XDPB_HUGE_PAGE;
+	uint64_t offset = (keys - enough) / KEYS_PER_PROMOTION * XDPB_HUGE_PAGE;
 
 	if (offset + XDPB_HUGE_PAGE <= size)
-		xdpb_memory_promote(&hash->map, offset);
+		xdpb_memory_promote(&hash->map, offset, 2 * PAGES_PER_KEY);
 }
 
 static uint32_t

@@ -89,7 +89,7 @@ xdpb_memory_expect_dense(uint8_t *start, uint64_t size)
 }
 
 void
-xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset)
+xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset, unsigned int one_in)
 {
 	unsigned char resident[XDPB_HUGE_PAGE / XDPB_SMALL_PAGE];
 	size_t pages = XDPB_HUGE_PAGE / getpagesize();
@@ -100,7 +100,8 @@ xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset)
 		return;
 	for (size_t page = 0; page < pages; page++)
 		used += resident[page] & 1;
-	if (used >= pages / 2 && madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_HUGEPAGE) == 0)
+	if (used >= pages / one_in &&
+	    madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_HUGEPAGE) == 0)
 		madvise(map->memory + offset, XDPB_HUGE_PAGE, MADV_COLLAPSE);
 }
 
@@ -110,7 +111,7 @@ xdpb_memory_promote_behind(const struct xdpb_map *map, uint64_t offset, uint64_t
 	uint64_t within = offset % XDPB_HUGE_PAGE;
 
 	if (within + size >= XDPB_HUGE_PAGE)
-		xdpb_memory_promote(map, offset - within);
+		xdpb_memory_promote(map, offset - within, 2);
 }
 
 uint64_t

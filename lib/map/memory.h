@@ -31,8 +31,9 @@ void xdpb_memory_release(struct xdpb_map *map);
 /* For a span that fills from its start: all but the beginning gets huge pages when touched. */
 void xdpb_memory_expect_dense(uint8_t *start, uint64_t size);
 
-/* Moves the huge page at `offset`, if the map has all of it and uses half, to a real one. */
-void xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset);
+/* Moves the huge page at `offset` to a real one, if the map has all of it and uses `one_in` its
+ * pages. */
+void xdpb_memory_promote(const struct xdpb_map *map, uint64_t offset, unsigned int one_in);
 
 /* After a write to a table. Those are filled in order, so a huge page's end is the time to try. */
 void xdpb_memory_promote_behind(const struct xdpb_map *map, uint64_t offset, uint64_t size);
