@@ -86,7 +86,9 @@ check_memory(const struct bpf_insn *insn)
 		return unknown_opcode;
 	if (class == BPF_LDX && insn->dst_reg == BPF_REG_10)
 		return writes_r10;
-	return (class == BPF_ST ? insn->src_reg != 0 : insn->imm != 0) ? reserved_field : NULL;
+
+	int32_t unused = class == BPF_ST ? insn->src_reg : insn->imm;
+	return unused != 0 ? reserved_field : NULL;
 }
 
 static const char *

@@ -70,10 +70,10 @@ generate(struct program *program, const struct xdpb_engine *engine,
 	program->engine = engine;
 	program->generated = engine->generate(ir, &opts);
 
-	int error = program->generated != NULL ? 0 : -errno;
+	int error = -errno;
 	if (opts.listing != NULL)
 		fclose(opts.listing);
-	if (error != 0)
+	if (program->generated == NULL)
 		return error;
 	program->generated->exec.features = ir->features;
 	program->compiled.exec = &program->generated->exec;

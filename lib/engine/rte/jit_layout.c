@@ -226,7 +226,7 @@ find_unsteady_jump(const struct xdpb_emitter *emitter, struct extent *extents)
 static bool
 add_no_op(struct xdpb_emitter *emitter, uint32_t jump)
 {
-	xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_K, emitter->run, 0, 0, 0);
+	xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, emitter->run, 0, 0, 0);
 	if (emitter->failed)
 		return false;
 

@@ -109,7 +109,7 @@ read_address(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op, int32_t 
 		*offset = op->offset;
 	} else {
 		reg = xdpb_register_copy(emitter, op->a, XDPB_IR_NO_VARIABLE);
-		xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_K, reg, 0, 0, op->offset);
+		xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, reg, 0, 0, op->offset);
 		emitter->registers.typed &= (uint16_t)~(1U << reg);
 	}
 	xdpb_register_retype(emitter, reg);

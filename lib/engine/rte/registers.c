@@ -195,7 +195,7 @@ xdpb_register_fill(struct xdpb_emitter *emitter, unsigned int reg, struct xdpb_i
 	} else if (operand.kind != XDPB_IR_CONSTANT) {
 		xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, reg, emitter->run, 0, 0);
 		if (xdpb_run_offset(operand) != 0)
-			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_K, reg, 0, 0,
+			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, reg, 0, 0,
 			          xdpb_run_offset(operand));
 		typed = true;
 	} else if (operand.value <= UINT32_MAX || xdpb_fits_immediate(operand, 64)) {
