@@ -4,6 +4,7 @@ lib_sources += files(
     'checksum.c',
     'device.c',
     'dynptr.c',
+    'fast_clock.c',
     'flow.c',
     'format.c',
     'holdings.c',

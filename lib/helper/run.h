@@ -14,6 +14,8 @@
 
 #include <xdpburst/base.h>
 
+#include "helper/fast_clock.h"
+
 struct rte_mbuf;
 struct xdpb_exec;
 struct xdpb_holdings;
@@ -116,7 +118,7 @@ struct xdpb_run {
 	const struct xdpb_scope *scope; /* these three are set before a XDPB_HELPER_SCOPED call */
 	const uint8_t *stack;
 	uint64_t stack_size;
-	const struct xdpb_exec *tail_target;
+
 	uint64_t random_state;
 
 	/* The helpers' own. */
@@ -125,6 +127,7 @@ struct xdpb_run {
 	struct xdpb_holdings *holdings;
 	uint64_t timestamp_flag; /* 0 if mbufs carry no receive time */
 	int timestamp_offset;
+	struct xdpb_fast_clock clock;
 
 	struct xdpb_head heads[XDPB_MAX_BURST];
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];

@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <time.h>
 
+#include <rte_cycles.h>
+
 #include "map/map.h"
 
 enum {
@@ -25,7 +27,9 @@ read_clock(const struct xdpb_run *run, clockid_t clock)
 
 HELPER(monotonic_time)
 {
-	return read_clock(run, CLOCK_MONOTONIC);
+	if (run->packet_times != NULL)
+		return run->packet_times[run->index];
+	return xdpb_fast_clock_read(&run->clock, rte_rdtsc());
 }
 
 HELPER(boot_time)

@@ -213,9 +213,8 @@ define_imports(struct job *job)
 	const LLVMJITSymbolFlags flags = {
 		LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
 	LLVMOrcCSymbolMapPair imports[] = {
-		IMPORT(xdpb_hash_lookup_slowly),
-		IMPORT(xdpb_map_prefetch_pays),
-		IMPORT(xdpb_redirect_resolve),
+		IMPORT(xdpb_fast_clock_anchor), IMPORT(xdpb_hash_lookup_slowly),
+		IMPORT(xdpb_map_prefetch_pays), IMPORT(xdpb_redirect_resolve),
 		IMPORT(xdpb_run_fault),
 	};
 	LLVMOrcMaterializationUnitRef unit =

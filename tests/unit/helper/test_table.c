@@ -2,6 +2,9 @@
 /* The table, and the state of a run. */
 #include <time.h>
 
+#include <rte_cycles.h>
+
+#include "common/clock.h"
 #include "fixture.h"
 #include "helper/table.h"
 
@@ -95,6 +98,31 @@ clocks_are_the_systems_unless_packets_have_times(void)
 }
 
 static void
+the_fast_clock_stays_just_behind_the_real_one(void)
+{
+	const uint64_t longest_span_ns = 10000;
+	struct xdpb_fast_clock clock = {0};
+	uint64_t start = xdpb_clock_ns();
+	uint64_t previous = 0;
+	uint64_t wrong = 0;
+
+	/* Long enough for the counter's rate to be measured twice. */
+	for (uint64_t after = start; after - start < 30000000 || clock.span == 0;) {
+		uint64_t before = after;
+		uint64_t read = xdpb_fast_clock_read(&clock, rte_rdtsc_precise());
+
+		after = xdpb_clock_ns();
+		wrong += read < previous || read > after || read + 2 * longest_span_ns < before;
+		previous = read;
+	}
+	CU_ASSERT_EQUAL(wrong, 0);
+
+	/* A counter that jumps back, as on another CPU, leads to a real reading. */
+	uint64_t before = xdpb_clock_ns();
+	CU_ASSERT(xdpb_fast_clock_read(&clock, clock.anchor.cycles - 1) >= before);
+}
+
+static void
 random_numbers_follow_the_seed(void)
 {
 	unsigned int ones[32] = {0};
@@ -173,6 +201,7 @@ main(void)
 		UNIT_TEST(missing_helpers_have_names),
 		UNIT_TEST(rows_are_well_formed),
 		UNIT_TEST(clocks_are_the_systems_unless_packets_have_times),
+		UNIT_TEST(the_fast_clock_stays_just_behind_the_real_one),
 		UNIT_TEST(random_numbers_follow_the_seed),
 		UNIT_TEST(a_run_owns_only_the_programs_memory),
 		UNIT_TEST(a_fault_is_counted_and_releases),
