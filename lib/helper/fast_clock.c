@@ -32,11 +32,14 @@ measure_rate(struct xdpb_fast_clock *clock)
 }
 
 uint64_t
-xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock)
+xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles)
 {
 	clock->anchor.ns = xdpb_clock_ns();
 	clock->anchor.cycles = rte_rdtsc();
 	if (clock->anchor.ns - clock->rate_start.ns >= RATE_WINDOW_NS)
 		measure_rate(clock);
+	/* After an interruption the two readings do not belong together. */
+	if (clock->anchor.cycles - cycles > clock->span / 16)
+		clock->anchor.cycles -= clock->span;
 	return clock->anchor.ns;
 }

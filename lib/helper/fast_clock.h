@@ -23,8 +23,8 @@ struct xdpb_fast_clock {
 	struct xdpb_reading rate_start;
 };
 
-/* Reads the real clock. */
-uint64_t xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock);
+/* Reads the real clock. `cycles` is the counter, just read. */
+uint64_t xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles);
 
 static inline uint64_t
 xdpb_fast_clock_read(struct xdpb_fast_clock *clock, uint64_t cycles)
@@ -32,7 +32,7 @@ xdpb_fast_clock_read(struct xdpb_fast_clock *clock, uint64_t cycles)
 	uint64_t elapsed = cycles - clock->anchor.cycles;
 	uint64_t now = __builtin_expect(elapsed < clock->span, 1)
 	                       ? clock->anchor.ns + (elapsed * clock->ns_per_cycle >> 32)
-	                       : xdpb_fast_clock_anchor(clock);
+	                       : xdpb_fast_clock_anchor(clock, cycles);
 
 	if (now > clock->last_ns)
 		clock->last_ns = now;
