@@ -67,7 +67,7 @@ await(const struct connection *connection, const struct timespec *timeout)
 static enum arrival
 receive(struct connection *connection)
 {
-	if (connection->start != 0) {
+	if (connection->buffer != NULL && connection->start != 0) {
 		connection->end -= connection->start;
 		memmove(connection->buffer, connection->buffer + connection->start,
 		        connection->end);

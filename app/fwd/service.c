@@ -63,7 +63,8 @@ service_announce_ready(void)
 enum status
 service_finish(struct forwarder *forwarder)
 {
-	xdpb_control_serve(forwarder->control, 0);
+	while (xdpb_control_serve(forwarder->control, 0) > 0)
+		continue;
 	if (forwarder->config.shared.state != NULL && xdpb_control_save(forwarder->control) != 0)
 		return FAIL_LIBRARY(STATUS_USAGE);
 	return STATUS_OK;

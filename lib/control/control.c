@@ -26,13 +26,16 @@ watch_fd(const struct xdpb_control *control, int *fd)
 	return 0;
 }
 
+/* With `at_once`, the first tick is due now. */
 static void
-set_ticking(struct xdpb_control *control, bool ticking)
+set_ticking(struct xdpb_control *control, bool ticking, bool at_once)
 {
 	const struct timespec period = {.tv_nsec = ticking ? TICK_NS : 0};
+	const struct itimerspec timer = {period,
+	                                 at_once ? (struct timespec){.tv_nsec = 1} : period};
 
-	if (ticking != control->ticking)
-		timerfd_settime(control->timer_fd, 0, &(struct itimerspec){period, period}, NULL);
+	if (ticking != control->ticking || at_once)
+		timerfd_settime(control->timer_fd, 0, &timer, NULL);
 	control->ticking = ticking;
 }
 
@@ -53,7 +56,7 @@ start(struct xdpb_control *control, const struct xdpb_control_opts *given)
 	err = watch_fd(control, &control->timer_fd);
 	if (err != 0)
 		return err;
-	set_ticking(control, opts->on_event != NULL);
+	set_ticking(control, opts->on_event != NULL, false);
 	if (opts->path == NULL)
 		return 0;
 	err = xdpb_listener_open(&control->listener, opts->path, opts->mode ?: S_IRUSR | S_IWUSR);
@@ -120,15 +123,17 @@ accept_clients(struct xdpb_control *control)
 	}
 }
 
-static void
+/* Returns whether events were left waiting. */
+static bool
 do_chores(struct xdpb_control *control)
 {
 	bool ticking = xdpb_tenants_evict(control) || control->opts.on_event != NULL;
+	bool events_left = false;
 	struct xdpb_running running;
 
 	xdpb_control_running(control, &running);
 	for (uint32_t i = 0; i < running.count; i++)
-		xdpb_events_forward(control, running.objects[i]);
+		events_left |= xdpb_events_forward(control, running.objects[i]);
 	XDPB_FOR_EACH_CLIENT(client, control) {
 		if (client->capture == NULL && !client->follows_events)
 			continue;
@@ -137,7 +142,8 @@ do_chores(struct xdpb_control *control)
 			xdpb_capture_forward(client);
 		xdpb_client_send(client);
 	}
-	set_ticking(control, ticking);
+	set_ticking(control, ticking, events_left);
+	return events_left;
 }
 
 int
@@ -163,6 +169,5 @@ xdpb_control_serve(struct xdpb_control *control, int timeout_ms)
 	/* Last, since a new client may displace one of those above. */
 	if (knocking)
 		accept_clients(control);
-	do_chores(control);
-	return 0;
+	return do_chores(control);
 }

@@ -5,6 +5,10 @@
 #include "control/commands.h"
 #include "mapfile/format.h"
 
+enum {
+	BATCH = 512 /* so that requests are answered during a flood of events */
+};
+
 /* An event is a line already, so a final newline in the format is dropped. */
 static void
 write_printk(struct xdpb_client *client, const struct xdpb_event *event)
@@ -52,15 +56,14 @@ forward(const struct xdpb_event *event, void *arg)
 	}
 }
 
-void
+bool
 xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *object)
 {
 	bool wanted = control->opts.on_event != NULL;
 
 	XDPB_FOR_EACH_CLIENT(client, control)
 		wanted |= client->follows_events;
-	if (wanted)
-		xdpb_object_poll_events(object, forward, control);
+	return wanted && xdpb_object_take_events(object, forward, control, BATCH) >= BATCH;
 }
 
 int

@@ -51,7 +51,7 @@ read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_val
 	struct xdpb_entry entry = {0};
 
 	if (map == NULL)
-		return -errno;
+		return errno > 0 ? -errno : -EINVAL;
 	if (map->unsupported != NULL)
 		return xdpb_fail(EOPNOTSUPP, "map '%s': %s is not supported", map->def.name,
 		                 map->unsupported);
@@ -108,7 +108,7 @@ judge(struct xdpb_request *request, int result)
 int
 xdpb_command_map_lookup(struct xdpb_request *request)
 {
-	struct xdpb_shape shape;
+	struct xdpb_shape shape = {0};
 	uint32_t as_text = 0;
 	int err = read_entry(request, &shape, false);
 
@@ -134,7 +134,7 @@ xdpb_command_map_update(struct xdpb_request *request)
 		[BPF_EXIST] = "exist",
 		NULL,
 	};
-	struct xdpb_shape shape;
+	struct xdpb_shape shape = {0};
 	uint32_t flags = BPF_ANY;
 	int err = xdpb_request_choice(request, XDPB_PARAM_IF, conditions, &flags);
 
@@ -154,7 +154,7 @@ xdpb_command_map_update(struct xdpb_request *request)
 int
 xdpb_command_map_delete(struct xdpb_request *request)
 {
-	struct xdpb_shape shape;
+	struct xdpb_shape shape = {0};
 	int err = read_entry(request, &shape, false);
 
 	if (err != 0)

@@ -16,6 +16,10 @@
 #include "runtime/describe.h"
 #include "runtime/inherit.h"
 
+enum {
+	LAST_BATCHES = 256 /* of events: more than the buffer of bpf_printk() holds */
+};
+
 /* The ports that a request is for, and what runs on them. */
 struct stage {
 	struct xdpb_request *request;
@@ -61,7 +65,10 @@ xdpb_tenants_evict(struct xdpb_control *control)
 			waiting = true;
 			continue;
 		}
-		xdpb_events_forward(control, tenant.object);
+		/* A shared map may never run dry, but then its other object goes on with it. */
+		for (int batch = 0;
+		     batch < LAST_BATCHES && xdpb_events_forward(control, tenant.object);)
+			batch++;
 		if (tenant.owned)
 			xdpb_object_close(tenant.object);
 		control->tenants.items[i] = control->tenants.items[--control->tenants.count];

@@ -84,8 +84,11 @@ void xdpb_tenants_close(struct xdpb_control *control);
 
 /* events.c */
 
-/* Hands an object's events to the application and to the clients that follow them, if any. */
-void xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *object);
+/*
+ * Hands a batch of an object's events to the application and to the clients that follow them, if
+ * any. Returns whether more may be waiting.
+ */
+bool xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *object);
 
 /* save.c */
 

@@ -13,6 +13,7 @@ struct delivery {
 	struct xdpb_event event;
 	xdpb_event_fn callback;
 	void *arg;
+	uint32_t limit;
 };
 
 static void
@@ -36,15 +37,16 @@ drain(struct xdpb_map *source, struct delivery *delivery, uint64_t *unreported)
 	xdpb_events_consume(source, deliver, delivery, 0, &lost);
 	delivery->event.lost = *unreported + lost;
 
-	int count = xdpb_events_consume(source, deliver, delivery, MAX_EVENTS_PER_SOURCE, &lost);
+	int count = xdpb_events_consume(source, deliver, delivery, delivery->limit, &lost);
 	*unreported = delivery->event.lost + lost;
 	return count;
 }
 
 int
-xdpb_object_poll_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg)
+xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg,
+                        uint32_t limit)
 {
-	struct delivery delivery = {{.kind = XDPB_EVENT_PRINTK}, callback, arg};
+	struct delivery delivery = {{.kind = XDPB_EVENT_PRINTK}, callback, arg, limit};
 	int count = drain(object->log, &delivery, &object->unreported_log_losses);
 
 	for (uint32_t i = 0; i < object->maps.count; i++) {
@@ -59,4 +61,10 @@ xdpb_object_poll_events(struct xdpb_object *object, xdpb_event_fn callback, void
 		count += drain(map, &delivery, &xdpb_map_tie(map)->unreported_losses);
 	}
 	return count;
+}
+
+int
+xdpb_object_poll_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg)
+{
+	return xdpb_object_take_events(object, callback, arg, MAX_EVENTS_PER_SOURCE);
 }

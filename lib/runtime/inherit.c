@@ -160,8 +160,11 @@ share_map(const struct xdpb_legacy *legacy, struct xdpb_object *heir, uint32_t i
 {
 	struct forerunner old = first_forerunner(legacy, heir, index);
 	const struct xdpb_map *map = heir->maps.items[index];
-	int err = compare_shapes(old, heir, index);
 
+	if (old.map == NULL || is_reset(legacy, map))
+		return 0;
+
+	int err = compare_shapes(old, heir, index);
 	if (err != 0 || is_copied(map))
 		return err;
 	for (uint32_t i = 0; i < legacy->predecessor_count; i++) {
@@ -181,8 +184,7 @@ xdpb_legacy_share(const struct xdpb_legacy *legacy, struct xdpb_object *heir)
 		if (xdpb_object_need_map(heir, *name) == NULL)
 			return xdpb_fail(ENOENT, "cannot reset: %s", xdpb_last_error());
 	for (uint32_t i = 0; i < heir->maps.count; i++) {
-		bool carried = xdpb_legacy_fate(legacy, heir, i) == XDPB_FATE_CARRIED;
-		int err = carried ? share_map(legacy, heir, i) : 0;
+		int err = share_map(legacy, heir, i);
 
 		if (err != 0)
 			return refuse(heir->maps.items[i], err);

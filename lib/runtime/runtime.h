@@ -91,6 +91,10 @@ xdpb_object_map_source(const struct xdpb_object *object, uint32_t index)
 /* The map's place in `object->maps`, from 1. 0 if it is not there. */
 uint32_t xdpb_object_map_id(const struct xdpb_object *object, const struct xdpb_map *map);
 
+/* xdpb_object_poll_events(), for at most `limit` events from each source. */
+int xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg,
+                            uint32_t limit);
+
 /* Puts the file's name before the message of a failure, and returns `result`. */
 int xdpb_object_blame(const struct xdpb_object *object, int result);
 

@@ -148,7 +148,7 @@ def test_a_short_capture_through_a_pipe_can_be_replayed(mixed, xdpburst, bpf_pro
 def test_a_capture_accounts_for_every_packet_until_it_is_stopped(tmp_path):
     file = tmp_path / "out.pcapng"
     with loaded(operated(), "--prog", "operated") as busy, Client(busy) as client:
-        with following(busy, "capture", file, "--action", "drop", "--snaplen", 1, "--json") as ctl:
+        with following(busy, "capture", file, "--action", "drop", "--json") as ctl:
             for verdict in 1, 3:
                 client.call("global.set", name="verdict", value=verdict)
                 client.let_packets_pass()
@@ -272,3 +272,4 @@ def test_a_flood_of_samples_comes_in_order_and_with_its_losses(compile_bpf):
         numbers = [int.from_bytes(bytes.fromhex(event["data"]), "little") for event in events]
         assert numbers == sorted(set(numbers))
         assert events[-1]["lost"] > 0
+        assert busy.ctl("stats", "--json").json["received"] > len(events)

@@ -59,7 +59,8 @@ def test_no_packet_or_count_is_lost_under_full_load(tmp_path, maps, swaps, updat
         for odd in range(2)
     ]
     final = tmp_path / "final.json"
-    with loaded(operated(), *PROG, "--dump-maps", final, maps=maps) as busy, Client(busy) as client:
+    options = (*PROG, "--dump-maps", final)
+    with loaded(operated(), *options, maps=maps) as busy, Client(busy) as client:
         for swap in range(swaps):
             client.call("prog.load", object_file=versions[swap % 2], prog="operated")
             client.pipeline(requests[swap % 2])
@@ -290,6 +291,7 @@ def test_sockets_and_locked_values_carry_over(compile_bpf):
     SEC("xdp") int p(void *ctx) { return bpf_redirect_map(&sockets, 0, XDP_DROP); }""")
     with idle(obj) as running:
         running.ctl("map", "update", "locked", 1, '{"count": 2}')
+        running.ctl("map", "update", "sockets", 0, 1)
         before = contents(running)
         assert before["sockets"] == [{"key": 0, "value": 1}]
         running.ctl("prog", "load", obj)

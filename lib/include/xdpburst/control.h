@@ -63,7 +63,9 @@ XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
 
 /**
  * Waits for work for at most `timeout_ms`, or with -1 for ever, and does it. It never waits for a
- * client. With 0 it also hands over all events so far. Errors: those of epoll_wait(2), but EINTR.
+ * client, and hands over events a batch at a time.
+ *
+ * @return 1 if more events may be waiting, else 0. Errors: those of epoll_wait(2), but EINTR.
  */
 XDPB_API int xdpb_control_serve(struct xdpb_control *control, int timeout_ms);
 

@@ -24,7 +24,8 @@ def idle(*args, ports=1, **options):
 
 def loaded(*args, ports=1, **options):
     """A forwarder whose ports never run out of packets."""
-    return Forwarder(*eal(*(f"net_null{number}" for number in range(ports))), *args, **options)
+    devices = [f"net_null{number}" for number in range(ports)]
+    return Forwarder(*eal(*devices), "--engine", "rte", *args, **options)
 
 
 def socket_of(forwarder):
