@@ -97,7 +97,7 @@ def test_near_miss(case, replayed, engine):
 def test_aborted_packets_change_nothing(replayed, engine):
     result = replayed(False, engine)
     frames, _ = inputs(ABORTED)
-    # Two cases shorten their frame before they fail.
+    # Some cases shorten their frame before they fail.
     assert all(
         before.startswith(after) for before, after in zip(frames, result.frames, strict=True)
     )

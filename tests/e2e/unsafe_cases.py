@@ -184,8 +184,26 @@ aborted(
     "__sync_fetch_and_add((__u64 *)HIDE((char *)VALUE(larges, 1) + (LATE(12) & <<15|8>>)), 0);",
 )
 
+aborted(
+    "value_of_an_inner_map",
+    "map value write",
+    """__u32 zero = 0;
+    __u8 *value = bpf_map_lookup_elem(EITHER(LATE(1), VALUE(outer, 0), &larges), &zero);
+    NEED(value);
+    AT(__u8, value, <<16|15>>) = <<1|0>>;""",
+)
+refused("inner_map_as_memory", "a map", "AT(__u64, VALUE(<<outer|inner>>, 0), 0) = 0;")
+
 # NULL
 
+aborted(
+    "null_inner_map",
+    "map argument",
+    """__u32 index = LATE(1);
+    void *map = bpf_map_lookup_elem(&outer, &index);
+    if (<<1|map>>)
+        bpf_map_lookup_elem(map, &index); // here""",
+)
 aborted(
     "null_unchecked",
     "map value read",
@@ -308,6 +326,16 @@ aborted(
     AT(__u64, record, 0) = 0; // here
     <<|bpf_ringbuf_discard(record, 0);>>""",
 )
+aborted(
+    "stale_slice",
+    "buffer read",
+    """struct bpf_dynptr packet;
+    bpf_dynptr_from_xdp(ctx, 0, &packet);
+    __u8 *slice = bpf_dynptr_slice(&packet, 56, 0, 8);
+    NEED(slice);
+    <<bpf_xdp_adjust_tail(ctx, -32);|>>
+    READ(__u64, slice, 0); // here""",
+)
 refused(
     "spill_partly_overwritten",
     "a number",
@@ -419,6 +447,22 @@ aborted(
     NEED(record);
     AT(__u8, record, <<8|7>>) = 0;
     bpf_ringbuf_discard(record, 0);""",
+)
+aborted(
+    "slice_overrun",
+    "buffer read",
+    """struct bpf_dynptr packet;
+    bpf_dynptr_from_xdp(ctx, 0, &packet);
+    __u8 *slice = bpf_dynptr_slice(&packet, 56, 0, 8);
+    NEED(slice);
+    READ(__u8, slice, <<8|7>>);""",
+)
+aborted(
+    "record_never_released",
+    "release of locks and records",
+    """__u8 *record = bpf_ringbuf_reserve(&ring, 8, 0);
+    NEED(record);
+    <<|bpf_ringbuf_discard(record, 0);>>""",
 )
 aborted(
     "record_released_twice",

@@ -40,6 +40,23 @@ struct {
 	__uint(max_entries, 4096);
 } ring SEC(".maps");
 
+struct inner {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 2);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct small));
+} inner SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__array(values, struct inner);
+} outer SEC(".maps") = {.values = {[0] = &inner}};
+
+extern int bpf_dynptr_from_xdp(struct xdp_md *ctx, __u64 flags, struct bpf_dynptr *out) __ksym;
+extern void *bpf_dynptr_slice(const struct bpf_dynptr *from, __u32 offset, void *buffer, __u32 size) __ksym;
+
 __u8 global[16] SEC(".data.global");
 const volatile __u8 constants[16] SEC(".rodata.constants") = "sixteen letters.";
 const volatile char greeting[] SEC(".rodata.greeting") = "hello";
