@@ -38,7 +38,6 @@ find_fixed_point(struct xdpb_graph *graph)
 
 	if (program == NULL)
 		return graph->step.error;
-	program->depth = 1;
 	program->returns = XDPB_RETURN_FROM_PROGRAM;
 	*xdpb_state_fixed(graph->step.state, BPF_REG_1) =
 		xdpb_value_pointer(XDPB_KIND_CONTEXT, 0, false);

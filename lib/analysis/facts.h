@@ -137,7 +137,6 @@ struct xdpb_instance {
 	struct xdpb_instance *sibling;
 	uint32_t callback; /* the number that stands for the routine in a register */
 	uint32_t frame;
-	uint32_t depth; /* frames of the program's own functions */
 	uint32_t serial;
 	enum xdpb_return returns;
 };

@@ -18,8 +18,7 @@ struct xdpb_graph {
 
 /* Failures of these set graph->step.error. */
 
-/* `caller` is NULL for the program and for a shared function; frame and depth are the caller's to
- * set. */
+/* `caller` is NULL for the program and for a shared function. The frame is not yet set. */
 struct xdpb_instance *xdpb_graph_instantiate(struct xdpb_graph *graph, struct xdpb_routine *routine,
                                              struct xdpb_node *caller);
 

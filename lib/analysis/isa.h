@@ -26,9 +26,8 @@ enum {
 	XDPB_REGISTERS = 11,
 	XDPB_STACK_SIZE = 512,
 	XDPB_STACK_SLOTS = XDPB_STACK_SIZE / 8,
-	XDPB_MAX_CALL_DEPTH = 8,
-	/* A built-in function can stand between any two of the program's. */
-	XDPB_MAX_FRAMES = 2 * XDPB_MAX_CALL_DEPTH,
+	/* Linux 6.12 allows 8, and a built-in function can stand between any two of those. */
+	XDPB_MAX_FRAMES = 16,
 	/* What bpf_loop() may be asked for, and how often may_goto falls through. */
 	XDPB_MAX_LOOPS = 1 << 23,
 };

@@ -123,15 +123,13 @@ create_callee(struct xdpb_graph *graph, struct xdpb_routine *routine, bool share
 	bool recursive = own && is_running(step->node, routine);
 	struct xdpb_site site = {0};
 
-	if (recursive || caller->depth + own > XDPB_MAX_CALL_DEPTH ||
-	    caller->frame + 1 == XDPB_MAX_FRAMES) {
+	if (recursive || caller->frame + 1 == XDPB_MAX_FRAMES) {
 		xdpb_locate(step->analysis->code, step->node, step->fact, &site);
 		step->error =
 			recursive ? xdpb_refuse_at(EACCES, step->analysis->code, site.insn,
 		                                   "recursive call of %s", routine->function->name)
 				  : xdpb_refuse_at(EACCES, step->analysis->code, site.insn,
-		                                   "calls nest more than %d deep",
-		                                   XDPB_MAX_CALL_DEPTH);
+		                                   "calls nest more than %d deep", XDPB_MAX_FRAMES);
 		return NULL;
 	}
 
@@ -139,7 +137,6 @@ create_callee(struct xdpb_graph *graph, struct xdpb_routine *routine, bool share
 		xdpb_graph_instantiate(graph, routine, shared ? NULL : step->node);
 	if (callee != NULL) {
 		callee->frame = caller->frame + 1;
-		callee->depth = caller->depth + own;
 		callee->callback = own ? (uint32_t)(routine - graph->routines) : 0;
 		callee->returns = shared ? XDPB_RETURN_TO_ANY_CALLER : XDPB_RETURN_TO_CALLER;
 	}
@@ -158,11 +155,8 @@ call_inline(struct xdpb_graph *graph, struct xdpb_routine *routine)
 		callee = create_callee(graph, routine, false);
 		if (callee == NULL)
 			return;
-		if (routine == &graph->builtins[XDPB_INTRINSIC_THROW]) {
-			/* The kernel unwinds the stack before it calls the exception callback. */
+		if (routine == &graph->builtins[XDPB_INTRINSIC_THROW])
 			callee->returns = XDPB_RETURN_FROM_PROGRAM;
-			callee->depth = 0;
-		}
 		callee->sibling = node->callees;
 		node->callees = callee;
 	}

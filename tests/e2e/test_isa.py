@@ -215,6 +215,20 @@ def test_constants_decide_what_is_reachable(xdpburst, isa, mode, reason):
     assert reason in result.stderr and "isa.c:" in result.stderr
 
 
+def test_calls_nest_sixteen_deep(replay, engine):
+    source = "static __noinline int f16(volatile int *above) { return *above; }\n"
+    for depth in range(15, 1, -1):
+        source += f"""static __noinline int f{depth}(volatile int *above) {{
+            volatile int own = *above + 1;
+            int below = f{depth + 1}(&own);
+            return below + own; }}\n"""
+    source += """SEC("xdp") int top(struct xdp_md *ctx) {
+        volatile int own = ctx->ingress_ifindex;
+        return f2(&own) == 15 + (2 + 15) * 7 ? XDP_PASS : XDP_DROP; }"""
+    result = replay(bpf.compile_bpf(source), [bytes(60)], "--engine", engine)
+    assert result.actions == ["XDP_PASS"]
+
+
 THROWS = """
 extern void bpf_throw(__u64 cookie) __ksym;
 

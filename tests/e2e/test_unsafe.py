@@ -32,6 +32,8 @@ return XDP_PASS; }}
 
 def faulty_line(case):
     lines = list(enumerate(template(case).splitlines(), 1))
+    if case.body.endswith("// at the exit"):
+        return len(lines)
     marked = [number for number, line in lines if line.endswith("// here")]
     return (marked or [number for number, line in lines if CHOICE.search(line)])[-1]
 

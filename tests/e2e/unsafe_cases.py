@@ -462,7 +462,7 @@ aborted(
     "release of locks and records",
     """__u8 *record = bpf_ringbuf_reserve(&ring, 8, 0);
     NEED(record);
-    <<|bpf_ringbuf_discard(record, 0);>>""",
+    <<|bpf_ringbuf_discard(record, 0);>> // at the exit""",
 )
 aborted(
     "record_released_twice",
@@ -537,13 +537,13 @@ refused(
 )
 refused(
     "calls_too_deep",
-    "nest more than 8",
-    "NEED(CASE_<<8|7>>(LATE(1)));",
+    "nest more than 16",
+    "NEED(CASE_<<16|7>>(LATE(1)));",
     "static __noinline int CASE_1(int n) { return HIDE(n); }\n"
     + "\n".join(
         f"static __noinline __attribute__((used)) int CASE_{i}(int n)"
         f" {{ return HIDE(CASE_{i - 1}(n)); }}{' // here' * (i == 2)}"
-        for i in range(2, 9)
+        for i in range(2, 17)
     ),
 )
 aborted(
