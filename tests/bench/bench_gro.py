@@ -20,7 +20,7 @@ from harness.forwarder import Forwarder, eal, spread_over
 from harness.network import UDP_GRO, Namespace, tcp_pair
 
 ROUNDS = 31
-SECONDS = 0.06
+SECONDS = 0.05
 DATAGRAM = 18  # Makes a frame of 64 bytes on the wire.
 CLIENT = ("192.0.2.1", "2001:db8::1")
 SERVER = ("192.0.2.2", "2001:db8::2")
@@ -28,27 +28,25 @@ PORT = 9000
 # With "auto", compiling in the background would slow the first turns.
 INTO_LINUX = ("--pass", "linux", "--engine", "rte")
 CPUS = sorted(os.sched_getaffinity(0))
+HOST_CPUS = CPUS[: 2 if len(CPUS) >= 4 else 1]
+FORWARDER_CPUS = CPUS[len(HOST_CPUS) :] or CPUS
 
 
 @contextlib.contextmanager
 def placed_on(cpus):
     """For the processes that start meanwhile. Left to the scheduler, they often share a CPU."""
-    os.sched_setaffinity(0, cpus or CPUS)
+    os.sched_setaffinity(0, cpus)
     try:
         yield
     finally:
         os.sched_setaffinity(0, CPUS)
 
 
-def traffic(role, end):
+def traffic(role, end, cpus=HOST_CPUS):
     end.setblocking(True)
     command = [sys.argv[1], role, str(SECONDS)]
-    with placed_on(CPUS[:2] if len(CPUS) >= 4 else CPUS[:1]):
+    with placed_on(cpus):
         return subprocess.Popen(command, stdin=end, stdout=subprocess.PIPE)
-
-
-def forwarder_cpus():
-    return placed_on(CPUS[2:] if len(CPUS) >= 4 else CPUS[1:])
 
 
 def rate_of(process):
@@ -62,7 +60,7 @@ def namespace(cleanup):
 class UdpFlood:
     """Datagrams replayed from memory. The rate is that of datagrams read from the socket."""
 
-    def __init__(self, cleanup, gro, flows, merged_reads):
+    def __init__(self, cleanup, gro, flows, merged_reads, one_cpu=False):
         server = namespace(cleanup)
         frames = [
             packets.udp(bytes(DATAGRAM), CLIENT[0], SERVER[0], 1024 + n % flows, PORT, ident=n)
@@ -72,9 +70,9 @@ class UdpFlood:
         source = f"net_pcap0,rx_pcap={pcap.write(directory / 'in.pcap', frames)},infinite_rx=1"
         # The source, the cpumap's worker and the reader each need a CPU, or the scheduler is
         # what gets measured. With fewer, the source's worker also serves the cpumap.
-        lcores = 2 if len(CPUS) >= 3 else 1
+        lcores = 2 if len(CPUS) >= 3 and not one_cpu else 1
         options = (bpf_prog("spreader"), *INTO_LINUX, "--gro", gro, "--burst", 64)
-        with forwarder_cpus():
+        with placed_on(HOST_CPUS[:1] if one_cpu else FORWARDER_CPUS):
             devices = eal(source, lcores=lcores)
             forwarder = Forwarder(*devices, *options, maps=spread_over(0), namespace=server)
         self.process = cleanup.enter_context(forwarder).process
@@ -88,7 +86,7 @@ class UdpFlood:
         self.socket.bind((SERVER[0], PORT))
 
     def measure(self):
-        return rate_of(traffic("receive", self.socket)) / DATAGRAM
+        return rate_of(traffic("receive", self.socket, HOST_CPUS[:1])) / DATAGRAM
 
 
 class TcpClient:
@@ -101,7 +99,7 @@ class TcpClient:
         self.client.add_addresses("eth0", *CLIENT)
         options = ("--iface", "p0", bpf_prog("spreader"), *INTO_LINUX, "--gro", gro)
         cpu = 1 if len(CPUS) >= 4 else 0
-        with forwarder_cpus():
+        with placed_on(FORWARDER_CPUS):
             forwarder = Forwarder(*options, maps=spread_over(cpu), namespace=self.server)
         self.process = cleanup.enter_context(forwarder).process
         pause(self.process)
@@ -117,7 +115,15 @@ class TcpClient:
 
 UDP = {"unit": "M datagrams/s"}
 CASES = {
-    "udp": ("one UDP flow", UdpFlood, (1, False), {**UDP, "target": 2}),
+    # Linux splits merged frames again for a plain socket. With the reader on another CPU, moving
+    # each datagram between their caches is then the limit; on one CPU, the total work is.
+    "udp": ("one UDP flow, reader on its own CPU", UdpFlood, (1, False), {**UDP, "target": 2}),
+    "udp-one-cpu": (
+        "one UDP flow, all on one CPU",
+        UdpFlood,
+        (1, False, True),
+        {**UDP, "target": 2},
+    ),
     "udp-gro": ("one UDP flow, UDP_GRO socket", UdpFlood, (1, True), {**UDP, "target": 2}),
     "udp-unmergeable": ("512 UDP flows in turn", UdpFlood, (512, False), {**UDP, "target": 0.95}),
     "tcp-stream": (
