@@ -55,7 +55,8 @@ struct {
 } outer SEC(".maps") = {.values = {[0] = &inner}};
 
 extern int bpf_dynptr_from_xdp(struct xdp_md *ctx, __u64 flags, struct bpf_dynptr *out) __ksym;
-extern void *bpf_dynptr_slice(const struct bpf_dynptr *from, __u32 offset, void *buffer, __u32 size) __ksym;
+extern void *bpf_dynptr_slice(const struct bpf_dynptr *from, __u32 offset, void *buffer,
+                              __u32 size) __ksym;
 
 __u8 global[16] SEC(".data.global");
 const volatile __u8 constants[16] SEC(".rodata.constants") = "sixteen letters.";

@@ -242,7 +242,7 @@ close_loop(struct writer *w, const struct loop *loop, uint32_t head)
 
 	if (chance(&w->dice, 50) && loop->first >= 0 && end >= 0)
 		condition = loop->step > 0 ? BPF_JLT : BPF_JGT;
-	emit(w, (is_narrow ? BPF_ALU : BPF_ALU64) | BPF_ADD | BPF_K, reg, 0, 0, loop->step);
+	emit(w, (is_narrow ? BPF_ALU : BPF_ALU64) | BPF_ADD, reg, 0, 0, loop->step);
 	set_type(w, reg, any_number);
 	copy_place(w, loop->counter, reg);
 	emit(w, (is_narrow ? BPF_JMP32 : BPF_JMP) | condition | BPF_K, reg, 0,
