@@ -31,7 +31,7 @@ subdir('compare')
 subdir('bench')
 
 app_sources += custom_target('embedded.c',
-    input: ['common/embed.py', embedded],
+    input: ['common/embed_files.py', embedded],
     output: 'embedded.c',
     capture: true,
     command: [find_program('python3'), '@INPUT@'],

@@ -79,17 +79,21 @@ choose_entrants(struct heat *heat, const char *maps)
 	heat->contenders = must(calloc(heat->count + 1, sizeof(*heat->contenders)));
 }
 
-/* The time of the first way, on the same engine if it has one; NAN if that did not run. */
+/* Over the first way, on the same engine if that has one; NAN if it did not run. */
 static double
-baseline_ns(const struct heat *heat, const struct entrant *entrant)
+speedup(const struct heat *heat, const struct entrant *entrant, const struct race_result *result)
 {
 	for (size_t i = 0; i < heat->count; i++) {
 		const struct entrant *other = &heat->entrants[i];
 
 		if (other->way == heat->experiment->ways &&
 		    (other->way->runner != RUNNER_ENGINE ||
-		     other->options.engine == entrant->options.engine))
-			return heat->contenders[i].result.fastest;
+		     other->options.engine == entrant->options.engine)) {
+			const struct race_result *base = &heat->contenders[i].result;
+			uint32_t round = race_typical_round(base, result);
+
+			return base->net[round] / result->net[round];
+		}
 	}
 	return NAN;
 }
@@ -104,10 +108,10 @@ describe_result(const struct heat *heat, size_t index)
 	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", heat->job->name, "way",
 	                 entrant->way->name, "engine",
 	                 has_engine ? engine_names[entrant->options.engine] : NULL, "ns_per_packet",
-	                 report_real(result->fastest), "median_ns", report_real(result->median),
+	                 report_real(result->median), "fastest_ns", report_real(result->fastest),
 	                 "slowest_ns", report_real(result->slowest), "speedup",
-	                 report_real(baseline_ns(heat, entrant) / result->fastest),
-	                 "instructions_per_cycle", report_real(result->instructions_per_cycle));
+	                 report_real(speedup(heat, entrant, result)), "instructions_per_cycle",
+	                 report_real(result->instructions_per_cycle));
 }
 
 enum status

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,8 +29,6 @@ struct meter {
 struct lane {
 	struct contender *contender;
 	uint64_t packets; /* In a round. */
-	double gross[RACE_MAX_ROUNDS];
-	double overhead;
 	double instructions;
 	double cycles;
 };
@@ -112,7 +111,7 @@ warm_up(struct lane *lane, const struct race_rules *rules)
 static bool
 take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
 {
-	const struct contender *contender = lane->contender;
+	struct contender *contender = lane->contender;
 	double overhead = 0;
 
 	if (contender->run_overhead != NULL)
@@ -120,9 +119,11 @@ take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
 	if (overhead < 0)
 		return false;
 
-	lane->overhead = round == 0 ? overhead : MIN(lane->overhead, overhead);
-	lane->gross[round] = run_metered(lane, meter, contender->run, 1);
-	return lane->gross[round] >= 0;
+	double gross = run_metered(lane, meter, contender->run, 1);
+
+	contender->result.overhead[round] = overhead;
+	contender->result.net[round] = MAX(gross - overhead, 0);
+	return gross >= 0;
 }
 
 static int
@@ -135,18 +136,40 @@ compare_doubles(const void *left, const void *right)
 }
 
 static void
+sort_times(double *sorted, const double *times, uint32_t count)
+{
+	memcpy(sorted, times, count * sizeof(*times));
+	qsort(sorted, count, sizeof(*sorted), compare_doubles);
+}
+
+static void
 set_result(struct lane *lane, uint32_t rounds)
 {
 	bool counted = !lane->contender->off_thread && lane->cycles > 0 && lane->instructions > 0;
+	struct race_result *result = &lane->contender->result;
+	double sorted[RACE_MAX_ROUNDS];
 
-	qsort(lane->gross, rounds, sizeof(double), compare_doubles);
-	lane->contender->result = (struct race_result){
-		.fastest = MAX(lane->gross[0] - lane->overhead, 0),
-		.median = MAX(lane->gross[rounds / 2] - lane->overhead, 0),
-		.slowest = MAX(lane->gross[rounds - 1] - lane->overhead, 0),
-		.overhead = lane->overhead,
-		.instructions_per_cycle = counted ? lane->instructions / lane->cycles : NAN,
-	};
+	sort_times(sorted, result->net, rounds);
+	result->rounds = rounds;
+	result->fastest = sorted[0];
+	result->median = sorted[rounds / 2];
+	result->slowest = sorted[rounds - 1];
+	result->instructions_per_cycle = counted ? lane->instructions / lane->cycles : NAN;
+}
+
+uint32_t
+race_typical_round(const struct race_result *first, const struct race_result *second)
+{
+	double ratios[RACE_MAX_ROUNDS] = {0};
+	double sorted[RACE_MAX_ROUNDS];
+	uint32_t round = 0;
+
+	for (uint32_t i = 0; i < first->rounds; i++)
+		ratios[i] = second->net[i] > 0 ? first->net[i] / second->net[i] : INFINITY;
+	sort_times(sorted, ratios, first->rounds);
+	while (ratios[round] != sorted[first->rounds / 2])
+		round++;
+	return round;
 }
 
 enum status

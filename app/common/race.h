@@ -13,21 +13,20 @@
 #include "message.h"
 
 enum {
-	RACE_MAX_ROUNDS = 31
+	RACE_MAX_ROUNDS = 63
 };
 
 /* Runs that many packets. Returns the nanoseconds for each, or prints why not and returns < 0. */
 typedef double (*race_run_fn)(void *arg, uint64_t packets);
 
-/*
- * Nanoseconds a packet. Whatever else the machine does can only add time, so the fastest round is
- * the one that repeats best. `overhead` is a fastest round too, and the others are net of it.
- */
+/* Nanoseconds a packet. All but `overhead` are net of their own round's overhead. */
 struct race_result {
+	uint32_t rounds;
+	double net[RACE_MAX_ROUNDS];
+	double overhead[RACE_MAX_ROUNDS];
 	double fastest;
 	double median;
 	double slowest;
-	double overhead;
 	double instructions_per_cycle; /* NAN where they cannot be counted. */
 };
 
@@ -48,6 +47,12 @@ struct race_rules {
 
 /* Warms the contenders up, times them, and sets their results. */
 enum status race_run(struct contender *contenders, size_t count, const struct race_rules *rules);
+
+/*
+ * The round with the median ratio of two contenders' times. A shared machine changes its speed from
+ * moment to moment, so only times of the same round can be compared.
+ */
+uint32_t race_typical_round(const struct race_result *first, const struct race_result *second);
 
 /* Takes a contender that is all zeroes too. */
 void contender_close(struct contender *contender);

@@ -11,8 +11,8 @@
 #include "report.h"
 
 enum {
-	ROUNDS = 21,
-	ROUND_NS = 5000000,
+	ROUNDS = 41,
+	ROUND_NS = 2000000,
 	MAX_FRAMES = 1 << 20,
 	MAX_FRAME_BYTES = 256 << 20, /* In the kernel, each frame takes as much as the longest. */
 };
@@ -77,26 +77,28 @@ race_sides(const void *arg, FILE *out)
 }
 
 static json_t *
-describe_side(const struct race_result *result)
+describe_side(const struct race_result *result, uint32_t round)
 {
-	return json_pack("{s:o, s:o, s:o, s:o}", "net_ns", report_real(result->fastest),
-	                 "median_round_ns", report_real(result->median), "slowest_round_ns",
-	                 report_real(result->slowest), "overhead_ns",
-	                 report_real(result->overhead));
+	return json_pack("{s:o, s:o, s:o, s:o}", "net_ns", report_real(result->net[round]),
+	                 "overhead_ns", report_real(result->overhead[round]), "fastest_round_ns",
+	                 report_real(result->fastest), "slowest_round_ns",
+	                 report_real(result->slowest));
 }
 
 static json_t *
 describe_speed(const struct workload *workload, const struct race_result *results)
 {
-	double here = results[HERE].fastest;
-	double kernel = results[KERNEL].fastest;
+	uint32_t round = race_typical_round(&results[KERNEL], &results[HERE]);
+	double here = results[HERE].net[round];
+	double kernel = results[KERNEL].net[round];
 	bool resolved = MIN(here, kernel) >= MIN_RESOLVED_NS;
 
 	/* The mitigations decide what the kernel's indirect calls cost. */
 	return json_pack("{s:i, s:o, s:o, s:o, s:o}", "frames", (int)workload->count, "here",
-	                 describe_side(&results[HERE]), "kernel", describe_side(&results[KERNEL]),
-	                 "times_faster_here", resolved ? report_real(kernel / here) : json_null(),
-	                 "kernel_spectre_v2", machine_vulnerability("spectre_v2"));
+	                 describe_side(&results[HERE], round), "kernel",
+	                 describe_side(&results[KERNEL], round), "times_faster_here",
+	                 resolved ? report_real(kernel / here) : json_null(), "kernel_spectre_v2",
+	                 machine_vulnerability("spectre_v2"));
 }
 
 /* Returns why there is no speed, or NULL. */

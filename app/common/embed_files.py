@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""embed.py FILE... prints C that defines embedded_files[] of embedded.h."""
+"""embed_files.py FILE... prints C that defines embedded_files[] of embedded.h."""
 
 import sys
 from pathlib import Path
