@@ -18,7 +18,7 @@ struct shared_options {
 	const char *prog;
 	unsigned int engine; /* An index into engine_names. */
 	const char *maps;
-	const char *state; /* A map file that is applied after `maps`, if it exists. */
+	const char *state; /* A map file that, if it exists, takes precedence over `maps`. */
 	struct string_list globals;
 	const char *dump_maps;
 	struct string_list only_maps;

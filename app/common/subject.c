@@ -66,22 +66,23 @@ fill_maps(struct subject *subject)
 {
 	const char *state = subject->options->state;
 	bool has_state = state != NULL && (access(state, F_OK) == 0 || errno != ENOENT);
-	struct map_file files[] = {{.path = subject->options->maps},
-	                           {.path = has_state ? state : NULL}};
-	const size_t count = sizeof(files) / sizeof(files[0]);
-	enum status status = STATUS_OK;
+	struct map_file given = {.path = subject->options->maps};
+	struct map_file saved = {.path = has_state ? state : NULL};
+	enum status status = read_map_file(subject, &given) ?: read_map_file(subject, &saved);
+	int error = 0;
 
-	for (size_t i = 0; status == STATUS_OK && i < count; i++)
-		status = read_map_file(subject, &files[i]);
-	for (size_t i = 0; i < count; i++) {
-		int error = 0;
-
-		if (status == STATUS_OK && files[i].contents != NULL)
-			error = xdpb_mapfile_apply(files[i].contents, subject->object);
-		if (error < 0)
-			status = FAIL_LIBRARY(input_status(-error));
-		xdpb_mapfile_close(files[i].contents);
-	}
+	if (status == STATUS_OK && given.contents != NULL)
+		error = xdpb_mapfile_apply_except(given.contents, subject->object, saved.contents);
+	if (status == STATUS_OK && error == 0 && saved.contents != NULL)
+		error = xdpb_mapfile_apply(saved.contents, subject->object);
+	if (error < 0)
+		status = FAIL_LIBRARY(input_status(-error));
+	if (status == STATUS_OK && given.contents != NULL && saved.contents != NULL)
+		message_notice("the maps in %s are restored from there, not from %s; "
+		               "'xdpburst ctl map load' adds a file's entries",
+		               saved.path, given.path);
+	xdpb_mapfile_close(given.contents);
+	xdpb_mapfile_close(saved.contents);
 	return status;
 }
 

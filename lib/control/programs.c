@@ -106,6 +106,7 @@ set_stage(struct stage *stage, struct xdpb_request *request)
 	int err = xdpb_request_port(request, &chosen);
 
 	stage->request = request;
+	xdpb_state_assign(control);
 	XDPB_FOR_EACH_PORT(port, control) {
 		control->ports[port->slot].had_program |= xdpb_port_program(port) != NULL;
 		any_had |= control->ports[port->slot].had_program;

@@ -94,10 +94,43 @@ xdpb_state_choose(struct xdpb_control *control, const char *path)
 	return save_object(NULL, control->state_path);
 }
 
+void
+xdpb_state_assign(struct xdpb_control *control)
+{
+	const struct xdpb_object *first = NULL;
+
+	XDPB_FOR_EACH_PORT(port, control)
+		if (control->ports[port->slot].keeps_state)
+			return;
+	XDPB_FOR_EACH_PORT(port, control) {
+		const struct xdpb_program *program = xdpb_port_program(port);
+
+		if (program == NULL)
+			continue;
+		first = first ?: program->object;
+		control->ports[port->slot].keeps_state = program->object == first;
+	}
+}
+
+/* NULL if its ports have no program now: another object's maps must not take its place. */
+static const struct xdpb_object *
+owner_of_state(struct xdpb_control *control)
+{
+	xdpb_state_assign(control);
+	XDPB_FOR_EACH_PORT(port, control) {
+		const struct xdpb_program *program = xdpb_port_program(port);
+
+		if (program != NULL && control->ports[port->slot].keeps_state)
+			return program->object;
+	}
+	return NULL;
+}
+
 /* Adds the name of each file to `*files`, unless `files` is NULL. */
 static int
 save_all(struct xdpb_control *control, json_t **files)
 {
+	const struct xdpb_object *owner = owner_of_state(control);
 	struct xdpb_running running;
 	int err = 0;
 
@@ -107,7 +140,7 @@ save_all(struct xdpb_control *control, json_t **files)
 	for (uint32_t i = 0; err == 0 && i < running.count; i++) {
 		char path[PATH_MAX + (SUFFIX_ROOM / 2)];
 
-		if (i == 0)
+		if (running.objects[i] == owner)
 			snprintf(path, sizeof(path), "%s", control->state_path);
 		else
 			snprintf(path, sizeof(path), "%s.%u", control->state_path,

@@ -29,6 +29,7 @@ struct xdpb_client;
 struct xdpb_port_notes {
 	char name[XDPB_PORT_NAME_SIZE]; /* escaped; empty until it is first needed */
 	bool had_program;
+	bool keeps_state; /* it ran the first object, whose state file has no suffix */
 };
 
 /* An object that a client loaded, or one of the caller's that a client took off its ports. */
@@ -94,6 +95,9 @@ bool xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *objec
 
 /* Sets `state_path`, and checks that a file could be put there. */
 int xdpb_state_choose(struct xdpb_control *control, const char *path);
+
+/* Settles whose the state file is, if that is still open. Call it before ports change programs. */
+void xdpb_state_assign(struct xdpb_control *control);
 
 /* telemetry.c */
 

@@ -9,6 +9,7 @@
 #include "mapfile/check.h"
 #include "mapfile/mapfile.h"
 #include "mapfile/scope.h"
+#include "runtime/choices.h"
 
 /* A map that the file has entries for. */
 struct target {
@@ -19,6 +20,7 @@ struct target {
 
 struct job {
 	const struct xdpb_mapfile *file;
+	const struct xdpb_mapfile *saved; /* whose maps are left alone, or NULL */
 	struct xdpb_object *object;
 	struct xdpb_encoder encoder;
 	struct xdpb_arena arena;
@@ -112,11 +114,23 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 	return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
 }
 
+static bool
+is_spared(const struct job *job, const struct xdpb_map *map)
+{
+	for (uint32_t i = 0; job->saved != NULL && i < job->saved->lists.count; i++) {
+		const char *name = job->saved->lists.items[i].name;
+
+		if (name != NULL && xdpb_name_matches(map->def.name, name))
+			return true;
+	}
+	return !xdpb_store_reaches(job->scope, map);
+}
+
 static int
 apply_list(struct job *job, uint32_t index)
 {
 	job->current = job->of_list[index];
-	if (job->storing && !xdpb_store_reaches(job->scope, job->current->shape.map))
+	if (job->storing && is_spared(job, job->current->shape.map))
 		return 0;
 	return xdpb_list_walk(job->file, &job->file->lists.items[index],
 	                      job->current->shape.map->def.name, apply_entry, job);
@@ -150,12 +164,13 @@ check_file(struct job *job)
 	return err;
 }
 
-int
-xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
-                   enum xdpb_store_scope scope)
+static int
+store(const struct xdpb_mapfile *file, struct xdpb_object *object, enum xdpb_store_scope scope,
+      const struct xdpb_mapfile *saved)
 {
 	struct job job = {
 		.file = file,
+		.saved = saved,
 		.object = object,
 		.encoder = {.object = object, .host_order = file->from_bpftool},
 		.scope = scope,
@@ -176,7 +191,21 @@ xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
 }
 
 int
+xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
+                   enum xdpb_store_scope scope)
+{
+	return store(file, object, scope, NULL);
+}
+
+int
 xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
 {
-	return xdpb_mapfile_store(file, object, XDPB_STORE_ALL);
+	return store(file, object, XDPB_STORE_ALL, NULL);
+}
+
+int
+xdpb_mapfile_apply_except(const struct xdpb_mapfile *file, struct xdpb_object *object,
+                          const struct xdpb_mapfile *saved)
+{
+	return store(file, object, XDPB_STORE_ALL, saved);
 }

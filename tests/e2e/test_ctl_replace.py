@@ -225,6 +225,24 @@ def test_state_outlives_a_restart_and_a_new_build(tmp_path):
         assert contents(second) == before | {"added": []}
 
 
+def test_a_restart_does_not_bring_back_what_the_map_file_had(tmp_path):
+    options = (operated(), *PROG, "--state", tmp_path / "state")
+    maps = MAPS | {
+        "rules": [{"key": key, "value": {"port": key}} for key in range(4)],
+        "backlog": [{"value": value} for value in range(3)],
+        ".rodata": [{"value": {"constant": 77}}],
+    }
+    with idle(*options, maps=maps) as first:
+        first.ctl("map", "delete", "rules", 0)
+        first.ctl("map", "update", "rules", 9, "{}")
+        first.ctl("map", "delete", "tenants", 0)
+        before = contents(first)
+        first.stop()
+    with idle(*options, maps=maps) as second:
+        assert "restored from there" in second.stderr
+        assert contents(second) == before
+
+
 def test_state_is_saved_on_request(tmp_path):
     state, copy = tmp_path / "state.json", tmp_path / "copy.json"
     with idle(operated(), *PROG, "--state", state, maps=MAPS, ports=2) as running:
@@ -235,6 +253,18 @@ def test_state_is_saved_on_request(tmp_path):
         assert running.ctl("state", "save", "--json").json["files"] == [str(state), f"{state}.2"]
     with idle(operated(), *PROG, "--state", state) as again:
         again.ctl("map", "lookup", "rules", "192.0.2.1")
+
+
+def test_state_files_stay_with_their_ports(bpf_prog, tmp_path):
+    state = tmp_path / "state"
+    options = (operated(), *PROG, "--port-object", f"1={bpf_prog('counter')}", "--state", state)
+    with idle(*options, maps=MAPS, ports=2) as running:
+        running.ctl("state", "save")
+        saved = state.read_text()
+        running.ctl("prog", "unload", "--port", "net_null0")
+        assert running.ctl("state", "save", "--json").json["files"] == [f"{state}.2"]
+        running.stop()
+    assert state.read_text() == saved
 
 
 def test_a_failed_save_keeps_the_old_state(tmp_path):

@@ -34,6 +34,14 @@ XDPB_API uint32_t xdpb_mapfile_cpus(const struct xdpb_mapfile *file,
 XDPB_API int xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object);
 
 /**
+ * The same, but stores nothing in the maps that `saved` lists, even as empty. Use it before
+ * applying a saved state, so that entries which were deleted since the first start stay deleted.
+ * `saved` may be NULL.
+ */
+XDPB_API int xdpb_mapfile_apply_except(const struct xdpb_mapfile *file, struct xdpb_object *object,
+                                       const struct xdpb_mapfile *saved);
+
+/**
  * Visits the entries that the file has for one map, as bytes and in the file's order. This is how
  * to learn what a Bloom filter was given. The result is as for xdpb_map_for_each().
  *
