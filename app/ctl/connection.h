@@ -11,6 +11,9 @@
 
 #include "message.h"
 
+/* Starts a word that is raw bytes. */
+#define HEX_PREFIX "hex:"
+
 #define MAX_ATTACHMENTS 2
 
 /* Built as text, since keys and values may hold numbers that jansson cannot. It must not move. */

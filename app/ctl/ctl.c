@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bpftool.h"
 #include "capture.h"
 #include "command.h"
 #include "verbs.h"
@@ -265,7 +266,7 @@ run_verb(struct session *session, const struct verb *verb, const struct operands
 }
 
 static enum status
-run_ctl(int argc, char **argv)
+run_line(int argc, char **argv)
 {
 	struct session session = {.connection.fd = -1};
 	struct operands operands = options_parse(&ctl_command, argc, argv, &session.config);
@@ -276,6 +277,16 @@ run_ctl(int argc, char **argv)
 	enum status status = verb != NULL ? run_verb(&session, verb, &operands) : STATUS_USAGE;
 	connection_close(&session.connection);
 	options_release(&ctl_command, &session.config);
+	return status;
+}
+
+static enum status
+run_ctl(int argc, char **argv)
+{
+	struct translation line = {0};
+	enum status status = bpftool_translate(&line, argc, argv) ?: run_line(line.argc, line.argv);
+
+	bpftool_release(&line);
 	return status;
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 app_sources += files(
+    'bpftool.c',
     'connection.c',
     'ctl.c',
     'follow.c',

@@ -8,7 +8,6 @@
 #include "connection.h"
 #include "report.h"
 
-#define HEX_PREFIX "hex:"
 #define MAX_FILE_SIZE ((size_t)1 << 30)
 
 void
