@@ -60,9 +60,17 @@ report_hex(FILE *out, const void *bytes, size_t length)
 static bool
 is_blank(const json_t *value)
 {
-	return value == NULL || json_is_null(value) ||
-	       (json_is_object(value) && json_object_size(value) == 0) ||
-	       (json_is_array(value) && json_array_size(value) == 0);
+	const char *key;
+	const json_t *member;
+
+	if (!json_is_object(value))
+		return value == NULL || json_is_null(value) ||
+		       (json_is_array(value) && json_array_size(value) == 0);
+	json_object_foreach((json_t *)value, key, member) {
+		if (!is_blank(member))
+			return false;
+	}
+	return true;
 }
 
 /* Whether the value fits on a line: a scalar, or a list of such values. */

@@ -65,6 +65,10 @@ read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_val
 	entry.fields[XDPB_FIELD_KEY] = request->params[XDPB_PARAM_KEY];
 	entry.fields[XDPB_FIELD_VALUE] = request->params[XDPB_PARAM_VALUE];
 	entry.fields[XDPB_FIELD_VALUES] = request->params[XDPB_PARAM_VALUES];
+	/* Given one word, ctl cannot know which of the two its user left out. */
+	if (with_value && shape->key != NULL && shape->value->kind != XDPB_LAYOUT_SECTION &&
+	    !xdpb_request_has(request, XDPB_PARAM_KEY))
+		return xdpb_fail(EINVAL, "map '%s' needs both a key and a value", map->def.name);
 	/* What a Bloom filter is asked for is a value. */
 	if (shape->storage == XDPB_STORAGE_BLOOM && !with_value) {
 		entry = (struct xdpb_entry){.fields[XDPB_FIELD_VALUE] =

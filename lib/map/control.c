@@ -56,13 +56,12 @@ report(const struct xdpb_map *map, const char *action, int error)
 	                 describe(map, -error));
 }
 
-/* For writes, which a hook may have refused in its own words. */
+/* For writes, which a hook may have refused in its own words: "map 'NAME': CAUSE". */
 static int
 report_write(struct xdpb_map *map, const char *action, int error)
 {
 	if (error != 0 && xdpb_redirect_hook_refused(map))
-		return xdpb_fail(-error, "cannot %s map '%s': %s", action, map->def.name,
-		                 xdpb_last_error());
+		return xdpb_fail(-error, "cannot %s %s", action, xdpb_last_error());
 	return report(map, action, error);
 }
 

@@ -30,8 +30,8 @@ bool xdpb_redirect_next(const struct xdpb_map *map, uint64_t *cursor,
 struct xdpb_redirect_hook {
 	/*
 	 * Asked before an entry is set (`before` is NULL), replaced, or cleared (`after` is NULL).
-	 * It may set after->attachment, or refuse with xdpb_fail(). If it agrees, the change is
-	 * made.
+	 * It may set after->attachment, or refuse with xdpb_fail("map 'NAME': CAUSE"). If it
+	 * agrees, the change is made.
 	 */
 	int (*change)(void *context, struct xdpb_map *map, const struct xdpb_redirect_entry *before,
 	              struct xdpb_redirect_entry *after);

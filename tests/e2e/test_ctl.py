@@ -33,6 +33,19 @@ def dump(ctl, name):
     return ctl("map", "dump", name, "--json").json[name]
 
 
+def test_bpftools_words(ctl):
+    update = "map update name table key hex 0a 00 0 00 value 1 0x10 0 0 0 0 0 0".split()
+    ctl(*update, "exist", status=1)
+    ctl(*update, "noexist")
+    assert entries(ctl("--json", "map", "dump", "name", "table").json["table"]) == {10: 0x1001}
+    key = "name table key 10 0 0 0".split()
+    assert ctl("map", "lookup", *key, "--json").json["formatted"]["value"] == 0x1001
+    ctl("map", "delete", *key)
+    assert dump(ctl, "table") == []
+    ctl(*"map update name backlog value 5 0 0 0".split())
+    assert ctl("map", "lookup", "backlog").stdout == "value: 5\n"
+
+
 def test_lists(shared):
     ports = shared.ctl("port", "list", "--json").json["ports"]
     assert [(port["name"], port["ifindex"], port["program"]) for port in ports] == [
@@ -141,6 +154,12 @@ WRONG = [
     (["map", "list", "--port", "net_nul0"], "did you mean 'net_null0'?"),
     (["map", "list", "--port", 9], "no port has ifindex 9: the choices are net_null0, net_null1"),
     (["map", "lookup", "table"], "map 'table': key: it is missing"),
+    (["map", "update", "table", 1], "map 'table' needs both a key and a value"),
+    (["map", "dump", "id", 7], "maps go by name"),
+    (["map", "lookup", "name", "table", "key", 1, 0, 0, 256], "key: '256' is not a byte"),
+    (["map", "lookup", "name", "table", "key", "hex", "0a"], "expected 4 raw bytes, not 1"),
+    (["map", "lookup", "name", "key"], "no map is named 'name'"),
+    (["map", "update", "ports", 0, 8], "xdpburst: cannot update map 'ports': no port has"),
     (["map", "lookup", "table", "one"], "map 'table': key: expected"),
     (["map", "lookup", "table", -1], "map 'table': key: -1 is out of range"),
     (["map", "lookup", "table", "hex:0102"], "expected 4 raw bytes, not 2"),
