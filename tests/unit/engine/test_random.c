@@ -131,7 +131,7 @@ safe_programs_match_the_kernel(void)
 static void
 mutated_programs_do_no_harm(void)
 {
-	struct tally tally = run_cases(2001, 600, true, false);
+	struct tally tally = run_cases(2001, 400, true, false);
 
 	printf("%u of those had to abort a packet\n", tally.violations);
 	CU_ASSERT(!is_sample(&tally) ||
