@@ -34,15 +34,15 @@ def dump(ctl, name):
 
 
 def test_bpftools_words(ctl):
-    update = "map update name table key hex 0a 00 0 00 value 1 0x10 0 0 0 0 0 0".split()
+    update = shlex.split("map update name table key hex 0a 00 0 00 value 1 0x10 0 0 0 0 0 0")
     ctl(*update, "exist", status=1)
     ctl(*update, "noexist")
     assert entries(ctl("--json", "map", "dump", "name", "table").json["table"]) == {10: 0x1001}
-    key = "name table key 10 0 0 0".split()
+    key = shlex.split("name table key 10 0 0 0")
     assert ctl("map", "lookup", *key, "--json").json["formatted"]["value"] == 0x1001
     ctl("map", "delete", *key)
     assert dump(ctl, "table") == []
-    ctl(*"map update name backlog value 5 0 0 0".split())
+    ctl(*shlex.split("map update name backlog value 5 0 0 0"))
     assert ctl("map", "lookup", "backlog").stdout == "value: 5\n"
 
 
