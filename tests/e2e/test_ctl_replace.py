@@ -10,6 +10,7 @@ import pytest
 
 from harness.control import Client, entries, idle, line, loaded, operated, variables
 from harness.forwarder import eal, environment
+from harness.machine import is_sanitized
 
 PROG = ("--prog", "operated")
 MAPS = {
@@ -33,11 +34,6 @@ def contents(forwarder, *options):
 
 def load(forwarder, obj, *options, **more):
     return forwarder.ctl("prog", "load", obj, *PROG, "--json", *options, **more)
-
-
-def resident_kb(forwarder):
-    with open(f"/proc/{forwarder.process.pid}/statm") as statm:
-        return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024
 
 
 @pytest.fixture
@@ -67,8 +63,8 @@ def test_no_packet_or_count_is_lost_under_full_load(tmp_path, maps, swaps, updat
             if swap < 2:
                 client.let_packets_pass()
             if swap == swaps // 10:
-                settled_kb = resident_kb(busy)
-        growth_kb = resident_kb(busy) - settled_kb
+                settled_kb = busy.resident_kb()
+        growth_kb = busy.resident_kb() - settled_kb
         report = busy.stop()
 
     received = report["received"]
@@ -81,7 +77,7 @@ def test_no_packet_or_count_is_lost_under_full_load(tmp_path, maps, swaps, updat
     assert sum(by_version.values()) == received
     assert entries(dump["first"]) == {0: received}
     assert entries(dump["table"]) == {0: received} | {key + 1: key + 1 for key in range(updates)}
-    assert growth_kb < 8192 or "ASAN_OPTIONS" in os.environ
+    assert growth_kb < 8192 or is_sanitized()
 
 
 def test_maps_carry_over_by_name(forwarder):

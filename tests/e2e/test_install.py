@@ -13,14 +13,14 @@ import pytest
 
 from harness.forwarder import Forwarder, eal
 from harness.installation import Installation, output_of, run_example
+from harness.machine import build_options, is_sanitized
 from harness.network import TIMEOUT
 from harness.paths import BUILD
 
 
 @pytest.fixture(scope="module")
 def options():
-    listed = json.loads((BUILD / "meson-info" / "intro-buildoptions.json").read_text())
-    return {option["name"]: option["value"] for option in listed}
+    return build_options()
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +35,8 @@ def installed(tmp_path_factory, options):
 
 
 @pytest.fixture(scope="module")
-def can_link(options):
-    if options["b_sanitize"] != "none":
+def can_link():
+    if is_sanitized():
         pytest.skip("a sanitized library needs flags that pkg-config does not give")
 
 

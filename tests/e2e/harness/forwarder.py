@@ -86,6 +86,10 @@ class Forwarder:
     def ctl(self, *args, **options):
         return command.run("ctl", *args, env=self.env, **options)
 
+    def resident_kb(self):
+        with open(f"/proc/{self.process.pid}/statm") as statm:
+            return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 1024
+
     def wait_for(self, message):
         wait_until(lambda: message in self.stderr or self.process.poll() is not None, message)
         assert message in self.stderr, self.stderr

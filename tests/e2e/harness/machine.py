@@ -3,10 +3,13 @@
 
 import ctypes
 import functools
+import json
 import os
 import platform
 import struct
 import subprocess
+
+from .paths import BUILD
 
 BPF_SYSCALL = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
 BPF_PROG_LOAD = 5
@@ -18,6 +21,16 @@ def without_privilege():
     """For preexec_fn: root then gains no capability at exec."""
     for capability in range(64):
         ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
+
+
+@functools.cache
+def build_options():
+    listed = json.loads((BUILD / "meson-info" / "intro-buildoptions.json").read_text())
+    return {option["name"]: option["value"] for option in listed}
+
+
+def is_sanitized():
+    return build_options()["b_sanitize"] not in ("none", [])
 
 
 def why_no_root():
