@@ -260,6 +260,7 @@ main(int argc, char **argv)
 			printf("%10.2f", seconds * 1e3);
 			if (size > 0)
 				printf("%8.1f", seconds / previous);
+			fflush(stdout);
 			previous = seconds;
 		}
 		printf("\n");
