@@ -10,6 +10,8 @@
 
 #include "forwarder.h"
 
+#define MAX_DEFAULTS 2
+
 static bool
 has_port(const struct rte_devargs *devargs)
 {
@@ -41,49 +43,69 @@ check_named_devices(void)
 	return STATUS_OK;
 }
 
-/* Without hugepages the EAL would take 64 MB, too little for a few queues or a cpumap. */
-static bool
-lacks_memory_size(const struct fwd_config *config)
+/* Returns the new number of arguments, which is at most MAX_DEFAULTS more. */
+static int
+add_defaults(int argc, char **argv)
 {
+	static char memory_size[] = "-m512"; /* Pages that are not used cost nothing. */
+	static char unshared[] = "--no-shconf";
 	bool no_huge = false;
+	bool sized = false;
 
-	for (int i = 1; i < config->eal_argc; i++) {
-		const char *argument = config->eal_argv[i];
-
-		if (strncmp(argument, "-m", 2) == 0 || is_option(argument, "--socket-mem"))
-			return false;
-		no_huge |= is_option(argument, "--no-huge");
+	for (int i = 1; i < argc; i++) {
+		sized |= strncmp(argv[i], "-m", 2) == 0 || is_option(argv[i], "--socket-mem");
+		no_huge |= is_option(argv[i], "--no-huge");
 	}
-	return no_huge;
+	/* Without hugepages the EAL would take 64 MB, too little for a few queues or a cpumap. */
+	if (no_huge && !sized)
+		argv[argc++] = memory_size;
+	/* No secondary process can join it then, and the files would keep a second one out. */
+	if (no_huge)
+		argv[argc++] = unshared;
+	return argc;
+}
+
+static enum status
+explain_failure(int error)
+{
+	if (error == EINVAL)
+		return FAIL(STATUS_USAGE,
+		            "the EAL refused its options, which are those before '--'");
+	if (error == ENODEV)
+		return FAIL(
+			STATUS_MACHINE,
+			"no usable port: the EAL knows no such device or driver; see its message "
+			"above");
+	/* It gives no cause when it cannot lock its files. */
+	if (error == 0)
+		return FAIL(
+			STATUS_MACHINE,
+			"no usable port: the EAL did not start. If another DPDK process is running, "
+			"give this one --in-memory or its own --file-prefix");
+	return FAIL(STATUS_MACHINE,
+	            "no usable port: the EAL did not start (%s). NICs need root and hugepages "
+	            "('dpdk-hugepages.py --setup 2G'); virtual devices run with --no-huge; "
+	            "--iface NAME takes a Linux interface with no EAL options",
+	            rte_strerror(error));
 }
 
 enum status
 dpdk_start(struct forwarder *forwarder)
 {
 	const struct fwd_config *config = &forwarder->config;
-	static char memory_size[] = "-m512"; /* Pages that are not used cost nothing. */
 	int argc = config->eal_argc;
 	/* The EAL reorders its arguments. */
-	char **argv = must(calloc((size_t)argc + 2, sizeof(*argv)));
+	char **argv = must(calloc((size_t)argc + MAX_DEFAULTS + 1, sizeof(*argv)));
 	enum status status = STATUS_OK;
 	int used;
 
 	memcpy(argv, config->eal_argv, (size_t)argc * sizeof(*argv));
-	if (lacks_memory_size(config))
-		argv[argc++] = memory_size;
+	argc = add_defaults(argc, argv);
 	rte_openlog_stream(stderr);
 	used = rte_eal_init(argc, argv);
 	forwarder->eal_started = used >= 0;
-	if (used < 0 && rte_errno == EINVAL)
-		status = FAIL(STATUS_USAGE,
-		              "the EAL refused its options, which are those before '--'");
-	else if (used < 0)
-		status = FAIL(
-			STATUS_MACHINE,
-			"no usable port: the EAL did not start (%s). NICs need root and hugepages "
-			"('dpdk-hugepages.py --setup 2G'); virtual devices run with --no-huge; "
-			"--iface NAME takes a Linux interface with no EAL options",
-			rte_strerror(rte_errno));
+	if (used < 0)
+		status = explain_failure(rte_errno);
 	else if (used + 1 < argc)
 		status = FAIL(STATUS_USAGE, "'%s' is not an EAL option; put it after '--'",
 		              argv[used + 1]);

@@ -190,6 +190,7 @@ def test_text_report(bpf_prog):
     ("options", "status", "words"),
     [
         ([], 3, ["no usable port", "--iface", "--vdev"]),
+        (eal("net_nul0"), 3, ["net_nul0", "no such device or driver"]),
         (eal(), 3, ["no usable port", "dpdk-devbind.py"]),
         (eal("net_null0", "net_pcap0,rx_pcap=/nonexistent"), 3, ["net_pcap0", "no usable port"]),
         ([*eal("net_null0"), "--portmask", "2"], 3, ["--portmask 2"]),
