@@ -48,16 +48,22 @@ write_error(FILE *out, struct xdpb_json id, enum xdpb_failure failure, int err)
 	json_decref(message);
 }
 
-void
-xdpb_request_dismiss(struct xdpb_client *client, enum xdpb_failure failure, int err)
+static void
+hear_no_more(struct xdpb_client *client)
 {
-	write_error(client->out, (struct xdpb_json){0}, failure, err);
 	xdpb_buffer_take(&client->input, client->input.length);
 	xdpb_capture_free(client->capture);
 	client->capture = NULL;
 	client->follows_events = false;
 	client->has_work = false;
 	client->input_over = true;
+}
+
+void
+xdpb_request_dismiss(struct xdpb_client *client, enum xdpb_failure failure, int err)
+{
+	write_error(client->out, (struct xdpb_json){0}, failure, err);
+	hear_no_more(client);
 }
 
 static const struct xdpb_command *
@@ -272,10 +278,12 @@ answer_when_whole(struct xdpb_client *client, struct xdpb_json root, size_t *siz
 		err = place_file(&request, root, XDPB_PARAM_MAP_FILE, &request.map_file, size);
 	if (err == 0 && *size <= client->input.length)
 		answer(&request, root);
+	else if (err != 0)
+		write_error(client->out, xdpb_json_member(root, "id"), XDPB_FAILURE_INVALID, err);
 	return err;
 }
 
-/* Fails only if the start of the next request can no longer be told. */
+/* Fails, having said why, only if the start of the next request can no longer be told. */
 static int
 answer_line(struct xdpb_client *client, char *line, size_t *size)
 {
@@ -312,11 +320,16 @@ xdpb_request_answer_next(struct xdpb_client *client)
 	if (newline == NULL && input->length <= MAX_LINE)
 		return false;
 
-	size_t size = newline != NULL ? (size_t)(newline - line) + 1 : 0;
-	int err = newline != NULL ? answer_line(client, line, &size)
-	                          : xdpb_fail(E2BIG, "a request's line is past the limit of 1 MiB");
-	if (err != 0) {
-		xdpb_request_dismiss(client, XDPB_FAILURE_INVALID, err);
+	if (newline == NULL) {
+		xdpb_request_dismiss(
+			client, XDPB_FAILURE_INVALID,
+			xdpb_fail(E2BIG, "a request's line is past the limit of 1 MiB"));
+		return false;
+	}
+
+	size_t size = (size_t)(newline - line) + 1;
+	if (answer_line(client, line, &size) != 0) {
+		hear_no_more(client);
 		return false;
 	}
 	client->awaited = size > input->length ? size : 0;

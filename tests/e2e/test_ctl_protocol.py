@@ -111,6 +111,11 @@ def test_a_request_without_a_known_end_closes_the_connection(client, text, messa
     assert client.read() is None
 
 
+def test_the_last_error_has_its_id_too(client):
+    client.send(line("map.load", map_file="maps.json", id=4))
+    assert client.read()["id"] == 4
+
+
 def test_half_a_file_changes_nothing(forwarder, client):
     file = b'{"table": [{"key": 1, "value": 2}]}'
     with Client(forwarder) as other:
