@@ -10,6 +10,7 @@
 #include <xdpburst.h>
 
 #include "command.h"
+#include "guess.h"
 
 static void
 print_usage(FILE *out)
@@ -27,12 +28,18 @@ print_usage(FILE *out)
 static const struct command *
 find_command(const char *name)
 {
+	struct guess guess = {0};
+
 	for (const struct command *const *command = all_commands; *command != NULL; command++) {
 		if (strcmp((*command)->name, name) == 0)
 			return *command;
+		guess_offer(&guess, name, strlen(name), (*command)->name);
 	}
-	message_error("unknown %s '%s'; try 'xdpburst --help'",
-	              name[0] == '-' ? "option" : "command", name);
+	if (guess.best != NULL)
+		message_error("unknown command '%s': did you mean '%s'?", name, guess.best);
+	else
+		message_error("unknown %s '%s'; try 'xdpburst --help'",
+		              name[0] == '-' ? "option" : "command", name);
 	return NULL;
 }
 

@@ -7,6 +7,7 @@ app_sources = files(
     'common/eal.c',
     'common/events.c',
     'common/frames.c',
+    'common/guess.c',
     'common/help.c',
     'common/input.c',
     'common/machine.c',

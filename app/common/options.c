@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "guess.h"
 
 static const char *const switch_words[] = {"on", "off", NULL};
 
@@ -180,6 +181,21 @@ find_option(const struct command *command, const char *argument, size_t length, 
 	return NULL;
 }
 
+static _Noreturn void
+refuse_option(const struct command *command, const char *argument, size_t length)
+{
+	size_t dashes = strspn(argument, "-");
+	struct guess guess = {0};
+
+	for (const struct option_group *group = command->options; group->specs != NULL; group++)
+		for (const struct option_spec *spec = group->specs; spec->name != NULL; spec++)
+			guess_offer(&guess, argument + dashes, length - dashes, spec->name);
+	if (guess.best != NULL)
+		options_fail(command, "unknown option '%.*s': did you mean '--%s'?", (int)length,
+		             argument, guess.best);
+	options_fail(command, "unknown option '%.*s'", (int)length, argument);
+}
+
 static void
 parse_option(struct parser *parser, const char *argument)
 {
@@ -190,7 +206,7 @@ parse_option(struct parser *parser, const char *argument)
 	const struct option_spec *spec = find_option(command, argument, length, &offset);
 
 	if (spec == NULL)
-		options_fail(command, "unknown option '%.*s'", (int)length, argument);
+		refuse_option(command, argument, length);
 
 	if (spec->kind == OPTION_FLAG) {
 		if (value != NULL)

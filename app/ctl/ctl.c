@@ -6,10 +6,10 @@
 #include "bpftool.h"
 #include "capture.h"
 #include "command.h"
+#include "guess.h"
 #include "verbs.h"
 
 #define MEMBER(name) offsetof(struct ctl_config, name)
-#define MAX_SLIPS 2
 
 const char *const condition_names[] = {"any", "noexist", "exist", NULL};
 
@@ -142,19 +142,6 @@ static const struct verb {
 	{{0}, NULL, NULL},
 };
 
-/* Whether a few added, dropped or changed letters turn one text into the other. */
-static bool
-is_within(const char *a, const char *b, int slips)
-{
-	for (; *a != '\0' && *a == *b; a++)
-		b++;
-	if (*a == *b || slips == 0)
-		return *a == *b;
-	return (*a != '\0' && is_within(a + 1, b, slips - 1)) ||
-	       (*b != '\0' && is_within(a, b + 1, slips - 1)) ||
-	       (*a != '\0' && *b != '\0' && is_within(a + 1, b + 1, slips - 1));
-}
-
 static unsigned int
 count_words(const char *text, char first_letter_not)
 {
@@ -165,16 +152,21 @@ count_words(const char *text, char first_letter_not)
 	return count;
 }
 
+/* Returns the verb that the operands name. If there is none, `guess` may have a near one. */
 static const struct verb *
-match_verb(const struct operands *operands, int slips)
+match_verb(const struct operands *operands, struct guess *guess)
 {
 	char *pair = format_string("%s %s", operands->items[0], operands->items[1] ?: "");
 	const struct verb *verb = verbs;
 
-	while (verb->run != NULL &&
-	       !is_within(strchr(verb->usage.words, ' ') != NULL ? pair : operands->items[0],
-	                  verb->usage.words, slips))
-		verb++;
+	for (; verb->run != NULL; verb++) {
+		const char *typed =
+			strchr(verb->usage.words, ' ') != NULL ? pair : operands->items[0];
+
+		if (strcmp(typed, verb->usage.words) == 0)
+			break;
+		guess_offer(guess, typed, strlen(typed), verb->usage.words);
+	}
 	free(pair);
 	return verb->run != NULL ? verb : NULL;
 }
@@ -204,17 +196,16 @@ find_verb(const struct operands *operands)
 {
 	const char *first = operands->items[0];
 	const char *second = operands->items[1];
-	const struct verb *verb = match_verb(operands, 0);
+	struct guess guess = {0};
+	const struct verb *verb = match_verb(operands, &guess);
 
 	if (verb != NULL)
 		return verb;
-	for (int slips = 1; slips <= MAX_SLIPS && verb == NULL; slips++)
-		verb = match_verb(operands, slips);
 
-	char *hint = verb != NULL ? NULL : list_verbs(first);
+	char *hint = guess.best != NULL ? NULL : list_verbs(first);
 	message_error("ctl: unknown command '%s%s%s': %s%s%s", first, second != NULL ? " " : "",
-	              second ?: "", verb != NULL ? "did you mean '" : "the choices are ",
-	              verb != NULL ? verb->usage.words : hint, verb != NULL ? "'?" : "");
+	              second ?: "", hint == NULL ? "did you mean '" : "the choices are ",
+	              guess.best ?: hint, hint == NULL ? "'?" : "");
 	free(hint);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "guess.h"
 #include "progress.h"
 #include "report.h"
 #include "stats.h"
@@ -230,9 +231,33 @@ try_action(struct session *session, const struct action *action, const char *lin
 	return true;
 }
 
+/* Holds each of the commands against as many words of the line as it has itself. */
+static void
+guess_among(struct guess *guess, const char *line, const struct command *command)
+{
+	const struct subcommand *syntax = NULL;
+
+	while ((syntax = command_next_subcommand(command, syntax)) != NULL) {
+		const char *end = strchrnul(line, ' ');
+
+		for (const char *at = syntax->words; *at != '\0' && *end != '\0'; at++)
+			if (*at == ' ')
+				end = strchrnul(end + 1, ' ');
+		guess_offer(guess, line, (size_t)(end - line), syntax->words);
+	}
+}
+
 static void
 refuse(const char *line)
 {
+	struct guess guess = {0};
+
+	guess_among(&guess, line, &prompt_command);
+	guess_among(&guess, line, &ctl_command);
+	if (guess.slips > 0) {
+		message_error("unknown command '%s': did you mean '%s'?", line, guess.best);
+		return;
+	}
 	message_error("unknown command '%s'; 'help' lists them", line);
 	for (const struct action *action = actions; action->syntax.words != NULL; action++)
 		if (shares_first_word(line, &action->syntax))

@@ -183,6 +183,9 @@ def test_wrong_lines_are_explained_and_survived(script):
     mistakes = {
         "frobnicate \x1b[2J": r"unknown command 'frobnicate \x1b[2J'",
         "show ports": "there is 'show port stats PORT|all'",
+        "strat": "did you mean 'start'?",
+        "show port stat all": "did you mean 'show port stats'?",
+        "mpa dump x": "did you mean 'map dump'?",
         "start now": "unknown command 'start now'",
         "show port stats 2": "there is no port '2'",
         "set burst 65": "1 to 64 packets, not '65'",
@@ -285,3 +288,12 @@ def test_idle_workers_can_sleep(bpf_prog):
 
         wait_until(lambda: most_sleeps() > 100, "the worker to sleep")
         running.stop()
+
+
+def test_two_forwarders_without_hugepages_run_side_by_side(bpf_prog, tmp_path):
+    line = ["--no-huge", "--no-pci", "--vdev", "net_null0,no-rx=1", "--", bpf_prog("drop")]
+    line += ["--engine", "rte", "--idle-sleep", 10000]
+    env = {"RUNTIME_DIRECTORY": tmp_path}
+    with Forwarder(*line, env=env) as first, Forwarder(*line, env=env) as second:
+        first.stop()
+        second.stop()

@@ -45,6 +45,8 @@ def test_help_shows_defaults(xdpburst):
     [
         ("", "Usage: xdpburst COMMAND"),
         ("repl", "unknown command 'repl'"),
+        ("repaly", "did you mean 'replay'?"),
+        ("replay a b --dump-map=x", "unknown option '--dump-map': did you mean '--dump-maps'?"),
         ("--vers", "unknown option '--vers'"),
         ("help nothing", "unknown command 'nothing'"),
         ("replay a", "missing operand"),

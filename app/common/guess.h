@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding the command or option that a mistyped one was meant to be. */
+#ifndef XDPBURST_APP_GUESS_H
+#define XDPBURST_APP_GUESS_H
+
+#include <stddef.h>
+
+/* Zero it first. */
+struct guess {
+	const char *best; /* NULL while nothing is near. */
+	size_t slips;
+};
+
+/* Keeps `known` if a slip or two, and fewer than for any before, turn `typed` into it. */
+void guess_offer(struct guess *guess, const char *typed, size_t length, const char *known);
+
+#endif
