@@ -2,8 +2,14 @@
 /* Loads, stores and atomic operations. */
 #include <stddef.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/step.h"
+
+/* Enough for a table of settings; the entries are read anew at each visit. */
+enum {
+	MAX_FROZEN_TABLE_BYTES = 512
+};
 
 static bool
 sign_extends(const struct bpf_insn *insn)
@@ -65,27 +71,55 @@ check_plain(struct xdpb_step *step, struct xdpb_value *pointer, bool writes)
 	return xdpb_check_access(step, pointer, &access, &step->fact->check);
 }
 
+/*
+ * The range of the numbers that a load from frozen memory can give. Offsets outside the map are
+ * left to the load's guard.
+ */
+static struct xdpb_range
+frozen_range(const struct xdpb_map *map, const struct xdpb_range *offsets,
+             const struct bpf_insn *insn)
+{
+	const uint8_t *bytes = xdpb_frozen_bytes(map);
+	unsigned int size = xdpb_insn_bytes(insn);
+	struct xdpb_range range = xdpb_range_any(size * 8);
+	int64_t first = MAX(offsets->wide.smin, -(int64_t)insn->off);
+	int64_t last = MIN(offsets->wide.smax, (int64_t)map->def.value_size - size - insn->off);
+	bool found = false;
+
+	if (bytes == NULL || first > last || last - first >= MAX_FROZEN_TABLE_BYTES)
+		return range;
+	for (int64_t offset = first; offset <= last; offset++) {
+		uint64_t number = 0;
+
+		if (((uint64_t)offset & ~offsets->unknown) != offsets->ones)
+			continue;
+		memcpy(&number, bytes + (offset + insn->off), size);
+
+		struct xdpb_range entry = xdpb_range_constant(number);
+		if (found)
+			xdpb_range_join(&range, &entry);
+		else
+			range = entry;
+		found = true;
+	}
+	return range;
+}
+
 static struct xdpb_value
 read_memory(struct xdpb_step *step, const struct xdpb_value *pointer)
 {
 	const struct bpf_insn *insn = &step->fact->insn;
 	unsigned int size = xdpb_insn_bytes(insn);
 	int32_t map = pointer->kinds == XDPB_KIND_VALUE ? xdpb_step_single_map(pointer) : -1;
-	const uint8_t *frozen = map >= 0 ? xdpb_frozen_bytes(step->analysis->maps[map]) : NULL;
+	struct xdpb_value result = xdpb_value_number(xdpb_range_any(size * 8));
 
 	if (pointer->kinds & XDPB_KIND_STACK)
 		return xdpb_stack_read(step, pointer, insn->off, size);
-	if (frozen != NULL && step->fact->check.guards == 0 &&
-	    xdpb_range_is_constant(&pointer->range)) {
-		uint64_t constant = 0;
-
-		memcpy(&constant, frozen + pointer->range.wide.smin + insn->off, size);
-		return xdpb_value_number(xdpb_range_constant(constant));
-	}
-
-	struct xdpb_value result = xdpb_value_number(xdpb_range_any(size * 8));
+	if (map >= 0)
+		result.range = frozen_range(step->analysis->maps[map], &pointer->range, insn);
 	/* On each single path, the kernel may see a constant here. */
-	result.blurred = pointer->blurred && pointer->read_only;
+	result.blurred =
+		pointer->blurred && pointer->read_only && !xdpb_range_is_constant(&result.range);
 	return result;
 }
 

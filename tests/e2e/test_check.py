@@ -92,3 +92,27 @@ def test_a_bad_map_file_is_named(xdpburst, bpf_prog, tmp_path, content):
 def test_a_bad_global_is_named(xdpburst, bpf_prog, assignment):
     result = xdpburst("check", bpf_prog("drop"), "--set", assignment, status=2)
     assert assignment.removesuffix("=1") in result.stderr
+
+
+STAGES = """
+const volatile __u32 stages[4] = {1, 2, 0, 0};
+SEC("xdp") int staged(struct xdp_md *ctx) {
+    struct bpf_fib_lookup query = {};
+    __u8 sum = 0;
+    #pragma nounroll
+    for (int i = 0; i < 4; i++) {
+        if (stages[i] == 9)
+            bpf_fib_lookup(ctx, &query, sizeof(query), 0);
+        sum = sum * 4 + stages[i];
+    }
+    bpf_xdp_store_bytes(ctx, 0, &sum, 1);
+    return XDP_TX;
+}
+"""
+
+
+@pytest.mark.parametrize("cpu", ["v1", "v3"])
+def test_a_loop_over_settings_hides_what_none_asks_for(xdpburst, replay, compile_bpf, engine, cpu):
+    obj = compile_bpf(STAGES, cpu=cpu)
+    assert replay(obj, [bytes(60)], "--engine", engine).frames[0][0] == 0b01_10_00_00
+    assert "bpf_fib_lookup" in xdpburst("check", obj, "--set", "stages=[1,2,0,9]", status=1).stderr
