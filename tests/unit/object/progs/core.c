@@ -44,6 +44,10 @@ struct homemade {
 	__u32 first, second;
 };
 
+struct bpf_ringbuf {
+	int mask;
+};
+
 struct task_struct {
 	int pid;
 };
