@@ -16,6 +16,9 @@
 #define MITIGATIONS ""
 #endif
 
+/* With it, LLVM's search for uses of mask registers takes time quadratic in the program's size. */
+#define AVOIDED ",-avx512bw"
+
 static const char burst_function[] = "xdpb_frame_burst";
 static const char one_function[] = "xdpb_frame_one";
 
@@ -145,7 +148,7 @@ create_machine(struct job *job)
 	if (llvm->GetTargetFromTriple(triple, &target, &text))
 		return fail_with_message(job, text);
 	text = llvm->GetHostCPUFeatures();
-	snprintf(features, sizeof(features), "%s%s", text, MITIGATIONS);
+	snprintf(features, sizeof(features), "%s%s", text, AVOIDED MITIGATIONS);
 	llvm->DisposeMessage(text);
 	text = llvm->GetHostCPUName();
 	job->machine = llvm->CreateTargetMachine(target, triple, text, features,
