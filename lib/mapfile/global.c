@@ -14,6 +14,13 @@
 #include "mapfile/scope.h"
 #include "runtime/choices.h"
 
+/* Each use of bpf_printk() declares its format as a variable, which would crowd out the rest. */
+static bool
+is_listed(const struct xdpb_image_global *global)
+{
+	return strstr(global->name, ".____fmt") == NULL;
+}
+
 static const struct xdpb_image_global *
 find_global(const struct xdpb_image *image, const char *name)
 {
@@ -21,7 +28,8 @@ find_global(const struct xdpb_image *image, const char *name)
 	struct xdpb_choices choices = {.wanted = name};
 
 	for (uint32_t i = 0; i < image->global_count; i++) {
-		xdpb_choices_add(&choices, image->globals[i].name);
+		if (is_listed(&image->globals[i]))
+			xdpb_choices_add(&choices, image->globals[i].name);
 		if (!xdpb_name_matches(image->globals[i].name, name))
 			continue;
 		if (found != NULL) {
@@ -159,7 +167,7 @@ xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name,
 	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
 		const struct xdpb_image_global *global = &image->globals[i];
 
-		if ((wanted != NULL && global != wanted) ||
+		if ((wanted != NULL ? global != wanted : !is_listed(global)) ||
 		    object->maps.items[global->map]->unsupported != NULL)
 			continue;
 		xdpb_write(&writer, separator);

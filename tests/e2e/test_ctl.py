@@ -139,6 +139,7 @@ def test_globals(ctl):
     ctl("global", "set", "verdict", 1)
     assert ctl("global", "get", "verdict").stdout == "verdict: 1\n"
     assert {"verdict: 1", "constant: 5"} <= set(ctl("global", "get").stdout.splitlines())
+    assert "____fmt" not in ctl("global", "get").stdout
 
 
 WRONG = [
