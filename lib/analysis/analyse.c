@@ -26,8 +26,7 @@ prepare(struct xdpb_graph *graph)
 		graph->routines[i].insns = code->insns + code->functions[i].start;
 		graph->routines[i].length = code->functions[i].length;
 	}
-	xdpb_routines_plan_sharing(code, graph->routines);
-	return 0;
+	return xdpb_routines_plan_sharing(code, graph->routines);
 }
 
 static int

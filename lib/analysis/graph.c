@@ -6,11 +6,6 @@
 
 #include "common/error.h"
 
-enum {
-	/* The kernel walks at most half as many instructions. */
-	MAX_EXPANDED_LENGTH = 2 * XDPB_MAX_INSNS
-};
-
 static void *
 allocate(struct xdpb_graph *graph, size_t count, size_t size)
 {
@@ -25,11 +20,9 @@ static bool
 charge(struct xdpb_graph *graph, uint32_t length)
 {
 	graph->expanded_length += length;
-	if (graph->expanded_length <= MAX_EXPANDED_LENGTH)
+	if (graph->expanded_length <= XDPB_MAX_EXPANDED_LENGTH)
 		return true;
-	graph->step.error = xdpb_fail(
-		E2BIG, "with its static functions inlined, it has more than %d instructions",
-		MAX_EXPANDED_LENGTH);
+	graph->step.error = xdpb_refuse_expansion();
 	return false;
 }
 

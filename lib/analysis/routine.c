@@ -13,6 +13,8 @@ enum {
 	FREE_INLINED_GROWTH = 4,
 	/* A call costs about as much as a function this short. */
 	ALWAYS_INLINED_LENGTH = 32,
+	/* Only reachable code counts against the limit, but finding that out takes long. */
+	HOPELESS_EXCESS = 4,
 };
 
 const struct xdpb_helper *
@@ -121,7 +123,8 @@ measure(const struct xdpb_code *code, struct xdpb_routine *routines, struct xdpb
 			struct xdpb_routine *callee =
 				&routines[xdpb_code_callee(code, routine->function->start + at)];
 
-			length = MIN(length + callee->expanded_length, UINT32_MAX);
+			if (!callee->shared)
+				length = MIN(length + callee->expanded_length, (uint64_t)INT64_MAX);
 			routine->helper_flags |= callee->helper_flags;
 			callee->call_sites += first_pass;
 			callee->is_callback |= refers;
@@ -142,18 +145,42 @@ can_share(const struct xdpb_routine *routine)
 	       routine->expanded_length > ALWAYS_INLINED_LENGTH;
 }
 
-void
+static void
+measure_all(const struct xdpb_code *code, struct xdpb_routine *routines, uint32_t passes,
+            bool first_time)
+{
+	for (uint32_t pass = 0; pass < passes; pass++)
+		for (uint32_t i = code->function_count; i-- > 0;)
+			measure(code, routines, &routines[i], first_time && pass == 0);
+}
+
+int
+xdpb_refuse_expansion(void)
+{
+	return xdpb_fail(E2BIG,
+	                 "with its static functions inlined, it has more than %d instructions",
+	                 XDPB_MAX_EXPANDED_LENGTH);
+}
+
+int
 xdpb_routines_plan_sharing(const struct xdpb_code *code, struct xdpb_routine *routines)
 {
 	uint32_t passes = MIN(code->function_count, XDPB_MAX_FRAMES);
 
-	for (uint32_t pass = 0; pass < passes; pass++)
-		for (uint32_t i = code->function_count; i-- > 0;)
-			measure(code, routines, &routines[i], pass == 0);
+	measure_all(code, routines, passes, true);
 
 	if (routines[0].expanded_length <=
 	    MAX(FREE_INLINED_LENGTH, (uint64_t)FREE_INLINED_GROWTH * code->insn_count))
-		return;
+		return 0;
 	for (uint32_t i = 1; i < code->function_count; i++)
 		routines[i].shared = can_share(&routines[i]);
+
+	/* A length that keeps growing is recursion, which the analysis will name. */
+	measure_all(code, routines, passes, false);
+	uint64_t length = routines[0].expanded_length;
+	measure_all(code, routines, passes, false);
+	if (length == routines[0].expanded_length &&
+	    length > (uint64_t)HOPELESS_EXCESS * XDPB_MAX_EXPANDED_LENGTH)
+		return xdpb_refuse_expansion();
+	return 0;
 }

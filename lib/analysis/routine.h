@@ -7,6 +7,8 @@
 
 enum {
 	XDPB_NO_BLOCK = UINT32_MAX,
+	/* With calls inlined. The kernel walks at most half as many instructions. */
+	XDPB_MAX_EXPANDED_LENGTH = 2 * XDPB_MAX_INSNS,
 	/* The src_reg of calls that only built-in functions make; imm is an xdpb_builtin_call. */
 	XDPB_PSEUDO_BUILTIN = 14,
 };
@@ -57,7 +59,10 @@ int xdpb_routine_find_blocks(struct xdpb_routine *routine, struct xdpb_arena *ar
 int xdpb_routine_order_blocks(struct xdpb_routine *routine, struct xdpb_arena *arena);
 
 /* Measures the call graph, and shares global functions if inlining them would explode. */
-void xdpb_routines_plan_sharing(const struct xdpb_code *code, struct xdpb_routine *routines);
+int xdpb_routines_plan_sharing(const struct xdpb_code *code, struct xdpb_routine *routines);
+
+/* Fails for a program past XDPB_MAX_EXPANDED_LENGTH. */
+int xdpb_refuse_expansion(void);
 
 /* Gives `routine` the instructions of an intrinsic. False if it is not a built-in function. */
 bool xdpb_builtin_routine(const struct xdpb_code *code, enum xdpb_intrinsic intrinsic,
