@@ -88,8 +88,7 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
                        struct xdpb_ir *ir)
 {
 #ifdef XDPB_LLVM_LIBRARY
-	enum xdpb_optimise when =
-		ir->ops.count <= XDPB_LLVM_MAX_OPTIMISED ? input->optimise : XDPB_OPTIMISE_NEVER;
+	enum xdpb_optimise when = xdpb_llvm_is_huge(ir) ? XDPB_OPTIMISE_NEVER : input->optimise;
 
 	if (when == XDPB_OPTIMISE_AT_LOAD && generate(program, &xdpb_engine_llvm, input, ir) == 0)
 		return 0;

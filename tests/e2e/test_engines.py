@@ -4,6 +4,7 @@
 import json
 import os
 import random
+import resource
 import struct
 from pathlib import Path
 
@@ -102,3 +103,39 @@ def test_perf_is_told_the_code_s_name_on_request(bpf_prog, name, monkeypatch):
     assert symbol == f"xdp:macswap:{name}"
     start, end = int(start, 16), int(start, 16) + int(size, 16)
     assert any(int(low, 16) <= start < end <= int(high, 16) for low, high in executable)
+
+
+def test_a_scaled_index_can_also_be_the_stored_value(replay, compile_bpf, engine):
+    """LLVM 19 crashes on this unless it is kept from folding the index into the address."""
+    source = """
+    __u64 table[32];
+    SEC("xdp") int store(struct xdp_md *ctx) {
+        __u64 *word = (void *)(long)ctx->data;
+        if ((void *)(word + 1) > (void *)(long)ctx->data_end)
+            return XDP_ABORTED;
+        __u64 offset = (*word >> 32) * 20 >> 29 & 248;
+        asm volatile("" : "+r"(offset));
+        *(__u64 *)((char *)table + offset) = offset;
+        return *(volatile __u64 *)&table[10] == 80 ? XDP_PASS : XDP_DROP;
+    }"""
+    frames = [struct.pack("<Q", word).ljust(60, b"\0") for word in (0, 1 << 63)]
+    result = replay(compile_bpf(source), frames, "--engine", engine)
+    assert result.actions == ["XDP_DROP", "XDP_PASS"]
+
+
+def test_a_huge_call_tree_is_refused_before_it_is_expanded(xdpburst, compile_bpf):
+    source = "static __noinline int f7(volatile int *count) { return ++*count; }\n"
+    for depth in range(6, 0, -1):
+        calls = f"f{depth + 1}(count);" * 30
+        source += (
+            f"static __noinline int f{depth}(volatile int *count) {{ {calls} return *count; }}\n"
+        )
+    source += (
+        'SEC("xdp") int top(struct xdp_md *ctx) { volatile int count = 0; return f1(&count); }'
+    )
+
+    def limit_work():
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+    result = xdpburst("check", compile_bpf(source), status=1, preexec_fn=limit_work)
+    assert "more than 2000000 instructions" in result.stderr

@@ -12,21 +12,26 @@
 
 /* clang-format off */
 #define XDPB_LLVM_FUNCTIONS(X) \
-	X(AddAttributeAtIndex) X(ContextCreate) X(ContextDispose) X(CreateEnumAttribute) \
+	X(AddAttributeAtIndex) X(BuildCall2) X(CloneModule) X(ConstIntGetZExtValue) \
+	X(ContextCreate) X(ContextDispose) X(CreateBuilderInContext) X(CreateEnumAttribute) \
 	X(CreateMemoryBufferWithMemoryRange) X(CreatePassBuilderOptions) X(CreateTargetMachine) \
-	X(CloneModule) X(DisposeErrorMessage) X(DisposeMemoryBuffer) X(DisposeMessage) \
-	X(DisposeModule) X(DisposePassBuilderOptions) X(DisposeTargetMachine) X(GetBufferSize) \
-	X(GetBufferStart) X(GetDataLayoutStr) X(GetEnumAttributeAtIndex) \
-	X(GetEnumAttributeKindForName) X(GetErrorMessage) X(GetFirstFunction) X(GetFirstGlobal) \
-	X(GetHostCPUFeatures) X(GetHostCPUName) X(GetNamedFunction) X(GetNextFunction) \
-	X(GetNextGlobal) X(GetTarget) X(GetTargetFromTriple) X(InitializeX86AsmParser) \
-	X(InitializeX86AsmPrinter) X(InitializeX86Target) X(InitializeX86TargetInfo) \
-	X(InitializeX86TargetMC) X(IsDeclaration) X(LinkModules2) X(OrcAbsoluteSymbols) \
-	X(OrcCreateLLJIT) X(OrcDisposeLLJIT) X(OrcDisposeMaterializationUnit) X(OrcJITDylibDefine) \
-	X(OrcLLJITAddObjectFile) X(OrcLLJITGetMainJITDylib) X(OrcLLJITLookup) \
-	X(OrcLLJITMangleAndIntern) X(ParseBitcodeInContext2) X(ParseIRInContext) \
-	X(RemoveStringAttributeAtIndex) X(RunPasses) X(SetDataLayout) X(SetLinkage) X(SetTarget) \
-	X(TargetMachineEmitToMemoryBuffer)
+	X(DisposeBuilder) X(DisposeErrorMessage) X(DisposeMemoryBuffer) X(DisposeMessage) \
+	X(DisposeModule) X(DisposePassBuilderOptions) X(DisposeTargetMachine) X(FunctionType) \
+	X(GetBufferSize) X(GetBufferStart) X(GetDataLayoutStr) X(GetEnumAttributeAtIndex) \
+	X(GetEnumAttributeKindForName) X(GetErrorMessage) X(GetFirstBasicBlock) \
+	X(GetFirstFunction) X(GetFirstGlobal) X(GetFirstInstruction) X(GetFirstUse) \
+	X(GetHostCPUFeatures) X(GetHostCPUName) X(GetInlineAsm) X(GetInstructionOpcode) \
+	X(GetIntTypeWidth) X(GetNamedFunction) X(GetNextBasicBlock) X(GetNextFunction) \
+	X(GetNextGlobal) X(GetNextInstruction) X(GetNextUse) X(GetOperand) X(GetTarget) \
+	X(GetTargetFromTriple) X(InitializeX86AsmParser) X(InitializeX86AsmPrinter) \
+	X(InitializeX86Target) X(InitializeX86TargetInfo) X(InitializeX86TargetMC) \
+	X(IsAConstantInt) X(IsDeclaration) X(LinkModules2) X(OrcAbsoluteSymbols) \
+	X(OrcCreateLLJIT) X(OrcDisposeLLJIT) X(OrcDisposeMaterializationUnit) \
+	X(OrcJITDylibDefine) X(OrcLLJITAddObjectFile) X(OrcLLJITGetMainJITDylib) \
+	X(OrcLLJITLookup) X(OrcLLJITMangleAndIntern) X(ParseBitcodeInContext2) \
+	X(ParseIRInContext) X(PositionBuilderBefore) X(RemoveStringAttributeAtIndex) \
+	X(ReplaceAllUsesWith) X(RunPasses) X(SetDataLayout) X(SetLinkage) X(SetOperand) \
+	X(SetTarget) X(TargetMachineEmitToMemoryBuffer) X(TypeOf)
 /* clang-format on */
 
 #define XDPB_LLVM_MEMBER(name) __typeof__(LLVM##name) *(name);

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "engine/backend.h"
 #include "engine/llvm/api.h"
+#include "engine/llvm/shield.h"
 #include "engine/llvm/text.h"
 #include "map/redirect.h"
 
@@ -172,6 +173,8 @@ optimise(struct job *job)
 
 	int error = check(job, job->llvm->RunPasses(job->module, passes, job->machine, options));
 	job->llvm->DisposePassBuilderOptions(options);
+	if (error == 0)
+		xdpb_llvm_shield_indexes(job->llvm, job->context, job->module);
 	return error;
 }
 

@@ -8,12 +8,30 @@
 #include "engine/llvm/compiler.h"
 #include "engine/llvm/text.h"
 
+enum {
+	MAX_OPERATIONS = 40000,
+	MAX_BRANCHES = 2500,
+};
+
 struct optimised {
 	struct xdpb_generated generated;
 	struct xdpb_llvm_source source;
 	struct xdpb_llvm_code *code;
 	struct xdpb_pace *paces;
 };
+
+bool
+xdpb_llvm_is_huge(const struct xdpb_ir *ir)
+{
+	uint32_t operations = 0;
+	uint32_t branches = 0;
+
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		operations += ir->blocks.items[i]->op_count;
+		branches += ir->blocks.items[i]->ending == XDPB_IR_BRANCH;
+	}
+	return operations > MAX_OPERATIONS || branches > MAX_BRANCHES;
+}
 
 static void
 destroy(struct xdpb_generated *generated)
@@ -54,7 +72,7 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 	optimised->source = (struct xdpb_llvm_source){
 		.name = ir->name,
 		.needs_run_one = ir->may_follow_tail_call,
-		.is_huge = ir->ops.count > XDPB_LLVM_MAX_OPTIMISED,
+		.is_huge = xdpb_llvm_is_huge(ir),
 	};
 
 	/* Without AES a hash is reached only through its own lookup, which counts as a use. */

@@ -5,10 +5,8 @@
 
 #include "engine/backend.h"
 
-enum {
-	/* Past this many operations, LLVM takes long or, told to hurry, is no better than rte. */
-	XDPB_LLVM_MAX_OPTIMISED = 40000
-};
+/* Whether LLVM would take very long or, told to hurry, be no better than rte. */
+bool xdpb_llvm_is_huge(const struct xdpb_ir *ir);
 
 extern const struct xdpb_engine xdpb_engine_llvm;
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('api.c', 'compiler.c', 'llvm.c', 'text.c', 'text_call.c', 'upgrade.c')
+lib_sources += files('api.c', 'compiler.c', 'llvm.c', 'shield.c', 'text.c', 'text_call.c', 'upgrade.c')
 lib_deps += llvm
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
