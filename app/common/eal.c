@@ -7,10 +7,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
+
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
 
 static int
 init_eal(unsigned int megabytes)
@@ -42,6 +45,9 @@ eal_start_private(unsigned int megabytes)
 
 	if (started)
 		return STATUS_OK;
+	/* As in a bare chroot. The EAL would find no CPU, and answer with its own usage text. */
+	if (access(CPU_DIRECTORY, R_OK) != 0)
+		return FAIL(STATUS_MACHINE, "DPDK needs %s; mount sysfs on /sys", CPU_DIRECTORY);
 
 	bool has_affinity = sched_getaffinity(0, sizeof(affinity), &affinity) == 0;
 	/* The EAL's threads inherit this mask, which leaves all signals to the command's. */

@@ -257,3 +257,18 @@ def test_it_needs_no_privilege(bpf_prog):
         )
     assert (done.returncode, done.stderr) == (0, b"")
     assert b"xdp drop: 1" in done.stdout
+
+
+@pytest.mark.root
+def test_a_missing_sysfs_is_named_without_eal_noise(bpf_prog):
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys && exec "$@"', "sh"]
+    if subprocess.run([*hidden, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("cannot mount in a private namespace")
+    done = subprocess.run(
+        [*hidden, BINARY, "replay", bpf_prog("drop"), "-"],
+        input=pcap.classic([frame(2)]),
+        capture_output=True,
+        check=False,
+    )
+    assert (done.returncode, done.stdout) == (3, b"")
+    assert b"sysfs" in done.stderr and b"EAL" not in done.stderr
