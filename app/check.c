@@ -121,7 +121,9 @@ print_report(json_t *report, bool as_json)
 	json_array_foreach(json_object_get(report, "programs"), i, item) {
 		if (as_json || json_object_get(item, "code") == NULL)
 			continue;
-		json_array_append_new(listings, json_sprintf("\ncode of %s:", json_string_value(json_object_get(item, "name"))));
+		json_array_append_new(
+			listings, json_sprintf("\ncode of %s:",
+		                               json_string_value(json_object_get(item, "name"))));
 		json_array_extend(listings, json_object_get(item, "code"));
 		json_object_del(item, "code");
 	}

@@ -41,7 +41,8 @@ def _coming_back():
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + TIMEOUT
+    # Long enough for LLVM to compile on a machine that is busy with other work.
+    deadline = time.monotonic() + 6 * TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)

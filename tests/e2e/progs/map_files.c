@@ -12,7 +12,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum mode {
 	BACKWARD = -1,
-	OFF,
+	OFF = 0,
 	STRICT = 5,
 };
 
