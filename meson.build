@@ -26,6 +26,9 @@ if get_option('b_sanitize') == 'thread'
     # GCC warns that ThreadSanitizer ignores fences, which can add reports but hides none.
     add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
 endif
+if get_option('fuzz')
+    add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 libbpf = dependency('libbpf', version: '>= 1.1')

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: BSD-3-Clause
+every_map = custom_target('map_files.o',
+    input: '../e2e/progs/map_files.c',
+    output: 'map_files.o',
+    command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+fuzz_deps = [
+    commands_dep,
+    traffic_dep,
+    xdpburst_private_dep,
+    declare_dependency(include_directories: include_directories('../../app/compare')),
+]
+fuzz_support = static_library('fuzz_support',
+    'fuzz.c',
+    'recording.c',
+    # The linker takes the one that is called for: libFuzzer has a main() of its own.
+    'entry.c',
+    'replay.c',
+    c_args: '-DEVERY_MAP_OBJECT="@0@"'.format(every_map.full_path()),
+    dependencies: fuzz_deps,
+)
+
+seeds = custom_target('seeds',
+    input: [
+        executable('write_recording', 'write_recording.c',
+            link_with: fuzz_support,
+            dependencies: fuzz_deps,
+        ),
+        every_map,
+        example_objects,
+        all_test_objects,
+    ],
+    output: 'seeds',
+    depend_files: ['seeds.py', '../e2e/map_cases.py'],
+    env: {'PYTHONPATH': meson.current_source_dir() / '../e2e'},
+    command: [find_program('python3'), '-B', files('seeds.py'), '@OUTPUT@', '@INPUT@'],
+)
+
+foreach name : ['capture', 'control', 'gro', 'mapfile', 'object', 'results']
+    target = executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
+        link_with: fuzz_support,
+        link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
+        dependencies: fuzz_deps,
+    )
+    test('seeds ' + name, target,
+        args: [get_option('fuzz') ? '-runs=0' : [], seeds.full_path() / name],
+        depends: seeds,
+        suite: 'fuzz',
+    )
+endforeach
