@@ -39,9 +39,10 @@ threads = dependency('threads')
 # Compiles C to BPF: the example programs, the tests' programs and the CO-RE target types.
 clang = find_program('clang-19', 'clang')
 bpf_cflags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Werror']
-multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
+multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 if multiarch == ''
-    multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+    # Clang 19 does not know that option. Where there is no such directory, it does no harm.
+    multiarch = host_machine.cpu_family() + '-linux-gnu'
 endif
 bpf_cflags += ['-idirafter', '/usr/include' / multiarch]
 bpf_cflags += ['-idirafter', libbpf.get_variable(pkgconfig: 'includedir')]
