@@ -73,7 +73,9 @@ bool
 fuzz_one(const uint8_t *data, size_t size)
 {
 	struct xdpb_object *object = open_every_map();
-	struct xdpb_program *program = xdpb_object_find_program(object, "filter");
+	/* The program that uses maps takes most of a run to compile, so few inputs get it. */
+	struct xdpb_program *program =
+		xdpb_object_find_program(object, size % 4 == 0 ? "filter" : "reflect");
 	struct xdpb_datapath *datapath = xdpb_datapath_create(NULL);
 
 	CHECK(program != NULL && datapath != NULL);
