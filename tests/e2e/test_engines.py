@@ -72,7 +72,8 @@ def test_check_shows_the_code(xdpburst, bpf_prog, engine):
 @pytest.mark.usefixtures("_llvm")
 def test_auto_swaps_to_llvm_under_load_and_loses_nothing(bpf_prog, tmp_path):
     dump = tmp_path / "dump"
-    with loaded(bpf_prog("counter"), "--dump-maps", dump) as busy, Client(busy) as client:
+    options = ("--engine", "auto", "--dump-maps", dump)
+    with loaded(bpf_prog("counter"), *options) as busy, Client(busy) as client:
         wait_until(lambda: engine_of(client) == "llvm", "the swap")
         client.let_packets_pass()
         report = busy.stop()
