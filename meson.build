@@ -25,6 +25,8 @@ add_project_arguments(
 if get_option('b_sanitize') == 'thread'
     # GCC warns that ThreadSanitizer ignores fences, which can add reports but hides none.
     add_project_arguments(cc.get_supported_arguments('-Wno-tsan'), language: 'c')
+    # It cannot see the barriers of DPDK's x86 rings either, so take those written with atomics.
+    add_project_arguments('-DRTE_USE_C11_MEM_MODEL', language: 'c')
 endif
 if get_option('fuzz')
     add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')

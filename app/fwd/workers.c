@@ -71,10 +71,14 @@ workers_connect(struct forwarder *forwarder)
 	return status;
 }
 
+/* Repeats, where ThreadSanitizer sees it, the order that rte_eal_wait_lcore() gives. */
+static atomic_uint lcore_returns;
+
 static int
 run_on_lcore(void *worker)
 {
 	worker_run(worker);
+	atomic_fetch_add(&lcore_returns, 1);
 	return 0;
 }
 
@@ -142,6 +146,7 @@ workers_stop(struct forwarder *forwarder)
 			pthread_join(worker->thread, NULL);
 		worker->state = WORKER_STOPPED;
 	}
+	(void)atomic_load(&lcore_returns);
 	do {
 		count = 0;
 		for (unsigned int i = 0; i < forwarder->worker_count; i++)

@@ -8,7 +8,14 @@
 #include "common/error.h"
 
 enum {
+#ifdef __SANITIZE_ADDRESS__
+	/* A chunk for each allocation, so that the sanitizer sees its end. */
+	CHUNK_BYTES = 0,
+	GRAIN = 1,
+#else
 	CHUNK_BYTES = 64 * 1024,
+	GRAIN = alignof(max_align_t),
+#endif
 	FIRST_CAPACITY = 8,
 };
 
@@ -26,7 +33,7 @@ xdpb_arena_alloc(struct xdpb_arena *arena, size_t count, size_t item_size)
 		xdpb_fail_memory();
 		return NULL;
 	}
-	size = roundup(size, alignof(max_align_t));
+	size = roundup(size, GRAIN);
 	if (arena->chunks == NULL || size > arena->free_bytes) {
 		size_t chunk_bytes = MAX(size, CHUNK_BYTES);
 		struct xdpb_arena_chunk *chunk = calloc(1, sizeof(*chunk) + chunk_bytes);

@@ -184,7 +184,7 @@ xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state 
 	*state = (struct xdpb_ring_state){
 		.map = ring->map_name,
 		.id = ring->cpu,
-		.depth = rte_ring_count(ring->frames),
+		.depth = xdpb_ring_depth(ring->frames),
 		.capacity = rte_ring_get_capacity(ring->frames),
 	};
 	return __atomic_load_n(&ring->retired, __ATOMIC_RELAXED) == 0;
@@ -325,7 +325,7 @@ xdpb_worker_drain(struct xdpb_worker *worker)
 		uint64_t token = __atomic_load_n(&ring->retired, __ATOMIC_ACQUIRE);
 		bool unreachable = token != 0 && xdpb_rcu_poll(token);
 
-		if (!rte_ring_empty(ring->frames)) {
+		if (xdpb_ring_depth(ring->frames) != 0) {
 			total += drain_ring(worker, ring);
 		} else if (unreachable) {
 			*link = ring->next;

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "datapath/redirect.h"
+#include "datapath/unseen.h"
 
 enum {
 	DEFAULT_FRAME_SIZE = 2048,
@@ -116,6 +117,41 @@ populate_staggered(struct rte_mempool *pool, size_t page, size_t object)
 	return 0;
 }
 
+#ifdef XDPB_THREAD_SANITIZER
+static struct rte_mempool_ops drivers[RTE_MEMPOOL_MAX_OPS_IDX];
+
+static int
+enqueue_in_sight(struct rte_mempool *pool, void *const *objects, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		XDPB_UNSEEN_RELEASE(objects[i]);
+	return drivers[pool->ops_index].enqueue(pool, objects, count);
+}
+
+static int
+dequeue_in_sight(struct rte_mempool *pool, void **objects, unsigned int count)
+{
+	int status = drivers[pool->ops_index].dequeue(pool, objects, count);
+
+	for (unsigned int i = 0; status == 0 && i < count; i++)
+		XDPB_UNSEEN_ACQUIRE(objects[i]);
+	return status;
+}
+
+/* Shows ThreadSanitizer that an mbuf changes hands in the pool's driver. */
+static void
+bring_into_sight(const struct rte_mempool *pool)
+{
+	struct rte_mempool_ops *ops = rte_mempool_get_ops(pool->ops_index);
+
+	if (ops->enqueue == enqueue_in_sight)
+		return;
+	drivers[pool->ops_index] = *ops;
+	ops->enqueue = enqueue_in_sight;
+	ops->dequeue = dequeue_in_sight;
+}
+#endif
+
 static int
 populate(struct rte_mempool *pool, uint16_t room)
 {
@@ -126,6 +162,9 @@ populate(struct rte_mempool *pool, uint16_t room)
 
 	if (status != 0)
 		return status;
+#ifdef XDPB_THREAD_SANITIZER
+	bring_into_sight(pool);
+#endif
 	rte_pktmbuf_pool_init(pool, &private);
 	status = rte_eal_has_hugepages() || object > page ? rte_mempool_populate_default(pool)
 	                                                  : populate_staggered(pool, page, object);

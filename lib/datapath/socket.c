@@ -82,7 +82,7 @@ xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *s
 		return false;
 	*state = (struct xdpb_ring_state){
 		.id = socket->id,
-		.depth = rte_ring_count(socket->frames),
+		.depth = xdpb_ring_depth(socket->frames),
 		.capacity = rte_ring_get_capacity(socket->frames),
 	};
 	return true;

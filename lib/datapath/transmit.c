@@ -3,6 +3,7 @@
 #include <rte_ethdev.h>
 
 #include "datapath/recycle.h"
+#include "datapath/unseen.h"
 
 static const uint8_t sent_counters[] = {
 	[XDPB_PASS] = XDPB_COUNT_FORWARDED,
@@ -118,11 +119,15 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 
 	if (queue >= port->opts.tx_queues)
 		queue %= port->opts.tx_queues;
-	if (queue < port->shared_queues)
+	if (queue < port->shared_queues) {
 		rte_spinlock_lock(&port->tx_locks[queue].lock);
+		XDPB_UNSEEN_ACQUIRE(&port->tx_locks[queue]);
+	}
 	uint32_t sent = offer(exit, port->opts.first_tx_queue + queue, mbufs, count);
-	if (queue < port->shared_queues)
+	if (queue < port->shared_queues) {
+		XDPB_UNSEEN_RELEASE(&port->tx_locks[queue]);
 		rte_spinlock_unlock(&port->tx_locks[queue].lock);
+	}
 
 	xdpb_count(exit->counts, XDPB_COUNT_TX_FRAMES, count);
 	xdpb_count(exit->counts, XDPB_COUNT_TX_BULKS, 1);
