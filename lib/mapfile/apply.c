@@ -46,7 +46,7 @@ find_targets(struct job *job)
 			xdpb_list_target(file, &file->lists.items[i], job->object);
 
 		if (map == NULL)
-			return -EINVAL;
+			return errno == ENOMEM ? -ENOMEM : -EINVAL;
 		job->of_list[i] = &job->targets[xdpb_object_map_id(job->object, map) - 1];
 		if (job->scope != XDPB_STORE_SHARED || xdpb_map_is_shared(map))
 			job->of_list[i]->count += file->lists.items[i].count;

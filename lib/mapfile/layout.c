@@ -18,6 +18,7 @@ struct builder {
 	struct xdpb_arena *arena;
 	const struct btf *btf;
 	int64_t parts_left;
+	bool out_of_memory;
 };
 
 /* What the well-known names of types say beyond their structure. */
@@ -38,6 +39,15 @@ static const struct {
 static const struct xdpb_layout byte = {.kind = XDPB_LAYOUT_INTEGER, .size = 1};
 
 static const struct xdpb_layout *build(struct builder *builder, uint32_t id, int depth);
+
+static void *
+allocate(struct builder *builder, size_t count, size_t item_size)
+{
+	void *items = xdpb_arena_alloc(builder->arena, count, item_size);
+
+	builder->out_of_memory |= items == NULL;
+	return items;
+}
 
 static const char *
 name_at(const struct builder *builder, uint32_t offset)
@@ -82,8 +92,7 @@ static bool
 build_enum(struct builder *builder, const struct btf_type *type, struct xdpb_layout *layout)
 {
 	uint32_t count = btf_vlen(type);
-	struct xdpb_enumerator *names =
-		XDPB_ARENA_NEW(builder->arena, struct xdpb_enumerator, count);
+	struct xdpb_enumerator *names = allocate(builder, count, sizeof(struct xdpb_enumerator));
 
 	if (names == NULL)
 		return false;
@@ -177,15 +186,14 @@ build_record(struct builder *builder, const struct btf_type *type, struct xdpb_l
              int depth)
 {
 	uint32_t count = btf_vlen(type);
-	struct xdpb_member *declared = XDPB_ARENA_NEW(builder->arena, struct xdpb_member, count);
+	struct xdpb_member *declared = allocate(builder, count, sizeof(struct xdpb_member));
 
 	for (uint32_t i = 0; i < count; i++)
 		if (declared == NULL || !build_member(builder, type, i, &declared[i], depth))
 			return false;
 	layout->count = flatten(declared, count, NULL);
 
-	struct xdpb_member *flat =
-		XDPB_ARENA_NEW(builder->arena, struct xdpb_member, layout->count);
+	struct xdpb_member *flat = allocate(builder, layout->count, sizeof(struct xdpb_member));
 	if (flat == NULL)
 		return false;
 	flatten(declared, count, flat);
@@ -254,7 +262,7 @@ build(struct builder *builder, uint32_t id, int depth)
 	if (type == NULL || depth > MAX_DEPTH || --builder->parts_left < 0)
 		return NULL;
 
-	struct xdpb_layout *layout = XDPB_ARENA_NEW(builder->arena, struct xdpb_layout, 1);
+	struct xdpb_layout *layout = allocate(builder, 1, sizeof(struct xdpb_layout));
 	if (layout == NULL || !build_kind(builder, type, layout, depth))
 		return NULL;
 	for (size_t i = 0; i < RTE_DIM(known_types); i++)
@@ -266,10 +274,13 @@ build(struct builder *builder, uint32_t id, int depth)
 const struct xdpb_layout *
 xdpb_layout_build(struct xdpb_arena *arena, const struct btf *btf, uint32_t type, uint32_t size)
 {
-	struct builder builder = {arena, btf, MAX_PARTS};
+	struct builder builder = {.arena = arena, .btf = btf, .parts_left = MAX_PARTS};
 	const struct xdpb_layout *typed =
 		btf != NULL && type != 0 ? build(&builder, type, 0) : NULL;
 
+	/* Without its type, the same text could stand for other bytes. */
+	if (builder.out_of_memory)
+		return NULL;
 	if (typed != NULL && typed->size == size)
 		return typed;
 

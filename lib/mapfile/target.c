@@ -12,6 +12,7 @@ enum {
 };
 
 enum fit {
+	FIT_NO_MEMORY = -1,
 	FIT_NONE,
 	FIT_LOOSE, /* the entries could be stored */
 	FIT_EXACT, /* and they are as bpftool would print this map's */
@@ -70,9 +71,12 @@ try_map(const struct xdpb_mapfile *file, const struct xdpb_list *list, struct xd
 {
 	struct probe probe = {0};
 
-	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE ||
-	    run_probe(&probe, file, list, map, try_entry) != 0)
+	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
 		return FIT_NONE;
+
+	int err = run_probe(&probe, file, list, map, try_entry);
+	if (err != 0)
+		return err == -ENOMEM ? FIT_NO_MEMORY : FIT_NONE;
 	return probe.loose ? FIT_LOOSE : FIT_EXACT;
 }
 
@@ -91,6 +95,10 @@ find_by_entries(const struct xdpb_mapfile *file, const struct xdpb_list *list,
 		struct xdpb_map *map = object->maps.items[i];
 		enum fit fit = try_map(file, list, map);
 
+		if (fit == FIT_NO_MEMORY) {
+			xdpb_fail_memory();
+			return NULL;
+		}
 		if (fit > best) {
 			choices = (struct xdpb_choices){0};
 			best = fit;

@@ -60,10 +60,13 @@ xdpb_assemble_finish(struct xdpb_assembler *assembler)
 	}
 	if (mprotect(code, size, PROT_READ | PROT_EXEC) == 0)
 		return code;
-	xdpb_fail(
-		ENOTSUP,
-		"this process may not make executable memory (%s); the rte-interp engine needs none",
-		strerror(errno));
+	if (errno == ENOMEM)
+		xdpb_fail_memory();
+	else
+		xdpb_fail(
+			ENOTSUP,
+			"this process may not make executable memory (%s); the rte-interp engine needs none",
+			strerror(errno));
 	munmap(code, size);
 	return NULL;
 }

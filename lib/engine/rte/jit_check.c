@@ -157,8 +157,9 @@ xdpb_jit_check(const struct bpf_insn *insns, uint32_t insn_count, const uint8_t 
 	bool *starts = calloc(size, sizeof(*starts));
 	enum xdpb_jit_finding finding = XDPB_JIT_UNKNOWN;
 
-	if (transfers != NULL && starts != NULL &&
-	    match(insns, insn_count, code, size, transfers, starts))
+	if (transfers == NULL || starts == NULL)
+		finding = XDPB_JIT_NO_MEMORY;
+	else if (match(insns, insn_count, code, size, transfers, starts))
 		finding = jumps_land_well(insns, insn_count, size, transfers, starts)
 		                  ? XDPB_JIT_SOUND
 		                  : XDPB_JIT_MISAIMED;

@@ -13,8 +13,9 @@
 
 enum xdpb_jit_finding {
 	XDPB_JIT_SOUND,   /* and it refers to nothing outside itself by distance */
-	XDPB_JIT_UNKNOWN, /* it is not what the JIT is known to make, or memory ran out */
+	XDPB_JIT_UNKNOWN, /* it is not what the JIT is known to make */
 	XDPB_JIT_MISAIMED,
+	XDPB_JIT_NO_MEMORY,
 };
 
 /* The program must jump only forward, and have one exit, at its end. */

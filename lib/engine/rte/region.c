@@ -32,6 +32,8 @@ load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native
 	enum xdpb_jit_finding finding =
 		xdpb_jit_check(emitter->insns.items, emitter->insns.count, code, size);
 	region->relocatable = finding == XDPB_JIT_SOUND;
+	if (finding == XDPB_JIT_NO_MEMORY)
+		return xdpb_fail_memory();
 	if (finding == XDPB_JIT_MISAIMED)
 		return xdpb_fail(
 			EIO,

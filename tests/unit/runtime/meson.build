@@ -14,3 +14,38 @@ foreach name : ['runtime', 'mapfile']
         suite: 'unit',
     )
 endforeach
+
+scarce = []
+foreach name : [
+    'aligned_alloc',
+    'btf__free',
+    'btf__new',
+    'calloc',
+    'free',
+    'malloc',
+    'mmap64',
+    'mprotect',
+    'munmap',
+    'open_memstream',
+    'realloc',
+    'reallocarray',
+    'rte_bpf_destroy',
+    'rte_bpf_load',
+    'strdup',
+    'xdpb_arena_alloc',
+]
+    scarce += '-Wl,--wrap=' + name
+endforeach
+test('scarcity',
+    executable('test_scarcity', 'test_scarcity.c', 'scarcity.c',
+        link_args: scarce,
+        dependencies: unit_dep,
+    ),
+    args: [
+        holders, files('holders.json'),
+        bpf_progs['blocklist'], files('unnamed.json'),
+        test_objects['calls.v3'],
+    ],
+    suite: 'unit',
+    timeout: 120,
+)
