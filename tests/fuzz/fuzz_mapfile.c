@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "map/map.h"
 #include "mapfile/mapfile.h"
 
 static void
@@ -34,14 +35,13 @@ fuzz_one(const uint8_t *data, size_t size)
 	}
 
 	struct xdpb_object *object = open_every_map();
-	uint32_t cpus = xdpb_mapfile_cpus(file, object);
+	CHECK(xdpb_mapfile_cpus(file, object) <= XDPB_MAP_MAX_CPUS);
+
 	bool applied = xdpb_mapfile_apply(file, object) == 0;
-	if (applied) {
-		CHECK(cpus <= fuzz_object_opts.cpus);
+	if (applied)
 		check_dump(object);
-	} else {
+	else
 		check_last_error();
-	}
 	xdpb_mapfile_close(file);
 	xdpb_object_close(object);
 	return applied;

@@ -45,6 +45,7 @@ seeds = custom_target('seeds',
 
 foreach name : ['capture', 'control', 'gro', 'mapfile', 'object', 'results']
     target = executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
+        name in ['control', 'mapfile'] ? 'json_mutator.c' : [],
         link_with: fuzz_support,
         link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
         dependencies: fuzz_deps,
