@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "kernel.h"
 #include "report.h"
 
@@ -35,21 +36,41 @@ kernel_probe(void)
 	return status;
 }
 
+/* A child_job for a trial. It writes the answer as JSON. */
 static enum status
-ask_verifier(const struct trial *trial, json_t *report)
+write_answer(const void *trial, FILE *out)
 {
 	struct kernel kernel = {.trial = trial};
 	char *refusal = kernel_load(&kernel);
 	json_t *answer = must(json_pack("{s:b}", "accepted", refusal == NULL));
-	enum status status = refusal == NULL ? STATUS_OK : STATUS_NO;
 
 	if (refusal != NULL) {
 		json_object_set_new(answer, "reason", report_string(refusal));
 		json_object_set_new(answer, "log", kernel_log_tail(&kernel));
 	}
-	json_object_set_new(report, "kernel", answer);
+	json_dumpf(answer, out, 0);
+	json_decref(answer);
 	free(refusal);
 	kernel_close(&kernel);
+	return STATUS_OK;
+}
+
+/* In a child process, because libbpf can crash on a damaged object. */
+static enum status
+ask_verifier(const struct trial *trial, json_t *report)
+{
+	void *text;
+	size_t size;
+	enum status status = child_run("the kernel's load", write_answer, trial, &text, &size);
+
+	if (status == STATUS_OK) {
+		json_t *answer = must(json_loadb(text, size, 0, NULL));
+
+		if (!json_is_true(json_object_get(answer, "accepted")))
+			status = STATUS_NO;
+		json_object_set_new(report, "kernel", answer);
+	}
+	free(text);
 	return status;
 }
 

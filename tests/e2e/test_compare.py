@@ -3,12 +3,13 @@
 
 import os
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import bpf, packets, pcap
-from harness.machine import without_privilege
+from harness.machine import is_sanitized, without_privilege
 
 kernel = pytest.mark.kernel
 
@@ -171,6 +172,19 @@ def test_check_asks_the_verifier(xdpburst, bpf_prog, compile_bpf):
     report = xdpburst("check", compile_bpf(UNCHECKED_READ), "--kernel", "--json", status=1).json
     answer = report["programs"][0]["kernel"]
     assert not answer["accepted"] and "invalid access to packet" in "".join(answer["log"])
+
+
+@kernel
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer's library must be the first to load")
+def test_a_crash_of_libbpf_is_reported(xdpburst, bpf_prog, tmp_path):
+    library = tmp_path / "crash.so"
+    source = b"#include <signal.h>\nvoid bpf_object__open_mem(void) { raise(SIGKILL); }"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=source, check=True)
+    capture = pcap.write(tmp_path / "in.pcap", [packets.udp()])
+    for command, operand in (("check", "--kernel"), ("compare", capture)):
+        env = {**os.environ, "LD_PRELOAD": str(library)}
+        result = xdpburst(command, bpf_prog("drop"), operand, status=3, env=env)
+        assert "ended by a signal" in result.stderr
 
 
 @kernel
