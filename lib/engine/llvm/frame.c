@@ -12,6 +12,7 @@
 enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	FAR_SITES = 8,
+	PART = 4, /* packets that run between two turns of the second stage */
 	/* Cache misses cannot overlap in a shorter burst. */
 	MIN_LOOK_AHEAD_BURST = 4,
 	/* A trial alternates bursts of the worker's choice with those of a challenger. */
@@ -147,7 +148,7 @@ set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, uint32_t loo
 }
 
 /* The second stage, for the hints from `first` up to the packet's last. Returns their end. */
-static __rte_noinline uint32_t
+static uint32_t
 follow_hints(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, uint32_t cpu)
 {
 	for (; first < ahead->hints_end[packet]; first++) {
@@ -159,7 +160,7 @@ follow_hints(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, ui
 }
 
 /* The first stage, for the whole burst. */
-static __rte_noinline void
+static void
 look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
            uint32_t count)
 {
@@ -175,30 +176,15 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	}
 }
 
+/* Runs the packets from `first` to before `end`. It has no part in looking ahead, so costs none. */
 static __rte_noinline void
-run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count,
-            enum xdpb_look look)
+run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count,
+         uint32_t first, uint32_t end)
 {
 	uint32_t cpu = run->cpu;
-	uint32_t followed = 0;
-	uint32_t hinted = 0; /* packets */
-	struct xdpb_ahead ahead;
 
 #pragma nounroll
-	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
-		prefetch_packet(mbufs, i, count);
-	if (xdpb_settings.paces != NULL && look != XDPB_LOOK_NOWHERE) {
-		ahead.look = look;
-		look_ahead(&ahead, run, mbufs, count);
-		hinted = count;
-		followed = follow_hints(&ahead, 0,
-		                        RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE) - 1, cpu);
-	}
-
-#pragma nounroll
-	for (uint32_t i = 0; i < count; i++) {
-		if (i + XDPB_PREFETCH_DISTANCE < hinted)
-			followed = follow_hints(&ahead, followed, i + XDPB_PREFETCH_DISTANCE, cpu);
+	for (uint32_t i = first; i < end; i++) {
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
 		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
@@ -208,6 +194,36 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 			                                     : XDPB_VERDICT_INVALID;
 		verdicts[i] = (uint8_t)result;
 	}
+}
+
+static __rte_noinline void
+run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
+                  uint32_t count, enum xdpb_look look)
+{
+	struct xdpb_ahead ahead;
+	uint32_t followed = 0;
+
+	ahead.look = look;
+	look_ahead(&ahead, run, mbufs, count);
+	for (uint32_t first = 0; first < count; first += PART) {
+		followed = follow_hints(&ahead, followed,
+		                        RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
+		                        run->cpu);
+		run_part(run, mbufs, verdicts, count, first, RTE_MIN(count, first + PART));
+	}
+}
+
+static void
+run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count,
+            enum xdpb_look look)
+{
+#pragma nounroll
+	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
+		prefetch_packet(mbufs, i, count);
+	if (look == XDPB_LOOK_NOWHERE)
+		run_part(run, mbufs, verdicts, count, 0, count);
+	else
+		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
 
 /*
