@@ -18,6 +18,13 @@
 
 #include "map/map.h"
 
+/* An IP header lies 2 bytes off its alignment, which BPF allows and C does not. */
+#include <linux/in6.h>
+#pragma pack(push, 2)
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#pragma pack(pop)
+
 #define INLINE static inline __attribute__((always_inline))
 
 struct native_context {
