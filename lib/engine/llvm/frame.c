@@ -178,14 +178,14 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 
 /* Runs the packets from `first` to before `end`. It has no part in looking ahead, so costs none. */
 static __rte_noinline void
-run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count,
-         uint32_t first, uint32_t end)
+run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t first,
+         uint32_t end)
 {
 	uint32_t cpu = run->cpu;
 
 #pragma nounroll
 	for (uint32_t i = first; i < end; i++) {
-		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
+		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, end);
 		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
 		uint64_t result = xdpb_program_run(run, i, cpu);
@@ -209,7 +209,7 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 		followed = follow_hints(&ahead, followed,
 		                        RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
 		                        run->cpu);
-		run_part(run, mbufs, verdicts, count, first, RTE_MIN(count, first + PART));
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
 	}
 }
 
@@ -221,7 +221,7 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
 		prefetch_packet(mbufs, i, count);
 	if (look == XDPB_LOOK_NOWHERE)
-		run_part(run, mbufs, verdicts, count, 0, count);
+		run_part(run, mbufs, verdicts, 0, count);
 	else
 		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
