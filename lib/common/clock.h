@@ -5,6 +5,14 @@
 #include <stdint.h>
 #include <time.h>
 
+#define XDPB_NS_PER_SECOND UINT64_C(1000000000)
+
+static inline uint64_t
+xdpb_timespec_ns(struct timespec time)
+{
+	return ((uint64_t)time.tv_sec * XDPB_NS_PER_SECOND) + (uint64_t)time.tv_nsec;
+}
+
 /* The monotonic clock. */
 static inline uint64_t
 xdpb_clock_ns(void)
@@ -12,7 +20,7 @@ xdpb_clock_ns(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return ((uint64_t)now.tv_sec * 1000000000) + (uint64_t)now.tv_nsec;
+	return xdpb_timespec_ns(now);
 }
 
 #endif

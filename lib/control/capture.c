@@ -11,6 +11,7 @@
 
 #include <rte_mbuf.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "control/commands.h"
 #include "map/events.h"
@@ -79,9 +80,8 @@ write_packet(void *context, uint32_t slot __rte_unused, const void *data, uint32
 	fprintf(client->out,
 	        "{\"event\":\"packet\",\"time_ns\":%" PRIu64
 	        ",\"ifindex\":%u,\"queue\":%u,\"cpu\":%u,\"action\":\"%s\",\"length\":%u,\"data\":",
-	        ((uint64_t)record->time.tv_sec * 1000000000) + (uint64_t)record->time.tv_nsec,
-	        record->ifindex, record->queue, record->cpu, action_names[record->action],
-	        record->length);
+	        xdpb_timespec_ns(record->time), record->ifindex, record->queue, record->cpu,
+	        action_names[record->action], record->length);
 	xdpb_client_write_hex(client, record->data, size - offsetof(struct record, data));
 	if (capture->lost != capture->reported_lost)
 		fprintf(client->out, ",\"lost\":%" PRIu64, capture->lost - capture->reported_lost);

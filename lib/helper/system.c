@@ -7,10 +7,11 @@
 
 #include <rte_cycles.h>
 
+#include "common/clock.h"
 #include "map/map.h"
 
 enum {
-	NS_PER_SECOND = 1000000000,
+
 	JIFFIES_PER_SECOND = 1000,
 };
 
@@ -22,7 +23,7 @@ read_clock(const struct xdpb_run *run, clockid_t clock)
 	if (run->packet_times != NULL)
 		return run->packet_times[run->index];
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+	return xdpb_timespec_ns(now);
 }
 
 HELPER(monotonic_time)
@@ -49,7 +50,7 @@ HELPER(atomic_time)
 
 HELPER(jiffies)
 {
-	return read_clock(run, CLOCK_MONOTONIC_COARSE) / (NS_PER_SECOND / JIFFIES_PER_SECOND);
+	return read_clock(run, CLOCK_MONOTONIC_COARSE) / (XDPB_NS_PER_SECOND / JIFFIES_PER_SECOND);
 }
 
 /* SplitMix64: any seed will do. Like the kernel's generator, it is not for secrets. */

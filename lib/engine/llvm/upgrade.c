@@ -7,12 +7,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "engine/llvm/api.h"
 
 enum {
-	NS_PER_SECOND = 1000000000,
+
 	/* A program that is replaced again sooner than this is not worth LLVM's time. */
-	DELAY_NS = NS_PER_SECOND / 4,
+	DELAY_NS = XDPB_NS_PER_SECOND / 4,
 };
 
 struct xdpb_upgrade {
@@ -70,11 +71,10 @@ compile_and_swap(void *argument)
 {
 	struct xdpb_upgrade *upgrade = argument;
 	const struct xdpb_exec *optimised = &upgrade->generated->exec;
-	struct timespec start;
+	uint64_t start_ns = xdpb_clock_ns() + DELAY_NS;
+	struct timespec start = {(time_t)(start_ns / XDPB_NS_PER_SECOND),
+	                         (long)(start_ns % XDPB_NS_PER_SECOND)};
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	start.tv_sec += (start.tv_nsec + DELAY_NS) / NS_PER_SECOND;
-	start.tv_nsec = (start.tv_nsec + DELAY_NS) % NS_PER_SECOND;
 	if (!take_turn(&upgrade->cancelled, &start))
 		return NULL;
 
