@@ -57,8 +57,6 @@ abridge(json_t *description)
 		json_object_del(item, "failures");
 	if (guards != NULL && json_array_size(guards) == 0)
 		json_object_set_new(description, "guards", json_string("none"));
-	if (json_object_get(description, "code") == NULL)
-		json_object_del(description, "lookups");
 	json_object_del(description, "aborts");
 	json_object_del(description, "id");
 	json_object_del(description, "load_seconds");
@@ -189,7 +187,7 @@ static const struct option_group check_options[] = {
 	{0},
 };
 
-static const struct check_config check_defaults = {.shared.optimise = XDPB_OPTIMISE_NEVER};
+static const struct check_config check_defaults = {.shared.auto_llvm = XDPB_AUTO_LLVM_NEVER};
 
 const struct command check_command = {
 	.name = "check",

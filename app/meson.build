@@ -43,9 +43,9 @@ app_deps = [drivers_dep, libbpf, cc.find_library('m')]
 commands_dep = declare_dependency(
     include_directories: app_include,
     link_with: static_library('commands', app_sources,
-        include_directories: app_include,
+        # bench/native.c includes the example programs.
+        include_directories: [app_include, '../bpf_progs'],
         dependencies: app_deps,
-        link_with: native_programs,
     ),
     dependencies: app_deps,
 )

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 public_include = include_directories('include')
+internal_include = include_directories('internal')
 private_include = include_directories('.')
 lib_deps = [dpdk, libbpf, libelf, jansson, threads]
 lib_sources = []
@@ -18,7 +19,7 @@ subdir('datapath')
 subdir('control')
 
 libxdpburst = both_libraries('xdpburst', lib_sources,
-    include_directories: [public_include, private_include],
+    include_directories: [public_include, internal_include, private_include],
     dependencies: lib_deps,
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libxdpburst.map',
@@ -51,9 +52,9 @@ pkgconfig.generate(
     libraries_private: ['-L${libdir}', '-l:libxdpburst.a'],
 )
 
-# The public interface: all that drivers/ and app/ can see.
+# All that drivers/ and app/ can see.
 xdpburst_dep = declare_dependency(
-    include_directories: public_include,
+    include_directories: [public_include, internal_include],
     link_with: libxdpburst.get_static_lib(),
     dependencies: lib_deps,
 )

@@ -255,7 +255,7 @@ static const struct option_group bench_options[] = {
 };
 
 static const struct bench_config bench_defaults = {
-	.shared = {.burst = DEFAULT_BURST, .optimise = XDPB_OPTIMISE_AT_LOAD},
+	.shared = {.burst = DEFAULT_BURST, .auto_llvm = XDPB_AUTO_LLVM_AT_LOAD},
 };
 
 const struct command bench_command = {

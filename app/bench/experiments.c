@@ -129,8 +129,7 @@ static const struct job prefetch_jobs[] = {
 };
 
 static const struct job socket_jobs[] = {
-	{"REDIRECT to a socket", "verdicts.o", "to_socket", write_socket_maps,
-         .reads_socket = true},
+	{"REDIRECT to a socket", "verdicts.o", "to_xsk", write_socket_maps, .reads_socket = true},
 	{0},
 };
 
@@ -194,7 +193,7 @@ const struct experiment experiments[] = {
 		"the whole path into an XSKMAP ring, and reading that ring",
 		heat_time_paths,
 		socket_jobs,
-		WAYS({"one by one", .baselines = XDPB_BASELINE_SINGLE_SOCKET_FRAMES},
+		WAYS({"one by one", .baselines = XDPB_BASELINE_SINGLE_XSK_FRAMES},
                      {.name = "in bulk"}),
 	},
 	{

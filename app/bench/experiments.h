@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <xdpburst_internal.h>
+
 #include "message.h"
 #include "traffic.h"
 
@@ -34,8 +36,8 @@ struct way {
 	enum runner runner;
 	uint32_t burst; /* Default: that of --burst. */
 	bool second_worker;
-	uint64_t disabled;  /* xdpb_disable values. */
-	uint64_t baselines; /* xdpb_baseline values. */
+	uint32_t disabled;  /* xdpb_disable values. */
+	uint16_t baselines; /* xdpb_baseline values. */
 };
 
 /* Lists end in an empty row. Speed-ups are over the first way. */

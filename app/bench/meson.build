@@ -4,6 +4,7 @@ app_sources += files(
     'cycle.c',
     'experiments.c',
     'heat.c',
+    'native.c',
     'paths.c',
     'programs.c',
     'suite.c',
@@ -19,9 +20,3 @@ embedded += custom_target('verdicts.o',
 foreach name : ['balancer', 'blocklist', 'drop', 'firewall', 'macswap', 'ratelimit']
     embedded += bpf_progs[name]
 endforeach
-
-# The one part of the command that sees inside the library: it calls the library's own maps.
-native_programs = static_library('native', 'native.c',
-    include_directories: include_directories('../../bpf_progs'),
-    dependencies: xdpburst_private_dep,
-)

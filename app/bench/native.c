@@ -8,15 +8,15 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
 #include <linux/bpf.h>
 #include <linux/if_ether.h>
 
 #include <bpf/bpf_helpers.h>
 #include <rte_mbuf.h>
+#include <xdpburst_internal.h>
 
-#include "map/map.h"
+#include "progress.h"
 
 /* An IP header lies 2 bytes off its alignment, which BPF allows and C does not. */
 #include <linux/in6.h>
@@ -51,17 +51,8 @@ native_adjust_head(struct native_context *context, int delta)
 	return 0;
 }
 
-INLINE uint64_t
-native_time(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 #define xdp_md native_context
-#define bpf_ktime_get_ns native_time
+#define bpf_ktime_get_ns clock_now_ns
 #define bpf_map_lookup_elem native_lookup
 #define bpf_map_update_elem native_update
 #define bpf_xdp_adjust_head native_adjust_head
@@ -107,14 +98,14 @@ INLINE int ratelimit(struct xdp_md *ctx);
 	MAP(totals, "totals")                   \
 	MAP(tunnel, "tunnel")
 
-#define DEFINE(declared, name) static struct xdpb_map *bound_##declared;
+#define DEFINE(declared, name) static struct xdpb_map_access bound_##declared;
 MAPS(DEFINE)
 
 /* What __uint() has put into a declaration. */
 #define ATTRIBUTE(member) (sizeof(*(member)) / sizeof(int))
 
 struct shape {
-	struct xdpb_map *map;
+	const struct xdpb_map_access *access;
 	uint32_t type;
 	uint32_t max_entries;
 };
@@ -122,9 +113,9 @@ struct shape {
 INLINE struct shape
 shape_of(const void *declaration)
 {
-#define MATCH(declared, name)                                                       \
-	if (declaration == &(declared))                                             \
-		return (struct shape){bound_##declared, ATTRIBUTE((declared).type), \
+#define MATCH(declared, name)                                                        \
+	if (declaration == &(declared))                                              \
+		return (struct shape){&bound_##declared, ATTRIBUTE((declared).type), \
 		                      ATTRIBUTE((declared).max_entries)};
 	MAPS(MATCH)
 	__builtin_trap();
@@ -137,19 +128,19 @@ native_lookup(const void *declaration, const void *key)
 	uint32_t index;
 
 	if (shape.type != BPF_MAP_TYPE_ARRAY && shape.type != BPF_MAP_TYPE_PERCPU_ARRAY)
-		return shape.map->lookup(shape.map, key, 0);
+		return shape.access->lookup(shape.access->map, key, 0);
 	memcpy(&index, key, sizeof(index));
 	if (index >= shape.max_entries)
 		return NULL;
-	return shape.map->array.values + index * shape.map->array.stride;
+	return shape.access->values + index * shape.access->stride;
 }
 
 INLINE long
 native_update(const void *declaration, const void *key, const void *value, uint64_t flags)
 {
-	struct xdpb_map *map = shape_of(declaration).map;
+	const struct xdpb_map_access *access = shape_of(declaration).access;
 
-	return map->update(map, key, value, flags, 0);
+	return access->update(access->map, key, value, flags, 0);
 }
 
 #define DEFINE_LOOP(name, program)                                                               \
@@ -192,7 +183,8 @@ static const struct {
 native_fn
 native_bind(struct xdpb_object *object, const char *program)
 {
-#define BIND(declared, name) bound_##declared = xdpb_object_find_map(object, name);
+#define BIND(declared, name) \
+	bound_##declared = xdpb_map_get_access(xdpb_object_find_map(object, name));
 	MAPS(BIND)
 	for (size_t i = 0; i < RTE_DIM(programs); i++) {
 		if (strcmp(programs[i].name, program) == 0)

@@ -23,7 +23,7 @@ struct path {
 	uint32_t second_core;
 	struct xdpb_datapath *datapath;
 	struct xdpb_queue *queues[MAX_WORKERS]; /* NULL past the last worker. */
-	struct xdpb_socket *socket;
+	struct xdpb_xsk *socket;
 	bool reads_socket;
 	uint64_t second_share; /* Packets for the second worker, or 0 once it has failed. */
 };
@@ -44,7 +44,7 @@ forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 			wire_release(path->wire, mbufs, count);
 		if (path->reads_socket)
 			wire_release(path->wire, mbufs,
-			             xdpb_socket_receive(path->socket, mbufs, count));
+			             xdpb_xsk_receive(path->socket, mbufs, count));
 	}
 }
 
@@ -123,7 +123,6 @@ build_datapath(struct path *path, const struct entrant *entrant)
 	const struct xdpb_queue_opts queue_opts = {
 		.size = sizeof(queue_opts),
 		.pool = path->wire->pool,
-		.baselines = entrant->way->baselines,
 	};
 
 	path->datapath = xdpb_datapath_create(&opts);
@@ -139,8 +138,9 @@ build_datapath(struct path *path, const struct entrant *entrant)
 			path->queues[i] = xdpb_worker_add_queue(worker, port, i, &queue_opts);
 		if (path->queues[i] == NULL)
 			return false;
+		xdpb_queue_set_baselines(path->queues[i], entrant->way->baselines);
 	}
-	path->socket = xdpb_port_add_socket(port, 0, NULL);
+	path->socket = xdpb_port_add_xsk(port, 0, NULL);
 	return path->socket != NULL && xdpb_port_attach(port, entrant->subject.program) == 0;
 }
 
@@ -191,7 +191,7 @@ check_outcomes(const struct heat *heat, const struct path *path)
 		const struct xdpb_counter *counter = xdpb_counter_at(i);
 
 		if (counter->kind == XDPB_COUNTER_DROPPED && values[i] != 0 &&
-		    strcmp(counter->name, "dropped") != 0)
+		    strcmp(counter->name, "program_dropped") != 0)
 			status = FAIL(STATUS_NO, "%s: packets were lost: %s", heat->job->name,
 			              counter->description);
 	}

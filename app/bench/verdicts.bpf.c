@@ -29,7 +29,7 @@ to_port(struct xdp_md *ctx)
 
 SEC("xdp")
 int
-to_socket(struct xdp_md *ctx)
+to_xsk(struct xdp_md *ctx)
 {
 	return bpf_redirect_map(&sockets, 0, 0);
 }

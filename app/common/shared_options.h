@@ -22,9 +22,9 @@ struct shared_options {
 	struct string_list globals;
 	const char *dump_maps;
 	struct string_list only_maps;
-	uint32_t burst;              /* The command's defaults set this to DEFAULT_BURST. */
-	uint64_t disabled;           /* xdpb_disable values, which only the benchmark suite sets. */
-	enum xdpb_optimise optimise; /* What --engine auto means for the command. */
+	uint32_t burst;    /* The command's defaults set this to DEFAULT_BURST. */
+	uint32_t disabled; /* xdpb_disable values, which only the benchmark suite sets. */
+	enum xdpb_auto_llvm auto_llvm; /* What --engine auto means for the command. */
 	bool keep_code;
 	bool gro;
 	bool json;

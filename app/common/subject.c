@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include <xdpburst_internal.h>
+
 #include "report.h"
 
 /* The exit status for a library call that has just failed with `error` on the user's input. */
@@ -23,19 +25,21 @@ open_object(struct subject *subject, uint32_t cpus)
 		.size = sizeof(opts),
 		.engine = engine_names[subject->options->engine],
 		.cpus = cpus,
-		.disabled = subject->options->disabled,
-		.optimise = subject->options->optimise,
-		.keep_code = subject->options->keep_code,
+		.auto_llvm = subject->options->auto_llvm,
 	};
 
 	xdpb_object_close(subject->object);
 	subject->cpus = cpus;
 	subject->object = xdpb_object_open(subject->path, &opts);
-	if (subject->object != NULL)
-		return STATUS_OK;
+	if (subject->object == NULL) {
+		enum status status = errno == ENOTSUP ? STATUS_MACHINE : input_status(errno);
 
-	enum status status = errno == ENOTSUP ? STATUS_MACHINE : input_status(errno);
-	return FAIL_LIBRARY(status);
+		return FAIL_LIBRARY(status);
+	}
+	xdpb_object_disable(subject->object, subject->options->disabled);
+	if (subject->options->keep_code)
+		xdpb_object_keep_code(subject->object);
+	return STATUS_OK;
 }
 
 struct map_file {

@@ -72,7 +72,7 @@ build_datapath(struct testbed *testbed)
 		testbed->queue = xdpb_worker_add_queue(worker, testbed->port, 0, &queue_opts);
 	return testbed->queue != NULL &&
 	       (opts->on_verdict == NULL ||
-	        xdpb_datapath_watch(testbed->datapath, opts->on_verdict, opts->arg, NULL) != NULL);
+	        xdpb_watch_start(testbed->datapath, opts->on_verdict, opts->arg, NULL) != NULL);
 }
 
 enum status

@@ -216,7 +216,7 @@ static const struct option_group compare_options[] = {
 };
 
 static const struct compare_config compare_defaults = {
-	.shared = {.burst = DEFAULT_BURST, .optimise = XDPB_OPTIMISE_AT_LOAD},
+	.shared = {.burst = DEFAULT_BURST, .auto_llvm = XDPB_AUTO_LLVM_AT_LOAD},
 	.speed = true,
 };
 

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <xdpburst.h>
+#include <xdpburst_internal.h>
 
 #include "message.h"
 

@@ -22,7 +22,7 @@ note_fault(struct run *run, const struct xdpb_fault *fault)
 	char *text = fault->file != NULL
 	                     ? format_string("%s at %s:%u", fault->check, fault->file, fault->line)
 	                     : format_string("%s at instruction %u of %s", fault->check,
-	                                     fault->insn, fault->function);
+	                                     fault->instruction, fault->function);
 
 	results_add_fault(&run->writer, text);
 	if (run->job->kernel_follows && run->status == STATUS_OK &&

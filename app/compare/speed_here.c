@@ -84,7 +84,7 @@ speed_open_here(struct contender *contender, const struct subject *subject,
 	const struct xdpb_object_opts object_opts = {
 		.size = sizeof(object_opts),
 		.engine = engine_names[subject->options->engine],
-		.optimise = subject->options->optimise,
+		.auto_llvm = subject->options->auto_llvm,
 	};
 	struct side *side = must(calloc(1, sizeof(*side)));
 

@@ -24,7 +24,7 @@ struct source {
 	struct xdpb_queue *queue;
 	const struct port *port;
 	struct vnet_reader *reader; /* NULL for an ethdev. */
-	struct xdpb_socket *socket; /* NULL unless the object has an XSKMAP. */
+	struct xdpb_xsk *socket;    /* NULL unless the object has an XSKMAP. */
 	uint16_t index;
 	uint16_t rest_length; /* Polls to skip after an empty one. */
 	uint16_t resting;

@@ -74,9 +74,9 @@ read_sockets(const struct worker *worker)
 	uint32_t total = 0;
 
 	for (unsigned int i = 0; i < worker->source_count; i++) {
-		struct xdpb_socket *socket = worker->sources[i].socket;
+		struct xdpb_xsk *socket = worker->sources[i].socket;
 		struct rte_mbuf *mbufs[XDPB_MAX_BURST];
-		uint32_t count = socket ? xdpb_socket_receive(socket, mbufs, RTE_DIM(mbufs)) : 0;
+		uint32_t count = socket ? xdpb_xsk_receive(socket, mbufs, RTE_DIM(mbufs)) : 0;
 
 		if (count != 0 && file != NULL)
 			record_frames(file, mbufs, count);

@@ -12,13 +12,13 @@
 static enum status
 add_socket(struct source *source, const struct port *port)
 {
-	const struct xdpb_socket_opts opts = {.size = sizeof(opts), .frames = XSK_RING_FRAMES};
+	const struct xdpb_xsk_opts opts = {.size = sizeof(opts), .frames = XSK_RING_FRAMES};
 
-	source->socket = xdpb_port_add_socket(port->handle, source->index, &opts);
+	source->socket = xdpb_port_add_xsk(port->handle, source->index, &opts);
 	if (source->socket == NULL)
 		return FAIL_LIBRARY(STATUS_MACHINE);
 	message_notice("%s queue %u has socket %u for XSKMAP entries", port->name, source->index,
-	               xdpb_socket_id(source->socket));
+	               xdpb_xsk_id(source->socket));
 	return STATUS_OK;
 }
 

@@ -28,7 +28,7 @@ place_of_batch(const struct xdpb_batch *batch)
 		return (struct place){batch->action == XDPB_PASS ? PLACE_PASS : PLACE_TX, 0};
 	if (batch->ifindex != 0)
 		return (struct place){PLACE_DEVICE, batch->ifindex};
-	return (struct place){PLACE_SOCKET, batch->socket};
+	return (struct place){PLACE_SOCKET, batch->xsk};
 }
 
 static char *

@@ -234,7 +234,7 @@ static const struct option_group replay_options[] = {
 
 /* Files, not the program, set the pace here, and LLVM would double the memory. */
 static const struct replay_config replay_defaults = {
-	.shared = {.burst = DEFAULT_BURST, .optimise = XDPB_OPTIMISE_NEVER},
+	.shared = {.burst = DEFAULT_BURST, .auto_llvm = XDPB_AUTO_LLVM_NEVER},
 };
 
 const struct command replay_command = {

@@ -22,7 +22,7 @@ write_fault(FILE *out, const struct xdpb_fault *fault)
 	json_t *place = must(json_pack("{s:o, s:o}", "check", report_string(fault->check),
 	                               "function", report_string(fault->function)));
 
-	report_set_count(place, "instruction", fault->insn);
+	report_set_count(place, "instruction", fault->instruction);
 	if (fault->file != NULL) {
 		json_object_set_new(place, "file", report_string(fault->file));
 		report_set_count(place, "line", fault->line);

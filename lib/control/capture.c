@@ -184,8 +184,8 @@ xdpb_command_capture_start(struct xdpb_request *request)
 	capture->snaplen = snaplen;
 	capture->ring = xdpb_map_create(&ring, 1);
 	if (capture->ring != NULL)
-		capture->watch = xdpb_datapath_watch(request->control->datapath, copy_packet,
-		                                     capture, &opts);
+		capture->watch =
+			xdpb_watch_start(request->control->datapath, copy_packet, capture, &opts);
 	if (capture->watch == NULL) {
 		err = -errno;
 		xdpb_capture_free(capture);

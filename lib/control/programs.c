@@ -61,7 +61,7 @@ xdpb_tenants_evict(struct xdpb_control *control)
 		}
 		if (running)
 			continue;
-		if (xdpb_datapath_release(control->datapath, tenant.object) != 0) {
+		if (xdpb_datapath_release_object(control->datapath, tenant.object) != 0) {
 			waiting = true;
 			continue;
 		}
@@ -163,8 +163,7 @@ choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 	if (old->count != 0) {
 		opts->cpus = old->objects[0]->cpus;
 		opts->loop_budget = old->objects[0]->loop_budget;
-		opts->disabled = old->objects[0]->disabled;
-		opts->optimise = old->objects[0]->optimise;
+		opts->auto_llvm = old->objects[0]->auto_llvm;
 	}
 	for (uint32_t i = 1; i < old->count; i++)
 		if (old->objects[i]->cpus != opts->cpus)

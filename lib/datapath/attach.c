@@ -2,7 +2,7 @@
 /* Putting a program on a port, and tying its object's redirect maps to the data path. */
 #include "common/error.h"
 #include "datapath/cpumap.h"
-#include "datapath/socket.h"
+#include "datapath/xsk.h"
 #include "runtime/runtime.h"
 
 static int
@@ -131,7 +131,8 @@ xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
 
 	if (status != 0)
 		return status;
-	/* Under the lock, so that xdpb_datapath_release() never reads a program that is gone. */
+	/* Under the lock, so that xdpb_datapath_release_object() never reads a program that is
+	 * gone. */
 	pthread_mutex_lock(&port->datapath->lock);
 	__atomic_store_n(&port->program, program != NULL ? &program->target : NULL,
 	                 __ATOMIC_RELEASE);
@@ -179,7 +180,7 @@ check_on_no_port(struct xdpb_datapath *datapath, const struct xdpb_object *objec
 }
 
 int
-xdpb_datapath_release(struct xdpb_datapath *datapath, struct xdpb_object *object)
+xdpb_datapath_release_object(struct xdpb_datapath *datapath, struct xdpb_object *object)
 {
 	int status = check_on_no_port(datapath, object);
 

@@ -7,8 +7,8 @@
 static const struct xdpb_head untouched_heads[XDPB_MAX_BURST];
 
 const uint8_t xdpb_ingress_causes[] = {
-	[XDPB_ABORTED] = XDPB_COUNT_ABORTED,
-	[XDPB_DROP] = XDPB_COUNT_DROPPED,
+	[XDPB_ABORTED] = XDPB_COUNT_PROGRAM_ABORTED,
+	[XDPB_DROP] = XDPB_COUNT_PROGRAM_DROPPED,
 	[XDPB_VERDICT_INVALID] = XDPB_COUNT_INVALID_VERDICT,
 	[XDPB_VERDICT_FAULT] = XDPB_COUNT_FAULT,
 };
@@ -92,7 +92,7 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 		if (first == XDPB_DROP && worker->datapath->opts.on_drop == NULL) {
 			xdpb_rcu_leave(&worker->reader);
 			xdpb_count(burst->counts, XDPB_COUNT_XDP_DROP, count);
-			xdpb_count(burst->counts, XDPB_COUNT_DROPPED, count);
+			xdpb_count(burst->counts, XDPB_COUNT_PROGRAM_DROPPED, count);
 			xdpb_recycle(burst->counts, burst->pool, mbufs, count);
 			return 0;
 		}

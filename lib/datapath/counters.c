@@ -5,7 +5,7 @@
 
 #include "common/error.h"
 #include "datapath/cpumap.h"
-#include "datapath/socket.h"
+#include "datapath/xsk.h"
 
 #define ROW(id, kind, name, description) \
 	[XDPB_COUNT_##id] = {name, description, XDPB_COUNTER_##kind}
@@ -24,11 +24,11 @@ static const struct xdpb_counter counters[XDPB_COUNTS] = {
 	ROW(TRANSMITTED, DELIVERED, "transmitted", "sent back out of the port of arrival"),
 	ROW(REDIRECTED, DELIVERED, "redirected", "sent out of the port that a redirect named"),
 	ROW(BROADCAST, DELIVERED, "broadcast", "broadcast to one port or more"),
-	ROW(TO_SOCKET, DELIVERED, "to_socket", "put in the ring of an XSKMAP entry"),
+	ROW(TO_XSK, DELIVERED, "to_xsk", "put in the ring of an XSKMAP entry"),
 	ROW(RETURNED, DELIVERED, "returned", "left to the application with their verdict"),
 
-	ROW(DROPPED, DROPPED, "dropped", "the program returned XDP_DROP"),
-	ROW(ABORTED, DROPPED, "aborted", "the program returned XDP_ABORTED"),
+	ROW(PROGRAM_DROPPED, DROPPED, "program_dropped", "the program returned XDP_DROP"),
+	ROW(PROGRAM_ABORTED, DROPPED, "program_aborted", "the program returned XDP_ABORTED"),
 	ROW(INVALID_VERDICT, DROPPED, "invalid_verdict", "the program returned no verdict"),
 	ROW(FAULT, DROPPED, "fault", "a guard failed, or the loop budget ran out"),
 	ROW(PASS_NOWHERE, DROPPED, "pass_nowhere", "passed on a port that passes to nowhere"),
@@ -46,8 +46,8 @@ static const struct xdpb_counter counters[XDPB_COUNTS] = {
 	ROW(CPUMAP_LOOP, DROPPED, "cpumap_loop", "redirected from CPU to CPU without end"),
 	ROW(CPUMAP_DROPPED, DROPPED, "cpumap_dropped", "a cpumap program returned XDP_DROP"),
 	ROW(CPUMAP_ABORTED, DROPPED, "cpumap_aborted", "a cpumap program aborted"),
-	ROW(SOCKET_MISMATCH, DROPPED, "socket_mismatch", "the socket is for another RX queue"),
-	ROW(SOCKET_FULL, DROPPED, "socket_full", "the socket's ring is full"),
+	ROW(XSK_MISMATCH, DROPPED, "xsk_mismatch", "the socket is for another RX queue"),
+	ROW(XSK_FULL, DROPPED, "xsk_full", "the socket's ring is full"),
 
 	ROW(BURSTS, DETAIL, "bursts", "bursts received"),
 	ROW(TX_FRAMES, DETAIL, "tx_frames", "frames offered to TX queues"),
@@ -125,7 +125,7 @@ xdpb_datapath_for_each_ring(struct xdpb_datapath *datapath, xdpb_ring_visitor vi
 		if (xdpb_cpu_ring_describe(datapath->cpu_rings.items[i], &state))
 			visit(&state, arg);
 	for (uint32_t i = 0; i < datapath->sockets.count; i++)
-		if (xdpb_socket_describe(datapath->sockets.items[i], &state))
+		if (xdpb_xsk_describe(datapath->sockets.items[i], &state))
 			visit(&state, arg);
 	pthread_mutex_unlock(&datapath->rings_lock);
 }

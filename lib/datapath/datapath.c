@@ -9,12 +9,7 @@
 #include "datapath/cpumap.h"
 #include "datapath/gro.h"
 #include "datapath/redirect.h"
-#include "datapath/socket.h"
-
-enum {
-	KNOWN_BASELINES = XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED |
-	                  XDPB_BASELINE_SINGLE_SOCKET_FRAMES
-};
+#include "datapath/xsk.h"
 
 void *
 xdpb_alloc_lines(size_t size)
@@ -99,7 +94,7 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 	for (uint32_t i = 0; i < datapath->worker_count; i++)
 		destroy_worker(datapath->workers[i]);
 	for (uint32_t i = 0; i < datapath->sockets.count; i++)
-		xdpb_socket_destroy(datapath->sockets.items[i]);
+		xdpb_xsk_destroy(datapath->sockets.items[i]);
 	for (uint32_t slot = 0; slot <= datapath->port_count; slot++)
 		free(datapath->ports[slot]);
 	free(datapath->hooked_maps.items);
@@ -201,11 +196,6 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 
 	if (xdpb_sized_read(&opts, sizeof(opts), theirs) != 0)
 		return NULL;
-	if ((opts.baselines & ~KNOWN_BASELINES) != 0) {
-		xdpb_set_error(EINVAL, "unknown baselines %#" PRIx64,
-		               opts.baselines & ~KNOWN_BASELINES);
-		return NULL;
-	}
 	if (port->datapath != worker->datapath) {
 		xdpb_set_error(EINVAL, "ifindex %u belongs to another data path", port->ifindex);
 		return NULL;
@@ -221,10 +211,15 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 		.pool = opts.pool,
 		.rx_queue = index,
 		.cpu = worker->cpu,
-		.baselines = opts.baselines,
 	};
 	queue->next = worker->queues;
 	worker->queues = queue;
 	xdpb_run_find_timestamps(worker->run);
 	return queue;
+}
+
+void
+xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines)
+{
+	queue->burst.baselines = baselines;
 }

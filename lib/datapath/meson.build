@@ -17,8 +17,8 @@ lib_sources += files(
     'redirect.c',
     'ring.c',
     'simd.c',
-    'socket.c',
     'transmit.c',
     'verdicts.c',
     'watch.c',
+    'xsk.c',
 )

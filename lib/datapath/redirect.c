@@ -3,7 +3,7 @@
 
 #include "datapath/cpumap.h"
 #include "datapath/recycle.h"
-#include "datapath/socket.h"
+#include "datapath/xsk.h"
 
 static const uint8_t egress_causes[] =
 	XDPB_CAUSES(XDPB_COUNT_EGRESS_DROPPED, XDPB_COUNT_EGRESS_ABORTED);
@@ -69,7 +69,7 @@ flush(const struct xdpb_burst *burst, struct xdpb_stage *stage)
 		xdpb_cpu_ring_enqueue(stage->attachment, burst, stage->mbufs, stage->heads,
 		                      stage->count);
 	else
-		xdpb_socket_enqueue(stage->attachment, burst, stage->mbufs, stage->count);
+		xdpb_xsk_enqueue(stage->attachment, burst, stage->mbufs, stage->count);
 	stage->count = 0;
 }
 

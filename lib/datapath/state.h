@@ -13,7 +13,7 @@
 
 #include <rte_spinlock.h>
 
-#include <xdpburst/datapath.h>
+#include <xdpburst_internal.h>
 
 #include "common/arena.h"
 #include "common/rcu.h"
@@ -78,7 +78,7 @@ struct xdpb_datapath {
 	/* A map's hook takes this one under the map's own lock, which `lock` is held around. */
 	pthread_mutex_t rings_lock;
 	XDPB_VECTOR(struct xdpb_cpu_ring *) cpu_rings;
-	XDPB_VECTOR(struct xdpb_socket *) sockets;
+	XDPB_VECTOR(struct xdpb_xsk *) sockets;
 	uint32_t last_socket_id;
 
 	struct xdpb_worker *workers[];
@@ -116,7 +116,7 @@ xdpb_port_is_up(const struct xdpb_port *port)
 /* NULL if the port has none. */
 struct xdpb_program *xdpb_port_program(const struct xdpb_port *port);
 
-/* All of xdpb_port_attach() that can fail. xdpb_datapath_release() undoes it. */
+/* All of xdpb_port_attach() that can fail. xdpb_datapath_release_object() undoes it. */
 int xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program);
 
 /* Lets go of the object whatever still needs it. No packet may run afterwards. */

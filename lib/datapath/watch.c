@@ -24,8 +24,8 @@ struct xdpb_watch {
 };
 
 struct xdpb_watch *
-xdpb_datapath_watch(struct xdpb_datapath *datapath, xdpb_trace_fn callback, void *arg,
-                    const struct xdpb_watch_opts *theirs)
+xdpb_watch_start(struct xdpb_datapath *datapath, xdpb_trace_fn callback, void *arg,
+                 const struct xdpb_watch_opts *theirs)
 {
 	struct xdpb_watch_opts opts;
 
@@ -96,7 +96,7 @@ show_packet(const struct xdpb_watch *watch, const struct xdpb_burst *burst, uint
 			.file = site->file,
 			.source = site->source,
 			.line = site->line,
-			.insn = site->insn,
+			.instruction = site->insn,
 		};
 		trace.fault = &fault;
 	}

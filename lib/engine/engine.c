@@ -88,15 +88,15 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
                        struct xdpb_ir *ir)
 {
 #ifdef XDPB_LLVM_LIBRARY
-	enum xdpb_optimise when = xdpb_llvm_is_huge(ir) ? XDPB_OPTIMISE_NEVER : input->optimise;
+	enum xdpb_auto_llvm when = xdpb_llvm_is_huge(ir) ? XDPB_AUTO_LLVM_NEVER : input->auto_llvm;
 
-	if (when == XDPB_OPTIMISE_AT_LOAD && generate(program, &xdpb_engine_llvm, input, ir) == 0)
+	if (when == XDPB_AUTO_LLVM_AT_LOAD && generate(program, &xdpb_engine_llvm, input, ir) == 0)
 		return 0;
 #endif
 	if (!HAS_WRAPPER || generate(program, &xdpb_engine_rte, input, ir) != 0)
 		return generate(program, &xdpb_engine_rte_interp, input, ir);
 #ifdef XDPB_LLVM_LIBRARY
-	if (when == XDPB_OPTIMISE_IN_BACKGROUND)
+	if (when == XDPB_AUTO_LLVM_IN_BACKGROUND)
 		program->upgrade =
 			xdpb_upgrade_start(ir, input->disabled, &program->generated->exec,
 		                           &program->compiled.engine_name);

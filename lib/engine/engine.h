@@ -3,7 +3,7 @@
 #ifndef XDPB_ENGINE_ENGINE_H
 #define XDPB_ENGINE_ENGINE_H
 
-#include <xdpburst/object.h>
+#include <xdpburst_internal.h>
 
 #include "helper/helper.h"
 #include "map/map.h"
@@ -27,7 +27,7 @@ struct xdpb_compile_input {
 	struct xdpb_map *log;
 	uint32_t loop_budget;
 	uint32_t disabled; /* xdpb_disable values */
-	enum xdpb_optimise optimise;
+	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;
 };
 

@@ -6,7 +6,7 @@
 #ifndef XDPB_MAPFILE_SCOPE_H
 #define XDPB_MAPFILE_SCOPE_H
 
-#include <xdpburst/mapfile.h>
+#include <xdpburst_internal.h>
 
 #include "runtime/runtime.h"
 

@@ -155,7 +155,7 @@ describe_loaded(const struct xdpb_program *program)
 	const struct xdpb_compiled *compiled = program->compiled;
 	const char *engine = __atomic_load_n(&compiled->engine_name, __ATOMIC_ACQUIRE);
 
-	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o*}", "engine",
+	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o, s:o*, s:o*}", "engine",
 	                 engine, "instructions", (json_int_t)program->code->insn_count, "regions",
 	                 (json_int_t)compiled->region_count, "load_seconds",
 	                 (double)program->load_nanoseconds / 1e9, "proven",
@@ -164,8 +164,10 @@ describe_loaded(const struct xdpb_program *program)
 	                 "guards", describe_sites(compiled, 0, compiled->guard_count), "aborts",
 	                 describe_sites(compiled, compiled->guard_count, compiled->site_count),
 	                 "reaches", describe_reach(program), "lookups",
-	                 describe_lookups(compiled, strcmp(engine, "llvm") == 0), "code",
-	                 describe_code(compiled->code));
+	                 compiled->code != NULL
+	                         ? describe_lookups(compiled, strcmp(engine, "llvm") == 0)
+	                         : NULL,
+	                 "code", describe_code(compiled->code));
 }
 
 json_t *

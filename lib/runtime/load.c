@@ -24,7 +24,7 @@ compile(struct xdpb_program *program)
 		.log = object->log,
 		.loop_budget = object->loop_budget,
 		.disabled = object->disabled,
-		.optimise = object->optimise,
+		.auto_llvm = object->auto_llvm,
 		.keep_code = object->keep_code,
 	});
 	if (program->compiled == NULL)

@@ -36,13 +36,11 @@ take_options(struct xdpb_object *object, const struct xdpb_object_opts *given,
 	if (opts.cpus > XDPB_MAP_MAX_CPUS)
 		return xdpb_fail(E2BIG, "%u CPUs are past the limit of %d", opts.cpus,
 		                 XDPB_MAP_MAX_CPUS);
-	if ((opts.disabled & ~(uint64_t)(XDPB_DISABLE_PREFETCH | XDPB_DISABLE_LOOKAHEAD)) != 0)
-		return xdpb_fail(EINVAL, "unknown flags in the option 'disabled'");
-	if (opts.optimise > XDPB_OPTIMISE_NEVER || opts.keep_code > 1)
-		return xdpb_fail(EINVAL, "unknown value of the option 'optimise' or 'keep_code'");
-	object->disabled = opts.disabled;
-	object->optimise = opts.optimise;
-	object->keep_code = opts.keep_code;
+	if (opts.loop_budget > UINT32_MAX)
+		return xdpb_fail(E2BIG, "a loop budget must be below 2^32");
+	if (opts.auto_llvm > XDPB_AUTO_LLVM_NEVER)
+		return xdpb_fail(EINVAL, "unknown value of the option 'auto_llvm'");
+	object->auto_llvm = opts.auto_llvm;
 	object->cpus = opts.cpus;
 	if (object->cpus == 0)
 		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
@@ -192,6 +190,18 @@ const char *
 xdpb_object_name(const struct xdpb_object *object)
 {
 	return object->name;
+}
+
+void
+xdpb_object_disable(struct xdpb_object *object, uint32_t disabled)
+{
+	object->disabled = disabled;
+}
+
+void
+xdpb_object_keep_code(struct xdpb_object *object)
+{
+	object->keep_code = true;
 }
 
 void

@@ -10,8 +10,7 @@
 
 #include <pthread.h>
 
-#include <xdpburst/map.h>
-#include <xdpburst/object.h>
+#include <xdpburst_internal.h>
 
 #include "common/arena.h"
 #include "engine/engine.h"
@@ -34,7 +33,7 @@ struct xdpb_object {
 	uint32_t cpus;
 	uint32_t loop_budget;
 	uint32_t disabled;
-	enum xdpb_optimise optimise;
+	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;
 	/* Those of the image, in its order, then the inner maps that were created later. */
 	XDPB_VECTOR(struct xdpb_map *) maps;

@@ -117,7 +117,7 @@ def test_the_live_view(mixed):
     wait_until(lambda: views.append(view()) or len(views[-1]["dropped"]) == 2, "a view with drops")
     (port,) = views[-1]["ports_per_second"]
     assert min(port["xdp_drop"], port["xdp_tx"]) > 0 == port["xdp_redirect"]
-    assert {row["cause"] for row in views[-1]["dropped"]} == {"dropped", "fault"}
+    assert {row["cause"] for row in views[-1]["dropped"]} == {"program_dropped", "fault"}
     assert views[-1]["bulk_sizes"]["devmap"] is None
     assert views[-1]["faults"][0]["line"] == FAULTY_LINE
     text = mixed.ctl("watch", "--count", 2, "--interval", 10).stdout

@@ -37,7 +37,7 @@ struct {
     __type(key, __u32);
     __type(value, __u32);
 } sockets SEC(".maps");
-SEC("xdp") int to_socket(struct xdp_md *ctx)
+SEC("xdp") int to_xsk(struct xdp_md *ctx)
 {
     bpf_printk("queue %u", ctx->rx_queue_index);
     return bpf_redirect_map(&sockets, ctx->rx_queue_index, XDP_DROP);
@@ -164,7 +164,7 @@ def test_sockets_and_events_reach_their_files(compile_bpf, tmp_path):
     with Forwarder(*eal(*devices), *options, maps={"sockets": [{"key": 0, "value": 1}]}) as running:
         running.wait_for("queue 0\n")
         report = running.stop()
-    assert report["delivered"]["to_socket"] == report["events"]["printk"] == 20
+    assert report["delivered"]["to_xsk"] == report["events"]["printk"] == 20
     assert pcap.read_frames(tmp_path / "xsk.pcap") == FRAMES[:20]
 
 

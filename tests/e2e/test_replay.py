@@ -145,7 +145,7 @@ def test_any_cpu_exists_and_a_small_ring_loses_nothing(play):
 
 
 def test_sockets_have_files(play):
-    result = play("to_socket", [frame(2)], maps={"sockets": [{"key": 0, "value": 3}]})
+    result = play("to_xsk", [frame(2)], maps={"sockets": [{"key": 0, "value": 3}]})
     assert result.out["xsk-3"] == [frame(2)]
 
 

@@ -24,7 +24,7 @@ recording_write(FILE *out)
 {
 	static const struct shared_options options = {
 		.prog = "filter",
-		.optimise = XDPB_OPTIMISE_NEVER,
+		.auto_llvm = XDPB_AUTO_LLVM_NEVER,
 	};
 	static struct subject subject;
 	static struct trial trial;

@@ -9,6 +9,7 @@ bitcode_flags = [
     '-D_GNU_SOURCE', '-DXDPB_BITCODE',
     '-I' + meson.project_source_root() / 'lib',
     '-I' + meson.project_source_root() / 'lib/include',
+    '-I' + meson.project_source_root() / 'lib/internal',
 ]
 bitcode_flags += run_command(find_program('pkg-config'), '--cflags', 'libdpdk', check: true).stdout().split()
 bitcode_parts = []

@@ -27,7 +27,7 @@ struct rte_mempool;
 struct xdpb_datapath;
 struct xdpb_port;
 struct xdpb_queue;
-struct xdpb_socket;
+struct xdpb_xsk;
 struct xdpb_watch;
 struct xdpb_worker;
 
@@ -55,7 +55,7 @@ struct xdpb_batch {
 	enum xdpb_action action; /**< What sent them here: XDPB_PASS, XDPB_TX or XDPB_REDIRECT. */
 	uint32_t ifindex;        /**< The port that they leave by or, for `pass`, arrived on. */
 	uint32_t queue;          /**< The TX queue or, for `pass`, the worker's number from 0. */
-	uint32_t socket;         /**< For `stand_in`: an XSKMAP's value, when `ifindex` is 0. */
+	uint32_t xsk;            /**< For `stand_in`: an XSKMAP's value, when `ifindex` is 0. */
 };
 
 #define XDPB_MAX_MERGED_SEGMENTS 64
@@ -74,7 +74,7 @@ struct xdpb_fault {
 	const char *file; /**< NULL without line information, as is `source`. */
 	const char *source;
 	uint32_t line;
-	uint32_t insn;
+	uint32_t instruction;
 };
 
 /** A packet as the ingress program left it. Valid during the callback. Members are only added. */
@@ -189,7 +189,8 @@ XDPB_API int xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *progr
  * Errors: EBUSY, a port runs one of its programs; EAGAIN, frames are still queued for its cpumap
  * programs: try again when the workers have drained them.
  */
-XDPB_API int xdpb_datapath_release(struct xdpb_datapath *datapath, struct xdpb_object *object);
+XDPB_API int xdpb_datapath_release_object(struct xdpb_datapath *datapath,
+                                          struct xdpb_object *object);
 
 /** Frames for a port that is down are dropped. On return no worker is still sending to it. */
 XDPB_API void xdpb_port_set_up(struct xdpb_port *port, bool up);
@@ -217,18 +218,6 @@ XDPB_API struct xdpb_worker *xdpb_datapath_add_worker(struct xdpb_datapath *data
  */
 XDPB_API uint32_t xdpb_worker_drain(struct xdpb_worker *worker);
 
-/** Slower ways for xdpb_queue_process() to work, to measure against. They send the same frames. */
-enum xdpb_baseline {
-	/** One call of the program for each packet, and its action as with XDPB_BASELINE_UNSORTED.
-	 */
-	XDPB_BASELINE_PER_PACKET = 1 << 0,
-	/** Actions in the order of arrival. Drops are freed singly, and transmits staged 16 deep.
-	 */
-	XDPB_BASELINE_UNSORTED = 1 << 1,
-	/** Frames enter a socket's ring one by one. */
-	XDPB_BASELINE_SINGLE_SOCKET_FRAMES = 1 << 2,
-};
-
 struct xdpb_queue_opts {
 	size_t size;
 	/**
@@ -236,7 +225,6 @@ struct xdpb_queue_opts {
 	 * are then freed without being touched. Default: any mbufs.
 	 */
 	struct rte_mempool *pool;
-	uint64_t baselines; /**< xdpb_baseline values. */
 };
 
 /** Adds a source of packets, which programs see as RX queue `index` of `port`. */
@@ -279,15 +267,14 @@ struct xdpb_watch_opts {
  *
  * Errors: EINVAL; ENODEV, no port has the ifindex; ENOMEM.
  */
-XDPB_API struct xdpb_watch *xdpb_datapath_watch(struct xdpb_datapath *datapath,
-                                                xdpb_trace_fn callback, void *arg,
-                                                const struct xdpb_watch_opts *opts);
+XDPB_API struct xdpb_watch *xdpb_watch_start(struct xdpb_datapath *datapath, xdpb_trace_fn callback,
+                                             void *arg, const struct xdpb_watch_opts *opts);
 
 /** Frees a watch, as xdpb_datapath_destroy() does. On return its last call has ended. Takes NULL.
  */
 XDPB_API void xdpb_watch_stop(struct xdpb_watch *watch);
 
-struct xdpb_socket_opts {
+struct xdpb_xsk_opts {
 	size_t size;
 	size_t frames; /**< The ring's capacity. Default: 2,048. */
 };
@@ -296,15 +283,15 @@ struct xdpb_socket_opts {
  * Adds a ring in the role of an AF_XDP socket. As in the kernel, it takes only packets that
  * arrived on RX queue `index` of `port`.
  */
-XDPB_API struct xdpb_socket *xdpb_port_add_socket(struct xdpb_port *port, uint32_t index,
-                                                  const struct xdpb_socket_opts *opts);
+XDPB_API struct xdpb_xsk *xdpb_port_add_xsk(struct xdpb_port *port, uint32_t index,
+                                            const struct xdpb_xsk_opts *opts);
 
 /** The value that stands for the socket in an XSKMAP. A data path's sockets count from 1. */
-XDPB_API uint32_t xdpb_socket_id(const struct xdpb_socket *socket);
+XDPB_API uint32_t xdpb_xsk_id(const struct xdpb_xsk *socket);
 
 /** Takes up to `count` frames, which the caller then owns. For one thread at a time. */
-XDPB_API uint32_t xdpb_socket_receive(struct xdpb_socket *socket, struct rte_mbuf **mbufs,
-                                      uint32_t count);
+XDPB_API uint32_t xdpb_xsk_receive(struct xdpb_xsk *socket, struct rte_mbuf **mbufs,
+                                   uint32_t count);
 
 /**
  * With no frame in a cpumap ring, "received" equals the sum of the verdicts, and also the sum of

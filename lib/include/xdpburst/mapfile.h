@@ -41,15 +41,6 @@ XDPB_API int xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_obj
 XDPB_API int xdpb_mapfile_apply_except(const struct xdpb_mapfile *file, struct xdpb_object *object,
                                        const struct xdpb_mapfile *saved);
 
-/**
- * Visits the entries that the file has for one map, as bytes and in the file's order. This is how
- * to learn what a Bloom filter was given. The result is as for xdpb_map_for_each().
- *
- * Errors: EINVAL, the file does not fit; ENOTSUP, it has a filter's bits instead of its values.
- */
-XDPB_API int xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
-                                   xdpb_map_entry_fn callback, void *arg);
-
 struct xdpb_dump_opts {
 	size_t size;
 	/** The names of the maps to write, ending in NULL. Default: every map. */

@@ -10,19 +10,12 @@
 
 #include "base.h"
 
-/** Ways of going faster that can be turned off, to measure them. Results stay the same. */
-enum xdpb_disable {
-	XDPB_DISABLE_PREFETCH = 1 << 0,  /**< Fetching the bytes of a burst's later packets. */
-	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /**< Fetching the map entries that they will need. */
-};
-
 /** When the engine "auto" goes from "rte" to "llvm", if the build and the machine have that. */
-enum xdpb_optimise {
-	/** A thread compiles the program soon after its load, and the next burst uses the result.
-	 */
-	XDPB_OPTIMISE_IN_BACKGROUND = 0,
-	XDPB_OPTIMISE_AT_LOAD = 1,
-	XDPB_OPTIMISE_NEVER = 2,
+enum xdpb_auto_llvm {
+	/** A thread compiles the program after its load; the next burst uses the result. */
+	XDPB_AUTO_LLVM_IN_BACKGROUND = 0,
+	XDPB_AUTO_LLVM_AT_LOAD = 1,
+	XDPB_AUTO_LLVM_NEVER = 2,
 };
 
 struct xdpb_object_opts {
@@ -31,14 +24,10 @@ struct xdpb_object_opts {
 	const char *engine;
 	/** How many CPU ids exist for programs and per-CPU maps. Default: the machine's count. */
 	uint32_t cpus;
-	/** Loop turns that one packet may take before it is aborted. Default: 2^25. */
-	uint32_t loop_budget;
-	/** xdpb_disable values. */
-	uint64_t disabled;
-	/** An xdpb_optimise value. */
-	uint32_t optimise;
-	/** 1 to have xdpb_program_describe() show the generated code. */
-	uint32_t keep_code;
+	/** An xdpb_auto_llvm value. */
+	uint32_t auto_llvm;
+	/** Loop turns that a packet may take before it is aborted: below 2^32. Default: 2^25. */
+	uint64_t loop_budget;
 };
 
 /**

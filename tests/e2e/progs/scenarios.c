@@ -126,7 +126,7 @@ to_cpu(struct xdp_md *ctx)
 
 SEC("xdp")
 int
-to_socket(struct xdp_md *ctx)
+to_xsk(struct xdp_md *ctx)
 {
 	return bpf_redirect_map(&sockets, ctx->rx_queue_index, XDP_DROP);
 }

@@ -143,7 +143,7 @@ the_callers_object_outlives_its_replacements(void)
 	CU_ASSERT(xdpb_map_lookup(totals, &key, sizeof(key), value, sizeof(value), 0) == 0);
 	CU_ASSERT(value[1] == 42);
 	CU_ASSERT(xdpb_port_attach(port, NULL) == 0 &&
-	          xdpb_datapath_release(datapath, object) == 0);
+	          xdpb_datapath_release_object(datapath, object) == 0);
 	xdpb_object_close(object);
 	close(fd);
 }

@@ -70,8 +70,7 @@ rig_start(struct rig_opts opts)
 {
 	struct xdpb_worker_opts worker = {.size = sizeof(worker), .random_seed = 1};
 	struct xdpb_queue_opts queue = {.size = sizeof(queue),
-	                                .pool = opts.any_mbufs ? NULL : rig.pool,
-	                                .baselines = opts.baselines};
+	                                .pool = opts.any_mbufs ? NULL : rig.pool};
 
 	rig = (struct rig){.pool = rig.pool, .passed.room = RIG_MBUFS};
 	for (uint32_t i = 0; i <= RIG_PORTS; i++)
@@ -87,6 +86,7 @@ rig_start(struct rig_opts opts)
 	}
 	rig.queue = xdpb_worker_add_queue(rig.workers[0], rig.ports[1], RIG_RX_QUEUE, &queue);
 	require_success(rig.queue != NULL);
+	xdpb_queue_set_baselines(rig.queue, opts.baselines);
 	if (opts.program == NULL)
 		opts.program = "steer";
 	if (opts.program[0] != '\0')

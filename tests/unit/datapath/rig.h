@@ -7,7 +7,7 @@
 
 #include <rte_mbuf.h>
 
-#include <xdpburst.h>
+#include <xdpburst_internal.h>
 
 #include "harness.h"
 #include "orders.h"
@@ -34,7 +34,7 @@ struct rig_opts {
 	struct xdpb_port_opts ports[1 + RIG_PORTS]; /* by ifindex */
 	bool pass_nowhere; /* otherwise, with no pass_ifindex, ports pass to rig.passed */
 	bool any_mbufs;    /* the queue promises nothing */
-	uint64_t baselines;
+	uint16_t baselines;
 	const char *program; /* default: steer; "" for none */
 };
 

@@ -41,7 +41,7 @@ test_rings_show_their_depth(void)
 	char text[256] = "";
 
 	rig_start(two_workers);
-	REQUIRE(xdpb_port_add_socket(rig.ports[1], RIG_RX_QUEUE, NULL) != NULL);
+	REQUIRE(xdpb_port_add_xsk(rig.ports[1], RIG_RX_QUEUE, NULL) != NULL);
 	REQUIRE(rig_set("sockets", 0, 1, NULL) == 0);
 	REQUIRE(rig_set("cpus", 1, 5, NULL) == 0 && rig_set("cpus", 1, 100, NULL) == 0);
 	process_many(rig.queue, to_cpu_one, 8);
@@ -70,7 +70,7 @@ test_an_entry_needs_a_worker(void)
 	CU_ASSERT_EQUAL(rig_set("cpus", 2, 64, NULL), -ENODEV);
 	CU_ASSERT(failed_with(ENODEV, "map 'cpus': no worker runs as CPU 2"));
 	PROCESS(FRAME(.first = {XDP_DROP, TO_CPU, 2}));
-	CU_ASSERT_EQUAL(counter("dropped"), 1);
+	CU_ASSERT_EQUAL(counter("program_dropped"), 1);
 	rig_stop();
 }
 
@@ -126,7 +126,7 @@ test_an_old_ring_drains_through_its_old_program(void)
 	process_many(rig.queue, orders, 1);
 	CU_ASSERT_EQUAL(xdpb_worker_drain(rig.workers[1]), 3);
 	CU_ASSERT_EQUAL(xdpb_worker_drain(rig.workers[1]), 0);
-	CU_ASSERT(TRAY_HOLDS(&rig.passed, 0, 1, 2) && counter("aborted") == 1);
+	CU_ASSERT(TRAY_HOLDS(&rig.passed, 0, 1, 2) && counter("program_aborted") == 1);
 	CU_ASSERT_EQUAL(tray_orders(&rig.passed, 1)->last_run.runs, 2);
 	CU_ASSERT_EQUAL(tray_orders(&rig.passed, 2)->last_run.runs, 1);
 	rig_stop();

@@ -73,7 +73,7 @@ test_programs_see_the_mtu_of_ports(void)
 {
 	rig_start((struct rig_opts){.ports[2].mtu = 100, .program = "pass_if_fits_port_two"});
 	PROCESS(frame_from(rig.pool, to_pass, 114), frame_from(rig.pool, to_pass, 115));
-	CU_ASSERT(counter("passed") == 1 && counter("dropped") == 1);
+	CU_ASSERT(counter("passed") == 1 && counter("program_dropped") == 1);
 	rig_stop();
 }
 
@@ -147,7 +147,8 @@ test_an_rx_callback_returns_what_passes(void)
 		mbufs[i] = FRAME(.first = orders[i % RTE_DIM(orders)], .serial = i);
 	REQUIRE(rte_eth_tx_burst(id, 0, mbufs, RTE_DIM(mbufs)) == RTE_DIM(mbufs));
 	rig.passed.count = rte_eth_rx_burst(id, 0, rig.passed.mbufs, RTE_DIM(mbufs));
-	CU_ASSERT(rig.passed.count == 50 && counter("passed") == 50 && counter("dropped") == 50);
+	CU_ASSERT(rig.passed.count == 50 && counter("passed") == 50 &&
+	          counter("program_dropped") == 50);
 	for (uint32_t i = 0; i < 50; i++) {
 		CU_ASSERT_EQUAL(tray_orders(&rig.passed, i)->serial, 4 * i);
 		CU_ASSERT_EQUAL(tray_orders(&rig.sent[2], i)->serial, 4 * i + 2);
@@ -249,7 +250,7 @@ test_a_failed_attach_changes_nothing(void)
 	process_many(rig.queue, to_pass, 1);
 	CU_ASSERT(xdpb_port_attach(rig.ports[1], NULL) == 0);
 	process_many(rig.queue, to_pass, 1);
-	CU_ASSERT(counter("dropped") == 1 && counter("passed") == 2);
+	CU_ASSERT(counter("program_dropped") == 1 && counter("passed") == 2);
 	rig_stop();
 }
 

@@ -77,7 +77,7 @@ test_a_long_chain_from_two_pools(void)
 	for (int i = 0; i < 200; i++)
 		rte_pktmbuf_chain(chain, frame_from(i < 150 ? rig.pool : other, none, 60));
 	PROCESS(FRAME(), chain, FRAME());
-	CU_ASSERT(counter("dropped") == 3 &&
+	CU_ASSERT(counter("program_dropped") == 3 &&
 	          counter("recycled_cached") + counter("recycled_ring") == 203);
 
 	/* The most recently freed come back first, and must be single again. */

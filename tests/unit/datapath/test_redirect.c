@@ -248,7 +248,7 @@ test_a_stand_in_takes_what_has_no_port_or_socket(void)
 	PROCESS(TO(TO_IFINDEX, 2, 1), TO(TO_IFINDEX, 77, 2), TO(TO_IFINDEX, 0, 3));
 	CU_ASSERT(TRAY_HOLDS(&rig.sent[2], 1) && rig.sent[0].last.ifindex == 77);
 	PROCESS(TO(TO_SOCKET, 1, 4));
-	CU_ASSERT(rig.sent[0].last.ifindex == 0 && rig.sent[0].last.socket == 42);
+	CU_ASSERT(rig.sent[0].last.ifindex == 0 && rig.sent[0].last.xsk == 42);
 	CU_ASSERT(TRAY_HOLDS(&rig.sent[0], 2, 4) && counter("no_port") == 1);
 	rig_stop();
 }
@@ -256,25 +256,25 @@ test_a_stand_in_takes_what_has_no_port_or_socket(void)
 static void
 test_a_socket_takes_the_frames_of_its_own_queue(void)
 {
-	struct xdpb_socket_opts opts = {.size = sizeof(opts), .frames = 3};
+	struct xdpb_xsk_opts opts = {.size = sizeof(opts), .frames = 3};
 
 	rig_start((struct rig_opts){0});
 
-	struct xdpb_socket *sockets[] = {
-		xdpb_port_add_socket(rig.ports[1], RIG_RX_QUEUE, &opts),
-		xdpb_port_add_socket(rig.ports[1], 0, NULL),
-		xdpb_port_add_socket(rig.ports[2], RIG_RX_QUEUE, NULL),
+	struct xdpb_xsk *sockets[] = {
+		xdpb_port_add_xsk(rig.ports[1], RIG_RX_QUEUE, &opts),
+		xdpb_port_add_xsk(rig.ports[1], 0, NULL),
+		xdpb_port_add_xsk(rig.ports[2], RIG_RX_QUEUE, NULL),
 	};
 	for (size_t i = 0; i < RTE_DIM(sockets); i++) {
-		REQUIRE(rig_set("sockets", i, xdpb_socket_id(sockets[i]), NULL) == 0);
+		REQUIRE(rig_set("sockets", i, xdpb_xsk_id(sockets[i]), NULL) == 0);
 		process_many(rig.queue, (struct orders){.first = {0, TO_SOCKET, i}}, 5);
 	}
 	CU_ASSERT(rig_set("sockets", 3, 4, NULL) != 0 && failed_with(EINVAL, "no socket 4"));
-	CU_ASSERT(counter("socket_full") == 2 && counter("socket_mismatch") == 10);
+	CU_ASSERT(counter("xsk_full") == 2 && counter("xsk_mismatch") == 10);
 
 	/* The third is left for the data path to free. */
-	rig.passed.count = xdpb_socket_receive(sockets[0], rig.passed.mbufs, 2);
-	CU_ASSERT(TRAY_HOLDS(&rig.passed, 0, 1) && counter("to_socket") == 3);
+	rig.passed.count = xdpb_xsk_receive(sockets[0], rig.passed.mbufs, 2);
+	CU_ASSERT(TRAY_HOLDS(&rig.passed, 0, 1) && counter("to_xsk") == 3);
 	rig_stop();
 }
 

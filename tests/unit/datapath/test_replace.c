@@ -42,13 +42,13 @@ test_ports_run_programs_of_different_objects(void)
 	REQUIRE(xdpb_port_attach(rig.ports[2], rig_program("drop")) == 0);
 	process_many(rig.queue, (struct orders){.first = {XDP_TX}}, 3);
 	process_many(other, (struct orders){.first = {XDP_TX}}, 2);
-	CU_ASSERT(rig.sent[1].count == 3 && counter_of(rig.ports[2], NULL, "dropped") == 2);
+	CU_ASSERT(rig.sent[1].count == 3 && counter_of(rig.ports[2], NULL, "program_dropped") == 2);
 
-	CU_ASSERT_EQUAL(xdpb_datapath_release(rig.datapath, first), -EBUSY);
+	CU_ASSERT_EQUAL(xdpb_datapath_release_object(rig.datapath, first), -EBUSY);
 	CU_ASSERT(failed_with(EBUSY, "'steer' still runs on ifindex 1"));
 	REQUIRE(xdpb_port_attach(rig.ports[1], NULL) == 0);
-	CU_ASSERT_EQUAL(xdpb_datapath_release(rig.datapath, first), 0);
-	CU_ASSERT_EQUAL(xdpb_datapath_release(rig.datapath, first), 0);
+	CU_ASSERT_EQUAL(xdpb_datapath_release_object(rig.datapath, first), 0);
+	CU_ASSERT_EQUAL(xdpb_datapath_release_object(rig.datapath, first), 0);
 	xdpb_object_close(first);
 	CU_ASSERT(rig_set("ports", 0, 9, NULL) != 0 && failed_with(EINVAL, "ifindex 9"));
 	rig_stop();
@@ -63,11 +63,12 @@ test_an_object_stays_until_its_rings_have_drained(void)
 
 	struct xdpb_object *old = open_another();
 	attach_with_two_hops();
-	CU_ASSERT(xdpb_datapath_release(rig.datapath, old) != 0 && failed_with(EAGAIN, "queued"));
+	CU_ASSERT(xdpb_datapath_release_object(rig.datapath, old) != 0 &&
+	          failed_with(EAGAIN, "queued"));
 	CU_ASSERT_EQUAL(xdpb_worker_drain(rig.workers[1]), 3);
 
 	/* The second ring has no program, and so does not need the object. */
-	REQUIRE(xdpb_datapath_release(rig.datapath, old) == 0);
+	REQUIRE(xdpb_datapath_release_object(rig.datapath, old) == 0);
 	xdpb_object_close(old);
 	CU_ASSERT(xdpb_worker_drain(rig.workers[0]) == 3 && TRAY_HOLDS(&rig.passed, 0, 1, 2));
 	rig_stop();
@@ -79,7 +80,7 @@ test_a_released_object_can_be_attached_again(void)
 	rig_start((struct rig_opts){.datapath.workers = 2});
 	attach_with_two_hops();
 	REQUIRE(xdpb_port_attach(rig.ports[1], NULL) == 0);
-	REQUIRE(xdpb_datapath_release(rig.datapath, rig.object) == 0);
+	REQUIRE(xdpb_datapath_release_object(rig.datapath, rig.object) == 0);
 	REQUIRE(xdpb_port_attach(rig.ports[1], rig_program("steer")) == 0);
 	process_many(rig.queue, two_hops, 1);
 	CU_ASSERT(xdpb_worker_drain(rig.workers[1]) == 1 && xdpb_worker_drain(rig.workers[0]) == 1);
@@ -128,11 +129,11 @@ test_objects_are_replaced_under_traffic_and_nothing_is_lost(void)
 		pthread_create(&threads[i], NULL, poll_worker, rig.workers[i]);
 	for (int i = 0; i < SWAPS || watched == 0; i++) {
 		struct xdpb_watch *watch =
-			xdpb_datapath_watch(rig.datapath, count_trace, &watched, NULL);
+			xdpb_watch_start(rig.datapath, count_trace, &watched, NULL);
 		struct xdpb_object *old = open_another();
 
 		attach_with_two_hops();
-		while (xdpb_datapath_release(rig.datapath, old) == -EAGAIN)
+		while (xdpb_datapath_release_object(rig.datapath, old) == -EAGAIN)
 			rte_delay_us_sleep(10);
 		xdpb_object_close(old);
 		xdpb_watch_stop(watch);

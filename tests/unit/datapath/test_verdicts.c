@@ -50,7 +50,7 @@ test_a_mixed_burst_is_acted_on_in_bulk(void)
 	CU_ASSERT(TRAY_HOLDS(&rig.passed, 2, 8) && rig.passed.calls == 1);
 	CU_ASSERT(tray_orders(&rig.passed, 0)->last_run.ingress == 1);
 	CU_ASSERT(tray_orders(&rig.passed, 0)->last_run.rx_queue == RIG_RX_QUEUE);
-	CU_ASSERT(counter("dropped") == 1 && counter("aborted") == 1);
+	CU_ASSERT(counter("program_dropped") == 1 && counter("program_aborted") == 1);
 	CU_ASSERT(counter("invalid_verdict") == 1 && counter("fault") == 1);
 	CU_ASSERT(counter("transmitted") == 2 && counter("passed") == 2);
 	CU_ASSERT(counter("xdp_aborted") == 3 && counter("recycled_cached") == 4);
@@ -92,7 +92,7 @@ static void
 test_verdicts_and_drops_are_shown_in_order(void)
 {
 	rig_start((struct rig_opts){.datapath = {.on_drop = see_drop}});
-	REQUIRE(xdpb_datapath_watch(rig.datapath, see_verdict, NULL, NULL) != NULL);
+	REQUIRE(xdpb_watch_start(rig.datapath, see_verdict, NULL, NULL) != NULL);
 	PROCESS(FRAME(.first = {XDP_DROP}));
 	process_one_of_each();
 	CU_ASSERT_STRING_EQUAL(seen.log, "0:D 0:dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
@@ -113,7 +113,7 @@ watch(char *label, uint32_t actions, uint32_t ifindex)
 {
 	struct xdpb_watch_opts opts = {sizeof(opts), actions, ifindex};
 
-	return xdpb_datapath_watch(rig.datapath, see_on_queue, label, &opts);
+	return xdpb_watch_start(rig.datapath, see_on_queue, label, &opts);
 }
 
 static void
@@ -160,7 +160,7 @@ test_any_number_of_packets_is_taken(void)
 		             (struct orders){.first = {XDP_TX}, .serial = rig.sent[1].count},
 		             counts[i]);
 	}
-	CU_ASSERT(counter("dropped") == 424 && rig.sent[1].count == 424);
+	CU_ASSERT(counter("program_dropped") == 424 && rig.sent[1].count == 424);
 	for (uint32_t i = 0; i < rig.sent[1].count; i++)
 		REQUIRE(tray_orders(&rig.sent[1], i)->serial == i);
 	rig_stop();
@@ -244,14 +244,14 @@ test_a_seed_repeats_the_random_numbers(void)
 
 /* A digest of where seeded traffic of every kind ends: frames in their order, and counters. */
 static uint32_t
-outcome_with(uint64_t baselines)
+outcome_with(uint16_t baselines)
 {
 	struct rte_mbuf *mbufs[500];
 	uint32_t digest = 0;
 
 	rig_start((struct rig_opts){.baselines = baselines});
 
-	struct xdpb_socket *socket = xdpb_port_add_socket(rig.ports[1], RIG_RX_QUEUE, NULL);
+	struct xdpb_xsk *socket = xdpb_port_add_xsk(rig.ports[1], RIG_RX_QUEUE, NULL);
 	REQUIRE(rig_set("ports", 0, 2, NULL) == 0 && rig_set("ports", 1, 3, "steer_egress") == 0);
 	REQUIRE(rig_set("cpus", 0, 500, "steer_remote") == 0 &&
 	        rig_set("sockets", 0, 1, NULL) == 0);
@@ -267,7 +267,7 @@ outcome_with(uint64_t baselines)
 	xdpb_queue_process(rig.queue, mbufs, RTE_DIM(mbufs));
 	while (xdpb_worker_drain(rig.workers[0]) != 0)
 		continue;
-	rig.sent[0].count = xdpb_socket_receive(socket, rig.sent[0].mbufs, RIG_MBUFS);
+	rig.sent[0].count = xdpb_xsk_receive(socket, rig.sent[0].mbufs, RIG_MBUFS);
 	for (uint32_t port = 0; port <= RIG_PORTS + 1; port++) {
 		const struct tray *tray = port <= RIG_PORTS ? &rig.sent[port] : &rig.passed;
 
@@ -291,7 +291,7 @@ test_baselines_give_the_same_results(void)
 
 	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_PER_PACKET), expected);
 	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_UNSORTED), expected);
-	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_SINGLE_SOCKET_FRAMES), expected);
+	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_SINGLE_XSK_FRAMES), expected);
 
 	rig_start((struct rig_opts){.baselines = XDPB_BASELINE_PER_PACKET});
 	process_many(rig.queue, (struct orders){.first = {XDP_TX}}, 33);

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <xdpburst.h>
+#include <xdpburst_internal.h>
 
 #include "harness.h"
 #include "runtime/runtime.h"

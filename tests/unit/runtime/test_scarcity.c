@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <xdpburst.h>
+#include <xdpburst_internal.h>
 
 #include "harness.h"
 #include "scarcity.h"
@@ -31,11 +31,13 @@ static char **paths;
 static int
 open_object(struct load *load)
 {
-	const struct xdpb_object_opts opts = {
-		.size = sizeof(opts), .engine = "rte", .cpus = 4, .keep_code = 1};
+	const struct xdpb_object_opts opts = {.size = sizeof(opts), .engine = "rte", .cpus = 4};
 
 	load->object = xdpb_object_open(load->object_path, &opts);
-	return load->object != NULL ? 0 : -errno;
+	if (load->object == NULL)
+		return -errno;
+	xdpb_object_keep_code(load->object);
+	return 0;
 }
 
 static int

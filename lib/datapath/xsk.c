@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "datapath/socket.h"
+#include "datapath/xsk.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ enum {
 	MAX_FRAMES = 1 << 24,
 };
 
-struct xdpb_socket {
+struct xdpb_xsk {
 	struct rte_ring *frames; /* NULL if the stand-in takes them */
 	const struct xdpb_port *port;
 	uint32_t rx_queue;
@@ -21,10 +21,10 @@ struct xdpb_socket {
 };
 
 /* Under rings_lock. */
-static struct xdpb_socket *
-keep_socket(struct xdpb_datapath *datapath, struct xdpb_socket contents)
+static struct xdpb_xsk *
+keep_socket(struct xdpb_datapath *datapath, struct xdpb_xsk contents)
 {
-	struct xdpb_socket *socket = xdpb_alloc_lines(sizeof(*socket));
+	struct xdpb_xsk *socket = xdpb_alloc_lines(sizeof(*socket));
 
 	if (socket == NULL || !XDPB_PUSH(&datapath->sockets, socket)) {
 		free(socket);
@@ -34,12 +34,12 @@ keep_socket(struct xdpb_datapath *datapath, struct xdpb_socket contents)
 	return socket;
 }
 
-struct xdpb_socket *
-xdpb_port_add_socket(struct xdpb_port *port, uint32_t index, const struct xdpb_socket_opts *theirs)
+struct xdpb_xsk *
+xdpb_port_add_xsk(struct xdpb_port *port, uint32_t index, const struct xdpb_xsk_opts *theirs)
 {
 	struct xdpb_datapath *datapath = port->datapath;
-	struct xdpb_socket contents = {.port = port, .rx_queue = index};
-	struct xdpb_socket_opts opts;
+	struct xdpb_xsk contents = {.port = port, .rx_queue = index};
+	struct xdpb_xsk_opts opts;
 
 	if (xdpb_sized_read(&opts, sizeof(opts), theirs) != 0)
 		return NULL;
@@ -55,7 +55,7 @@ xdpb_port_add_socket(struct xdpb_port *port, uint32_t index, const struct xdpb_s
 
 	pthread_mutex_lock(&datapath->rings_lock);
 	contents.id = ++datapath->last_socket_id;
-	struct xdpb_socket *socket = keep_socket(datapath, contents);
+	struct xdpb_xsk *socket = keep_socket(datapath, contents);
 	pthread_mutex_unlock(&datapath->rings_lock);
 	if (socket == NULL)
 		xdpb_ring_destroy(contents.frames, sizeof(struct rte_mbuf *));
@@ -63,20 +63,20 @@ xdpb_port_add_socket(struct xdpb_port *port, uint32_t index, const struct xdpb_s
 }
 
 void
-xdpb_socket_destroy(struct xdpb_socket *socket)
+xdpb_xsk_destroy(struct xdpb_xsk *socket)
 {
 	xdpb_ring_destroy(socket->frames, sizeof(struct rte_mbuf *));
 	free(socket);
 }
 
 uint32_t
-xdpb_socket_id(const struct xdpb_socket *socket)
+xdpb_xsk_id(const struct xdpb_xsk *socket)
 {
 	return socket->id;
 }
 
 bool
-xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *state)
+xdpb_xsk_describe(const struct xdpb_xsk *socket, struct xdpb_ring_state *state)
 {
 	if (socket->frames == NULL)
 		return false;
@@ -89,20 +89,20 @@ xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *s
 }
 
 uint32_t
-xdpb_socket_receive(struct xdpb_socket *socket, struct rte_mbuf **mbufs, uint32_t count)
+xdpb_xsk_receive(struct xdpb_xsk *socket, struct rte_mbuf **mbufs, uint32_t count)
 {
 	return rte_ring_sc_dequeue_burst(socket->frames, (void **)mbufs, count, NULL);
 }
 
 /* Under rings_lock. From the newest, so that a real socket hides a simulated one. */
-static struct xdpb_socket *
+static struct xdpb_xsk *
 find_socket(struct xdpb_datapath *datapath, const struct xdpb_map *map, uint32_t id)
 {
 	for (uint32_t i = datapath->sockets.count; i-- > 0;)
 		if (datapath->sockets.items[i]->id == id)
 			return datapath->sockets.items[i];
 	if (datapath->opts.stand_in != NULL)
-		return keep_socket(datapath, (struct xdpb_socket){.id = id});
+		return keep_socket(datapath, (struct xdpb_xsk){.id = id});
 	xdpb_set_error(EINVAL, "map '%s': there is no socket %u", map->def.name, id);
 	return NULL;
 }
@@ -124,8 +124,8 @@ xdpb_xskmap_change(void *context, struct xdpb_map *map,
 }
 
 void
-xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *burst,
-                    struct rte_mbuf **mbufs, uint32_t count)
+xdpb_xsk_enqueue(const struct xdpb_xsk *socket, const struct xdpb_burst *burst,
+                 struct rte_mbuf **mbufs, uint32_t count)
 {
 	const struct xdpb_datapath_opts *opts = &burst->worker->datapath->opts;
 	uint32_t taken = 0;
@@ -135,21 +135,21 @@ xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *b
 			.mbufs = mbufs,
 			.count = count,
 			.action = XDPB_REDIRECT,
-			.socket = socket->id,
+			.xsk = socket->id,
 		};
 
 		taken = xdpb_call_sink(opts->stand_in, opts->arg, &batch);
 	} else if (socket->port == burst->port && socket->rx_queue == burst->rx_queue) {
-		if (likely((burst->baselines & XDPB_BASELINE_SINGLE_SOCKET_FRAMES) == 0))
+		if (likely((burst->baselines & XDPB_BASELINE_SINGLE_XSK_FRAMES) == 0))
 			taken = rte_ring_enqueue_burst(socket->frames, (void *const *)mbufs, count,
 			                               NULL);
 		else
 			while (taken < count && rte_ring_enqueue(socket->frames, mbufs[taken]) == 0)
 				taken++;
 	} else {
-		xdpb_drop(burst, burst->counts, mbufs, count, XDPB_COUNT_SOCKET_MISMATCH);
+		xdpb_drop(burst, burst->counts, mbufs, count, XDPB_COUNT_XSK_MISMATCH);
 		return;
 	}
-	xdpb_count(burst->counts, XDPB_COUNT_TO_SOCKET, taken);
-	xdpb_drop(burst, burst->counts, mbufs + taken, count - taken, XDPB_COUNT_SOCKET_FULL);
+	xdpb_count(burst->counts, XDPB_COUNT_TO_XSK, taken);
+	xdpb_drop(burst, burst->counts, mbufs + taken, count - taken, XDPB_COUNT_XSK_FULL);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ring behind an XSKMAP entry. */
-#ifndef XDPB_DATAPATH_SOCKET_H
-#define XDPB_DATAPATH_SOCKET_H
+#ifndef XDPB_DATAPATH_XSK_H
+#define XDPB_DATAPATH_XSK_H
 
 #include "datapath/burst.h"
 #include "map/redirect.h"
@@ -10,13 +10,13 @@
 int xdpb_xskmap_change(void *context, struct xdpb_map *map,
                        const struct xdpb_redirect_entry *before, struct xdpb_redirect_entry *after);
 
-void xdpb_socket_enqueue(const struct xdpb_socket *socket, const struct xdpb_burst *burst,
-                         struct rte_mbuf **mbufs, uint32_t count);
+void xdpb_xsk_enqueue(const struct xdpb_xsk *socket, const struct xdpb_burst *burst,
+                      struct rte_mbuf **mbufs, uint32_t count);
 
 /* False if it has no ring. */
-bool xdpb_socket_describe(const struct xdpb_socket *socket, struct xdpb_ring_state *state);
+bool xdpb_xsk_describe(const struct xdpb_xsk *socket, struct xdpb_ring_state *state);
 
 /* Frees its frames too. */
-void xdpb_socket_destroy(struct xdpb_socket *socket);
+void xdpb_xsk_destroy(struct xdpb_xsk *socket);
 
 #endif

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the xdpburst command needs beyond the public interface, to measure the library and to show
+ * its workings. It is neither installed nor exported, and may change at any time.
+ */
+#ifndef XDPBURST_INTERNAL_H
+#define XDPBURST_INTERNAL_H
+
+#include <xdpburst.h>
+
+/* Ways of going faster that can be turned off. Results stay the same. */
+enum xdpb_disable {
+	XDPB_DISABLE_PREFETCH = 1 << 0,  /* Fetching the bytes of a burst's later packets. */
+	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /* Fetching the map entries that they will need. */
+};
+
+/* Both apply to the programs that are loaded afterwards. */
+void xdpb_object_disable(struct xdpb_object *object, uint32_t disabled);
+/* Has xdpb_program_describe() add "code", the generated code by line, and "lookups". */
+void xdpb_object_keep_code(struct xdpb_object *object);
+
+/* Slower ways for xdpb_queue_process() to work. They send the same frames. */
+enum xdpb_baseline {
+	/* One call of the program for each packet, and its action at once. */
+	XDPB_BASELINE_PER_PACKET = 1 << 0,
+	/* Actions in the order of arrival. Drops are freed singly, and transmits staged 16 deep. */
+	XDPB_BASELINE_UNSORTED = 1 << 1,
+	/* Frames enter a socket's ring one by one. */
+	XDPB_BASELINE_SINGLE_XSK_FRAMES = 1 << 2,
+};
+
+/* Not while the queue is in use. */
+void xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines);
+
+/* A map as programs reach it, for C code that stands in for a program. */
+struct xdpb_map_access {
+	struct xdpb_map *map;
+	void *(*lookup)(struct xdpb_map *map, const void *key, uint32_t cpu);
+	int (*update)(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+	              uint32_t cpu);
+	uint8_t *values; /* Of an array: CPU 0's, `stride` bytes apart. */
+	uint64_t stride;
+};
+
+/* All zero for NULL. */
+struct xdpb_map_access xdpb_map_get_access(struct xdpb_map *map);
+
+/*
+ * Visits the entries that the file has for one map, as bytes and in the file's order. This is how
+ * to learn what a Bloom filter was given. The result is as for xdpb_map_for_each().
+ *
+ * Errors: EINVAL, the file does not fit; ENOTSUP, it has a filter's bits instead of its values.
+ */
+int xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
+                          xdpb_map_entry_fn callback, void *arg);
+
+#endif
