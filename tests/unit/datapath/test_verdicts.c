@@ -95,8 +95,8 @@ test_verdicts_and_drops_are_shown_in_order(void)
 	REQUIRE(xdpb_watch_start(rig.datapath, see_verdict, NULL, NULL) != NULL);
 	PROCESS(FRAME(.first = {XDP_DROP}));
 	process_one_of_each();
-	CU_ASSERT_STRING_EQUAL(seen.log, "0:D 0:dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
-	                                 "3:invalid_verdict 4:dropped 5:fault 7:aborted ");
+	CU_ASSERT_STRING_EQUAL(seen.log, "0:D 0:program_dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
+	                                 "3:invalid_verdict 4:program_dropped 5:fault 7:program_aborted ");
 	CU_ASSERT(seen.meta_length == 4 && seen.fault_line != 0);
 	rig_stop();
 }
