@@ -6,6 +6,7 @@
  * runs repeat and saved bits can be read back. Under BPF_F_ZERO_SEED the kernel's false positives
  * repeat too, so there we take its hash function and get the very same ones.
  */
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <rte_jhash.h>
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "map/redirect_table.h"
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "common/error.h"

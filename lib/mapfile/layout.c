@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <bpf/btf.h>
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 enum {

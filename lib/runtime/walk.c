@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "common/error.h"
