@@ -12,6 +12,11 @@
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
+enum {
+	EXTENSION_UNIT = 8,
+	SEGMENT_ROUTING = 4,
+};
+
 static uint16_t
 read_be16(const uint8_t *bytes)
 {
@@ -57,6 +62,28 @@ finish_frame(const struct virtio_net_hdr *offloads, uint8_t *frame, uint32_t len
 	return true;
 }
 
+/* Linux leaves segmentation to the device behind these headers too. */
+static bool
+skip_ipv6_extensions(struct segmenter *segmenter, const uint8_t *frame, uint32_t limit)
+{
+	while (segmenter->protocol == IPPROTO_HOPOPTS || segmenter->protocol == IPPROTO_DSTOPTS ||
+	       segmenter->protocol == IPPROTO_ROUTING) {
+		const struct ip6_rthdr *header = (const struct ip6_rthdr *)(frame + segmenter->l4);
+
+		if (segmenter->l4 + sizeof(*header) > limit)
+			return false;
+		if (segmenter->protocol == IPPROTO_ROUTING && header->ip6r_segleft != 0) {
+			if (header->ip6r_type != SEGMENT_ROUTING || header->ip6r_len < 2)
+				return false;
+			/* Its list starts with the last segment (RFC 8754). */
+			segmenter->destination = segmenter->l4 + EXTENSION_UNIT;
+		}
+		segmenter->protocol = header->ip6r_nxt;
+		segmenter->l4 += (header->ip6r_len + 1) * EXTENSION_UNIT;
+	}
+	return true;
+}
+
 static bool
 find_l4(struct segmenter *segmenter, const uint8_t *frame, uint32_t length)
 {
@@ -86,7 +113,10 @@ find_l4(struct segmenter *segmenter, const uint8_t *frame, uint32_t length)
 	}
 	segmenter->l3 = (uint16_t)l3;
 	segmenter->l4 = (uint16_t)(l3 + ip_length);
-	return ip_length >= sizeof(struct rte_ipv4_hdr);
+	if (!segmenter->ipv6)
+		return ip_length >= sizeof(struct rte_ipv4_hdr);
+	segmenter->destination = (uint16_t)(l3 + offsetof(struct ip6_hdr, ip6_dst));
+	return skip_ipv6_extensions(segmenter, frame, limit);
 }
 
 /* The length of the TCP or UDP header, or 0 if it is not what the offload asks for. */
@@ -155,8 +185,15 @@ rewrite_ip(const struct segmenter *segmenter, uint8_t *l3, uint32_t l4_length)
 	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)l3;
 
 	if (segmenter->ipv6) {
-		ip6->payload_len = htons((uint16_t)l4_length);
-		return rte_ipv6_phdr_cksum(ip6, 0);
+		struct rte_ipv6_hdr pseudo = *ip6;
+
+		ip6->payload_len =
+			htons((uint16_t)(segmenter->l4 - segmenter->l3 - sizeof(*ip6) + l4_length));
+		pseudo.payload_len = htons((uint16_t)l4_length);
+		pseudo.proto = segmenter->protocol;
+		memcpy(&pseudo.dst_addr, segmenter->headers + segmenter->destination,
+		       sizeof(pseudo.dst_addr));
+		return rte_ipv6_phdr_cksum(&pseudo, 0);
 	}
 	ip->total_length = htons((uint16_t)(segmenter->l4 - segmenter->l3 + l4_length));
 	ip->packet_id = htons((uint16_t)(ntohs(ip->packet_id) + number));

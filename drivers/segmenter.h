@@ -16,7 +16,7 @@
 #define VIRTIO_NET_HDR_GSO_UDP_L4 5
 #endif
 
-#define SEGMENTER_MAX_HEADERS 160
+#define SEGMENTER_MAX_HEADERS 512
 
 struct segmenter {
 	uint8_t *frame;
@@ -25,6 +25,7 @@ struct segmenter {
 	uint32_t segment_size; /* Of a full segment's payload. */
 	uint16_t l3;
 	uint16_t l4;
+	uint16_t destination;   /* Of IPv6's last address, which the checksum covers. */
 	uint16_t header_length; /* 0 for a frame that is already the wire's size. */
 	uint8_t protocol;
 	bool ipv6;

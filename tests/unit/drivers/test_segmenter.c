@@ -127,6 +127,54 @@ super_frames_are_cut(void)
 	}
 }
 
+/* Hop-by-hop options, then a route of one segment with `left` still to go. */
+static void
+add_extensions(struct sample *sample, uint8_t left, uint8_t routing_type)
+{
+	uint8_t *next_header = sample->bytes + sample->l3 + 6;
+	uint8_t extensions[32] = {
+		IPPROTO_ROUTING, [8] = *next_header, 2, routing_type, left, [16] = 0x20};
+	uint8_t *l4 = sample->bytes + sample->l4;
+
+	memmove(l4 + sizeof(extensions), l4, sample->length - sample->l4);
+	memcpy(l4, extensions, sizeof(extensions));
+	*next_header = IPPROTO_HOPOPTS;
+	sample->length += sizeof(extensions);
+	sample->offloads.csum_start += sizeof(extensions);
+}
+
+static void
+ipv6_extensions_are_repeated(void)
+{
+	for (unsigned int variant = 0; variant < 4; variant++) {
+		struct segmenter plain_cutter, cutter;
+		struct sample plain, sample;
+		uint32_t plain_length, length;
+		uint8_t left = variant / 2;
+
+		build(&plain, true, variant & 1, 0);
+		sample = plain;
+		add_extensions(&sample, left, 4);
+		/* The checksum is that of a packet sent straight to the last segment. */
+		if (left != 0)
+			memcpy(plain.bytes + plain.l3 + 24, sample.bytes + sample.l4 + 16, 16);
+		REQUIRE(segmenter_start(&plain_cutter, &plain.offloads, plain.bytes, plain.length));
+		REQUIRE(segmenter_start(&cutter, &sample.offloads, sample.bytes, sample.length));
+		for (; !segmenter_is_empty(&plain_cutter); segmenter_advance(&plain_cutter)) {
+			const uint8_t *expected = segmenter_peek(&plain_cutter, &plain_length);
+			const uint8_t *frame = segmenter_peek(&cutter, &length);
+			const struct rte_ipv6_hdr *ip6 = (const void *)(frame + sample.l3);
+
+			REQUIRE(length == plain_length + 32);
+			CU_ASSERT_EQUAL(ntohs(ip6->payload_len), length - plain.l4);
+			CU_ASSERT(memcmp(frame + plain.l4 + 32, expected + plain.l4,
+			                 plain_length - plain.l4) == 0);
+			segmenter_advance(&cutter);
+		}
+		CU_ASSERT(segmenter_is_empty(&cutter));
+	}
+}
+
 static void
 checksums_are_finished(void)
 {
@@ -173,6 +221,10 @@ unknown_offloads_are_refused(void)
 	sample.offloads.csum_start = (uint16_t)(sample.length - 17);
 	CU_ASSERT(is_refused(&sample));
 
+	build(&sample, true, true, 0);
+	add_extensions(&sample, 1, 3);
+	CU_ASSERT(is_refused(&sample));
+
 	/* UDP inside VXLAN. */
 	build(&sample, true, false, 0);
 	sample.offloads.csum_start += 50;
@@ -184,6 +236,7 @@ main(void)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(super_frames_are_cut),
+		UNIT_TEST(ipv6_extensions_are_repeated),
 		UNIT_TEST(checksums_are_finished),
 		UNIT_TEST(unknown_offloads_are_refused),
 	};
