@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Adding and finding ports. */
 #include <stdlib.h>
+#include <string.h>
 
+#include <rte_bus.h>
+#include <rte_dev.h>
 #include <rte_ethdev.h>
 
 #include "common/error.h"
@@ -57,6 +60,8 @@ create_port(const struct xdpb_port *model)
 	port->up = true;
 	port->max_length =
 		mtu != 0 && mtu < UINT32_MAX - BEYOND_MTU ? mtu + BEYOND_MTU : UINT32_MAX;
+	port->max_segments =
+		(model->opts.flags & XDPB_PORT_CHAINS) != 0 ? model->max_segments ?: UINT16_MAX : 1;
 	port->opts.tx_queues = queues;
 	port->shared_queues = shared;
 	port->tx_locks = RTE_PTR_ADD(port, locks_offset);
@@ -130,9 +135,17 @@ read_opts(struct xdpb_port *model, const struct xdpb_port_opts *theirs)
 	return 0;
 }
 
-static int
-ask_ethdev(uint16_t port_id, struct xdpb_port_opts *opts)
+static bool
+is_nic(const struct rte_eth_dev_info *info)
 {
+	return strcmp(rte_bus_name(rte_dev_bus(info->device)), "vdev") != 0 ||
+	       strcmp(info->driver_name, "net_bonding") == 0;
+}
+
+static int
+ask_ethdev(uint16_t port_id, struct xdpb_port *model)
+{
+	struct xdpb_port_opts *opts = &model->opts;
 	struct rte_eth_dev_info info;
 	uint16_t mtu = 0;
 
@@ -148,6 +161,8 @@ ask_ethdev(uint16_t port_id, struct xdpb_port_opts *opts)
 		opts->tx_queues = info.nb_tx_queues - opts->first_tx_queue;
 	if (opts->mtu == 0)
 		opts->mtu = mtu;
+	model->max_segments = info.tx_desc_lim.nb_mtu_seg_max;
+	model->nic_max_length = is_nic(&info) ? info.max_rx_pktlen : 0;
 	return 0;
 }
 
@@ -157,7 +172,7 @@ xdpb_datapath_add_ethdev(struct xdpb_datapath *datapath, uint32_t ifindex, uint1
 {
 	struct xdpb_port model = {.datapath = datapath, .ifindex = ifindex, .ethdev = port_id};
 
-	if (read_opts(&model, opts) != 0 || ask_ethdev(port_id, &model.opts) != 0)
+	if (read_opts(&model, opts) != 0 || ask_ethdev(port_id, &model) != 0)
 		return NULL;
 	return add_port(&model);
 }

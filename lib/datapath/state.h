@@ -35,7 +35,9 @@ struct xdpb_port {
 	uint32_t ifindex;
 	uint32_t slot; /* from 1, in the order added; 0 for the stand-in */
 	uint32_t max_length;
-	uint32_t shared_queues; /* the first so many have several workers, and a lock */
+	uint32_t shared_queues;  /* the first so many have several workers, and a lock */
+	uint32_t nic_max_length; /* the most that the hardware takes; 0 if there is none */
+	uint16_t max_segments;
 	uint16_t ethdev;
 	bool up;
 	xdpb_sink_fn sink; /* NULL for an ethdev */

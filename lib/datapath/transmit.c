@@ -5,6 +5,11 @@
 #include "datapath/recycle.h"
 #include "datapath/unseen.h"
 
+enum {
+	/* Intel's NICs take 17 bytes or more, and mlx5 19. Both then pad to Ethernet's 60. */
+	NIC_MIN_LENGTH = 32,
+};
+
 static const uint8_t sent_counters[] = {
 	[XDPB_PASS] = XDPB_COUNT_FORWARDED,
 	[XDPB_TX] = XDPB_COUNT_TRANSMITTED,
@@ -70,7 +75,10 @@ xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 	return drop_too_long(burst, exit, mbufs, heads, count);
 }
 
-/* A vector transmit routine would send a chain's first segment, and leak the others. */
+/*
+ * A vector transmit routine would send a chain's first segment, and leak the others. The scalar
+ * ones do not check how many segments the hardware takes.
+ */
 static __rte_noinline uint32_t
 remove_chains(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf **mbufs,
               uint32_t count)
@@ -80,11 +88,48 @@ remove_chains(const struct xdpb_burst *burst, const struct xdpb_exit *exit, stru
 	for (uint32_t i = 0; i < count; i++) {
 		struct rte_mbuf *mbuf = mbufs[i];
 
-		if (likely(mbuf->nb_segs == 1) ||
+		if (likely(mbuf->nb_segs <= exit->port->max_segments) ||
 		    (xdpb_mbuf_is_private(mbuf) && rte_pktmbuf_linearize(mbuf) == 0))
 			mbufs[kept++] = mbuf;
 		else
 			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_CHAINED);
+	}
+	return kept;
+}
+
+static bool
+pad(struct rte_mbuf *mbuf)
+{
+	uint16_t missing = NIC_MIN_LENGTH - mbuf->pkt_len;
+	char *added = xdpb_mbuf_is_private(rte_pktmbuf_lastseg(mbuf))
+	                      ? rte_pktmbuf_append(mbuf, missing)
+	                      : NULL;
+
+	if (added != NULL)
+		memset(added, 0, missing);
+	return added != NULL;
+}
+
+/*
+ * Programs can give a frame any length from 14 bytes on. Drivers check it only in
+ * rte_eth_tx_prepare(), and an Intel NIC stops the queue at a frame that it cannot send.
+ */
+static __rte_noinline uint32_t
+fit_to_nic(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf **mbufs,
+           uint32_t count)
+{
+	uint32_t max_length = exit->port->nic_max_length;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct rte_mbuf *mbuf = mbufs[i];
+
+		if (unlikely(mbuf->pkt_len > max_length))
+			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_TOO_LONG);
+		else if (unlikely(mbuf->pkt_len < NIC_MIN_LENGTH) && !pad(mbuf))
+			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_TX_FULL);
+		else
+			mbufs[kept++] = mbuf;
 	}
 	return kept;
 }
@@ -112,8 +157,13 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 	const struct xdpb_port *port = exit->port;
 	uint32_t queue = burst->worker->number;
 
-	if (burst->pool == NULL && count > 0 && (port->opts.flags & XDPB_PORT_CHAINS) == 0)
+	/* Then there may be no port. */
+	if (count == 0)
+		return;
+	if (burst->pool == NULL && port->max_segments != UINT16_MAX)
 		count = remove_chains(burst, exit, mbufs, count);
+	if (port->nic_max_length != 0)
+		count = fit_to_nic(burst, exit, mbufs, count);
 	if (count == 0)
 		return;
 

@@ -5,6 +5,7 @@
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
+#include "datapath/state.h"
 #include "rig.h"
 
 static const struct orders to_pass = {.first = {XDP_PASS}};
@@ -65,6 +66,38 @@ test_chains_reach_only_ports_that_can_send_them(void)
 	CU_ASSERT_EQUAL(rig.sent[2].mbufs[0]->data_len, FRAME_LENGTH + 100);
 	CU_ASSERT(rig.sent[3].mbufs[0]->nb_segs == 2 && counter("chained") == 2);
 	rte_pktmbuf_free(shared);
+	rig_stop();
+}
+
+/* With no NIC to ask, a sink is given the limits of one. */
+static void
+test_a_nic_gets_only_frames_that_it_can_send(void)
+{
+	static const uint8_t zeros[18];
+	struct orders back = {.first = {XDP_TX}};
+
+	rig_start((struct rig_opts){.ports[1].flags = XDPB_PORT_CHAINS, .any_mbufs = true});
+	rig.ports[1]->nic_max_length = 1000;
+	rig.ports[1]->max_segments = 2;
+
+	struct rte_mbuf *three = chain_of_two(back.first, 100);
+	REQUIRE(rte_pktmbuf_chain(three, frame_from(rig.pool, back, 100)) == 0);
+	PROCESS(frame_from(rig.pool, back, 1001), frame_from(rig.pool, back, 1000),
+	        chain_of_two(back.first, 100), three);
+	REQUIRE(rig.sent[1].count == 3 && counter("too_long") == 1);
+	CU_ASSERT(rig.sent[1].mbufs[1]->nb_segs == 2 && rig.sent[1].mbufs[2]->nb_segs == 1);
+	rig_stop();
+
+	rig_start((struct rig_opts){.ports[1].pass_ifindex = 2, .program = ""});
+	rig.ports[2]->nic_max_length = 1000;
+
+	struct rte_mbuf *runt = FRAME(.serial = 1);
+	memset(rte_pktmbuf_mtod(runt, void *), 0xff, FRAME_LENGTH);
+	REQUIRE(rte_pktmbuf_trim(runt, FRAME_LENGTH - RTE_ETHER_HDR_LEN) == 0);
+	PROCESS(runt);
+	REQUIRE(rig.sent[2].count == 1 && runt->pkt_len == 32 && runt->data_len == 32);
+	CU_ASSERT(memcmp(rte_pktmbuf_mtod_offset(runt, void *, RTE_ETHER_HDR_LEN), zeros,
+	                 sizeof(zeros)) == 0);
 	rig_stop();
 }
 
@@ -304,6 +337,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_without_a_program_everything_is_forwarded),
 		UNIT_TEST(test_each_failure_to_pass_has_its_counter),
 		UNIT_TEST(test_chains_reach_only_ports_that_can_send_them),
+		UNIT_TEST(test_a_nic_gets_only_frames_that_it_can_send),
 		UNIT_TEST(test_programs_see_the_mtu_of_ports),
 		UNIT_TEST(test_an_ethdev_sends_until_it_is_full),
 		UNIT_TEST(test_an_rx_callback_returns_what_passes),
