@@ -28,14 +28,43 @@ enum {
 	CHUNK_RECORD = 4 * RTE_CACHE_LINE_SIZE,
 };
 
+static bool
+has_page_per_mbuf(const struct xdpb_pool_opts *opts)
+{
+	return (opts->flags & XDPB_POOL_PAGE_PER_MBUF) != 0;
+}
+
+/* Lengthens the frames until an object, with the mempool's header and trailer, is a page. */
+static int
+fill_page(struct xdpb_pool_opts *opts)
+{
+	struct rte_mempool_objsz sizes;
+
+	rte_mempool_calc_obj_size(RTE_CACHE_LINE_SIZE, RTE_MEMPOOL_F_NO_SPREAD, &sizes);
+
+	uint32_t around = sizes.total_size - RTE_CACHE_LINE_SIZE + sizeof(struct rte_mbuf);
+	uint32_t longest = getpagesize() - around - ROOM_AROUND_FRAME;
+	if (opts->frame_size > longest)
+		return xdpb_fail(EINVAL,
+		                 "an mbuf of one page, as af_xdp needs, holds a frame of at most "
+		                 "%u bytes, not %u",
+		                 longest, opts->frame_size);
+	opts->frame_size = longest;
+	return 0;
+}
+
 static int
 read_opts(struct xdpb_pool_opts *opts, const struct xdpb_pool_opts *theirs)
 {
 	if (xdpb_sized_read(opts, sizeof(*opts), theirs) != 0)
 		return -EINVAL;
+	if ((opts->flags & ~(uint64_t)XDPB_POOL_PAGE_PER_MBUF) != 0)
+		return xdpb_fail(EINVAL, "unknown mempool flags in %#" PRIx64, opts->flags);
 	opts->workers = RTE_MAX(opts->workers, 1U);
 	if (opts->frame_size == 0)
 		opts->frame_size = DEFAULT_FRAME_SIZE;
+	if (has_page_per_mbuf(opts) && fill_page(opts) != 0)
+		return -EINVAL;
 	if (opts->cache_size == 0)
 		opts->cache_size = DEFAULT_CACHE_SIZE;
 	else if (opts->cache_size == XDPB_POOL_NO_CACHE)
@@ -64,8 +93,9 @@ static uint64_t
 bytes_for(const struct xdpb_pool_opts *opts)
 {
 	uint64_t page = getpagesize();
-	uint64_t object =
-		AROUND_MBUF + sizeof(struct rte_mbuf) + ROOM_AROUND_FRAME + opts->frame_size;
+	uint64_t object = has_page_per_mbuf(opts) ? page
+	                                          : AROUND_MBUF + sizeof(struct rte_mbuf) +
+	                                                    ROOM_AROUND_FRAME + opts->frame_size;
 	/* Without hugepages, an object that fits in a page never crosses into the next. */
 	uint64_t stride = object <= page ? (page + CHUNK_RECORD) / (page / object) : object;
 	uint64_t ring = rte_align64pow2(opts->mbufs + 1) * sizeof(void *);
@@ -153,7 +183,7 @@ bring_into_sight(const struct rte_mempool *pool)
 #endif
 
 static int
-populate(struct rte_mempool *pool, uint16_t room)
+populate(struct rte_mempool *pool, uint16_t room, bool page_by_page)
 {
 	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room};
 	size_t object = pool->header_size + pool->elt_size + pool->trailer_size;
@@ -166,8 +196,10 @@ populate(struct rte_mempool *pool, uint16_t room)
 	bring_into_sight(pool);
 #endif
 	rte_pktmbuf_pool_init(pool, &private);
-	status = rte_eal_has_hugepages() || object > page ? rte_mempool_populate_default(pool)
-	                                                  : populate_staggered(pool, page, object);
+	if (page_by_page || (!rte_eal_has_hugepages() && object <= page))
+		status = populate_staggered(pool, page, object);
+	else
+		status = rte_mempool_populate_default(pool);
 	if (status < 0)
 		return status;
 	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
@@ -185,8 +217,9 @@ xdpb_pool_create(const char *name, int numa_node, const struct xdpb_pool_opts *t
 	uint16_t room = opts.frame_size + ROOM_AROUND_FRAME;
 	struct rte_mempool *pool = rte_mempool_create_empty(
 		name, opts.mbufs, sizeof(struct rte_mbuf) + room, opts.cache_size,
-		sizeof(struct rte_pktmbuf_pool_private), numa_node, 0);
-	int status = pool != NULL ? populate(pool, room) : -rte_errno;
+		sizeof(struct rte_pktmbuf_pool_private), numa_node,
+		has_page_per_mbuf(&opts) ? RTE_MEMPOOL_F_NO_SPREAD : 0);
+	int status = pool != NULL ? populate(pool, room, has_page_per_mbuf(&opts)) : -rte_errno;
 	if (status == 0)
 		return pool;
 	rte_mempool_free(pool);

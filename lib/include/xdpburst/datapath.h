@@ -332,6 +332,14 @@ XDPB_API void xdpb_datapath_read_counters(const struct xdpb_datapath *datapath,
 
 #define XDPB_POOL_NO_CACHE UINT32_MAX
 
+enum xdpb_pool_flag {
+	/**
+	 * Each mbuf fills one small page, and the pages adjoin. The af_xdp driver needs this: it
+	 * shows Linux only as much of a pool as its mbufs would take without gaps.
+	 */
+	XDPB_POOL_PAGE_PER_MBUF = 1 << 0,
+};
+
 struct xdpb_pool_opts {
 	size_t size;
 	/** The sum of all RX and TX descriptors, cpumap qsizes and socket capacities. */
@@ -340,6 +348,7 @@ struct xdpb_pool_opts {
 	uint32_t frame_size; /**< The longest frame in one mbuf. Default: 2,048. */
 	uint32_t cache_size; /**< Or XDPB_POOL_NO_CACHE. Default: 256. */
 	size_t mbufs;        /**< Their number, if it is not to follow from the above. */
+	uint64_t flags;      /**< xdpb_pool_flag values. */
 };
 
 /** At most how much of the EAL's memory such a pool takes. Needs no EAL. 0 for bad options. */

@@ -180,6 +180,35 @@ test_mbufs_stay_within_pages_and_spread_over_the_cache(void)
 	CU_ASSERT(__builtin_popcountll(lines) >= 16);
 }
 
+static void
+note_span(struct rte_mempool *pool, void *next, void *object, unsigned int index)
+{
+	const struct rte_mbuf *mbuf = object;
+	uintptr_t start = (uintptr_t)object - pool->header_size;
+	uintptr_t *expected = next;
+
+	CU_ASSERT(start % getpagesize() == 0 && (index == 0 || start == *expected));
+	*expected = start + getpagesize();
+	CU_ASSERT_EQUAL((uintptr_t)mbuf->buf_addr + mbuf->buf_len + pool->trailer_size, *expected);
+}
+
+static void
+test_mbufs_can_fill_adjoining_pages(void)
+{
+	struct xdpb_pool_opts opts = {
+		.size = sizeof(opts), .mbufs = 100, .flags = XDPB_POOL_PAGE_PER_MBUF};
+	struct rte_mempool *pool = xdpb_pool_create("paged", SOCKET_ID_ANY, &opts);
+	uintptr_t next = 0;
+
+	REQUIRE(pool != NULL);
+	CU_ASSERT_EQUAL(rte_mempool_obj_iter(pool, note_span, &next), 100);
+	rte_mempool_free(pool);
+	opts.frame_size = getpagesize();
+	CU_ASSERT(xdpb_pool_bytes(&opts) == 0 && failed_with(EINVAL, "one page"));
+	opts.flags <<= 1;
+	CU_ASSERT(xdpb_pool_bytes(&opts) == 0 && failed_with(EINVAL, "flags"));
+}
+
 int
 main(int argc, char **argv)
 {
@@ -190,6 +219,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_clones_and_references_keep_their_buffer),
 		UNIT_TEST(test_an_external_buffer_is_released_once),
 		UNIT_TEST(test_mbufs_stay_within_pages_and_spread_over_the_cache),
+		UNIT_TEST(test_mbufs_can_fill_adjoining_pages),
 		UNIT_TEST(test_pools_follow_the_configuration),
 	};
 
