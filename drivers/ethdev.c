@@ -28,6 +28,10 @@ ethdev_start(uint16_t port_id, const struct port_plan *plan, struct rte_mempool 
 	int err = rte_eth_dev_configure(port_id, plan->rx_queues, plan->tx_queues, &plan->conf);
 
 	*step = "configure it";
+	if (err == 0 && plan->needs_set_mtu) {
+		*step = "set its MTU";
+		err = rte_eth_dev_set_mtu(port_id, (uint16_t)plan->conf.rxmode.mtu);
+	}
 	if (err == 0)
 		err = set_up_queues(port_id, plan, pool, step);
 	if (err != 0)

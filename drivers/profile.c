@@ -8,7 +8,6 @@
 #include "profile_rules.h"
 
 #define DEFAULT_DESCRIPTORS 1024
-#define DEFAULT_KEY_SIZE 40
 
 /* What drivers add to the MTU when they size buffers: header, two VLAN tags and CRC. */
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
@@ -27,15 +26,12 @@ static void
 tune_af_xdp(const struct port_request *request __rte_unused, struct port_plan *plan)
 {
 	plan->held_mbufs = plan->rx_queues * AF_XDP_HELD_PER_QUEUE;
-	/* Queues come in pairs, and only a receive queue opens the pair's socket. */
-	plan->tx_queues = RTE_MIN(plan->tx_queues, plan->rx_queues);
+	plan->needs_page_per_mbuf = true;
 }
 
 static void
 tune_ring(const struct port_request *request __rte_unused, struct port_plan *plan)
 {
-	/* A frame sent on a queue is received on the queue of the same number. */
-	plan->tx_queues = RTE_MIN(plan->tx_queues, plan->rx_queues);
 	plan->loops_back = true;
 }
 
@@ -43,10 +39,26 @@ tune_ring(const struct port_request *request __rte_unused, struct port_plan *pla
 static const struct profile profile_generic = {.name = "generic", .burst_step = 8};
 static const struct profile profile_null = {.name = "generic", .burst_step = 1, .plain_rx = true};
 static const struct profile profile_software = {.name = "generic", .burst_step = 1};
-static const struct profile profile_ring = {.name = "generic", .burst_step = 1, .tune = tune_ring};
+static const struct profile profile_paired = {
+	.name = "generic",
+	.burst_step = 8,
+	.paired_queues = true,
+};
+static const struct profile profile_tap = {
+	.name = "generic",
+	.burst_step = 1,
+	.paired_queues = true,
+};
+static const struct profile profile_ring = {
+	.name = "generic",
+	.burst_step = 1,
+	.paired_queues = true,
+	.tune = tune_ring,
+};
 static const struct profile profile_af_xdp = {
 	.name = "af_xdp",
 	.burst_step = 1,
+	.paired_queues = true,
 	.tune = tune_af_xdp,
 };
 
@@ -58,7 +70,9 @@ static const struct {
 	{"mlx5_pci", &profile_mlx5},          {"mlx5_auxiliary", &profile_mlx5},
 	{"net_af_xdp", &profile_af_xdp},      {"net_null", &profile_null},
 	{"net_af_packet", &profile_software}, {"net_pcap", &profile_software},
-	{"net_ring", &profile_ring},          {"net_tap", &profile_software},
+	{"net_ring", &profile_ring},          {"net_tap", &profile_tap},
+	{"net_virtio", &profile_paired},      {"net_virtio_user", &profile_paired},
+	{"net_mana", &profile_paired},
 };
 
 static const struct profile *
@@ -100,14 +114,16 @@ refuse(struct port_plan *plan, const char *format, ...)
 }
 
 static bool
-plan_queues(const struct rte_eth_dev_info *device, const struct port_request *request,
-            struct port_plan *plan)
+plan_queues(const struct profile *profile, const struct rte_eth_dev_info *device,
+            const struct port_request *request, struct port_plan *plan)
 {
+	uint16_t tx_queues = profile->paired_queues ? request->rx_queues : request->tx_queues;
+
 	if (request->rx_queues > device->max_rx_queues)
 		return refuse(plan, "it has at most %u receive queues, not %u; lower --rxq",
 		              device->max_rx_queues, request->rx_queues);
 	plan->rx_queues = request->rx_queues;
-	plan->tx_queues = RTE_MIN(request->tx_queues, device->max_tx_queues);
+	plan->tx_queues = RTE_MIN(tx_queues, device->max_tx_queues);
 	return true;
 }
 
@@ -155,15 +171,25 @@ plan_rings(const struct profile *profile, const struct rte_eth_dev_info *device,
 	plan->tx_conf.offloads = 0;
 }
 
+/* As ethdev reckons it. A driver that states no largest MTU is bound by its longest frame. */
+static uint32_t
+largest_mtu(const struct rte_eth_dev_info *device)
+{
+	if (device->max_mtu != UINT16_MAX && device->max_rx_pktlen > device->max_mtu)
+		return device->max_mtu;
+	return RTE_MIN(device->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN,
+	               (uint32_t)device->max_mtu);
+}
+
 static bool
 plan_frames(const struct rte_eth_dev_info *device, const struct port_request *request,
             struct port_plan *plan)
 {
 	unsigned int needed = port_data_room(request->mtu);
 
-	if (request->mtu < device->min_mtu || request->mtu > device->max_mtu)
+	if (request->mtu < device->min_mtu || request->mtu > largest_mtu(device))
 		return refuse(plan, "it takes an MTU of %u to %u, not %u; change --mtu",
-		              device->min_mtu, device->max_mtu, request->mtu);
+		              device->min_mtu, largest_mtu(device), request->mtu);
 	plan->conf.rxmode.mtu = request->mtu;
 	plan->chained_rx = needed > request->data_room;
 	if (!plan->chained_rx)
@@ -202,19 +228,18 @@ plan_rss(const struct rte_eth_dev_info *device, const struct port_request *reque
          struct port_plan *plan)
 {
 	struct rte_eth_rss_conf *rss = &plan->conf.rx_adv_conf.rss_conf;
-	unsigned int key_size = device->hash_key_size ?: DEFAULT_KEY_SIZE;
+	unsigned int key_size = device->hash_key_size;
 	uint64_t types = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_SCTP;
 
 	rss->rss_hf = types & device->flow_type_rss_offloads;
-	if (rss->rss_hf == 0)
-		return;
-	plan->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-	plan->conf.rxmode.offloads |= device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	if (rss->rss_hf != 0) {
+		plan->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		plan->conf.rxmode.offloads |= device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	}
 	if (!request->rss_symmetric)
 		return;
-	if (key_size > sizeof(symmetric_key)) {
-		plan_warn(plan, "no symmetric key has %u bytes; leave out --rss-symmetric",
-		          key_size);
+	if (rss->rss_hf == 0 || key_size == 0 || key_size > sizeof(symmetric_key)) {
+		plan_warn(plan, "the driver takes no symmetric key; leave out --rss-symmetric");
 		return;
 	}
 	rss->rss_key = symmetric_key;
@@ -228,7 +253,7 @@ port_plan(const struct rte_eth_dev_info *device, const struct port_request *requ
 	const struct profile *profile = find_profile(device->driver_name);
 
 	*plan = (struct port_plan){.profile = profile->name};
-	if (!plan_queues(device, request, plan) || !plan_frames(device, request, plan))
+	if (!plan_queues(profile, device, request, plan) || !plan_frames(device, request, plan))
 		return false;
 	plan_rings(profile, device, request, plan);
 	plan_offloads(device, request, plan);

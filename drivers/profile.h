@@ -45,8 +45,10 @@ struct port_plan {
 	bool chained_rx;     /* A frame may arrive in several mbufs. */
 	/* Every frame arrives in one direct, unshared mbuf of the queue's pool. */
 	bool plain_rx;
-	bool loops_back; /* What is sent waits in the receive queues, which closing does not empty.
-	                  */
+	/* What is sent waits in the receive queues, which closing does not empty. */
+	bool loops_back;
+	bool needs_page_per_mbuf; /* See XDPB_POOL_PAGE_PER_MBUF. */
+	bool needs_set_mtu;       /* The driver may overlook the MTU in `conf`. */
 	unsigned int warning_count;
 	char warnings[PLAN_MAX_WARNINGS][PLAN_TEXT_SIZE]; /* Each ends with its cure. */
 	char refusal[PLAN_TEXT_SIZE];

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* i40e and its virtual functions (iavf), whose vector paths have the same conditions. */
+#include <rte_version.h>
+
 #include "profile_rules.h"
 
 /* One vector receive call refills this many descriptors, and transmit frees as many at once. */
@@ -24,7 +26,8 @@ tune_intel(const struct port_request *request, struct port_plan *plan)
 	if (plan->conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS)
 		plan_warn(plan, "chained mbufs turn vector transmit off; use --mbuf-size %u",
 		          port_data_room(request->mtu));
-	if (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
+	if (RTE_VERSION < RTE_VERSION_NUM(23, 7, 0, 0) &&
+	    (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP))
 		plan_warn(plan,
 		          "timestamps turn vector receive off; leave out --enable-rx-timestamp");
 }

@@ -61,6 +61,8 @@ tune_mlx5(const struct port_request *request, struct port_plan *plan)
 {
 	struct rte_kvargs *arguments = rte_kvargs_parse(request->devargs ?: "", NULL);
 
+	/* Only later patch releases of DPDK 22.11 and 23.11 take it from the configuration. */
+	plan->needs_set_mtu = true;
 	plan->rx_descriptors = round_ring(plan->rx_descriptors);
 	plan->tx_descriptors = round_ring(plan->tx_descriptors);
 	if (plan->chained_rx)

@@ -14,6 +14,8 @@ struct profile {
 	uint16_t burst_step;
 	/* The driver is known to take received mbufs from the queue's pool and nowhere else. */
 	bool plain_rx;
+	/* The driver refuses unequal numbers of queues, or receives on one for each that sends. */
+	bool paired_queues;
 	/* Amends the generic plan. May be NULL. */
 	void (*tune)(const struct port_request *request, struct port_plan *plan);
 };

@@ -76,7 +76,7 @@ static const struct option_spec tuning_specs[] = {
                "Transmit queues on each port (default: one for each worker)"),
 	NUMBER("rxd", "N", rx_descriptors, 1, MAX_DESCRIPTORS, "Descriptors in a receive queue"),
 	NUMBER("txd", "N", tx_descriptors, 1, MAX_DESCRIPTORS, "Descriptors in a transmit queue"),
-	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "The MTU of DPDK ports (default: 1500)"),
+	NUMBER("mtu", "BYTES", mtu, 68, MAX_MTU, "The MTU of DPDK ports (default: their own)"),
 	NUMBER("mbuf-size", "BYTES", mbuf_size, 512, 32768,
                "An mbuf's data room (default: enough for the MTU)"),
 	NUMBER("mbcache", "N", mbuf_cache, 0, RTE_MEMPOOL_CACHE_MAX_SIZE,

@@ -16,9 +16,12 @@ static struct xdpb_pool_opts
 pool_opts(struct forwarder *forwarder)
 {
 	uint64_t slots = forwarder->cpumap_slots;
+	uint64_t flags = 0;
 
 	FOR_EACH_PORT(port, forwarder) {
 		slots += port->plan.held_mbufs;
+		if (port->plan.needs_page_per_mbuf)
+			flags |= XDPB_POOL_PAGE_PER_MBUF;
 		if (forwarder->has_xskmap && !port_is_tap(port))
 			slots += (uint64_t)port->plan.rx_queues * XSK_RING_FRAMES;
 	}
@@ -29,6 +32,7 @@ pool_opts(struct forwarder *forwarder)
 		.frame_size = forwarder->data_room - ROOM_AROUND_FRAME,
 		.cache_size = forwarder->config.mbuf_cache ?: XDPB_POOL_NO_CACHE,
 		.mbufs = forwarder->config.total_mbufs,
+		.flags = flags,
 	};
 }
 
@@ -45,6 +49,8 @@ pools_create(struct forwarder *forwarder)
 {
 	const struct xdpb_pool_opts opts = pool_opts(forwarder);
 
+	if (xdpb_pool_bytes(&opts) == 0)
+		return FAIL_LIBRARY(STATUS_USAGE);
 	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
 		char name[RTE_MEMPOOL_NAMESIZE];
 

@@ -35,13 +35,16 @@ port_describe_ethdev(const struct forwarder *forwarder, struct port *port)
 {
 	struct rte_eth_dev_info info;
 	enum status status = read_info(port, &info);
+	uint16_t own_mtu = RTE_ETHER_MTU;
 
 	if (status != STATUS_OK)
 		return status;
+	/* Under mlx5 it is the Linux interface's, which configuring the port would change. */
+	rte_eth_dev_get_mtu(port->number, &own_mtu);
 	rte_eth_dev_get_name_by_port(port->number, port->name);
 	port->kind = &ethdev_kind;
 	port->driver = info.driver_name;
-	port->mtu = forwarder->config.mtu ?: RTE_ETHER_MTU;
+	port->mtu = forwarder->config.mtu ?: own_mtu;
 	port->node = rte_eth_dev_socket_id(port->number) < 0
 	                     ? rte_socket_id()
 	                     : (unsigned int)rte_eth_dev_socket_id(port->number);

@@ -172,8 +172,8 @@ def test_it_takes_no_device_that_it_did_not_make(lab, xdpburst, bpf_prog, tmp_pa
 def test_the_af_xdp_driver(lab, bpf_prog):
     left, right = lab.wires(lab.hosts(None, None))
     devices = eal("net_af_xdp0,iface=p0", "net_af_xdp1,iface=p1")
-    forwarder = lab.forwarder(*devices, bpf_prog("pass"), env=LEAKY)
-    # More frames than the pool has mbufs, so that every one of them is used.
+    forwarder = lab.forwarder(*devices, bpf_prog("pass"), "--mbcache", 0, env=LEAKY)
+    # No cache, and more frames than the pool has mbufs, so that every one of them is used.
     frames = [packets.udp(bytes([n]) * 1400) for n in range(50)]
     for _ in range(500):
         for frame in frames:
@@ -181,6 +181,27 @@ def test_the_af_xdp_driver(lab, bpf_prog):
         assert [read_frame(right) for _ in frames] == frames
     assert "ethtool -K PEER tx off" in forwarder.stderr
     assert forwarder.stop(driver_keeps_mbufs=True)["received"] == 500 * len(frames)
+
+
+def test_the_tap_driver_gets_its_queues_in_pairs(lab, bpf_prog):
+    devices = eal("net_tap0", lcores=2)
+    report = lab.forwarder(*devices, bpf_prog("drop"), "--nb-cores", 2).stop()
+    assert len(report["workers"]) == 2
+
+
+def test_segmentation_behind_ipv6_options(lab, bpf_prog):
+    [client] = lab.hosts(LEFT)
+    forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), "--pass", "linux")
+    lab.switch.add_addresses("xdpb0", *RIGHT)
+    padding = bytes([0, 0, 1, 4, 0, 0, 0, 0])
+    data = PAYLOAD[:10000]
+    for ends in ((client, lab.switch, RIGHT[1]), (lab.switch, client, LEFT[1])):
+        near, far = tcp_pair(*ends)
+        with near, far, far.makefile("rb") as stream:
+            near.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_DSTOPTS, padding)
+            near.sendall(data)
+            assert stream.read(len(data)) == data
+    assert [port["rx_errors"] for port in forwarder.stop()["ports"]] == [0, 0]
 
 
 @pytest.mark.parametrize("driver", [pytest.param("af_xdp", marks=pytest.mark.kernel), "af_packet"])

@@ -20,6 +20,7 @@ plain_device(const char *driver)
 		.driver_name = driver,
 		.min_mtu = RTE_ETHER_MIN_MTU,
 		.max_mtu = UINT16_MAX,
+		.max_rx_pktlen = UINT32_MAX,
 		.max_rx_queues = 64,
 		.max_tx_queues = 64,
 		.rx_desc_lim = {.nb_max = UINT16_MAX, .nb_align = 1},
@@ -46,6 +47,7 @@ intel(const char *driver)
 	struct rte_eth_dev_info device = nic(driver);
 
 	device.max_mtu = 9702;
+	device.max_rx_pktlen = 9728;
 	device.hash_key_size = 52;
 	device.flow_type_rss_offloads = INTEL_RSS;
 	device.rx_desc_lim =
@@ -244,6 +246,7 @@ mlx5_defaults_are_vectored(void)
 
 	CU_ASSERT_STRING_EQUAL(plan.profile, "mlx5");
 	CU_ASSERT_EQUAL(plan.conf.rxmode.offloads, RTE_ETH_RX_OFFLOAD_RSS_HASH);
+	CU_ASSERT(plan.needs_set_mtu);
 	CU_ASSERT(plan.plain_rx && plan.warning_count == 0);
 
 	device.driver_name = "mlx5_auxiliary";
@@ -291,6 +294,11 @@ symmetric_keys_have_the_devices_size(void)
 		REQUIRE(rss.rss_key != NULL);
 		CU_ASSERT_EQUAL(memcmp(rss.rss_key, rss.rss_key + 2, rss.rss_key_len - 2), 0);
 	}
+
+	struct rte_eth_dev_info keyless = mlx5();
+	keyless.hash_key_size = 0;
+	CU_ASSERT(warns(accepted(keyless, request), "--rss-symmetric"));
+	CU_ASSERT(warns(accepted(plain_device("net_pcap"), request), "--rss-symmetric"));
 }
 
 static void
@@ -300,12 +308,29 @@ limits_are_respected(void)
 
 	request.tx_queues = 100;
 	CU_ASSERT_EQUAL(accepted(intel("net_i40e"), request).tx_queues, 64);
-	CU_ASSERT_EQUAL(accepted(plain_device("net_af_xdp"), request).tx_queues, request.rx_queues);
 	request.rx_queues = 100;
 	CU_ASSERT(refuses(intel("net_i40e"), request, "--rxq"));
 	request = usual;
 	request.mtu = 9703;
-	CU_ASSERT(refuses(intel("net_i40e"), request, "--mtu"));
+	CU_ASSERT(refuses(intel("net_i40e"), request, "to 9702"));
+
+	struct rte_eth_dev_info device = plain_device("net_af_packet");
+	device.max_rx_pktlen = 1518;
+	request.mtu = 1501;
+	CU_ASSERT(refuses(device, request, "to 1500"));
+}
+
+static void
+some_drivers_get_their_queues_in_pairs(void)
+{
+	static const char *const drivers[] = {"net_af_xdp", "net_mana",   "net_ring",
+	                                      "net_tap",    "net_virtio", "net_virtio_user"};
+	struct port_request request = usual;
+
+	for (size_t i = 0; i < RTE_DIM(drivers); i++)
+		for (request.tx_queues = 1; request.tx_queues < 8; request.tx_queues++)
+			CU_ASSERT_EQUAL(accepted(plain_device(drivers[i]), request).tx_queues,
+			                request.rx_queues);
 }
 
 int
@@ -322,6 +347,7 @@ main(void)
 		UNIT_TEST(mlx5_heeds_device_arguments),
 		UNIT_TEST(symmetric_keys_have_the_devices_size),
 		UNIT_TEST(limits_are_respected),
+		UNIT_TEST(some_drivers_get_their_queues_in_pairs),
 	};
 
 	return UNIT_RUN("profile", tests);
