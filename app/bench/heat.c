@@ -108,8 +108,9 @@ describe_result(const struct heat *heat, size_t index)
 	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", heat->job->name, "way",
 	                 entrant->way->name, "engine",
 	                 has_engine ? engine_names[entrant->options.engine] : NULL, "ns_per_packet",
-	                 report_real(result->median), "fastest_ns", report_real(result->fastest),
-	                 "slowest_ns", report_real(result->slowest), "speedup",
+	                 report_real(result->median), "fastest_round_ns",
+	                 report_real(result->fastest), "slowest_round_ns",
+	                 report_real(result->slowest), "speedup",
 	                 report_real(speedup(heat, entrant, result)), "instructions_per_cycle",
 	                 report_real(result->instructions_per_cycle));
 }

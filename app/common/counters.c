@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "counters.h"
 
+#include <strings.h>
+
 #include "message.h"
 #include "report.h"
 #include "subject.h"
@@ -15,6 +17,16 @@ action_name(enum xdpb_action action)
 	};
 
 	return names[action];
+}
+
+const char *
+verdict_counter_name(enum xdpb_action action)
+{
+	uint32_t index = 0;
+
+	while (strcasecmp(xdpb_counter_at(index)->name, action_name(action)) != 0)
+		index++;
+	return xdpb_counter_at(index)->name;
 }
 
 static void

@@ -12,6 +12,9 @@
 /* As the kernel spells it, such as "XDP_DROP". */
 const char *action_name(enum xdpb_action action);
 
+/* Such as "xdp_drop": the key under "verdicts". */
+const char *verdict_counter_name(enum xdpb_action action);
+
 /*
  * Adds "received", "verdicts", "delivered", "dropped" and "details" from xdpb_counter_count()
  * values. Without `with_zeros`, counters at zero are left out.

@@ -109,5 +109,5 @@ testbed_report(const struct testbed *testbed, json_t *report, bool as_json)
 	counters_report(values, report, as_json);
 	free(values);
 	if (as_json)
-		report_set_count(report, "mbufs_in_use", frames_in_use(&testbed->frames));
+		report_set_count(report, "mbufs_not_returned", frames_in_use(&testbed->frames));
 }

@@ -140,7 +140,7 @@ print_report(const struct compare *compare)
 	const struct compare_config *config = &compare->config;
 	json_t *report = subject_report(&compare->subject);
 
-	json_object_set_new(report, "kernel", span_string(compare->kernel.origin));
+	json_object_set_new(report, "kernel_release", span_string(compare->kernel.origin));
 	if (config->against != NULL)
 		json_object_set_new(report, "recording", report_string(config->against));
 

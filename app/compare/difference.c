@@ -134,7 +134,7 @@ compare_packets(struct comparison *comparison, json_t *report)
 	json_t *counts = must(json_object());
 
 	for (enum xdpb_action action = XDPB_ABORTED; action <= XDPB_REDIRECT; action++)
-		report_set_count(counts, action_name(action), verdicts[action]);
+		report_set_count(counts, verdict_counter_name(action), verdicts[action]);
 	json_object_set_new(report, "verdicts", counts);
 }
 

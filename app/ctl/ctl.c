@@ -24,7 +24,7 @@ static const struct option_spec option_specs[] = {
 	{
 		.name = "port",
 		.value_name = "PORT",
-		.help = "Only this port and what runs on it, by name or ifindex",
+		.help = "Only this port and what runs on it, by name or number",
 		.kind = OPTION_STRING,
 		.offset = MEMBER(port),
 	},
@@ -283,8 +283,8 @@ run_ctl(int argc, char **argv)
 
 const struct command ctl_command = {
 	.name = "ctl",
-	.synopsis = "COMMAND [OPERAND...] [OPTIONS]",
-	.summary = "inspect and change a running forwarder",
+	.synopsis = "COMMAND [OPERAND...] [OPTION...]",
+	.summary = "Inspect and change a running forwarder",
 	.description =
 		"Talks to 'xdpburst fwd', or to any application that opened a control socket.\n"
 		"A KEY or a VALUE is JSON as in a map file, where text needs no quotes, or raw\n"

@@ -121,7 +121,8 @@ print_list(struct session *session, const char *command, const char *list,
 enum status
 verb_port_list(struct session *session)
 {
-	static const char *const columns[] = {"name", "ifindex", "up", "program", "object", NULL};
+	static const char *const columns[] = {"number",  "name",   "ifindex", "up",
+	                                      "program", "object", NULL};
 
 	return print_list(session, "port.list", "ports", columns);
 }

@@ -58,6 +58,7 @@ flatten(json_t *row)
 	copy_member(row, json_object_get(row, "device"), "rx_missed");
 	json_object_del(row, "device");
 	json_object_del(row, "object");
+	json_object_del(row, "number");
 	json_object_del(row, "ifindex");
 	json_object_del(row, "up");
 	json_object_del(row, "counters");

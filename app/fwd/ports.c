@@ -23,7 +23,8 @@ open_port(struct forwarder *forwarder, struct port *port)
 	status = port->kind->open(forwarder, port, &opts);
 	if (status != STATUS_OK)
 		return status;
-	if (xdpb_control_name_port(forwarder->control, port->handle, port->name) != 0)
+	if (xdpb_control_name_port(forwarder->control, port->handle, port->name,
+	                           port_is_tap(port) ? -1 : port->number) != 0)
 		return FAIL_LIBRARY(STATUS_MACHINE);
 	port->link = port->kind->has_link(port);
 	xdpb_port_set_up(port->handle, port->link);

@@ -127,10 +127,11 @@ stats_describe_port(const struct forwarder *forwarder, const struct port *port)
 	const struct xdpb_program *program = programs_running_on(forwarder, port);
 	json_t *row = must(json_object());
 
-	report_set_count(row, "port", port->number);
+	json_object_set_new(row, "number",
+	                    port_is_tap(port) ? json_null() : json_integer(port->number));
 	json_object_set_new(row, "name", report_string(port->name));
 	report_set_count(row, "ifindex", port->ifindex);
-	json_object_set_new(row, "link", json_string(port->link ? "up" : "down"));
+	json_object_set_new(row, "up", json_boolean(port->link));
 	json_object_set_new(row, "program",
 	                    program != NULL ? report_string(xdpb_program_name(program))
 	                                    : json_null());

@@ -23,11 +23,13 @@ xdpb_control_next_port(const struct xdpb_control *control, const struct xdpb_por
 }
 
 int
-xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port, const char *name)
+xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port, const char *name,
+                       int number)
 {
 	if (port->datapath != control->datapath)
 		return xdpb_fail(EINVAL, "ifindex %u belongs to another data path", port->ifindex);
 	xdpb_text_escape(control->ports[port->slot].name, XDPB_PORT_NAME_SIZE, name, strlen(name));
+	control->ports[port->slot].number = number;
 	return 0;
 }
 
@@ -41,8 +43,15 @@ xdpb_control_port_name(struct xdpb_control *control, const struct xdpb_port *por
 		return known;
 	if (port->sink != NULL || rte_eth_dev_get_name_by_port(port->ethdev, name) != 0)
 		snprintf(name, sizeof(name), "if%u", port->ifindex);
-	xdpb_control_name_port(control, port, name);
+	xdpb_control_name_port(control, port, name, port->sink != NULL ? -1 : port->ethdev);
 	return known;
+}
+
+static int
+port_number(struct xdpb_control *control, const struct xdpb_port *port)
+{
+	xdpb_control_port_name(control, port);
+	return control->ports[port->slot].number;
 }
 
 struct xdpb_program *
@@ -79,28 +88,29 @@ xdpb_request_port(struct xdpb_request *request, struct xdpb_port **found)
 	struct xdpb_json given = request->params[XDPB_PARAM_PORT];
 	char name[XDPB_PORT_NAME_SIZE] = "";
 	struct xdpb_choices choices = {.wanted = name};
-	uint32_t ifindex = 0;
+	uint32_t number = 0;
 
 	*found = NULL;
 	if (given.start == NULL)
 		return 0;
 
-	bool is_number = xdpb_number_read_u32(given, &ifindex);
+	bool is_number = xdpb_number_read_u32(given, &number);
 	if (!xdpb_json_text(given, name, sizeof(name)) && !is_number)
 		return xdpb_param_blame(XDPB_PARAM_PORT,
-		                        xdpb_json_expected("a name or an ifindex", given));
+		                        xdpb_json_expected("a name or a number", given));
 	XDPB_FOR_EACH_PORT(port, request->control) {
 		const char *its_name = xdpb_control_port_name(request->control, port);
 
 		if (strcmp(its_name, name) == 0 ||
-		    (is_number && port->ifindex == ifindex && *found == NULL))
+		    (is_number && port_number(request->control, port) == (int64_t)number &&
+		     *found == NULL))
 			*found = port;
 		xdpb_choices_add(&choices, its_name);
 	}
 	if (*found != NULL)
 		return 0;
 	if (is_number)
-		return xdpb_fail(ENODEV, "no port has ifindex %u: %s", ifindex,
+		return xdpb_fail(ENODEV, "no port has the number %u: %s", number,
 		                 xdpb_choices_hint(&choices));
 	return xdpb_fail(ENODEV, "no port is named '%s': %s", name, xdpb_choices_hint(&choices));
 }
@@ -162,11 +172,15 @@ xdpb_control_describe_port(struct xdpb_control *control, const struct xdpb_port 
 {
 	const struct xdpb_program *program = xdpb_port_program(port);
 
-	return json_pack(
-		"{s:s, s:I, s:b, s:o?, s:o?}", "name", xdpb_control_port_name(control, port),
-		"ifindex", (json_int_t)port->ifindex, "up", xdpb_port_is_up(port), "object",
-		xdpb_describe_text(program != NULL ? program->object->name : NULL), "program",
-		xdpb_describe_text(program != NULL ? program->def->name : NULL));
+	int number = port_number(control, port);
+
+	return json_pack("{s:o?, s:s, s:I, s:b, s:o?, s:o?}", "number",
+	                 number >= 0 ? json_integer(number) : NULL, "name",
+	                 xdpb_control_port_name(control, port), "ifindex",
+	                 (json_int_t)port->ifindex, "up", xdpb_port_is_up(port), "object",
+	                 xdpb_describe_text(program != NULL ? program->object->name : NULL),
+	                 "program",
+	                 xdpb_describe_text(program != NULL ? program->def->name : NULL));
 }
 
 json_t *

@@ -119,7 +119,7 @@ int xdpb_request_reply_text(struct xdpb_request *request);
 
 /* ports.c */
 
-/* The port that the request names, by name or by ifindex; NULL if it names none. */
+/* The port that the request names, by name or by number; NULL if it names none. */
 int xdpb_request_port(struct xdpb_request *request, struct xdpb_port **found);
 
 /* The object on that port, or else all that run. Fails if there is none. */

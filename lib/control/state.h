@@ -28,6 +28,7 @@ struct xdpb_client;
 
 struct xdpb_port_notes {
 	char name[XDPB_PORT_NAME_SIZE]; /* escaped; empty until it is first needed */
+	int number;                     /* negative for none; set with the name */
 	bool had_program;
 	bool keeps_state; /* it ran the first object, whose state file has no suffix */
 };

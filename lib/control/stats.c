@@ -49,7 +49,7 @@ static void
 add_ring(const struct xdpb_ring_state *ring, void *arg)
 {
 	json_t **rings = arg;
-	const char *id = ring->map != NULL ? "cpu" : "socket";
+	const char *id = ring->map != NULL ? "cpu" : "xsk";
 	json_t *row = json_pack("{s:o*, s:I, s:I, s:I}", "map", xdpb_describe_text(ring->map), id,
 	                        (json_int_t)ring->id, "depth", (json_int_t)ring->depth, "capacity",
 	                        (json_int_t)ring->capacity);

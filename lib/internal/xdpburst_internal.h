@@ -16,7 +16,7 @@ enum xdpb_disable {
 
 /* Both apply to the programs that are loaded afterwards. */
 void xdpb_object_disable(struct xdpb_object *object, uint32_t disabled);
-/* Has xdpb_program_describe() add "code", the generated code by line, and "lookups". */
+/* Has xdpb_program_describe() add "regions", "lookups" and the generated "code", by line. */
 void xdpb_object_keep_code(struct xdpb_object *object);
 
 /* Slower ways for xdpb_queue_process() to work. They send the same frames. */

@@ -154,20 +154,22 @@ describe_loaded(const struct xdpb_program *program)
 {
 	const struct xdpb_compiled *compiled = program->compiled;
 	const char *engine = __atomic_load_n(&compiled->engine_name, __ATOMIC_ACQUIRE);
+	json_t *root =
+		json_pack("{s:s, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o}", "engine", engine,
+	                  "instructions", (json_int_t)program->code->insn_count, "load_seconds",
+	                  (double)program->load_nanoseconds / 1e9, "proven",
+	                  (json_int_t)compiled->proven_count, "maps",
+	                  describe_maps(&compiled->scope), "helpers", describe_helpers(compiled),
+	                  "guards", describe_sites(compiled, 0, compiled->guard_count), "aborts",
+	                  describe_sites(compiled, compiled->guard_count, compiled->site_count),
+	                  "reaches", describe_reach(program));
 
-	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:o, s:o, s:o, s:o, s:o, s:o*, s:o*}", "engine",
-	                 engine, "instructions", (json_int_t)program->code->insn_count, "regions",
-	                 (json_int_t)compiled->region_count, "load_seconds",
-	                 (double)program->load_nanoseconds / 1e9, "proven",
-	                 (json_int_t)compiled->proven_count, "maps",
-	                 describe_maps(&compiled->scope), "helpers", describe_helpers(compiled),
-	                 "guards", describe_sites(compiled, 0, compiled->guard_count), "aborts",
-	                 describe_sites(compiled, compiled->guard_count, compiled->site_count),
-	                 "reaches", describe_reach(program), "lookups",
-	                 compiled->code != NULL
-	                         ? describe_lookups(compiled, strcmp(engine, "llvm") == 0)
-	                         : NULL,
-	                 "code", describe_code(compiled->code));
+	if (compiled->code == NULL)
+		return root;
+	root = xdpb_describe_set(root, "regions", json_integer(compiled->region_count));
+	root = xdpb_describe_set(root, "lookups",
+	                         describe_lookups(compiled, strcmp(engine, "llvm") == 0));
+	return xdpb_describe_set(root, "code", describe_code(compiled->code));
 }
 
 json_t *

@@ -24,7 +24,7 @@ def test_exactly_n_packets_each_with_its_original_bytes(bench, tmp_path, burst, 
     dump = ["--dump-maps", tmp_path / "dump", "--only-map", "tally"]
     report = bench("count_and_spoil", frames, "--packets", 10_001, "--burst", burst, *dump).json
     assert report["packets"] == report["verdicts"]["xdp_tx"] == 10_001
-    assert report["mbufs_in_use"] == 0
+    assert report["mbufs_not_returned"] == 0
     rows = [row["formatted"] for row in json.loads((tmp_path / "dump").read_text())["tally"]]
     tally = {row["key"]: row["value"] for row in rows if row["value"]}
     assert tally == {1: 3334 * 60, 2: 3334 * 100, 3: 3333 * longest}
@@ -36,7 +36,7 @@ def test_rounds_are_reported_with_their_spread(bench):
     assert report["mpps"] == pytest.approx(1000 / report["ns_per_packet"], rel=0.02)
     assert report["restoring_alone_ns"] > 0
     assert report["packets"] == report["received"]
-    assert report["mbufs_in_use"] == 0
+    assert report["mbufs_not_returned"] == 0
 
 
 def test_merged_frames_do_not_spoil_the_next_pass(bench):
@@ -45,7 +45,7 @@ def test_merged_frames_do_not_spoil_the_next_pass(bench):
     merges = {name: count for name, count in once["details"].items() if "gro" in name and count}
     assert merges
     assert {name: often["details"][name] // 1000 for name in merges} == merges
-    assert often["mbufs_in_use"] == 0
+    assert often["mbufs_not_returned"] == 0
 
 
 def test_events_are_counted_and_not_shown(bench):

@@ -65,14 +65,14 @@ def test_queues_stacks_and_bloom_filters_are_copied(run):
     values = [{"value": value} for value in range(10, 18)]
     maps = {"queue": values, "stack": values, "bloom": [{"value": 1}]}
     report = run("shuffle", FRAMES, maps=maps).json
-    assert report["verdicts"]["XDP_DROP"] == 2
+    assert report["verdicts"]["xdp_drop"] == 2
     assert omissions(report) == ["Bloom filter"]
 
 
 @kernel
 def test_events_are_compared(run):
     report = run("emit", numbered(*range(256)) * 2).json
-    assert report["verdicts"]["XDP_PASS"] == 512
+    assert report["verdicts"]["xdp_pass"] == 512
     assert report["maps"]["entries"] == 2 * 512 + 2
 
 
@@ -86,7 +86,7 @@ def test_redirect_targets_get_stand_ins_that_the_machine_never_sees(run):
         "sockets": [{"key": 2, "value": 1}],
     }
     report = run("redirect", numbered(*range(12)), maps=maps).json
-    assert report["verdicts"]["XDP_REDIRECT"] == 3
+    assert report["verdicts"]["xdp_redirect"] == 3
     assert omissions(report) == ["redirect targets"]
     assert os.listdir("/sys/class/net") == devices
 
@@ -102,16 +102,16 @@ def test_a_cpu_that_the_machine_lacks_is_named(compare, bpf_prog):
 
 @kernel
 def test_tail_calls_follow_the_map_file(run):
-    assert run("jump", FRAMES).json["verdicts"]["XDP_ABORTED"] == 1
+    assert run("jump", FRAMES).json["verdicts"]["xdp_aborted"] == 1
     maps = {"jumps": [{"key": 0, "value": "tally"}, {"key": 1, "value": "stamp"}]}
     verdicts = run("jump", FRAMES, maps=maps).json["verdicts"]
-    assert (verdicts["XDP_PASS"], verdicts["XDP_TX"], verdicts["XDP_DROP"]) == (1, 2, 2)
+    assert (verdicts["xdp_pass"], verdicts["xdp_tx"], verdicts["xdp_drop"]) == (1, 2, 2)
 
 
 @kernel
 def test_clock_and_random_numbers_are_shared_and_named(run):
     report = run("stamp", FRAMES).json
-    assert report["verdicts"]["XDP_TX"] == len(FRAMES)
+    assert report["verdicts"]["xdp_tx"] == len(FRAMES)
     assert omissions(report) == ["clock", "random numbers"]
 
 
@@ -245,7 +245,7 @@ def against(run, recording):
 @kernel
 def test_a_recording_needs_no_privilege_and_suits_any_engine_and_burst(against, engine):
     report = against("--engine", engine, "--burst", 2, "--speed", "on", status=0).json
-    assert (report["result"], report["kernel"]) == ("match", os.uname().release)
+    assert (report["result"], report["kernel_release"]) == ("match", os.uname().release)
     assert "speed" not in report
 
 

@@ -62,10 +62,10 @@ def test_lists(shared):
     wanted = {"type": "hash", "key_size": 4, "value_size": 8, "max_entries": 4096, "entries": 0}
     assert wanted.items() <= maps["table"].items()
 
-    rows = [row.split() for row in shared.ctl("port", "list", "--port", 2).stdout.splitlines()]
+    rows = [row.split() for row in shared.ctl("port", "list", "--port", 1).stdout.splitlines()]
     assert [row[:4] for row in rows] == [
-        ["name", "ifindex", "up", "program"],
-        ["net_null1", "2", "yes", "operated"],
+        ["number", "name", "ifindex", "up"],
+        ["1", "net_null1", "2", "yes"],
     ]
     assert "percpu_array" in shared.ctl("map", "list").stdout
     assert "cpumap" in shared.ctl("prog", "list").stdout
@@ -153,7 +153,10 @@ WRONG = [
     (["map", "list", "--reset", "table"], "'map list' takes no --reset"),
     (["map", "dump", "tabel"], "no map is named 'tabel': did you mean 'table'?"),
     (["map", "list", "--port", "net_nul0"], "did you mean 'net_null0'?"),
-    (["map", "list", "--port", 9], "no port has ifindex 9: the choices are net_null0, net_null1"),
+    (
+        ["map", "list", "--port", 9],
+        "no port has the number 9: the choices are net_null0, net_null1",
+    ),
     (["map", "lookup", "table"], "map 'table': key: it is missing"),
     (["map", "update", "table", 1], "map 'table' needs both a key and a value"),
     (["map", "dump", "id", 7], "maps go by name"),

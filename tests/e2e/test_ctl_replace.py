@@ -180,17 +180,17 @@ def test_the_engine_stays_unless_another_is_named(bpf_prog):
 
 def test_ports_can_run_different_versions(forwarder):
     before = contents(forwarder)
-    assert load(forwarder, operated(VERSION=2), "--port", 2).json["ports"] == ["net_null1"]
-    assert contents(forwarder, "--port", 1) == before
-    assert contents(forwarder, "--port", 2) == before | {"added": []}
+    assert load(forwarder, operated(VERSION=2), "--port", 1).json["ports"] == ["net_null1"]
+    assert contents(forwarder, "--port", 0) == before
+    assert contents(forwarder, "--port", 1) == before | {"added": []}
     forwarder.ctl("map", "update", "added", 0, -3)
     forwarder.ctl("map", "update", "table", 1, 1)
     assert "name a port" in forwarder.ctl("map", "update", "jumps", 1, "check", status=2).stderr
-    forwarder.ctl("map", "update", "jumps", 1, "check", "--port", 1)
+    forwarder.ctl("map", "update", "jumps", 1, "check", "--port", 0)
 
-    forwarder.ctl("prog", "unload", "--port", 2)
+    forwarder.ctl("prog", "unload", "--port", 1)
     assert [entry["key"] for entry in contents(forwarder)["table"]] == [0, 1]
-    load(forwarder, operated(), "--port", 2)
+    load(forwarder, operated(), "--port", 1)
     assert "different maps of that name" in load(forwarder, operated(), status=1).stderr
 
 
@@ -245,7 +245,7 @@ def test_state_is_saved_on_request(tmp_path):
         assert running.ctl("state", "save", "--json").json == {"files": [str(state)]}
         running.ctl("state", "save", copy)
         assert copy.read_text() == state.read_text()
-        load(running, operated(VERSION=2), "--port", 2)
+        load(running, operated(VERSION=2), "--port", 1)
         assert running.ctl("state", "save", "--json").json["files"] == [str(state), f"{state}.2"]
     with idle(operated(), *PROG, "--state", state) as again:
         again.ctl("map", "lookup", "rules", "192.0.2.1")

@@ -417,7 +417,7 @@ def test_jumbo_frames_are_edited_across_a_tail_call(compare, replay, compile_bpf
         }""")
     frames = [NOISE[: JUMBO - number] for number in range(70)]
     options = ("--prog", "header", "--engine", engine, "--burst", 64)
-    assert compare(obj, frames, *options).json["verdicts"]["XDP_TX"] == len(frames)
+    assert compare(obj, frames, *options).json["verdicts"]["xdp_tx"] == len(frames)
     expected = [b"head" + bytes(196) + frame + b"tail" for frame in frames]
     assert replay(obj, frames, *options).out["tx"] == expected
 

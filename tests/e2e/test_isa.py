@@ -191,7 +191,7 @@ def test_every_engine_matches_the_models(replay, engine, clang, cpu):
 def test_programs_match_the_kernel(compare, clang, cpu):
     obj, _, frames, maps = setup_for(clang, cpu)
     report = compare(obj, frames, "--prog", "dispatch", "--engine", "rte", maps=maps).json
-    assert (report["result"], report["verdicts"]["XDP_PASS"]) == ("match", len(frames))
+    assert (report["result"], report["verdicts"]["xdp_pass"]) == ("match", len(frames))
 
 
 @pytest.fixture
@@ -261,4 +261,4 @@ def test_throw_ends_the_program(replay, engine, program, thrown):
 @pytest.mark.kernel
 def test_throw_matches_the_kernel(compare):
     report = compare(bpf.compile_bpf(THROWS), [bytes(60), bytes(61)], "--prog", "plain").json
-    assert (report["result"], report["verdicts"]["XDP_DROP"]) == ("match", 1)
+    assert (report["result"], report["verdicts"]["xdp_drop"]) == ("match", 1)

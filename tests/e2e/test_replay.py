@@ -32,7 +32,7 @@ def play(replay, scenarios):
         ends = sum(summary["delivered"].values()) + sum(summary["dropped"].values())
         assert summary["received"] == sum(summary["verdicts"].values()) == ends
         assert summary["received"] + summary["runts"] == summary["packets"] == len(result.trace)
-        assert summary["mbufs_in_use"] == 0
+        assert summary["mbufs_not_returned"] == 0
         return result
 
     return run

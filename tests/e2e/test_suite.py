@@ -40,7 +40,7 @@ def test_every_experiment_reports_times_with_their_spread(suite):
     for name in EXPERIMENTS:
         assert "rte" in {row["engine"] for row in results(report, name)}
         for row in results(report, name):
-            assert 0 <= row["fastest_ns"] <= row["ns_per_packet"] <= row["slowest_ns"]
+            assert 0 <= row["fastest_round_ns"] <= row["ns_per_packet"] <= row["slowest_round_ns"]
 
 
 def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
@@ -49,7 +49,10 @@ def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
     assert {row["job"] for row in rows} == {"DROP", "TX", "REDIRECT"}
     for row in rows:
         base = times[row["job"], row["engine"], "per packet"]
-        least, most = base["fastest_ns"] / row["slowest_ns"], base["slowest_ns"] / row["fastest_ns"]
+        least, most = (
+            base["fastest_round_ns"] / row["slowest_round_ns"],
+            base["slowest_round_ns"] / row["fastest_round_ns"],
+        )
         assert least * 0.98 - 0.01 <= row["speedup"] <= most * 1.02 + 0.01
         assert row is not base or row["speedup"] == 1
 

@@ -110,7 +110,7 @@ def test_aborted_packets_change_nothing(replayed, engine):
         == b"sixteen letters."
     )
     assert sum(fault["failures"] for fault in result.summary["faults"]) == len(ABORTED)
-    assert result.summary["mbufs_in_use"] == 0
+    assert result.summary["mbufs_not_returned"] == 0
 
 
 @pytest.mark.kernel
@@ -119,4 +119,4 @@ def test_the_kernel_agrees_on_the_near_misses(compare):
     report = compare(
         build(safe=True), frames, "--prog", "dispatch", "--engine", "rte", maps=maps
     ).json
-    assert (report["result"], report["verdicts"]["XDP_PASS"]) == ("match", len(CASES))
+    assert (report["result"], report["verdicts"]["xdp_pass"]) == ("match", len(CASES))

@@ -43,5 +43,5 @@ def test_matches_the_kernel(compare, policy, features, burst, engine):
     assert (report["result"], report["engine"], report["not_compared"]) == ("match", engine, [])
     assert report["packets"]["compared"] == report["packets"]["total"]
     assert report["maps"]["compared"] == len(RULES[features]) + 1
-    assert report["verdicts"]["XDP_DROP"] > 0 and report["verdicts"]["XDP_PASS"] > 0
-    assert features == "eth" or report["verdicts"]["XDP_ABORTED"] > 0
+    assert report["verdicts"]["xdp_drop"] > 0 and report["verdicts"]["xdp_pass"] > 0
+    assert features == "eth" or report["verdicts"]["xdp_aborted"] > 0

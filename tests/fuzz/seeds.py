@@ -63,7 +63,7 @@ def conversations(objects):
     for command in ("hello", "port.list", "prog.list", "map.list", "stats", "metrics"):
         yield request(command, id=[1, {"a": "\u00e9"}], version=1)
     yield request("events.follow") + request("prog.unload", port="if1")
-    yield request("capture.start", port=1, snaplen=64, actions=["XDP_DROP"]) + request(
+    yield request("capture.start", port="if1", snaplen=64, actions=["XDP_DROP"]) + request(
         "capture.stop"
     )
     yield request("global.set", name="home", value={"addr": "192.0.2.1"}) + request("global.get")
@@ -86,7 +86,7 @@ def conversations(objects):
         load = request("map.load", rules.encode(), map_file={"size": len(rules), "name": "rules"})
         yield load + request("map.dump", format=form)
     for name, options in (
-        ("counter.o", {"port": 1, "reset": True, "engine": "rte-interp"}),
+        ("counter.o", {"port": "if1", "reset": True, "engine": "rte-interp"}),
         ("map_files.o", {"prog": "filter", "set": {"verdict": 1}, "reset": ["queue"]}),
     ):
         code = objects[name]

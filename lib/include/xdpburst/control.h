@@ -54,9 +54,12 @@ XDPB_API struct xdpb_control *xdpb_control_create(struct xdpb_datapath *datapath
  */
 XDPB_API void xdpb_control_destroy(struct xdpb_control *control);
 
-/** Names a port for clients and metrics. Default: the ethdev's name, or "if" and the ifindex. */
+/**
+ * Sets the name and the number by which clients know a port; a negative `number` is none. By
+ * default an ethdev has its own name and its port id, and a sink is "if" and the ifindex.
+ */
 XDPB_API int xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port,
-                                    const char *name);
+                                    const char *name, int number);
 
 /** For an event loop: it polls as readable when xdpb_control_serve() has work. */
 XDPB_API int xdpb_control_fd(const struct xdpb_control *control);

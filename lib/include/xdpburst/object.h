@@ -92,7 +92,6 @@ XDPB_API int xdpb_program_load(struct xdpb_program *program);
  *
  *     engine           the one in use, never "auto"
  *     instructions     with those of its subprograms
- *     regions          the pieces that the engine has cut it into
  *     load_seconds     for this program alone
  *     proven           accesses and arguments that need no guard
  *     maps             the names of those that it uses
