@@ -6,6 +6,7 @@ app_sources = files(
     'common/counters.c',
     'common/eal.c',
     'common/events.c',
+    'common/file.c',
     'common/frames.c',
     'common/guess.c',
     'common/help.c',

@@ -107,7 +107,8 @@ int
 capture_add_interface(struct capture_reader *reader, const struct capture_interface *interface)
 {
 	if (reader->interface_count == MAX_INTERFACES)
-		return capture_fail(reader, "more than %d interfaces", MAX_INTERFACES);
+		return capture_fail(reader, "a section is past the limit of %d interfaces",
+		                    MAX_INTERFACES);
 
 	struct capture_interface *interfaces =
 		reallocarray(reader->interfaces, reader->interface_count + 1, sizeof(*interfaces));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* pcapng: draft-ietf-opsawg-pcapng. Blocks other than those named here are skipped. */
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "capture_private.h"
@@ -22,6 +23,8 @@ enum interface_option {
 
 /* The type, and the length at either end. */
 #define BLOCK_FRAMING 12
+/* Above what Wireshark writes or reads. */
+#define MAX_BLOCK_LENGTH (256U << 20)
 
 struct block {
 	uint32_t type;
@@ -64,6 +67,11 @@ open_block(struct capture_reader *reader, struct block *block)
 	block->length = capture_u32(reader, words[0]);
 	if (block->length < BLOCK_FRAMING || block->length % 4 != 0)
 		return capture_fail_damaged(reader, "a block has an impossible length");
+	if (block->length > MAX_BLOCK_LENGTH)
+		return capture_fail(reader,
+		                    "a block before packet %" PRIu64
+		                    " claims %u bytes; the limit is %u",
+		                    reader->packets + 1, block->length, MAX_BLOCK_LENGTH);
 	block->left = block->length - BLOCK_FRAMING;
 	return claim(reader, block, is_section ? sizeof(words[1]) : 0);
 }

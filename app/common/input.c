@@ -8,9 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "file.h"
 #include "progress.h"
 
 #define PACKETS_PER_PROGRESS 256
+/* Beside its frame: its place in the list, and what compare and bench keep for it. */
+#define HELD_BYTES_PER_PACKET 128
 
 static enum status
 fail_reading(const struct input *input)
@@ -80,13 +83,13 @@ input_close(struct input *input)
 	input->reader = NULL;
 }
 
-/* Makes room for `needed` items by doubling. */
+/* Makes room for `needed` items in steps that stay well within the limit on memory. */
 static void *
 grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
 	if (items != NULL && needed <= *capacity)
 		return items;
-	*capacity = 2 * needed + 1;
+	*capacity = needed + (needed / 4) + 1;
 	return must(reallocarray(items, *capacity, item_size));
 }
 
@@ -98,10 +101,15 @@ packet_list_read(struct packet_list *list, const char *path)
 	size_t packet_capacity = 0;
 	size_t byte_capacity = 0;
 	size_t used = 0;
+	size_t limit = file_memory_limit();
 	enum status status = input_open(&input, path);
 
 	*list = (struct packet_list){0};
 	while (status == STATUS_OK && input_next(&input, &packet)) {
+		if (used + (list->count * HELD_BYTES_PER_PACKET) > limit) {
+			status = file_fail_to_hold(input.name);
+			break;
+		}
 		list->packets =
 			grow(list->packets, &packet_capacity, list->count + 1, sizeof(packet));
 		list->packets[list->count++] = packet;

@@ -55,8 +55,11 @@ read_map_file(struct subject *subject, struct map_file *file)
 		return STATUS_OK;
 	file->contents =
 		xdpb_mapfile_open(strcmp(file->path, "-") == 0 ? "/dev/stdin" : file->path);
-	if (file->contents == NULL)
-		return FAIL_LIBRARY(STATUS_USAGE);
+	if (file->contents == NULL) {
+		enum status status = input_status(errno);
+
+		return FAIL_LIBRARY(status);
+	}
 
 	/* Which keys are CPUs depends on the object's maps, so only an open object can tell. */
 	uint32_t cpus = xdpb_mapfile_cpus(file->contents, subject->object);

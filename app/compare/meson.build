@@ -11,7 +11,6 @@ app_sources += files(
     'compare.c',
     'contents.c',
     'difference.c',
-    'file.c',
     'here.c',
     'kernel_load.c',
     'kernel_maps.c',

@@ -7,8 +7,6 @@
 
 #include "file.h"
 
-#define MAX_OBJECT_SIZE ((size_t)1 << 30)
-
 static void
 add_program(struct trial *trial, uint32_t id)
 {
@@ -79,7 +77,7 @@ static enum status
 read_object(struct trial *trial)
 {
 	const char *path = trial->subject->path;
-	enum status status = file_read_path(path, ELFMAG, MAX_OBJECT_SIZE, &trial->object_bytes,
+	enum status status = file_read_path(path, ELFMAG, FILE_MAX_OBJECT, &trial->object_bytes,
 	                                    &trial->object_size);
 
 	if (status == STATUS_OK && trial->object_size == 0)

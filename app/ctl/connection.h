@@ -22,7 +22,7 @@ struct request {
 	char *line;
 	size_t length;
 	struct attachment {
-		char *bytes;
+		void *bytes;
 		size_t size;
 	} attachments[MAX_ATTACHMENTS];
 	unsigned int attachment_count;
@@ -39,7 +39,8 @@ void request_value(struct request *request, const char *name, const char *word);
 /* A list of NAME=VALUE, ending in NULL. */
 void request_assignments(struct request *request, const char *name, const char *const *words);
 /* "-" is standard input. */
-void request_file(struct request *request, const char *name, const char *path);
+void request_object_file(struct request *request, const char *path);
+void request_map_file(struct request *request, const char *path);
 
 struct connection {
 	const char *socket; /* As --socket has it. */

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Building a request from the words of a command line. */
 #include <ctype.h>
-#include <errno.h>
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "connection.h"
+#include "file.h"
 #include "report.h"
-
-#define MAX_FILE_SIZE ((size_t)1 << 30)
 
 void
 request_start(struct request *request, const char *command)
@@ -123,39 +122,31 @@ request_assignments(struct request *request, const char *name, const char *const
 	fputc('}', request->out);
 }
 
-static enum status
-read_whole(struct attachment *file, FILE *in, const char *path)
-{
-	for (size_t capacity = 64 * 1024; !feof(in); capacity *= 2) {
-		if (capacity > MAX_FILE_SIZE)
-			capacity = MAX_FILE_SIZE + 1;
-		file->bytes = must(realloc(file->bytes, capacity));
-		file->size += fread(file->bytes + file->size, 1, capacity - file->size, in);
-		if (ferror(in))
-			return FAIL(STATUS_USAGE, "%s: %s", path, strerror(errno));
-		if (file->size > MAX_FILE_SIZE)
-			return FAIL(STATUS_USAGE, "%s: it is past the limit of 1 GiB", path);
-	}
-	return STATUS_OK;
-}
-
-void
-request_file(struct request *request, const char *name, const char *path)
+/* Of a file that is of another kind only the start is sent, from which the server says so. */
+static void
+attach(struct request *request, const char *name, const char *path, const char *magic, size_t limit)
 {
 	if (path == NULL || request->status != STATUS_OK)
 		return;
 
 	struct attachment *file = &request->attachments[request->attachment_count++];
 	bool is_stdin = strcmp(path, "-") == 0;
-	FILE *in = fopen(is_stdin ? "/dev/stdin" : path, "rbe");
-	if (in == NULL) {
-		request->status = FAIL(STATUS_USAGE, "%s: %s", path, strerror(errno));
-		return;
-	}
-	request->status = read_whole(file, in, path);
-	fclose(in);
+
+	request->status = file_read_path(path, magic, limit, &file->bytes, &file->size);
 	request_json(request, name,
 	             must(json_pack("{s:o, s:I}", "name",
 	                            report_string(is_stdin ? "standard input" : path), "size",
 	                            (json_int_t)file->size)));
+}
+
+void
+request_object_file(struct request *request, const char *path)
+{
+	attach(request, "object_file", path, ELFMAG, FILE_MAX_OBJECT);
+}
+
+void
+request_map_file(struct request *request, const char *path)
+{
+	attach(request, "map_file", path, FILE_MAGIC_JSON, FILE_MAX_MAPS);
 }

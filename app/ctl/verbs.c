@@ -170,8 +170,8 @@ verb_prog_load(struct session *session)
 		request_text(&request, "engine", engine_names[shared->engine]);
 	request_json(&request, "reset", maps_to_reset(&session->config));
 	request_assignments(&request, "set", shared->globals.items);
-	request_file(&request, "object_file", session->operands[0]);
-	request_file(&request, "map_file", shared->maps);
+	request_object_file(&request, session->operands[0]);
+	request_map_file(&request, shared->maps);
 	return print_result(session, &request);
 }
 
@@ -240,7 +240,7 @@ verb_map_load(struct session *session)
 
 	session_request(session, &request, "map.load");
 	request_text(&request, "map", session->operands[1]);
-	request_file(&request, "map_file", session->operands[0]);
+	request_map_file(&request, session->operands[0]);
 	return print_result(session, &request);
 }
 

@@ -2,7 +2,9 @@
 lib_sources += files(
     'arena.c',
     'error.c',
+    'file.c',
     'rcu.c',
+    'room.c',
     'sized.c',
     'text.c',
 )

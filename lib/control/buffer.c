@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/room.h"
+
 enum {
 	KEPT_CAPACITY = 4 << 20
 };
@@ -30,6 +32,16 @@ xdpb_buffer_reserve(struct xdpb_buffer *buffer, size_t size)
 	return xdpb_buffer_front(buffer) + buffer->length;
 }
 
+char *
+xdpb_buffer_reserve_output(struct xdpb_buffer *buffer, size_t size)
+{
+	size_t needed = buffer->length + size;
+
+	if (!buffer->past_limit && needed > KEPT_CAPACITY && needed > buffer->capacity)
+		buffer->past_limit = needed > xdpb_room().bytes / 4;
+	return buffer->past_limit ? NULL : xdpb_buffer_reserve(buffer, size);
+}
+
 void
 xdpb_buffer_take(struct xdpb_buffer *buffer, size_t size)
 {
@@ -45,7 +57,7 @@ static ssize_t
 append(void *cookie, const char *bytes, size_t size)
 {
 	struct xdpb_buffer *buffer = cookie;
-	char *room = xdpb_buffer_reserve(buffer, size);
+	char *room = xdpb_buffer_reserve_output(buffer, size);
 
 	if (room == NULL) {
 		errno = ENOMEM;

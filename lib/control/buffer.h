@@ -13,6 +13,7 @@ struct xdpb_buffer {
 	size_t start;
 	size_t length; /* from `start` */
 	size_t capacity;
+	bool past_limit; /* takes no more output until this is cleared */
 };
 
 static inline char *
@@ -23,6 +24,9 @@ xdpb_buffer_front(const struct xdpb_buffer *buffer)
 
 /* Room for `size` more bytes: fill it, then raise `length`. NULL if memory runs out. */
 char *xdpb_buffer_reserve(struct xdpb_buffer *buffer, size_t size);
+
+/* The same, but also NULL past a quarter of the memory that the process may use. */
+char *xdpb_buffer_reserve_output(struct xdpb_buffer *buffer, size_t size);
 
 void xdpb_buffer_take(struct xdpb_buffer *buffer, size_t size);
 

@@ -7,11 +7,11 @@
 
 #include "common/error.h"
 #include "mapfile/scalar.h"
+#include "mapfile/source.h"
 #include "runtime/choices.h"
 
 enum {
 	MAX_LINE = 1 << 20,
-	MAX_FILE_SIZE = 1 << 30,
 	MAX_WORD = 64,
 	EVERY_COMMAND = 1 << XDPB_PARAM_COMMAND | 1 << XDPB_PARAM_ID | 1 << XDPB_PARAM_VERSION,
 };
@@ -168,7 +168,7 @@ static ssize_t
 write_within_string(void *cookie, const char *text, size_t size)
 {
 	struct xdpb_buffer *output = cookie;
-	char *start = xdpb_buffer_reserve(output, 2 * size);
+	char *start = xdpb_buffer_reserve_output(output, 2 * size);
 	char *end = start;
 
 	if (start == NULL) {
@@ -233,8 +233,12 @@ answer(struct xdpb_request *request, struct xdpb_json root)
 		fputs(written(client) == body ? "{}}\n" : "}\n", client->out);
 	if ((fflush(client->out) != 0 || ferror(client->out)) && err == 0)
 		err = xdpb_fail_memory();
+	if (client->output.past_limit)
+		err = xdpb_fail(ENOMEM, "the answer is past the limit of a quarter of the memory "
+		                        "that the process may use");
 	if (err != 0) {
 		clearerr(client->out);
+		client->output.past_limit = false;
 		client->output.length = start;
 		write_error(client->out, id, request->failure, err);
 	}
@@ -254,9 +258,12 @@ place_file(const struct xdpb_request *request, struct xdpb_json root, enum xdpb_
 	if (!xdpb_number_read(xdpb_json_member(given, "size"), &size) || size.negative)
 		return xdpb_param_blame(
 			param, xdpb_fail(EINVAL, "expected {\"name\": TEXT, \"size\": BYTES}"));
-	if (size.magnitude > MAX_FILE_SIZE)
-		return xdpb_param_blame(param, xdpb_fail(E2BIG, "it is past the limit of 1 GiB"));
-	file->size = (size_t)size.magnitude;
+	file->size = (size_t)RTE_MIN(size.magnitude, (xdpb_u128)SIZE_MAX);
+
+	int err = xdpb_file_check_size(
+		param == XDPB_PARAM_OBJECT_FILE ? &xdpb_object_file : &xdpb_map_file, file->size);
+	if (err != 0)
+		return xdpb_param_blame(param, err);
 	if (*end + file->size <= request->client->input.length)
 		file->bytes = xdpb_buffer_front(&request->client->input) + *end;
 	*end += file->size;

@@ -8,6 +8,9 @@
 
 #include <xdpburst.h>
 
+/* The least memory that the machine, the cgroups, RLIMIT_AS and RLIMIT_DATA allow, in bytes. */
+uint64_t xdpb_memory_limit(void);
+
 /* Ways of going faster that can be turned off. Results stay the same. */
 enum xdpb_disable {
 	XDPB_DISABLE_PREFETCH = 1 << 0,  /* Fetching the bytes of a burst's later packets. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What programs ask of a map of any type. */
 #include "map/bytes.h"
+#include "map/contents.h"
+#include "map/redirect_read.h"
 #include "map/type.h"
 
 bool
@@ -89,4 +91,11 @@ xdpb_map_prefetch_pays(const struct xdpb_map *map)
 {
 	return map->type->ops->footprint != NULL &&
 	       map->type->ops->footprint(map) > map->cache_size;
+}
+
+const uint64_t *
+xdpb_map_slot_words(const struct xdpb_map *map)
+{
+	return map->referents != NULL ? (const void *)map->referents
+	                              : xdpb_redirect_table_of(map)->states;
 }

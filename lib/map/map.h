@@ -68,6 +68,7 @@ struct xdpb_map {
 	bool frozen;             /* the control plane can no longer write */
 	const char *unsupported; /* if set, the map has a definition but no storage */
 	void *owner;             /* for the layer that created the map */
+	uint64_t promised;       /* its bytes when full, if the kernel would take them at once */
 
 	/* Private to this directory. */
 	uint8_t *memory;

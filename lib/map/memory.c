@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -29,33 +29,26 @@ xdpb_memory_place(uint64_t *total, uint64_t count, uint64_t item_size)
 	return offset;
 }
 
-static uint64_t
-machine_memory(void)
+static int
+fail_to_reserve(uint64_t size)
 {
-	struct sysinfo info;
+	struct rlimit limit;
+	bool limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 
-	if (sysinfo(&info) != 0)
-		return UINT64_MAX;
-	return ((uint64_t)info.totalram + info.totalswap) * info.mem_unit;
+	return xdpb_fail(ENOMEM, "it needs %" PRIu64 " bytes, which the system refuses%s", size,
+	                 limited ? " under RLIMIT_AS" : "");
 }
 
 int
 xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 {
-	uint64_t limit = (map->def.flags & BPF_F_NO_PREALLOC) != 0 ? UINT64_MAX : machine_memory();
-
-	if (size > limit)
-		return xdpb_fail(ENOMEM, "it needs %" PRIu64 " bytes, and the machine has %" PRIu64,
-		                 size, limit);
-
 	uint64_t length = RTE_ALIGN_CEIL(size, (uint64_t)getpagesize());
 	uint64_t slack = length >= XDPB_HUGE_PAGE ? XDPB_HUGE_PAGE : 0;
 	uint8_t *mapping = mmap(NULL, length + slack, PROT_READ | PROT_WRITE,
 	                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (mapping == MAP_FAILED)
-		return xdpb_fail(ENOMEM, "it needs %" PRIu64 " bytes, which the system refuses",
-		                 size);
+		return fail_to_reserve(size);
 
 	uint64_t lead = slack != 0 ? -(uintptr_t)mapping % XDPB_HUGE_PAGE : 0;
 
@@ -65,6 +58,7 @@ xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 		munmap(mapping + lead + length, slack - lead);
 	map->memory = mapping + lead;
 	map->memory_size = length;
+	map->promised = (map->def.flags & BPF_F_NO_PREALLOC) != 0 ? XDPB_SMALL_PAGE : length;
 	madvise(map->memory, length, MADV_NOHUGEPAGE);
 	return 0;
 }

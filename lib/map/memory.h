@@ -22,8 +22,8 @@ uint64_t xdpb_memory_span(uint64_t count, uint64_t item_size);
 uint64_t xdpb_memory_place(uint64_t *total, uint64_t count, uint64_t item_size);
 
 /*
- * Sets map->memory, which xdpb_map_destroy() releases. Fails with ENOMEM, and the size in the
- * message, also if a map that the kernel would allocate in full exceeds the machine's memory.
+ * Sets map->memory, which xdpb_map_destroy() releases, and map->promised. Fails with ENOMEM, and
+ * the size in the message.
  */
 int xdpb_memory_reserve(struct xdpb_map *map, uint64_t size);
 void xdpb_memory_release(struct xdpb_map *map);

@@ -41,6 +41,8 @@ xdpb_ring_map_init(struct xdpb_map *map, uint32_t ring_count, uint64_t ring_size
 		return error;
 	owner->rings = (struct xdpb_ring *)(map->memory + rings);
 	owner->ring_count = ring_count;
+	/* Much of the reservation is never touched, such as the rings of CPUs with no worker. */
+	map->promised = ring_size;
 	for (uint64_t i = 0; i < ring_count; i++) {
 		struct xdpb_ring *ring = &owner->rings[i];
 

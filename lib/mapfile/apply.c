@@ -16,6 +16,7 @@ struct target {
 	struct xdpb_shape shape;
 	struct xdpb_check check;
 	size_t count;
+	bool saved;
 };
 
 struct job {
@@ -31,11 +32,16 @@ struct job {
 	bool storing;
 };
 
+static struct target *
+target_of(const struct job *job, const struct xdpb_map *map)
+{
+	return &job->targets[xdpb_object_map_id(job->object, map) - 1];
+}
+
 static int
 find_targets(struct job *job)
 {
 	const struct xdpb_mapfile *file = job->file;
-	int err = 0;
 
 	job->targets = XDPB_ARENA_NEW(&job->arena, struct target, job->object->maps.count);
 	job->of_list = XDPB_ARENA_NEW(&job->arena, struct target *, file->lists.count);
@@ -47,10 +53,26 @@ find_targets(struct job *job)
 
 		if (map == NULL)
 			return errno == ENOMEM ? -ENOMEM : -EINVAL;
-		job->of_list[i] = &job->targets[xdpb_object_map_id(job->object, map) - 1];
+		job->of_list[i] = target_of(job, map);
 		if (job->scope != XDPB_STORE_SHARED || xdpb_map_is_shared(map))
 			job->of_list[i]->count += file->lists.items[i].count;
 	}
+	for (uint32_t i = 0; job->saved != NULL && i < job->saved->list_names.count; i++) {
+		const struct xdpb_map *map =
+			xdpb_object_map_by_name(job->object, job->saved->list_names.items[i].name);
+
+		if (map != NULL)
+			target_of(job, map)->saved = true;
+	}
+	return 0;
+}
+
+static int
+start_checks(struct job *job)
+{
+	uint64_t growth = 0;
+	int err = 0;
+
 	for (uint32_t i = 0; err == 0 && i < job->object->maps.count; i++) {
 		struct target *target = &job->targets[i];
 
@@ -59,6 +81,12 @@ find_targets(struct job *job)
 		err = xdpb_shape_init(&target->shape, &job->arena, job->object->maps.items[i]);
 		if (err == 0)
 			err = xdpb_check_start(&target->check, &target->shape, target->count);
+		if (err != 0)
+			break;
+		growth += xdpb_check_growth(&target->shape, target->count);
+		if (xdpb_object_check_memory(job->object, growth) != 0)
+			err = xdpb_fail(ENOMEM, "map '%s': %s", target->shape.map->def.name,
+			                xdpb_last_error());
 	}
 	return err;
 }
@@ -115,22 +143,16 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 }
 
 static bool
-is_spared(const struct job *job, const struct xdpb_map *map)
+is_spared(const struct job *job, const struct target *target)
 {
-	for (uint32_t i = 0; job->saved != NULL && i < job->saved->lists.count; i++) {
-		const char *name = job->saved->lists.items[i].name;
-
-		if (name != NULL && xdpb_name_matches(map->def.name, name))
-			return true;
-	}
-	return !xdpb_store_reaches(job->scope, map);
+	return target->saved || !xdpb_store_reaches(job->scope, target->shape.map);
 }
 
 static int
 apply_list(struct job *job, uint32_t index)
 {
 	job->current = job->of_list[index];
-	if (job->storing && is_spared(job, job->current->shape.map))
+	if (job->storing && is_spared(job, job->current))
 		return 0;
 	return xdpb_list_walk(job->file, &job->file->lists.items[index],
 	                      job->current->shape.map->def.name, apply_entry, job);
@@ -157,6 +179,8 @@ check_file(struct job *job)
 
 	if (err == 0)
 		err = find_targets(job);
+	if (err == 0)
+		err = start_checks(job);
 	if (err == 0)
 		err = apply_lists(job);
 	for (uint32_t i = 0; job->targets != NULL && i < job->object->maps.count; i++)

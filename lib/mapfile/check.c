@@ -2,14 +2,14 @@
 #include "mapfile/check.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/error.h"
-#include "map/contents.h"
 #include "map/redirect.h"
 
 static const uint64_t any_value;
 
-/* Counts the map's keys, and copies them if `copy` is set. */
+/* Copies the map's keys if `copy` is set, and otherwise only counts them. */
 static size_t
 walk_keys(const struct xdpb_shape *shape, struct xdpb_map *copy)
 {
@@ -25,6 +25,18 @@ walk_keys(const struct xdpb_shape *shape, struct xdpb_map *copy)
 			xdpb_map_control_update(copy, shape->key_bytes, &any_value, BPF_ANY, NULL);
 	}
 	return count;
+}
+
+/* The entries that keep a place from those of the file. In an LRU map they make way instead. */
+static size_t
+count_settled(const struct xdpb_shape *shape)
+{
+	uint32_t type = shape->map->def.type;
+	struct xdpb_map_usage usage;
+
+	if (type == BPF_MAP_TYPE_LRU_HASH || type == BPF_MAP_TYPE_LRU_PERCPU_HASH)
+		return 0;
+	return xdpb_map_get_usage(shape->map, &usage) ? usage.entries : walk_keys(shape, NULL);
 }
 
 /* Keys may repeat or be present already, so more entries than places need not be too many. */
@@ -44,7 +56,8 @@ start_key_set(struct xdpb_check *check, const struct xdpb_shape *shape)
 	check->keys = xdpb_map_create(&set, 1);
 	if (check->keys == NULL)
 		return -errno;
-	walk_keys(shape, check->keys);
+	if (count_settled(shape) != 0)
+		walk_keys(shape, check->keys);
 	return 0;
 }
 
@@ -62,8 +75,7 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 		return xdpb_fail(EINVAL, "map '%s' cannot take entries: only programs write a %s",
 		                 map->def.name, xdpb_map_type_name(map->def.type));
 	if (shape->storage == XDPB_STORAGE_SEQUENCE)
-		while (xdpb_queue_read(map, (uint32_t)check->queued, shape->value_bytes))
-			check->queued++;
+		check->queued = count_settled(shape);
 	if (shape->has_rules) {
 		struct xdpb_map_def def = map->def;
 
@@ -77,9 +89,20 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 			xdpb_redirect_install_hook(check->values, xdpb_redirect_hook_of(map));
 	}
 	if (shape->storage == XDPB_STORAGE_KEYED &&
-	    walk_keys(shape, NULL) + count > map->def.max_entries)
+	    count_settled(shape) + count > map->def.max_entries)
 		return start_key_set(check, shape);
 	return 0;
+}
+
+uint64_t
+xdpb_check_growth(const struct xdpb_shape *shape, size_t count)
+{
+	const struct xdpb_map_def *def = &shape->map->def;
+
+	if ((def->flags & BPF_F_NO_PREALLOC) == 0)
+		return 0;
+	return MIN(count, def->max_entries) *
+	       (def->key_size + ((uint64_t)shape->slots * shape->stride));
 }
 
 static int

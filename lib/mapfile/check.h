@@ -23,4 +23,7 @@ int xdpb_check_entry(struct xdpb_check *check, const struct xdpb_shape *shape);
 
 void xdpb_check_free(struct xdpb_check *check);
 
+/* The bytes that `count` new entries add to a map which takes memory only as it fills; else 0. */
+uint64_t xdpb_check_growth(const struct xdpb_shape *shape, size_t count);
+
 #endif

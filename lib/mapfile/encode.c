@@ -154,7 +154,9 @@ encode_enumerator(struct job *job, struct place place, struct xdpb_json value)
 
 	if (!xdpb_json_text(value, name, sizeof(name)))
 		return mismatch(place, value);
-	for (uint32_t i = 0; i < layout->count; i++) {
+
+	uint32_t indexed = xdpb_names_find(&layout->by_name, name);
+	for (uint32_t i = indexed != 0 ? indexed - 1 : 0; i < layout->count; i++) {
 		uint64_t bits = layout->enumerators[i].value;
 		bool negative = (int64_t)bits < 0;
 
@@ -263,6 +265,10 @@ encode_member(struct job *job, struct place record, const struct xdpb_member *me
 static const struct xdpb_member *
 find_member(const struct xdpb_layout *layout, const char *name, uint32_t *next)
 {
+	uint32_t indexed = xdpb_names_find(&layout->by_name, name);
+
+	if (indexed != 0 && strcmp(layout->members[*next].name, name) != 0)
+		*next = indexed - 1;
 	for (uint32_t tried = 0; tried < layout->count; tried++) {
 		const struct xdpb_member *member = &layout->members[*next];
 

@@ -4,7 +4,7 @@
 #define XDPB_MAPFILE_ENCODE_H
 
 #include "mapfile/json.h"
-#include "mapfile/layout.h"
+#include "object/layout.h"
 
 struct xdpb_object;
 

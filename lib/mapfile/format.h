@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "mapfile/layout.h"
+#include "object/layout.h"
 
 struct xdpb_object;
 

@@ -28,8 +28,6 @@ find_global(const struct xdpb_image *image, const char *name)
 	struct xdpb_choices choices = {.wanted = name};
 
 	for (uint32_t i = 0; i < image->global_count; i++) {
-		if (is_listed(&image->globals[i]))
-			xdpb_choices_add(&choices, image->globals[i].name);
 		if (!xdpb_name_matches(image->globals[i].name, name))
 			continue;
 		if (found != NULL) {
@@ -38,10 +36,13 @@ find_global(const struct xdpb_image *image, const char *name)
 		}
 		found = &image->globals[i];
 	}
-	if (found == NULL)
-		xdpb_set_error(ENOENT, "no global is named '%s': %s", name,
-		               xdpb_choices_hint(&choices));
-	return found;
+	if (found != NULL)
+		return found;
+	for (uint32_t i = 0; i < image->global_count; i++)
+		if (is_listed(&image->globals[i]))
+			xdpb_choices_add(&choices, image->globals[i].name);
+	xdpb_set_error(ENOENT, "no global is named '%s': %s", name, xdpb_choices_hint(&choices));
+	return NULL;
 }
 
 static bool
@@ -89,7 +90,7 @@ encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const 
 
 static int
 set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
-           enum xdpb_store_scope scope, struct xdpb_arena *arena)
+           enum xdpb_store_scope scope)
 {
 	const struct xdpb_map *map = object->maps.items[global->map];
 
@@ -100,16 +101,15 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 	if (map->frozen)
 		return xdpb_fail(EPERM, "constants cannot change once a program is loaded");
 
-	const struct xdpb_layout *layout =
-		xdpb_layout_build(arena, object->image->btf, global->btf_type, global->size);
-	uint8_t *bytes = xdpb_arena_alloc(arena, 1, global->size);
-	if (layout == NULL || bytes == NULL)
-		return -ENOMEM;
+	uint8_t *bytes = malloc(global->size + 1);
+	if (bytes == NULL)
+		return xdpb_fail_memory();
 
 	/* In place, so that what running programs write to its neighbours is not lost. */
-	int err = encode_text(object, layout, value, bytes);
+	int err = encode_text(object, global->layout, value, bytes);
 	if (err == 0 && xdpb_store_reaches(scope, map))
 		memcpy(map->array.values + global->offset, bytes, global->size);
+	free(bytes);
 	return err;
 }
 
@@ -118,13 +118,11 @@ xdpb_global_store(struct xdpb_object *object, const char *name, const char *valu
                   enum xdpb_store_scope scope)
 {
 	const struct xdpb_image_global *global = find_global(object->image, name);
-	struct xdpb_arena arena = {0};
 
 	if (global == NULL)
 		return -errno;
 
-	int err = set_global(object, global, value, scope, &arena);
-	xdpb_arena_free(&arena);
+	int err = set_global(object, global, value, scope);
 	return err != 0 ? xdpb_fail(-err, "global '%s': %s", name, xdpb_last_error()) : 0;
 }
 
@@ -134,21 +132,14 @@ xdpb_object_set_global(struct xdpb_object *object, const char *name, const char 
 	return xdpb_object_blame(object, xdpb_global_store(object, name, value, XDPB_STORE_ALL));
 }
 
-static int
+static void
 write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *global, bool as_text)
 {
 	const struct xdpb_map *map = writer->object->maps.items[global->map];
-	struct xdpb_arena arena = {0};
-	const struct xdpb_layout *layout = xdpb_layout_build(&arena, writer->object->image->btf,
-	                                                     global->btf_type, global->size);
 
-	if (layout != NULL) {
-		(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer, global->name);
-		xdpb_write(writer, ": ");
-		xdpb_write_typed(writer, layout, map->array.values + global->offset);
-	}
-	xdpb_arena_free(&arena);
-	return layout != NULL ? 0 : -ENOMEM;
+	(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer, global->name);
+	xdpb_write(writer, ": ");
+	xdpb_write_typed(writer, global->layout, map->array.values + global->offset);
 }
 
 int
@@ -158,24 +149,23 @@ xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name,
 	const struct xdpb_image_global *wanted = name != NULL ? find_global(image, name) : NULL;
 	const struct xdpb_writer writer = {out, object};
 	const char *separator = "";
-	int err = 0;
 
 	if (name != NULL && wanted == NULL)
 		return -errno;
 	flockfile(out);
 	xdpb_write(&writer, as_text ? "" : "{");
-	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
+	for (uint32_t i = 0; i < image->global_count; i++) {
 		const struct xdpb_image_global *global = &image->globals[i];
 
 		if ((wanted != NULL ? global != wanted : !is_listed(global)) ||
 		    object->maps.items[global->map]->unsupported != NULL)
 			continue;
 		xdpb_write(&writer, separator);
-		err = write_global(&writer, global, as_text);
+		write_global(&writer, global, as_text);
 		xdpb_write(&writer, as_text ? "\n" : "");
 		separator = as_text ? "" : ", ";
 	}
 	xdpb_write(&writer, as_text ? "" : "}");
 	funlockfile(out);
-	return err;
+	return 0;
 }

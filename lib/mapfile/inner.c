@@ -20,16 +20,6 @@ struct survey {
 	XDPB_VECTOR(struct request) requests;
 };
 
-static bool
-file_lists(const struct xdpb_mapfile *file, const char *name)
-{
-	for (uint32_t i = 0; i < file->lists.count; i++)
-		if (file->lists.items[i].name != NULL &&
-		    strcmp(file->lists.items[i].name, name) == 0)
-			return true;
-	return false;
-}
-
 /* The size is 0 if the entry gives none. */
 static int
 read_size(const struct xdpb_entry *entry, uint32_t *size)
@@ -52,7 +42,7 @@ note_request(void *context, const struct xdpb_entry *entry)
 	if (err != 0 || !xdpb_json_text(xdpb_entry_named_value(entry), name, sizeof(name)))
 		return err;
 	/* A name that appears nowhere else is more likely a slip. */
-	if (request.max_entries == 0 && !file_lists(survey->file, name))
+	if (request.max_entries == 0 && xdpb_names_find(&survey->file->list_names, name) == 0)
 		return 0;
 	request.name = strdup(name);
 	if (request.name != NULL && XDPB_PUSH(&survey->requests, request))
@@ -81,7 +71,7 @@ grant(struct xdpb_object *object, const struct request *request)
 		map = xdpb_object_add_inner_map(object, request->outer, request->name,
 		                                request->max_entries);
 	if (map == NULL)
-		return errno == ENOMEM ? -ENOMEM : -EINVAL;
+		return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
 	/* Some types round the size up. */
 	if (map->def.max_entries < request->max_entries)
 		return xdpb_fail(EINVAL,

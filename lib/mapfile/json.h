@@ -52,6 +52,9 @@ struct xdpb_json_document {
  */
 int xdpb_json_parse(const char *text, size_t length, struct xdpb_json_document *document);
 
+/* The same for the start of a text. It fails only for what no continuation could mend. */
+int xdpb_json_check_start(const char *text, size_t length);
+
 /* The line of `text`, counted from 1, that holds `position`. */
 size_t xdpb_json_line(const char *text, const char *position);
 

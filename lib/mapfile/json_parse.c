@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks the syntax of RFC 8259. The NUL after the text stops every scan. */
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <jansson.h>
@@ -212,23 +213,44 @@ parse_value(struct parser *parser, int depth)
 	return err;
 }
 
+static int
+parse_document(struct parser *parser)
+{
+	struct xdpb_json_document *document = parser->document;
+
+	*document = (struct xdpb_json_document){0};
+	peek(parser);
+	if (parser->at == parser->end)
+		return xdpb_fail(EINVAL, "it is empty, where JSON was expected");
+	document->root.start = parser->at;
+
+	int err = parse_value(parser, 0);
+	if (err != 0)
+		return err;
+	document->root.end = parser->at;
+	document->root.extent = document->extents.items;
+	peek(parser);
+	return parser->at == parser->end ? 0
+	                                 : unexpected(parser, "text follows the end of the JSON");
+}
+
 int
 xdpb_json_parse(const char *text, size_t length, struct xdpb_json_document *document)
 {
-	struct parser parser = {text, text + length, text, document};
+	return parse_document(&(struct parser){text, text + length, text, document});
+}
 
-	*document = (struct xdpb_json_document){0};
-	peek(&parser);
-	if (parser.at == parser.end)
-		return xdpb_fail(EINVAL, "it is empty, where JSON was expected");
-	document->root.start = parser.at;
+int
+xdpb_json_check_start(const char *text, size_t length)
+{
+	struct xdpb_json_document document;
+	struct parser parser = {text, text + length, text, &document};
+	int err = parse_document(&parser);
 
-	int err = parse_value(&parser, 0);
-	if (err != 0)
-		return err;
-	document->root.end = parser.at;
-	document->root.extent = document->extents.items;
-	peek(&parser);
-	return parser.at == parser.end ? 0
-	                               : unexpected(&parser, "text follows the end of the JSON");
+	free(document.extents.items);
+	/* A number or a word that the cut has spoilt is blamed at its first character. */
+	return err == -ENOMEM ||
+	                       parser.at + strspn(parser.at, "0123456789+-.Eaeflnrstu") < parser.end
+	               ? err
+	               : 0;
 }

@@ -8,6 +8,10 @@
 #include "common/error.h"
 #include "runtime/choices.h"
 
+enum {
+	MAX_LISTS = 1 << 20
+};
+
 int
 xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list, const char *map_name,
                xdpb_entry_fn visit, void *context)
@@ -45,7 +49,10 @@ add_list(struct xdpb_mapfile *file, const char *name, struct xdpb_json entries)
 {
 	struct xdpb_list list = {.name = name, .entries = entries};
 
-	if (!XDPB_PUSH(&file->lists, list))
+	if (file->lists.count == MAX_LISTS)
+		return xdpb_fail(E2BIG, "it is past the limit of %d lists of entries", MAX_LISTS);
+	if (!XDPB_PUSH(&file->lists, list) ||
+	    (name != NULL && xdpb_names_add(&file->list_names, name, file->lists.count) != 0))
 		return -ENOMEM;
 	return xdpb_list_walk(file, &list, name, survey_entry, file);
 }
@@ -125,8 +132,10 @@ xdpb_mapfile_open_bytes(const char *path, const void *bytes, size_t length)
 	}
 	if (err == 0)
 		err = read_lists(file);
-	if (err == 0)
+	if (err == 0) {
+		xdpb_names_sort(&file->list_names);
 		return file;
+	}
 	xdpb_mapfile_close(file);
 	xdpb_set_error(-err, "%s: %s", path, xdpb_last_error());
 	return NULL;
@@ -145,6 +154,7 @@ xdpb_mapfile_close(struct xdpb_mapfile *file)
 		return;
 	xdpb_arena_free(&file->arena);
 	free(file->lists.items);
+	free(file->list_names.items);
 	free(file->document.extents.items);
 	free(file->source.buffer);
 	free(file);

@@ -20,6 +20,7 @@ struct xdpb_mapfile {
 	struct xdpb_json_document document;
 	struct xdpb_arena arena;
 	XDPB_VECTOR(struct xdpb_list) lists;
+	xdpb_names list_names; /* counted from 1 */
 	bool from_bpftool;
 	uint32_t cpus; /* that "values" name */
 	char path[];

@@ -10,7 +10,6 @@ lib_sources += files(
     'inner.c',
     'json.c',
     'json_parse.c',
-    'layout.c',
     'mapfile.c',
     'scalar.c',
     'shape.c',

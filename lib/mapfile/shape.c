@@ -135,7 +135,7 @@ redirect_value(struct xdpb_arena *arena, const char *destination,
 static const struct xdpb_layout *
 prefix_key(struct xdpb_arena *arena, uint32_t size)
 {
-	const struct xdpb_layout *data = xdpb_layout_build(arena, NULL, 0, size - u32.size);
+	const struct xdpb_layout *data = xdpb_layout_of(arena, NULL, 0, size - u32.size);
 	const struct xdpb_member own[] = {
 		{"prefixlen", &u32, 0, 0, false},
 		{"data", data, 32, 0, false},
@@ -152,46 +152,17 @@ prefix_key(struct xdpb_arena *arena, uint32_t size)
 }
 
 static const struct xdpb_layout *
-section_value(struct xdpb_arena *arena, const struct xdpb_image *image, const struct xdpb_map *map)
-{
-	struct xdpb_member *members = NULL;
-	struct xdpb_layout *section =
-		new_record(arena, map->def.value_size, image->global_count, &members);
-
-	if (section == NULL)
-		return NULL;
-	section->kind = XDPB_LAYOUT_SECTION;
-	section->name = map->def.name;
-	for (uint32_t i = 0; i < image->global_count; i++) {
-		const struct xdpb_image_global *global = &image->globals[i];
-
-		if (global->map + 1 != map->id)
-			continue;
-
-		const struct xdpb_layout *layout =
-			xdpb_layout_build(arena, image->btf, global->btf_type, global->size);
-		if (layout == NULL)
-			return NULL;
-		members[section->count++] =
-			(struct xdpb_member){.name = global->name,
-		                             .layout = layout,
-		                             .bit_offset = global->offset * UINT64_C(8)};
-	}
-	return section;
-}
-
-static const struct xdpb_layout *
 value_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const struct xdpb_map *map)
 {
 	const struct type_row *row = &type_rows[map->def.type];
 
 	if (map->id <= image->map_count && image->maps[map->id - 1].is_section)
-		return section_value(arena, image, map);
+		return image->maps[map->id - 1].variables;
 	if (row->value != NULL)
 		return row->value;
 
 	const struct xdpb_layout *declared =
-		xdpb_layout_build(arena, image->btf, map->def.btf_value_type, map->def.value_size);
+		xdpb_layout_of(arena, image, map->def.btf_value_type, map->def.value_size);
 	if (declared == NULL || row->destination == NULL)
 		return declared;
 	return redirect_value(arena, row->destination, declared);
@@ -202,7 +173,7 @@ key_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const struc
 {
 	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE && map->def.btf_key_type == 0)
 		return prefix_key(arena, map->def.key_size);
-	return xdpb_layout_build(arena, image->btf, map->def.btf_key_type, map->def.key_size);
+	return xdpb_layout_of(arena, image, map->def.btf_key_type, map->def.key_size);
 }
 
 int

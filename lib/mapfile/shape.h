@@ -3,7 +3,7 @@
 #ifndef XDPB_MAPFILE_SHAPE_H
 #define XDPB_MAPFILE_SHAPE_H
 
-#include "mapfile/layout.h"
+#include "object/layout.h"
 #include "runtime/runtime.h"
 #include "runtime/walk.h"
 

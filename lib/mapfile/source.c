@@ -3,46 +3,15 @@
 
 #include <iconv.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 
 #include "common/error.h"
+#include "mapfile/json.h"
 
 #define MAX_FILE_SIZE (UINT64_C(4) << 30)
 
-enum {
-	FIRST_READ_SIZE = 64 * 1024
-};
-
-/* Reads to the end, since a pipe has no size. */
-static int
-read_all(struct xdpb_source *source, FILE *file)
-{
-	struct stat status;
-
-	if (fstat(fileno(file), &status) != 0)
-		return xdpb_fail_system();
-	for (size_t capacity = FIRST_READ_SIZE;; capacity = MIN(capacity * 2, MAX_FILE_SIZE + 1)) {
-		if (MAX(source->length, (uint64_t)status.st_size) > MAX_FILE_SIZE)
-			return xdpb_fail(E2BIG, "it is past the limit of 4 GiB for a map file");
-
-		char *grown = realloc(source->buffer, capacity + 1);
-		if (grown == NULL)
-			return xdpb_fail_memory();
-		source->buffer = grown;
-		source->length += fread(grown + source->length, 1, capacity - source->length, file);
-		grown[source->length] = '\0';
-		if (ferror(file))
-			return xdpb_fail_system();
-		if (feof(file))
-			return 0;
-		if (memmem(grown, FIRST_READ_SIZE, "\0\0\0\0\0\0\0\0", 8) != NULL)
-			return xdpb_fail(EINVAL, "it is binary, where JSON was expected");
-	}
-}
+static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* JSON starts with an ASCII character, so its zero bytes tell as much as a byte-order mark. */
 static const char *
@@ -89,32 +58,44 @@ convert(struct xdpb_source *source, const char *encoding)
 	return err;
 }
 
+static size_t
+mark_length(const char *text)
+{
+	size_t length = strlen(byte_order_mark);
+
+	return strncmp(text, byte_order_mark, length) == 0 ? length : 0;
+}
+
 static int
 decode(struct xdpb_source *source)
 {
-	static const char mark[] = "\xef\xbb\xbf";
 	const char *encoding = wide_encoding((const uint8_t *)source->buffer, source->length);
 	int err = encoding != NULL ? convert(source, encoding) : 0;
+	size_t skipped = mark_length(source->buffer);
 
-	source->text = source->buffer;
-	if (strncmp(source->text, mark, strlen(mark)) == 0) {
-		source->text += strlen(mark);
-		source->length -= strlen(mark);
-	}
+	source->text = source->buffer + skipped;
+	source->length -= skipped;
 	return err;
 }
+
+static int
+check_start(const char *bytes, size_t length)
+{
+	if (memmem(bytes, length, "\0\0\0\0\0\0\0\0", 8) != NULL)
+		return xdpb_fail(EINVAL, "it is binary, where JSON was expected");
+	if (wide_encoding((const uint8_t *)bytes, length) != NULL)
+		return 0;
+	return xdpb_json_check_start(bytes + mark_length(bytes), length - mark_length(bytes));
+}
+
+const struct xdpb_file_kind xdpb_map_file = {"a map file", MAX_FILE_SIZE, check_start};
 
 int
 xdpb_source_read(struct xdpb_source *source, const char *path)
 {
-	FILE *file = fopen(path, "rbe");
-
 	*source = (struct xdpb_source){0};
-	if (file == NULL)
-		return xdpb_fail_system();
 
-	int err = read_all(source, file);
-	fclose(file);
+	int err = xdpb_file_read(&xdpb_map_file, path, &source->buffer, &source->length);
 	return err != 0 ? err : decode(source);
 }
 

@@ -3,7 +3,9 @@
 #ifndef XDPB_MAPFILE_SOURCE_H
 #define XDPB_MAPFILE_SOURCE_H
 
-#include <stddef.h>
+#include "common/file.h"
+
+extern const struct xdpb_file_kind xdpb_map_file;
 
 struct xdpb_source {
 	char *buffer;     /* for the caller to free, also after a failure */
@@ -11,7 +13,7 @@ struct xdpb_source {
 	size_t length;
 };
 
-/* Takes UTF-8, UTF-16 and UTF-32. Errors: those of open(2) and read(2); E2BIG; EINVAL. */
+/* Takes UTF-8, UTF-16 and UTF-32. Errors: those of xdpb_file_read(); EINVAL. */
 int xdpb_source_read(struct xdpb_source *source, const char *path);
 
 /* The same from a file that is in memory, and below 4 GiB. */

@@ -163,6 +163,19 @@ add_typed_globals(struct xdpb_loader *loader, const struct xdpb_section_use *use
 }
 
 static int
+compare_globals(const void *left, const void *right)
+{
+	const struct xdpb_image_global *a = left;
+	const struct xdpb_image_global *b = right;
+
+	if (a->map != b->map)
+		return a->map < b->map ? -1 : 1;
+	if (a->offset != b->offset)
+		return a->offset < b->offset ? -1 : 1;
+	return strcmp(a->name, b->name);
+}
+
+static int
 add_untyped_globals(struct xdpb_loader *loader)
 {
 	for (uint32_t i = 0; i < loader->elf.symbol_count; i++) {
@@ -182,6 +195,9 @@ add_untyped_globals(struct xdpb_loader *loader)
 		if (!XDPB_PUSH(&loader->globals, global))
 			return -ENOMEM;
 	}
+	if (loader->globals.count > 1)
+		qsort(loader->globals.items, loader->globals.count, sizeof(*loader->globals.items),
+		      compare_globals);
 	return 0;
 }
 

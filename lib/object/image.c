@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "object/loader.h"
 
-enum {
-	FIRST_READ_BYTES = 64 * 1024,
-};
+static int
+check_start(const char *bytes, size_t length)
+{
+	return xdpb_elf_check_header((const uint8_t *)bytes, length);
+}
+
+const struct xdpb_file_kind xdpb_object_file = {"an object", XDPB_MAX_OBJECT_BYTES, check_start};
 
 const char *
 xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)
@@ -78,7 +78,7 @@ static int (*const stages[])(struct xdpb_loader *loader) = {
 	prepare_uses,         load_license,         load_types,         xdpb_load_variables,
 	xdpb_load_maps,       xdpb_load_data,       xdpb_load_kconfig,  xdpb_load_routines,
 	xdpb_load_debug_info, xdpb_load_signatures, xdpb_load_programs, xdpb_load_slots,
-	xdpb_load_references, xdpb_load_core,
+	xdpb_load_references, xdpb_load_core,       xdpb_load_layouts,
 };
 
 /* Takes over `bytes`, which come from malloc(). */
@@ -104,23 +104,16 @@ open_owned(uint8_t *bytes, size_t length)
 	}
 	loader->image = (struct xdpb_image){
 		.btf = loader->types.btf,
+		.layouts = loader->layouts,
 		.maps = loader->maps.items,
 		.map_count = loader->maps.count,
 		.globals = loader->globals.items,
 		.global_count = loader->globals.count,
 		.programs = loader->programs.items,
 		.program_count = loader->programs.count,
+		.program_names = loader->program_names,
 	};
 	return &loader->image;
-}
-
-static int
-check_size(uint64_t length)
-{
-	if (length > XDPB_MAX_OBJECT_BYTES)
-		return xdpb_fail(E2BIG, "the object is larger than the limit of %u MiB",
-		                 XDPB_MAX_OBJECT_BYTES >> 20);
-	return 0;
 }
 
 struct xdpb_image *
@@ -128,7 +121,7 @@ xdpb_image_open(const void *bytes, size_t length)
 {
 	uint8_t *copy;
 
-	if (xdpb_elf_check_header(bytes, length) != 0 || check_size(length) != 0)
+	if (check_start(bytes, length) != 0 || xdpb_file_check_size(&xdpb_object_file, length) != 0)
 		return NULL;
 	copy = malloc(length);
 	if (copy == NULL) {
@@ -138,69 +131,19 @@ xdpb_image_open(const void *bytes, size_t length)
 	return open_owned(memcpy(copy, bytes, length), length);
 }
 
-static int
-fail_system(void)
-{
-	int code = errno;
-
-	return xdpb_fail(code, "%s", strerror(code));
-}
-
-/* Reads to the end, since a pipe has no size. The caller frees `*bytes`, also after a failure. */
-static int
-read_object(int fd, uint8_t **bytes, size_t *length)
-{
-	size_t capacity = 0;
-	struct stat status;
-	int err = fstat(fd, &status) == 0 ? 0 : fail_system();
-
-	while (err == 0) {
-		ssize_t got;
-
-		if (*length == capacity) {
-			uint8_t *grown;
-
-			capacity =
-				MIN(MAX(capacity * 2, FIRST_READ_BYTES), XDPB_MAX_OBJECT_BYTES + 1);
-			grown = realloc(*bytes, capacity);
-			if (grown == NULL)
-				return xdpb_fail_memory();
-			*bytes = grown;
-		}
-		got = read(fd, *bytes + *length, capacity - *length);
-		if (got == 0)
-			break;
-		if (got < 0 && errno != EINTR)
-			return fail_system();
-		*length += MAX(got, 0);
-		if (*length >= sizeof(Elf64_Ehdr))
-			err = xdpb_elf_check_header(*bytes, *length);
-		if (err == 0)
-			err = check_size(MAX(*length, (uint64_t)status.st_size));
-	}
-	return err;
-}
-
 struct xdpb_image *
 xdpb_image_open_file(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	uint8_t *bytes = NULL;
-	size_t length = 0;
-	int err;
+	char *bytes;
+	size_t length;
+	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length);
 
-	if (fd < 0) {
-		fail_system();
-		return NULL;
-	}
-	err = read_object(fd, &bytes, &length);
-	close(fd);
 	if (err != 0) {
 		free(bytes);
 		errno = -err;
 		return NULL;
 	}
-	return open_owned(bytes, length);
+	return open_owned((uint8_t *)bytes, length);
 }
 
 void
@@ -218,6 +161,7 @@ xdpb_image_close(struct xdpb_image *image)
 	free(loader->lines.items);
 	free((void *)loader->names.items);
 	free(loader->programs.items);
+	free(loader->program_names.items);
 	free(loader->entries.items);
 	btf__free(loader->types.btf);
 	xdpb_elf_close(&loader->elf);

@@ -5,7 +5,9 @@
 
 #include <stddef.h>
 
+#include "common/file.h"
 #include "object/code.h"
+#include "object/layout.h"
 #include "object/map_def.h"
 
 struct btf;
@@ -24,6 +26,7 @@ struct xdpb_image_map {
 	bool is_section;     /* .data, .bss, .rodata, .kconfig or a named variant */
 	bool read_only;      /* frozen before the first program loads */
 	const void *initial; /* def.value_size bytes for a section; NULL means zeroes */
+	const struct xdpb_layout *variables; /* of a section */
 	const struct xdpb_image_slot *slots;
 	uint32_t slot_count;
 };
@@ -34,6 +37,7 @@ struct xdpb_image_global {
 	uint32_t offset;
 	uint32_t size;
 	uint32_t btf_type; /* 0 without BTF */
+	const struct xdpb_layout *layout;
 };
 
 struct xdpb_image_program {
@@ -45,14 +49,18 @@ struct xdpb_image_program {
 };
 
 struct xdpb_image {
-	const struct btf *btf; /* NULL if the object has none */
+	const struct btf *btf;                    /* NULL if the object has none */
+	const struct xdpb_layout *const *layouts; /* by type, for xdpb_layout_of() */
 	const struct xdpb_image_map *maps;
 	uint32_t map_count;
-	const struct xdpb_image_global *globals;
+	const struct xdpb_image_global *globals; /* in the order of their maps */
 	uint32_t global_count;
 	const struct xdpb_image_program *programs;
 	uint32_t program_count;
+	xdpb_names program_names; /* counted from 1 */
 };
+
+extern const struct xdpb_file_kind xdpb_object_file;
 
 /* Copies what it needs of `bytes`. Messages do not name the file: the caller adds that. */
 struct xdpb_image *xdpb_image_open(const void *bytes, size_t length);

@@ -60,9 +60,9 @@ struct xdpb_loader {
 	XDPB_VECTOR(struct xdpb_image_map) maps;
 	XDPB_VECTOR(struct xdpb_image_global) globals;
 	uint32_t kconfig_map;
+	const struct xdpb_layout **layouts;
 
-	/* All executable sections, end to end. A reference to a function holds a routine's index.
-	 */
+	/* All executable sections, end to end. A function is referred to by its routine's index. */
 	struct bpf_insn *insns;
 	uint32_t insn_count;
 	XDPB_VECTOR(struct xdpb_routine) routines; /* sorted */
@@ -70,6 +70,7 @@ struct xdpb_loader {
 	XDPB_VECTOR(const char *) names;
 
 	XDPB_VECTOR(struct xdpb_image_program) programs;
+	xdpb_names program_names;
 	XDPB_VECTOR(uint32_t) entries; /* the routine of each program */
 };
 
@@ -84,6 +85,7 @@ int xdpb_load_programs(struct xdpb_loader *loader);
 int xdpb_load_slots(struct xdpb_loader *loader);
 int xdpb_load_references(struct xdpb_loader *loader);
 int xdpb_load_core(struct xdpb_loader *loader);
+int xdpb_load_layouts(struct xdpb_loader *loader);
 
 /* Formats text of at most XDPB_MAX_NAME bytes that lasts as long as the image. */
 const char *xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)

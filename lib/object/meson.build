@@ -9,6 +9,7 @@ lib_sources += files(
     'elf_file.c',
     'image.c',
     'kconfig.c',
+    'layout.c',
     'link.c',
     'maps.c',
     'names.c',

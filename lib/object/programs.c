@@ -88,8 +88,11 @@ xdpb_load_programs(struct xdpb_loader *loader)
 			continue;
 		classify(&program, context_name(loader, routine));
 		use->runs |= program.is_xdp;
-		if (!XDPB_PUSH(&loader->programs, program) || !XDPB_PUSH(&loader->entries, i))
+		if (!XDPB_PUSH(&loader->programs, program) || !XDPB_PUSH(&loader->entries, i) ||
+		    xdpb_names_add(&loader->program_names, program.name, loader->programs.count) !=
+		            0)
 			return -ENOMEM;
 	}
+	xdpb_names_sort(&loader->program_names);
 	return 0;
 }

@@ -15,13 +15,19 @@ enum {
 };
 
 bool
+xdpb_name_may_be_escaped(const char *wanted)
+{
+	return strchr(wanted, '\\') != NULL;
+}
+
+bool
 xdpb_name_matches(const char *name, const char *wanted)
 {
 	char shown[XDPB_NAME_SIZE];
 
 	if (strcmp(name, wanted) == 0)
 		return true;
-	return strchr(wanted, '\\') != NULL &&
+	return xdpb_name_may_be_escaped(wanted) &&
 	       strcmp(xdpb_text_escape(shown, sizeof(shown), name, strlen(name)), wanted) == 0;
 }
 

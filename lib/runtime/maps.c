@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The maps that an object holds: adding, finding and describing them. */
+#include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/error.h"
+#include "common/room.h"
 #include "common/sized.h"
 #include "runtime/choices.h"
 #include "runtime/runtime.h"
@@ -21,6 +24,22 @@ follow_newest_view(struct xdpb_map *map)
 }
 
 static int
+compare_names(const void *first, const void *second)
+{
+	return strcmp(((const struct xdpb_map *)first)->def.name,
+	              ((const struct xdpb_map *)second)->def.name);
+}
+
+/* The tree's pointer to the map, or NULL if that is not the one it has by this name. */
+static struct xdpb_map **
+place_by_name(const struct xdpb_object *object, const struct xdpb_map *map)
+{
+	struct xdpb_map **place = tfind(map, &object->maps_by_name, compare_names);
+
+	return place != NULL && *place == map ? place : NULL;
+}
+
+static int
 hold(struct xdpb_object *object, struct xdpb_map *map, uint32_t id, const struct xdpb_map_def *def)
 {
 	struct xdpb_map_view view = {object, id, def->btf_key_type, def->btf_value_type};
@@ -33,11 +52,13 @@ hold(struct xdpb_object *object, struct xdpb_map *map, uint32_t id, const struct
 
 /* Destroys the map unless another object holds it. */
 static void
-let_go(const struct xdpb_object *object, struct xdpb_map *map)
+let_go(struct xdpb_object *object, struct xdpb_map *map)
 {
 	struct xdpb_map_tie *tie = xdpb_map_tie(map);
 	uint32_t kept = 0;
 
+	if (place_by_name(object, map) != NULL)
+		tdelete(map, &object->maps_by_name, compare_names);
 	for (uint32_t i = 0; i < tie->views.count; i++)
 		if (tie->views.items[i].object != object)
 			tie->views.items[kept++] = tie->views.items[i];
@@ -49,6 +70,43 @@ let_go(const struct xdpb_object *object, struct xdpb_map *map)
 	xdpb_map_destroy(map);
 	free(tie->views.items);
 	free(tie);
+}
+
+int
+xdpb_object_check_memory(struct xdpb_object *object, uint64_t extra)
+{
+	uint64_t needed = object->promised_memory + extra;
+
+	if (needed <= object->memory_limit)
+		return 0;
+
+	struct xdpb_room room = xdpb_room();
+	object->memory_limit = room.bytes;
+	if (needed <= room.bytes)
+		return 0;
+	return xdpb_fail(ENOMEM,
+	                 "it needs %" PRIu64 " bytes beside the %" PRIu64
+	                 " of other maps, past the "
+	                 "limit of %" PRIu64 " bytes of memory that %s allows",
+	                 extra, object->promised_memory, room.bytes, room.set_by);
+}
+
+static int
+enlist(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_map_def *def)
+{
+	int err = object->maps.count < XDPB_MAX_MAPS
+	                  ? xdpb_object_check_memory(object, map->promised)
+	                  : xdpb_fail(E2BIG, "it is past the limit of %d maps", XDPB_MAX_MAPS);
+
+	if (err != 0)
+		return xdpb_fail(-err, "cannot create map '%s' (%s): %s", def->name,
+		                 xdpb_map_type_name(def->type), xdpb_last_error());
+	if (hold(object, map, object->maps.count + 1, def) != 0 ||
+	    tsearch(map, &object->maps_by_name, compare_names) == NULL ||
+	    !XDPB_PUSH(&object->maps, map))
+		return xdpb_fail_memory();
+	object->promised_memory += map->promised;
+	return 0;
 }
 
 struct xdpb_map *
@@ -75,7 +133,7 @@ xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def)
 		return NULL;
 	}
 	map->owner = tie;
-	if (hold(object, map, object->maps.count + 1, def) == 0 && XDPB_PUSH(&object->maps, map))
+	if (enlist(object, map, def) == 0)
 		return map;
 	let_go(object, map);
 	return NULL;
@@ -89,7 +147,12 @@ xdpb_object_share_map(struct xdpb_object *object, uint32_t index, struct xdpb_ma
 
 	if (err != 0)
 		return err;
+
+	struct xdpb_map **place = place_by_name(object, own);
+	if (place != NULL)
+		*place = map;
 	object->maps.items[index] = map;
+	object->promised_memory += map->promised - own->promised;
 	let_go(object, own);
 	return 0;
 }
@@ -129,8 +192,12 @@ xdpb_object_create_inner_map(struct xdpb_object *object, const struct xdpb_map *
 void
 xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count)
 {
-	while (object->maps.count > count)
-		let_go(object, object->maps.items[--object->maps.count]);
+	while (object->maps.count > count) {
+		struct xdpb_map *map = object->maps.items[--object->maps.count];
+
+		object->promised_memory -= map->promised;
+		let_go(object, map);
+	}
 }
 
 uint32_t
@@ -153,7 +220,12 @@ xdpb_object_map_by_id(const struct xdpb_object *object, uint32_t id)
 struct xdpb_map *
 xdpb_object_map_by_name(const struct xdpb_object *object, const char *name)
 {
-	for (uint32_t i = 0; i < object->maps.count; i++)
+	const struct xdpb_map wanted = {.def.name = name};
+	struct xdpb_map *const *place = tfind(&wanted, &object->maps_by_name, compare_names);
+
+	if (place != NULL)
+		return *place;
+	for (uint32_t i = 0; xdpb_name_may_be_escaped(name) && i < object->maps.count; i++)
 		if (xdpb_name_matches(object->maps.items[i]->def.name, name))
 			return object->maps.items[i];
 	return NULL;

@@ -11,7 +11,8 @@
 #define PAGE_IN_USE (UINT64_C(3) << 62)
 
 enum {
-	PAGES_IN_A_READ = 1024
+	PAGES_IN_A_READ = 1024,
+	CHEAPER_TO_READ = 16 * 1024,
 };
 
 static bool
@@ -46,7 +47,7 @@ void
 xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size)
 {
 	unsigned int shift = (unsigned int)__builtin_ctz((unsigned int)getpagesize());
-	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	int fd = size > CHEAPER_TO_READ ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC) : -1;
 
 	*pages = (struct xdpb_pages){.first = (uintptr_t)start >> shift, .shift = shift};
 	if (fd < 0)
@@ -62,8 +63,8 @@ xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size)
 	close(fd);
 }
 
-static bool
-any_touched(const struct xdpb_pages *pages, const void *start, size_t size)
+bool
+xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t size)
 {
 	uintptr_t last = ((uintptr_t)start + size - 1) >> pages->shift;
 
@@ -80,6 +81,6 @@ xdpb_pages_zero(const struct xdpb_pages *pages, const void *start, size_t size)
 {
 	const uint8_t *bytes = start;
 
-	return !any_touched(pages, start, size) ||
+	return !xdpb_pages_touched(pages, start, size) ||
 	       (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
 }

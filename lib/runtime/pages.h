@@ -15,7 +15,8 @@ struct xdpb_pages {
 
 void xdpb_pages_scan(struct xdpb_pages *pages, const void *start, size_t size);
 
-/* Whether a range is all zeroes. It is not empty, and lies within the one that was scanned. */
+/* Each takes a range that is not empty, and lies within the one that was scanned. */
+bool xdpb_pages_touched(const struct xdpb_pages *pages, const void *start, size_t size);
 bool xdpb_pages_zero(const struct xdpb_pages *pages, const void *start, size_t size);
 
 #endif

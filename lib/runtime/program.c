@@ -30,8 +30,13 @@ xdpb_object_program_by_id(const struct xdpb_object *object, uint32_t id)
 struct xdpb_program *
 xdpb_object_need_program(const struct xdpb_object *object, const char *name)
 {
-	struct xdpb_choices choices = {.wanted = name};
+	struct xdpb_program *exact = xdpb_object_program_by_id(
+		object, xdpb_names_find(&object->image->program_names, name));
 
+	if (exact != NULL && exact->def->is_xdp)
+		return exact;
+
+	struct xdpb_choices choices = {.wanted = name};
 	for (uint32_t i = 0; i < object->image->program_count; i++) {
 		const struct xdpb_image_program *def = object->programs[i].def;
 

@@ -16,6 +16,10 @@
 #include "engine/engine.h"
 #include "object/image.h"
 
+enum {
+	XDPB_MAX_MAPS = 1 << 17 /* in an object, with the inner maps that are created later */
+};
+
 struct xdpb_program {
 	/* `exec` is NULL until the program is loaded. The address never changes. */
 	struct xdpb_target target;
@@ -37,6 +41,9 @@ struct xdpb_object {
 	bool keep_code;
 	/* Those of the image, in its order, then the inner maps that were created later. */
 	XDPB_VECTOR(struct xdpb_map *) maps;
+	void *maps_by_name;            /* a tree of tsearch(3), with the first map of each name */
+	uint64_t promised_memory;      /* to all of `maps` */
+	uint64_t memory_limit;         /* as it was last seen */
 	struct xdpb_map *log;          /* takes the text of bpf_printk() */
 	struct xdpb_program *programs; /* as many as the image has, in its order */
 	uint64_t unreported_log_losses;
@@ -102,6 +109,9 @@ int xdpb_object_blame(const struct xdpb_object *object, int result);
  * opened or closed they need its lock.
  */
 
+/* Fails with ENOMEM unless the memory that the process may use holds the maps and `extra` bytes. */
+int xdpb_object_check_memory(struct xdpb_object *object, uint64_t extra);
+
 /* Creates a map, with the next id. The name is copied. */
 struct xdpb_map *xdpb_object_add_map(struct xdpb_object *object, const struct xdpb_map_def *def);
 
@@ -109,7 +119,8 @@ struct xdpb_map *xdpb_object_add_map(struct xdpb_object *object, const struct xd
 struct xdpb_map *xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
                                            const char *name, uint32_t max_entries);
 
-/* Puts another object's map in the place of the one at `index`, to which nothing may refer. */
+/* Puts another object's map of the same name in the place of the one at `index`, which is unused.
+ */
 int xdpb_object_share_map(struct xdpb_object *object, uint32_t index, struct xdpb_map *map);
 
 /* Lets go of all but the first `count` maps. Nothing may refer to the others. */

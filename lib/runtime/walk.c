@@ -80,10 +80,23 @@ visit_index(const struct walk *walk, uint32_t index)
 static int
 walk_slots(const struct walk *walk)
 {
+	const uint64_t *words = xdpb_map_slot_words(walk->map);
+	uint64_t count = walk->map->def.max_entries;
+	uint64_t step = SKIP_BYTES / sizeof(*words);
+	struct xdpb_pages pages;
 	int result = 0;
 
-	for (uint32_t index = 0; result == 0 && index < walk->map->def.max_entries; index++)
-		result = visit_index(walk, index);
+	xdpb_pages_scan(&pages, words, count * sizeof(*words));
+	for (uint64_t first = 0; result == 0 && first < count; first += step) {
+		uint64_t end = MIN(first + step, count);
+
+		if (!xdpb_pages_touched(&pages, &words[first], (end - first) * sizeof(*words)))
+			continue;
+		for (uint64_t index = first; result == 0 && index < end; index++)
+			if (__atomic_load_n(&words[index], __ATOMIC_RELAXED) != 0)
+				result = visit_index(walk, (uint32_t)index);
+	}
+	free(pages.touched);
 	return result;
 }
 

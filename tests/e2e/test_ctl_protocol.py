@@ -99,8 +99,9 @@ def test_a_bad_request_costs_only_itself(client, text, message):
     ("text", "message"),
     [
         (b" " * (2**20 + 1), "limit of 1 MiB"),
-        (line("map.load", map_file={"size": 2**30 + 1}), "limit of 1 GiB"),
-        (line("map.load", map_file={"size": 2**64}), "limit of 1 GiB"),
+        (line("map.load", map_file={"size": 2**32 + 1}), "limit of 4096 MiB"),
+        (line("prog.load", object_file={"size": 2**27 + 1}), "limit of 128 MiB"),
+        (line("map.load", map_file={"size": 2**64}), "limit of 4096 MiB"),
         (line("map.load", map_file="/etc/maps.json"), "map_file: expected"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

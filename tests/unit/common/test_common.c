@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ftw.h>
+#include <sys/stat.h>
 
 #include <xdpburst/base.h>
 
 #include "common/arena.h"
 #include "common/error.h"
+#include "common/room.h"
 #include "common/sized.h"
 #include "harness.h"
 
@@ -71,6 +76,68 @@ arenas_and_vectors_keep_their_items(void)
 	xdpb_arena_free(&arena);
 }
 
+static void
+put_file(const char *root, const char *name, const char *text)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", root, name);
+	for (char *slash = path + strlen(root); slash != NULL; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+
+	FILE *file = fopen(path, "we");
+	REQUIRE(file != NULL);
+	fputs(text, file);
+	fclose(file);
+}
+
+static int
+remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status;
+	(void)kind;
+	(void)place;
+	return remove(path);
+}
+
+/* On a machine with 1,000 bytes of memory and 100 of swap. */
+static bool
+room_is(const char *root, uint64_t bytes, const char *set_by)
+{
+	struct xdpb_room room = xdpb_room_in_cgroups(root, 1000, 100);
+
+	return room.bytes == bytes && strcmp(room.set_by, set_by) == 0;
+}
+
+static void
+cgroups_narrow_the_memory(void)
+{
+	char root[] = "/tmp/xdpburst-cgroups-XXXXXX";
+
+	REQUIRE(mkdtemp(root) != NULL);
+	CU_ASSERT(room_is(root, 1100, "the machine"));
+
+	put_file(root, "proc/self/cgroup", "0::/slice/unit\n");
+	put_file(root, "sys/fs/cgroup/slice/unit/memory.max", "max\n");
+	CU_ASSERT(room_is(root, 1100, "the machine"));
+	put_file(root, "sys/fs/cgroup/slice/memory.max", "500\n");
+	CU_ASSERT(room_is(root, 600, "the cgroup"));
+	put_file(root, "sys/fs/cgroup/slice/unit/memory.swap.max", "0\n");
+	CU_ASSERT(room_is(root, 500, "the cgroup"));
+
+	/* Version 1, in a container that has its own group as the mount. */
+	put_file(root, "proc/self/cgroup", "5:cpu,cpuacct:/slice\n4:memory:/docker/1\n0::/\n");
+	put_file(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+	CU_ASSERT(room_is(root, 1100, "the machine"));
+	put_file(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "300\n");
+	put_file(root, "sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "350\n");
+	CU_ASSERT(room_is(root, 350, "the cgroup"));
+	CU_ASSERT_EQUAL(nftw(root, remove_file, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 int
 main(void)
 {
@@ -79,6 +146,7 @@ main(void)
 		UNIT_TEST(errors_take_context),
 		UNIT_TEST(structures_can_grow),
 		UNIT_TEST(arenas_and_vectors_keep_their_items),
+		UNIT_TEST(cgroups_narrow_the_memory),
 	};
 
 	return UNIT_RUN("common", tests);

@@ -1,11 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Whole files in memory. */
-#ifndef XDPBURST_APP_COMPARE_FILE_H
-#define XDPBURST_APP_COMPARE_FILE_H
+#ifndef XDPBURST_APP_FILE_H
+#define XDPBURST_APP_FILE_H
 
 #include <stddef.h>
 
 #include "message.h"
+
+/* In place of a magic: the start of a JSON object or list. */
+#define FILE_MAGIC_JSON NULL
+
+/* The library's limits, for files that the command reads itself. */
+#define FILE_MAX_OBJECT ((size_t)128 << 20)
+#define FILE_MAX_MAPS ((size_t)4 << 30)
+
+/* The most bytes of one input that are held in memory: half of what the process may use. */
+size_t file_memory_limit(void);
+
+/* Says that the input is past that limit, and returns STATUS_MACHINE. */
+enum status file_fail_to_hold(const char *name);
 
 /*
  * Reads `fd` to its end, but stops early if it does not begin with `magic`. The caller frees

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How the bytes of a key, a value or a variable read as JSON.
+ * The parts of a key, a value or a variable, as map files name them.
  *
- * A layout is checked when it is built: every part lies inside its parent, and size and depth are
- * bounded. Those who walk it need not distrust the object's BTF.
+ * A layout is checked when it is built: every part lies inside its parent, depth is bounded, and
+ * the parts are in proportion to the bytes. Those who walk it need not distrust the object's BTF.
  */
-#ifndef XDPB_MAPFILE_LAYOUT_H
-#define XDPB_MAPFILE_LAYOUT_H
+#ifndef XDPB_OBJECT_LAYOUT_H
+#define XDPB_OBJECT_LAYOUT_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/arena.h"
+#include "object/names.h"
 
-struct btf;
+struct xdpb_image;
 
 enum xdpb_layout_kind {
 	XDPB_LAYOUT_INTEGER,
@@ -53,19 +53,21 @@ struct xdpb_layout {
 	uint32_t flags;
 	uint32_t size;
 	uint32_t count; /* of elements, members or enumerators */
+	uint64_t parts; /* within it at any depth, with each element of an array */
 	const struct xdpb_layout *element;
 	const struct xdpb_member *members;
 	const struct xdpb_enumerator *enumerators;
+	xdpb_names by_name; /* members or enumerators, counted from 1; empty where they are few */
 	const struct xdpb_member *bare; /* what a plain value for the whole record sets, if any */
 	const char *name;               /* of a section */
 };
 
 /*
- * The layout of `size` bytes. They are untyped if `btf` is NULL, `type` is 0, or the type is unfit.
- * NULL if memory runs out.
+ * The layout of a map's key or value of `size` bytes. If `type` is 0 or is unfit, it is untyped and
+ * lives in the arena. NULL if memory runs out.
  */
-const struct xdpb_layout *xdpb_layout_build(struct xdpb_arena *arena, const struct btf *btf,
-                                            uint32_t type, uint32_t size);
+const struct xdpb_layout *xdpb_layout_of(struct xdpb_arena *arena, const struct xdpb_image *image,
+                                         uint32_t type, uint32_t size);
 
 static inline bool
 xdpb_layout_is_text(const struct xdpb_layout *layout)

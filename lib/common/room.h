@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How much memory the process may use, however much of that is in use now. */
+#ifndef XDPB_COMMON_ROOM_H
+#define XDPB_COMMON_ROOM_H
+
+#include <stdint.h>
+
+struct xdpb_room {
+	uint64_t bytes;
+	const char *set_by; /* such as "the cgroup", for messages */
+};
+
+/* The least that the machine, the cgroups and the resource limits allow. It reads files. */
+struct xdpb_room xdpb_room(void);
+
+/* The machine's `ram` and `swap`, narrowed by the cgroups under `root`: "" except in tests. */
+struct xdpb_room xdpb_room_in_cgroups(const char *root, uint64_t ram, uint64_t swap);
+
+#endif
