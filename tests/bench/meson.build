@@ -9,10 +9,11 @@ if bench_python.found()
     }
     foreach name, args : {
         'control': files('bench_control.py'),
+        'scale': files('bench_scale.py'),
         'testpmd': files('bench_testpmd.py'),
         'tap-gro': [files('bench_gro.py'), executable('traffic', 'traffic.c')],
     }
-        benchmark(name, bench_python, args: args, env: bench_env, verbose: true, timeout: 120)
+        benchmark(name, bench_python, args: args, env: bench_env, verbose: true, timeout: 900)
     endforeach
 endif
 
