@@ -49,7 +49,7 @@ endif
 bpf_cflags += ['-idirafter', '/usr/include' / multiarch]
 bpf_cflags += ['-idirafter', libbpf.get_variable(pkgconfig: 'includedir')]
 
-# The llvm engine needs LLVM's headers and tools here, and opens its library only when it is used.
+# The llvm engine needs LLVM's headers and tools here, and its library when it is used.
 llvm_option = get_option('llvm').require(host_machine.cpu_family() == 'x86_64',
     error_message: 'the llvm engine is for x86-64 only')
 llvm = dependency('', required: false)
@@ -58,12 +58,12 @@ llvm_clang = find_program('clang-19', required: llvm_option)
 llvm_link = find_program('llvm-link-19', required: llvm_option)
 if llvm_config.found() and llvm_clang.found() and llvm_link.found()
     llvm_include = '-isystem' + run_command(llvm_config, '--includedir', check: true).stdout().strip()
-    if cc.has_header('llvm-c/LLJIT.h', args: llvm_include, required: llvm_option)
+    if cc.has_header('llvm-c/Core.h', args: llvm_include, required: llvm_option)
         llvm = declare_dependency(
             compile_args: llvm_include,
-            dependencies: cc.find_library('dl', required: false),
+            link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs', check: true).stdout().split(),
         )
-        add_project_arguments('-DXDPB_LLVM_LIBRARY="libLLVM.so.19.1"', language: 'c')
+        add_project_arguments('-DXDPB_HAS_LLVM', language: 'c')
     endif
 endif
 

@@ -32,7 +32,13 @@ init_eal(unsigned int megabytes)
 	/* The EAL makes a runtime directory even when it has no use for one, unless it cannot. */
 	setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
 	rte_log_set_global_level(RTE_LOG_EMERG);
-	return rte_eal_init(sizeof(argv) / sizeof(argv[0]), argv);
+	rte_openlog_stream(stderr);
+
+	int result = rte_eal_init(sizeof(argv) / sizeof(argv[0]), argv);
+	/* DPDK stays silent, but the library says when "auto" falls back. */
+	rte_log_set_level_pattern("lib.xdpburst", RTE_LOG_WARNING);
+	rte_log_set_global_level(RTE_LOG_WARNING);
+	return result;
 }
 
 enum status

@@ -133,7 +133,7 @@ subject_open(struct subject *subject, const char *path, const struct shared_opti
 enum status
 subject_refusal(int error)
 {
-	return FAIL_LIBRARY(error == -ENOMEM ? STATUS_MACHINE : STATUS_NO);
+	return FAIL_LIBRARY(error == -ENOMEM || error == -EIO ? STATUS_MACHINE : STATUS_NO);
 }
 
 enum status

@@ -34,7 +34,7 @@ struct xdpb_engine {
 extern const struct xdpb_engine xdpb_engine_rte;
 extern const struct xdpb_engine xdpb_engine_rte_interp;
 
-/* Names native code for perf(1), if XDPB_PERF_MAP is set in the environment. */
-void xdpb_name_code(const void *start, size_t size, const char *program, const char *part);
+/* Tells DPDK's log, as "lib.xdpburst", that "auto" does without an engine, and why. */
+void xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, const char *why);
 
 #endif

@@ -5,13 +5,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <rte_log.h>
+
 #include "common/error.h"
 #include "engine/ir/lower.h"
+#include "engine/llvm/process.h"
 #include "engine/llvm/upgrade.h"
-
-#ifdef XDPB_LLVM_LIBRARY
-#include "engine/llvm/api.h"
-#endif
 
 #ifdef __x86_64__
 #define HAS_WRAPPER true
@@ -30,6 +29,18 @@ struct program {
 
 static const struct xdpb_engine automatic = {.name = "auto"};
 
+RTE_LOG_REGISTER(xdpb_log_type, lib.xdpburst, WARNING)
+
+void
+xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, const char *why)
+{
+	char name[256];
+
+	rte_log(RTE_LOG_WARNING, (uint32_t)xdpb_log_type,
+	        "xdpburst: program %s runs without the %s engine: %s\n",
+	        xdpb_text_escape(name, sizeof(name), program, strlen(program)), engine->name, why);
+}
+
 const struct xdpb_engine *
 xdpb_engine_find(const char *name)
 {
@@ -39,9 +50,9 @@ xdpb_engine_find(const char *name)
 		return &xdpb_engine_rte_interp;
 	if (strcmp(name, xdpb_engine_rte.name) == 0 && HAS_WRAPPER)
 		return &xdpb_engine_rte;
-#ifdef XDPB_LLVM_LIBRARY
+#ifdef XDPB_HAS_LLVM
 	if (strcmp(name, xdpb_engine_llvm.name) == 0)
-		return xdpb_llvm_api() != NULL ? &xdpb_engine_llvm : NULL;
+		return xdpb_job_probe() == 0 ? &xdpb_engine_llvm : NULL;
 #endif
 
 	if (strcmp(name, xdpb_engine_rte.name) == 0)
@@ -83,19 +94,33 @@ generate(struct program *program, const struct xdpb_engine *engine,
 	return 0;
 }
 
+static bool
+try_engine(struct program *program, const struct xdpb_engine *engine,
+           const struct xdpb_compile_input *input, struct xdpb_ir *ir)
+{
+	if (generate(program, engine, input, ir) == 0)
+		return true;
+	xdpb_report_fallback(ir->name, engine, xdpb_last_error());
+	return false;
+}
+
 static int
 generate_with_the_best(struct program *program, const struct xdpb_compile_input *input,
                        struct xdpb_ir *ir)
 {
-#ifdef XDPB_LLVM_LIBRARY
-	enum xdpb_auto_llvm when = xdpb_llvm_is_huge(ir) ? XDPB_AUTO_LLVM_NEVER : input->auto_llvm;
+#ifdef XDPB_HAS_LLVM
+	enum xdpb_auto_llvm when = input->auto_llvm;
 
-	if (when == XDPB_AUTO_LLVM_AT_LOAD && generate(program, &xdpb_engine_llvm, input, ir) == 0)
+	if (when != XDPB_AUTO_LLVM_NEVER && xdpb_llvm_is_huge(ir)) {
+		xdpb_report_fallback(ir->name, &xdpb_engine_llvm, "it is too large to gain by it");
+		when = XDPB_AUTO_LLVM_NEVER;
+	}
+	if (when == XDPB_AUTO_LLVM_AT_LOAD && try_engine(program, &xdpb_engine_llvm, input, ir))
 		return 0;
 #endif
-	if (!HAS_WRAPPER || generate(program, &xdpb_engine_rte, input, ir) != 0)
+	if (!HAS_WRAPPER || !try_engine(program, &xdpb_engine_rte, input, ir))
 		return generate(program, &xdpb_engine_rte_interp, input, ir);
-#ifdef XDPB_LLVM_LIBRARY
+#ifdef XDPB_HAS_LLVM
 	if (when == XDPB_AUTO_LLVM_IN_BACKGROUND)
 		program->upgrade =
 			xdpb_upgrade_start(ir, input->disabled, &program->generated->exec,
@@ -148,7 +173,7 @@ xdpb_compiled_free(struct xdpb_compiled *compiled)
 
 	if (program == NULL)
 		return;
-#ifdef XDPB_LLVM_LIBRARY
+#ifdef XDPB_HAS_LLVM
 	xdpb_upgrade_free(program->upgrade);
 #endif
 	if (program->generated != NULL)

@@ -12,7 +12,7 @@ lib_sources += files(
     'ir/prune.c',
     'ir/slice.c',
     'ir/survey.c',
-    'perf_map.c',
+    'native.c',
     'rte/assembler.c',
     'rte/host.c',
     'rte/jit_check.c',

@@ -82,12 +82,12 @@ def test_auto_swaps_to_llvm_under_load_and_loses_nothing(bpf_prog, tmp_path):
     assert sum(report["delivered"].values()) == report["received"]
 
 
-def test_no_code_is_writable_and_only_llvm_loads_llvm(bpf_prog, engine):
+def test_no_code_is_writable_and_llvm_stays_outside(bpf_prog, engine):
     with idle(bpf_prog("macswap"), "--engine", engine) as forwarder:
         lines = mappings(forwarder)
         forwarder.stop()
     assert [line for line in lines if line.split()[1].startswith("rwx")] == []
-    assert any("libLLVM" in line for line in lines) == (engine == "llvm")
+    assert not any("libLLVM" in line for line in lines)
 
 
 @pytest.mark.parametrize("name", ["rte", "llvm"])

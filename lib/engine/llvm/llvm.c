@@ -3,9 +3,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/error.h"
-#include "engine/llvm/compiler.h"
+#include "engine/llvm/image.h"
+#include "engine/llvm/process.h"
 #include "engine/llvm/text.h"
 
 enum {
@@ -15,8 +17,10 @@ enum {
 
 struct optimised {
 	struct xdpb_generated generated;
-	struct xdpb_llvm_source source;
-	struct xdpb_llvm_code *code;
+	const char *name;
+	char *text; /* until it is compiled */
+	unsigned int job_flags;
+	struct xdpb_native code;
 	struct xdpb_pace *paces;
 };
 
@@ -38,8 +42,8 @@ destroy(struct xdpb_generated *generated)
 {
 	struct optimised *optimised = (struct optimised *)generated;
 
-	xdpb_llvm_code_free(optimised->code);
-	free(optimised->source.text);
+	xdpb_native_release(&optimised->code);
+	free(optimised->text);
 	free(optimised->paces);
 	free(optimised);
 }
@@ -64,22 +68,21 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 {
 	struct optimised *optimised = calloc(1, sizeof(*optimised));
 	struct xdpb_ir slice = {0};
+	bool is_huge = xdpb_llvm_is_huge(ir);
 
 	if (optimised == NULL) {
 		xdpb_fail_memory();
 		return NULL;
 	}
-	optimised->source = (struct xdpb_llvm_source){
-		.name = ir->name,
-		.needs_run_one = ir->may_follow_tail_call,
-		.is_huge = xdpb_llvm_is_huge(ir),
-	};
+	optimised->name = ir->name;
+	optimised->job_flags =
+		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_HURRY : 0);
 
 	/* Without AES a hash is reached only through its own lookup, which counts as a use. */
-	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !optimised->source.is_huge &&
-	                   __builtin_cpu_supports("aes");
+	bool looks_ahead =
+		!(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge && __builtin_cpu_supports("aes");
 	if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
-		optimised->source.text = xdpb_llvm_write_module(
+		optimised->text = xdpb_llvm_write_module(
 			ir, &slice,
 			&(struct xdpb_settings){
 				.paces = optimised->paces,
@@ -90,7 +93,7 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 		                            !(disabled & XDPB_DISABLE_PREFETCH),
 			});
 	xdpb_ir_release(&slice);
-	if (optimised->source.text != NULL)
+	if (optimised->text != NULL)
 		return &optimised->generated;
 	destroy(&optimised->generated);
 	errno = ENOMEM;
@@ -98,15 +101,26 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 }
 
 int
-xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing)
+xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel)
 {
 	struct optimised *optimised = (struct optimised *)generated;
+	int object = xdpb_job_run(&(struct xdpb_job){
+		.text = optimised->text,
+		.flags = optimised->job_flags | (listing != NULL ? XDPB_JOB_LIST : 0),
+		.seconds = XDPB_JOB_SECONDS,
+		.cancel = cancel,
+		.listing = listing,
+	});
 
-	optimised->code = xdpb_llvm_compile(&optimised->source, listing, &generated->exec);
+	free(optimised->text);
+	optimised->text = NULL;
+	if (object < 0)
+		return object;
 
-	int error = optimised->code != NULL ? 0 : -errno;
-	free(optimised->source.text);
-	optimised->source.text = NULL;
+	int error = xdpb_llvm_load(object, &optimised->code, &generated->exec);
+	close(object);
+	if (error == 0)
+		xdpb_native_name(&optimised->code, optimised->name, xdpb_engine_llvm.name);
 	return error;
 }
 
@@ -114,7 +128,7 @@ static struct xdpb_generated *
 generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
 	struct xdpb_generated *generated = xdpb_llvm_prepare(ir, opts->disabled);
-	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing) : 0;
+	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing, -1) : 0;
 
 	if (error == 0)
 		return generated;

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('api.c', 'compiler.c', 'llvm.c', 'shield.c', 'text.c', 'text_call.c', 'upgrade.c')
-lib_deps += llvm
+lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'upgrade.c')
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
 bitcode_flags = [
@@ -27,8 +26,25 @@ bitcode = custom_target(
     output: 'bitcode.bc',
     command: [llvm_link, '@INPUT@', '-o', '@OUTPUT@'],
 )
-lib_sources += custom_target(
+bitcode_header = custom_target(
     input: bitcode,
     output: 'bitcode.h',
+    command: [embed, '@INPUT@', '@OUTPUT@'],
+)
+
+# The process that LLVM runs in. A sanitizer's shadow memory would exceed its limit.
+no_sanitizer = ['-fno-sanitize=all'] + (get_option('fuzz') ? ['-fno-sanitize=fuzzer-no-link'] : [])
+compiler_process = executable('xdpb-llvm',
+    'compiler/compile.c', 'compiler/main.c', 'compiler/shield.c', bitcode_header,
+    include_directories: private_include,
+    dependencies: llvm,
+    c_args: no_sanitizer,
+    # Binding all of LLVM's symbols at once would slow each start.
+    link_args: [no_sanitizer, '-s', '-Wl,-z,lazy'],
+    override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+lib_sources += custom_target(
+    input: compiler_process,
+    output: 'executable.h',
     command: [embed, '@INPUT@', '@OUTPUT@'],
 )

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "common/error.h"
 
@@ -39,36 +38,20 @@ xdpb_assemble_distance(struct xdpb_assembler *assembler, uint32_t label)
 	                                (struct xdpb_reference){assembler->bytes.count, label});
 }
 
-uint8_t *
-xdpb_assemble_finish(struct xdpb_assembler *assembler)
+int
+xdpb_assemble_finish(const struct xdpb_assembler *assembler, struct xdpb_native *code)
 {
-	size_t size = assembler->bytes.count;
-	uint8_t *code = assembler->failed ? MAP_FAILED
-	                                  : mmap(NULL, size, PROT_READ | PROT_WRITE,
-	                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (code == MAP_FAILED) {
-		xdpb_fail_memory();
-		return NULL;
-	}
-	memcpy(code, assembler->bytes.items, size);
+	if (assembler->failed || xdpb_native_reserve(code, assembler->bytes.count) != 0)
+		return xdpb_fail_memory();
+	memcpy(code->start, assembler->bytes.items, code->size);
 	for (uint32_t i = 0; i < assembler->references.count; i++) {
 		const struct xdpb_reference *reference = &assembler->references.items[i];
 		uint32_t distance = assembler->labels.items[reference->label] - reference->end;
 
-		memcpy(code + reference->end - sizeof(distance), &distance, sizeof(distance));
+		memcpy(code->start + reference->end - sizeof(distance), &distance,
+		       sizeof(distance));
 	}
-	if (mprotect(code, size, PROT_READ | PROT_EXEC) == 0)
-		return code;
-	if (errno == ENOMEM)
-		xdpb_fail_memory();
-	else
-		xdpb_fail(
-			ENOTSUP,
-			"this process may not make executable memory (%s); the rte-interp engine needs none",
-			strerror(errno));
-	munmap(code, size);
-	return NULL;
+	return xdpb_native_seal(code);
 }
 
 void

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Machine code with labels, and the memory that it runs from. */
+/* Machine code with labels. */
 #ifndef XDPB_ENGINE_RTE_ASSEMBLER_H
 #define XDPB_ENGINE_RTE_ASSEMBLER_H
 
 #include "common/arena.h"
+#include "engine/native.h"
 
 struct xdpb_reference {
 	uint32_t end; /* of the 32-bit distance */
@@ -31,8 +32,8 @@ void xdpb_assemble_here(struct xdpb_assembler *assembler, uint32_t label);
 /* Four bytes: the distance from their end to the label. */
 void xdpb_assemble_distance(struct xdpb_assembler *assembler, uint32_t label);
 
-/* Copies the code to memory that is executable and not writable; munmap() frees it. */
-uint8_t *xdpb_assemble_finish(struct xdpb_assembler *assembler);
+/* Makes it executable. `code` needs releasing after a failure too. */
+int xdpb_assemble_finish(const struct xdpb_assembler *assembler, struct xdpb_native *code);
 void xdpb_assembler_release(struct xdpb_assembler *assembler);
 
 #endif

@@ -2,7 +2,6 @@
 /* The two engines on rte_bpf: its JIT inside the loop wrapper, and its interpreter in a C loop. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include <rte_mbuf.h>
 
@@ -13,7 +12,7 @@
 struct hosted {
 	struct xdpb_generated generated;
 	struct xdpb_regions regions;
-	struct xdpb_wrapper wrapper;
+	struct xdpb_native wrapper;
 };
 
 static uint64_t
@@ -63,8 +62,7 @@ destroy(struct xdpb_generated *generated)
 {
 	struct hosted *hosted = (struct hosted *)generated;
 
-	if (hosted->wrapper.code != NULL)
-		munmap(hosted->wrapper.code, hosted->wrapper.size);
+	xdpb_native_release(&hosted->wrapper);
 	xdpb_regions_release(&hosted->regions);
 	free(hosted);
 }
@@ -87,7 +85,7 @@ generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts, bool native)
 		                           !(opts->disabled & XDPB_DISABLE_PREFETCH),
 		                           &hosted->generated.exec);
 	if (error == 0 && native)
-		xdpb_name_code(hosted->wrapper.code, hosted->wrapper.size, ir->name, "rte");
+		xdpb_native_name(&hosted->wrapper, ir->name, "rte");
 	hosted->generated.region_count = hosted->regions.count;
 	if (error == 0)
 		return &hosted->generated;

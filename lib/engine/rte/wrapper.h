@@ -3,15 +3,11 @@
 #ifndef XDPB_ENGINE_RTE_WRAPPER_H
 #define XDPB_ENGINE_RTE_WRAPPER_H
 
+#include "engine/native.h"
 #include "engine/rte/region.h"
 
-struct xdpb_wrapper {
-	uint8_t *code; /* munmap() frees it */
-	size_t size;
-};
-
 /* Sets the two functions of `exec`. The regions must outlive them. x86-64 only. */
-int xdpb_wrapper_build(struct xdpb_wrapper *wrapper, const struct xdpb_regions *regions,
+int xdpb_wrapper_build(struct xdpb_native *wrapper, const struct xdpb_regions *regions,
                        bool prefetch, struct xdpb_exec *exec);
 
 #endif

@@ -317,7 +317,7 @@ copy_regions(struct writer *writer)
 }
 
 int
-xdpb_wrapper_build(struct xdpb_wrapper *wrapper, const struct xdpb_regions *regions, bool prefetch,
+xdpb_wrapper_build(struct xdpb_native *wrapper, const struct xdpb_regions *regions, bool prefetch,
                    struct xdpb_exec *exec)
 {
 	struct writer writer = {.regions = regions};
@@ -329,13 +329,12 @@ xdpb_wrapper_build(struct xdpb_wrapper *wrapper, const struct xdpb_regions *regi
 
 	uint32_t run_one = writer.assembler.bytes.count;
 	write_run_one(&writer);
-	wrapper->size = writer.assembler.bytes.count;
-	wrapper->code = xdpb_assemble_finish(&writer.assembler);
-	int error = wrapper->code != NULL ? 0 : -errno;
+
+	int error = xdpb_assemble_finish(&writer.assembler, wrapper);
 	xdpb_assembler_release(&writer.assembler);
 	if (error == 0) {
-		exec->run_burst = (__typeof__(exec->run_burst))wrapper->code;
-		exec->run_one = (__typeof__(exec->run_one))(wrapper->code + run_one);
+		exec->run_burst = (__typeof__(exec->run_burst))wrapper->start;
+		exec->run_one = (__typeof__(exec->run_one))(wrapper->start + run_one);
 	}
 	return error;
 }

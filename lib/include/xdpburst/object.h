@@ -20,7 +20,11 @@ enum xdpb_auto_llvm {
 
 struct xdpb_object_opts {
 	size_t size;
-	/** "auto" (the default), "rte", "rte-interp" or "llvm". Only "auto" ever falls back. */
+	/**
+	 * "auto" (the default), "rte", "rte-interp" or "llvm".
+	 * Only "auto" ever falls back, with a warning in DPDK's log, of the type "lib.xdpburst".
+	 * LLVM runs in a short-lived child process, so the application may see a SIGCHLD.
+	 */
 	const char *engine;
 	/** How many CPU ids exist for programs and per-CPU maps. Default: the machine's count. */
 	uint32_t cpus;
@@ -75,7 +79,7 @@ XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
  * freezes the object's read-only data. Loading twice does nothing, and neither does a failed load.
  *
  * Errors: EINVAL, malformed; EACCES, unsafe; ENOTSUP, it needs features that are missing, all of
- * which the message names; E2BIG, past a limit; ENOMEM.
+ * which the message names; E2BIG, past a limit; ENOMEM; EIO, LLVM failed.
  */
 XDPB_API int xdpb_program_load(struct xdpb_program *program);
 

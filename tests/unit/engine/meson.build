@@ -24,3 +24,17 @@ test_random = executable('test_random',
 foreach property : ['safe', 'kernel', 'mutated']
     test('random_' + property, test_random, args: property, suite: 'unit', timeout: 300)
 endforeach
+
+if llvm.found()
+    hung_llvm = shared_library('LLVM', 'broken_llvm.c',
+        soversion: '19.1',
+        c_args: ['-DHANGS', no_sanitizer],
+        link_args: [no_sanitizer, '-Wl,--version-script=' + meson.current_source_dir() / 'broken_llvm.map'],
+        override_options: ['b_sanitize=none', 'b_coverage=false'],
+    )
+    test('llvm_process', executable('test_process', 'test_process.c', dependencies: unit_dep),
+        args: meson.current_build_dir(),
+        depends: hung_llvm,
+        suite: 'unit',
+    )
+endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The compiler's time limit. The argument is the directory of an LLVM that hangs. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include <xdpburst/base.h>
+
+#include "engine/llvm/process.h"
+#include "harness.h"
+
+static void
+a_hung_compiler_is_killed_and_reaped(void)
+{
+	const struct xdpb_job job = {.text = "", .seconds = 1, .cancel = -1};
+
+	CU_ASSERT_EQUAL(xdpb_job_run(&job), -EIO);
+	CU_ASSERT(strstr(xdpb_last_error(), "did not finish") != NULL);
+	CU_ASSERT(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct unit_test tests[] = {UNIT_TEST(a_hung_compiler_is_killed_and_reaped)};
+
+	if (argc != 2 || setenv("LD_LIBRARY_PATH", argv[1], 1) != 0)
+		return EXIT_FAILURE;
+	return UNIT_RUN("process", tests);
+}
