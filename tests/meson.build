@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('unit')
+subdir('compat')
 subdir('e2e')
 subdir('fuzz')
 subdir('bench')

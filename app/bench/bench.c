@@ -117,7 +117,7 @@ measure(struct bench *bench)
 		json_string("restoring each packet, the program and its verdict; no NIC"));
 	report_set_count(report, "packets", bench->packets);
 	testbed_report(&bench->cycle.testbed, report, shared->json);
-	events_report(&bench->cycle.events, report);
+	events_report(&bench->cycle.events, report, bench->config.shared.json);
 	faults_report(bench->subject.object, report);
 	return report;
 }

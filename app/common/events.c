@@ -133,15 +133,15 @@ events_poll(struct events *events, struct xdpb_object *object)
 }
 
 void
-events_report(const struct events *events, json_t *report)
+events_report(const struct events *events, json_t *report, bool with_zeros)
 {
 	json_t *counts = must(json_object());
 
 	for (int kind = XDPB_EVENT_PRINTK; kind <= XDPB_EVENT_PERF; kind++) {
-		if (events->counts[kind] > 0)
+		if (with_zeros || events->counts[kind] > 0)
 			report_set_count(counts, kind_names[kind], events->counts[kind]);
 	}
-	if (events->lost > 0)
+	if (with_zeros || events->lost > 0)
 		report_set_count(counts, "lost", events->lost);
 	if (json_object_size(counts) > 0)
 		json_object_set(report, "events", counts);

@@ -39,7 +39,7 @@ void events_take(const struct xdpb_event *event, void *arg);
 /* Shows the events that are waiting. */
 void events_poll(struct events *events, struct xdpb_object *object);
 
-/* Adds the counts to a report as "events", if there were any. */
-void events_report(const struct events *events, json_t *report);
+/* Adds the counts to a report as "events"; without `with_zeros`, only if there were any. */
+void events_report(const struct events *events, json_t *report, bool with_zeros);
 
 #endif

@@ -203,7 +203,7 @@ stats_report(struct forwarder *forwarder)
 	counters_report(values, report, forwarder->config.shared.json);
 	free(values);
 	json_object_set_new(report, "faults", gather_faults(forwarder));
-	events_report(&forwarder->config.events, report);
+	events_report(&forwarder->config.events, report, forwarder->config.shared.json);
 	FOR_EACH_PORT(port, forwarder)
 		json_array_append_new(ports, port_row(forwarder, port));
 	json_object_set_new(report, "ports", ports);

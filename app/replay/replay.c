@@ -175,7 +175,7 @@ print_summary(const struct replay *replay)
 	if (as_json || replay->runts > 0)
 		report_set_count(report, "runts", replay->runts);
 	testbed_report(&replay->testbed, report, as_json);
-	events_report(&replay->config.events, report);
+	events_report(&replay->config.events, report, replay->config.shared.json);
 	faults_report(replay->subject.object, report);
 	report_print(outputs_summary_stream(&replay->outputs), report, as_json);
 	json_decref(report);

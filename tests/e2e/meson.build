@@ -16,7 +16,7 @@ endforeach
 test('e2e', find_program('/usr/bin/python3', 'python3'),
     args: ['-B', '-m', 'pytest', meson.current_source_dir()],
     env: {'XDPBURST_BUILD': meson.project_build_root()},
-    depends: [example_objects, library_examples, manual_targets, libxdpburst.get_shared_lib(), xdpburst],
+    depends: [example_objects, library_examples, manual_targets, release_clients, xdpburst],
     suite: 'e2e',
     is_parallel: false,
     verbose: true,

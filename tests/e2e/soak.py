@@ -93,7 +93,9 @@ def audit(report, dump, keys):
     assert tally["arrivals"] == details["cpumap_enqueued"] == details["cpumap_dequeued"], report
     assert tally["arrivals"] == details["gro_in"] == report["delivered"]["passed"], report
     assert details["gro_in"] > details["gro_out"] > 0, report
-    assert {cause for cause in dropped if dropped[cause]} <= {"program_dropped", "cpumap_full"}, report
+    assert {cause for cause in dropped if dropped[cause]} <= {"program_dropped", "cpumap_full"}, (
+        report
+    )
     assert tally["mixed"] == 0, tally
     assert min(tally["rule_hits"], tally["route_hits"]) > 0, tally
     assert {entry["formatted"]["key"] for entry in dump["rules"]} == keys

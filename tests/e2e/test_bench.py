@@ -50,7 +50,7 @@ def test_merged_frames_do_not_spoil_the_next_pass(bench):
 
 def test_events_are_counted_and_not_shown(bench):
     result = bench("chatter", [packets.udp()], "--packets", 5000)
-    assert result.json["events"] == {"printk": 5000, "ringbuf": 5000, "perf": 5000}
+    assert result.json["events"] == {"printk": 5000, "ringbuf": 5000, "perf": 5000, "lost": 0}
     assert result.stderr == ""
 
 

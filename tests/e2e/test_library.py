@@ -32,7 +32,8 @@ def test_verdicts_alone(bpf_prog, program, verdict):
 
 
 @pytest.mark.parametrize(
-    ("program", "outcome"), [("drop", "program_dropped"), ("macswap", "transmitted"), ("pass", "passed")]
+    ("program", "outcome"),
+    [("drop", "program_dropped"), ("macswap", "transmitted"), ("pass", "passed")],
 )
 def test_the_library_acts(bpf_prog, program, outcome):
     result = counts("forward", bpf_prog(program))

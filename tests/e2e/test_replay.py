@@ -179,7 +179,7 @@ def test_events_go_to_a_file_and_none_is_lost(play, tmp_path):
     assert events.count({"event": "printk", "text": 'saw "7"'}) == 1000
     assert events.count({"event": "ringbuf", "map": "records", "data": "07000000"}) == 1000
     assert events.count({"event": "perf", "map": "samples", "cpu": 0, "data": "07000000"}) == 1000
-    assert result.summary["events"] == {"printk": 1000, "ringbuf": 1000, "perf": 1000}
+    assert result.summary["events"] == {"printk": 1000, "ringbuf": 1000, "perf": 1000, "lost": 0}
     assert result.stderr == ""
 
 
