@@ -51,7 +51,7 @@ xdpb_native_name(const struct xdpb_native *code, const char *program, const char
 	char name[128];
 	struct stat status;
 
-	if (secure_getenv("XDPB_PERF_MAP") == NULL)
+	if (secure_getenv("XDPBURST_PERF_MAP") == NULL)
 		return;
 	snprintf(name, sizeof(name), "%s", program);
 	for (char *letter = name; *letter != '\0'; letter++)

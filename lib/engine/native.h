@@ -17,7 +17,7 @@ int xdpb_native_reserve(struct xdpb_native *code, size_t size);
 /* Makes it executable instead. Errors: ENOMEM; ENOTSUP, the system forbids that. */
 int xdpb_native_seal(const struct xdpb_native *code);
 
-/* Names it for perf(1), if XDPB_PERF_MAP is set in the environment. */
+/* Names it for perf(1), if XDPBURST_PERF_MAP is set in the environment. */
 void xdpb_native_name(const struct xdpb_native *code, const char *program, const char *part);
 
 void xdpb_native_release(const struct xdpb_native *code);

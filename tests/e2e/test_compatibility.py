@@ -6,13 +6,13 @@ import shutil
 import subprocess
 
 import pytest
-import surface
-from surface import CAPTURE, MAPS, OBJECT, SAMPLES, SUBJECT
 
+import surface
 from harness import command, pcap
 from harness.control import Client, idle
 from harness.forwarder import eal
 from harness.paths import BUILD
+from surface import CAPTURE, MAPS, OBJECT, SAMPLES, SUBJECT
 
 PROG = ("--prog", "sample")
 DUMP = json.loads((SAMPLES / "dump.json").read_text())

@@ -94,7 +94,7 @@ def test_no_code_is_writable_and_llvm_stays_outside(bpf_prog, engine):
 def test_perf_is_told_the_code_s_name_on_request(bpf_prog, name, monkeypatch):
     if reason := command.why_no_engine(name):
         pytest.skip(reason)
-    monkeypatch.setitem(os.environ, "XDPB_PERF_MAP", "1")
+    monkeypatch.setitem(os.environ, "XDPBURST_PERF_MAP", "1")
     with idle(bpf_prog("macswap"), "--engine", name) as forwarder:
         path = Path(f"/tmp/perf-{forwarder.process.pid}.map")
         start, size, symbol = path.read_text().split()
