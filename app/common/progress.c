@@ -25,6 +25,14 @@ clock_now_ns(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+struct timespec
+clock_timespec_in(uint32_t milliseconds)
+{
+	uint64_t then_ns = clock_now_ns() + (milliseconds * UINT64_C(1000000));
+
+	return (struct timespec){(time_t)(then_ns / 1000000000), (long)(then_ns % 1000000000)};
+}
+
 bool
 progress_due(void)
 {

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Cheap enough to call once a burst. `fraction` is from 0 to 1, or negative if unknown. */
 void progress_update(const char *activity, uint64_t packets, double fraction);
@@ -20,5 +21,8 @@ void progress_clear(void);
 
 /* The monotonic clock. */
 uint64_t clock_now_ns(void);
+
+/* What that clock will read so much later. */
+struct timespec clock_timespec_in(uint32_t milliseconds);
 
 #endif

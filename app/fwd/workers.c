@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The workers' queues and threads. */
+#include <semaphore.h>
 #include <string.h>
 
 #include <rte_launch.h>
+#include <xdpburst_internal.h>
 
+#include "progress.h"
 #include "worker_loop.h"
 
 /* Asking an empty TAP device is a system call, which would slow a NIC's queue beside it. */
 #define TAP_REST_POLLS 32
+/* After this long, a stop no longer lets the last packets spend their whole loop budget. */
+#define STOP_PATIENCE_MS 500
 
 static enum status
 add_socket(struct source *source, const struct port *port)
@@ -130,13 +135,11 @@ workers_announce(const struct forwarder *forwarder)
 	               forwarder->config.interactive ? "'stop'" : "Ctrl-C");
 }
 
-void
-workers_stop(struct forwarder *forwarder)
+static void
+wait_for_last_packets(struct forwarder *forwarder)
 {
 	uint32_t count;
 
-	forwarder->forwarding = false;
-	atomic_store(&forwarder->stopping, true);
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		struct worker *worker = &forwarder->workers[i];
 
@@ -152,6 +155,44 @@ workers_stop(struct forwarder *forwarder)
 		for (unsigned int i = 0; i < forwarder->worker_count; i++)
 			count += worker_drain(&forwarder->workers[i]);
 	} while (count != 0);
+}
+
+struct deadline {
+	struct xdpb_datapath *datapath;
+	sem_t met;
+};
+
+/* On a thread of its own, since the main thread runs the last frames of the cpumaps itself. */
+static void *
+hurry_unless_met(void *arg)
+{
+	struct deadline *deadline = arg;
+	const struct timespec end = clock_timespec_in(STOP_PATIENCE_MS);
+
+	if (sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &end) != 0)
+		xdpb_datapath_hurry(deadline->datapath, true);
+	return NULL;
+}
+
+void
+workers_stop(struct forwarder *forwarder)
+{
+	struct deadline deadline = {.datapath = forwarder->datapath};
+	pthread_t timer;
+
+	forwarder->forwarding = false;
+	atomic_store(&forwarder->stopping, true);
+	sem_init(&deadline.met, 0, 0);
+
+	bool timed = pthread_create(&timer, NULL, hurry_unless_met, &deadline) == 0;
+	if (!timed)
+		xdpb_datapath_hurry(forwarder->datapath, true);
+	wait_for_last_packets(forwarder);
+	sem_post(&deadline.met);
+	if (timed)
+		pthread_join(timer, NULL);
+	sem_destroy(&deadline.met);
+	xdpb_datapath_hurry(forwarder->datapath, false);
 }
 
 void

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/hurry.h"
 
 enum {
 	/* rte_rcu_qsbr_get_memsize() is no constant: a line for each reader, and their bitmap. */
@@ -87,13 +88,19 @@ xdpb_rcu_poll(uint64_t token)
 void
 xdpb_rcu_wait(uint64_t token)
 {
+	uint64_t start_ns = xdpb_clock_ns();
+	bool hurried = false;
+
 	/* A reader that shares our core can only leave while we sleep. */
 	for (uint32_t polls = 0; !xdpb_rcu_poll(token); polls++) {
-		if (polls < POLLS_BEFORE_SLEEP)
+		if (polls < POLLS_BEFORE_SLEEP) {
 			rte_pause();
-		else
+		} else {
 			usleep(SLEEP_MICROSECONDS);
+			xdpb_hurry(&hurried, xdpb_patience_is_over(start_ns));
+		}
 	}
+	xdpb_hurry(&hurried, false);
 }
 
 void

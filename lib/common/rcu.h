@@ -49,7 +49,7 @@ uint64_t xdpb_rcu_start(void);
 /* Whether every section that was open when the token was taken has ended. */
 bool xdpb_rcu_poll(uint64_t token);
 
-/* Waits for that. A thread that is inside a section would wait for itself. */
+/* Waits for that, and hurries if it takes long. Inside a section it would wait for itself. */
 void xdpb_rcu_wait(uint64_t token);
 
 /* Starts a grace period and waits for it. */

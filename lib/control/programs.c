@@ -42,13 +42,14 @@ add_tenant(struct xdpb_control *control, struct xdpb_object *object, bool owned)
 	for (uint32_t i = 0; i < control->tenants.count; i++)
 		if (control->tenants.items[i].object == object)
 			return 0;
-	return XDPB_PUSH(&control->tenants, (struct xdpb_tenant){object, owned}) ? 0 : -ENOMEM;
+	return XDPB_PUSH(&control->tenants, (struct xdpb_tenant){object, owned, 0}) ? 0 : -ENOMEM;
 }
 
 bool
 xdpb_tenants_evict(struct xdpb_control *control)
 {
 	bool waiting = false;
+	bool overdue = false;
 
 	for (uint32_t i = control->tenants.count; i-- > 0;) {
 		struct xdpb_tenant tenant = control->tenants.items[i];
@@ -59,10 +60,13 @@ xdpb_tenants_evict(struct xdpb_control *control)
 
 			running |= program != NULL && program->object == tenant.object;
 		}
+		tenant.leaving_ns = running ? 0 : tenant.leaving_ns ?: xdpb_clock_ns();
+		control->tenants.items[i] = tenant;
 		if (running)
 			continue;
 		if (xdpb_datapath_release_object(control->datapath, tenant.object) != 0) {
 			waiting = true;
+			overdue |= xdpb_patience_is_over(tenant.leaving_ns);
 			continue;
 		}
 		/* A shared map may never run dry, but then its other object goes on with it. */
@@ -73,6 +77,7 @@ xdpb_tenants_evict(struct xdpb_control *control)
 			xdpb_object_close(tenant.object);
 		control->tenants.items[i] = control->tenants.items[--control->tenants.count];
 	}
+	xdpb_hurry(&control->hurried, overdue);
 	return waiting;
 }
 
@@ -94,6 +99,7 @@ xdpb_tenants_close(struct xdpb_control *control)
 		xdpb_object_close(object);
 	}
 	free(control->tenants.items);
+	xdpb_hurry(&control->hurried, false);
 }
 
 /* By default, the ports that have had a program: others, such as a way to Linux, want none. */

@@ -83,6 +83,8 @@ struct xdpb_datapath {
 	XDPB_VECTOR(struct xdpb_xsk *) sockets;
 	uint32_t last_socket_id;
 
+	bool hurried; /* for xdpb_hurry() */
+
 	struct xdpb_worker *workers[];
 };
 

@@ -35,6 +35,12 @@ enum xdpb_baseline {
 /* Not while the queue is in use. */
 void xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines);
 
+/*
+ * While `hurry` is set, every packet that starts in the process gets a small loop budget, so that
+ * a program which spins cannot hold up a stop. Destroying the data path ends it.
+ */
+void xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry);
+
 /* A map as programs reach it, for C code that stands in for a program. */
 struct xdpb_map_access {
 	struct xdpb_map *map;

@@ -131,6 +131,8 @@ prefetch_packet(struct rte_mbuf *const *mbufs, uint32_t index, uint32_t count)
 static void
 set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, uint32_t loop_budget)
 {
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
+		run->loop_turns_left = xdpb_run_loop_budget(run, loop_budget);
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_MBUF) {
 		run->mbuf = mbuf;
 		run->index = index;
@@ -141,8 +143,6 @@ set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, uint32_t loo
 		run->data_end = data + mbuf->data_len;
 		run->data = data;
 	}
-	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
-		run->loop_turns_left = loop_budget;
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_TAIL_CALLS)
 		run->tail_calls = 0;
 }

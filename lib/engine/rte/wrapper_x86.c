@@ -212,6 +212,21 @@ prefetch_packet(struct writer *writer, uint32_t none)
 	EMIT(0x0f, 0x18, 0x09); /* prefetcht0 [rcx] */
 }
 
+/* As xdpb_run_loop_budget(). */
+static void
+set_loop_budget(struct writer *writer)
+{
+	uint32_t whole = writer->regions->loop_budget;
+	uint32_t hurried = whole < XDPB_HURRIED_LOOP_BUDGET ? whole : XDPB_HURRIED_LOOP_BUDGET;
+
+	EMIT(0x48, 0x8b, 0x8b, RUN(hurries));         /* mov rcx, [hurries] */
+	EMIT(0xb8, BYTES_OF(whole));                  /* mov eax, whole */
+	EMIT(0xba, BYTES_OF(hurried));                /* mov edx, hurried */
+	EMIT(0x83, 0x39, 0x00);                       /* cmp dword [rcx], 0 */
+	EMIT(0x0f, 0x45, 0xc2);                       /* cmovne eax, edx */
+	EMIT(0x48, 0x89, 0x83, RUN(loop_turns_left)); /* mov [loop_turns_left], rax */
+}
+
 static void
 set_up_packet(struct writer *writer)
 {
@@ -230,10 +245,8 @@ set_up_packet(struct writer *writer)
 		EMIT(0x48, 0x89, 0x8b, RUN(data));      /* mov [data], rcx */
 		EMIT(0x48, 0x89, 0x93, RUN(data_end));  /* mov [data_end], rdx */
 	}
-	if (needs & XDPB_IR_NEEDS_BUDGET) {
-		EMIT(0xb8, BYTES_OF(writer->regions->loop_budget)); /* mov eax, budget */
-		EMIT(0x48, 0x89, 0x83, RUN(loop_turns_left));       /* mov [loop_turns_left], rax */
-	}
+	if (needs & XDPB_IR_NEEDS_BUDGET)
+		set_loop_budget(writer);
 	if (needs & XDPB_IR_NEEDS_TAIL_CALLS)
 		EMIT(0xc7, 0x83, RUN(tail_calls), 0, 0, 0, 0); /* mov dword [tail_calls], 0 */
 }

@@ -189,4 +189,14 @@ pass_if_fits_port_two(struct xdp_md *ctx)
 	return bpf_check_mtu(ctx, 2, &mtu, 0, 0) == 0 ? XDP_PASS : XDP_DROP;
 }
 
+/* Takes 200 loop turns for each byte of the frame. */
+SEC("xdp")
+int
+dawdle(struct xdp_md *ctx)
+{
+	for (volatile __u32 turns = (ctx->data_end - ctx->data) * 200; turns != 0; turns--)
+		continue;
+	return XDP_PASS;
+}
+
 char licence[] SEC("license") = "Dual BSD/GPL";

@@ -95,8 +95,9 @@ test_verdicts_and_drops_are_shown_in_order(void)
 	REQUIRE(xdpb_watch_start(rig.datapath, see_verdict, NULL, NULL) != NULL);
 	PROCESS(FRAME(.first = {XDP_DROP}));
 	process_one_of_each();
-	CU_ASSERT_STRING_EQUAL(seen.log, "0:D 0:program_dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
-	                                 "3:invalid_verdict 4:program_dropped 5:fault 7:program_aborted ");
+	CU_ASSERT_STRING_EQUAL(seen.log,
+	                       "0:D 0:program_dropped 1:T 2:P 3:A 4:D 5:A! 6:T 7:A 8:P "
+	                       "3:invalid_verdict 4:program_dropped 5:fault 7:program_aborted ");
 	CU_ASSERT(seen.meta_length == 4 && seen.fault_line != 0);
 	rig_stop();
 }
@@ -311,6 +312,21 @@ test_counters_are_found_by_name(void)
 	CU_ASSERT(xdpb_counter_find("lost") == -ENOENT && failed_with(ENOENT, "'lost'"));
 }
 
+static void
+test_a_hurry_aborts_only_long_loops_and_only_while_it_lasts(void)
+{
+	const uint32_t long_frame = 10 * FRAME_LENGTH;
+
+	rig_start((struct rig_opts){.program = "dawdle"});
+	xdpb_datapath_hurry(rig.datapath, true);
+	xdpb_datapath_hurry(rig.datapath, true);
+	PROCESS(frame_from(rig.pool, (struct orders){.serial = 1}, long_frame), FRAME(.serial = 2));
+	xdpb_datapath_hurry(rig.datapath, false);
+	PROCESS(frame_from(rig.pool, (struct orders){.serial = 3}, long_frame));
+	CU_ASSERT(TRAY_HOLDS(&rig.passed, 2, 3) && counter("fault") == 1);
+	rig_stop();
+}
+
 int
 main(int argc, char **argv)
 {
@@ -327,6 +343,7 @@ main(int argc, char **argv)
 		UNIT_TEST(test_a_seed_repeats_the_random_numbers),
 		UNIT_TEST(test_baselines_give_the_same_results),
 		UNIT_TEST(test_counters_are_found_by_name),
+		UNIT_TEST(test_a_hurry_aborts_only_long_loops_and_only_while_it_lasts),
 	};
 
 	return rig_main(argc, argv, tests, RTE_DIM(tests));
