@@ -208,6 +208,31 @@ iface_close(struct iface *iface)
 	free(iface);
 }
 
+bool
+iface_is_gone(const struct iface *iface)
+{
+	struct sockaddr_ll address = {0};
+	socklen_t size = sizeof(address);
+
+	return getsockname(iface->readers[0].fd, (struct sockaddr *)&address, &size) == 0 &&
+	       address.sll_ifindex < 0;
+}
+
+/* Sockets that spread flows cannot be bound again, so new ones take over their descriptors. */
+int
+iface_reopen(struct iface *iface, const struct iface_opts *opts)
+{
+	struct iface *fresh = NULL;
+	int err = iface_open(opts, &fresh);
+
+	/* The old sockets' counts would go with them. */
+	iface_read_losses(iface, &(struct rx_losses){0});
+	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
+		err = vnet_take_over(&iface->readers[i], &fresh->readers[i]);
+	iface_close(fresh);
+	return err;
+}
+
 struct vnet_reader *
 iface_reader(struct iface *iface, uint16_t queue)
 {

@@ -26,6 +26,12 @@ int iface_open(const struct iface_opts *opts, struct iface **result);
 /* Takes NULL. */
 void iface_close(struct iface *iface);
 
+/* Whether the interface has left the namespace. Its sockets stay deaf even if it comes back. */
+bool iface_is_gone(const struct iface *iface);
+
+/* Moves the queues to another interface, while other threads use them. Returns as iface_open(). */
+int iface_reopen(struct iface *iface, const struct iface_opts *opts);
+
 struct vnet_reader *iface_reader(struct iface *iface, uint16_t queue);
 
 /* An xdpb_sink_fn whose argument is the iface. Several threads may call it at once. */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -90,6 +91,39 @@ tap_close(struct tap *tap)
 	if (tap != NULL && tap->reader.fd >= 0)
 		close(tap->reader.fd);
 	free(tap);
+}
+
+/* Linux gives POLLOUT only while the device is up, and POLLERR once it has been deleted. */
+static bool
+polls_as(const struct tap *tap, short event)
+{
+	struct pollfd device = {.fd = tap->reader.fd, .events = POLLOUT};
+
+	return poll(&device, 1, 0) > 0 && (device.revents & event) != 0;
+}
+
+bool
+tap_is_up(const struct tap *tap)
+{
+	return polls_as(tap, POLLOUT);
+}
+
+bool
+tap_is_gone(const struct tap *tap)
+{
+	return polls_as(tap, POLLERR);
+}
+
+int
+tap_reopen(struct tap *tap, const char *name, uint32_t mtu, const struct rte_ether_addr *mac)
+{
+	struct tap *fresh = NULL;
+	int err = tap_open(name, mtu, mac, &tap->reader.opts, &fresh);
+
+	if (err == 0)
+		err = vnet_take_over(&tap->reader, &fresh->reader);
+	tap_close(fresh);
+	return err;
 }
 
 bool

@@ -17,6 +17,13 @@ int tap_open(const char *name, uint32_t mtu, const struct rte_ether_addr *mac,
 /* Takes NULL. */
 void tap_close(struct tap *tap);
 
+/* These two hold in whichever namespace the device has been moved to. */
+bool tap_is_up(const struct tap *tap);
+bool tap_is_gone(const struct tap *tap);
+
+/* Creates the device again, while other threads use the tap. Returns as tap_open(). */
+int tap_reopen(struct tap *tap, const char *name, uint32_t mtu, const struct rte_ether_addr *mac);
+
 /* Linux takes merged UDP datagrams from 6.2 on; merged TCP it always takes. */
 bool tap_takes_merged_udp(const struct tap *tap);
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "vnet.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_tcp.h>
 #include <rte_udp.h>
@@ -97,6 +100,12 @@ vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count
 		segmenter_advance(&reader->segmenter);
 	}
 	return received;
+}
+
+int
+vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh)
+{
+	return dup3(fresh->fd, reader->fd, O_CLOEXEC) >= 0 ? 0 : -errno;
 }
 
 void

@@ -62,6 +62,12 @@ void vnet_slot_set_length(struct vnet_slot *slot, size_t length);
 /* Receives frames as they would be on a wire. While the pool is empty they wait. */
 uint16_t vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count);
 
+/*
+ * Points the reader's descriptor at the file of `fresh` in one step, which other threads may be
+ * using meanwhile. Returns 0 or a negative errno value.
+ */
+int vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh);
+
 void vnet_add_losses(const struct vnet_reader *reader, struct rx_losses *losses);
 
 /*

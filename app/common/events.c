@@ -66,7 +66,7 @@ map_name(const struct xdpb_map *map)
 }
 
 static json_t *
-describe(const struct xdpb_event *event)
+describe(const struct xdpb_event *event, uint64_t lost)
 {
 	char *map = event->map != NULL ? map_name(event->map) : NULL;
 	char *body = map != NULL ? hex_text(event) : printk_text(event);
@@ -75,8 +75,8 @@ describe(const struct xdpb_event *event)
 	if (event->kind == XDPB_EVENT_PERF)
 		report_set_count(line, "cpu", event->cpu);
 	json_object_set_new(line, map != NULL ? "data" : "text", json_string(body));
-	if (event->lost > 0)
-		report_set_count(line, "lost", event->lost);
+	if (lost > 0)
+		report_set_count(line, "lost", lost);
 	free(body);
 	free(map);
 	return line;
@@ -119,9 +119,17 @@ events_take(const struct xdpb_event *event, void *arg)
 	if (events->count_only)
 		return;
 
-	json_t *line = describe(event);
+	json_t *line = describe(event, event->lost + events->unshown_losses);
+	events->unshown_losses = 0;
 	event_print(events->file ?: stderr, line, events->file != NULL);
 	json_decref(line);
+}
+
+void
+events_skip(struct events *events, const struct xdpb_event *event)
+{
+	events->lost += event->lost + 1;
+	events->unshown_losses += event->lost + 1;
 }
 
 void

@@ -23,6 +23,7 @@ struct events {
 	bool count_only; /* Set by a command that wants the counts and no output. */
 	uint64_t counts[XDPB_EVENT_PERF + 1];
 	uint64_t lost;
+	uint64_t unshown_losses; /* Of events_skip(): the next event that is shown tells of them. */
 };
 
 extern const struct option_spec event_option_specs[];
@@ -35,6 +36,9 @@ void event_print(FILE *out, json_t *line, bool as_json);
 
 /* Shows one event. It is an xdpb_event_fn, whose `arg` is the struct events. */
 void events_take(const struct xdpb_event *event, void *arg);
+
+/* Counts an event as lost, in the place of events_take(). */
+void events_skip(struct events *events, const struct xdpb_event *event);
 
 /* Shows the events that are waiting. */
 void events_poll(struct events *events, struct xdpb_object *object);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <xdpburst.h>
 
@@ -13,7 +14,8 @@
 void
 out_of_memory(void)
 {
-	fputs("xdpburst: out of memory\n", stderr);
+	/* Past stderr, which a command may have diverted to a stream that allocates. */
+	dprintf(STDERR_FILENO, "xdpburst: out of memory\n");
 	exit(STATUS_MACHINE);
 }
 

@@ -22,7 +22,8 @@ struct output {
 	struct staged_file staged;
 	FILE *stream;
 	int fd;
-	int error; /* Of the first failure; stdio would not keep it. */
+	_Atomic int error; /* Of the first failure; stdio would not keep it. */
+	bool given_up;
 };
 
 struct retired_file {
@@ -131,15 +132,23 @@ same_file(const struct stat *one, const struct stat *other)
 	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
+bool
+is_same_open_file(int fd, int other_fd)
+{
+	struct stat one;
+	struct stat other;
+
+	return fstat(fd, &one) == 0 && fstat(other_fd, &other) == 0 && same_file(&one, &other);
+}
+
 /* Whether `fd` is the same file or pipe as standard output. Any number may share /dev/null. */
 static bool
 is_stdout(int fd)
 {
 	struct stat ours;
-	struct stat theirs;
 
-	return fstat(fd, &ours) == 0 && fstat(STDOUT_FILENO, &theirs) == 0 &&
-	       same_file(&ours, &theirs) && !S_ISCHR(ours.st_mode);
+	return is_same_open_file(fd, STDOUT_FILENO) && fstat(fd, &ours) == 0 &&
+	       !S_ISCHR(ours.st_mode);
 }
 
 static bool
@@ -219,17 +228,49 @@ enum status
 outputs_check(const struct outputs *outputs)
 {
 	for (const struct output *output = outputs->first; output != NULL; output = output->next) {
-		if (output->error != 0)
+		if (output->error != 0 && !output->given_up)
 			return fail_output(output, output->error);
 	}
 	return STATUS_OK;
+}
+
+enum status
+outputs_give_up_failed(struct outputs *outputs)
+{
+	enum status status = STATUS_OK;
+
+	for (struct output *output = outputs->first; output != NULL; output = output->next) {
+		fflush(output->stream);
+		if (output->error == 0)
+			continue;
+		status = STATUS_USAGE;
+		if (output->given_up)
+			continue;
+		output->given_up = true;
+
+		bool freed = output->target != NULL && ftruncate(output->fd, 0) == 0;
+		message_error("cannot write %s: %s; going on without it%s", output->name,
+		              strerror(output->error),
+		              freed ? ", and its space is free again" : "");
+	}
+	return status;
+}
+
+int
+outputs_direct_fd(const struct outputs *outputs, const FILE *stream)
+{
+	for (const struct output *output = outputs->first; output != NULL; output = output->next) {
+		if (output->stream == stream && output->target == NULL)
+			return output->fd;
+	}
+	return -1;
 }
 
 static enum status
 for_each_staged(struct outputs *outputs, int (*step)(struct staged_file *))
 {
 	for (struct output *output = outputs->first; output != NULL; output = output->next) {
-		if (output->target != NULL && step(&output->staged) < 0)
+		if (output->target != NULL && !output->given_up && step(&output->staged) < 0)
 			return fail_output(output, errno);
 	}
 	return STATUS_OK;

@@ -34,6 +34,15 @@ void outputs_retire(struct outputs *outputs, const char *path);
 /* Reports the first failed write, if any. Cheap enough to call once a burst. */
 enum status outputs_check(const struct outputs *outputs);
 
+/*
+ * For a command that must go on: reports each failed output once, and discards it, so that
+ * outputs_commit() does without. Fails if any has ever failed.
+ */
+enum status outputs_give_up_failed(struct outputs *outputs);
+
+/* The descriptor of a stream that is written directly, or -1. */
+int outputs_direct_fd(const struct outputs *outputs, const FILE *stream);
+
 /* Flushes every file and, only if all of them are whole, gives each its name. */
 enum status outputs_commit(struct outputs *outputs);
 
@@ -42,5 +51,7 @@ void outputs_close(struct outputs *outputs);
 
 /* Where the command's summary goes: standard output, unless an output file has taken it. */
 FILE *outputs_summary_stream(const struct outputs *outputs);
+
+bool is_same_open_file(int fd, int other_fd);
 
 #endif

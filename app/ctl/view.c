@@ -56,6 +56,8 @@ flatten(json_t *row)
 			copy_member(row, counters, xdpb_counter_at(i)->name);
 	}
 	copy_member(row, json_object_get(row, "device"), "rx_missed");
+	copy_member(row, json_object_get(row, "device"), "rx_no_mbuf");
+	copy_member(row, json_object_get(row, "device"), "rx_errors");
 	json_object_del(row, "device");
 	json_object_del(row, "object");
 	json_object_del(row, "number");
@@ -67,7 +69,8 @@ flatten(json_t *row)
 enum status
 verb_stats(struct session *session)
 {
-	static const char *const lists[] = {"ports", "workers", "rings", "maps", "faults"};
+	static const char *const lists[] = {"ports", "workers", "rings",
+	                                    "maps",  "faults",  "lost_events"};
 	bool as_json = session->config.shared.json;
 	json_t *stats = NULL;
 	enum status status = take_sample(session, &stats);
@@ -244,6 +247,7 @@ rates_between(const json_t *before, const json_t *now)
 	add_ratios(report, total);
 	copy_member(report, now, "rings");
 	copy_member(report, now, "maps");
+	copy_member(report, now, "lost_events");
 	json_object_set_new(report, "faults", fault_rates(total));
 	return report;
 }

@@ -14,6 +14,7 @@
 
 #include "config.h"
 #include "port.h"
+#include "streams.h"
 #include "subject.h"
 
 /* What xdpb_pool_create() adds to the frame size to make an mbuf's data room. */
@@ -59,6 +60,7 @@ struct forwarder {
 	struct hosted_object *operand;   /* OBJ itself; NULL without one. */
 	const struct port *operand_port; /* The first port that starts with it. */
 	struct outputs outputs;
+	struct streams streams;
 	FILE *xsk_file;
 	int signal_fd;
 	bool eal_started; /* With the user's options. */
@@ -128,11 +130,14 @@ void workers_announce(const struct forwarder *forwarder);
 /* Tells the service manager, if one has started the process. */
 void service_announce_ready(void);
 
-/* Returns when it is told to stop, or when an output fails. */
-enum status main_loop_run(struct forwarder *forwarder);
+/* Returns when it is told to stop, or when the reader of an output has left. */
+void main_loop_run(struct forwarder *forwarder);
 
-/* Tells the data path and the user of link changes. Returns whether there were any. */
-bool ports_watch_links(struct forwarder *forwarder, bool only_down);
+/*
+ * Tells the data path and the user of link changes, and takes back a device that was removed.
+ * With `only_down` it asks only about links that are down. Returns whether it printed anything.
+ */
+bool ports_watch(struct forwarder *forwarder, bool only_down);
 
 /* Follows a change of the burst size, while the workers are stopped. */
 void ports_replan_bursts(struct forwarder *forwarder);

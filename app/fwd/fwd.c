@@ -58,11 +58,37 @@ create_datapath(struct forwarder *forwarder)
 	return forwarder->datapath != NULL ? STATUS_OK : FAIL_LIBRARY(STATUS_MACHINE);
 }
 
+static enum status
+divert_output(struct forwarder *forwarder, FILE **file, const char *path)
+{
+	int fd = *file != NULL ? outputs_direct_fd(&forwarder->outputs, *file) : -1;
+
+	return fd >= 0 ? streams_divert(&forwarder->streams, file, fd, path) : STATUS_OK;
+}
+
+/* The prompt's editor and its commands write to the descriptors, and would get out of step. */
+static enum status
+divert_streams(struct forwarder *forwarder)
+{
+	struct fwd_config *config = &forwarder->config;
+	enum status status = STATUS_OK;
+
+	if (!config->interactive)
+		status = streams_divert(&forwarder->streams, &stderr, STDERR_FILENO, NULL);
+	if (status == STATUS_OK && !config->interactive && !forwarder->outputs.uses_stdout)
+		status = streams_divert(&forwarder->streams, &stdout, STDOUT_FILENO,
+		                        "standard output");
+	if (status == STATUS_OK)
+		status = divert_output(forwarder, &config->events.file, config->events.path);
+	return status ?: divert_output(forwarder, &forwarder->xsk_file, config->xsk_path);
+}
+
 /* No port is touched until the object, the maps and the options are known to be good. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	main_loop_prepare,  start_users_eal, ports_choose, workers_choose,  programs_load,
-	workers_serve_maps, open_outputs,    ports_plan,   start_own_eal,   pools_create,
-	create_datapath,    service_open,    ports_open,   workers_connect, programs_attach,
+	main_loop_prepare, start_users_eal,    ports_choose,    workers_choose,
+	programs_load,     workers_serve_maps, open_outputs,    ports_plan,
+	start_own_eal,     pools_create,       create_datapath, service_open,
+	ports_open,        workers_connect,    programs_attach, divert_streams,
 };
 
 /* Returns how many mbufs had not come back. */
@@ -77,17 +103,23 @@ take_down(struct forwarder *forwarder)
 	return pools_free(forwarder);
 }
 
-/* The state is saved and the counts are printed even if the run has ended in failure. */
+/* A file that failed on the way does not cost the others. */
 static enum status
-finish(struct forwarder *forwarder, enum status status)
+commit_outputs(struct forwarder *forwarder)
+{
+	enum status earlier = outputs_give_up_failed(&forwarder->outputs);
+
+	return programs_write_dump(forwarder) ?: outputs_commit(&forwarder->outputs) ?: earlier;
+}
+
+/* Each part is done even if one before it has failed. */
+static enum status
+finish(struct forwarder *forwarder)
 {
 	enum status state_status = service_finish(forwarder);
+	enum status status = commit_outputs(forwarder);
 	json_t *report;
 
-	if (status == STATUS_OK)
-		status = programs_write_dump(forwarder);
-	if (status == STATUS_OK)
-		status = outputs_commit(&forwarder->outputs);
 	report = stats_report(forwarder);
 	stats_add_rates(report, NULL);
 	report_set_count(report, "mbufs_not_returned", take_down(forwarder));
@@ -100,21 +132,21 @@ static enum status
 forward(struct forwarder *forwarder)
 {
 	const struct fwd_config *config = &forwarder->config;
-	enum status status;
 
 	forwarder->start_ns = clock_now_ns();
 	if (config->interactive && !config->auto_start) {
 		message_notice("type 'start' to forward, or 'help'");
 	} else {
-		status = workers_start(forwarder);
+		enum status status = workers_start(forwarder);
+
 		if (status != STATUS_OK)
 			return status;
 		workers_announce(forwarder);
 	}
 	service_announce_ready();
-	status = main_loop_run(forwarder);
+	main_loop_run(forwarder);
 	workers_stop(forwarder);
-	return finish(forwarder, status);
+	return finish(forwarder);
 }
 
 static enum status
@@ -122,6 +154,7 @@ run_fwd(int argc, char **argv)
 {
 	struct forwarder *forwarder = must(calloc(1, sizeof(*forwarder)));
 	enum status status = STATUS_OK;
+	enum status stream_status;
 
 	fwd_config_parse(&forwarder->config, argc, argv);
 	for (size_t i = 0; status == STATUS_OK && i < RTE_DIM(set_up_steps); i++)
@@ -131,6 +164,7 @@ run_fwd(int argc, char **argv)
 
 	take_down(forwarder);
 	programs_close(forwarder);
+	stream_status = streams_close(&forwarder->streams);
 	outputs_close(&forwarder->outputs);
 	if (forwarder->eal_started)
 		rte_eal_cleanup();
@@ -138,7 +172,7 @@ run_fwd(int argc, char **argv)
 		close(forwarder->signal_fd);
 	options_release(&fwd_command, &forwarder->config);
 	free(forwarder);
-	return status;
+	return status ?: stream_status;
 }
 
 const struct command fwd_command = {

@@ -49,25 +49,6 @@ main_loop_prepare(struct forwarder *forwarder)
 	return STATUS_OK;
 }
 
-static void
-explain_errors(struct forwarder *forwarder)
-{
-	FOR_EACH_PORT(port, forwarder) {
-		struct rx_losses losses = {0};
-
-		if (port->kind != &iface_kind || port->errors_explained)
-			continue;
-		port->kind->read_losses(port, &losses);
-		port->errors_explained = losses.errors != 0;
-		if (port->errors_explained)
-			message_warning(
-				"%s: dropping frames that are too long, or that their sender left "
-				"to be segmented inside a tunnel; match the MTUs, or run 'ethtool -K "
-				"PEER tx off' on a veth peer and 'ethtool -K %s gro off' here",
-				port->name, port->name);
-	}
-}
-
 static bool
 is_due(struct timer *timer, uint64_t now_ns)
 {
@@ -80,10 +61,16 @@ is_due(struct timer *timer, uint64_t now_ns)
 static void
 print_period(struct loop *loop)
 {
-	json_t *report = stats_report(loop->forwarder);
+	struct forwarder *forwarder = loop->forwarder;
+	json_t *report;
 
+	/* Counts only grow, so the next report makes up for it. */
+	streams_start_turn(&forwarder->streams);
+	if (!streams_have_room(&forwarder->streams, outputs_summary_stream(&forwarder->outputs)))
+		return;
+	report = stats_report(forwarder);
 	stats_add_rates(report, loop->last_report);
-	stats_print(loop->forwarder, report);
+	stats_print(forwarder, report);
 	json_decref(loop->last_report);
 	loop->last_report = report;
 }
@@ -96,9 +83,7 @@ do_chores(struct loop *loop)
 	bool printed = false;
 
 	if (is_due(&loop->tick, now_ns) || check_all)
-		printed = ports_watch_links(loop->forwarder, !check_all);
-	if (check_all)
-		explain_errors(loop->forwarder);
+		printed = ports_watch(loop->forwarder, !check_all);
 	if (is_due(&loop->period, now_ns)) {
 		print_period(loop);
 		printed = true;
@@ -135,15 +120,13 @@ take_turn(struct loop *loop)
 	poll(waits, RTE_DIM(waits), TICK_MS);
 	if (waits[0].revents != 0 && signal_ends_run(loop))
 		return false;
+	streams_start_turn(&forwarder->streams);
 	xdpb_control_serve(forwarder->control, 0);
-	/* Someone may be following a pipe. */
-	if (forwarder->config.events.file != NULL)
-		fflush(forwarder->config.events.file);
 	do_chores(loop);
 	return prompt_serve(loop->prompt);
 }
 
-enum status
+void
 main_loop_run(struct forwarder *forwarder)
 {
 	const uint64_t start_ns = forwarder->start_ns;
@@ -154,11 +137,9 @@ main_loop_run(struct forwarder *forwarder)
 		.link_check = {LINK_CHECK_MS * NS_PER_MS, start_ns},
 		.period = {(uint64_t)forwarder->config.stats_period * NS_PER_S, start_ns},
 	};
-	enum status status = STATUS_OK;
 
-	while (status == STATUS_OK && take_turn(&loop))
-		status = outputs_check(&forwarder->outputs);
+	while (take_turn(&loop) && streams_check(&forwarder->streams))
+		outputs_give_up_failed(&forwarder->outputs);
 	prompt_close(loop.prompt);
 	json_decref(loop.last_report);
-	return status;
 }

@@ -23,6 +23,9 @@ struct port_kind {
 	                    struct xdpb_port_opts *opts);
 	struct vnet_reader *(*reader)(struct port *port, uint16_t queue); /* NULL for an ethdev. */
 	bool (*has_link)(const struct port *port);
+	/* Both NULL unless a device that was removed can be taken back. `restore` says if it is. */
+	bool (*is_gone)(const struct port *port);
+	bool (*restore)(const struct forwarder *forwarder, struct port *port);
 	void (*read_losses)(struct port *port, struct rx_losses *losses);
 	void (*close)(struct port *port); /* Also after a failed open. */
 };
@@ -42,6 +45,7 @@ struct port {
 
 	bool opened;
 	bool link;
+	bool gone;
 	bool made_promiscuous;
 	bool errors_explained;
 	struct xdpb_port *handle;

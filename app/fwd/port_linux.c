@@ -107,15 +107,21 @@ warn_about_iface(const struct forwarder *forwarder, const struct port *port)
 		                port->mtu, name, forwarder->config.mtu);
 }
 
-static enum status
-open_iface(struct forwarder *forwarder, struct port *port, struct xdpb_port_opts *opts)
+static struct iface_opts
+iface_opts_of(const struct forwarder *forwarder, const struct port *port, uint32_t ifindex)
 {
-	const struct iface_opts iface_opts = {
-		.ifindex = port->netdev.ifindex,
+	return (struct iface_opts){
+		.ifindex = ifindex,
 		.queues = port->plan.rx_queues,
 		.descriptors = port->plan.rx_descriptors,
 		.reader = reader_opts(forwarder, port),
 	};
+}
+
+static enum status
+open_iface(struct forwarder *forwarder, struct port *port, struct xdpb_port_opts *opts)
+{
+	const struct iface_opts iface_opts = iface_opts_of(forwarder, port, port->netdev.ifindex);
 	int err = iface_open(&iface_opts, &port->iface);
 
 	if (err != 0)
@@ -138,6 +144,40 @@ iface_has_link(const struct port *port)
 	return netdev_has_link(port->netdev.ifindex);
 }
 
+static bool
+iface_has_gone(const struct port *port)
+{
+	return iface_is_gone(port->iface);
+}
+
+/* Another port's interface may have been given the name, and would be received twice. */
+static bool
+is_taken(const struct forwarder *forwarder, const struct netdev *netdev)
+{
+	for (unsigned int i = 0; i < forwarder->port_count; i++)
+		if (!forwarder->ports[i].gone &&
+		    forwarder->ports[i].netdev.ifindex == netdev->ifindex)
+			return true;
+	return false;
+}
+
+static bool
+restore_iface(const struct forwarder *forwarder, struct port *port)
+{
+	struct netdev found;
+
+	if (netdev_find(port->name, &found) != 0 || !found.ethernet || is_taken(forwarder, &found))
+		return false;
+
+	const struct iface_opts opts = iface_opts_of(forwarder, port, found.ifindex);
+	if (iface_reopen(port->iface, &opts) != 0)
+		return false;
+	port->netdev = found;
+	message_notice("%s is back; programs still know it as ifindex %u, with MTU %u", port->name,
+	               port->ifindex, port->mtu);
+	return true;
+}
+
 static void
 iface_losses(struct port *port, struct rx_losses *losses)
 {
@@ -155,6 +195,8 @@ const struct port_kind iface_kind = {
 	.open = open_iface,
 	.reader = iface_queue,
 	.has_link = iface_has_link,
+	.is_gone = iface_has_gone,
+	.restore = restore_iface,
 	.read_losses = iface_losses,
 	.close = close_iface,
 };
@@ -175,17 +217,25 @@ tap_cure(int err)
 	}
 }
 
+/* Returns `mac`, or NULL for an address that Linux picks. */
+static const struct rte_ether_addr *
+choose_tap_mac(const struct port *tap, struct rte_ether_addr *mac)
+{
+	const struct port *beside = tap->next;
+	/* Where Linux hears the port too, one address on both would deliver each frame twice. */
+	bool shared = beside->netdev.ifindex == 0 &&
+	              rte_eth_macaddr_get(beside->number, mac) == 0 &&
+	              rte_is_valid_assigned_ether_addr(mac);
+
+	return shared ? mac : NULL;
+}
+
 static enum status
 open_tap(struct forwarder *forwarder, struct port *port, struct xdpb_port_opts *opts)
 {
 	const struct vnet_reader_opts reader = reader_opts(forwarder, port);
-	const struct port *beside = port->next;
 	struct rte_ether_addr mac;
-	/* Where Linux hears the port too, one address on both would deliver each frame twice. */
-	bool share_mac = beside->netdev.ifindex == 0 &&
-	                 rte_eth_macaddr_get(beside->number, &mac) == 0 &&
-	                 rte_is_valid_assigned_ether_addr(&mac);
-	int err = tap_open(port->name, port->mtu, share_mac ? &mac : NULL, &reader, &port->tap);
+	int err = tap_open(port->name, port->mtu, choose_tap_mac(port, &mac), &reader, &port->tap);
 
 	if (err != 0)
 		return FAIL(STATUS_MACHINE, "cannot create the TAP device %s: %s%s", port->name,
@@ -199,10 +249,27 @@ tap_queue(struct port *port, uint16_t queue __rte_unused)
 	return tap_reader(port->tap);
 }
 
-/* The device may have moved to another namespace. While it is down, writes to it fail. */
 static bool
-tap_has_link(const struct port *port __rte_unused)
+tap_has_link(const struct port *port)
 {
+	return tap_is_up(port->tap);
+}
+
+static bool
+tap_has_gone(const struct port *port)
+{
+	return tap_is_gone(port->tap);
+}
+
+static bool
+restore_tap(const struct forwarder *forwarder __rte_unused, struct port *port)
+{
+	struct rte_ether_addr mac;
+
+	if (tap_reopen(port->tap, port->name, port->mtu, choose_tap_mac(port, &mac)) != 0)
+		return false;
+	message_notice("%s is back: it was created again, and needs its addresses and routes",
+	               port->name);
 	return true;
 }
 
@@ -223,6 +290,8 @@ const struct port_kind tap_kind = {
 	.open = open_tap,
 	.reader = tap_queue,
 	.has_link = tap_has_link,
+	.is_gone = tap_has_gone,
+	.restore = restore_tap,
 	.read_losses = tap_losses,
 	.close = close_tap,
 };

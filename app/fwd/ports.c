@@ -59,20 +59,64 @@ ports_open(struct forwarder *forwarder)
 	return status;
 }
 
-bool
-ports_watch_links(struct forwarder *forwarder, bool only_down)
+/* Each of these three returns whether it printed anything. */
+static bool
+follow_link(struct port *port)
 {
-	bool changed = false;
+	if ((!port->gone && port->kind->has_link(port)) == port->link)
+		return false;
+	port->link = !port->link;
+	xdpb_port_set_up(port->handle, port->link);
+	message_notice("%s: link %s", port->name, port->link ? "up" : "down");
+	return true;
+}
+
+static bool
+follow_removal(const struct forwarder *forwarder, struct port *port)
+{
+	if (port->gone) {
+		port->gone = !port->kind->restore(forwarder, port);
+		return !port->gone;
+	}
+	port->gone = port->kind->is_gone != NULL && port->kind->is_gone(port);
+	if (port->gone)
+		message_warning("%s was removed; frames for it are dropped until it is back",
+		                port->name);
+	return port->gone;
+}
+
+static bool
+explain_errors(struct port *port)
+{
+	struct rx_losses losses = {0};
+
+	if (port->kind != &iface_kind || port->errors_explained)
+		return false;
+	port->kind->read_losses(port, &losses);
+	port->errors_explained = losses.errors != 0;
+	if (port->errors_explained)
+		message_warning(
+			"%s: dropping frames that are too long, or that their sender left "
+			"to be segmented inside a tunnel; match the MTUs, or run 'ethtool -K "
+			"PEER tx off' on a veth peer and 'ethtool -K %s gro off' here",
+			port->name, port->name);
+	return port->errors_explained;
+}
+
+bool
+ports_watch(struct forwarder *forwarder, bool only_down)
+{
+	bool printed = false;
 
 	FOR_EACH_PORT(port, forwarder) {
-		if ((only_down && port->link) || port->kind->has_link(port) == port->link)
-			continue;
-		port->link = !port->link;
-		xdpb_port_set_up(port->handle, port->link);
-		message_notice("%s: link %s", port->name, port->link ? "up" : "down");
-		changed = true;
+		if (!only_down) {
+			printed |= follow_removal(forwarder, port);
+			printed |= explain_errors(port);
+		}
+		if (!only_down || !port->link)
+			printed |= follow_link(port);
 	}
-	return changed;
+	return printed;
 }
 
 void

@@ -10,6 +10,37 @@
 #include "../ctl/ctl.h"
 #include "forwarder.h"
 
+static void
+take_event(const struct xdpb_event *event, void *arg)
+{
+	struct forwarder *forwarder = arg;
+	struct events *events = &forwarder->config.events;
+
+	if (streams_have_room(&forwarder->streams, events->file ?: stderr))
+		events_take(event, events);
+	else
+		events_skip(events, event);
+}
+
+static bool
+read_device(const struct xdpb_port *handle, struct xdpb_device_counters *counters, void *arg)
+{
+	struct forwarder *forwarder = arg;
+
+	FOR_EACH_PORT(port, forwarder) {
+		struct rx_losses losses = {0};
+
+		if (port->handle != handle)
+			continue;
+		port->kind->read_losses(port, &losses);
+		counters->rx_missed = losses.missed;
+		counters->rx_no_mbuf = losses.no_mbuf;
+		counters->rx_errors = losses.errors;
+		return true;
+	}
+	return false;
+}
+
 enum status
 service_open(struct forwarder *forwarder)
 {
@@ -17,8 +48,9 @@ service_open(struct forwarder *forwarder)
 	struct xdpb_control_opts opts = {
 		.size = sizeof(opts),
 		.state_path = config->shared.state,
-		.on_event = events_take,
-		.arg = &config->events,
+		.on_event = take_event,
+		.read_device = read_device,
+		.arg = forwarder,
 		.cpus = forwarder->operand != NULL ? forwarder->operand->subject.cpus : 0,
 	};
 
@@ -63,6 +95,8 @@ service_announce_ready(void)
 enum status
 service_finish(struct forwarder *forwarder)
 {
+	/* One allowance for them all: a slow reader of events must not keep the state waiting. */
+	streams_start_turn(&forwarder->streams);
 	while (xdpb_control_serve(forwarder->control, 0) > 0)
 		continue;
 	if (forwarder->config.shared.state != NULL && xdpb_control_save(forwarder->control) != 0)

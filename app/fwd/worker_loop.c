@@ -70,9 +70,14 @@ record_frames(FILE *file, struct rte_mbuf **mbufs, uint32_t count)
 static uint32_t
 read_sockets(const struct worker *worker)
 {
-	FILE *file = worker->forwarder->xsk_file;
+	const struct forwarder *forwarder = worker->forwarder;
+	FILE *file = forwarder->xsk_file;
 	uint32_t total = 0;
 
+	/* While the file's reader is behind, the rings fill up and count what is lost. */
+	if (file != NULL && !atomic_load_explicit(&forwarder->stopping, memory_order_relaxed) &&
+	    !streams_have_room_now(&forwarder->streams, file))
+		return 0;
 	for (unsigned int i = 0; i < worker->source_count; i++) {
 		struct xdpb_xsk *socket = worker->sources[i].socket;
 		struct rte_mbuf *mbufs[XDPB_MAX_BURST];

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "control/commands.h"
+#include "map/events.h"
 #include "runtime/describe.h"
 
 static json_t *
@@ -20,20 +21,36 @@ read_counters(const struct xdpb_control *control, const struct xdpb_port *port,
 	return counters;
 }
 
+static bool
+read_device(const struct xdpb_control *control, const struct xdpb_port *port,
+            struct xdpb_device_counters *device)
+{
+	const struct xdpb_control_opts *opts = &control->opts;
+	struct rte_eth_stats stats;
+
+	if (port->sink != NULL)
+		return opts->read_device != NULL && opts->read_device(port, device, opts->arg);
+	if (rte_eth_stats_get(port->ethdev, &stats) != 0)
+		return false;
+	*device = (struct xdpb_device_counters){stats.imissed, stats.rx_nombuf, stats.ierrors,
+	                                        stats.oerrors};
+	return true;
+}
+
 static json_t *
 port_stats(struct xdpb_control *control, const struct xdpb_port *port)
 {
 	json_t *row = xdpb_describe_set(xdpb_control_describe_port(control, port), "counters",
 	                                read_counters(control, port, NULL));
-	struct rte_eth_stats device;
+	struct xdpb_device_counters device = {0};
 
-	if (port->sink != NULL || rte_eth_stats_get(port->ethdev, &device) != 0)
+	if (!read_device(control, port, &device))
 		return row;
 	return xdpb_describe_set(
 		row, "device",
-		json_pack("{s:I, s:I, s:I, s:I}", "rx_missed", (json_int_t)device.imissed,
-	                  "rx_no_mbuf", (json_int_t)device.rx_nombuf, "rx_errors",
-	                  (json_int_t)device.ierrors, "tx_errors", (json_int_t)device.oerrors));
+		json_pack("{s:I, s:I, s:I, s:I}", "rx_missed", (json_int_t)device.rx_missed,
+	                  "rx_no_mbuf", (json_int_t)device.rx_no_mbuf, "rx_errors",
+	                  (json_int_t)device.rx_errors, "tx_errors", (json_int_t)device.tx_errors));
 }
 
 static void
@@ -122,6 +139,42 @@ list_maps(struct xdpb_control *control)
 	return maps;
 }
 
+/* `name` is NULL for the buffer of bpf_printk(). */
+static json_t *
+add_lost_events(json_t *list, const struct xdpb_map *source, const char *name, const char *port)
+{
+	uint64_t lost = xdpb_events_lost(source);
+	const char *kind = source->def.type == BPF_MAP_TYPE_RINGBUF ? "ringbuf" : "perf";
+
+	if (lost == 0)
+		return list;
+	return xdpb_describe_append(list, json_pack("{s:s, s:o*, s:s, s:I}", "event",
+	                                            name != NULL ? kind : "printk", "map",
+	                                            xdpb_describe_text(name), "port", port, "lost",
+	                                            (json_int_t)lost));
+}
+
+static json_t *
+list_lost_events(struct xdpb_control *control)
+{
+	struct xdpb_running running;
+	json_t *list = json_array();
+
+	xdpb_control_running(control, &running);
+	for (uint32_t i = 0; i < running.count; i++) {
+		const char *port = xdpb_control_port_name(control, running.ports[i]);
+
+		list = add_lost_events(list, running.objects[i]->log, NULL, port);
+		for (uint32_t j = 0; j < running.objects[i]->maps.count; j++) {
+			const struct xdpb_map *map = running.objects[i]->maps.items[j];
+
+			if (!is_listed_earlier(&running, i, map))
+				list = add_lost_events(list, map, map->def.name, port);
+		}
+	}
+	return list;
+}
+
 json_t *
 xdpb_control_stats(struct xdpb_control *control)
 {
@@ -140,11 +193,11 @@ xdpb_control_stats(struct xdpb_control *control)
 		                           read_counters(control, NULL, worker)));
 	}
 	xdpb_datapath_for_each_ring(datapath, add_ring, (void *)&rings);
-	return json_pack("{s:f, s:o, s:o, s:o, s:o, s:o, s:o}", "seconds",
+	return json_pack("{s:f, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "seconds",
 	                 (double)(xdpb_clock_ns() - control->start_ns) / 1e9, "counters",
 	                 read_counters(control, NULL, NULL), "ports", ports, "workers", workers,
-	                 "rings", rings, "maps", list_maps(control), "faults",
-	                 list_faults(control));
+	                 "rings", rings, "maps", list_maps(control), "faults", list_faults(control),
+	                 "lost_events", list_lost_events(control));
 }
 
 int

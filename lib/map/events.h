@@ -44,4 +44,7 @@ typedef void (*xdpb_record_fn)(void *context, uint32_t slot, const void *data, u
 int xdpb_events_consume(struct xdpb_map *map, xdpb_record_fn fn, void *context, uint32_t limit,
                         uint64_t *lost);
 
+/* How many records have ever found no room. 0 for a map of another type. */
+uint64_t xdpb_events_lost(const struct xdpb_map *map);
+
 #endif

@@ -107,6 +107,24 @@ consume_ring(struct xdpb_ring *ring, uint32_t slot, xdpb_record_fn fn, void *con
 	return records;
 }
 
+static bool
+holds_events(const struct xdpb_map *map)
+{
+	return map->unsupported == NULL && (map->def.type == BPF_MAP_TYPE_RINGBUF ||
+	                                    map->def.type == BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+}
+
+uint64_t
+xdpb_events_lost(const struct xdpb_map *map)
+{
+	const struct xdpb_ring_map *owner = (const struct xdpb_ring_map *)map;
+	uint64_t lost = 0;
+
+	for (uint32_t i = 0; holds_events(map) && i < owner->ring_count; i++)
+		lost += __atomic_load_n(&owner->rings[i].lost, __ATOMIC_RELAXED);
+	return lost;
+}
+
 int
 xdpb_events_consume(struct xdpb_map *map, xdpb_record_fn fn, void *context, uint32_t limit,
                     uint64_t *lost)
@@ -115,8 +133,7 @@ xdpb_events_consume(struct xdpb_map *map, xdpb_record_fn fn, void *context, uint
 	uint32_t records = 0;
 
 	*lost = 0;
-	if (map->unsupported != NULL || (map->def.type != BPF_MAP_TYPE_RINGBUF &&
-	                                 map->def.type != BPF_MAP_TYPE_PERF_EVENT_ARRAY))
+	if (!holds_events(map))
 		return xdpb_fail(EINVAL, "map '%s' holds no events", map->def.name);
 
 	limit = RTE_MIN(limit, (uint32_t)INT_MAX);

@@ -23,6 +23,18 @@
 
 struct xdpb_control;
 
+/** What a port's device has lost, since it was opened. Members are only added. */
+struct xdpb_device_counters {
+	uint64_t rx_missed;  /**< Frames that found the receive queue full. */
+	uint64_t rx_no_mbuf; /**< Failed allocations. */
+	uint64_t rx_errors;  /**< Frames that were bad or too long. */
+	uint64_t tx_errors;  /**< Frames that it took, and then failed to send. */
+};
+
+/** Sets those of the zeroed `counters` that it knows. Returns false if the port has no device. */
+typedef bool (*xdpb_device_fn)(const struct xdpb_port *port, struct xdpb_device_counters *counters,
+                               void *arg);
+
 struct xdpb_control_opts {
 	size_t size;
 	/** Of the socket. A stale socket there is replaced. Default: no socket. */
@@ -34,7 +46,10 @@ struct xdpb_control_opts {
 	 * are taken only while a client follows them.
 	 */
 	xdpb_event_fn on_event;
-	void *arg;
+	/** Asked about ports that are sinks, from xdpb_control_serve(). Default: none has a device.
+	 */
+	xdpb_device_fn read_device;
+	void *arg; /**< For these two callbacks. */
 	/** The socket's permissions. Whoever can connect has full control. Default: 0600. */
 	uint32_t mode;
 	/** For objects that clients load onto a port without a program. Default: the machine's. */
