@@ -10,6 +10,7 @@ if bench_python.found()
     foreach name, args : {
         'control': files('bench_control.py'),
         'scale': files('bench_scale.py'),
+        'floods': files('bench_floods.py'),
         'testpmd': files('bench_testpmd.py'),
         'tap-gro': [files('bench_gro.py'), executable('traffic', 'traffic.c')],
     }

@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Fixtures and skips. pytest finds every test_*.py here; run one with `pytest-3 tests/e2e/FILE`."""
 
+import contextlib
 import functools
 
 import pytest
 
 from harness import bpf, command, machine
+from harness.lab import Lab
 
 PROBES = {
     "root": machine.why_no_root,
@@ -56,6 +58,13 @@ def engine(request):
     if reason := command.why_no_engine(request.param):
         pytest.skip(reason)
     return request.param
+
+
+@pytest.fixture
+def lab():
+    """A Lab, for tests marked root and netns."""
+    with contextlib.ExitStack() as cleanup:
+        yield Lab(cleanup)
 
 
 @pytest.fixture(scope="session")

@@ -12,50 +12,17 @@ import pytest
 
 from harness import packets
 from harness.bpf import libxdp_object
-from harness.forwarder import Forwarder, eal, environment, spread_over
+from harness.forwarder import eal, environment, spread_over
+from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.native_xdp import NativeObject
-from harness.network import Namespace, read_frame, tcp_pair, tcp_transfer, udp_transfer
+from harness.network import read_frame, tcp_pair, tcp_transfer, udp_transfer
 
 pytestmark = [pytest.mark.root, pytest.mark.netns]
 
-LEFT = ("192.0.2.1", "2001:db8::1")
-RIGHT = ("192.0.2.2", "2001:db8::2")
 PAYLOAD = random.Random(1).randbytes(8 << 20)
 TRAINS = [[random.Random(n * 64 + i).randbytes(50 + 30 * n) for i in range(40)] for n in range(40)]
 # DPDK's af_xdp driver does not free what it got from libxdp.
 LEAKY = {"LSAN_OPTIONS": "detect_leaks=0"}
-BOTH_PORTS = ("--iface", "p0", "--iface", "p1")
-
-
-class Lab:
-    """The forwarder's namespace, whose ports p0, p1... each lead to a host's eth0."""
-
-    def __init__(self, cleanup):
-        self.cleanup = cleanup
-        self.switch = self.namespace()
-
-    def namespace(self):
-        return self.cleanup.enter_context(contextlib.closing(Namespace()))
-
-    def hosts(self, *addresses, mtu=1500):
-        hosts = [self.namespace() for _ in addresses]
-        for number, (host, pair) in enumerate(zip(hosts, addresses, strict=True)):
-            self.switch.connect(f"p{number}", host, mtu)
-            if pair is not None:
-                host.add_addresses("eth0", *pair)
-        return hosts
-
-    def wires(self, hosts):
-        return [self.cleanup.enter_context(host.wire()) for host in hosts]
-
-    def forwarder(self, *args, **options):
-        return self.cleanup.enter_context(Forwarder(*args, namespace=self.switch, **options))
-
-
-@pytest.fixture
-def lab():
-    with contextlib.ExitStack() as cleanup:
-        yield Lab(cleanup)
 
 
 @pytest.mark.parametrize(

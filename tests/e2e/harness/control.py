@@ -80,6 +80,12 @@ class Client:
     def received(self):
         return self.call("stats")["counters"]["received"]
 
+    def wait_for(self, condition, what):
+        """Returns the first statistics that meet the condition."""
+        seen = {}
+        wait_until(lambda: seen.update(self.call("stats")) or condition(seen), what)
+        return seen
+
     def let_packets_pass(self):
         before = self.received()
         wait_until(lambda: self.received() > before + 100, "packets")

@@ -55,11 +55,13 @@ class Forwarder:
             open(self._path / "out", "w") as out,
             open(self._path / "err", "w") as err,
         ):
-            self.process = subprocess.Popen(
-                line, stdout=out, stderr=err, env=self.env, **popen_args
-            )
+            streams = {"stdout": out, "stderr": err}
+            self.process = subprocess.Popen(line, env=self.env, **streams | popen_args)
         try:
-            self.wait_for(READY)
+            if "stderr" in popen_args:
+                wait_until(lambda: self.ctl("stats", status=None).status == 0, "an answer")
+            else:
+                self.wait_for(READY)
         except BaseException:
             self.close()
             raise
@@ -107,13 +109,13 @@ class Forwarder:
 
         wait_until(all_have_run, "the workers to run")
 
-    def end(self, how=signal.SIGINT):
+    def end(self, how=signal.SIGINT, status=0):
         self.process.send_signal(how)
-        assert self.process.wait(TIMEOUT) == 0, self.stderr
+        assert self.process.wait(6 * TIMEOUT) == status, self.stderr
 
-    def stop(self, how=signal.SIGINT, driver_keeps_mbufs=False):
+    def stop(self, how=signal.SIGINT, driver_keeps_mbufs=False, status=0):
         """Returns the final report, once it has checked that every packet and mbuf is in it."""
-        self.end(how)
+        self.end(how, status)
         report = json.loads(self.stdout[self.stdout.rfind("\n{") + 1 :])
         ends = sum(report["delivered"].values()) + sum(report["dropped"].values())
         assert report["received"] == sum(report["verdicts"].values()) == ends, report

@@ -84,10 +84,11 @@ class Namespace:
         with self.entered():
             return socket.if_nametoindex(name)
 
-    def connect(self, name, other, mtu=1500):
+    def connect(self, name, other, mtu=1500, ifindex=None):
         """Makes a veth pair from `name` to "eth0" in the other namespace."""
         path = f"/proc/{os.getpid()}/fd/{other.fd}"
-        self.ip(f"link add {name} up mtu {mtu} type veth peer name eth0 mtu {mtu} netns {path}")
+        near = f"{name} up mtu {mtu}" + (f" index {ifindex}" if ifindex else "")
+        self.ip(f"link add {near} type veth peer name eth0 mtu {mtu} netns {path}")
         other.ip("link set eth0 up")
 
     def add_addresses(self, name, ipv4, ipv6):

@@ -4,20 +4,13 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "map.h"
+
 #ifndef VERSION
 #define VERSION 1
 #endif
 #define TRAIN 16
 #define KEYS 1024
-
-#define MAP(name, kind, count, key_type, value_type, flags) \
-	struct {                                            \
-		__uint(type, BPF_MAP_TYPE_##kind);          \
-		__uint(max_entries, count);                 \
-		__uint(map_flags, flags);                   \
-		__type(key, key_type);                      \
-		__type(value, value_type);                  \
-	} name SEC(".maps")
 
 struct frame {
 	__u8 bytes[64];
