@@ -232,8 +232,9 @@ substitute_helpers(const struct trial *trial, unsigned int substitutions)
 	active = substitutions;
 	json_object_foreach(trial->programs, name, program) {
 		const char *section = json_string_value(json_object_get(program, "section"));
-		int handler =
-			libbpf_register_prog_handler(section, BPF_PROG_TYPE_XDP, BPF_XDP, &opts);
+		/* libbpf takes off a leading question mark before it looks for a handler. */
+		int handler = libbpf_register_prog_handler(section + (section[0] == '?'),
+		                                           BPF_PROG_TYPE_XDP, BPF_XDP, &opts);
 
 		if (handler < 0)
 			return FAIL(STATUS_MACHINE, "program '%s': %s", name, strerror(-handler));

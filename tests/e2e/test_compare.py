@@ -116,6 +116,12 @@ def test_clock_and_random_numbers_are_shared_and_named(run):
 
 
 @kernel
+def test_an_optional_program_shares_the_random_numbers_too(compare):
+    source = 'SEC("?xdp") int toss(struct xdp_md *ctx) { return 1 + bpf_get_prandom_u32() % 3; }'
+    assert omissions(compare(bpf.compile_bpf(source), FRAMES * 8).json) == ["random numbers"]
+
+
+@kernel
 def test_lru_victims_are_named(run):
     assert run("remember", FRAMES).json["not_compared"] == []
     report = run("remember", numbered(*range(250))).json
