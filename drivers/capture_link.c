@@ -105,7 +105,7 @@ capture_make_frame(struct capture_reader *reader, const struct capture_record *r
 		return CAPTURE_FAILED;
 
 	/* A NIC strips the frame check sequence before XDP runs. */
-	wire_length -= MIN(wire_length, record->interface->fcs_length);
+	wire_length -= MIN(wire_length, record->fcs_length ?: record->interface->fcs_length);
 	reader->notes.snapped += record->length < wire_length;
 	packet->data = reader->record;
 	packet->length = MIN(record->length, wire_length);

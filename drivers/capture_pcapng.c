@@ -21,6 +21,12 @@ enum interface_option {
 	OPTION_TIME_OFFSET = 14,
 };
 
+enum {
+	OPTION_PACKET_FLAGS = 2,
+	FLAGS_FCS_SHIFT = 5,
+	FLAGS_FCS_MASK = 0xf,
+};
+
 /* The type, and the length at either end. */
 #define BLOCK_FRAMING 12
 /* Above what Wireshark writes or reads. */
@@ -77,14 +83,23 @@ open_block(struct capture_reader *reader, struct block *block)
 }
 
 static int
-close_block(struct capture_reader *reader, struct block *block)
+skip(struct capture_reader *reader, struct block *block, uint32_t length)
 {
 	uint8_t skipped[4096];
-	uint32_t length = 0;
+	uint32_t left = block->left - MIN(length, block->left);
 	int result = CAPTURE_OK;
 
-	while (result == CAPTURE_OK && block->left > 0)
-		result = take(reader, block, skipped, MIN(block->left, sizeof(skipped)));
+	while (result == CAPTURE_OK && block->left > left)
+		result = take(reader, block, skipped, MIN(block->left - left, sizeof(skipped)));
+	return result;
+}
+
+static int
+close_block(struct capture_reader *reader, struct block *block)
+{
+	uint32_t length = 0;
+	int result = skip(reader, block, block->left);
+
 	if (result == CAPTURE_OK)
 		result = capture_read(reader, &length, sizeof(length));
 	if (result == CAPTURE_OK && capture_u32(reader, length) != block->length)
@@ -186,6 +201,31 @@ take_packet(struct capture_reader *reader, struct block *block, uint32_t length)
 	return result == CAPTURE_OK ? capture_read_packet(reader, length) : result;
 }
 
+/* Of these only the flags matter, which may give the packet its own FCS length. */
+static int
+read_packet_options(struct capture_reader *reader, struct block *block,
+                    struct capture_record *record)
+{
+	int result = skip(reader, block, block->left % 4);
+	uint16_t header[2] = {0};
+	uint32_t flags = 0;
+
+	while (result == CAPTURE_OK && block->left >= sizeof(header) + sizeof(flags)) {
+		result = take(reader, block, header, sizeof(header));
+		if (result != CAPTURE_OK)
+			return result;
+
+		uint32_t length = capture_u16(reader, header[1]);
+		if (capture_u16(reader, header[0]) == OPTION_PACKET_FLAGS &&
+		    length == sizeof(flags))
+			result = take(reader, block, &flags, sizeof(flags));
+		else
+			result = skip(reader, block, roundup(length, 4));
+	}
+	record->fcs_length = capture_u32(reader, flags) >> FLAGS_FCS_SHIFT & FLAGS_FCS_MASK;
+	return result;
+}
+
 static int
 read_packet(struct capture_reader *reader, struct block *block, struct capture_record *record)
 {
@@ -215,7 +255,8 @@ read_packet(struct capture_reader *reader, struct block *block, struct capture_r
 	                  interface->offset_seconds * NS_PER_SECOND;
 	record->length = capture_u32(reader, header.length);
 	record->wire_length = capture_u32(reader, header.wire_length);
-	return take_packet(reader, block, record->length);
+	result = take_packet(reader, block, record->length);
+	return result == CAPTURE_OK ? read_packet_options(reader, block, record) : result;
 }
 
 /* A simple packet has no time of its own, so the clock stands still. */
@@ -263,7 +304,7 @@ next_record(struct capture_reader *reader, struct capture_record *record)
 {
 	int result = CAPTURE_OK;
 
-	record->interface = NULL;
+	*record = (struct capture_record){0};
 	while (result == CAPTURE_OK && record->interface == NULL) {
 		uint32_t type;
 

@@ -34,6 +34,7 @@ struct capture_record {
 	const struct capture_interface *interface;
 	uint32_t length;
 	uint32_t wire_length;
+	uint32_t fcs_length; /* 0 leaves it to the interface. */
 	uint64_t time_ns;
 };
 

@@ -71,6 +71,15 @@ def test_every_form_gives_one_result(read, form):
     assert read(SAME_CAPTURE[form]) == (list(zip(TIMES, FRAMES, strict=True)), "")
 
 
+@pytest.mark.parametrize("order", "<>")
+def test_a_packets_own_fcs_length_comes_first(read, order):
+    section = Pcapng(order).interface(options={13: b"\x02"})
+    for frame in FRAMES:
+        section.packet(frame + b"FCS!", options={1: b"a comment", 2: section.pack("I", 4 << 5 | 1)})
+    section.packet(V4 + b"FC", options={2: section.pack("I", 1)})
+    assert frames_of(read(bytes(section))[0]) == [*FRAMES, V4]
+
+
 def test_fine_and_binary_clocks(read):
     section = Pcapng().interface(options={9: b"\x09"}).interface(options={9: b"\x8a"})
     records, _ = read(bytes(section.packet(V4, 1_000_000_007).packet(V6, 2560, interface=1)))

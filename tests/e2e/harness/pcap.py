@@ -79,11 +79,13 @@ class Pcapng:
 
     def interface(self, link=ETHERNET, snap=0, options=None):
         """`options` maps codes to bytes: 9 is the clock's resolution, 14 its offset."""
-        body = self.pack("HHI", link, 0, snap)
-        for code, value in (options or {}).items():
-            body += self.pack("HH", code, len(value)) + _pad(value)
-        return self.block(1, body)
+        return self.block(1, self.pack("HHI", link, 0, snap) + self.options(options))
 
-    def packet(self, frame, ticks=0, interface=0):
+    def options(self, options):
+        pairs = (options or {}).items()
+        return b"".join(self.pack("HH", code, len(value)) + _pad(value) for code, value in pairs)
+
+    def packet(self, frame, ticks=0, interface=0, options=None):
         stamp = (ticks >> 32, ticks & 0xFFFFFFFF)
-        return self.block(6, self.pack("IIIII", interface, *stamp, len(frame), len(frame)) + frame)
+        heading = self.pack("IIIII", interface, *stamp, len(frame), len(frame))
+        return self.block(6, heading + _pad(frame) + self.options(options))
