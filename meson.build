@@ -33,7 +33,7 @@ if get_option('fuzz')
 endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
-libbpf = dependency('libbpf', version: '>= 1.1')
+libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')
 libelf = dependency('libelf')
 jansson = dependency('jansson')
 threads = dependency('threads')
