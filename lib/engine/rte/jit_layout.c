@@ -159,19 +159,26 @@ measure(const struct xdpb_emitter *emitter, uint32_t at)
 	return extent;
 }
 
-/* The code that saves registers. The first pass finds out which, and so lacks it. */
+/*
+ * The code that saves registers. The first pass finds out which, and so lacks it. A JIT that
+ * `aligns_stack` makes a frame for every call, and rounds the frame down.
+ */
 static uint32_t
-prologue_size(const struct xdpb_emitter *emitter)
+prologue_size(const struct xdpb_emitter *emitter, bool aligns_stack)
 {
 	unsigned int used = 0;
 
-	for (uint32_t at = 0; at < emitter->insns.count; at++)
-		used |= 1U << emitter->insns.items[at].dst_reg |
-		        1U << emitter->insns.items[at].src_reg;
-	used >>= BPF_REG_6;
-	if (used == 0)
-		return 0;
-	return 4 + 5 * __builtin_popcount(used) + (used >> (BPF_REG_10 - BPF_REG_6) != 0 ? 7 : 0);
+	for (uint32_t at = 0; at < emitter->insns.count; at++) {
+		const struct bpf_insn *insn = &emitter->insns.items[at];
+
+		used |= 1U << insn->dst_reg | 1U << insn->src_reg;
+		if (aligns_stack && insn->code == XDPB_CODE_CALL)
+			used |= 1U << BPF_REG_10;
+	}
+
+	unsigned int saved = __builtin_popcount(used >> BPF_REG_6);
+	unsigned int frame = used >> BPF_REG_10 != 0 ? 7 + 4 * aligns_stack : 0;
+	return saved != 0 ? 4 + 5 * saved + frame : 0;
 }
 
 /* Returns the first jump whose size has changed, or SETTLED. *size starts as the prologue's. */
@@ -201,9 +208,9 @@ run_pass(struct extent *extents, uint32_t count, uint32_t *size)
 }
 
 static int32_t
-find_unsteady_jump(const struct xdpb_emitter *emitter, struct extent *extents)
+find_unsteady_jump(const struct xdpb_emitter *emitter, struct extent *extents, bool aligns_stack)
 {
-	uint32_t prologue = prologue_size(emitter);
+	uint32_t prologue = prologue_size(emitter, aligns_stack);
 	uint32_t count = emitter->insns.count;
 	uint32_t previous_size = 0;
 	int32_t changed = SETTLED;
@@ -249,8 +256,12 @@ xdpb_jit_steady(struct xdpb_emitter *emitter)
 	int error = extents != NULL ? -EAGAIN : xdpb_fail_memory();
 
 	for (unsigned int added = 0; error == -EAGAIN; added++) {
-		int32_t jump = find_unsteady_jump(emitter, extents);
+		int32_t jump = find_unsteady_jump(emitter, extents, false);
 
+		/* The JIT aligns from DPDK 23.11.7, 24.11.5 and 25.11.1. Either may be installed.
+		 */
+		if (jump == SETTLED)
+			jump = find_unsteady_jump(emitter, extents, true);
 		if (jump == SETTLED)
 			error = 0;
 		else if (added == MAX_NO_OPS)

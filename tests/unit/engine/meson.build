@@ -38,3 +38,9 @@ if llvm.found()
         suite: 'unit',
     )
 endif
+
+if host_machine.cpu_family() == 'x86_64'
+    test('jit_layout', executable('test_jit_layout', 'test_jit_layout.c', dependencies: unit_dep),
+        suite: 'unit',
+    )
+endif
