@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import bpf, packets, pcap
-from harness.machine import is_sanitized, without_privilege
+from harness.machine import without_privilege
 
 kernel = pytest.mark.kernel
 
@@ -181,7 +181,6 @@ def test_check_asks_the_verifier(xdpburst, bpf_prog, compile_bpf):
 
 
 @kernel
-@pytest.mark.skipif(is_sanitized(), reason="a sanitizer's library must be the first to load")
 def test_a_crash_of_libbpf_is_reported(xdpburst, bpf_prog, tmp_path):
     library = tmp_path / "crash.so"
     source = b"#include <signal.h>\nvoid bpf_object__open_mem(void) { raise(SIGKILL); }"

@@ -181,14 +181,16 @@ def test_several_forwarders_side_by_side(bpf_prog, tmp_path):
 
     assert "no forwarder is listening" in ctl(status=3).stderr
     with idle(bpf_prog("pass"), env=env) as first:
-        with idle(bpf_prog("drop"), "--socket", "edge", env=env):
+        with idle(bpf_prog("drop"), "--socket", "edge", env=env) as second:
             assert f"--socket: {first.process.pid}, edge" in ctl(status=2).stderr
             assert "drop" in ctl("--socket", "edge").stdout
             assert "pass" in ctl("--socket", socket_of(first)).stdout
             assert "edge" in ctl("--socket", "egde", status=3).stderr
-        # That one was killed, and has left its socket.
+            second.process.kill()
+        # That one has left its socket.
         assert "pass" in ctl().stdout
         assert "nothing is listening" in ctl("--socket", "edge", status=3).stderr
+        first.process.kill()
     ctl(status=3)
     assert not socket_of(first).exists()
 

@@ -21,8 +21,6 @@ pytestmark = [pytest.mark.root, pytest.mark.netns]
 
 PAYLOAD = random.Random(1).randbytes(8 << 20)
 TRAINS = [[random.Random(n * 64 + i).randbytes(50 + 30 * n) for i in range(40)] for n in range(40)]
-# DPDK's af_xdp driver does not free what it got from libxdp.
-LEAKY = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +137,7 @@ def test_it_takes_no_device_that_it_did_not_make(lab, xdpburst, bpf_prog, tmp_pa
 def test_the_af_xdp_driver(lab, bpf_prog):
     left, right = lab.wires(lab.hosts(None, None))
     devices = eal("net_af_xdp0,iface=p0", "net_af_xdp1,iface=p1")
-    forwarder = lab.forwarder(*devices, bpf_prog("pass"), "--mbcache", 0, env=LEAKY)
+    forwarder = lab.forwarder(*devices, bpf_prog("pass"), "--mbcache", 0)
     # No cache, and more frames than the pool has mbufs, so that every one of them is used.
     frames = [packets.udp(bytes([n]) * 1400) for n in range(50)]
     for _ in range(500):
@@ -179,7 +177,7 @@ def test_linux_is_reached_from_a_dpdk_port(lab, bpf_prog, driver):
         subprocess.run(["ethtool", "-K", "eth0", "tx", "off"], capture_output=True, check=True)
     options = (bpf_prog("spreader"), "--pass", "linux", "--idle-sleep", 100)
     devices = eal(f"net_{driver}0,iface=p0", lcores=2)
-    forwarder = lab.forwarder(*devices, *options, maps=spread_over(0), env=LEAKY)
+    forwarder = lab.forwarder(*devices, *options, maps=spread_over(0))
     lab.switch.add_addresses("xdpb0", *RIGHT)
     data = PAYLOAD[: 1 << 20]
     for server_address, client_address in zip(RIGHT, LEFT, strict=True):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import packets, pcap
-from harness.forwarder import Forwarder, eal, environment
+from harness.forwarder import Forwarder, dismiss, eal, environment
 from harness.network import TIMEOUT, wait_until
 from harness.paths import BINARY
 
@@ -229,8 +229,7 @@ class Terminal:
         self.shows(*texts)
 
     def close(self):
-        self.process.kill()
-        self.process.wait()
+        dismiss(self.process)
         os.close(self.master)
         os.close(self.slave)
 

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from . import command
+from .machine import is_sanitized
 from .network import TIMEOUT, wait_until
 from .paths import BINARY
 
@@ -29,6 +30,17 @@ def environment(directory):
     inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}
     own = {"RUNTIME_DIRECTORY": directory, "XDPBURST_RUN_DIR": directory / "sockets"}
     return {**inherited, **own}
+
+
+def dismiss(process):
+    """Ends a process. Leaks are found at exit, so a sanitized one gets the chance to exit."""
+    if is_sanitized():
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(TIMEOUT)
+    process.kill()
+    process.wait()
 
 
 def spread_over(*cpus, qsize=2048):
@@ -73,8 +85,7 @@ class Forwarder:
         self.close()
 
     def close(self):
-        self.process.kill()
-        self.process.wait()
+        dismiss(self.process)
         self._directory.cleanup()
 
     @property
