@@ -6,9 +6,10 @@
 #include <sys/param.h>
 
 #include "common/error.h"
+#include "common/sanitizer.h"
 
 enum {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef XDPB_ADDRESS_SANITIZER
 	/* A chunk for each allocation, so that the sanitizer sees its end. */
 	CHUNK_BYTES = 0,
 	GRAIN = 1,

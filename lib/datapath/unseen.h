@@ -6,7 +6,7 @@
 #ifndef XDPB_DATAPATH_UNSEEN_H
 #define XDPB_DATAPATH_UNSEEN_H
 
-#include "map/torn.h"
+#include "common/sanitizer.h"
 
 #ifdef XDPB_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>

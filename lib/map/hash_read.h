@@ -17,10 +17,10 @@
 #include <emmintrin.h>
 #endif
 
+#include "common/sanitizer.h"
 #include "map/digest.h"
 #include "map/map.h"
 #include "map/spin.h"
-#include "map/torn.h"
 
 enum {
 	XDPB_BUCKET_SLOTS = 11

@@ -5,6 +5,7 @@
 
 #include "map/hash.h"
 #include "map/type.h"
+#include "map/torn.h"
 #include "map/value.h"
 
 /* The control plane's `cpu` is the map's `cpus`, and its value has every CPU's slot. */

@@ -9,6 +9,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "common/sanitizer.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* Linux 6.1; older kernels leave the work to khugepaged */
@@ -60,14 +61,17 @@ xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 	map->memory_size = length;
 	map->promised = (map->def.flags & BPF_F_NO_PREALLOC) != 0 ? XDPB_SMALL_PAGE : length;
 	madvise(map->memory, length, MADV_NOHUGEPAGE);
+	XDPB_POISON(map->memory + size, length - size);
 	return 0;
 }
 
 void
 xdpb_memory_release(struct xdpb_map *map)
 {
-	if (map->memory != NULL)
-		munmap(map->memory, map->memory_size);
+	if (map->memory == NULL)
+		return;
+	XDPB_UNPOISON(map->memory + map->memory_size - getpagesize(), getpagesize());
+	munmap(map->memory, map->memory_size);
 }
 
 void

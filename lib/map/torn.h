@@ -7,15 +7,8 @@
 #ifndef XDPB_MAP_TORN_H
 #define XDPB_MAP_TORN_H
 
+#include "common/sanitizer.h"
 #include "map/bytes.h"
-
-#ifdef __SANITIZE_THREAD__
-#define XDPB_THREAD_SANITIZER
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define XDPB_THREAD_SANITIZER
-#endif
-#endif
 
 #ifdef XDPB_THREAD_SANITIZER
 void AnnotateIgnoreWritesBegin(const char *file, int line); /* covers reads too */
