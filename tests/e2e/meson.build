@@ -4,6 +4,9 @@ foreach name, object : bpf_progs
     example_objects += object
 endforeach
 
+# All that most of these tests need.
+alias_target('command', xdpburst, example_objects)
+
 library_examples = []
 foreach name : ['forward', 'rx_callback', 'verdicts']
     library_examples += executable('example_' + name,

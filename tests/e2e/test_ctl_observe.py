@@ -14,7 +14,7 @@ import pytest
 
 from harness import packets, pcap
 from harness.control import Client, idle, loaded, operated
-from harness.forwarder import Forwarder, eal
+from harness.forwarder import Forwarder, dismiss, eal
 from harness.network import TIMEOUT, wait_until
 from harness.paths import BINARY
 
@@ -57,7 +57,7 @@ def following(forwarder, *args):
             assert "Ctrl-C" in process.stderr.readline()
             yield process
         finally:
-            process.kill()
+            dismiss(process)
 
 
 def read_pcapng(data):

@@ -35,9 +35,9 @@ def installed(tmp_path_factory, options):
 
 
 @pytest.fixture(scope="module")
-def can_link():
-    if is_sanitized():
-        pytest.skip("a sanitized library needs flags that pkg-config does not give")
+def sanitize(options):
+    """What links with a sanitized library needs the same sanitizers."""
+    return [f"-fsanitize={options['b_sanitize']}"] if is_sanitized() else []
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +68,10 @@ def test_the_library_exports_what_its_headers_declare(installed):
     assert all(version.startswith("XDPBURST_") for _, _, version in exported)
 
 
-def test_the_archive_claims_only_its_own_names(installed, can_link):
+def test_the_archive_claims_only_its_own_names(installed):
     symbols = output_of("nm", "-g", "--defined-only", "-j", installed.libdir / "libxdpburst.a")
-    assert [symbol for symbol in symbols.split() if not symbol.startswith("xdpb_")] == []
+    own = ("xdpb_", "__odr_asan.xdpb_")
+    assert [symbol for symbol in symbols.split() if not symbol.startswith(own)] == []
 
 
 def test_the_library_cannot_exit_print_or_start_the_eal(installed):
@@ -92,13 +93,14 @@ def test_each_header_compiles_alone(installed, compiler, language, standard):
     output_of(compiler, *strict, "-x", language, *headers)
 
 
-def test_cxx_links_with_the_library(installed, can_link, xdpburst, tmp_path):
+def test_cxx_links_with_the_library(installed, sanitize, xdpburst, tmp_path):
     need("c++")
     source = tmp_path / "version.cc"
     source.write_text(
         "#include <stdio.h>\n#include <xdpburst.h>\nint main() { puts(xdpb_version()); }"
     )
-    output_of("c++", source, "-o", tmp_path / "version", *installed.flags("--cflags", "--libs"))
+    flags = installed.flags("--cflags", "--libs")
+    output_of("c++", *sanitize, source, "-o", tmp_path / "version", *flags)
     version = output_of(tmp_path / "version", env={"LD_LIBRARY_PATH": installed.libdir})
     assert xdpburst("--version").stdout == f"xdpburst {version}"
     assert installed.flags("--modversion") == version.split()
@@ -108,10 +110,10 @@ def test_cxx_links_with_the_library(installed, can_link, xdpburst, tmp_path):
     ("example", "static"),
     [("verdicts", False), ("forward", False), ("rx_callback", False), ("forward", True)],
 )
-def test_examples_build_from_pkg_config_alone(installed, can_link, tmp_path, example, static):
+def test_examples_build_from_pkg_config_alone(installed, sanitize, tmp_path, example, static):
     binary = tmp_path / example
     flags = installed.flags("--cflags", "--libs", *(["--static"] if static else []))
-    output_of("cc", installed.examples / f"{example}.c", "-o", binary, *flags)
+    output_of("cc", *sanitize, installed.examples / f"{example}.c", "-o", binary, *flags)
     needed = output_of("readelf", "--dynamic", binary)
     assert ("libxdpburst.so" in needed, "librte_eal.so" in needed) == (not static, not static)
     printed = run_example(binary, installed.programs / "pass.o", LD_LIBRARY_PATH=installed.libdir)

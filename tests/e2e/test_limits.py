@@ -19,8 +19,8 @@ from harness.large import PASS, declare
 from harness.paths import ROOT
 from map_cases import one
 
-pytestmark = pytest.mark.skipif(
-    machine.is_sanitized(), reason="a sanitizer cannot run under caps on time and memory"
+needs_a_cap = pytest.mark.skipif(
+    machine.is_sanitized(), reason="a sanitizer cannot run under a cap on memory"
 )
 
 MIB = 2**20
@@ -52,7 +52,7 @@ def cap(memory):
         if memory is not None:
             resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
 
-    return apply
+    return None if machine.is_sanitized() else apply
 
 
 @pytest.fixture
@@ -154,6 +154,7 @@ def test_ctl_sends_no_endless_file():
             assert "/dev/zero: " in said and message in said
 
 
+@needs_a_cap
 def test_an_answer_may_not_take_the_forwarders_memory():
     obj = compile_bpf(declare("m", "ARRAY", 2**16, value="struct { char a[1024]; }") + PASS)
     with idle(obj, maps={"m": [{"key": n, "value": "x"} for n in range(2**16)]}) as forwarder:
@@ -192,6 +193,7 @@ def test_a_million_instructions_and_no_more(capped):
     assert ".o: " in said and "more than 1000000 instructions" in said
 
 
+@needs_a_cap
 def test_a_map_past_the_address_space(capped):
     said = capped("check", compile_bpf(declare("big", "ARRAY", 2**27) + PASS), status=3).stderr
     assert "map 'big'" in said and "1073741824 bytes" in said and "RLIMIT_AS" in said

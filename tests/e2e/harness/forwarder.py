@@ -38,7 +38,7 @@ def dismiss(process):
         process.terminate()
         process.send_signal(signal.SIGCONT)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(TIMEOUT)
+            process.wait(6 * TIMEOUT)
     process.kill()
     process.wait()
 
