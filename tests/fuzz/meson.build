@@ -21,12 +21,21 @@ fuzz_support = static_library('fuzz_support',
     dependencies: fuzz_deps,
 )
 
+program_support = declare_dependency(
+    link_with: static_library('program_input', 'program_input.c',
+        c_args: unguided,
+        dependencies: random_programs_dep,
+    ),
+    dependencies: random_programs_dep,
+)
+
 seeds = custom_target('seeds',
     input: [
         executable('write_recording', 'write_recording.c',
             link_with: fuzz_support,
             dependencies: fuzz_deps,
         ),
+        executable('write_program', 'write_program.c', dependencies: program_support),
         every_map,
         example_objects,
         holders,
@@ -43,12 +52,19 @@ seeds = custom_target('seeds',
     command: [find_program('python3'), '-B', files('seeds.py'), '@OUTPUT@', '@INPUT@'],
 )
 
-foreach name : ['capture', 'control', 'gro', 'mapfile', 'object', 'results']
-    target = executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
-        name in ['control', 'mapfile'] ? 'json_mutator.c' : [],
+foreach name, mutator : {
+    'capture': [],
+    'control': 'json_mutator.c',
+    'gro': [],
+    'mapfile': 'json_mutator.c',
+    'object': [],
+    'results': [],
+    'soundness': 'program_mutator.c',
+}
+    target = executable('fuzz_' + name, 'fuzz_@0@.c'.format(name), mutator,
         link_with: fuzz_support,
         link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
-        dependencies: fuzz_deps,
+        dependencies: name == 'soundness' ? [program_support, jansson] : fuzz_deps,
     )
     test('seeds ' + name, target,
         args: [get_option('fuzz') ? '-runs=0' : [], seeds.full_path() / name],

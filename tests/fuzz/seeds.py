@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Usage: seeds.py OUT WRITE_RECORDING OBJECT...
+"""Usage: seeds.py OUT WRITE_RECORDING WRITE_PROGRAM OBJECT...
 
 Writes a directory of valid inputs for each fuzz target under OUT.
 """
@@ -111,7 +111,7 @@ def bursts():
                 )
 
 
-def main(out, write_recording, *paths):
+def main(out, write_recording, write_program, *paths):
     objects = {path.name: without_dwarf(path) for path in paths}
     shutil.rmtree(out, ignore_errors=True)
     for target, seeds in {
@@ -121,6 +121,7 @@ def main(out, write_recording, *paths):
         "mapfile": map_files(),
         "object": objects.values(),
         "results": [subprocess.check_output([write_recording.resolve()])],
+        "soundness": [subprocess.check_output([write_program.resolve(), str(n)]) for n in range(24)],
     }.items():
         (out / target).mkdir(parents=True)
         for number, seed in enumerate(seeds):

@@ -39,6 +39,7 @@ struct frame {
 
 struct machine {
 	const struct program *program;
+	struct claims *claims;
 	struct table tables[MAP_COUNT];
 	uint8_t buffer[HEADROOM + LINEAR_SIZE];
 	uint32_t head;

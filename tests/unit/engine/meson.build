@@ -1,25 +1,37 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# A fuzzer has nothing to learn from the coverage of the tests' own code.
+# The check of function types would read before the start of generated code.
+unguided = get_option('fuzz') ? ['-fno-sanitize=fuzzer-no-link,function'] : []
+
 engine_fixture_dep = declare_dependency(
     include_directories: include_directories('.'),
     link_with: static_library('engine_fixture', 'on_engine.c', 'program.c', 'world.c',
+        c_args: unguided,
         dependencies: unit_dep,
     ),
     dependencies: unit_dep,
 )
 
-test_random = executable('test_random',
-    'generator.c',
-    'on_kernel.c',
-    'reference.c',
-    'reference_helpers.c',
-    'shrink.c',
-    'test_random.c',
-    'trial.c',
-    'write_calls.c',
-    'write_data.c',
-    'write_flow.c',
-    'writer.c',
+random_programs_dep = declare_dependency(
+    link_with: static_library('random_programs',
+        'claims.c',
+        'generator.c',
+        'on_kernel.c',
+        'reference.c',
+        'reference_helpers.c',
+        'trial.c',
+        'write_calls.c',
+        'write_data.c',
+        'write_flow.c',
+        'writer.c',
+        c_args: unguided,
+        dependencies: [engine_fixture_dep, kernel_map_dep],
+    ),
     dependencies: [engine_fixture_dep, kernel_map_dep],
+)
+
+test_random = executable('test_random', 'shrink.c', 'test_random.c',
+    dependencies: random_programs_dep,
 )
 foreach property : ['safe', 'kernel', 'mutated']
     test('random_' + property, test_random, args: property, suite: 'unit', timeout: 300)

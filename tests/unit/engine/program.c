@@ -126,6 +126,40 @@ program_print(const struct program *program)
 	}
 }
 
+/* Keeps functions and jumps right, as `change` slots are about to come or go at `at`. */
+static void
+adjust_distances(struct program *program, uint32_t at, int32_t change)
+{
+	for (uint32_t i = 0; i < program->function_count; i++) {
+		struct xdpb_function *function = &program->functions[i];
+
+		if (function->start > at)
+			function->start += change;
+		else if (function->start + function->length > at)
+			function->length += change;
+	}
+	for (uint32_t from = 0; from < program->length; from++) {
+		struct bpf_insn *insn = &program->insns[from];
+		int64_t to = (int64_t)from + 1 + insn_distance(insn);
+
+		if (insn_is_jump(insn) || insn_names_function(insn))
+			insn_set_distance(insn,
+			                  (int32_t)(insn_distance(insn) +
+			                            (int64_t)change * ((to > at) - (from >= at))));
+	}
+}
+
+/* Moves the instructions from `from` on to `to`. */
+static void
+move_rest(struct program *program, uint32_t from, uint32_t to)
+{
+	uint32_t count = program->length - from;
+
+	memmove(&program->insns[to], &program->insns[from], count * sizeof(program->insns[0]));
+	memmove(&program->tags[to], &program->tags[from], count * sizeof(program->tags[0]));
+	program->length = to + count;
+}
+
 bool
 program_remove(struct program *program, uint32_t at)
 {
@@ -137,28 +171,17 @@ program_remove(struct program *program, uint32_t at)
 		if (program->functions[i].start + program->functions[i].length == at + slots)
 			return false;
 
-	for (uint32_t i = 0; i < program->function_count; i++) {
-		struct xdpb_function *function = &program->functions[i];
-
-		if (function->start > at)
-			function->start -= slots;
-		else if (function->start + function->length > at)
-			function->length -= slots;
-	}
-	for (uint32_t from = 0; from < program->length; from++) {
-		struct bpf_insn *insn = &program->insns[from];
-		int64_t to = (int64_t)from + 1 + insn_distance(insn);
-
-		if (insn_is_jump(insn) || insn_names_function(insn))
-			insn_set_distance(insn, insn_distance(insn) +
-			                                (int)slots * ((from > at) - (to > at)));
-	}
-	program->length -= slots;
-	memmove(&program->insns[at], &program->insns[at + slots],
-	        (program->length - at) * sizeof(program->insns[0]));
-	memmove(&program->tags[at], &program->tags[at + slots],
-	        (program->length - at) * sizeof(program->tags[0]));
+	adjust_distances(program, at, -(int32_t)slots);
+	move_rest(program, at + slots, at);
 	return true;
+}
+
+void
+program_insert(struct program *program, uint32_t at, const struct bpf_insn *insns, uint32_t count)
+{
+	adjust_distances(program, at, (int32_t)count);
+	move_rest(program, at, at + count);
+	memcpy(&program->insns[at], insns, count * sizeof(*insns));
 }
 
 static int32_t

@@ -76,6 +76,10 @@ void program_print(const struct program *program);
 /* Removes an instruction. False if it is the last of its function, or half of one. */
 bool program_remove(struct program *program, uint32_t at);
 
+/* Puts instructions before `at`, where jumps to it then lead. They must fit. */
+void program_insert(struct program *program, uint32_t at, const struct bpf_insn *insns,
+                    uint32_t count);
+
 /* Changes the instruction with that tag, if there is one, in a way that the tag decides. */
 void program_mutate(struct program *program, uint64_t tag);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arithmetic.h"
+#include "claims.h"
 #include "machine.h"
 
 enum {
@@ -324,6 +325,7 @@ run_function(struct machine *machine, struct word *registers, uint32_t start)
 		                                               : number_word((uint64_t)insn->imm);
 
 		machine->stop.insn = at;
+		claims_check_insn(machine->claims, machine->stop.packet, at, registers);
 		if (machine->steps_left-- == 0)
 			machine_stop(machine, ENDS_UNDEFINED, "the program takes too long");
 		if (insn->code == EXIT)
@@ -375,11 +377,12 @@ run_packet(struct machine *machine, struct packet *packet)
 }
 
 struct reference_stop
-reference_run(const struct program *program, struct world *world, uint64_t max_steps)
+reference_run(const struct program *program, struct world *world, uint64_t max_steps,
+              struct claims *claims)
 {
 	static struct machine machine;
 
-	machine = (struct machine){.program = program};
+	machine = (struct machine){.program = program, .claims = claims};
 	memcpy(machine.tables, world->tables, sizeof(machine.tables));
 	if (setjmp(machine.on_stop) != 0)
 		return machine.stop;

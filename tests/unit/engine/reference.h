@@ -21,8 +21,10 @@ struct reference_stop {
 	const char *reason;
 };
 
+struct claims;
+
 /* Runs well-formed instructions, and leaves `world` as it was before the packet that stopped. */
 struct reference_stop reference_run(const struct program *program, struct world *world,
-                                    uint64_t max_steps);
+                                    uint64_t max_steps, struct claims *claims);
 
 #endif

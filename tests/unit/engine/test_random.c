@@ -8,6 +8,8 @@
  *   mutated  With a few instructions changed, they are refused, or abort the packet no later than
  *            the reference finds fault, or still give its results. The kernel never sees them.
  *
+ * In each, what the analysis says of an instruction must be true whenever the reference runs it.
+ *
  * XDPB_TEST_SEED is the first case and XDPB_TEST_COUNT their number. XDPB_TEST_LLVM_PERCENT of them
  * also go to the llvm engine, which loads slowly. XDPB_TEST_VERBOSE=1 lists them.
  */
@@ -49,8 +51,13 @@ prepare_case(uint64_t seed, bool mutated, bool with_kernel)
 
 	test.recipe = (struct recipe){.seed = seed,
 	                              .size = is_large ? LARGE_SIZE : 1 + roll(&dice, size)};
-	test.trial = (struct trial){&test.program, seed, !mutated, with_kernel,
-	                            chance(&dice, setting("XDPB_TEST_LLVM_PERCENT", LLVM_PERCENT))};
+	test.trial = (struct trial){
+		.program = &test.program,
+		.seed = seed,
+		.is_safe = !mutated,
+		.with_kernel = with_kernel,
+		.with_llvm = chance(&dice, setting("XDPB_TEST_LLVM_PERCENT", LLVM_PERCENT)),
+	};
 	test.mutation_count = 0;
 	case_build(&test);
 	if (mutated) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trial.h"
 
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,25 +11,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "claims.h"
 #include "harness.h"
 #include "on_engine.h"
 #include "on_kernel.h"
 
 enum {
 	SAFE_STEPS = 5000000,
-	/* The reference gives up before an engine may. */
 	UNSAFE_STEPS = 50000,
-	UNSAFE_LOOP_BUDGET = 2 * UNSAFE_STEPS,
 	HANG_CPU_SECONDS = 120,
 };
 
-/* The child's state. `outcome` is shared with the parent, and names the stage if the child dies. */
+/* The running trial. A child shares `outcome` with its parent: it names the stage of a crash. */
 static struct outcome *outcome;
 static struct world start;
 static struct world expected;
 static struct world found;
 static struct reference_stop stop;
+static struct claims claims;
+static struct {
+	uint32_t packet;
+	uint32_t insn;
+} first_abort;
 static char stage[64];
+static jmp_buf on_failure;
 
 static void __attribute__((format(printf, 1, 2)))
 enter_stage(const char *format, ...)
@@ -51,7 +57,7 @@ fail(enum failure failure, const char *format, ...)
 	vsnprintf(outcome->text + used, sizeof(outcome->text) - used, format, args);
 	va_end(args);
 	outcome->failure = failure;
-	_exit(EXIT_SUCCESS);
+	longjmp(on_failure, 1);
 }
 
 static void
@@ -83,6 +89,10 @@ run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, ui
 			if (trial->is_safe)
 				fail(FAILURE_ABORTED, "packet %u is aborted at instruction %u (%s)",
 				     at + i, site->insn, site->check);
+			if (first_abort.packet == PACKET_COUNT) {
+				first_abort.packet = at + i;
+				first_abort.insn = site->insn;
+			}
 			return at + i;
 		}
 	}
@@ -98,6 +108,7 @@ check_run(const struct trial *trial, struct loaded *loaded, uint32_t burst)
 {
 	found = start;
 	engine_set_maps(loaded, &start);
+	first_abort.packet = PACKET_COUNT;
 
 	uint32_t aborted = run_packets(trial, loaded, 0, stop.packet, burst);
 	engine_get_maps(loaded, &found);
@@ -112,15 +123,40 @@ check_run(const struct trial *trial, struct loaded *loaded, uint32_t burst)
 	return aborted;
 }
 
+static uint32_t
+unsafe_steps(const struct trial *trial)
+{
+	return trial->unsafe_steps != 0 ? trial->unsafe_steps : UNSAFE_STEPS;
+}
+
 static void
-run_reference(const struct trial *trial)
+run_reference(const struct trial *trial, const struct loaded *loaded)
 {
 	enter_stage("reference");
 	expected = start;
-	stop = reference_run(trial->program, &expected, trial->is_safe ? SAFE_STEPS : UNSAFE_STEPS);
+	claims_create(&claims, xdpb_analyse(&loaded->code, loaded->maps, MAP_COUNT));
+	stop = reference_run(trial->program, &expected,
+	                     trial->is_safe ? SAFE_STEPS : unsafe_steps(trial), &claims);
+	claims_check_stop(&claims, &stop);
 	outcome->ending = stop.ending;
 	if (trial->is_safe && stop.ending != ENDS_WELL)
 		fail(FAILURE_IN_GENERATOR, "at instruction %u %s", stop.insn, stop.reason);
+}
+
+static void
+judge_claims(void)
+{
+	enter_stage("analysis");
+	if (claims_are_false(&claims, first_abort.packet, first_abort.insn))
+		fail(FAILURE_FALSE_CLAIM, "packet %u passes every guard, but at instruction %u %s",
+		     claims.packet, claims.insn, claims.falsehood);
+	claims_destroy(&claims);
+}
+
+static bool
+is_refusal(int error)
+{
+	return error == EACCES || error == EINVAL || error == ENOTSUP || error == E2BIG;
 }
 
 static void
@@ -134,9 +170,10 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 
 	enter_stage("%s, loading", engine);
 
-	bool accepted = engine_load(&loaded, engine, trial->program, &start,
-	                            trial->is_safe ? XDPB_DEFAULT_LOOP_BUDGET : UNSAFE_LOOP_BUDGET);
-	if (!accepted && (trial->is_safe || (errno != EACCES && errno != EINVAL)))
+	/* The reference gives up before an engine may. */
+	uint32_t loop_budget = trial->is_safe ? XDPB_DEFAULT_LOOP_BUDGET : 2 * unsafe_steps(trial);
+	bool accepted = engine_load(&loaded, engine, trial->program, &start, loop_budget);
+	if (!accepted && (trial->is_safe || !is_refusal(errno)))
 		fail(trial->is_safe ? FAILURE_REFUSED : FAILURE_ENGINES_DIFFER, "%s",
 		     xdpb_last_error());
 	if (!is_first && accepted != outcome->accepted)
@@ -146,15 +183,17 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 	if (accepted && is_first) {
 		outcome->guard_count = loaded.compiled->guard_count;
 		outcome->proven_count = loaded.compiled->proven_count;
-		run_reference(trial);
+		run_reference(trial, &loaded);
 	}
 
 	for (size_t i = 0; accepted && i < sizeof(bursts) / sizeof(bursts[0]); i++) {
 		enter_stage("%s, bursts of %u", engine, bursts[i]);
 
 		uint32_t aborted = check_run(trial, &loaded, bursts[i]);
-		if (is_first && i == 0)
+		if (is_first && i == 0) {
 			first_aborted = aborted;
+			judge_claims();
+		}
 		if (aborted != first_aborted)
 			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u",
 			     aborted, first_aborted);
@@ -162,13 +201,11 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 	engine_unload(&loaded);
 }
 
-static _Noreturn void
-run_child(const struct trial *trial)
+static void
+check_all(const struct trial *trial)
 {
 	const char *const *engines = engine_names();
 
-	setrlimit(RLIMIT_CPU, &(struct rlimit){HANG_CPU_SECONDS, HANG_CPU_SECONDS + 1});
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	world_create(&start, trial->seed);
 	for (size_t i = 0; engines[i] != NULL; i++)
 		if (trial->with_llvm || strcmp(engines[i], "llvm") != 0)
@@ -182,7 +219,26 @@ run_child(const struct trial *trial)
 		if (outcome->kernel_accepted)
 			compare(FAILURE_KERNEL_DIFFERS, PACKET_COUNT, true);
 	}
-	_exit(EXIT_SUCCESS);
+}
+
+static void
+clear_outcome(void)
+{
+	if (outcome == NULL)
+		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+		               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (outcome == MAP_FAILED)
+		abort();
+	*outcome = (struct outcome){0};
+}
+
+struct outcome
+run_trial_here(const struct trial *trial)
+{
+	clear_outcome();
+	if (setjmp(on_failure) == 0)
+		check_all(trial);
+	return *outcome;
 }
 
 struct outcome
@@ -190,16 +246,16 @@ run_trial(const struct trial *trial)
 {
 	int status;
 
-	if (outcome == NULL)
-		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
-		               MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	REQUIRE(outcome != MAP_FAILED);
-	*outcome = (struct outcome){0};
+	clear_outcome();
 	fflush(stdout);
 
 	pid_t child = fork();
-	if (child == 0)
-		run_child(trial);
+	if (child == 0) {
+		setrlimit(RLIMIT_CPU, &(struct rlimit){HANG_CPU_SECONDS, HANG_CPU_SECONDS + 1});
+		setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+		run_trial_here(trial);
+		_exit(EXIT_SUCCESS);
+	}
 	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
 	if (status != 0) {
 		size_t used = strlen(outcome->text);

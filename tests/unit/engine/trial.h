@@ -16,6 +16,7 @@ enum failure {
 	FAILURE_CRASHED,
 	FAILURE_WRONG_RESULT,
 	FAILURE_UNCAUGHT,
+	FAILURE_FALSE_CLAIM,
 	FAILURE_ENGINES_DIFFER,
 };
 
@@ -25,6 +26,7 @@ struct trial {
 	bool is_safe;     /* it must load, and no packet may be aborted */
 	bool with_kernel; /* only for a safe program */
 	bool with_llvm;
+	uint32_t unsafe_steps; /* what the reference spends on a packet, or 0 for a default */
 };
 
 struct outcome {
@@ -39,5 +41,8 @@ struct outcome {
 
 /* Runs in a child process, so that a crash or a hang is just another failure. */
 struct outcome run_trial(const struct trial *trial);
+
+/* Runs in this process, where a fuzzer sees its coverage. A failure leaks. */
+struct outcome run_trial_here(const struct trial *trial);
 
 #endif
