@@ -102,6 +102,9 @@ check_programs(const struct subject *subject, const struct check_config *config,
 	for (; program != NULL; program = xdpb_object_next_program(subject->object, program)) {
 		enum status result = check_program(subject, config, program, programs);
 
+		/* It would be the same for the others, and a hang of libbpf takes its time. */
+		if (result == STATUS_MACHINE)
+			return result;
 		if (status == STATUS_OK)
 			status = result;
 	}

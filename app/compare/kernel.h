@@ -24,7 +24,10 @@ struct kernel {
 	char *log;    /* The verifier's, after a refusal. */
 };
 
-/* Loads the trial's programs. On failure returns why, for the caller to free(); otherwise NULL. */
+/*
+ * Loads the trial's programs. On failure returns why, for the caller to free(); otherwise NULL.
+ * Call it in a child process only: if libbpf crashes or hangs, it ends the process.
+ */
 char *kernel_load(struct kernel *kernel);
 
 /* The last lines of the verifier's log, as a JSON array. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernel.h"
+#include "libbpf_watch.h"
 #include "report.h"
 
 enum {
@@ -123,6 +124,7 @@ kernel_load(struct kernel *kernel)
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare",
 	            .kernel_log_buf = kernel->log, .kernel_log_size = LOG_SIZE);
 
+	libbpf_watch_start(trial->subject->path, trial->object_size);
 	kernel->object = bpf_object__open_mem(trial->object_bytes, trial->object_size, &opts);
 
 	int error = -errno;
@@ -132,6 +134,7 @@ kernel_load(struct kernel *kernel)
 		first_warning[0] = '\0';
 		error = bpf_object__load(kernel->object);
 	}
+	libbpf_watch_stop();
 	libbpf_set_print(old_print);
 	if (error == 0 && kernel->object != NULL)
 		return NULL;

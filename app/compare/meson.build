@@ -15,6 +15,7 @@ app_sources += files(
     'kernel_load.c',
     'kernel_maps.c',
     'kernel_run.c',
+    'libbpf_watch.c',
     'omissions.c',
     'results_read.c',
     'results_write.c',
