@@ -69,13 +69,30 @@ check_answers(const char *text, size_t length)
 	return length > 0 && memmem(text, length, error, strlen(error)) == NULL;
 }
 
+/* Opening the object is most of a run, so inputs that cannot change it share one. */
+static bool
+may_change_object(const uint8_t *data, size_t size)
+{
+	static const char *const signs[] = {".update\"", ".delete\"", ".load\"", ".set\"", "\\u"};
+
+	for (size_t i = 0; i < sizeof(signs) / sizeof(signs[0]); i++)
+		if (memmem(data, size, signs[i], strlen(signs[i])) != NULL)
+			return true;
+	return false;
+}
+
 bool
 fuzz_one(const uint8_t *data, size_t size)
 {
-	struct xdpb_object *object = open_every_map();
-	/* The program that uses maps takes most of a run to compile, so few inputs get it. */
-	struct xdpb_program *program =
-		xdpb_object_find_program(object, size % 4 == 0 ? "filter" : "reflect");
+	static struct xdpb_object *shared;
+
+	if (shared == NULL)
+		shared = open_every_map();
+
+	struct xdpb_object *object = may_change_object(data, size) ? open_every_map() : shared;
+	/* The program that uses maps is slow to compile, so few inputs get it. */
+	struct xdpb_program *program = xdpb_object_find_program(
+		object, object == shared || size % 16 == 0 ? "filter" : "reflect");
 	struct xdpb_datapath *datapath = xdpb_datapath_create(NULL);
 
 	CHECK(program != NULL && datapath != NULL);
@@ -99,6 +116,7 @@ fuzz_one(const uint8_t *data, size_t size)
 	free(text);
 	xdpb_control_destroy(control);
 	xdpb_datapath_destroy(datapath);
-	xdpb_object_close(object);
+	if (object != shared)
+		xdpb_object_close(object);
 	return accepted;
 }

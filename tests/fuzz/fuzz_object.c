@@ -2,26 +2,58 @@
 /* Opens an object, loads its programs, and writes its maps by their BTF. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
+#include "digest.h"
 #include "fuzz.h"
+#include "runtime/runtime.h"
 
 enum {
 	MAX_DUMPED_BYTES = 1 << 16,
-	MUTATED_BYTES = 32,
+	REMEMBERED_PROGRAMS = 1 << 16,
+	/* So that changed names, source lines and constants are compiled too. */
+	ALWAYS_LOAD_EVERY = 16,
 };
 
-/* An ELF file is full of offsets, so nearly every change of length is refused at once. */
-size_t
-LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned int seed)
+/*
+ * Compiling is most of a run, and most changes leave the code alone. Whether an input fails does
+ * not depend on this memory, once it is run alone.
+ */
+static bool
+is_compiled_before(const struct xdpb_program *program)
 {
-	if (size == 0 || seed % 16 == 0)
-		return LLVMFuzzerMutate(data, size, max_size);
+	static uint64_t seen[REMEMBERED_PROGRAMS];
+	const struct xdpb_image *image = program->object->image;
+	struct xdpb_code *code = xdpb_image_link(image, program->def - image->programs);
 
-	size_t start = seed / 16 % size;
-	size_t length = MIN(size - start, MUTATED_BYTES);
-	LLVMFuzzerMutate(data + start, length, length);
-	return size;
+	if (code == NULL)
+		return false;
+
+	uint64_t digest =
+		digest_add(DIGEST_START, code->insns, code->insn_count * sizeof(code->insns[0]));
+	digest = digest_add(digest, &code->attach, sizeof(code->attach));
+	for (uint32_t i = 0; i < code->name_count; i++)
+		digest = digest_add(digest, code->names[i], strlen(code->names[i]));
+	for (uint32_t i = 0; i < code->function_count; i++) {
+		const struct xdpb_function *function = &code->functions[i];
+
+		digest = digest_add(digest, &function->length, sizeof(function->length));
+		for (int j = 0; function->global && j < XDPB_MAX_ARGS; j++)
+			digest = digest_add(digest, &function->params[j],
+			                    offsetof(typeof(function->params[j]), nonnull) + 1);
+	}
+	for (uint32_t i = 0; i < image->map_count; i++) {
+		const struct xdpb_image_map *map = &image->maps[i];
+		const uint32_t shape[] = {map->def.type,       map->def.key_size,
+		                          map->def.value_size, map->def.max_entries,
+		                          map->def.flags,      map->def.lock_offset};
+
+		digest = digest_add(digest, shape, sizeof(shape));
+	}
+	xdpb_code_free(code);
+
+	bool found = seen[digest % REMEMBERED_PROGRAMS] == digest;
+	seen[digest % REMEMBERED_PROGRAMS] = digest;
+	return found;
 }
 
 static void
@@ -59,6 +91,7 @@ dump(struct xdpb_object *object, const struct xdpb_map *map)
 bool
 fuzz_one(const uint8_t *data, size_t size)
 {
+	static unsigned int runs;
 	struct xdpb_object *object =
 		xdpb_object_open_memory("input", data, size, &fuzz_object_opts);
 	struct xdpb_program *program = NULL;
@@ -68,8 +101,10 @@ fuzz_one(const uint8_t *data, size_t size)
 		check_last_error();
 		return false;
 	}
+	runs++;
 	while ((program = xdpb_object_next_program(object, program)) != NULL)
-		load(program);
+		if (!is_compiled_before(program) || runs % ALWAYS_LOAD_EVERY == 0)
+			load(program);
 	while ((map = xdpb_object_next_map(object, map)) != NULL)
 		dump(object, map);
 	xdpb_object_close(object);

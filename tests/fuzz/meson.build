@@ -5,11 +5,22 @@ every_map = custom_target('map_files.o',
     command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
 )
 
+helper_users = []
+foreach name : ['helper_dynptr', 'helper_maps', 'helper_packet', 'helper_utility']
+    helper_users += custom_target(name + '.o',
+        input: '../e2e/progs' / name + '.c',
+        output: name + '.o',
+        depend_files: '../e2e/progs/probe.h',
+        command: [clang, bpf_cflags, '-mcpu=v3', '-I' + meson.project_source_root() / 'bpf_progs',
+            '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+endforeach
+
 fuzz_deps = [
     commands_dep,
     traffic_dep,
     xdpburst_private_dep,
-    declare_dependency(include_directories: include_directories('../../app/compare')),
+    declare_dependency(include_directories: include_directories('../../app/compare', '../unit')),
 ]
 fuzz_support = static_library('fuzz_support',
     'fuzz.c',
@@ -44,7 +55,9 @@ seeds = custom_target('seeds',
         test_objects['core.v3'],
         test_objects['externs.v3'],
         test_objects['legacy-plain.v1'],
+        test_objects['maps.v3'],
         test_objects['sections.v3'],
+        helper_users,
     ],
     output: 'seeds',
     depend_files: ['seeds.py', '../e2e/map_cases.py'],
@@ -57,7 +70,7 @@ foreach name, mutator : {
     'control': 'json_mutator.c',
     'gro': [],
     'mapfile': 'json_mutator.c',
-    'object': [],
+    'object': 'elf_mutator.c',
     'results': [],
     'soundness': 'program_mutator.c',
 }

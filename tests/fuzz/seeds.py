@@ -121,7 +121,9 @@ def main(out, write_recording, write_program, *paths):
         "mapfile": map_files(),
         "object": objects.values(),
         "results": [subprocess.check_output([write_recording.resolve()])],
-        "soundness": [subprocess.check_output([write_program.resolve(), str(n)]) for n in range(24)],
+        "soundness": [
+            subprocess.check_output([write_program.resolve(), str(n)]) for n in range(24)
+        ],
     }.items():
         (out / target).mkdir(parents=True)
         for number, seed in enumerate(seeds):
