@@ -15,8 +15,8 @@
 
 static LIST_HEAD(, staged_file) hidden_files;
 
-static void
-remove_hidden_files(void)
+void
+staged_files_remove_hidden(void)
 {
 	for (struct staged_file *file = LIST_FIRST(&hidden_files); file != NULL;
 	     file = LIST_NEXT(file, link))
@@ -26,7 +26,7 @@ remove_hidden_files(void)
 static void
 die_of_signal(int number)
 {
-	remove_hidden_files();
+	staged_files_remove_hidden();
 	raise(number);
 }
 
@@ -41,7 +41,7 @@ arrange_removal(void)
 	if (arranged)
 		return;
 	arranged = true;
-	atexit(remove_hidden_files);
+	atexit(staged_files_remove_hidden);
 	for (size_t i = 0; i < sizeof(signals) / sizeof(signals[0]); i++) {
 		struct sigaction old;
 

@@ -89,7 +89,14 @@ struct forwarder {
 	     (port) < (forwarder)->ports + (forwarder)->port_count; (port)++)
 
 /* Holds signals back for main_loop_run(). Call it before any thread is made. */
-enum status main_loop_prepare(struct forwarder *forwarder);
+enum status signals_hold(struct forwarder *forwarder);
+
+/*
+ * Between these two, SIGINT and SIGTERM end the process at once. That is for the steps that read
+ * and open the user's files, which can take long or wait for a pipe, and have nothing to undo.
+ */
+enum status signals_let_through(struct forwarder *forwarder);
+enum status signals_hold_again(struct forwarder *forwarder);
 
 /* Starts the EAL with the user's options, and checks that the devices they name exist. */
 enum status dpdk_start(struct forwarder *forwarder);

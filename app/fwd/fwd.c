@@ -85,10 +85,11 @@ divert_streams(struct forwarder *forwarder)
 
 /* No port is touched until the object, the maps and the options are known to be good. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	main_loop_prepare, start_users_eal,    ports_choose,    workers_choose,
-	programs_load,     workers_serve_maps, open_outputs,    ports_plan,
-	start_own_eal,     pools_create,       create_datapath, service_open,
-	ports_open,        workers_connect,    programs_attach, divert_streams,
+	signals_hold,        start_users_eal, ports_choose,       workers_choose,
+	signals_let_through, programs_load,   workers_serve_maps, open_outputs,
+	signals_hold_again,  ports_plan,      start_own_eal,      pools_create,
+	create_datapath,     service_open,    ports_open,         workers_connect,
+	programs_attach,     divert_streams,
 };
 
 /* Returns how many mbufs had not come back. */

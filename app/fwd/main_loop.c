@@ -2,7 +2,6 @@
 /* The main thread's loop: it waits on descriptors, and does its chores between. */
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -28,26 +27,6 @@ struct loop {
 	struct timer period;
 	json_t *last_report;
 };
-
-enum status
-main_loop_prepare(struct forwarder *forwarder)
-{
-	struct sigaction hang_up;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	/* Losing the terminal or a pipe's reader must not lose the state. nohup ignores SIGHUP. */
-	sigaddset(&signals, SIGPIPE);
-	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	forwarder->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	if (forwarder->signal_fd < 0)
-		return FAIL(STATUS_MACHINE, "cannot wait for signals: %s", strerror(errno));
-	return STATUS_OK;
-}
 
 static bool
 is_due(struct timer *timer, uint64_t now_ns)

@@ -15,6 +15,7 @@ app_sources += files(
     'prompt_complete.c',
     'prompt_ctl.c',
     'service.c',
+    'signals.c',
     'spool.c',
     'stats.c',
     'streams.c',

@@ -44,6 +44,20 @@ pools_bytes(struct forwarder *forwarder)
 	return xdpb_pool_bytes(&opts);
 }
 
+/* Not every driver counts its failed allocations. */
+static void
+warn_if_small(const struct xdpb_pool_opts *opts)
+{
+	struct xdpb_pool_opts ample = *opts;
+
+	ample.mbufs = 0;
+	if (xdpb_pool_bytes(opts) < xdpb_pool_bytes(&ample))
+		message_warning(
+			"--total-num-mbufs %zu is less than the rings and workers can hold; "
+			"receiving pauses whenever the pool is empty",
+			opts->mbufs);
+}
+
 enum status
 pools_create(struct forwarder *forwarder)
 {
@@ -51,6 +65,7 @@ pools_create(struct forwarder *forwarder)
 
 	if (xdpb_pool_bytes(&opts) == 0)
 		return FAIL_LIBRARY(STATUS_USAGE);
+	warn_if_small(&opts);
 	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
 		char name[RTE_MEMPOOL_NAMESIZE];
 

@@ -132,10 +132,12 @@ open_ethdev(struct forwarder *forwarder, struct port *port, struct xdpb_port_opt
 	return port->handle != NULL ? STATUS_OK : FAIL_LIBRARY(STATUS_MACHINE);
 }
 
+/* The af_packet, af_xdp and pcap drivers say "up" whatever has become of their interface. */
 static bool
 has_link(const struct port *port)
 {
-	return ethdev_has_link(port->number);
+	return ethdev_has_link(port->number) &&
+	       (port->netdev.ifindex == 0 || netdev_has_link(port->netdev.ifindex));
 }
 
 static void

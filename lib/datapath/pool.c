@@ -85,7 +85,8 @@ read_opts(struct xdpb_pool_opts *opts, const struct xdpb_pool_opts *theirs)
 	if (opts->mbufs > MAX_MBUFS)
 		return xdpb_fail(EINVAL, "a mempool holds at most %d mbufs, not %zu", MAX_MBUFS,
 		                 opts->mbufs);
-	opts->cache_size = RTE_MIN((size_t)opts->cache_size, opts->mbufs / 2);
+	/* Idle workers keep what their caches hold, so together those may take only half. */
+	opts->cache_size = RTE_MIN((size_t)opts->cache_size, opts->mbufs / 3 / opts->workers);
 	return 0;
 }
 

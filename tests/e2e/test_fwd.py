@@ -2,13 +2,17 @@
 """fwd on DPDK's virtual ports, which need no privilege."""
 
 import json
+import os
 import signal
+import subprocess
 
 import pytest
 
 from harness import packets, pcap
+from harness.control import Client
 from harness.forwarder import Forwarder, eal, environment, spread_over
-from harness.network import wait_until
+from harness.network import TIMEOUT, wait_until
+from harness.paths import BINARY
 
 FRAMES = [packets.udp(bytes([n]) * (18 + n), sport=2000 + n) for n in range(100)]
 
@@ -140,6 +144,42 @@ def test_drops_are_recycled_through_the_cache_if_there_is_one(bpf_prog, cache, u
     report = run_a_while(*eal("net_null0"), bpf_prog("drop"), "--mbcache", cache)
     assert report["details"][f"recycled_{used}"] == report["received"] > 0
     assert report["details"][f"recycled_{unused}"] == 0
+
+
+def test_idle_workers_cannot_keep_a_small_pool_in_their_caches(compile_bpf):
+    source = """
+    struct {
+        __uint(type, BPF_MAP_TYPE_CPUMAP);
+        __uint(max_entries, 4);
+        __type(key, __u32);
+        __type(value, __u32);
+    } cpus SEC(".maps");
+    __u32 turn;
+    SEC("xdp") int deal(struct xdp_md *ctx) { return bpf_redirect_map(&cpus, 2 + turn++ % 2, 0); }
+    """
+    maps = {"cpus": [{"key": cpu, "value": 256} for cpu in (2, 3)]}
+    options = ("--total-num-mbufs", 128, "--pass", "drop", "--idle-sleep", 100, "--engine", "rte")
+    with (
+        Forwarder(*eal("net_null0", lcores=4), compile_bpf(source), *options, maps=maps) as running,
+        Client(running) as client,
+    ):
+        client.wait_for(lambda stats: stats["counters"]["received"] > 1000, "mbufs to come back")
+        assert "--total-num-mbufs 128 is less than" in running.stderr
+        running.stop()
+
+
+@pytest.mark.parametrize("option", ["--maps", "--events"])
+def test_a_signal_ends_a_start_that_waits_for_a_pipe(bpf_prog, tmp_path, option):
+    os.mkfifo(tmp_path / "pipe")
+    line = [BINARY, "fwd", *eal("net_null0"), bpf_prog("pass"), option, tmp_path / "pipe"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, env=environment(tmp_path)) as process:
+        try:
+            # The EAL speaks only once signals are the forwarder's business.
+            process.stderr.readline()
+            process.terminate()
+            assert process.wait(6 * TIMEOUT) == 0
+        finally:
+            process.kill()
 
 
 def test_many_queues_need_no_memory_option(bpf_prog):

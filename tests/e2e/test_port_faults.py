@@ -7,6 +7,7 @@ import pytest
 
 from harness import packets
 from harness.control import Client
+from harness.forwarder import eal
 from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.network import read_frame
 
@@ -88,6 +89,19 @@ def test_an_interface_that_comes_back_unseen_with_its_ifindex(lab, bpf_prog):
     forwarder.process.send_signal(signal.SIGCONT)
     forwarder.wait_for("p1: link up")
     assert left.ping(RIGHT[0])
+
+
+def test_a_driver_that_does_not_notice_its_interface_going_down(lab, bpf_prog):
+    lab.hosts(None)
+    ports = eal("net_af_packet0,iface=p0", "net_null0")
+    forwarder = lab.forwarder(*ports, bpf_prog("pass"), "--ifindex", "7,8", "--burst", 1)
+    with Client(forwarder) as client:
+        lab.switch.ip("link set p0 down")
+        stats = client.wait_for(lambda stats: stats["counters"]["port_down"] > 0, "drops")
+        forwarder.wait_for("net_af_packet0: link down")
+        lab.switch.ip("link set p0 up")
+        sent = stats["counters"]["forwarded"]
+        client.wait_for(lambda stats: stats["counters"]["forwarded"] > sent + 100, "frames")
 
 
 def test_a_tap_device_that_is_set_down_and_then_removed(lab, bpf_prog):

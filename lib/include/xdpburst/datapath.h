@@ -346,7 +346,7 @@ struct xdpb_pool_opts {
 	uint32_t ring_slots;
 	uint32_t workers;    /**< Default: 1. */
 	uint32_t frame_size; /**< The longest frame in one mbuf. Default: 2,048. */
-	uint32_t cache_size; /**< Or XDPB_POOL_NO_CACHE. Default: 256. */
+	uint32_t cache_size; /**< Or XDPB_POOL_NO_CACHE. Default: 256. Less in a small pool. */
 	size_t mbufs;        /**< Their number, if it is not to follow from the above. */
 	uint64_t flags;      /**< xdpb_pool_flag values. */
 };
