@@ -46,14 +46,13 @@ struct xdpb_control_opts {
 	 * are taken only while a client follows them.
 	 */
 	xdpb_event_fn on_event;
-	/** Asked about ports that are sinks, from xdpb_control_serve(). Default: none has a device.
-	 */
-	xdpb_device_fn read_device;
-	void *arg; /**< For these two callbacks. */
+	void *arg; /**< For `on_event` and `read_device`. */
 	/** The socket's permissions. Whoever can connect has full control. Default: 0600. */
 	uint32_t mode;
 	/** For objects that clients load onto a port without a program. Default: the machine's. */
 	uint32_t cpus;
+	/** Asked about each port that is a sink, from xdpb_control_serve(). Default: no devices. */
+	xdpb_device_fn read_device;
 };
 
 /**
