@@ -4,8 +4,8 @@
 #define XDPB_MAP_HASH_WRITE_H
 
 #include "map/hash.h"
-#include "map/type.h"
 #include "map/torn.h"
+#include "map/type.h"
 #include "map/value.h"
 
 /* The control plane's `cpu` is the map's `cpus`, and its value has every CPU's slot. */
