@@ -133,9 +133,11 @@ edit_line(struct prompt *prompt, char c)
 static bool
 gather_line(struct prompt *prompt, char c)
 {
-	if (c != '\n' && prompt->length <= MAX_SCRIPT_LINE)
+	bool ends = c == '\n' || c == '\r';
+
+	if (!ends && prompt->length <= MAX_SCRIPT_LINE)
 		prompt->line[prompt->length++] = c;
-	return c == '\n';
+	return ends;
 }
 
 /* Reads a byte at a time, so that what follows the line is left for its command. */

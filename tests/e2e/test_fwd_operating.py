@@ -163,7 +163,8 @@ def test_start_stop_clear_and_set_burst(bpf_prog):
         forwarder.stop()
 
 
-def test_ctl_commands_run_in_order(script, tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_ctl_commands_run_in_order(script, tmp_path, line_end):
     (tmp_path / "my rules").write_text('{"blocked_v4": [{"key": "192.0.2.8", "value": 8}]}')
     lines = [
         "\ufeff# As Windows saves it, and with no last newline.",
@@ -174,7 +175,7 @@ def test_ctl_commands_run_in_order(script, tmp_path):
         "map update blocked_v4 192.0.2.9 9",
         "map dump blocked_v4",
     ]
-    result = script("\r\n".join(lines))
+    result = script(line_end.join(lines))
     assert set(re.findall(r"192\.0\.2\.\d", result.stdout)) == {"192.0.2.8", "192.0.2.9"}
     assert all(line.startswith(("EAL", "xdpburst: note")) for line in result.stderr.splitlines())
 
