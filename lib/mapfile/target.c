@@ -132,15 +132,40 @@ find_by_kernel_name(const struct xdpb_object *object, const char *name)
 	return found;
 }
 
-struct xdpb_map *
-xdpb_list_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
-                 const struct xdpb_object *object)
+/* As xdpb_list_target(), without the cost of a message for a name that no map has. */
+static struct xdpb_map *
+find_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+            const struct xdpb_object *object)
 {
 	if (list->name == NULL)
 		return find_by_entries(file, list, object);
 
-	struct xdpb_map *map = file->from_bpftool ? find_by_kernel_name(object, list->name) : NULL;
-	return map != NULL ? map : xdpb_object_need_map(object, list->name);
+	struct xdpb_map *map = xdpb_object_map_by_name(object, list->name);
+	return map == NULL && file->from_bpftool ? find_by_kernel_name(object, list->name) : map;
+}
+
+struct xdpb_map *
+xdpb_list_target(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+                 const struct xdpb_object *object)
+{
+	struct xdpb_map *map = find_target(file, list, object);
+
+	return map == NULL && list->name != NULL ? xdpb_object_need_map(object, list->name) : map;
+}
+
+static bool
+is_cpumap(const struct xdpb_map *map)
+{
+	return map != NULL && map->def.type == BPF_MAP_TYPE_CPUMAP && map->unsupported == NULL;
+}
+
+static bool
+has_cpumap(const struct xdpb_object *object)
+{
+	for (uint32_t i = 0; i < object->maps.count; i++)
+		if (is_cpumap(object->maps.items[i]))
+			return true;
+	return false;
 }
 
 static int
@@ -165,11 +190,13 @@ xdpb_mapfile_cpus(const struct xdpb_mapfile *file, const struct xdpb_object *obj
 {
 	struct probe probe = {.cpus = file->cpus};
 
+	if (!has_cpumap(object))
+		return probe.cpus;
 	for (uint32_t i = 0; i < file->lists.count; i++) {
 		const struct xdpb_list *list = &file->lists.items[i];
-		struct xdpb_map *map = xdpb_list_target(file, list, object);
+		struct xdpb_map *map = find_target(file, list, object);
 
-		if (map != NULL && map->def.type == BPF_MAP_TYPE_CPUMAP && map->unsupported == NULL)
+		if (is_cpumap(map))
 			run_probe(&probe, file, list, map, count_cpumap_key);
 	}
 	return probe.cpus;
@@ -203,7 +230,7 @@ xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
 	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
 		return 0;
 	for (uint32_t i = 0; err == 0 && probe.result == 0 && i < file->lists.count; i++)
-		if (xdpb_list_target(file, &file->lists.items[i], xdpb_map_tie(map)->object) == map)
+		if (find_target(file, &file->lists.items[i], xdpb_map_tie(map)->object) == map)
 			err = run_probe(&probe, file, &file->lists.items[i], map, hand_over);
 	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : probe.result;
 }

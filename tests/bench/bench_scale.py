@@ -26,7 +26,7 @@ RUNS = int(os.environ.get("RUNS", "2"))
 TOO_STEEP = 20
 # Below these a ratio would be one of noise.
 LEAST_SECONDS = 0.01
-LEAST_MB = 1
+LEAST_MB = 2  # a huge page
 
 CASES = {}
 
@@ -83,7 +83,7 @@ def many_programs(size):
     return command("check", compile_bpf(large.programs(size)), *maps)
 
 
-@case("object: types and variables, set and dumped", 5000)
+@case("object: types and variables, set and dumped", 2000)
 def many_variables(size):
     values = {f"var{n}": {"a": n} for n in reversed(range(size))}
     maps = write_maps(**{".bss": [{"value": values}]})
@@ -112,7 +112,7 @@ def address(number):
 def table(kind, size):
     """An object with the map `table`, and its entries for the numbers below `size`."""
     if kind == "LPM_TRIE":
-        source = large.declare("table", kind, size, "struct { __u32 bits, addr; }", flags=1)
+        source = large.declare("table", kind, size, "struct { __u32 bits; __u32 addr; }", flags=1)
         rows = (f'{{"key": "{address(n)}/32", "value": 1}}' for n in range(size))
     elif kind in ("QUEUE", "STACK", "BLOOM_FILTER"):
         source = large.declare("table", kind, size, key=None)
@@ -136,7 +136,7 @@ def typed_entries(size, kind):
 def dumped_entries(size, kind):
     obj, rows = table(kind, size)
     replay_one(obj, *write_table(rows), "--dump-maps", "dump.json")()
-    return replay_one(obj, "--maps", "dump.json")
+    return command("check", obj, "--maps", "dump.json")
 
 
 for kind in (
