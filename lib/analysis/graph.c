@@ -5,6 +5,11 @@
 #include <sys/param.h>
 
 #include "common/error.h"
+#include "common/room.h"
+
+/* The kernel walks a million instructions, with at most about a hundred cells in each state. */
+#define MAX_STEPS (1 << 29)
+#define MAX_KEPT_BYTES (UINT64_C(4) << 30)
 
 static void *
 allocate(struct xdpb_graph *graph, size_t count, size_t size)
@@ -139,9 +144,32 @@ keeps_state(const struct xdpb_node *node)
 	return block->predecessors > 1 || block->follows_call;
 }
 
-static void
-drop_state(struct xdpb_node *node)
+static uint64_t
+kept_by(const struct xdpb_node *node)
 {
+	return node->state != NULL ? node->state->capacity * sizeof(struct xdpb_cell) : 0;
+}
+
+static int
+check_effort(struct xdpb_graph *graph)
+{
+	if (graph->steps > MAX_STEPS)
+		return xdpb_fail(E2BIG, "its analysis is past the limit of %d steps", MAX_STEPS);
+	if (graph->kept_bytes > MAX_KEPT_BYTES)
+		return xdpb_fail(E2BIG, "its analysis is past the limit of %d MiB",
+		                 (int)(MAX_KEPT_BYTES >> 20));
+	if (graph->kept_bytes <= graph->bytes_known_to_fit)
+		return 0;
+	graph->bytes_known_to_fit = graph->kept_bytes + (graph->kept_bytes / 8);
+	if (xdpb_room_check_half(graph->bytes_known_to_fit) != 0)
+		return xdpb_fail(ENOMEM, "in the analysis, %s", xdpb_last_error());
+	return 0;
+}
+
+static void
+drop_state(struct xdpb_graph *graph, struct xdpb_node *node)
+{
+	graph->kept_bytes -= kept_by(node);
 	free(node->state);
 	node->state = NULL;
 }
@@ -157,9 +185,13 @@ xdpb_graph_flow(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32
 	if (node == NULL)
 		return NULL;
 	if (!keeps_state(node))
-		drop_state(node);
+		drop_state(graph, node);
 
+	uint64_t before = kept_by(node);
 	int grew = xdpb_state_join(&node->state, state, loops, &graph->step.last_link_id);
+
+	graph->kept_bytes += kept_by(node) - before;
+	graph->steps += state->count;
 	if (grew < 0)
 		graph->step.error = grew;
 	else if (grew > 0)
@@ -170,13 +202,18 @@ xdpb_graph_flow(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32
 struct xdpb_node *
 xdpb_graph_take(struct xdpb_graph *graph)
 {
+	if (graph->step.error == 0)
+		graph->step.error = check_effort(graph);
 	if (graph->queue.count == 0 || graph->step.error != 0)
 		return NULL;
 
 	struct xdpb_node *node = dequeue(graph);
+	const struct xdpb_block *block = &node->instance->routine->blocks[node->block];
+
+	graph->steps += block->end - block->start;
 	xdpb_state_copy(graph->step.state, node->state);
 	if (!keeps_state(node))
-		drop_state(node);
+		drop_state(graph, node);
 	return node;
 }
 

@@ -13,6 +13,9 @@ struct xdpb_graph {
 	XDPB_VECTOR(struct xdpb_node *) created;
 	XDPB_VECTOR(struct xdpb_node *) queue; /* a heap, earliest first */
 	uint64_t expanded_length;
+	uint64_t steps;      /* instructions visited, and cells carried along edges */
+	uint64_t kept_bytes; /* in the states of nodes */
+	uint64_t bytes_known_to_fit;
 	uint32_t instance_count;
 };
 

@@ -10,26 +10,13 @@
 #include "common/error.h"
 #include "common/room.h"
 
-enum {
-	SURELY_FITS = 1 << 20 /* so that a small file costs no look at the cgroups */
-};
-
 int
 xdpb_file_check_size(const struct xdpb_file_kind *kind, uint64_t size)
 {
 	if (size > kind->max_size)
 		return xdpb_fail(E2BIG, "it is past the limit of %" PRIu64 " MiB for %s",
 		                 kind->max_size >> 20, kind->name);
-	if (size <= SURELY_FITS)
-		return 0;
-
-	struct xdpb_room room = xdpb_room();
-	if (size > room.bytes / 2)
-		return xdpb_fail(ENOMEM,
-		                 "it is past the limit of %" PRIu64
-		                 " MiB, half of the memory that %s allows",
-		                 room.bytes / 2 >> 20, room.set_by);
-	return 0;
+	return xdpb_room_check_half(size);
 }
 
 static int

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "common/room.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,12 @@
 #include <sys/sysinfo.h>
 
 #include <xdpburst_internal.h>
+
+#include "common/error.h"
+
+enum {
+	SURELY_FITS = 1 << 20 /* so that what is small costs no look at the cgroups */
+};
 
 /* Where `controllers`, as a line of /proc/self/cgroup has them, are mounted by convention. */
 static const struct hierarchy {
@@ -117,6 +124,21 @@ xdpb_room(void)
 	narrow_by_resource(&room, RLIMIT_AS, "RLIMIT_AS");
 	narrow_by_resource(&room, RLIMIT_DATA, "RLIMIT_DATA");
 	return room;
+}
+
+int
+xdpb_room_check_half(uint64_t bytes)
+{
+	if (bytes <= SURELY_FITS)
+		return 0;
+
+	struct xdpb_room room = xdpb_room();
+	if (bytes <= room.bytes / 2)
+		return 0;
+	return xdpb_fail(ENOMEM,
+	                 "it is past the limit of %" PRIu64
+	                 " MiB, half of the memory that %s allows",
+	                 room.bytes / 2 >> 20, room.set_by);
 }
 
 uint64_t

@@ -13,6 +13,9 @@ struct xdpb_room {
 /* The least that the machine, the cgroups and the resource limits allow. It reads files. */
 struct xdpb_room xdpb_room(void);
 
+/* For what is held in one piece. Fails with ENOMEM past half of the room, which it names. */
+int xdpb_room_check_half(uint64_t bytes);
+
 /* The machine's `ram` and `swap`, narrowed by the cgroups under `root`: "" except in tests. */
 struct xdpb_room xdpb_room_in_cgroups(const char *root, uint64_t ram, uint64_t swap);
 

@@ -194,6 +194,24 @@ def test_a_million_instructions_and_no_more(capped):
 
 
 @needs_a_cap
+def test_a_short_program_whose_analysis_would_take_gigabytes(capped):
+    """Each of its branches would keep fourteen full stacks."""
+    function = (
+        'static __noinline __attribute__((naked, used)) int f{}(void) {{ asm volatile("{}"); }}'
+    )
+    fill = "".join(f"*(u64 *)(r10 - {8 * slot}) = r1;" for slot in range(1, 65))
+    branch = "r2 = *(u32 *)(r1 + 12); if r2 > 9 goto +1; r0 += 3"
+    bodies = [f"r0 = 0; .rept 10000; {branch}; .endr; exit"]
+    bodies += [f"{fill} call f{depth}; exit" for depth in range(14)]
+    source = "".join(function.format(n, body.replace(";", "\\n")) for n, body in enumerate(bodies))
+    source += (
+        'SEC("xdp") __attribute__((naked)) int top(void) { asm volatile("call f14\\n exit"); }'
+    )
+    said = capped("check", compile_bpf(source), status=3).stderr
+    assert "program top: in the analysis" in said and HALF in said
+
+
+@needs_a_cap
 def test_a_map_past_the_address_space(capped):
     said = capped("check", compile_bpf(declare("big", "ARRAY", 2**27) + PASS), status=3).stderr
     assert "map 'big'" in said and "1073741824 bytes" in said and "RLIMIT_AS" in said
