@@ -144,6 +144,9 @@ xdpb_check_access(struct xdpb_step *step, struct xdpb_value *pointer,
 		check->guards |= XDPB_GUARD_NULL;
 	if ((usable & XDPB_KIND_BORROWED) && (pointer->expired || (foreign & XDPB_KIND_NUMBER)))
 		check->guards |= XDPB_GUARD_ALIVE;
+	/* A number can have the origin of an earlier call's argument, where pointers lie by now. */
+	if ((usable & XDPB_KIND_BORROWED) && (foreign & XDPB_KIND_NUMBER) && check->writes)
+		check->guards |= XDPB_GUARD_LENT;
 	if (access->aligned && !check_alignment(step, pointer, access, check))
 		return false;
 

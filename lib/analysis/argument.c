@@ -134,7 +134,8 @@ check_string(struct xdpb_step *step, struct argument *argument)
 	const struct xdpb_value *value = argument->value;
 	struct xdpb_check *check = argument->check;
 	bool any_frozen = false;
-	bool all_end = value->inner_maps == 0;
+	/* Where it may be a number, its guard lets it point into any map. */
+	bool all_end = value->inner_maps == 0 && !(value->kinds & XDPB_KIND_NUMBER);
 
 	argument->size = 1;
 	argument->spec.flags |= XDPB_ARG_IN_MAP_VALUE;

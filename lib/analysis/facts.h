@@ -63,6 +63,8 @@ enum xdpb_guard {
 	XDPB_GUARD_STRING = 1 << 6, /* the origin is read-only, with a NUL ahead */
 	XDPB_GUARD_CONTEXT = 1 << 7,
 	XDPB_GUARD_MAP = 1 << 8, /* is one of `maps` or `inner_maps` */
+	/* If it is borrowed from the stack, then by the shared function that is running. */
+	XDPB_GUARD_LENT = 1 << 9,
 };
 
 enum xdpb_size_source {
@@ -175,6 +177,15 @@ struct xdpb_analysis {
 struct xdpb_analysis *xdpb_analyse(const struct xdpb_code *code, struct xdpb_map *const *maps,
                                    uint32_t map_count);
 void xdpb_analysis_free(struct xdpb_analysis *analysis);
+
+/* The program, or the shared function, that an instance is inlined into. */
+static inline const struct xdpb_instance *
+xdpb_instance_root(const struct xdpb_instance *instance)
+{
+	while (instance->caller != NULL)
+		instance = instance->caller->instance;
+	return instance;
+}
 
 /* Fills in the site's place: that of a fact, or of the call if its function is built in. */
 void xdpb_locate(const struct xdpb_code *code, const struct xdpb_node *node,

@@ -186,6 +186,18 @@ call_shared(struct xdpb_graph *graph, struct xdpb_routine *routine)
 		go_on(graph, XDPB_END_SHARED_CALL);
 }
 
+/* A shared function's callers allow only for the effects of the callbacks that it names. */
+static bool
+may_call_back(const struct xdpb_node *node, const struct xdpb_routine *routine)
+{
+	const struct xdpb_instance *root = xdpb_instance_root(node->instance);
+
+	if (root->returns == XDPB_RETURN_TO_ANY_CALLER &&
+	    (routine->helper_flags & ~root->routine->helper_flags) != 0)
+		return false;
+	return routine->is_callback && !is_running(node, routine);
+}
+
 static void
 call_back(struct xdpb_graph *graph)
 {
@@ -202,8 +214,7 @@ call_back(struct xdpb_graph *graph)
 		step->state->doubtful = true;
 		for (uint32_t i = 0; i < step->analysis->code->function_count && step->error == 0;
 		     i++)
-			if (graph->routines[i].is_callback &&
-			    !is_running(step->node, &graph->routines[i]))
+			if (may_call_back(step->node, &graph->routines[i]))
 				call_inline(graph, &graph->routines[i]);
 		if (step->node->callees == NULL)
 			xdpb_step_wrong(step, "the callback calls itself");

@@ -551,3 +551,48 @@ aborted(
     "loop budget",
     "for (__u64 i = 0; i != 1000; i = HIDE(i + <<3|4>>)) {}",
 )
+
+# What a register was left with, which it holds only on the path that does not set it
+
+aborted(
+    "leftover_argument_of_a_shared_function",
+    "buffer write",
+    """SHARE_FUNCTIONS;
+    __u64 slot = 0;
+    struct bpf_dynptr view;
+    bpf_dynptr_from_mem(global, sizeof(global), 0, &view);
+    void *borrowed = bpf_dynptr_data(&view, 0, 8);
+    NEED(borrowed);
+    CASE(&slot);
+    asm volatile("r1 = %0; call CASE; r2 = 0; if %1 != 0 goto +<<1|0>>; r1 = %2; *(u64 *)(r1+0) = r2"
+                 :: "r"(&slot), "r"(LATE(1)), "r"(borrowed)
+                 : "r0", "r1", "r2", "r3", "r4", "r5", "memory");""",
+    "__noinline int CASE(__u64 *slot) { PADDING; return HIDE(slot != 0); }",
+)
+aborted(
+    "leftover_value_as_a_string",
+    "map value read",
+    """void *value = VALUE(smalls, 0);
+    asm volatile("r3 = %0; call 7; if %1 != 0 goto +<<1|0>>; r3 = %2; r1 = %0; r2 = 4; call 182"
+                 :: "r"(value), "r"(LATE(1)), "r"(greeting)
+                 : "r0", "r1", "r2", "r3", "r4", "r5", "memory");""",
+)
+aborted(
+    "forged_callback_that_moves_the_packet",
+    "callback",
+    """SHARE_FUNCTIONS;
+    __u64 forged = <<HIDE(HIDE((__u64)CASE_mover ^ 1) ^ 1)|0>>;
+    CASE(ctx, 1, 0);
+    CASE(ctx, LATE(1), forged);""",
+    """static __attribute__((used)) long CASE_mover(__u32 i, struct xdp_md **ctx) {
+        bpf_xdp_adjust_tail(*ctx, -8);
+        return 0; }
+    static long CASE_first(__u32 i, void *unused) { return 0; }
+    static long CASE_second(__u32 i, void *unused) { return 1; }
+    __noinline int CASE(struct xdp_md *ctx, __u64 first, __u64 forged) {
+        PADDING;
+        void *callback = EITHER(first, CASE_first, CASE_second);
+        callback = <<EITHER(forged, forged, callback)|(HIDE(forged), callback)>>;
+        return bpf_loop(1, callback, &ctx, 0); // here
+    }""",
+)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The run-time checks that the analysis asked for, as branches to a fault. */
+#include "analysis/routine.h"
 #include "engine/ir/lower.h"
 #include "engine/support.h"
 
@@ -138,18 +139,28 @@ require_true(struct guard *guard, const struct xdpb_ir_call *call)
 	fail_if(guard, xdpb_build_call(guard->builder, call, 64), BPF_JEQ, xdpb_ir_constant(0));
 }
 
-static void
-guard_bounds(struct guard *guard, struct xdpb_ir_operand size)
+/* Returns the room that the extent has from the address on. */
+static struct xdpb_ir_operand
+leave_if_outside(struct guard *guard, struct extent extent, struct xdpb_ir_operand size,
+                 struct xdpb_ir_block *outside)
 {
-	struct extent extent = extent_of_object(guard);
 	struct xdpb_ir_operand offset =
 		xdpb_build(guard->builder, guard->address, XDPB_IR_SUB, extent.start);
 
-	fail_if(guard, offset, BPF_JGT, extent.length);
+	xdpb_build_jump_if(guard->builder, offset, BPF_JGT, extent.length, outside);
 
 	struct xdpb_ir_operand room =
 		xdpb_build(guard->builder, extent.length, XDPB_IR_SUB, offset);
-	fail_if(guard, room, BPF_JLT, size);
+	xdpb_build_jump_if(guard->builder, room, BPF_JLT, size, outside);
+	return room;
+}
+
+static void
+guard_bounds(struct guard *guard, struct xdpb_ir_operand size)
+{
+	struct xdpb_ir_operand room =
+		leave_if_outside(guard, extent_of_object(guard), size, guard->fault);
+
 	if (guard->check->guards & XDPB_GUARD_STRING) {
 		require_tag(guard, XDPB_TAG_FROZEN);
 		require_true(guard,
@@ -157,6 +168,40 @@ guard_bounds(struct guard *guard, struct xdpb_ir_operand size)
 		                                    .args = {guard->address, room},
 		                                    .arg_count = 2});
 	}
+}
+
+static void
+guard_lent(struct guard *guard, struct xdpb_ir_operand size)
+{
+	struct xdpb_lowering *lowering = guard->lowering;
+	struct xdpb_builder *builder = guard->builder;
+	const struct xdpb_instance *root = xdpb_instance_root(lowering->node->instance);
+	struct xdpb_ir_block *passed = xdpb_build_block(builder);
+
+	xdpb_build_jump_if(builder, guard->origin.tag, XDPB_OP_JCLEAR,
+	                   xdpb_ir_constant(XDPB_KIND_BORROWED), passed);
+	xdpb_build_jump_if(builder,
+	                   xdpb_build(builder, guard->address, XDPB_IR_SUB, xdpb_ir_in_stack(0)),
+	                   BPF_JGE, xdpb_ir_constant(xdpb_lower_frames_size(lowering)), passed);
+	for (unsigned int i = 0; root->returns == XDPB_RETURN_TO_ANY_CALLER && i < XDPB_MAX_ARGS;
+	     i++) {
+		if (root->routine->function->params[i].kind != XDPB_PARAM_MEMORY)
+			continue;
+
+		struct xdpb_ir_block *outside = xdpb_build_block(builder);
+		uint32_t start =
+			xdpb_lower_variable(lowering, &lowering->frames[root->frame].arguments[i]);
+
+		leave_if_outside(
+			guard,
+			(struct extent){xdpb_ir_variable(start),
+		                        xdpb_ir_constant(root->routine->function->params[i].size)},
+			size, outside);
+		xdpb_build_jump(builder, passed);
+		xdpb_build_begin(builder, outside);
+	}
+	xdpb_build_jump(builder, guard->fault);
+	xdpb_build_begin(builder, passed);
 }
 
 static void
@@ -183,6 +228,8 @@ guard_memory(struct guard *guard)
 	}
 	if (check->guards & XDPB_GUARD_ALIGNED)
 		fail_if(guard, guard->address, BPF_JSET, xdpb_ir_constant(check->size - 1));
+	if (check->guards & XDPB_GUARD_LENT)
+		guard_lent(guard, size);
 	if (check->guards & XDPB_GUARD_ALIVE) {
 		xdpb_lower_prepare_call(guard->lowering, XDPB_HELPER_SCOPED);
 		require_true(guard, &(struct xdpb_ir_call){

@@ -138,12 +138,17 @@ call_shared(struct flow *flow)
 	struct xdpb_ir_block *back = xdpb_build_block(builder);
 
 	xdpb_lower_argument_guards(lowering);
-	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
-		if (function->params[i].kind == XDPB_PARAM_MEMORY)
-			xdpb_origin_start(
-				lowering, BPF_REG_1 + i,
-				xdpb_ir_constant(XDPB_KIND_BORROWED | XDPB_TAG_WRITABLE |
-			                         (uint64_t)function->params[i].size << 32));
+	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++) {
+		if (function->params[i].kind != XDPB_PARAM_MEMORY)
+			continue;
+		xdpb_origin_start(lowering, BPF_REG_1 + i,
+		                  xdpb_ir_constant(XDPB_KIND_BORROWED | XDPB_TAG_WRITABLE |
+		                                   (uint64_t)function->params[i].size << 32));
+		xdpb_build_assign(builder,
+		                  xdpb_lower_variable(
+					  lowering, &lowering->frames[callee->frame].arguments[i]),
+		                  xdpb_lower_argument(lowering, BPF_REG_1 + i));
+	}
 	/* A tree of such calls can run for as long as any loop. */
 	charge_budget(lowering);
 	xdpb_build_assign(builder,
@@ -401,7 +406,7 @@ xdpb_lower(const struct xdpb_analysis *analysis, struct xdpb_ir *ir, struct xdpb
 		return -ENOMEM;
 
 	ir->name = analysis->code->name;
-	ir->stack_size = analysis->frame_count * XDPB_STACK_SIZE;
+	ir->stack_size = xdpb_lower_frames_size(lowering);
 	lower_nodes(flow);
 	free(lowering->builder.temporaries.items);
 	free((void *)lowering->faults.items);

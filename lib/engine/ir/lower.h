@@ -42,7 +42,8 @@ struct xdpb_frame_variables {
 	uint32_t registers[BPF_REG_10][XDPB_PARTS];
 	uint32_t slots[XDPB_STACK_SLOTS][XDPB_PARTS];
 	uint32_t may_goto_turns;
-	uint32_t caller; /* of a shared function */
+	uint32_t caller;                   /* of a shared function */
+	uint32_t arguments[XDPB_MAX_ARGS]; /* likewise, as they were on entry */
 };
 
 struct xdpb_lowering {
@@ -70,6 +71,12 @@ static inline uint32_t
 xdpb_lower_frame(const struct xdpb_lowering *lowering)
 {
 	return lowering->node->instance->frame;
+}
+
+static inline uint32_t
+xdpb_lower_frames_size(const struct xdpb_lowering *lowering)
+{
+	return lowering->analysis->frame_count * XDPB_STACK_SIZE;
 }
 
 static inline uint32_t

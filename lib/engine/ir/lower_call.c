@@ -70,8 +70,7 @@ xdpb_lower_prepare_call(struct xdpb_lowering *lowering, uint32_t flags)
 		                 xdpb_ir_constant((uintptr_t)&lowering->compiled->scope));
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack), xdpb_ir_in_stack(0));
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack_size),
-		                 xdpb_ir_constant((uint64_t)lowering->analysis->frame_count *
-		                                  XDPB_STACK_SIZE));
+		                 xdpb_ir_constant(xdpb_lower_frames_size(lowering)));
 	}
 }
 

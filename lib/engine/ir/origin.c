@@ -79,17 +79,11 @@ xdpb_origin_lookup_tag(const struct xdpb_analysis *analysis, uint32_t bit)
 	       (!inner && xdpb_frozen_bytes(map) != NULL ? XDPB_TAG_FROZEN : 0);
 }
 
-static uint32_t
-frames_size(const struct xdpb_lowering *lowering)
-{
-	return lowering->analysis->frame_count * XDPB_STACK_SIZE;
-}
-
 /* In memory, each part is a copy of the frames' layout. `slot` is the address of the value. */
 static struct xdpb_place
 place_of(const struct xdpb_lowering *lowering, struct xdpb_ir_operand slot, enum xdpb_part part)
 {
-	return (struct xdpb_place){slot, (int16_t)(part * frames_size(lowering)), 64,
+	return (struct xdpb_place){slot, (int16_t)(part * xdpb_lower_frames_size(lowering)), 64,
 	                           XDPB_IR_SPACE_STACK};
 }
 
@@ -99,10 +93,10 @@ xdpb_origin_begin_program(struct xdpb_lowering *lowering)
 	xdpb_origin_set_tag(lowering, BPF_REG_1, 0);
 	if (!lowering->origins_in_memory)
 		return;
-	lowering->builder.ir->stack_size = XDPB_PARTS * frames_size(lowering);
+	lowering->builder.ir->stack_size = XDPB_PARTS * xdpb_lower_frames_size(lowering);
 	lowering->builder.ir->exposes_all = true;
 	/* The memory may hold the tags of another program, whose maps are gone. */
-	for (uint32_t offset = 0; offset < frames_size(lowering); offset += 8)
+	for (uint32_t offset = 0; offset < xdpb_lower_frames_size(lowering); offset += 8)
 		xdpb_build_store(&lowering->builder,
 		                 place_of(lowering, xdpb_ir_in_stack(offset), XDPB_PART_TAG),
 		                 xdpb_ir_constant(0));
@@ -121,8 +115,8 @@ find_slot(struct xdpb_lowering *lowering, struct xdpb_ir_operand address,
 
 	struct xdpb_ir_operand offset =
 		xdpb_build(builder, address, XDPB_IR_SUB, xdpb_ir_in_stack(0));
-	xdpb_build_jump_if(builder, offset, BPF_JGE, xdpb_ir_constant(frames_size(lowering)),
-	                   elsewhere);
+	xdpb_build_jump_if(builder, offset, BPF_JGE,
+	                   xdpb_ir_constant(xdpb_lower_frames_size(lowering)), elsewhere);
 	return xdpb_build(builder, xdpb_build_with(builder, offset, XDPB_IR_AND, ~UINT64_C(7)),
 	                  XDPB_IR_ADD, xdpb_ir_in_stack(0));
 }

@@ -100,6 +100,19 @@ const volatile char greeting[] SEC(".rodata.greeting") = "hello";
 /* The number n, which only the packet tells. */
 #define LATE(n) ((__u64)((volatile __u8 *)data)[n])
 
+#define PADDING asm volatile(".rept 40; r0 = 0; .endr" ::: "r0")
+#define FIVE_TIMES(call) (HIDE(call), HIDE(call), HIDE(call), HIDE(call), HIDE(call))
+
+__noinline int
+padding(int number)
+{
+	asm volatile(".rept 1000; %0 += 1; .endr" : "+r"(number));
+	return number;
+}
+
+/* Too much to inline, so each long global function that has two calls is analysed only once. */
+#define SHARE_FUNCTIONS FIVE_TIMES(FIVE_TIMES(padding(HIDE(0))))
+
 #define BEGIN                      \
 	__u8 *data = MEMBER(data); \
 	NEED(data + 32 <= MEMBER(data_end))
