@@ -105,8 +105,8 @@ xdpb_frozen_bytes(const struct xdpb_map *map)
 bool
 xdpb_values_writable(const struct xdpb_map_def *def)
 {
-	return !(def->flags & BPF_F_RDONLY_PROG) && def->type != BPF_MAP_TYPE_DEVMAP &&
-	       def->type != BPF_MAP_TYPE_DEVMAP_HASH && def->type != BPF_MAP_TYPE_XSKMAP;
+	return !(def->flags & BPF_F_RDONLY_PROG) &&
+	       !xdpb_map_type_has(def->type, XDPB_MAP_CONTROL_WRITES);
 }
 
 static void

@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-#include "engine/engine.h"
+#include <xdpburst_internal.h>
+
 #include "engine/ir/ir.h"
 
 enum {
@@ -33,8 +34,5 @@ struct xdpb_engine {
 
 extern const struct xdpb_engine xdpb_engine_rte;
 extern const struct xdpb_engine xdpb_engine_rte_interp;
-
-/* Tells DPDK's log, as "lib.xdpburst", that "auto" does without an engine, and why. */
-void xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, const char *why);
 
 #endif

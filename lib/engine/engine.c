@@ -5,9 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include <rte_log.h>
-
 #include "common/error.h"
+#include "engine/fallback.h"
 #include "engine/ir/lower.h"
 #include "engine/llvm/process.h"
 #include "engine/llvm/upgrade.h"
@@ -28,18 +27,6 @@ struct program {
 };
 
 static const struct xdpb_engine automatic = {.name = "auto"};
-
-RTE_LOG_REGISTER(xdpb_log_type, lib.xdpburst, WARNING)
-
-void
-xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, const char *why)
-{
-	char name[256];
-
-	rte_log(RTE_LOG_WARNING, (uint32_t)xdpb_log_type,
-	        "xdpburst: program %s runs without the %s engine: %s\n",
-	        xdpb_text_escape(name, sizeof(name), program, strlen(program)), engine->name, why);
-}
 
 const struct xdpb_engine *
 xdpb_engine_find(const char *name)

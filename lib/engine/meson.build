@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'engine.c',
+    'fallback.c',
     'ir/builder.c',
     'ir/guard.c',
     'ir/lower.c',

@@ -92,9 +92,14 @@ xdpb_run_owns(struct xdpb_run *run, const void *address, uint64_t size)
 	if (lies_within(address, size, run->stack, run->stack_size) ||
 	    packet_owns(run, address, size) || holdings_own(run->holdings, address, size))
 		return true;
-	for (uint32_t i = 0; i < run->scope->map_count; i++) {
-		if (xdpb_map_owns(run->scope->maps[i], address, size))
-			return true;
+	/* Maps of maps take longest to answer, so they come last. */
+	for (int outer = 0; outer <= 1; outer++) {
+		for (uint32_t i = 0; i < run->scope->map_count; i++) {
+			const struct xdpb_map *map = run->scope->maps[i];
+
+			if ((map->def.inner != NULL) == outer && xdpb_map_owns(map, address, size))
+				return true;
+		}
 	}
 	return false;
 }

@@ -22,7 +22,7 @@ value_at(const struct xdpb_map *map, uint32_t index, uint32_t cpu)
 static void *
 array_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	uint32_t index = xdpb_load32(key);
+	uint32_t index = xdpb_load32_once(key);
 
 	return index < map->def.max_entries ? value_at(map, index, cpu) : NULL;
 }
@@ -44,7 +44,7 @@ check_update(const struct xdpb_map *map, uint32_t index, uint64_t flags)
 static int
 array_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu)
 {
-	uint32_t index = xdpb_load32(key);
+	uint32_t index = xdpb_load32_once(key);
 	int error = check_update(map, index, flags);
 
 	if (error != 0)
@@ -71,7 +71,7 @@ static int
 array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
             const void *referent)
 {
-	uint32_t index = xdpb_load32(key);
+	uint32_t index = xdpb_load32_once(key);
 	int error = check_update(map, index, flags);
 
 	(void)referent;
@@ -117,7 +117,7 @@ array_cursor_key(const struct xdpb_map *map, const void *cursor)
 static uint64_t
 array_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	uint32_t index = xdpb_load32(key);
+	uint32_t index = xdpb_load32_once(key);
 
 	if (index < map->def.max_entries)
 		__builtin_prefetch(value_at(map, index, cpu));

@@ -33,6 +33,16 @@ xdpb_load32(const void *bytes)
 	return word;
 }
 
+/* For what is checked and then used: another worker may be writing the bytes. */
+XDPB_INLINE uint32_t
+xdpb_load32_once(const void *bytes)
+{
+	uint32_t word = xdpb_load32(bytes);
+
+	__asm__("" : "+r"(word));
+	return word;
+}
+
 XDPB_INLINE uint64_t
 xdpb_load64(const void *bytes)
 {

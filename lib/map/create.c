@@ -26,6 +26,7 @@ enum {
 	DATA_FLAGS = TABLE_FLAGS | PROGRAM_ACCESS,
 	HASH_FLAGS = DATA_FLAGS | BPF_F_NO_PREALLOC | BPF_F_ZERO_SEED,
 	LRU_FLAGS = HASH_FLAGS | BPF_F_NO_COMMON_LRU,
+	HASH = XDPB_MAP_HASH | XDPB_MAP_SEARCHED,
 	OUTER = XDPB_MAP_HOLDS_MAPS | XDPB_MAP_CONTROL_WRITES,
 
 	MAX_PER_CPU_VALUE = 32 * 1024,
@@ -41,13 +42,14 @@ static const struct xdpb_map_type types[] = {
 	[BPF_MAP_TYPE_ARRAY] = {&xdpb_array_ops, DATA_FLAGS | BPF_F_MMAPABLE | BPF_F_INNER_MAP,
 		XDPB_MAP_LOCKABLE, WORD, ANY},
 	[BPF_MAP_TYPE_PERCPU_ARRAY] = {&xdpb_array_ops, DATA_FLAGS, XDPB_MAP_PER_CPU, WORD, ANY},
-	[BPF_MAP_TYPE_HASH] = {&xdpb_hash_ops, HASH_FLAGS, XDPB_MAP_LOCKABLE, ANY, ANY},
-	[BPF_MAP_TYPE_PERCPU_HASH] = {&xdpb_hash_ops, HASH_FLAGS, XDPB_MAP_PER_CPU, ANY, ANY},
-	[BPF_MAP_TYPE_LRU_HASH] = {&xdpb_hash_ops, LRU_FLAGS, XDPB_MAP_LRU, ANY, ANY},
+	[BPF_MAP_TYPE_HASH] = {&xdpb_hash_ops, HASH_FLAGS, HASH | XDPB_MAP_LOCKABLE, ANY, ANY},
+	[BPF_MAP_TYPE_PERCPU_HASH] = {&xdpb_hash_ops, HASH_FLAGS, HASH | XDPB_MAP_PER_CPU,
+		ANY, ANY},
+	[BPF_MAP_TYPE_LRU_HASH] = {&xdpb_hash_ops, LRU_FLAGS, HASH | XDPB_MAP_LRU, ANY, ANY},
 	[BPF_MAP_TYPE_LRU_PERCPU_HASH] = {&xdpb_hash_ops, LRU_FLAGS,
-		XDPB_MAP_LRU | XDPB_MAP_PER_CPU, ANY, ANY},
-	[BPF_MAP_TYPE_LPM_TRIE] = {&xdpb_lpm_ops, DATA_FLAGS | BPF_F_NO_PREALLOC, 0, {5, 260},
-		{1, XDPB_KMALLOC_MAX - 280}},
+		HASH | XDPB_MAP_LRU | XDPB_MAP_PER_CPU, ANY, ANY},
+	[BPF_MAP_TYPE_LPM_TRIE] = {&xdpb_lpm_ops, DATA_FLAGS | BPF_F_NO_PREALLOC,
+		XDPB_MAP_SEARCHED, {5, 260}, {1, XDPB_KMALLOC_MAX - 280}},
 	[BPF_MAP_TYPE_QUEUE] = {&xdpb_queue_ops, DATA_FLAGS, 0, NONE, ANY},
 	[BPF_MAP_TYPE_STACK] = {&xdpb_queue_ops, DATA_FLAGS, 0, NONE, ANY},
 	[BPF_MAP_TYPE_BLOOM_FILTER] = {&xdpb_bloom_ops, DATA_FLAGS | BPF_F_ZERO_SEED, 0, NONE, ANY},
@@ -95,6 +97,12 @@ bool
 xdpb_map_type_supported(uint32_t type)
 {
 	return type < RTE_DIM(types) && types[type].ops != NULL;
+}
+
+bool
+xdpb_map_type_has(uint32_t type, enum xdpb_map_trait trait)
+{
+	return type < RTE_DIM(types) && (types[type].traits & trait) != 0;
 }
 
 static bool
@@ -308,8 +316,7 @@ create_unsupported(const struct xdpb_map_def *def, uint32_t cpus, const char rea
 static struct xdpb_map *
 create(const struct xdpb_map_def *def, uint32_t cpus)
 {
-	bool outer = xdpb_map_type_supported(def->type) &&
-	             (types[def->type].traits & XDPB_MAP_HOLDS_MAPS) != 0;
+	bool outer = xdpb_map_type_has(def->type, XDPB_MAP_HOLDS_MAPS);
 	char reason[REASON_SIZE] = "";
 
 	if (cpus == 0 || cpus > XDPB_MAP_MAX_CPUS) {

@@ -14,8 +14,8 @@ const struct xdpb_digest_seed xdpb_digest_fixed_seed = {
 		{0xc0ac29b7c97c50dd, 0x3f84d5b5b5470917},
 	}};
 
-static bool
-cpu_has_aes(void)
+bool
+xdpb_digest_uses_aes(void)
 {
 #ifdef __x86_64__
 	return __builtin_cpu_supports("aes");
@@ -27,7 +27,7 @@ cpu_has_aes(void)
 int
 xdpb_digest_seed_init(struct xdpb_digest_seed *seed)
 {
-	seed->aes = cpu_has_aes();
+	seed->aes = xdpb_digest_uses_aes();
 	while (getrandom(seed->keys, sizeof(seed->keys), 0) < 0) {
 		if (errno != EINTR)
 			return xdpb_fail(errno, "cannot get a random seed: %s", strerror(errno));

@@ -32,6 +32,9 @@ struct xdpb_digest_seed {
 
 extern const struct xdpb_digest_seed xdpb_digest_fixed_seed;
 
+/* Whether random seeds do, on this CPU. */
+bool xdpb_digest_uses_aes(void);
+
 /* A random seed. Errors: those of getrandom(2). */
 int xdpb_digest_seed_init(struct xdpb_digest_seed *seed);
 

@@ -94,6 +94,17 @@ outer_footprint(const struct xdpb_map *map)
 	return xdpb_hash_ops.footprint(index_of(map));
 }
 
+static bool
+outer_owns(const struct xdpb_map *map, const void *address, size_t size)
+{
+	const struct held_map *held;
+
+	for (uint64_t cursor = 0; (held = xdpb_map_next_value(index_of(map), &cursor, 0)) != NULL;)
+		if (xdpb_map_owns(held->map, address, size))
+			return true;
+	return false;
+}
+
 static uint64_t
 outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
@@ -131,6 +142,7 @@ const struct xdpb_map_ops xdpb_hash_of_maps_ops = {
 	.remove = outer_remove,
 	.count = outer_count,
 	.footprint = outer_footprint,
+	.owns = outer_owns,
 	.read = outer_read,
 	.write = outer_write,
 	.next_key = outer_next_key,

@@ -69,7 +69,7 @@ struct xdpb_prefix {
 XDPB_INLINE struct xdpb_prefix
 xdpb_prefix_of(const void *key)
 {
-	return (struct xdpb_prefix){(const uint8_t *)key + sizeof(uint32_t), xdpb_load32(key)};
+	return (struct xdpb_prefix){(const uint8_t *)key + sizeof(uint32_t), xdpb_load32_once(key)};
 }
 
 XDPB_INLINE bool

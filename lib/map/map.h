@@ -36,6 +36,16 @@ typedef int (*xdpb_map_update_fn)(struct xdpb_map *map, const void *key, const v
 typedef uint64_t (*xdpb_map_prefetch_fn)(const struct xdpb_map *map, const void *key, uint32_t cpu);
 typedef void (*xdpb_map_prefetch_value_fn)(const struct xdpb_map *map, uint64_t hint, uint32_t cpu);
 
+enum xdpb_map_trait {
+	XDPB_MAP_PER_CPU = 1 << 0,
+	XDPB_MAP_LRU = 1 << 1,      /* a program's lookup counts as a use */
+	XDPB_MAP_LOCKABLE = 1 << 2, /* values may hold a struct bpf_spin_lock */
+	XDPB_MAP_HOLDS_MAPS = 1 << 3,
+	XDPB_MAP_CONTROL_WRITES = 1 << 4, /* programs can neither write values nor delete */
+	XDPB_MAP_HASH = 1 << 5,           /* it is a struct xdpb_hash */
+	XDPB_MAP_SEARCHED = 1 << 6, /* a lookup can miss the cache twice, so look-ahead helps */
+};
+
 /* Where the values of a plain or per-CPU array are, so that engines can look them up inline. */
 struct xdpb_array_layout {
 	uint8_t *values; /* NULL for every other type */
@@ -93,12 +103,18 @@ void xdpb_map_destroy(struct xdpb_map *map);
 const char *xdpb_map_type_name(uint32_t type);
 bool xdpb_map_type_supported(uint32_t type);
 
+/* False if the type is not supported. */
+bool xdpb_map_type_has(uint32_t type, enum xdpb_map_trait trait);
+
 bool xdpb_map_is_per_cpu(const struct xdpb_map *map);
 
 /* The size of a value in control calls: that of all slots, each rounded up to 8, if per-CPU. */
 uint32_t xdpb_map_value_buffer_size(const struct xdpb_map *map);
 
-/* Whether [address, address + size) lies within the values or keys that programs may point to. */
+/*
+ * Whether [address, address + size) lies within the values or keys that programs may point to.
+ * A map of maps asks each of its inner maps.
+ */
 bool xdpb_map_owns(const struct xdpb_map *map, const void *address, size_t size);
 
 /*

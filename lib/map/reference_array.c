@@ -15,7 +15,7 @@ id_of(const struct xdpb_map *map, uint32_t index)
 static void *
 reference_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	uint32_t index = xdpb_load32(key);
+	uint32_t index = xdpb_load32_once(key);
 
 	(void)cpu;
 	if (index >= map->def.max_entries)
@@ -79,6 +79,20 @@ reference_remove(struct xdpb_map *map, const void *key)
 	return 0;
 }
 
+static bool
+reference_owns(const struct xdpb_map *map, const void *address, size_t size)
+{
+	for (uint32_t i = 0; xdpb_map_has(map, XDPB_MAP_HOLDS_MAPS) && i < map->def.max_entries;
+	     i++) {
+		const struct xdpb_map *inner =
+			__atomic_load_n(&map->referents[i], __ATOMIC_ACQUIRE);
+
+		if (inner != NULL && xdpb_map_owns(inner, address, size))
+			return true;
+	}
+	return false;
+}
+
 static int
 reference_init(struct xdpb_map *map)
 {
@@ -94,6 +108,7 @@ const struct xdpb_map_ops xdpb_reference_array_ops = {
 	.size = sizeof(struct xdpb_map),
 	.init = reference_init,
 	.remove = reference_remove,
+	.owns = reference_owns,
 	.read = reference_read,
 	.write = reference_write,
 	.next_key = xdpb_map_next_index,

@@ -43,14 +43,6 @@ struct xdpb_map_ops {
 	int refusal; /* the errno for a missing remove or next_key; ENOTSUPP if 0 */
 };
 
-enum xdpb_map_trait {
-	XDPB_MAP_PER_CPU = 1 << 0,
-	XDPB_MAP_LRU = 1 << 1,
-	XDPB_MAP_LOCKABLE = 1 << 2, /* values may hold a struct bpf_spin_lock */
-	XDPB_MAP_HOLDS_MAPS = 1 << 3,
-	XDPB_MAP_CONTROL_WRITES = 1 << 4, /* programs cannot delete */
-};
-
 struct xdpb_size_range {
 	uint32_t min;
 	uint32_t max;

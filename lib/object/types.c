@@ -10,16 +10,6 @@ enum {
 	MAX_INT_SIZE = 16,
 };
 
-/* Structures that the kernel manages inside a map value. */
-static const char *const managed_structs[] = {
-	"bpf_timer",   "bpf_wq",      "bpf_task_work", "bpf_list_head",     "bpf_list_node",
-	"bpf_rb_root", "bpf_rb_node", "bpf_refcount",  "bpf_res_spin_lock",
-};
-
-static const char *const managed_pointer_tags[] = {
-	"kptr", "kptr_ref", "kptr_untrusted", "percpu_kptr", "uptr",
-};
-
 static bool
 is_alias(const struct btf_type *type)
 {
@@ -121,8 +111,6 @@ measure_composite(struct xdpb_types *types, uint32_t id, struct xdpb_type_facts 
 	}
 	if (strcmp(name, "bpf_spin_lock") == 0 && type->size == sizeof(uint32_t))
 		facts->has_lock = true;
-	if (XDPB_NAME_AMONG(managed_structs, name) != NULL)
-		facts->unsupported_field = XDPB_NAME_AMONG(managed_structs, name);
 	return 0;
 }
 
@@ -133,9 +121,6 @@ measure_pointer(struct xdpb_types *types, uint32_t id, struct xdpb_type_facts *f
 
 	facts->sized = true;
 	facts->size = POINTER_SIZE;
-	if (btf_is_type_tag(target))
-		facts->unsupported_field =
-			XDPB_NAME_AMONG(managed_pointer_tags, xdpb_type_name(types, target));
 	for (uint32_t steps = 0; btf_is_ptr(target) || is_alias(target) || btf_is_array(target);
 	     steps++) {
 		if (steps == XDPB_MAX_TYPE_DEPTH)

@@ -140,3 +140,56 @@ def test_a_huge_call_tree_is_refused_before_it_is_expanded(xdpburst, compile_bpf
 
     result = xdpburst("check", compile_bpf(source), status=1, preexec_fn=limit_work)
     assert "more than 2000000 instructions" in result.stderr
+
+
+def test_regions_take_no_mappings_of_their_own(compile_bpf):
+    """A process may have only some 65,000, and a large program has more regions than that."""
+    loop = "for (volatile int i = 0; i < 2; i++) {}"
+    obj = compile_bpf(f'SEC("xdp") int loops(struct xdp_md *ctx) {{ {loop * 40} return 1; }}')
+    with idle(obj) as forwarder:
+        anonymous = [line for line in mappings(forwarder) if len(line.split()) == 5]
+        forwarder.stop()
+    assert len([line for line in anonymous if " r-x" in line]) == 1
+
+
+@pytest.mark.parametrize("outer", ["ARRAY_OF_MAPS", "HASH_OF_MAPS"])
+def test_an_inner_map_s_value_is_the_program_s_own_memory(replay, compile_bpf, outer):
+    source = f"""
+    struct inner {{
+        __uint(type, BPF_MAP_TYPE_ARRAY);
+        __uint(max_entries, 2);
+        __type(key, __u32);
+        __type(value, __u64);
+    }} inner SEC(".maps");
+    struct {{
+        __uint(type, BPF_MAP_TYPE_{outer});
+        __uint(max_entries, 2);
+        __type(key, __u32);
+        __array(values, struct inner);
+    }} outer SEC(".maps") = {{.values = {{[0] = &inner}}}};
+    SEC("xdp") int print(struct xdp_md *ctx) {{
+        __u32 zero = 0;
+        void *map = bpf_map_lookup_elem(&outer, &zero);
+        char *text = map ? bpf_map_lookup_elem(map, &zero) : 0;
+        if (!text)
+            return XDP_ABORTED;
+        text[0] = text[1] = 'a';
+        return BPF_SNPRINTF(0, 0, "%s", text);
+    }}"""
+    assert replay(compile_bpf(source), [bytes(60)]).actions == ["XDP_TX"]
+
+
+def test_a_timer_that_is_never_used_does_no_harm(replay, compile_bpf):
+    source = """
+    struct timed { __u64 count; struct bpf_timer timer; };
+    struct {
+        __uint(type, BPF_MAP_TYPE_ARRAY);
+        __uint(max_entries, 1);
+        __type(key, __u32);
+        __type(value, struct timed);
+    } timers SEC(".maps");
+    SEC("xdp") int count(struct xdp_md *ctx) {
+        struct timed *value = bpf_map_lookup_elem(&timers, &(__u32){0});
+        return value ? ++value->count : XDP_ABORTED;
+    }"""
+    assert replay(compile_bpf(source), [bytes(60)] * 2).actions == ["XDP_DROP", "XDP_PASS"]

@@ -564,7 +564,8 @@ aborted(
     void *borrowed = bpf_dynptr_data(&view, 0, 8);
     NEED(borrowed);
     CASE(&slot);
-    asm volatile("r1 = %0; call CASE; r2 = 0; if %1 != 0 goto +<<1|0>>; r1 = %2; *(u64 *)(r1+0) = r2"
+    asm volatile("r1 = %0; call CASE; r2 = 0; if %1 != 0 goto +<<1|0>>; r1 = %2;"
+                 "*(u64 *)(r1 + 0) = r2"
                  :: "r"(&slot), "r"(LATE(1)), "r"(borrowed)
                  : "r0", "r1", "r2", "r3", "r4", "r5", "memory");""",
     "__noinline int CASE(__u64 *slot) { PADDING; return HIDE(slot != 0); }",

@@ -84,8 +84,8 @@ struct xdpb_ir_call {
 	bool is_far;                      /* a lookup in what may be too large for the caches */
 	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
-	const struct xdpb_map_def
-		*shape; /* if all that it may be are hashes with one short key size */
+	/* Set if it can be inlined: all that it may be are AES hashes with one short key size. */
+	const struct xdpb_map_def *shape;
 	struct xdpb_lookup *report;
 };
 
@@ -195,7 +195,7 @@ int xdpb_ir_prune(struct xdpb_ir *ir);
 /*
  * The part of a program that finds the keys of its far lookups, without any effect outside its
  * stack. It is as safe as the program, but may guess wrong. `slice` has no blocks if there are no
- * such lookups. It refers to the calls of `ir`.
+ * such lookups. `ir` stays as it is.
  */
 int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 

@@ -3,7 +3,7 @@
 #ifndef XDPB_ENGINE_IR_LOWER_H
 #define XDPB_ENGINE_IR_LOWER_H
 
-#include "engine/engine.h"
+#include "engine/compiled.h"
 #include "engine/ir/builder.h"
 
 /*

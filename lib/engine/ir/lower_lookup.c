@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* bpf_map_lookup_elem(). In an array, or an array of maps, it becomes plain instructions. */
 #include "engine/ir/lower.h"
-#include "map/key.h"
+#include "map/digest.h"
 
 enum {
 	/* A map that can grow to this many bytes may not stay in a core's own caches. */
@@ -93,19 +93,12 @@ mend_seams(struct xdpb_lowering *lowering, uint32_t start, uint32_t size)
 	}
 }
 
-static bool
-is_hash(const struct xdpb_map_def *def)
-{
-	return def->type == BPF_MAP_TYPE_HASH || def->type == BPF_MAP_TYPE_PERCPU_HASH ||
-	       def->type == BPF_MAP_TYPE_LRU_HASH || def->type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
-}
-
 /* Sets `shape` and `is_far` from all the maps that the call may be given. */
 static void
 describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 {
 	const struct xdpb_check *allowed = &lowering->fact->call->checks[0];
-	bool alike = true;
+	bool alike = xdpb_digest_uses_aes();
 
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
 		bool inner = bit >= XDPB_MAX_USED_MAPS;
@@ -117,12 +110,13 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 		const struct xdpb_map_def *def =
 			&lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
 		def = inner ? def->inner : def;
-		alike &= is_hash(def) && def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t) &&
+		alike &= xdpb_map_type_has(def->type, XDPB_MAP_HASH) &&
+		         def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t) &&
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
 		call->shape = def;
 		/* An inner map can be larger than its template. */
 		call->is_far |=
-			(is_hash(def) || def->type == BPF_MAP_TYPE_LPM_TRIE) &&
+			xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED) &&
 			(inner || ((uint64_t)def->key_size + def->value_size + HASH_OVERHEAD) *
 		                                  def->max_entries >=
 		                          FAR_SIZE);

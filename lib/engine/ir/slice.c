@@ -43,7 +43,7 @@ make_constant(struct xdpb_ir_op *op, uint64_t value)
 
 /* False if the slice cannot go past the call. */
 static bool
-disarm_call(struct xdpb_ir *slice, struct xdpb_ir_op *op)
+disarm_call(struct xdpb_ir_op *op)
 {
 	const struct xdpb_ir_call *call = op->call;
 
@@ -54,13 +54,8 @@ disarm_call(struct xdpb_ir *slice, struct xdpb_ir_op *op)
 	if (call->role == XDPB_IR_CALL_LOOKUP) {
 		/* An LRU's own lookup would count as a use. */
 		if (call->shape == NULL &&
-		    (call->map == NULL || call->map->def.type == BPF_MAP_TYPE_LRU_HASH ||
-		     call->map->def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH))
+		    (call->map == NULL || xdpb_map_type_has(call->map->def.type, XDPB_MAP_LRU)))
 			return false;
-		op->call = XDPB_ARENA_NEW(&slice->arena, struct xdpb_ir_call, 1);
-		if (op->call == NULL)
-			return false;
-		*op->call = *call;
 		op->call->is_pure = !call->is_far;
 		return true;
 	}
@@ -94,7 +89,7 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block)
 		if (op->code == XDPB_IR_ATOMIC_ADD ||
 		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
 			make_constant(op, 0);
-		} else if (op->code == XDPB_IR_CALL && !disarm_call(slice, op)) {
+		} else if (op->code == XDPB_IR_CALL && !disarm_call(op)) {
 			block->op_count = i;
 			end_here(block);
 			break;
@@ -153,9 +148,19 @@ copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 		if (!XDPB_PUSH(&slice->blocks, &blocks[i]))
 			return -ENOMEM;
 	}
-	for (uint32_t i = 0; i < ir->ops.count; i++)
-		if (!XDPB_PUSH(&slice->ops, ir->ops.items[i]))
+	for (uint32_t i = 0; i < ir->ops.count; i++) {
+		struct xdpb_ir_op op = ir->ops.items[i];
+
+		/* Pruning writes into calls, and another engine may yet need the program's. */
+		if (op.call != NULL) {
+			op.call = XDPB_ARENA_NEW(&slice->arena, struct xdpb_ir_call, 1);
+			if (op.call == NULL)
+				return -ENOMEM;
+			*op.call = *ir->ops.items[i].call;
+		}
+		if (!XDPB_PUSH(&slice->ops, op))
 			return -ENOMEM;
+	}
 	return 0;
 }
 

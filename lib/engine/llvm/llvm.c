@@ -78,9 +78,7 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 	optimised->job_flags =
 		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_HURRY : 0);
 
-	/* Without AES a hash is reached only through its own lookup, which counts as a use. */
-	bool looks_ahead =
-		!(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge && __builtin_cpu_supports("aes");
+	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge;
 	if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
 		optimised->text = xdpb_llvm_write_module(
 			ir, &slice,

@@ -304,7 +304,6 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 	struct xdpb_llvm_writer writer = {
 		.body = open_memstream(&text, &size),
 		.globals = open_memstream(&globals, &globals_size),
-		.inlines_hashes = __builtin_cpu_supports("aes"),
 	};
 	bool written = writer.body != NULL && writer.globals != NULL;
 

@@ -25,7 +25,6 @@ struct xdpb_llvm_writer {
 	uint32_t names; /* given out in the whole module */
 	uint32_t far_lookups;
 	bool is_slice;
-	bool inlines_hashes;
 };
 
 /* `slice` has no blocks if there is no look-ahead. free() the result. */

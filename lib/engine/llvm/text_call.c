@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/engine.h"
+#include "engine/compiled.h"
 #include "engine/llvm/text.h"
 
 const struct xdpb_inlined_helper xdpb_inlined_helpers[] = {
@@ -28,16 +28,16 @@ index_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 }
 
 static bool
-is_inlined_lookup(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+is_inlined_lookup(const struct xdpb_ir_op *op)
 {
-	return op->code == XDPB_IR_CALL && op->call->shape != NULL && writer->inlines_hashes;
+	return op->code == XDPB_IR_CALL && op->call->shape != NULL;
 }
 
 /* Such a key has a place of its own, which no other call makes LLVM keep in memory. */
 void
 xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
-	if (is_inlined_lookup(writer, op))
+	if (is_inlined_lookup(op))
 		fprintf(writer->body, "  %%key%u = alloca [%u x i8], align 8\n",
 		        index_of(writer, op), op->call->read_size[op->call->key_arg]);
 }
@@ -67,7 +67,7 @@ pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, u
 
 	if (call->read_size[index] == 0)
 		return xdpb_llvm_pointer(writer, call->args[index]);
-	if (is_inlined_lookup(writer, op))
+	if (is_inlined_lookup(op))
 		snprintf(copy.text, sizeof(copy.text), "%%key%u", index_of(writer, op));
 	else
 		snprintf(copy.text, sizeof(copy.text), "%%argument%u", index);
@@ -154,7 +154,7 @@ static void
 write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	const struct xdpb_ir_call *call = op->call;
-	bool inlined = is_inlined_lookup(writer, op);
+	bool inlined = is_inlined_lookup(op);
 	struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
 	struct xdpb_term table = {"null"};
 	char arguments[256];
@@ -198,7 +198,7 @@ xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		if (writer->is_slice)
 			write_far_element(writer, op);
 	} else if (op->call->role == XDPB_IR_CALL_LOOKUP &&
-	           (writer->is_slice || is_inlined_lookup(writer, op))) {
+	           (writer->is_slice || is_inlined_lookup(op))) {
 		write_lookup(writer, op);
 	} else {
 		xdpb_llvm_result(writer, op, write_plain_call(writer, op));

@@ -10,6 +10,7 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "engine/fallback.h"
 
 enum {
 	/* A program that is replaced again sooner than this is not worth LLVM's time. */

@@ -31,13 +31,21 @@ load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native
 
 	enum xdpb_jit_finding finding =
 		xdpb_jit_check(emitter->insns.items, emitter->insns.count, code, size);
-	region->relocatable = finding == XDPB_JIT_SOUND;
 	if (finding == XDPB_JIT_NO_MEMORY)
 		return xdpb_fail_memory();
 	if (finding == XDPB_JIT_MISAIMED)
 		return xdpb_fail(
 			EIO,
 			"rte_bpf's JIT misplaces its jumps; the rte-interp engine needs no JIT");
+	if (finding != XDPB_JIT_SOUND)
+		return 0;
+	region->code = malloc(size);
+	if (region->code == NULL)
+		return xdpb_fail_memory();
+	region->code_size = size;
+	memcpy(region->code, code, size);
+	xdpb_host_destroy(region->program);
+	region->program = NULL;
 	return 0;
 }
 
@@ -100,6 +108,7 @@ xdpb_regions_release(struct xdpb_regions *regions)
 {
 	for (uint32_t i = 0; i < regions->count; i++) {
 		xdpb_host_destroy(regions->items[i].program);
+		free(regions->items[i].code);
 		free(regions->items[i].exits.items);
 	}
 	free(regions->items);

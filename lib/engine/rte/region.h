@@ -25,10 +25,15 @@ enum {
 };
 
 struct xdpb_region {
+	/*
+	 * Native code that is known to work at any address is kept as `code` instead. Each program
+	 * takes two of the process's limited number of mappings.
+	 */
 	struct rte_bpf *program;
+	uint8_t *code;
+	size_t code_size;
 	XDPB_VECTOR(uint32_t) exits;
 	bool returns;
-	bool relocatable; /* its native code is known to work at any address */
 };
 
 struct xdpb_regions {

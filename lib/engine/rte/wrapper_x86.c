@@ -138,7 +138,7 @@ call_region(struct writer *writer, uint32_t index, bool done_follows)
 
 	here(writer, writer->calls + index);
 	EMIT(0x48, 0x89, 0xdf); /* mov rdi, rbx */
-	if (region->relocatable)
+	if (region->code != NULL)
 		call(writer, writer->bodies + index);
 	else
 		call_address(writer, (uintptr_t)xdpb_host_native_code(region->program, &size));
@@ -317,15 +317,13 @@ static void
 copy_regions(struct writer *writer)
 {
 	for (uint32_t i = 0; i < writer->regions->count; i++) {
-		size_t size;
-		const uint8_t *code =
-			xdpb_host_native_code(writer->regions->items[i].program, &size);
+		const struct xdpb_region *region = &writer->regions->items[i];
 
-		if (!writer->regions->items[i].relocatable)
+		if (region->code == NULL)
 			continue;
 		align(writer);
 		here(writer, writer->bodies + i);
-		xdpb_assemble_bytes(&writer->assembler, code, size);
+		xdpb_assemble_bytes(&writer->assembler, region->code, region->code_size);
 	}
 }
 

@@ -66,7 +66,6 @@ maps_have_their_attributes(void)
 	struct xdpb_image *image = object_open("maps");
 	const struct xdpb_map_def *locks = &object_map(image, "locks")->def;
 	const struct xdpb_map_def *bloom = &object_map(image, "bloom")->def;
-	const char *unsupported = object_map(image, "timers")->def.unsupported_field;
 
 	CU_ASSERT(locks->type == BPF_MAP_TYPE_HASH && locks->flags == BPF_F_NO_PREALLOC);
 	CU_ASSERT(locks->key_size == 2 && locks->value_size == 16 && locks->max_entries == 7);
@@ -75,7 +74,7 @@ maps_have_their_attributes(void)
 	CU_ASSERT(bloom->extra == 3 && bloom->value_size == 6 && bloom->max_entries == 1U << 31);
 	CU_ASSERT_EQUAL(object_map(image, "wide_extra")->def.extra, 5);
 	CU_ASSERT(bloom->btf_value_type == 0 && !bloom->has_lock);
-	CU_ASSERT(unsupported != NULL && strcmp(unsupported, "bpf_timer") == 0);
+	CU_ASSERT_PTR_NULL(object_map(image, "timers")->def.unsupported_field);
 	xdpb_image_close(image);
 }
 

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What compiling a program gives. Lowering describes it, and an engine adds the code. */
+#ifndef XDPB_ENGINE_COMPILED_H
+#define XDPB_ENGINE_COMPILED_H
+
+#include "helper/helper.h"
+
+/* A call of bpf_map_lookup_elem(). */
+struct xdpb_lookup {
+	struct xdpb_site place;
+	const struct xdpb_map *map; /* NULL unless it is known at load */
+	bool always_inlined;
+	bool inlined_by_llvm;
+	bool prefetched_by_llvm;
+};
+
+/* A compiled program, and what it can reach. */
+struct xdpb_compiled {
+	const struct xdpb_exec *exec;
+	const char *engine_name; /* atomic: "auto" changes it when it swaps */
+	const char *code;        /* as text, if it was asked for */
+	struct xdpb_scope scope;
+	const struct xdpb_helper *const *helpers;
+	uint32_t helper_count;
+	struct xdpb_site *sites; /* the guards first, then loops and helpers that can abort */
+	uint32_t site_count;
+	uint32_t guard_count;
+	uint32_t proven_count; /* accesses and arguments that need no guard */
+	struct xdpb_lookup *lookups;
+	uint32_t lookup_count;
+	uint32_t region_count; /* rte_bpf programs */
+};
+
+#endif

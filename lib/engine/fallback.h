@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef XDPB_ENGINE_FALLBACK_H
+#define XDPB_ENGINE_FALLBACK_H
+
+#include "engine/backend.h"
+
+/* Tells DPDK's log, as "lib.xdpburst", that "auto" does without an engine, and why. */
+void xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, const char *why);
+
+#endif
