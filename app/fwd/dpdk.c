@@ -2,6 +2,7 @@
 /* The EAL, started as the user says. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_dev.h>
 #include <rte_devargs.h>
@@ -43,7 +44,10 @@ check_named_devices(void)
 	return STATUS_OK;
 }
 
-/* Returns the new number of arguments, which is at most MAX_DEFAULTS more. */
+/*
+ * Returns the new number of arguments, which is at most MAX_DEFAULTS more. From DPDK 25.11 on, the
+ * EAL refuses an option that is given twice.
+ */
 static int
 add_defaults(int argc, char **argv)
 {
@@ -51,16 +55,19 @@ add_defaults(int argc, char **argv)
 	static char unshared[] = "--no-shconf";
 	bool no_huge = false;
 	bool sized = false;
+	bool is_unshared = false;
 
 	for (int i = 1; i < argc; i++) {
-		sized |= strncmp(argv[i], "-m", 2) == 0 || is_option(argv[i], "--socket-mem");
+		sized |= strncmp(argv[i], "-m", 2) == 0 || is_option(argv[i], "--socket-mem") ||
+		         is_option(argv[i], "--numa-mem") || is_option(argv[i], "--memory-size");
+		is_unshared |= is_option(argv[i], unshared);
 		no_huge |= is_option(argv[i], "--no-huge");
 	}
 	/* Without hugepages the EAL would take 64 MB, too little for a few queues or a cpumap. */
 	if (no_huge && !sized)
 		argv[argc++] = memory_size;
 	/* No secondary process can join it then, and the files would keep a second one out. */
-	if (no_huge)
+	if (no_huge && !is_unshared)
 		argv[argc++] = unshared;
 	return argc;
 }
@@ -89,6 +96,16 @@ explain_failure(int error)
 	            rte_strerror(error));
 }
 
+static bool eal_is_starting;
+
+/* From DPDK 25.11 on, the EAL ends the process with -EINVAL if it cannot parse an option. */
+static void
+correct_exit_status(int code, void *arg __rte_unused)
+{
+	if (eal_is_starting && code == -EINVAL)
+		_exit((int)explain_failure(EINVAL));
+}
+
 enum status
 dpdk_start(struct forwarder *forwarder)
 {
@@ -102,7 +119,10 @@ dpdk_start(struct forwarder *forwarder)
 	memcpy(argv, config->eal_argv, (size_t)argc * sizeof(*argv));
 	argc = add_defaults(argc, argv);
 	rte_openlog_stream(stderr);
+	on_exit(correct_exit_status, NULL);
+	eal_is_starting = true;
 	used = rte_eal_init(argc, argv);
+	eal_is_starting = false;
 	forwarder->eal_started = used >= 0;
 	if (used < 0)
 		status = explain_failure(rte_errno);
