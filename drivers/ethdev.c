@@ -70,10 +70,11 @@ ethdev_has_link(uint16_t port_id)
 }
 
 void
-ethdev_read_losses(uint16_t port_id, struct rx_losses *losses)
+ethdev_read_losses(uint16_t port_id, struct xdpb_device_counters *losses)
 {
 	struct rte_eth_stats stats;
 
 	if (rte_eth_stats_get(port_id, &stats) == 0)
-		*losses = (struct rx_losses){stats.imissed, stats.rx_nombuf, stats.ierrors};
+		*losses = (struct xdpb_device_counters){stats.imissed, stats.rx_nombuf,
+		                                        stats.ierrors, stats.oerrors};
 }

@@ -3,7 +3,8 @@
 #ifndef XDPB_DRIVERS_ETHDEV_H
 #define XDPB_DRIVERS_ETHDEV_H
 
-#include "losses.h"
+#include <xdpburst.h>
+
 #include "profile.h"
 
 /* Configures and starts the port. On failure `step` says what the driver refused to do. */
@@ -14,6 +15,6 @@ int ethdev_start(uint16_t port_id, const struct port_plan *plan, struct rte_memp
 void ethdev_close(uint16_t port_id, const struct port_plan *plan);
 
 bool ethdev_has_link(uint16_t port_id);
-void ethdev_read_losses(uint16_t port_id, struct rx_losses *losses);
+void ethdev_read_losses(uint16_t port_id, struct xdpb_device_counters *losses);
 
 #endif

@@ -226,7 +226,7 @@ iface_reopen(struct iface *iface, const struct iface_opts *opts)
 	int err = iface_open(opts, &fresh);
 
 	/* The old sockets' counts would go with them. */
-	iface_read_losses(iface, &(struct rx_losses){0});
+	iface_read_losses(iface, &(struct xdpb_device_counters){0});
 	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
 		err = vnet_take_over(&iface->readers[i], &fresh->readers[i]);
 	iface_close(fresh);
@@ -266,9 +266,9 @@ iface_send(const struct xdpb_batch *batch, void *arg)
 }
 
 void
-iface_read_losses(struct iface *iface, struct rx_losses *losses)
+iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses)
 {
-	*losses = (struct rx_losses){0};
+	*losses = (struct xdpb_device_counters){0};
 	for (uint16_t i = 0; i < iface->queues; i++) {
 		struct tpacket_stats stats;
 		socklen_t size = sizeof(stats);
@@ -278,5 +278,5 @@ iface_read_losses(struct iface *iface, struct rx_losses *losses)
 			iface->missed += stats.tp_drops;
 		vnet_add_losses(&iface->readers[i], losses);
 	}
-	losses->missed = iface->missed;
+	losses->rx_missed = iface->missed;
 }

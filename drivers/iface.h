@@ -38,6 +38,6 @@ struct vnet_reader *iface_reader(struct iface *iface, uint16_t queue);
 uint32_t iface_send(const struct xdpb_batch *batch, void *arg);
 
 /* For one thread at a time. */
-void iface_read_losses(struct iface *iface, struct rx_losses *losses);
+void iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses);
 
 #endif

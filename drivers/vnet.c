@@ -109,10 +109,10 @@ vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh)
 }
 
 void
-vnet_add_losses(const struct vnet_reader *reader, struct rx_losses *losses)
+vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses)
 {
-	losses->no_mbuf += atomic_load_explicit(&reader->no_mbuf, memory_order_relaxed);
-	losses->errors += atomic_load_explicit(&reader->errors, memory_order_relaxed);
+	losses->rx_no_mbuf += atomic_load_explicit(&reader->no_mbuf, memory_order_relaxed);
+	losses->rx_errors += atomic_load_explicit(&reader->errors, memory_order_relaxed);
 }
 
 static void

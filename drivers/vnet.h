@@ -15,7 +15,6 @@
 #include <rte_mbuf.h>
 #include <xdpburst.h>
 
-#include "losses.h"
 #include "segmenter.h"
 
 #define VNET_SLOTS 32
@@ -68,7 +67,7 @@ uint16_t vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint1
  */
 int vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh);
 
-void vnet_add_losses(const struct vnet_reader *reader, struct rx_losses *losses);
+void vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses);
 
 /*
  * Describes a frame for writing, merged or not. Returns the number of pieces, or 0 for a chain

@@ -8,6 +8,7 @@ app_sources += files(
     'port_choice.c',
     'port_ethdev.c',
     'port_linux.c',
+    'port_plan.c',
     'ports.c',
     'programs.c',
     'prompt.c',

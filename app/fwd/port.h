@@ -26,7 +26,7 @@ struct port_kind {
 	/* Both NULL unless a device that was removed can be taken back. `restore` says if it is. */
 	bool (*is_gone)(const struct port *port);
 	bool (*restore)(const struct forwarder *forwarder, struct port *port);
-	void (*read_losses)(struct port *port, struct rx_losses *losses);
+	void (*read_losses)(struct port *port, struct xdpb_device_counters *losses);
 	void (*close)(struct port *port); /* Also after a failed open. */
 };
 

@@ -141,7 +141,7 @@ has_link(const struct port *port)
 }
 
 static void
-read_losses(struct port *port, struct rx_losses *losses)
+read_losses(struct port *port, struct xdpb_device_counters *losses)
 {
 	ethdev_read_losses(port->number, losses);
 }

@@ -179,7 +179,7 @@ restore_iface(const struct forwarder *forwarder, struct port *port)
 }
 
 static void
-iface_losses(struct port *port, struct rx_losses *losses)
+iface_losses(struct port *port, struct xdpb_device_counters *losses)
 {
 	iface_read_losses(port->iface, losses);
 }
@@ -274,7 +274,7 @@ restore_tap(const struct forwarder *forwarder __rte_unused, struct port *port)
 }
 
 static void
-tap_losses(struct port *port, struct rx_losses *losses)
+tap_losses(struct port *port, struct xdpb_device_counters *losses)
 {
 	vnet_add_losses(tap_reader(port->tap), losses);
 }

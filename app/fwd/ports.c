@@ -88,12 +88,12 @@ follow_removal(const struct forwarder *forwarder, struct port *port)
 static bool
 explain_errors(struct port *port)
 {
-	struct rx_losses losses = {0};
+	struct xdpb_device_counters losses = {0};
 
 	if (port->kind != &iface_kind || port->errors_explained)
 		return false;
 	port->kind->read_losses(port, &losses);
-	port->errors_explained = losses.errors != 0;
+	port->errors_explained = losses.rx_errors != 0;
 	if (port->errors_explained)
 		message_warning(
 			"%s: dropping frames that are too long, or that their sender left "

@@ -28,14 +28,9 @@ read_device(const struct xdpb_port *handle, struct xdpb_device_counters *counter
 	struct forwarder *forwarder = arg;
 
 	FOR_EACH_PORT(port, forwarder) {
-		struct rx_losses losses = {0};
-
 		if (port->handle != handle)
 			continue;
-		port->kind->read_losses(port, &losses);
-		counters->rx_missed = losses.missed;
-		counters->rx_no_mbuf = losses.no_mbuf;
-		counters->rx_errors = losses.errors;
+		port->kind->read_losses(port, counters);
 		return true;
 	}
 	return false;

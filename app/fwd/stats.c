@@ -57,7 +57,7 @@ stats_port_counts(const struct forwarder *forwarder, struct port *port)
 {
 	uint64_t *values = read_counters(forwarder, port->handle, NULL);
 	uint64_t sent = sent_of(values);
-	struct rx_losses losses = {0};
+	struct xdpb_device_counters losses = {0};
 	json_t *row = must(json_object());
 
 	if (port_is_tap(port)) {
@@ -70,9 +70,9 @@ stats_port_counts(const struct forwarder *forwarder, struct port *port)
 	report_set_count(row, "received", value_of(values, "received"));
 	report_set_count(row, "sent", sent);
 	report_set_count(row, "dropped", dropped_of(values));
-	report_set_count(row, "rx_missed", losses.missed);
-	report_set_count(row, "rx_no_mbuf", losses.no_mbuf);
-	report_set_count(row, "rx_errors", losses.errors);
+	report_set_count(row, "rx_missed", losses.rx_missed);
+	report_set_count(row, "rx_no_mbuf", losses.rx_no_mbuf);
+	report_set_count(row, "rx_errors", losses.rx_errors);
 	free(values);
 	return row;
 }

@@ -2,6 +2,7 @@
 #include "streams.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +11,13 @@
 
 #define TURN_PATIENCE_MS 100
 
+/* A standard stream that was closed is /dev/null, open for reading. */
+static bool
+can_write_for(int fd, int other_fd)
+{
+	return is_same_open_file(fd, other_fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
 enum status
 streams_divert(struct streams *streams, FILE **variable, int fd, const char *name)
 {
@@ -17,7 +25,7 @@ streams_divert(struct streams *streams, FILE **variable, int fd, const char *nam
 		.name = name, .variable = variable, .original = *variable, .fd = fd};
 
 	for (unsigned int i = 0; i < streams->count; i++)
-		if (is_same_open_file(streams->diversions[i].fd, fd))
+		if (can_write_for(streams->diversions[i].fd, fd))
 			added.spool = streams->diversions[i].spool;
 	added.shares_spool = added.spool != NULL;
 	added.spool = added.spool ?: spool_create(fd);

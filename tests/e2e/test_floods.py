@@ -122,7 +122,8 @@ def test_records_that_overflow_a_ring_buffer_are_counted():
         assert metric(client, "lost_events_total", 'map="records"') >= row["lost"] > 0
         assert "lost events:" in forwarder.ctl("stats").stdout
         report = forwarder.stop()
-    assert report["events"]["ringbuf"] + report["events"]["lost"] == report["received"]
+    # Losses after the last record have no event to carry them.
+    assert 0 < report["events"]["lost"] <= report["received"] - report["events"]["ringbuf"]
 
 
 def test_a_program_that_spins_can_be_watched_and_replaced():
