@@ -55,12 +55,10 @@ def test_looking_ahead_changes_no_result(xdpburst, compile_bpf, tmp_path):
 def test_check_tells_what_is_inlined_and_prefetched(xdpburst, compile_bpf, name, expected):
     if reason := command.why_no_engine(name):
         pytest.skip(reason)
-    (program,) = xdpburst("check", compile_bpf("far.c"), "--engine", name, "--json").json[
-        "programs"
-    ]
+    options = ("--engine", name, "--show-code", "--json")
+    (program,) = xdpburst("check", compile_bpf("far.c"), *options).json["programs"]
     found = {row["map"]: (row["inlined"], row["prefetched"]) for row in program["lookups"]}
     assert found == expected
-    assert "code" not in program
 
 
 def test_check_shows_the_code(xdpburst, bpf_prog, engine):
