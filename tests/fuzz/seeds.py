@@ -92,6 +92,16 @@ def conversations(objects):
         code = objects[name]
         load = request("prog.load", code, object_file={"size": len(code)}, **options)
         yield load + request("map.list")
+    code = objects["map_files.o"]
+    reload = request("prog.load", code, object_file={"size": len(code)}, prog="reflect", port="if1")
+    yield (
+        request("map.update", map="jumps", key=0, value="reflect")
+        + request("map.update", map="ports", key=0, value={"ifindex": 2, "prog": "mark"})
+        + request("map.update", map="by_vlan", key=10, value="declared")
+        + reload
+        + request("map.lookup", map="ports", key=0, port="if1")
+        + request("global.get", name="label", port="if2")
+    )
 
 
 def bursts():
