@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "command.h"
-#include "compare/verify.h"
+#include "kernel/verify.h"
 #include "report.h"
 #include "subject.h"
 

@@ -1,36 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 embedded = []
-app_sources = files(
-    'check.c',
-    'commands.c',
-    'common/counters.c',
-    'common/eal.c',
-    'common/events.c',
-    'common/file.c',
-    'common/frames.c',
-    'common/guess.c',
-    'common/help.c',
-    'common/input.c',
-    'common/machine.c',
-    'common/message.c',
-    'common/options.c',
-    'common/outputs.c',
-    'common/progress.c',
-    'common/race.c',
-    'common/report.c',
-    'common/shared_options.c',
-    'common/staged_file.c',
-    'common/subject.c',
-    'common/testbed.c',
-    'replay/out_dir.c',
-    'replay/replay.c',
-    'replay/trace.c',
-)
-subdir('ctl')
-subdir('fwd')
+app_sources = files('check.c', 'commands.c')
 
+# A directory depends only on those before it.
+subdir('common')
+subdir('trial')
+subdir('kernel')
+subdir('replay')
 subdir('compare')
 subdir('bench')
+subdir('ctl')
+subdir('fwd')
 
 app_sources += custom_target('embedded.c',
     input: ['common/embed_files.py', embedded],
@@ -39,7 +19,7 @@ app_sources += custom_target('embedded.c',
     command: [find_program('python3'), '@INPUT@'],
 )
 
-app_include = include_directories('common')
+app_include = include_directories('.', 'common')
 app_deps = [drivers_dep, libbpf, cc.find_library('m')]
 commands_dep = declare_dependency(
     include_directories: app_include,

@@ -5,7 +5,7 @@
 
 #include <linux/bpf.h>
 
-#include "progress.h"
+#include "clock.h"
 
 static bool
 has_event_maps(struct xdpb_object *object)

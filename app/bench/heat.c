@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "../compare/child.h"
 #include "embedded.h"
 #include "machine.h"
 #include "report.h"
+#include "trial/child.h"
 
 /* A file in memory, so that the suite's inputs take the same way as a user's. */
 struct memory_file {

@@ -16,7 +16,7 @@
 #include <rte_mbuf.h>
 #include <xdpburst_internal.h>
 
-#include "progress.h"
+#include "clock.h"
 
 /* An IP header lies 2 bytes off its alignment, which BPF allows and C does not. */
 #include <linux/in6.h>

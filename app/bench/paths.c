@@ -7,9 +7,9 @@
 
 #include <rte_lcore.h>
 
+#include "clock.h"
 #include "heat.h"
 #include "machine.h"
-#include "progress.h"
 #include "wire.h"
 
 enum {

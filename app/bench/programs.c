@@ -2,10 +2,11 @@
 /* Times programs alone, by the method of xdpburst compare. */
 #include <stdlib.h>
 
-#include "../compare/digest.h"
-#include "../compare/speed.h"
 #include "heat.h"
+#include "kernel/speed_kernel.h"
 #include "native.h"
+#include "trial/digest.h"
+#include "trial/speed_here.h"
 
 /* A prime that divides no workload's length, so that its multiples reach every frame. */
 #define PRIMING_STRIDE UINT64_C(104729)

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../compare/omissions.h"
-#include "../compare/verify.h"
 #include "command.h"
 #include "embedded.h"
 #include "heat.h"
+#include "kernel/verify.h"
 #include "machine.h"
 #include "progress.h"
 #include "report.h"
+#include "trial/omissions.h"
 
 #ifdef XDPB_RETPOLINE
 #define HAS_RETPOLINES true

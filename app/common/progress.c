@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "clock.h"
 
 #define FIRST_DELAY_NS 500000000
 #define INTERVAL_NS 200000000
@@ -15,15 +16,6 @@
 static uint64_t next_update_ns;
 static bool on_terminal;
 static bool shown;
-
-uint64_t
-clock_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 struct timespec
 clock_timespec_in(uint32_t milliseconds)

@@ -19,9 +19,6 @@ bool progress_due(void);
 /* Erases the line. Messages and reports do so themselves. */
 void progress_clear(void);
 
-/* The monotonic clock. */
-uint64_t clock_now_ns(void);
-
 /* What that clock will read so much later. */
 struct timespec clock_timespec_in(uint32_t milliseconds);
 

@@ -10,7 +10,7 @@
 
 #include <linux/perf_event.h>
 
-#include "progress.h"
+#include "clock.h"
 
 enum {
 	MIN_ROUNDS = 3,

@@ -3,15 +3,15 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "child.h"
 #include "command.h"
 #include "difference.h"
 #include "file.h"
-#include "here.h"
-#include "kernel.h"
+#include "kernel/kernel.h"
+#include "kernel/verify.h"
 #include "report.h"
 #include "speed.h"
-#include "verify.h"
+#include "trial/child.h"
+#include "trial/here.h"
 
 struct compare_config {
 	struct shared_options shared;

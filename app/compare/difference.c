@@ -8,8 +8,8 @@
 #include <linux/bpf.h>
 
 #include "counters.h"
-#include "omissions.h"
 #include "report.h"
+#include "trial/omissions.h"
 
 enum side {
 	HERE,

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "results.h"
+#include "trial/results.h"
 
 /*
  * Both results have passed results_check_trial(). Adds "packets", "verdicts", "maps", the first

@@ -6,8 +6,8 @@
 #include <rte_eal.h>
 
 #include "capture.h"
+#include "clock.h"
 #include "eal.h"
-#include "progress.h"
 #include "report.h"
 #include "stats.h"
 

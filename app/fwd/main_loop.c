@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "progress.h"
 #include "prompt.h"
 #include "stats.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "clock.h"
 #include "guess.h"
-#include "progress.h"
 #include "report.h"
 #include "stats.h"
 

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "../ctl/ctl.h"
+#include "ctl/ctl.h"
 #include "forwarder.h"
 
 static void

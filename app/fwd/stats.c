@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "clock.h"
 #include "counters.h"
 #include "progress.h"
 #include "report.h"

@@ -167,6 +167,17 @@ def test_without_privilege_the_status_is_3(run, xdpburst, bpf_prog, tmp_path):
     assert not recording.exists()
 
 
+@kernel
+def test_too_few_capabilities_are_not_taken_for_a_refusal(xdpburst, bpf_prog):
+    def check(status, *kept):
+        options = {"status": status, "preexec_fn": lambda: without_privilege(kept)}
+        return xdpburst("check", bpf_prog("balancer"), "--kernel", **options)
+
+    dac_override, net_admin, perfmon, bpf = 1, 12, 38, 39
+    assert "CAP_PERFMON" in check(3, dac_override, net_admin, bpf).stderr
+    check(0, dac_override, net_admin, perfmon, bpf)
+
+
 UNCHECKED_READ = 'SEC("xdp") int f(struct xdp_md *c) { return *(__u8 *)(long)c->data; }'
 
 

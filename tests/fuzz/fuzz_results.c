@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "difference.h"
-#include "digest.h"
+#include "compare/difference.h"
 #include "fuzz.h"
 #include "recording.h"
-#include "results_format.h"
+#include "trial/digest.h"
+#include "trial/results_format.h"
 
 static const struct trial *trial;
 static struct results here;

@@ -20,7 +20,7 @@ fuzz_deps = [
     commands_dep,
     traffic_dep,
     xdpburst_private_dep,
-    declare_dependency(include_directories: include_directories('../../app/compare', '../unit')),
+    declare_dependency(include_directories: include_directories('../unit')),
 ]
 fuzz_support = static_library('fuzz_support',
     'fuzz.c',

@@ -3,7 +3,7 @@
 #ifndef XDPB_TEST_FUZZ_RECORDING_H
 #define XDPB_TEST_FUZZ_RECORDING_H
 
-#include "results.h"
+#include "trial/results.h"
 
 /* Call it once. The trial lasts as long as the process. */
 const struct trial *recording_write(FILE *out);

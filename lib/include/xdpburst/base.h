@@ -3,7 +3,7 @@
  * @file
  * Conventions shared by the whole interface.
  *
- * Errors: a function that returns int gives 0 or a negative errno value. One that returns a
+ * Errors: a function that returns int fails with a negative errno value. One that returns a
  * pointer gives NULL and sets errno and rte_errno. Either way xdpb_last_error() has the cause.
  *
  * Structures that begin with `size` can grow. Zero them and set `size` to their sizeof. NULL

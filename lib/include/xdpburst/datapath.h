@@ -271,8 +271,7 @@ struct xdpb_watch_opts {
 XDPB_API struct xdpb_watch *xdpb_watch_start(struct xdpb_datapath *datapath, xdpb_trace_fn callback,
                                              void *arg, const struct xdpb_watch_opts *opts);
 
-/** Frees a watch, as xdpb_datapath_destroy() does. On return its last call has ended. Takes NULL.
- */
+/** Frees a watch, as xdpb_datapath_destroy() would, once its last call has ended. Takes NULL. */
 XDPB_API void xdpb_watch_stop(struct xdpb_watch *watch);
 
 struct xdpb_xsk_opts {

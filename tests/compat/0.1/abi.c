@@ -17,6 +17,7 @@ typedef int (*xdpb_map_entry_fn)(const void *, const void *, void *);
 typedef uint32_t (*xdpb_sink_fn)(const struct xdpb_batch *, void *);
 typedef void (*xdpb_trace_fn)(const struct xdpb_trace *, void *);
 typedef void (*xdpb_drop_fn)(const struct rte_mbuf *, uint32_t, void *);
+typedef bool (*xdpb_device_fn)(const struct xdpb_port *, struct xdpb_device_counters *, void *);
 
 /* clang-format off */
 const char *xdpb_version(void);
@@ -194,13 +195,19 @@ MEMBER(xdpb_pool_opts, uint32_t, cache_size, 20);
 MEMBER(xdpb_pool_opts, size_t, mbufs, 24);
 MEMBER(xdpb_pool_opts, uint64_t, flags, 32);
 
+MEMBER(xdpb_device_counters, uint64_t, rx_missed, 0);
+MEMBER(xdpb_device_counters, uint64_t, rx_no_mbuf, 8);
+MEMBER(xdpb_device_counters, uint64_t, rx_errors, 16);
+MEMBER(xdpb_device_counters, uint64_t, tx_errors, 24);
+
 MEMBER(xdpb_control_opts, size_t, size, 0);
 MEMBER(xdpb_control_opts, const char *, path, 8);
 MEMBER(xdpb_control_opts, const char *, state_path, 16);
 MEMBER(xdpb_control_opts, xdpb_event_fn, on_event, 24);
-MEMBER(xdpb_control_opts, void *, arg, 32);
-MEMBER(xdpb_control_opts, uint32_t, mode, 40);
-MEMBER(xdpb_control_opts, uint32_t, cpus, 44);
+MEMBER(xdpb_control_opts, xdpb_device_fn, read_device, 32);
+MEMBER(xdpb_control_opts, void *, arg, 40);
+MEMBER(xdpb_control_opts, uint32_t, mode, 48);
+MEMBER(xdpb_control_opts, uint32_t, cpus, 52);
 
 VALUE(XDPB_AUTO_LLVM_IN_BACKGROUND, 0);
 VALUE(XDPB_AUTO_LLVM_AT_LOAD, 1);

@@ -17,9 +17,9 @@ BPF_PROG_TYPE_XDP = 6
 PR_CAPBSET_DROP = 24
 
 
-def without_privilege():
-    """For preexec_fn: root then gains no capability at exec."""
-    for capability in range(64):
+def without_privilege(keep=()):
+    """For preexec_fn: root then gains no other capability at exec."""
+    for capability in set(range(64)) - set(keep):
         ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
 
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* This side of a comparison. */
-#ifndef XDPBURST_APP_COMPARE_HERE_H
-#define XDPBURST_APP_COMPARE_HERE_H
+#ifndef XDPBURST_APP_TRIAL_HERE_H
+#define XDPBURST_APP_TRIAL_HERE_H
 
 #include <stdbool.h>
 #include <stdio.h>

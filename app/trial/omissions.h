@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a comparison leaves out. Each omission is a row of {what, why}. */
-#ifndef XDPBURST_APP_COMPARE_OMISSIONS_H
-#define XDPBURST_APP_COMPARE_OMISSIONS_H
+#ifndef XDPBURST_APP_TRIAL_OMISSIONS_H
+#define XDPBURST_APP_TRIAL_OMISSIONS_H
 
 #include <jansson.h>
 

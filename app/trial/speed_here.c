@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* This side's timing: bursts of fresh mbufs, with no action on the verdicts. */
+#include "speed_here.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "clock.h"
 #include "embedded.h"
-#include "progress.h"
-#include "speed.h"
 #include "testbed.h"
 
 struct side {

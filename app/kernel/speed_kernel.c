@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The kernel's timing: repeated test runs of feeder.bpf.c, which tail-calls the program. */
+#include "speed_kernel.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 #include "feeder.h"
 #include "kernel.h"
 #include "machine.h"
-#include "speed.h"
 #include "substitute.h"
 
 static const uint32_t only_slot;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What feeder.bpf.c shares with the code that loads it. */
-#ifndef XDPBURST_APP_COMPARE_FEEDER_H
-#define XDPBURST_APP_COMPARE_FEEDER_H
+#ifndef XDPBURST_APP_KERNEL_FEEDER_H
+#define XDPBURST_APP_KERNEL_FEEDER_H
 
 #include <linux/types.h>
 

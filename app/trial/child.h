@@ -3,8 +3,8 @@
  * Runs a job in a child process. Each job so starts from the same maps, and what it sets up (the
  * EAL, CPU affinity, a network namespace, objects in the kernel) ends with it.
  */
-#ifndef XDPBURST_APP_COMPARE_CHILD_H
-#define XDPBURST_APP_COMPARE_CHILD_H
+#ifndef XDPBURST_APP_TRIAL_CHILD_H
+#define XDPBURST_APP_TRIAL_CHILD_H
 
 #include <stddef.h>
 #include <stdio.h>

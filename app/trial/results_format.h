@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the writer and the reader of results agree on. Numbers are little-endian. */
-#ifndef XDPBURST_APP_COMPARE_RESULTS_FORMAT_H
-#define XDPBURST_APP_COMPARE_RESULTS_FORMAT_H
+#ifndef XDPBURST_APP_TRIAL_RESULTS_FORMAT_H
+#define XDPBURST_APP_TRIAL_RESULTS_FORMAT_H
 
 #include <stdint.h>
 

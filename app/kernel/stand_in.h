@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the kernel wants to see behind devmap and XSKMAP entries. For a child process only. */
-#ifndef XDPBURST_APP_COMPARE_STAND_IN_H
-#define XDPBURST_APP_COMPARE_STAND_IN_H
+#ifndef XDPBURST_APP_KERNEL_STAND_IN_H
+#define XDPBURST_APP_KERNEL_STAND_IN_H
 
 #include <stdint.h>
 

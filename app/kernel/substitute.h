@@ -5,12 +5,12 @@
  * On the way into the kernel, each call of such a helper is replaced by a few instructions. That
  * changes how libbpf loads in this whole process, so it is for a child process only.
  */
-#ifndef XDPBURST_APP_COMPARE_SUBSTITUTE_H
-#define XDPBURST_APP_COMPARE_SUBSTITUTE_H
+#ifndef XDPBURST_APP_KERNEL_SUBSTITUTE_H
+#define XDPBURST_APP_KERNEL_SUBSTITUTE_H
 
 #include <stdint.h>
 
-#include "trial.h"
+#include "trial/trial.h"
 
 enum substitution {
 	SUBSTITUTE_CPU = 1 << 0,

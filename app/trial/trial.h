@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* All that both sides of a comparison start from. Nothing in it has run a packet. */
-#ifndef XDPBURST_APP_COMPARE_TRIAL_H
-#define XDPBURST_APP_COMPARE_TRIAL_H
+#ifndef XDPBURST_APP_TRIAL_TRIAL_H
+#define XDPBURST_APP_TRIAL_TRIAL_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -3,8 +3,8 @@
  * libbpf trusts parts of an object that our loader has no use for, so a damaged one can make it
  * crash or loop. While the watch is on, either ends the process with a message and STATUS_MACHINE.
  */
-#ifndef XDPBURST_APP_COMPARE_LIBBPF_WATCH_H
-#define XDPBURST_APP_COMPARE_LIBBPF_WATCH_H
+#ifndef XDPBURST_APP_KERNEL_LIBBPF_WATCH_H
+#define XDPBURST_APP_KERNEL_LIBBPF_WATCH_H
 
 #include <stddef.h>
 

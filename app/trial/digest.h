@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A 64-bit digest that tells inputs apart. It detects accidents, not forgery. */
-#ifndef XDPBURST_APP_COMPARE_DIGEST_H
-#define XDPBURST_APP_COMPARE_DIGEST_H
+#ifndef XDPBURST_APP_TRIAL_DIGEST_H
+#define XDPBURST_APP_TRIAL_DIGEST_H
 
 #include <stddef.h>
 #include <stdint.h>

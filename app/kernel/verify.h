@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Asks the kernel's verifier about a program. */
-#ifndef XDPBURST_APP_COMPARE_VERIFY_H
-#define XDPBURST_APP_COMPARE_VERIFY_H
+#ifndef XDPBURST_APP_KERNEL_VERIFY_H
+#define XDPBURST_APP_KERNEL_VERIFY_H
 
 #include <jansson.h>
 

@@ -6,24 +6,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "child.h"
 #include "kernel.h"
 #include "report.h"
+#include "trial/child.h"
 
 char *
 kernel_obstacle(void)
 {
-	const struct bpf_insn pass[] = {
-		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = XDP_PASS},
+	/*
+	 * Returning an address takes CAP_PERFMON, as does comparing packet pointers. Without it the
+	 * verifier would refuse sound programs, and seem to blame them.
+	 */
+	const struct bpf_insn probe[] = {
+		{.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_10},
+		{.code = BPF_ALU | BPF_MOV | BPF_X, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_0},
 		{.code = BPF_JMP | BPF_EXIT},
 	};
-	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "BSD", pass, 2, NULL);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_XDP, NULL, "BSD", probe,
+	                       sizeof(probe) / sizeof(*probe), NULL);
 
-	if (fd < 0)
-		return format_string("the kernel does not load XDP programs: %s%s", strerror(-fd),
-		                     fd == -EPERM ? " (this needs root)" : "");
-	close(fd);
-	return NULL;
+	if (fd >= 0) {
+		close(fd);
+		return NULL;
+	}
+
+	bool forbidden = fd == -EPERM || fd == -EACCES;
+	return format_string(
+		"the kernel does not load XDP programs: %s%s", strerror(-fd),
+		forbidden ? "; run as root, or with CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN" : "");
 }
 
 enum status

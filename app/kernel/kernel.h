@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A trial's object in the kernel. Nothing is pinned or attached. */
-#ifndef XDPBURST_APP_COMPARE_KERNEL_H
-#define XDPBURST_APP_COMPARE_KERNEL_H
+#ifndef XDPBURST_APP_KERNEL_KERNEL_H
+#define XDPBURST_APP_KERNEL_KERNEL_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,8 +9,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-#include "results.h"
-#include "trial.h"
+#include "trial/results.h"
+#include "trial/trial.h"
 
 /* Zero it, and set `trial` and the choices below. */
 struct kernel {

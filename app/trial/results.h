@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What one side did, as a stream of records. doc/compare.md has the format. */
-#ifndef XDPBURST_APP_COMPARE_RESULTS_H
-#define XDPBURST_APP_COMPARE_RESULTS_H
+#ifndef XDPBURST_APP_TRIAL_RESULTS_H
+#define XDPBURST_APP_TRIAL_RESULTS_H
 
 #include <stdbool.h>
 #include <stdint.h>

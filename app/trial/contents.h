@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The entries of a map, in a form that is the same for both sides. */
-#ifndef XDPBURST_APP_COMPARE_CONTENTS_H
-#define XDPBURST_APP_COMPARE_CONTENTS_H
+#ifndef XDPBURST_APP_TRIAL_CONTENTS_H
+#define XDPBURST_APP_TRIAL_CONTENTS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-3-Clause
+app_sources += files(
+    'counters.c',
+    'eal.c',
+    'events.c',
+    'file.c',
+    'frames.c',
+    'guess.c',
+    'help.c',
+    'input.c',
+    'machine.c',
+    'message.c',
+    'options.c',
+    'outputs.c',
+    'progress.c',
+    'race.c',
+    'report.c',
+    'shared_options.c',
+    'staged_file.c',
+    'subject.c',
+    'testbed.c',
+)

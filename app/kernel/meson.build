@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-3-Clause
+embedded += custom_target('feeder.o',
+    input: 'feeder.bpf.c',
+    output: 'feeder.o',
+    depend_files: 'feeder.h',
+    command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+app_sources += files(
+    'libbpf_watch.c',
+    'load.c',
+    'maps.c',
+    'run.c',
+    'speed_kernel.c',
+    'stand_in.c',
+    'substitute.c',
+    'verify.c',
+)

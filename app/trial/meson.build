@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: BSD-3-Clause
+app_sources += files(
+    'child.c',
+    'contents.c',
+    'here.c',
+    'omissions.c',
+    'results_read.c',
+    'results_write.c',
+    'speed_here.c',
+    'trial.c',
+    'workload.c',
+)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* This side's timing: bursts of fresh mbufs, with no action on the verdicts. */
+#ifndef XDPBURST_APP_TRIAL_SPEED_HERE_H
+#define XDPBURST_APP_TRIAL_SPEED_HERE_H
+
+#include "frames.h"
+#include "race.h"
+#include "subject.h"
+#include "workload.h"
+
+/* Gives each packet a verdict, and leaves the mbufs to the caller. */
+typedef void (*judge_fn)(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions,
+                         uint32_t count);
+
+/* Feeds a workload to a judge, in bursts of fresh mbufs. */
+struct feed {
+	const struct workload *workload;
+	struct frames *frames;
+	uint32_t burst;
+	judge_fn judge;
+	void *arg;
+};
+
+/* As a race_run_fn. */
+double feed_run(const struct feed *feed, uint64_t packets);
+
+/* Keep the thread on first_allowed_cpu(), and call contender_close() even on failure. */
+enum status speed_open_here(struct contender *contender, const struct subject *subject,
+                            const struct workload *workload);
+
+/* The feed of a contender from speed_open_here(), until that is run. */
+const struct feed *speed_feed_here(const struct contender *contender);
+
+#endif
