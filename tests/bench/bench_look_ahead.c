@@ -8,7 +8,7 @@
 
 #include <rte_common.h>
 
-#include "clock.h"
+#include "common/clock.h"
 #include "fixture.h"
 #include "probe.h"
 
@@ -51,7 +51,7 @@ time_packet(struct xdpb_map *map, int stages)
 {
 	static uint32_t keys[BURST][KEY_WORDS];
 	static __u64 state;
-	double start = now_ns();
+	uint64_t start = xdpb_clock_ns();
 
 	for (int burst = 0; burst < BURSTS; burst++) {
 		for (int i = 0; i < BURST; i++)
@@ -59,7 +59,7 @@ time_packet(struct xdpb_map *map, int stages)
 			               probe_draw(&state, map->def.max_entries), true);
 		run_burst(map, keys, stages);
 	}
-	return (now_ns() - start) / (BURSTS * BURST);
+	return (double)(xdpb_clock_ns() - start) / (BURSTS * BURST);
 }
 
 static void

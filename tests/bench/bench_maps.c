@@ -13,7 +13,7 @@
 #include <bpf/libbpf.h>
 #include <rte_common.h>
 
-#include "clock.h"
+#include "common/clock.h"
 #include "fixture.h"
 #include "kernel.h"
 #include "map/bytes.h"
@@ -76,7 +76,7 @@ our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 	const struct xdpb_map_def def = map->def;
 	uint32_t cpu = sched_getcpu();
 	__u64 state = saved_state;
-	double start = now_ns();
+	uint64_t start = xdpb_clock_ns();
 
 	for (uint32_t turn = 0; turn < RUNS * PROBE_TURNS; turn++) {
 		const void *found = NULL;
@@ -98,7 +98,7 @@ our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 		__asm__ volatile("" : : "r"(found));
 	}
 	saved_state = state;
-	return (now_ns() - start) / (RUNS * PROBE_TURNS);
+	return (double)(xdpb_clock_ns() - start) / (RUNS * PROBE_TURNS);
 }
 
 static double

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "digest.h"
 #include "fuzz.h"
 #include "runtime/runtime.h"
+#include "trial/digest.h"
 
 enum {
 	MAX_DUMPED_BYTES = 1 << 16,

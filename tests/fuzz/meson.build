@@ -17,9 +17,10 @@ foreach name : ['helper_dynptr', 'helper_maps', 'helper_packet', 'helper_utility
 endforeach
 
 fuzz_deps = [
+    # First, since the library and the command each have a directory named common.
+    xdpburst_private_dep,
     commands_dep,
     traffic_dep,
-    xdpburst_private_dep,
     declare_dependency(include_directories: include_directories('../unit')),
 ]
 fuzz_support = static_library('fuzz_support',

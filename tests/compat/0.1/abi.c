@@ -204,10 +204,10 @@ MEMBER(xdpb_control_opts, size_t, size, 0);
 MEMBER(xdpb_control_opts, const char *, path, 8);
 MEMBER(xdpb_control_opts, const char *, state_path, 16);
 MEMBER(xdpb_control_opts, xdpb_event_fn, on_event, 24);
-MEMBER(xdpb_control_opts, xdpb_device_fn, read_device, 32);
-MEMBER(xdpb_control_opts, void *, arg, 40);
-MEMBER(xdpb_control_opts, uint32_t, mode, 48);
-MEMBER(xdpb_control_opts, uint32_t, cpus, 52);
+MEMBER(xdpb_control_opts, void *, arg, 32);
+MEMBER(xdpb_control_opts, uint32_t, mode, 40);
+MEMBER(xdpb_control_opts, uint32_t, cpus, 44);
+MEMBER(xdpb_control_opts, xdpb_device_fn, read_device, 48);
 
 VALUE(XDPB_AUTO_LLVM_IN_BACKGROUND, 0);
 VALUE(XDPB_AUTO_LLVM_AT_LOAD, 1);

@@ -44,7 +44,7 @@ write_region(struct xdpb_emitter *emitter, struct dice *dice)
 			xdpb_emit(emitter, BPF_JMP | BPF_JNE | BPF_X, BPF_REG_0, BPF_REG_2,
 			          (int32_t)distance, 0);
 		else if (chance(dice, 50))
-			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_0, 0, 0, 1);
+			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, BPF_REG_0, 0, 0, 1);
 		else
 			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_0, BPF_REG_2, 0, 0);
 	}
