@@ -11,8 +11,6 @@
 
 /* Asking an empty TAP device is a system call, which would slow a NIC's queue beside it. */
 #define TAP_REST_POLLS 32
-/* After this long, a stop no longer lets the last packets spend their whole loop budget. */
-#define STOP_PATIENCE_MS 500
 
 static enum status
 add_socket(struct source *source, const struct port *port)
@@ -160,6 +158,7 @@ wait_for_last_packets(struct forwarder *forwarder)
 struct deadline {
 	struct xdpb_datapath *datapath;
 	sem_t met;
+	bool missed;
 };
 
 /* On a thread of its own, since the main thread runs the last frames of the cpumaps itself. */
@@ -167,9 +166,10 @@ static void *
 hurry_unless_met(void *arg)
 {
 	struct deadline *deadline = arg;
-	const struct timespec end = clock_timespec_in(STOP_PATIENCE_MS);
+	const struct timespec end = clock_timespec_in(XDPB_PATIENCE_MS);
 
-	if (sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &end) != 0)
+	deadline->missed = sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &end) != 0;
+	if (deadline->missed)
 		xdpb_datapath_hurry(deadline->datapath, true);
 	return NULL;
 }
@@ -192,7 +192,8 @@ workers_stop(struct forwarder *forwarder)
 	if (timed)
 		pthread_join(timer, NULL);
 	sem_destroy(&deadline.met);
-	xdpb_datapath_hurry(forwarder->datapath, false);
+	if (!timed || deadline.missed)
+		xdpb_datapath_hurry(forwarder->datapath, false);
 }
 
 void

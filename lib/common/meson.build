@@ -3,7 +3,6 @@ lib_sources += files(
     'arena.c',
     'error.c',
     'file.c',
-    'hurry.c',
     'rcu.c',
     'room.c',
     'sized.c',

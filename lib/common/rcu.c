@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/error.h"
-#include "common/hurry.h"
 
 enum {
 	/* rte_rcu_qsbr_get_memsize() is no constant: a line for each reader, and their bitmap. */
@@ -85,26 +85,23 @@ xdpb_rcu_poll(uint64_t token)
 	return rte_rcu_qsbr_check(domain(), token, false) != 0;
 }
 
-void
-xdpb_rcu_wait(uint64_t token)
+bool
+xdpb_rcu_wait(uint64_t token, uint64_t deadline_ns)
 {
-	uint64_t start_ns = xdpb_clock_ns();
-	bool hurried = false;
-
 	/* A reader that shares our core can only leave while we sleep. */
 	for (uint32_t polls = 0; !xdpb_rcu_poll(token); polls++) {
-		if (polls < POLLS_BEFORE_SLEEP) {
+		if (polls < POLLS_BEFORE_SLEEP)
 			rte_pause();
-		} else {
+		else if (xdpb_clock_ns() < deadline_ns)
 			usleep(SLEEP_MICROSECONDS);
-			xdpb_hurry(&hurried, xdpb_patience_is_over(start_ns));
-		}
+		else
+			return false;
 	}
-	xdpb_hurry(&hurried, false);
+	return true;
 }
 
 void
 xdpb_rcu_synchronize(void)
 {
-	xdpb_rcu_wait(xdpb_rcu_start());
+	xdpb_rcu_wait(xdpb_rcu_start(), UINT64_MAX);
 }

@@ -49,8 +49,8 @@ uint64_t xdpb_rcu_start(void);
 /* Whether every section that was open when the token was taken has ended. */
 bool xdpb_rcu_poll(uint64_t token);
 
-/* Waits for that, and hurries if it takes long. Inside a section it would wait for itself. */
-void xdpb_rcu_wait(uint64_t token);
+/* Waits for that, or gives false at that xdpb_clock_ns(). In a section it waits for itself. */
+bool xdpb_rcu_wait(uint64_t token, uint64_t deadline_ns);
 
 /* Starts a grace period and waits for it. */
 void xdpb_rcu_synchronize(void);

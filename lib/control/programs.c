@@ -42,42 +42,49 @@ add_tenant(struct xdpb_control *control, struct xdpb_object *object, bool owned)
 	for (uint32_t i = 0; i < control->tenants.count; i++)
 		if (control->tenants.items[i].object == object)
 			return 0;
-	return XDPB_PUSH(&control->tenants, (struct xdpb_tenant){object, owned, 0}) ? 0 : -ENOMEM;
+	return XDPB_PUSH(&control->tenants, (struct xdpb_tenant){.object = object, .owned = owned})
+	               ? 0
+	               : -ENOMEM;
+}
+
+static void
+hurry(struct xdpb_tenant *tenant, bool wanted)
+{
+	if (tenant->hurried != wanted)
+		xdpb_budget_hurry(&tenant->object->budget, wanted);
+	tenant->hurried = wanted;
 }
 
 bool
 xdpb_tenants_evict(struct xdpb_control *control)
 {
 	bool waiting = false;
-	bool overdue = false;
 
 	for (uint32_t i = control->tenants.count; i-- > 0;) {
-		struct xdpb_tenant tenant = control->tenants.items[i];
+		struct xdpb_tenant *tenant = &control->tenants.items[i];
 		bool running = false;
 
 		XDPB_FOR_EACH_PORT(port, control) {
 			const struct xdpb_program *program = xdpb_port_program(port);
 
-			running |= program != NULL && program->object == tenant.object;
+			running |= program != NULL && program->object == tenant->object;
 		}
-		tenant.leaving_ns = running ? 0 : tenant.leaving_ns ?: xdpb_clock_ns();
-		control->tenants.items[i] = tenant;
-		if (running)
+
+		bool lingers = !running &&
+		               xdpb_datapath_release_object(control->datapath, tenant->object) != 0;
+		tenant->leaving_ns = running ? 0 : tenant->leaving_ns ?: xdpb_clock_ns();
+		hurry(tenant, lingers && xdpb_patience_is_over(tenant->leaving_ns));
+		waiting |= lingers;
+		if (running || lingers)
 			continue;
-		if (xdpb_datapath_release_object(control->datapath, tenant.object) != 0) {
-			waiting = true;
-			overdue |= xdpb_patience_is_over(tenant.leaving_ns);
-			continue;
-		}
 		/* A shared map may never run dry, but then its other object goes on with it. */
 		for (int batch = 0;
-		     batch < LAST_BATCHES && xdpb_events_forward(control, tenant.object);)
+		     batch < LAST_BATCHES && xdpb_events_forward(control, tenant->object);)
 			batch++;
-		if (tenant.owned)
-			xdpb_object_close(tenant.object);
-		control->tenants.items[i] = control->tenants.items[--control->tenants.count];
+		if (tenant->owned)
+			xdpb_object_close(tenant->object);
+		*tenant = control->tenants.items[--control->tenants.count];
 	}
-	xdpb_hurry(&control->hurried, overdue);
 	return waiting;
 }
 
@@ -87,6 +94,7 @@ xdpb_tenants_close(struct xdpb_control *control)
 	for (uint32_t i = 0; i < control->tenants.count; i++) {
 		struct xdpb_object *object = control->tenants.items[i].object;
 
+		hurry(&control->tenants.items[i], false);
 		if (!control->tenants.items[i].owned)
 			continue;
 		XDPB_FOR_EACH_PORT(port, control) {
@@ -99,7 +107,6 @@ xdpb_tenants_close(struct xdpb_control *control)
 		xdpb_object_close(object);
 	}
 	free(control->tenants.items);
-	xdpb_hurry(&control->hurried, false);
 }
 
 /* By default, the ports that have had a program: others, such as a way to Linux, want none. */
@@ -168,7 +175,7 @@ choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 	opts->cpus = default_cpus(request->control);
 	if (old->count != 0) {
 		opts->cpus = old->objects[0]->cpus;
-		opts->loop_budget = old->objects[0]->loop_budget;
+		opts->loop_budget = old->objects[0]->budget.whole;
 		opts->auto_llvm = old->objects[0]->auto_llvm;
 	}
 	for (uint32_t i = 1; i < old->count; i++)

@@ -37,6 +37,7 @@ struct xdpb_port_notes {
 struct xdpb_tenant {
 	struct xdpb_object *object;
 	bool owned;
+	bool hurried;        /* for the frames that are queued for its cpumap programs */
 	uint64_t leaving_ns; /* since when it has been on no port; 0 until then */
 };
 
@@ -48,7 +49,6 @@ struct xdpb_control {
 	int epoll_fd;
 	int timer_fd;
 	bool ticking;
-	bool hurried; /* for the frames that are queued for a tenant's cpumap programs */
 	uint64_t start_ns;
 	uint64_t activity; /* counts the turns of all clients */
 	struct xdpb_client *clients[XDPB_MAX_CLIENTS];

@@ -91,7 +91,7 @@ index_of(const struct xdpb_datapath *datapath, const struct xdpb_object *object)
 
 /* Under the data path's lock. */
 static int
-adopt_object(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+adopt_object(struct xdpb_datapath *datapath, struct xdpb_object *object)
 {
 	uint32_t hooked = datapath->hooked_maps.count;
 	int status = 0;
@@ -134,11 +134,24 @@ xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
 	/* Under the lock, so that xdpb_datapath_release_object() never reads a program that is
 	 * gone. */
 	pthread_mutex_lock(&port->datapath->lock);
+	struct xdpb_program *old = xdpb_port_program(port);
 	__atomic_store_n(&port->program, program != NULL ? &program->target : NULL,
 	                 __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&port->datapath->lock);
-	xdpb_rcu_synchronize();
+	if (old != NULL && old != program)
+		xdpb_budget_wait_for_bursts(&old->object->budget);
+	else
+		xdpb_rcu_synchronize();
 	return 0;
+}
+
+void
+xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
+{
+	pthread_mutex_lock(&datapath->lock);
+	for (uint32_t i = 0; i < datapath->objects.count; i++)
+		xdpb_budget_hurry(&datapath->objects.items[i]->budget, hurry);
+	pthread_mutex_unlock(&datapath->lock);
 }
 
 struct xdpb_program *

@@ -166,7 +166,7 @@ rings_are_empty(struct xdpb_datapath *datapath, const struct xdpb_object *object
 }
 
 bool
-xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, struct xdpb_object *object)
 {
 	uint32_t before = 0;
 	uint32_t after = 0;
@@ -174,7 +174,7 @@ xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, const struct xdpb_
 	if (!rings_are_empty(datapath, object, &before))
 		return false;
 	/* A frame that a worker holds just now is either done by then, or has entered a ring. */
-	xdpb_rcu_synchronize();
+	xdpb_budget_wait_for_bursts(&object->budget);
 	return rings_are_empty(datapath, object, &after) && after == before;
 }
 

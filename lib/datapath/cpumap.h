@@ -18,8 +18,7 @@ void xdpb_cpu_ring_enqueue(struct xdpb_cpu_ring *ring, const struct xdpb_burst *
                            uint32_t count);
 
 /* Whether no frame is queued for a program of an object that is on no port, or running in one. */
-bool xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath,
-                                   const struct xdpb_object *object);
+bool xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, struct xdpb_object *object);
 
 /* False if its entry has been replaced or deleted. */
 bool xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state *state);

@@ -86,7 +86,6 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 {
 	if (datapath == NULL)
 		return;
-	xdpb_datapath_hurry(datapath, false);
 	while (datapath->watches != NULL)
 		xdpb_watch_stop(datapath->watches);
 	while (datapath->objects.count > 0)
@@ -104,12 +103,6 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 	pthread_mutex_destroy(&datapath->lock);
 	pthread_mutex_destroy(&datapath->rings_lock);
 	free(datapath);
-}
-
-void
-xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
-{
-	xdpb_hurry(&datapath->hurried, hurry);
 }
 
 struct xdpb_worker *

@@ -75,15 +75,13 @@ struct xdpb_datapath {
 
 	pthread_mutex_t lock;
 	XDPB_VECTOR(struct xdpb_map *) hooked_maps;
-	XDPB_VECTOR(const struct xdpb_object *) objects;
+	XDPB_VECTOR(struct xdpb_object *) objects;
 
 	/* A map's hook takes this one under the map's own lock, which `lock` is held around. */
 	pthread_mutex_t rings_lock;
 	XDPB_VECTOR(struct xdpb_cpu_ring *) cpu_rings;
 	XDPB_VECTOR(struct xdpb_xsk *) sockets;
 	uint32_t last_socket_id;
-
-	bool hurried; /* for xdpb_hurry() */
 
 	struct xdpb_worker *workers[];
 };

@@ -123,7 +123,7 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 
 	if (analysis == NULL)
 		return -errno;
-	ir->loop_budget = input->loop_budget != 0 ? input->loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
+	ir->loop_budget = input->loop_budget;
 	for (uint32_t i = 0; i < input->map_count; i++) {
 		ir->cpus = MAX(ir->cpus, input->maps[i]->cpus);
 		ir->may_follow_tail_call |= input->maps[i]->def.type == BPF_MAP_TYPE_PROG_ARRAY;

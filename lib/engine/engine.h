@@ -25,8 +25,8 @@ struct xdpb_compile_input {
 	struct xdpb_map *const *maps; /* the object's, in the image's order; constants frozen */
 	uint32_t map_count;
 	struct xdpb_map *log;
-	uint32_t loop_budget;
-	uint32_t disabled; /* xdpb_disable values */
+	const uint32_t *loop_budget; /* read anew for each packet, as a relaxed atomic */
+	uint32_t disabled;           /* xdpb_disable values */
 	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;
 };

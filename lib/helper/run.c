@@ -26,7 +26,6 @@ xdpb_run_create(uint32_t cpu, uint64_t random_seed)
 	memset(run, 0, sizeof(*run));
 	run->cpu = cpu;
 	run->random_state = random_seed;
-	run->hurries = &xdpb_hurries;
 	run->holdings = holdings;
 	return run;
 }

@@ -14,7 +14,6 @@
 
 #include <xdpburst/base.h>
 
-#include "common/hurry.h"
 #include "helper/fast_clock.h"
 
 struct rte_mbuf;
@@ -121,7 +120,6 @@ struct xdpb_run {
 	uint64_t stack_size;
 
 	uint64_t random_state;
-	const uint32_t *hurries; /* &xdpb_hurries, for generated code */
 
 	/* The helpers' own. */
 	uint32_t holding; /* not 0 if `holdings` may have something to release */
@@ -151,16 +149,6 @@ struct xdpb_exec {
 	uint64_t (*run_one)(const struct xdpb_exec *exec, struct xdpb_run *run);
 	uint32_t features;
 };
-
-/* The loop turns that the next packet gets, if its program's budget is `budget`. */
-static inline uint32_t
-xdpb_run_loop_budget(const struct xdpb_run *run, uint32_t budget)
-{
-	if (budget > XDPB_HURRIED_LOOP_BUDGET &&
-	    __atomic_load_n(run->hurries, __ATOMIC_RELAXED) != 0)
-		return XDPB_HURRIED_LOOP_BUDGET;
-	return budget;
-}
 
 /* Errors: ENOMEM. */
 struct xdpb_run *xdpb_run_create(uint32_t cpu, uint64_t random_seed);

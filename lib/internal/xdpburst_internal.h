@@ -35,9 +35,12 @@ enum xdpb_baseline {
 /* Not while the queue is in use. */
 void xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines);
 
+/* How long a program may keep its replacement, or a stop, waiting before it is hurried. */
+#define XDPB_PATIENCE_MS 500
+
 /*
- * While `hurry` is set, every packet that starts in the process gets a small loop budget, so that
- * a program which spins cannot hold up a stop. Destroying the data path ends it.
+ * From a call with true to its call with false, packets get a small loop budget, so that a program
+ * which spins cannot hold up a stop. No object may be attached or released in between.
  */
 void xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry);
 

@@ -22,7 +22,7 @@ compile(struct xdpb_program *program)
 		.maps = object->maps.items,
 		.map_count = object->image->map_count,
 		.log = object->log,
-		.loop_budget = object->loop_budget,
+		.loop_budget = &object->budget.turns,
 		.disabled = object->disabled,
 		.auto_llvm = object->auto_llvm,
 		.keep_code = object->keep_code,

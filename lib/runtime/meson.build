@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+    'budget.c',
     'choices.c',
     'describe.c',
     'element.c',

@@ -44,7 +44,8 @@ take_options(struct xdpb_object *object, const struct xdpb_object_opts *given,
 	object->cpus = opts.cpus;
 	if (object->cpus == 0)
 		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
-	object->loop_budget = opts.loop_budget != 0 ? opts.loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
+	object->budget.whole = opts.loop_budget != 0 ? opts.loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
+	object->budget.turns = object->budget.whole;
 	if (opts.engine == NULL && legacy->predecessor_count != 0)
 		object->engine = legacy->predecessors[0]->engine;
 	else

@@ -15,6 +15,7 @@
 #include "common/arena.h"
 #include "engine/engine.h"
 #include "object/image.h"
+#include "runtime/budget.h"
 
 enum {
 	XDPB_MAX_MAPS = 1 << 17 /* in an object, with the inner maps that are created later */
@@ -35,7 +36,7 @@ struct xdpb_object {
 	const struct xdpb_image *image;
 	const struct xdpb_engine *engine;
 	uint32_t cpus;
-	uint32_t loop_budget;
+	struct xdpb_budget budget;
 	uint32_t disabled;
 	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;

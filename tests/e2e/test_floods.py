@@ -170,3 +170,28 @@ def test_a_replaced_program_does_not_spin_on_in_its_ring():
             lambda s: s["counters"]["cpumap_dequeued"] == s["counters"]["cpumap_enqueued"],
             "an empty ring",
         )
+
+
+def test_only_the_program_that_leaves_is_hurried():
+    floods = compile_bpf("floods.c")
+    other = ("--port-object", f"1={floods}", "--port-prog", "1=lengthy", "--nb-cores", 2)
+    with (
+        flooded("spinning", "--burst", 64, *other, ports=2, lcores=2) as forwarder,
+        Client(forwarder) as client,
+    ):
+
+        def a_swap_has_cut_packets_short():
+            client.call("prog.load", object_file=floods.read_bytes(), prog="spinning", port="0")
+            return client.call("global.get", name="cut_short", port="0")["globals"]["cut_short"]
+
+        wait_until(a_swap_has_cut_packets_short, "a swap that did not wait for the whole burst")
+        counters = client.call("stats")["ports"][1]["counters"]
+    assert counters["xdp_drop"] > 0 == counters["fault"]
+
+
+def test_a_capture_cuts_no_packet_short(tmp_path):
+    with flooded("spinning", "--burst", 64) as forwarder, Client(forwarder) as client:
+        forwarder.ctl("capture", tmp_path / "capture", "--count", 1)
+        before = client.received()
+        client.wait_for(lambda s: s["counters"]["received"] > before, "another burst")
+        assert client.call("global.get", name="cut_short")["globals"]["cut_short"] == 0

@@ -144,7 +144,7 @@ struct xdpb_ir {
 	bool exposes_all;
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */
-	uint32_t loop_budget;
+	const uint32_t *loop_budget;
 	uint32_t cpus;
 	bool may_follow_tail_call;
 	struct xdpb_arena arena;

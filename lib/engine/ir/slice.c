@@ -11,8 +11,6 @@
 #include "engine/ir/ir.h"
 
 enum {
-	/* A loop that is longer than this would cost more than the cache miss behind it. */
-	SLICE_LOOP_BUDGET = 16,
 	/* Each round removes one level of branches that no longer decide anything. */
 	PRUNING_ROUNDS = 6,
 };
@@ -173,7 +171,6 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 		.stack_size = ir->stack_size,
 		.exposes_all = ir->exposes_all,
 		.needs = ir->needs,
-		.loop_budget = SLICE_LOOP_BUDGET,
 	};
 	memcpy(slice->exposed, ir->exposed, sizeof(slice->exposed));
 

@@ -128,11 +128,14 @@ prefetch_packet(struct rte_mbuf *const *mbufs, uint32_t index, uint32_t count)
 		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[index], void *));
 }
 
+/* A loop that is longer than this would cost more than the cache miss behind it. */
+static const uint32_t slice_loop_budget = 16;
+
 static void
-set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, uint32_t loop_budget)
+set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32_t *loop_budget)
 {
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
-		run->loop_turns_left = xdpb_run_loop_budget(run, loop_budget);
+		run->loop_turns_left = __atomic_load_n(loop_budget, __ATOMIC_RELAXED);
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_MBUF) {
 		run->mbuf = mbuf;
 		run->index = index;
@@ -170,7 +173,7 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	ahead->hint_count = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
-		set_up(run, mbufs[i], i, xdpb_settings.slice_loop_budget);
+		set_up(run, mbufs[i], i, &slice_loop_budget);
 		xdpb_program_slice(run, ahead, cpu);
 		ahead->hints_end[i] = ahead->hint_count;
 	}

@@ -31,9 +31,8 @@ struct xdpb_pace {
 
 struct xdpb_settings {
 	struct xdpb_pace *paces; /* by CPU; NULL without look-ahead */
+	const uint32_t *loop_budget;
 	uint32_t needs;
-	uint32_t loop_budget;
-	uint32_t slice_loop_budget;
 	uint32_t prefetch;
 };
 

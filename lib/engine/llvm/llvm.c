@@ -86,7 +86,6 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 				.paces = optimised->paces,
 				.needs = ir->needs,
 				.loop_budget = ir->loop_budget,
-				.slice_loop_budget = slice.loop_budget,
 				.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
 		                            !(disabled & XDPB_DISABLE_PREFETCH),
 			});

@@ -41,7 +41,7 @@ struct xdpb_regions {
 	uint32_t count;
 	uint32_t exit_word; /* its offset in the struct xdpb_run */
 	uint32_t needs;
-	uint32_t loop_budget;
+	const uint32_t *loop_budget;
 };
 
 struct xdpb_partition {

@@ -46,8 +46,8 @@ interpret_burst(const struct xdpb_exec *exec, struct xdpb_run *run, struct rte_m
 		run->index = i;
 		run->data = rte_pktmbuf_mtod(mbufs[i], uint8_t *);
 		run->data_end = run->data + mbufs[i]->data_len;
-		run->loop_turns_left = xdpb_run_loop_budget(
-			run, ((const struct hosted *)exec)->regions.loop_budget);
+		run->loop_turns_left = __atomic_load_n(
+			((const struct hosted *)exec)->regions.loop_budget, __ATOMIC_RELAXED);
 		run->tail_calls = 0;
 
 		uint64_t result = interpret_one(exec, run);

@@ -212,19 +212,13 @@ prefetch_packet(struct writer *writer, uint32_t none)
 	EMIT(0x0f, 0x18, 0x09); /* prefetcht0 [rcx] */
 }
 
-/* As xdpb_run_loop_budget(). */
 static void
 set_loop_budget(struct writer *writer)
 {
-	uint32_t whole = writer->regions->loop_budget;
-	uint32_t hurried = whole < XDPB_HURRIED_LOOP_BUDGET ? whole : XDPB_HURRIED_LOOP_BUDGET;
+	uint64_t budget = (uintptr_t)writer->regions->loop_budget;
 
-	EMIT(0x48, 0x8b, 0x8b, RUN(hurries));         /* mov rcx, [hurries] */
-	EMIT(0xb8, BYTES_OF(whole));                  /* mov eax, whole */
-	EMIT(0xba, BYTES_OF(hurried));                /* mov edx, hurried */
-	EMIT(0x83, 0x39, 0x00);                       /* cmp dword [rcx], 0 */
-	EMIT(0x0f, 0x45, 0xc2);                       /* cmovne eax, edx */
-	EMIT(0x48, 0x89, 0x83, RUN(loop_turns_left)); /* mov [loop_turns_left], rax */
+	EMIT(0xa1, BYTES_OF(budget), BYTES_OF(budget >> 32)); /* mov eax, [budget] */
+	EMIT(0x48, 0x89, 0x83, RUN(loop_turns_left));         /* mov [loop_turns_left], rax */
 }
 
 static void

@@ -171,7 +171,7 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
 /**
  * Loads a program if need be, and runs it on the port from the next burst on. With NULL, every
  * packet passes. On return the old program has finished; after a failure it stays. If that takes
- * over half a second, the process's packets get only 16,384 loop turns each for the rest of it.
+ * over half a second, the old object's packets get only 16,384 loop turns each for the rest of it.
  *
  * The program's object now belongs to this data path, until it is released. Entries of its
  * devmaps, cpumaps and XSKMAPs, present and future, must name ports, workers and sockets that

@@ -10,11 +10,11 @@ LIVE_FLOWS = 128
 PREFIXES = 1_000_000
 
 
-def flooded(program, *args, flood=1, engine="rte", lcores=1, **options):
+def flooded(program, *args, flood=1, engine="rte", ports=1, lcores=1, **options):
     """With flood=0 the program sees ordinary traffic instead."""
     choices = ("--prog", program, "--engine", engine, "--set", f"flood={flood}")
-    ports = eal("net_null0", lcores=lcores)
-    return Forwarder(*ports, compile_bpf("floods.c"), *choices, *args, **options)
+    devices = eal(*(f"net_null{number}" for number in range(ports)), lcores=lcores)
+    return Forwarder(*devices, compile_bpf("floods.c"), *choices, *args, **options)
 
 
 def cpumap(program, qsize):

@@ -166,4 +166,14 @@ spinning_later(struct xdp_md *ctx)
 	return spin();
 }
 
+/* Far more turns than a hurried packet gets, and far fewer than the budget. */
+SEC("xdp")
+int
+lengthy(struct xdp_md *ctx)
+{
+	for (volatile __u32 turns = 100000; turns != 0; turns--)
+		continue;
+	return XDP_DROP;
+}
+
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -320,6 +320,7 @@ test_a_hurry_aborts_only_long_loops_and_only_while_it_lasts(void)
 	rig_start((struct rig_opts){.program = "dawdle"});
 	xdpb_datapath_hurry(rig.datapath, true);
 	xdpb_datapath_hurry(rig.datapath, true);
+	xdpb_datapath_hurry(rig.datapath, false);
 	PROCESS(frame_from(rig.pool, (struct orders){.serial = 1}, long_frame), FRAME(.serial = 2));
 	xdpb_datapath_hurry(rig.datapath, false);
 	PROCESS(frame_from(rig.pool, (struct orders){.serial = 3}, long_frame));

@@ -76,7 +76,7 @@ bool
 engine_load(struct loaded *loaded, const char *engine, const struct program *program,
             const struct world *world, uint32_t loop_budget)
 {
-	*loaded = (struct loaded){.run = xdpb_run_create(CPU, 1)};
+	*loaded = (struct loaded){.run = xdpb_run_create(CPU, 1), .loop_budget = loop_budget};
 	must(loaded->run != NULL);
 	loaded->run->ingress_ifindex = INGRESS_IFINDEX;
 	for (int i = 0; i < MAP_COUNT; i++) {
@@ -99,7 +99,7 @@ engine_load(struct loaded *loaded, const char *engine, const struct program *pro
 		.code = &loaded->code,
 		.maps = loaded->maps,
 		.map_count = MAP_COUNT,
-		.loop_budget = loop_budget,
+		.loop_budget = &loaded->loop_budget,
 	};
 	loaded->compiled = xdpb_compile(&loaded->input);
 	return loaded->compiled != NULL;

@@ -10,6 +10,7 @@
 struct loaded {
 	struct xdpb_code code;
 	struct xdpb_map *maps[MAP_COUNT];
+	uint32_t loop_budget;
 	struct xdpb_compile_input input;
 	struct xdpb_compiled *compiled;
 	struct xdpb_run *run;

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "runtime/budget.h"
+
+#include <pthread.h>
+#include <sys/param.h>
+
+#include <xdpburst_internal.h>
+
+#include "common/clock.h"
+#include "common/rcu.h"
+
+#define HURRIED_TURNS (1U << 14) /* more than a jumbo frame has bytes */
+#define PATIENCE_NS (XDPB_PATIENCE_MS * (XDPB_NS_PER_SECOND / 1000))
+
+void
+xdpb_budget_hurry(struct xdpb_budget *budget, bool hurry)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	budget->hurries += hurry ? 1 : -1;
+	__atomic_store_n(&budget->turns,
+	                 budget->hurries != 0 ? MIN(budget->whole, HURRIED_TURNS) : budget->whole,
+	                 __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&lock);
+}
+
+bool
+xdpb_patience_is_over(uint64_t start_ns)
+{
+	return xdpb_clock_ns() - start_ns > PATIENCE_NS;
+}
+
+void
+xdpb_budget_wait_for_bursts(struct xdpb_budget *budget)
+{
+	uint64_t token = xdpb_rcu_start();
+
+	if (xdpb_rcu_wait(token, xdpb_clock_ns() + PATIENCE_NS))
+		return;
+	xdpb_budget_hurry(budget, true);
+	xdpb_rcu_wait(token, UINT64_MAX);
+	xdpb_budget_hurry(budget, false);
+}
