@@ -30,11 +30,10 @@ xdpb_object_program_by_id(const struct xdpb_object *object, uint32_t id)
 struct xdpb_program *
 xdpb_object_need_program(const struct xdpb_object *object, const char *name)
 {
-	struct xdpb_program *exact = xdpb_object_program_by_id(
-		object, xdpb_names_find(&object->image->program_names, name));
+	uint32_t id = xdpb_names_find(&object->image->program_names, name);
 
-	if (exact != NULL && exact->def->is_xdp)
-		return exact;
+	if (id != 0 && object->programs[id - 1].def->is_xdp)
+		return &object->programs[id - 1];
 
 	struct xdpb_choices choices = {.wanted = name};
 	for (uint32_t i = 0; i < object->image->program_count; i++) {
@@ -89,7 +88,7 @@ only_port_program(const struct xdpb_object *object)
 	if (choices.count == 0)
 		explain_no_port_program(object);
 	else
-		xdpb_set_error(EINVAL, "the object has several XDP programs, so name one: %s",
+		xdpb_set_error(EINVAL, "the object has several XDP programs: %s",
 		               xdpb_choices_hint(&choices));
 	return NULL;
 }
