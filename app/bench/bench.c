@@ -144,7 +144,8 @@ bench_open(struct bench *bench, const struct operands *operands)
 	enum status status =
 		subject_open(&bench->subject, operands->items[0], &bench->config.shared, 0);
 
-	bench->outputs.inputs = operands;
+	subject_protect_inputs(&bench->subject, &bench->outputs);
+	outputs_protect(&bench->outputs, operands->items[1]);
 	if (status == STATUS_OK)
 		status = subject_load(&bench->subject);
 	if (status == STATUS_OK)

@@ -106,8 +106,8 @@ parse_mask(const struct command *command, const struct option_spec *spec, const 
 	return mask;
 }
 
-static void
-list_append(struct string_list *list, const char *text)
+void
+string_list_add(struct string_list *list, const char *text)
 {
 	list->items = must(reallocarray(list->items, list->count + 2, sizeof(*list->items)));
 	list->items[list->count++] = text;
@@ -135,7 +135,7 @@ store(const struct parser *parser, const struct option_spec *spec, size_t offset
 		*(const char **)member = text;
 		break;
 	case OPTION_LIST:
-		list_append(member, text);
+		string_list_add(member, text);
 		break;
 	case OPTION_CHOICE:
 		*(unsigned int *)member = parse_word(command, spec, text);

@@ -20,6 +20,8 @@ struct string_list {
 	size_t count;
 };
 
+void string_list_add(struct string_list *list, const char *item);
+
 enum option_kind {
 	OPTION_FLAG,   /* bool; takes no value */
 	OPTION_SWITCH, /* bool; "on" or "off" */

@@ -151,16 +151,37 @@ is_stdout(int fd)
 	       !S_ISCHR(ours.st_mode);
 }
 
+void
+outputs_protect(struct outputs *outputs, const char *path)
+{
+	if (path != NULL)
+		string_list_add(&outputs->inputs, strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+}
+
+/* `target` is as canonical_path() gives it, if it does not exist. */
 static bool
-is_input(const struct operands *inputs, const char *target)
+is_file_at(const char *target, const char *path)
 {
 	struct stat ours;
 	struct stat theirs;
 
-	if (inputs == NULL || target == NULL || stat(target, &ours) < 0)
-		return false;
-	for (unsigned int i = 0; i < inputs->count; i++) {
-		if (stat(inputs->items[i], &theirs) == 0 && same_file(&ours, &theirs))
+	if (stat(target, &ours) == 0)
+		return stat(path, &theirs) == 0 && same_file(&ours, &theirs);
+
+	char *canonical = canonical_path(path);
+	bool same = canonical != NULL && strcmp(canonical, target) == 0;
+
+	free(canonical);
+	return same;
+}
+
+static bool
+is_input(const struct outputs *outputs, const char *target, const char *except)
+{
+	for (size_t i = 0; target != NULL && i < outputs->inputs.count; i++) {
+		const char *input = outputs->inputs.items[i];
+
+		if (input != except && is_file_at(target, input))
 			return true;
 	}
 	return false;
@@ -185,6 +206,12 @@ fail_output(const struct output *output, int error)
 FILE *
 outputs_open(struct outputs *outputs, const char *path)
 {
+	return outputs_open_update(outputs, path, NULL);
+}
+
+FILE *
+outputs_open_update(struct outputs *outputs, const char *path, const char *source)
+{
 	struct output *output = must(calloc(1, sizeof(*output)));
 	char *followed = follow_links(path);
 
@@ -198,10 +225,12 @@ outputs_open(struct outputs *outputs, const char *path)
 		fail_output(output, output->error);
 		return NULL;
 	}
-	if (is_input(outputs->inputs, output->target)) {
+	if (is_input(outputs, output->target, source)) {
 		message_error("cannot write %s: it is one of the inputs", path);
 		return NULL;
 	}
+	if (outputs->are_private && output->target != NULL && !output->staged.replaces)
+		fchmod(output->fd, S_IRUSR | S_IWUSR);
 
 	bool takes_stdout = is_stdout(output->fd);
 	if (output->target != NULL ? has_target(output->next, output->target)
@@ -215,13 +244,24 @@ outputs_open(struct outputs *outputs, const char *path)
 	return output->stream;
 }
 
-void
+enum status
 outputs_retire(struct outputs *outputs, const char *path)
 {
+	if (is_input(outputs, path, NULL))
+		return FAIL(STATUS_USAGE, "cannot clear away %s: it is one of the inputs", path);
+
 	struct retired_file *file = must(malloc(sizeof(*file)));
 
 	*file = (struct retired_file){outputs->retired, must(strdup(path))};
 	outputs->retired = file;
+	return STATUS_OK;
+}
+
+void
+outputs_give_up(struct outputs *outputs, const FILE *stream)
+{
+	for (struct output *output = outputs->first; output != NULL; output = output->next)
+		output->given_up |= output->stream == stream;
 }
 
 enum status
@@ -345,6 +385,8 @@ outputs_close(struct outputs *outputs)
 		free(file->path);
 		free(file);
 	}
+	free((void *)outputs->inputs.items);
+	outputs->inputs = (struct string_list){0};
 }
 
 FILE *

@@ -16,11 +16,15 @@
 
 /* Zero it to start. */
 struct outputs {
-	const struct operands *inputs; /* Files that outputs_open() refuses to replace, or NULL. */
+	struct string_list inputs;
 	struct output *first;
 	struct retired_file *retired;
 	bool uses_stdout;
+	bool are_private; /* New files are for their owner alone. */
 };
+
+/* Names a file that no later output may replace. It need not exist. `path` is kept, or NULL. */
+void outputs_protect(struct outputs *outputs, const char *path);
 
 /*
  * The stream belongs to `outputs`, and has no fileno(). On failure it prints why and returns NULL,
@@ -28,8 +32,15 @@ struct outputs {
  */
 FILE *outputs_open(struct outputs *outputs, const char *path);
 
-/* Has outputs_commit() delete an older file, unless it is one of the outputs. */
-void outputs_retire(struct outputs *outputs, const char *path);
+/* The same for a new version of the input `source`, which it may replace. */
+FILE *outputs_open_update(struct outputs *outputs, const char *path, const char *source);
+
+/* Has outputs_commit() delete an older file, unless it is one of the outputs. Fails for an input.
+ */
+enum status outputs_retire(struct outputs *outputs, const char *path);
+
+/* Has outputs_commit() do without a stream, whose failure the caller has reported. */
+void outputs_give_up(struct outputs *outputs, const FILE *stream);
 
 /* Reports the first failed write, if any. Cheap enough to call once a burst. */
 enum status outputs_check(const struct outputs *outputs);

@@ -178,12 +178,24 @@ subject_report(const struct subject *subject)
 	return must(report);
 }
 
+void
+subject_protect_inputs(const struct subject *subject, struct outputs *outputs)
+{
+	outputs_protect(outputs, subject->path);
+	outputs_protect(outputs, subject->options->maps);
+	outputs_protect(outputs, subject->options->state);
+}
+
 enum status
 subject_open_dump(struct subject *subject, struct outputs *outputs)
 {
-	if (subject->options->dump_maps == NULL)
+	const struct shared_options *options = subject->options;
+
+	if (options->dump_maps == NULL)
 		return STATUS_OK;
-	subject->dump = outputs_open(outputs, subject->options->dump_maps);
+	/* A dump of all maps has what the map file had, so it may take its place. */
+	subject->dump = outputs_open_update(outputs, options->dump_maps,
+	                                    options->only_maps.count == 0 ? options->maps : NULL);
 	return subject->dump != NULL ? STATUS_OK : STATUS_USAGE;
 }
 

@@ -42,6 +42,9 @@ json_t *subject_report(const struct subject *subject);
 /* xdpb_program_describe(), parsed. */
 json_t *describe_program(const struct xdpb_program *program);
 
+/* Keeps outputs from replacing the object, the map file and the state. */
+void subject_protect_inputs(const struct subject *subject, struct outputs *outputs);
+
 /* Opens the file of --dump-maps, if any. Call it before the run, so that a bad path shows early. */
 enum status subject_open_dump(struct subject *subject, struct outputs *outputs);
 

@@ -92,7 +92,9 @@ open_inputs(struct compare *compare)
 static enum status
 open_outputs(struct compare *compare)
 {
-	compare->outputs.inputs = &compare->operands;
+	subject_protect_inputs(&compare->subject, &compare->outputs);
+	outputs_protect(&compare->outputs, compare->operands.items[1]);
+	outputs_protect(&compare->outputs, compare->config.against);
 	if (compare->config.record != NULL) {
 		compare->record = outputs_open(&compare->outputs, compare->config.record);
 		if (compare->record == NULL)

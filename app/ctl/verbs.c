@@ -50,9 +50,9 @@ write_plain_text(FILE *out, const char *result)
 
 /* Writes the text of an answer to a file that appears whole or not at all; "-" is no file. */
 static enum status
-write_text(struct session *session, struct request *request, const char *path)
+write_text(struct session *session, struct request *request, const char *path, bool is_private)
 {
-	struct outputs outputs = {0};
+	struct outputs outputs = {.are_private = is_private};
 	const char *result = NULL;
 	enum status status = connection_call_raw(&session->connection, request, &result);
 
@@ -79,7 +79,7 @@ print_values(struct session *session, struct request *request)
 
 	if (!session->config.shared.json) {
 		request_text(request, "format", "text");
-		return write_text(session, request, "-");
+		return write_text(session, request, "-", false);
 	}
 
 	enum status status = connection_call_raw(&session->connection, request, &result);
@@ -230,7 +230,7 @@ verb_map_dump(struct session *session)
 
 	request_entry(session, &request, "map.dump", NULL);
 	request_text(&request, "format", session->config.shared.json ? "file" : "text");
-	return write_text(session, &request, "-");
+	return write_text(session, &request, "-", false);
 }
 
 enum status
@@ -277,7 +277,7 @@ verb_state_save(struct session *session)
 	if (path == NULL)
 		return print_result(session, &request);
 	request_text(&request, "format", "state");
-	return write_text(session, &request, path);
+	return write_text(session, &request, path, true);
 }
 
 enum status
@@ -286,5 +286,5 @@ verb_metrics(struct session *session)
 	struct request request;
 
 	request_start(&request, "metrics");
-	return write_text(session, &request, session->operands[0] ?: "-");
+	return write_text(session, &request, session->operands[0] ?: "-", false);
 }

@@ -253,7 +253,8 @@ fwd_config_parse(struct fwd_config *config, int argc, char **argv)
 	if (operands.count != 0)
 		config->object_path = operands.items[0];
 	else if (config->mode == MODE_XDP || config->shared.maps || config->shared.dump_maps)
-		options_fail(&fwd_command, "an object file is needed");
+		options_fail(&fwd_command, "an object file is needed%s",
+		             separator != 0 ? " after '--'" : "");
 	if (config->ifindex_list != NULL)
 		parse_ifindexes(config);
 	parse_port_settings(config);

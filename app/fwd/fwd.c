@@ -24,6 +24,10 @@ static enum status
 open_outputs(struct forwarder *forwarder)
 {
 	struct fwd_config *config = &forwarder->config;
+
+	for (unsigned int i = 0; i < forwarder->object_count; i++)
+		subject_protect_inputs(&forwarder->objects[i].subject, &forwarder->outputs);
+
 	enum status status = events_open(&config->events, &forwarder->outputs);
 
 	if (status == STATUS_OK && forwarder->operand != NULL)
@@ -109,8 +113,13 @@ static enum status
 commit_outputs(struct forwarder *forwarder)
 {
 	enum status earlier = outputs_give_up_failed(&forwarder->outputs);
+	enum status dump = programs_write_dump(forwarder);
 
-	return programs_write_dump(forwarder) ?: outputs_commit(&forwarder->outputs) ?: earlier;
+	if (dump != STATUS_OK)
+		outputs_give_up(&forwarder->outputs, forwarder->operand->subject.dump);
+
+	enum status last = outputs_give_up_failed(&forwarder->outputs);
+	return outputs_commit(&forwarder->outputs) ?: dump ?: earlier ?: last;
 }
 
 /* Each part is done even if one before it has failed. */
@@ -185,7 +194,7 @@ const struct command fwd_command = {
 		"\n"
 		"  xdpburst fwd --iface veth0 --iface veth1 filter.o\n"
 		"  xdpburst fwd -l 0-2 -a 0000:01:00.0 -- filter.o --rxq 2 --nb-cores 2\n"
-		"  xdpburst fwd --no-huge --vdev net_null0 -- filter.o --stats-period 1\n"
+		"  xdpburst fwd --no-huge --no-pci --vdev net_null0 -- filter.o --stats-period 1\n"
 		"\n"
 		"A port that Linux knows keeps its ifindex. Any other has its port number plus 1.\n",
 	.max_operands = 1,

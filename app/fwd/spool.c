@@ -17,8 +17,7 @@
 #define MAX_PAGES 256
 #define DRAIN_PATIENCE_MS 2000
 
-/* No more than a pipe takes at once, so that a slow reader can be told from one that has stopped.
- */
+/* No more than a pipe takes at once, to tell a slow reader from one that has stopped. */
 struct page {
 	STAILQ_ENTRY(page) link;
 	size_t length;
@@ -30,8 +29,8 @@ struct spool {
 	pthread_cond_t changed;
 	pthread_t thread;
 	STAILQ_HEAD(, page) waiting;
-	struct page *open;       /* The last that waits, if any. */
-	unsigned int page_count; /* With the one that is being written. */
+	struct page *open;               /* The last that waits, if any. */
+	_Atomic unsigned int page_count; /* With the one that is being written. */
 	uint64_t pages_written;
 	int fd;
 	int error;
@@ -161,13 +160,14 @@ await_progress(struct spool *spool, const struct timespec *deadline)
 bool
 spool_has_room(struct spool *spool, const struct timespec *deadline)
 {
-	pthread_mutex_lock(&spool->lock);
-	while (spool->page_count >= MAX_PAGES && deadline != NULL && !spool->stuck)
-		spool->stuck = !await_progress(spool, deadline);
-
-	bool has_room = spool->page_count < MAX_PAGES;
-	pthread_mutex_unlock(&spool->lock);
-	return has_room;
+	/* Workers ask on every poll, with no deadline, and take no lock. */
+	if (deadline != NULL) {
+		pthread_mutex_lock(&spool->lock);
+		while (spool->page_count >= MAX_PAGES && !spool->stuck)
+			spool->stuck = !await_progress(spool, deadline);
+		pthread_mutex_unlock(&spool->lock);
+	}
+	return spool->page_count < MAX_PAGES;
 }
 
 int

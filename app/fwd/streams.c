@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_log.h>
+
 #include "outputs.h"
 #include "progress.h"
 
@@ -16,6 +18,15 @@ static bool
 can_write_for(int fd, int other_fd)
 {
 	return is_same_open_file(fd, other_fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+/* DPDK's log, which has the library's warnings too, keeps its own pointer to standard error. */
+static void
+set_variable(FILE **variable, FILE *stream)
+{
+	*variable = stream;
+	if (variable == &stderr)
+		rte_openlog_stream(stream);
 }
 
 enum status
@@ -32,8 +43,10 @@ streams_divert(struct streams *streams, FILE **variable, int fd, const char *nam
 	if (added.spool == NULL)
 		return FAIL(STATUS_MACHINE, "cannot start a thread: %s", strerror(errno));
 	fflush(*variable);
-	*variable = spool_stream(added.spool);
-	setvbuf(*variable, NULL, fd == STDERR_FILENO ? _IONBF : _IOLBF, 0);
+
+	FILE *stream = spool_stream(added.spool);
+	setvbuf(stream, NULL, fd == STDERR_FILENO ? _IONBF : _IOLBF, 0);
+	set_variable(variable, stream);
 	streams->diversions[streams->count++] = added;
 	return STATUS_OK;
 }
@@ -80,6 +93,8 @@ streams_check(struct streams *streams)
 	bool all_open = true;
 
 	for (unsigned int i = 0; i < streams->count; i++) {
+		fflush(*streams->diversions[i].variable);
+
 		int error = spool_error(streams->diversions[i].spool);
 
 		if (error != 0)
@@ -89,8 +104,7 @@ streams_check(struct streams *streams)
 	return all_open;
 }
 
-/* From the last to the first, so that standard error, if it is the first, can tell of the others.
- */
+/* In reverse, so that standard error, if it is the first, can tell of the others. */
 enum status
 streams_close(struct streams *streams)
 {
@@ -98,15 +112,16 @@ streams_close(struct streams *streams)
 
 	for (; streams->count > 0; streams->count--) {
 		struct diversion *last = &streams->diversions[streams->count - 1];
+		FILE *stream = *last->variable;
 
-		fflush(*last->variable);
+		fflush(stream);
 		if (!spool_drain(last->spool))
 			report_failure(last, "its reader has stopped reading");
 		streams_check(streams);
 		if (last->failed)
 			status = STATUS_USAGE;
-		fclose(*last->variable);
-		*last->variable = last->original;
+		set_variable(last->variable, last->original);
+		fclose(stream);
 		if (!last->shares_spool)
 			spool_destroy(last->spool);
 	}

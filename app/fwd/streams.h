@@ -40,7 +40,7 @@ void streams_start_turn(struct streams *streams);
 bool streams_have_room(const struct streams *streams, const FILE *stream);
 bool streams_have_room_now(const struct streams *streams, const FILE *stream);
 
-/* Reports each stream's first failure. Returns false if a pipe's reader has left. */
+/* Flushes each stream, and reports its first failure. False if a pipe's reader has left. */
 bool streams_check(struct streams *streams);
 
 /* Writes what is left, and puts the variables back. Fails if any stream has. */

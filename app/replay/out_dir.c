@@ -82,7 +82,7 @@ make_directories(const char *path)
 
 /* Only a name that this command would write itself is taken for its own. */
 static void
-retire_if_numbered(const struct out_dir *dir, const char *name)
+retire_if_numbered(struct out_dir *dir, const char *name)
 {
 	char *path = format_string("%s/%s", dir->path, name);
 	unsigned long number = strtoul(name + strcspn(name, "0123456789"), NULL, 10);
@@ -91,7 +91,7 @@ retire_if_numbered(const struct out_dir *dir, const char *name)
 		char *ours = path_of(dir, (struct place){kind, (uint32_t)number});
 
 		if (strcmp(path, ours) == 0)
-			outputs_retire(dir->outputs, path);
+			dir->status = dir->status ?: outputs_retire(dir->outputs, path);
 		free(ours);
 	}
 	free(path);

@@ -65,24 +65,21 @@ open_outputs(struct replay *replay, const struct operands *operands)
 	struct replay_config *config = &replay->config;
 	enum status status = STATUS_OK;
 
+	subject_protect_inputs(&replay->subject, &replay->outputs);
+	outputs_protect(&replay->outputs, operands->items[1]);
 	/* First, since the other files may be in it. */
 	if (config->out != NULL)
 		status = out_dir_open(&replay->out, config->out, &replay->outputs);
 	if (status != STATUS_OK)
 		return status;
 
-	replay->outputs.inputs = operands;
 	if (config->trace != NULL) {
 		replay->trace.out = outputs_open(&replay->outputs, config->trace);
 		if (replay->trace.out == NULL)
 			return STATUS_USAGE;
 	}
-	status = events_open(&config->events, &replay->outputs);
-	if (status == STATUS_OK)
-		status = subject_open_dump(&replay->subject, &replay->outputs);
-	/* A file of --out may replace the capture: that is how one run's output is run again. */
-	replay->outputs.inputs = NULL;
-	return status;
+	return events_open(&config->events, &replay->outputs)
+	               ?: subject_open_dump(&replay->subject, &replay->outputs);
 }
 
 static enum status

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/sysinfo.h>
 
+#include "common/clock.h"
 #include "common/error.h"
 #include "control/commands.h"
 #include "mapfile/mapfile.h"
@@ -283,8 +284,12 @@ maps_left_behind(const struct replacement *job)
 
 		for (uint32_t j = 0; j < old->maps.count; j++) {
 			const struct xdpb_map *map = old->maps.items[j];
+			bool is_listed = !xdpb_object_map_by_name(job->object, map->def.name);
 
-			if (!map->frozen && !xdpb_object_map_by_name(job->object, map->def.name))
+			for (uint32_t earlier = 0; is_listed && earlier < i; earlier++)
+				is_listed = !xdpb_object_map_by_name(
+					job->stage.old.objects[earlier], map->def.name);
+			if (is_listed && !map->frozen)
 				names = xdpb_describe_append(names,
 				                             xdpb_describe_text(map->def.name));
 		}

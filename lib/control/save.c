@@ -10,10 +10,12 @@
 #include "common/error.h"
 #include "control/commands.h"
 #include "mapfile/dump.h"
+#include "mapfile/source.h"
 #include "runtime/describe.h"
 
 enum {
-	SUFFIX_ROOM = 32
+	SUFFIX_ROOM = 32,
+	STATE_PATH_SIZE = PATH_MAX + (SUFFIX_ROOM / 2),
 };
 
 /* A draft has a fixed name, so that those which a kill leaves behind do not pile up. */
@@ -82,6 +84,21 @@ save_object(struct xdpb_object *object, const char *target)
 	return 0;
 }
 
+/* Saving is streamed, but restoring is not. Better to learn that now than at the next start. */
+static int
+check_restorable(const char *path)
+{
+	struct stat saved;
+	int err = stat(path, &saved) == 0
+	                  ? xdpb_file_check_size(&xdpb_map_file, (uint64_t)saved.st_size)
+	                  : 0;
+
+	if (err != 0)
+		return xdpb_fail(-err, "the state is saved in %s, but a start will refuse it: %s",
+		                 path, xdpb_last_error());
+	return 0;
+}
+
 int
 xdpb_state_choose(struct xdpb_control *control, const char *path)
 {
@@ -126,28 +143,37 @@ owner_of_state(struct xdpb_control *control)
 	return NULL;
 }
 
+static void
+name_state(const struct xdpb_control *control, const struct xdpb_port *port,
+           const struct xdpb_object *owner, char path[STATE_PATH_SIZE])
+{
+	if (xdpb_port_program(port)->object == owner)
+		snprintf(path, STATE_PATH_SIZE, "%s", control->state_path);
+	else
+		snprintf(path, STATE_PATH_SIZE, "%s.%u", control->state_path, port->ifindex);
+}
+
 /* Adds the name of each file to `*files`, unless `files` is NULL. */
 static int
 save_all(struct xdpb_control *control, json_t **files)
 {
 	const struct xdpb_object *owner = owner_of_state(control);
 	struct xdpb_running running;
+	char path[STATE_PATH_SIZE];
 	int err = 0;
 
 	if (control->state_path == NULL)
 		return xdpb_fail(EINVAL, "the application was started without a state file");
 	xdpb_control_running(control, &running);
 	for (uint32_t i = 0; err == 0 && i < running.count; i++) {
-		char path[PATH_MAX + (SUFFIX_ROOM / 2)];
-
-		if (running.objects[i] == owner)
-			snprintf(path, sizeof(path), "%s", control->state_path);
-		else
-			snprintf(path, sizeof(path), "%s.%u", control->state_path,
-			         running.ports[i]->ifindex);
+		name_state(control, running.ports[i], owner, path);
 		err = save_object(running.objects[i], path);
 		if (files != NULL)
 			*files = xdpb_describe_append(*files, xdpb_describe_text(path));
+	}
+	for (uint32_t i = 0; err == 0 && i < running.count; i++) {
+		name_state(control, running.ports[i], owner, path);
+		err = check_restorable(path);
 	}
 	return err;
 }
@@ -161,9 +187,14 @@ xdpb_control_save(struct xdpb_control *control)
 int
 xdpb_command_state_save(struct xdpb_request *request)
 {
-	json_t *files = json_array();
-	int err = save_all(request->control, &files);
+	struct xdpb_running running;
+	int err = xdpb_request_objects(request, &running);
 
+	if (err != 0)
+		return err;
+
+	json_t *files = json_array();
+	err = save_all(request->control, &files);
 	if (err == 0)
 		return xdpb_request_reply(request, json_pack("{s:o}", "files", files));
 	if (request->control->state_path != NULL)

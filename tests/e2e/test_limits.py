@@ -298,3 +298,17 @@ def test_a_full_lru_map_takes_a_file(tmp_path):
         forwarder.ctl("map", "load", keys(100, 1))
         forwarder.ctl("map", "lookup", "m", 100)
         assert "the map is full" in forwarder.ctl("map", "load", keys(200, 9), status=2).stderr
+
+
+@needs_a_cap
+def test_a_state_that_could_not_be_restored_is_saved_and_told(tmp_path):
+    # As text, a byte of a value takes at least seven.
+    source = "struct blob { __u8 bytes[1 << 20]; };" + declare(
+        "blobs", "ARRAY", 20, value="struct blob"
+    )
+    full = {"blobs": [{"key": key, "value": {"bytes": [1]}} for key in range(20)]}
+    with idle(compile_bpf(source + PASS), "--state", tmp_path / "state", maps=full) as forwarder:
+        resource.prlimit(forwarder.process.pid, resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
+        said = forwarder.ctl("state", "save", status=3).stderr
+    assert "a start will refuse it: it is past the limit of 128 MiB" in said
+    assert (tmp_path / "state").stat().st_size > 128 * MIB

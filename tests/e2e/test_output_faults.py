@@ -14,6 +14,7 @@ from harness import packets, pcap
 from harness.bpf import bpf_prog, compile_bpf
 from harness.control import Client, entries, line, loaded
 from harness.disk import Disk
+from harness.forwarder import Forwarder, eal
 from harness.network import TIMEOUT, wait_until
 from harness.paths import BINARY
 
@@ -36,6 +37,17 @@ SEC("xdp") int chatty(struct xdp_md *ctx)
 {
     bpf_ringbuf_output(&records, record, sizeof(record), 0);
     return bpf_redirect_map(&sockets, 0, XDP_DROP);
+}
+"""
+BRANCHY = """
+volatile __u32 count;
+SEC("xdp") int branchy(struct xdp_md *ctx)
+{
+#pragma unroll
+    for (int i = 0; i < 3000; i++)
+        if (count == i)
+            count = 0;
+    return XDP_DROP;
 }
 """
 SOCKETS = {"sockets": [{"key": 0, "value": 1}]}
@@ -149,6 +161,15 @@ def test_a_file_that_fills_the_disk_costs_neither_forwarding_nor_the_state(disk,
     assert {name for name in files if ".bss" in json.loads(files[name])} == {"state", "dump"}
 
 
+def test_a_dump_that_fails_does_not_cost_the_events(tmp_path):
+    with loaded(
+        bpf_prog("counter"), "--events", tmp_path / "events", "--dump-maps", "/dev/full"
+    ) as forwarder:
+        forwarder.stop(status=2)
+        assert forwarder.stderr.count(NO_SPACE) == 1
+    assert (tmp_path / "events").exists()
+
+
 def test_the_forwarder_outlasts_full_standard_output():
     with (
         open("/dev/full", "w") as full,
@@ -189,6 +210,8 @@ def test_a_stalled_log_holds_up_neither_control_nor_a_stop(tmp_path):
             return stats["counters"]["received"] - sum(row["lost"] for row in stats["lost_events"])
 
         client.wait_for(lambda stats: taken(stats) > 2000, "events")
+        # The library warns through DPDK's log that this program is too large for LLVM.
+        client.call("prog.load", object_file=compile_bpf(BRANCHY).read_bytes(), engine="auto")
         forwarder.end(signal.SIGTERM, status=2)
     assert ".bss" in json.loads((tmp_path / "state").read_text())
 
@@ -207,6 +230,18 @@ def test_a_reader_of_events_that_resumes_gets_whole_lines_and_its_losses():
     assert 0 < sum(event.get("lost", 0) for event in events) <= report["events"]["lost"]
     # Losses after the last record have no event to carry them.
     assert 0 < report["events"]["lost"] <= report["received"] - report["events"]["ringbuf"]
+
+
+def test_a_reader_of_frames_gets_each_one_whole_while_the_forwarder_runs(tmp_path):
+    frame = packets.udp(b"a line\nand a rest")
+    source = pcap.write(tmp_path / "in", [frame])
+    ports = eal(f"net_pcap0,rx_pcap={source},tx_pcap=/dev/null")
+    with Pipe() as pipe:
+        options = (compile_bpf(CHATTY), "--xsk-out", pipe.path, "--events", "/dev/null")
+        with Forwarder(*ports, *options, maps=SOCKETS, pass_fds=pipe.pass_fds):
+            os.set_blocking(pipe.reader.fileno(), False)
+            got = bytearray()
+            wait_until(lambda: got.extend(pipe.reader.read() or b"") or got.endswith(frame), "it")
 
 
 def test_a_stalled_reader_of_frames_fills_only_its_socket():
@@ -251,3 +286,12 @@ def test_a_kill_during_a_save(tmp_path):
     with start() as forwarder:
         assert os.listdir(tmp_path) == ["state"]
         assert len(entries(forwarder.ctl("map", "dump", "--json").json["blocked_v4"])) == 5000
+
+
+def test_a_saved_state_is_private_and_never_silently_empty(tmp_path):
+    with loaded(bpf_prog("counter"), "--state", tmp_path / "state") as forwarder:
+        forwarder.ctl("state", "save")
+        forwarder.ctl("state", "save", tmp_path / "copy")
+        forwarder.ctl("prog", "unload")
+        assert "no port has a program" in forwarder.ctl("state", "save", status=2).stderr
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600, 0o600]

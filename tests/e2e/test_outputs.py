@@ -4,12 +4,15 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 
 import pytest
 
+import surface
 from harness import packets, pcap
+from harness.forwarder import eal, environment
 from harness.paths import BINARY
 
 CAPTURE = pcap.classic([packets.udp(bytes(1000))] * 400)
@@ -135,8 +138,56 @@ def test_an_impossible_output(run, older, options, message):
     assert contents(older) == OLDER
 
 
-def test_the_capture_is_not_overwritten(xdpburst, bpf_prog, tmp_path):
-    capture = pcap.write(tmp_path / "capture", [packets.udp()])
-    result = xdpburst("replay", bpf_prog("pass"), capture, "--trace", capture, status=2)
+@pytest.fixture
+def inputs(bpf_prog, tmp_path):
+    shutil.copy(bpf_prog("blocklist"), tmp_path / "object")
+    shutil.copy(bpf_prog("drop"), tmp_path / "other")
+    for name in ("capture", "pass.pcap"):
+        pcap.write(tmp_path / name, [packets.udp()])
+    (tmp_path / "maps").write_text('{"blocked_v4": [{"key": "192.0.2.9", "value": 0}]}')
+    (tmp_path / "link").symlink_to("maps")
+    return tmp_path
+
+
+FWD = " ".join(["fwd", *eal("net_null0", "net_null1")])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "replay object capture --trace capture",
+        "replay object capture --maps maps --events link",
+        "replay object capture --maps maps --dump-maps maps --only-map blocked_v4",
+        "replay object pass.pcap --out .",
+        "bench object capture --dump-maps object",
+        pytest.param("compare object capture --maps maps --record maps", marks=pytest.mark.kernel),
+        "FWD object --dump-maps object",
+        "FWD object --maps link --events maps",
+        "FWD object --port-object 1=other --events other",
+        "FWD object --state absent --events ./absent",
+    ],
+)
+def test_no_output_replaces_an_input(xdpburst, inputs, tmp_path_factory, text):
+    before, env = contents(inputs), environment(tmp_path_factory.mktemp("run"))
+    result = xdpburst(*text.replace("FWD", FWD).split(), status=2, cwd=inputs, env=env)
     assert "one of the inputs" in result.stderr
-    assert pcap.read_frames(capture) == [packets.udp()]
+    assert contents(inputs) == before
+
+
+def test_the_capture_is_not_cleared_away_with_an_earlier_run(xdpburst, inputs):
+    capture = (inputs / "capture").rename(inputs / "dev-2.pcap")
+    result = xdpburst("replay", "object", capture, "--out", ".", status=2, cwd=inputs)
+    assert "one of the inputs" in result.stderr and capture.exists()
+
+
+def test_a_dump_does_not_replace_the_recording(xdpburst, tmp_path):
+    recording = shutil.copy(surface.SAMPLES / "results", tmp_path)
+    files = ("--against", recording, "--dump-maps", recording)
+    result = xdpburst("compare", *surface.SUBJECT, surface.CAPTURE, *files, status=2)
+    assert "one of the inputs" in result.stderr
+
+
+def test_a_whole_dump_may_replace_the_map_file(xdpburst, inputs):
+    xdpburst("replay", "object", "capture", "--maps", "maps", "--dump-maps", "maps", cwd=inputs)
+    (entry,) = json.loads((inputs / "maps").read_text())["blocked_v4"]
+    assert entry["key"] == ["0xc0", "0x00", "0x02", "0x09"]

@@ -91,7 +91,8 @@ XDPB_API int xdpb_control_serve(struct xdpb_control *control, int timeout_ms);
  * XSKMAPs are left out. If ports run different objects, that file is for the first port's, and
  * each other goes to "state_path.IFINDEX".
  *
- * Errors: EINVAL, there is no `state_path`; those of open(2) and write(2).
+ * Errors: EINVAL, there is no `state_path`; those of open(2) and write(2); E2BIG or ENOMEM, the
+ * files are saved, but one is larger than xdpb_mapfile_open() would take in this process.
  */
 XDPB_API int xdpb_control_save(struct xdpb_control *control);
 
