@@ -214,6 +214,16 @@ print_list(FILE *out, const json_t *list, int indent)
 	json_decref(widths);
 }
 
+/* Whether it is a list of phrases, which commas would not tell apart. */
+static bool
+is_lines(const json_t *value)
+{
+	for (size_t i = 0; json_array_size(value) > 1 && i < json_array_size(value); i++)
+		if (strchr(json_string_value(json_array_get(value, i)) ?: "", ' ') != NULL)
+			return true;
+	return false;
+}
+
 static void
 print_members(FILE *out, json_t *object, int indent)
 {
@@ -232,7 +242,11 @@ print_members(FILE *out, json_t *object, int indent)
 		char *label = label_text(key);
 		fprintf(out, "%*s%s:", indent, "", label);
 		free(label);
-		if (is_inline(value)) {
+		if (is_lines(value)) {
+			fputc('\n', out);
+			for (size_t i = 0; i < json_array_size(value); i++)
+				print_block(out, json_array_get(value, i), indent + INDENT);
+		} else if (is_inline(value)) {
 			print_block(out, value, width - (int)strlen(key) + 1);
 		} else {
 			fputc('\n', out);

@@ -127,7 +127,7 @@ check_call(const struct xdpb_code *code, uint32_t at)
 	const struct bpf_insn *insn = &code->insns[at];
 
 	if (insn->code != XDPB_CODE_CALL)
-		return "indirect calls are not allowed";
+		return "indirect calls are not allowed; clang makes them of helper calls without -O2";
 	if (insn->src_reg == BPF_PSEUDO_KFUNC_CALL || insn->src_reg == XDPB_PSEUDO_UNRESOLVED)
 		return (uint32_t)insn->imm >= code->name_count ? "unknown extern" : NULL;
 	if (insn->dst_reg != 0 || insn->off != 0 || insn->src_reg > BPF_PSEUDO_CALL)

@@ -31,10 +31,9 @@ walk_keys(const struct xdpb_shape *shape, struct xdpb_map *copy)
 static size_t
 count_settled(const struct xdpb_shape *shape)
 {
-	uint32_t type = shape->map->def.type;
 	struct xdpb_map_usage usage;
 
-	if (type == BPF_MAP_TYPE_LRU_HASH || type == BPF_MAP_TYPE_LRU_PERCPU_HASH)
+	if (xdpb_map_type_has(shape->map->def.type, XDPB_MAP_LRU))
 		return 0;
 	return xdpb_map_get_usage(shape->map, &usage) ? usage.entries : walk_keys(shape, NULL);
 }

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10 /* since Linux 6.3, which can be set to require it */
 #endif
+
+#define LOOK_INTERVAL_MS 100
 
 static const uint8_t executable[] = {
 #include "executable.h"
@@ -53,6 +56,14 @@ move_up(int fd)
 static bool
 create_file(struct process *process, enum xdpb_job_file file, const void *bytes, size_t size)
 {
+	struct rlimit limit;
+
+	/* It holds for files in memory too, and a write past it would kill the application. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+		errno = EFBIG;
+		return false;
+	}
+
 	unsigned int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
 	int fd = file == XDPB_JOB_EXECUTABLE ? memfd_create(XDPB_COMPILER_NAME, flags | MFD_EXEC)
 	                                     : -1;
@@ -150,18 +161,29 @@ listen_once(struct process *process)
 	return length != 0;
 }
 
+/* Also true if the application has reaped it. */
+static bool
+has_ended(const struct process *process)
+{
+	siginfo_t child = {0};
+
+	return waitid(P_PID, (id_t)process->id, &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+	       child.si_pid != 0;
+}
+
+/* The pipe alone may not tell of the end: a fork() in another thread can hold it open. */
 static int
 wait_for_end(struct process *process)
 {
 	const struct xdpb_job *job = process->job;
 	uint64_t deadline = xdpb_clock_ns() + job->seconds * XDPB_NS_PER_SECOND;
 
-	for (uint64_t now; (now = xdpb_clock_ns()) < deadline;) {
+	while (xdpb_clock_ns() < deadline) {
 		struct pollfd watched[] = {{.fd = process->messages, .events = POLLIN},
 		                           {.fd = job->cancel, .events = POLLIN}};
 
-		poll(watched, 2, (int)((deadline - now) / 1000000) + 1);
-		if (watched[0].revents != 0 && !listen_once(process))
+		poll(watched, 2, LOOK_INTERVAL_MS);
+		if (watched[0].revents != 0 ? !listen_once(process) : has_ended(process))
 			return 0;
 		if (watched[1].revents != 0)
 			return xdpb_fail(ECANCELED, "LLVM was stopped");
@@ -211,9 +233,8 @@ run(struct process *process)
 	close(process->files[XDPB_JOB_MESSAGES]);
 	process->files[XDPB_JOB_MESSAGES] = -1;
 
-	/* While the pipe is open, nobody can have reaped the process and reused its id. */
 	error = wait_for_end(process);
-	if (error != 0)
+	if (error != 0 && !has_ended(process))
 		kill(process->id, SIGKILL);
 	while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
 		continue;

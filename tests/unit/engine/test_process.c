@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The compiler's time limit. The argument is the directory of an LLVM that hangs. */
+/* The compiler's limits. The argument is the directory of an LLVM that hangs. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <xdpburst/base.h>
@@ -20,10 +21,26 @@ a_hung_compiler_is_killed_and_reaped(void)
 	CU_ASSERT(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
 
+static void
+a_limit_on_file_sizes_is_an_error_and_no_signal(void)
+{
+	struct rlimit usual;
+
+	getrlimit(RLIMIT_FSIZE, &usual);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max});
+
+	int result = xdpb_job_run(&(struct xdpb_job){.text = "", .seconds = 1, .cancel = -1});
+	setrlimit(RLIMIT_FSIZE, &usual);
+	CU_ASSERT(result == -EIO && strstr(xdpb_last_error(), strerror(EFBIG)) != NULL);
+}
+
 int
 main(int argc, char **argv)
 {
-	static const struct unit_test tests[] = {UNIT_TEST(a_hung_compiler_is_killed_and_reaped)};
+	static const struct unit_test tests[] = {
+		UNIT_TEST(a_hung_compiler_is_killed_and_reaped),
+		UNIT_TEST(a_limit_on_file_sizes_is_an_error_and_no_signal),
+	};
 
 	if (argc != 2 || setenv("LD_LIBRARY_PATH", argv[1], 1) != 0)
 		return EXIT_FAILURE;
