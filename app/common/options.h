@@ -20,7 +20,7 @@ struct string_list {
 	size_t count;
 };
 
-void string_list_add(struct string_list *list, const char *item);
+void string_list_add(struct string_list *list, const char *text);
 
 enum option_kind {
 	OPTION_FLAG,   /* bool; takes no value */
