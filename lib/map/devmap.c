@@ -37,6 +37,7 @@ const struct xdpb_map_ops xdpb_devmap_ops = {
 	.read = xdpb_redirect_read,
 	.write = devmap_write,
 	.next_key = xdpb_map_next_index,
+	.slot_words = xdpb_redirect_slot_words,
 };
 
 static int

@@ -2,7 +2,6 @@
 /* What programs ask of a map of any type. */
 #include "map/bytes.h"
 #include "map/contents.h"
-#include "map/redirect_read.h"
 #include "map/type.h"
 
 bool
@@ -96,6 +95,5 @@ xdpb_map_prefetch_pays(const struct xdpb_map *map)
 const uint64_t *
 xdpb_map_slot_words(const struct xdpb_map *map)
 {
-	return map->referents != NULL ? (const void *)map->referents
-	                              : xdpb_redirect_table_of(map)->states;
+	return map->type->ops->slot_words(map);
 }

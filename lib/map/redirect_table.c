@@ -369,6 +369,12 @@ xdpb_redirect_remove_hook(struct xdpb_map *map)
 	pthread_mutex_unlock(&map->control_lock);
 }
 
+const uint64_t *
+xdpb_redirect_slot_words(const struct xdpb_map *map)
+{
+	return xdpb_redirect_table_of(map)->states;
+}
+
 int
 xdpb_redirect_check_value_size(const struct xdpb_map_def *def)
 {

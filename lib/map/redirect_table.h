@@ -10,6 +10,7 @@ int xdpb_redirect_init(struct xdpb_map *map);
 void xdpb_redirect_release(struct xdpb_map *map);
 int xdpb_redirect_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags);
 bool xdpb_redirect_owns(const struct xdpb_map *map, const void *address, size_t size);
+const uint64_t *xdpb_redirect_slot_words(const struct xdpb_map *map);
 int xdpb_redirect_check_value_size(const struct xdpb_map_def *def);
 
 /* The checks on an update where the key is the slot. */

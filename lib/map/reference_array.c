@@ -104,6 +104,12 @@ reference_init(struct xdpb_map *map)
 	return error;
 }
 
+static const uint64_t *
+reference_slot_words(const struct xdpb_map *map)
+{
+	return (const void *)map->referents;
+}
+
 const struct xdpb_map_ops xdpb_reference_array_ops = {
 	.size = sizeof(struct xdpb_map),
 	.init = reference_init,
@@ -112,4 +118,5 @@ const struct xdpb_map_ops xdpb_reference_array_ops = {
 	.read = reference_read,
 	.write = reference_write,
 	.next_key = xdpb_map_next_index,
+	.slot_words = reference_slot_words,
 };

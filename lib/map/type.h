@@ -40,6 +40,7 @@ struct xdpb_map_ops {
 	int (*take)(struct xdpb_map *map, const void *key, void *value, uint64_t flags);
 	int (*next_key)(struct xdpb_map *map, const void *key, void *next_key);
 	struct xdpb_map_usage (*usage)(const struct xdpb_map *map);
+	const uint64_t *(*slot_words)(const struct xdpb_map *map);
 	int refusal; /* the errno for a missing remove or next_key; ENOTSUPP if 0 */
 };
 

@@ -30,4 +30,5 @@ const struct xdpb_map_ops xdpb_xskmap_ops = {
 	.read = xdpb_redirect_read,
 	.write = xskmap_write,
 	.next_key = xdpb_map_next_index,
+	.slot_words = xdpb_redirect_slot_words,
 };
