@@ -116,7 +116,10 @@ ENDLESS = {
 }
 
 
-@pytest.mark.parametrize("name", ENDLESS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[needs_a_cap] * (HALF in case)) for name, case in ENDLESS.items()],
+)
 def test_endless_input(capped, tmp_path, name):
     args, start, repeated, status, message = ENDLESS[name]
     with endless(tmp_path, start.read_bytes() if start is DROP else start, repeated):
