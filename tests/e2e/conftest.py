@@ -3,6 +3,7 @@
 
 import contextlib
 import functools
+import signal
 
 import pytest
 
@@ -14,6 +15,14 @@ PROBES = {
     "kernel": machine.why_no_kernel,
     "netns": machine.why_no_netns,
 }
+
+
+def pytest_configure():
+    # Under nohup or as a background job, commands would inherit ignored signals. A handler that
+    # does nothing is not inherited.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
