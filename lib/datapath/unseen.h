@@ -9,7 +9,15 @@
 #include "common/sanitizer.h"
 
 #ifdef XDPB_THREAD_SANITIZER
+#include <rte_pause.h>
 #include <sanitizer/tsan_interface.h>
+
+/*
+ * A ring's producer waits for the one before it with a relaxed load, then publishes the entries of
+ * both. On x86 that load acquires. This takes effect only if it comes before rte_ring.h.
+ */
+#define rte_wait_until_equal_32(address, expected, order) \
+	rte_wait_until_equal_32(address, expected, __ATOMIC_ACQUIRE)
 #define XDPB_UNSEEN_ACQUIRE(address) __tsan_acquire(address)
 #define XDPB_UNSEEN_RELEASE(address) __tsan_release(address)
 #else
