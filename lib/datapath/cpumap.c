@@ -7,7 +7,7 @@
  * the ring, so the worker lets go of it as soon as it finds it empty. The next control thread to
  * make a ring frees it.
  */
-#include "datapath/unseen.h" /* before rte_ring.h */
+#include "common/unseen.h" /* before rte_ring.h */
 
 #include "datapath/cpumap.h"
 

@@ -10,8 +10,8 @@
 
 #include "common/error.h"
 #include "common/sized.h"
+#include "common/unseen.h"
 #include "datapath/redirect.h"
-#include "datapath/unseen.h"
 
 enum {
 	DEFAULT_FRAME_SIZE = 2048,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "datapath/redirect.h"
 
+#include "common/unseen.h"
 #include "datapath/cpumap.h"
 #include "datapath/recycle.h"
 #include "datapath/xsk.h"
@@ -61,6 +62,9 @@ flush_device(const struct xdpb_burst *burst, struct xdpb_stage *stage)
 static void
 flush(const struct xdpb_burst *burst, struct xdpb_stage *stage)
 {
+	/* Generated code may have read the entry, with the acquires of xdpb_slot_try_copy(). */
+	XDPB_UNSEEN_ACQUIRE(stage->program);
+	XDPB_UNSEEN_ACQUIRE(stage->attachment);
 	if (stage->kind == XDPB_REDIRECT_DEVICE)
 		flush_device(burst, stage);
 	else if (stage->attachment == NULL) /* its map was created after the program was attached */

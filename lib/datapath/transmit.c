@@ -2,8 +2,8 @@
 /* The way out of a port. */
 #include <rte_ethdev.h>
 
+#include "common/unseen.h"
 #include "datapath/recycle.h"
-#include "datapath/unseen.h"
 
 enum {
 	/* Intel's NICs take 17 bytes or more, and mlx5 19. Both then pad to Ethernet's 60. */

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "common/unseen.h"
 #include "map/bytes.h"
 #include "map/memory.h"
 #include "map/type.h"
@@ -62,6 +63,8 @@ publish(struct xdpb_map *map, uint32_t slot, const struct xdpb_redirect_entry *e
 	uint64_t state = (uint64_t)entry->key << XDPB_SLOT_KEY_SHIFT | changes | XDPB_SLOT_SET;
 	struct xdpb_stored_entry *stored = xdpb_slot_entry(map, slot, state);
 
+	XDPB_UNSEEN_RELEASE(entry->program);
+	XDPB_UNSEEN_RELEASE(entry->attachment);
 	__atomic_store_n(&stored->key, entry->key, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->shown.value, entry->value, __ATOMIC_RELEASE);
 	__atomic_store_n(&stored->program, entry->program, __ATOMIC_RELEASE);

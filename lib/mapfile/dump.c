@@ -217,9 +217,12 @@ dump_entries(struct dump *dump)
 		return 0;
 	if (shape->storage == XDPB_STORAGE_BLOOM)
 		dump_bloom(dump);
-	if (is_always_dumped(shape))
-		return write_entry(&first, shape->map->array.values, dump);
-	return xdpb_map_for_each(shape->map, write_entry, dump);
+	if (!is_always_dumped(shape))
+		return xdpb_map_for_each(shape->map, write_entry, dump);
+
+	/* From a copy, or a running counter's bytes would be of different moments. */
+	int err = xdpb_map_control_lookup(shape->map, &first, shape->value_bytes, 0);
+	return err != 0 ? err : write_entry(&first, shape->value_bytes, dump);
 }
 
 static int

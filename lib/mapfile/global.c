@@ -8,6 +8,7 @@
 #include <xdpburst/mapfile.h>
 
 #include "common/error.h"
+#include "map/torn.h"
 #include "mapfile/dump.h"
 #include "mapfile/encode.h"
 #include "mapfile/format.h"
@@ -108,7 +109,7 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 	/* In place, so that what running programs write to its neighbours is not lost. */
 	int err = encode_text(object, global->layout, value, bytes);
 	if (err == 0 && xdpb_store_reaches(scope, map))
-		memcpy(map->array.values + global->offset, bytes, global->size);
+		xdpb_copy_torn(map->array.values + global->offset, bytes, global->size);
 	free(bytes);
 	return err;
 }
@@ -132,14 +133,21 @@ xdpb_object_set_global(struct xdpb_object *object, const char *name, const char 
 	return xdpb_object_blame(object, xdpb_global_store(object, name, value, XDPB_STORE_ALL));
 }
 
-static void
+static int
 write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *global, bool as_text)
 {
 	const struct xdpb_map *map = writer->object->maps.items[global->map];
+	uint8_t *bytes = malloc(global->size + 1);
 
+	if (bytes == NULL)
+		return xdpb_fail_memory();
+	/* A program may be changing it. */
+	xdpb_copy_torn(bytes, map->array.values + global->offset, global->size);
 	(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer, global->name);
 	xdpb_write(writer, ": ");
-	xdpb_write_typed(writer, global->layout, map->array.values + global->offset);
+	xdpb_write_typed(writer, global->layout, bytes);
+	free(bytes);
+	return 0;
 }
 
 int
@@ -149,23 +157,24 @@ xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name,
 	const struct xdpb_image_global *wanted = name != NULL ? find_global(image, name) : NULL;
 	const struct xdpb_writer writer = {out, object};
 	const char *separator = "";
+	int err = 0;
 
 	if (name != NULL && wanted == NULL)
 		return -errno;
 	flockfile(out);
 	xdpb_write(&writer, as_text ? "" : "{");
-	for (uint32_t i = 0; i < image->global_count; i++) {
+	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
 		const struct xdpb_image_global *global = &image->globals[i];
 
 		if ((wanted != NULL ? global != wanted : !is_listed(global)) ||
 		    object->maps.items[global->map]->unsupported != NULL)
 			continue;
 		xdpb_write(&writer, separator);
-		write_global(&writer, global, as_text);
+		err = write_global(&writer, global, as_text);
 		xdpb_write(&writer, as_text ? "\n" : "");
 		separator = as_text ? "" : ", ";
 	}
 	xdpb_write(&writer, as_text ? "" : "}");
 	funlockfile(out);
-	return 0;
+	return err;
 }

@@ -80,6 +80,19 @@ def test_no_packet_or_count_is_lost_under_full_load(tmp_path, maps, swaps, updat
     assert growth_kb < 8192 or is_sanitized()
 
 
+def test_a_running_counter_is_dumped_as_of_one_moment():
+    with loaded(operated(), *PROG, maps=MAPS) as busy, Client(busy) as client:
+        client.let_packets_pass()
+        counts = []
+        for _ in range(200):
+            (entry,) = client.call("map.dump", map=".bss")["maps"][".bss"]
+            counts.append(variables([entry])["packets"])
+            raw = bytes(int(byte, 16) for byte in entry["value"])
+            assert counts[-1].to_bytes(8, "little") in raw
+        assert counts == sorted(counts)
+        busy.stop()
+
+
 def test_maps_carry_over_by_name(forwarder):
     forwarder.ctl("global", "set", "verdict", 1)
     forwarder.ctl("map", "update", "backlog", 4)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tells ThreadSanitizer of the ordering that DPDK provides where it cannot see: in assembly, and in
+ * Tells ThreadSanitizer of ordering that it cannot see: in assembly, in generated code, and in
  * DPDK's own libraries. In other builds all this is nothing.
  */
-#ifndef XDPB_DATAPATH_UNSEEN_H
-#define XDPB_DATAPATH_UNSEEN_H
+#ifndef XDPB_COMMON_UNSEEN_H
+#define XDPB_COMMON_UNSEEN_H
 
 #include "common/sanitizer.h"
 
@@ -18,8 +18,16 @@
  */
 #define rte_wait_until_equal_32(address, expected, order) \
 	rte_wait_until_equal_32(address, expected, __ATOMIC_ACQUIRE)
-#define XDPB_UNSEEN_ACQUIRE(address) __tsan_acquire(address)
-#define XDPB_UNSEEN_RELEASE(address) __tsan_release(address)
+
+static inline void
+xdpb_unseen(void (*tell)(void *), const void *address)
+{
+	if (address != NULL)
+		tell((void *)address);
+}
+
+#define XDPB_UNSEEN_ACQUIRE(address) xdpb_unseen(__tsan_acquire, address)
+#define XDPB_UNSEEN_RELEASE(address) xdpb_unseen(__tsan_release, address)
 #else
 #define XDPB_UNSEEN_ACQUIRE(address) ((void)0)
 #define XDPB_UNSEEN_RELEASE(address) ((void)0)
