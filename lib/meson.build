@@ -42,7 +42,8 @@ pkgconfig = import('pkgconfig')
 pkgconfig.generate(
     name: 'libxdpburst-libs',
     description: 'Part of libxdpburst: use that package instead',
-    libraries: ['-Wl,--as-needed', libxdpburst],
+    # With one dash, since pkg-config would drop a repeat of libdpdk's flag, which comes too late.
+    libraries: ['-Wl,-as-needed', libxdpburst],
     requires: 'libdpdk',
 )
 pkgconfig.generate(

@@ -113,7 +113,9 @@ def test_cxx_links_with_the_library(installed, sanitize, xdpburst, tmp_path):
 def test_examples_build_from_pkg_config_alone(installed, sanitize, tmp_path, example, static):
     binary = tmp_path / example
     flags = installed.flags("--cflags", "--libs", *(["--static"] if static else []))
-    output_of("cc", *sanitize, installed.examples / f"{example}.c", "-o", binary, *flags)
+    # Debian's compiler passes --as-needed by itself, and most others do not.
+    compiler = ("cc", *sanitize, "-Wl,--no-as-needed")
+    output_of(*compiler, installed.examples / f"{example}.c", "-o", binary, *flags)
     needed = output_of("readelf", "--dynamic", binary)
     assert ("libxdpburst.so" in needed, "librte_eal.so" in needed) == (not static, not static)
     printed = run_example(binary, installed.programs / "pass.o", LD_LIBRARY_PATH=installed.libdir)
