@@ -2,9 +2,11 @@
 #include "spool.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -32,6 +34,7 @@ struct spool {
 	struct page *open;               /* The last that waits, if any. */
 	_Atomic unsigned int page_count; /* With the one that is being written. */
 	uint64_t pages_written;
+	_Atomic bool ready; /* For threads that are older than the spool. */
 	int fd;
 	int error;
 	bool stuck;     /* A wait has passed with nothing read, and nothing has been since. */
@@ -96,12 +99,15 @@ spool_create(int fd)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.waiting = STAILQ_HEAD_INITIALIZER(spool->waiting),
-		.fd = fd,
+		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 	};
 
-	int error = pthread_create(&spool->thread, NULL, write_pages, spool);
+	int error =
+		spool->fd < 0 ? errno : pthread_create(&spool->thread, NULL, write_pages, spool);
 	if (error == 0)
 		return spool;
+	if (spool->fd >= 0)
+		close(spool->fd);
 	free(spool);
 	errno = error;
 	return NULL;
@@ -125,6 +131,8 @@ append(void *cookie, const char *bytes, size_t length)
 {
 	struct spool *spool = cookie;
 
+	/* Pairs with the store in spool_stream(). */
+	(void)atomic_load(&spool->ready);
 	pthread_mutex_lock(&spool->lock);
 	for (size_t done = 0; done < length;) {
 		struct page *page = page_with_room(spool);
@@ -141,7 +149,10 @@ append(void *cookie, const char *bytes, size_t length)
 FILE *
 spool_stream(struct spool *spool)
 {
-	return must(fopencookie(spool, "w", (cookie_io_functions_t){.write = append}));
+	FILE *stream = must(fopencookie(spool, "w", (cookie_io_functions_t){.write = append}));
+
+	atomic_store(&spool->ready, true);
+	return stream;
 }
 
 /* Under the lock. Returns whether a page was written in time. */
@@ -206,5 +217,6 @@ spool_destroy(struct spool *spool)
 	pthread_cond_broadcast(&spool->changed);
 	pthread_mutex_unlock(&spool->lock);
 	pthread_join(spool->thread, NULL);
+	close(spool->fd);
 	free(spool);
 }

@@ -14,7 +14,7 @@
 
 struct spool;
 
-/* The descriptor stays the caller's. NULL, with errno set, if there is no thread to be had. */
+/* It writes to its own copy of the descriptor. NULL, with errno set, on failure. */
 struct spool *spool_create(int fd);
 
 /* A new stream into the spool. Close it before spool_destroy(). */

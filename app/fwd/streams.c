@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,6 +25,8 @@ can_write_for(int fd, int other_fd)
 static void
 set_variable(FILE **variable, FILE *stream)
 {
+	/* The threads of LLVM and the EAL read these pointers with no lock. */
+	atomic_thread_fence(memory_order_release);
 	*variable = stream;
 	if (variable == &stderr)
 		rte_openlog_stream(stream);
@@ -41,7 +44,8 @@ streams_divert(struct streams *streams, FILE **variable, int fd, const char *nam
 	added.shares_spool = added.spool != NULL;
 	added.spool = added.spool ?: spool_create(fd);
 	if (added.spool == NULL)
-		return FAIL(STATUS_MACHINE, "cannot start a thread: %s", strerror(errno));
+		return FAIL(STATUS_MACHINE, "cannot start a thread for output: %s",
+		            strerror(errno));
 	fflush(*variable);
 
 	FILE *stream = spool_stream(added.spool);
