@@ -180,7 +180,9 @@ BOMBS = {
 }
 
 
-@pytest.mark.parametrize("message", BOMBS)
+@pytest.mark.parametrize(
+    "message", [pytest.param(text, marks=[needs_a_cap] * (text == HALF)) for text in BOMBS]
+)
 def test_a_capture_that_unpacks_to_gigabytes(capped, tmp_path, message):
     start, status = BOMBS[message]
     (tmp_path / "bomb.gz").write_bytes(bomb(start))
@@ -228,6 +230,10 @@ def test_maps_that_fit_only_one_by_one(capped):
     assert re.search(r"maps.json: cannot create map 'm\d+'.* of other maps, past the limit", said)
 
 
+@pytest.mark.skipif(
+    machine.build_options()["b_sanitize"] == "thread",
+    reason="ThreadSanitizer leaves no room for terabytes of address space",
+)
 def test_entries_that_would_outgrow_the_memory(capped):
     """The values of a map that is not preallocated cost nothing until the file sets them."""
     source = declare(

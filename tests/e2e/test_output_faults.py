@@ -278,6 +278,7 @@ def test_a_kill_during_a_save(tmp_path):
         with start() as forwarder, Client(forwarder) as client:
             client.send(line("state.save") * 100)
             wait_until(draft.exists, "a draft")
+            forwarder.process.kill()
         return draft.exists()
 
     with start(maps=rules) as forwarder:
