@@ -14,8 +14,8 @@
 
 #include "config.h"
 #include "port.h"
+#include "programs.h"
 #include "streams.h"
-#include "subject.h"
 
 /* What xdpb_pool_create() adds to the frame size to make an mbuf's data room. */
 #define ROOM_AROUND_FRAME 256
@@ -44,13 +44,6 @@ struct worker {
 		WORKER_ON_THREAD
 	} state;
 	pthread_t thread;
-};
-
-/* An object from the command line. */
-struct hosted_object {
-	struct subject subject;
-	struct shared_options options;
-	char *state_path;
 };
 
 struct forwarder {
@@ -104,9 +97,6 @@ enum status dpdk_start(struct forwarder *forwarder);
 /* Finds, numbers and pairs the ports without touching them. */
 enum status ports_choose(struct forwarder *forwarder);
 
-/* Opens the objects, fills their maps, and loads each port's program. */
-enum status programs_load(struct forwarder *forwarder);
-
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);
 
@@ -128,8 +118,6 @@ enum status ports_open(struct forwarder *forwarder);
 /* Adds the workers to the data path, and deals the receive queues out to them. */
 enum status workers_connect(struct forwarder *forwarder);
 
-enum status programs_attach(struct forwarder *forwarder);
-
 /* After a failure, no worker runs. */
 enum status workers_start(struct forwarder *forwarder);
 void workers_announce(const struct forwarder *forwarder);
@@ -149,21 +137,11 @@ bool ports_watch(struct forwarder *forwarder, bool only_down);
 /* Follows a change of the burst size, while the workers are stopped. */
 void ports_replan_bursts(struct forwarder *forwarder);
 
-/* A client may have replaced the program that the port started with. NULL if it has none. */
-struct xdpb_program *programs_running_on(const struct forwarder *forwarder,
-                                         const struct port *port);
-
-/* Walks the objects whose programs are running. Start with `*position` at 0. */
-struct xdpb_object *programs_next_object(struct forwarder *forwarder, unsigned int *position);
-
 /* Returns once every packet received has come to its end. workers_start() may follow. */
 void workers_stop(struct forwarder *forwarder);
 
 /* Takes the last events, and saves the maps for --state. */
 enum status service_finish(struct forwarder *forwarder);
-
-/* For --dump-maps: the maps of OBJ, or of what has replaced it. */
-enum status programs_write_dump(const struct forwarder *forwarder);
 
 /* These take a forwarder at any stage. */
 void service_close(struct forwarder *forwarder);
@@ -171,6 +149,5 @@ void workers_free(struct forwarder *forwarder);
 void ports_close(struct forwarder *forwarder);
 /* Returns how many mbufs had not come back. */
 uint64_t pools_free(struct forwarder *forwarder);
-void programs_close(struct forwarder *forwarder);
 
 #endif
