@@ -152,6 +152,7 @@ static int
 apply_list(struct job *job, uint32_t index)
 {
 	job->current = job->of_list[index];
+	job->encoder.order = job->file->lists.items[index].order;
 	if (job->storing && is_spared(job, job->current))
 		return 0;
 	return xdpb_list_walk(job->file, &job->file->lists.items[index],
@@ -196,7 +197,7 @@ store(const struct xdpb_mapfile *file, struct xdpb_object *object, enum xdpb_sto
 		.file = file,
 		.saved = saved,
 		.object = object,
-		.encoder = {.object = object, .host_order = file->from_bpftool},
+		.encoder = {.object = object},
 		.scope = scope,
 	};
 

@@ -21,6 +21,12 @@ struct job {
 	uint8_t *written; /* a bit for each of `bytes`: members of a union must agree */
 	uint8_t *buffer;  /* one byte longer than the whole */
 	char path[PATH_SIZE];
+	/* The first number whose byte order is in doubt, and its size in bytes. */
+	struct xdpb_json doubtful;
+	uint32_t doubtful_size;
+	bool partial;     /* a member is left out, which bpftool never does */
+	bool has_address; /* nor does it write an address as one */
+	uint32_t given;   /* members of the current record so far */
 };
 
 /* A layout at its place in the whole. */
@@ -92,6 +98,22 @@ put_bits(struct job *job, struct place place, xdpb_u128 value)
 	return err;
 }
 
+static xdpb_u128
+in_network_order(struct job *job, xdpb_u128 bits, uint32_t size, struct xdpb_json value)
+{
+	enum xdpb_number_order order = job->encoder->order;
+	xdpb_u128 swapped = xdpb_swap_bytes(bits, size);
+	bool in_doubt = order == XDPB_ORDER_UNKNOWN || order == XDPB_ORDER_HOST ||
+	                (order == XDPB_ORDER_LIKELY_MEANT && size == sizeof(uint32_t));
+
+	if (in_doubt && swapped != bits && xdpb_json_kind(value) == XDPB_JSON_NUMBER &&
+	    job->doubtful.start == NULL) {
+		job->doubtful = value;
+		job->doubtful_size = size;
+	}
+	return order == XDPB_ORDER_HOST ? bits : swapped;
+}
+
 static int
 put_number(struct job *job, struct place place, struct xdpb_number number, struct xdpb_json value)
 {
@@ -114,8 +136,8 @@ put_number(struct job *job, struct place place, struct xdpb_number number, struc
 		                 xdpb_number_text(high, highest, false));
 
 	xdpb_u128 bits = number.negative ? -number.magnitude : number.magnitude;
-	if ((flags & XDPB_LAYOUT_BIG_ENDIAN) != 0 && place.bits == 0 && !job->encoder->host_order)
-		bits = xdpb_swap_bytes(bits, place.layout->size);
+	if ((flags & XDPB_LAYOUT_BIG_ENDIAN) != 0 && place.bits == 0)
+		bits = in_network_order(job, bits, place.layout->size, value);
 	return put_bits(job, place, bits);
 }
 
@@ -257,7 +279,10 @@ encode_member(struct job *job, struct place record, const struct xdpb_member *me
 			job->bytes[(place.bit_offset / 8) + i] &=
 				job->written[(place.bit_offset / 8) + i];
 
+	uint32_t given = job->given;
 	int err = encode(job, place, value);
+
+	job->given = given + 1;
 	return err != 0 ? fail_within(job, err, member->name, 0) : 0;
 }
 
@@ -320,6 +345,16 @@ encode_members(struct job *job, struct place place, struct xdpb_json object, uin
 	return err;
 }
 
+static uint32_t
+count_members(const struct xdpb_layout *layout)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < layout->count; i++)
+		count += !layout->members[i].alias;
+	return count;
+}
+
 static int
 encode_record(struct job *job, struct place place, struct xdpb_json value)
 {
@@ -329,10 +364,14 @@ encode_record(struct job *job, struct place place, struct xdpb_json value)
 
 	if (kind != XDPB_JSON_OBJECT && place.layout->bare != NULL)
 		return encode_member(job, place, place.layout->bare, value);
+	job->given = 0;
 	if (kind != XDPB_JSON_LIST || place.layout->kind != XDPB_LAYOUT_SECTION)
-		return encode_members(job, place, value, &next);
-	for (struct xdpb_json item = {0}; err == 0 && xdpb_json_next(value, &item);)
-		err = encode_members(job, place, item, &next);
+		err = encode_members(job, place, value, &next);
+	else
+		for (struct xdpb_json item = {0}; err == 0 && xdpb_json_next(value, &item);)
+			err = encode_members(job, place, item, &next);
+	if (job->given < place.layout->count && !job->partial)
+		job->partial = job->given < count_members(place.layout);
 	return err;
 }
 
@@ -378,8 +417,10 @@ encode_typed(struct job *job, struct place place, struct xdpb_json value)
 	uint32_t size =
 		xdpb_json_text(value, text, sizeof(text)) ? xdpb_address_read(text, address) : 0;
 
-	if (size != 0 && takes_address(place, size))
+	if (size != 0 && takes_address(place, size)) {
+		job->has_address |= !xdpb_layout_is_text(place.layout);
 		return put_bytes(job, place, address, size);
+	}
 	switch (place.layout->kind) {
 	case XDPB_LAYOUT_INTEGER:
 	case XDPB_LAYOUT_BOOL:
@@ -415,6 +456,29 @@ reserve_scratch(struct xdpb_encoder *encoder, size_t size)
 	return encoder->scratch != NULL ? 0 : xdpb_fail_memory();
 }
 
+static int
+check_order(const struct job *job, const char *what)
+{
+	enum xdpb_number_order order = job->encoder->order;
+
+	if (job->doubtful.start == NULL || (order == XDPB_ORDER_HOST && !job->has_address) ||
+	    (order == XDPB_ORDER_LIKELY_MEANT && job->partial))
+		return 0;
+	if (order == XDPB_ORDER_HOST)
+		return xdpb_fail(
+			EINVAL,
+			"%s: the byte order of %.*s, a __be%u, is ambiguous: the file starts "
+			"as bpftool's does, but bpftool prints no addresses. Write the file "
+			"as {\"MAP\": [...]}, with the number that is meant",
+			what, XDPB_JSON_EXCERPT(job->doubtful), job->doubtful_size * 8);
+	return xdpb_fail(EINVAL,
+	                 "%s: the byte order of %.*s, a __be%u, is ambiguous. If bpftool printed "
+	                 "the list, write the file as " XDPB_BPFTOOL_WRAPPING
+	                 "; otherwise put the number in quotes%s",
+	                 what, XDPB_JSON_EXCERPT(job->doubtful), job->doubtful_size * 8,
+	                 job->doubtful_size == sizeof(uint32_t) ? ", or write an address" : "");
+}
+
 int
 xdpb_encode(struct xdpb_encoder *encoder, const char *what, const struct xdpb_layout *layout,
             struct xdpb_json value, void *bytes)
@@ -429,6 +493,11 @@ xdpb_encode(struct xdpb_encoder *encoder, const char *what, const struct xdpb_la
 	job.written = encoder->scratch;
 	job.buffer = encoder->scratch + size;
 	job.path[0] = '\0';
+	job.doubtful = (struct xdpb_json){0};
+	job.doubtful_size = 0;
+	job.partial = false;
+	job.has_address = false;
+	job.given = 0;
 
 	size_t raw_count = read_raw(&job, value, size);
 	if (raw_count != 0 && raw_count != size)
@@ -443,7 +512,7 @@ xdpb_encode(struct xdpb_encoder *encoder, const char *what, const struct xdpb_la
 		memset(bytes, 0, size);
 	if (encode_typed(&job, (struct place){layout, 0, 0}, value) != 0)
 		return xdpb_fail(EINVAL, "%s%s: %s", what, job.path, xdpb_last_error());
-	return 0;
+	return check_order(&job, what);
 }
 
 void

@@ -8,10 +8,25 @@
 
 struct xdpb_object;
 
+/*
+ * How to read a JSON number for a __be type. People write the number that is meant, and bpftool
+ * prints the bytes as if they were in host order.
+ */
+enum xdpb_number_order {
+	XDPB_ORDER_MEANT,
+	XDPB_ORDER_HOST, /* but refused beside an address, which bpftool never prints */
+	/* Meant, but a __be32 is refused in a key or value that bpftool may have printed. */
+	XDPB_ORDER_LIKELY_MEANT,
+	XDPB_ORDER_UNKNOWN, /* refused, unless both orders give the same bytes */
+};
+
+/* For messages: how to name the map of a list from bpftool, and keep its byte order. */
+#define XDPB_BPFTOOL_WRAPPING "[{\"name\": \"MAP\", \"elements\": [...]}]"
+
 /* Serves any number of calls. Set `object`, and zero the rest. */
 struct xdpb_encoder {
 	const struct xdpb_object *object;
-	bool host_order; /* numbers for __be types are as bpftool prints them: not swapped */
+	enum xdpb_number_order order;
 	uint8_t *scratch;
 	size_t scratch_size;
 };

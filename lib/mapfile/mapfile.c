@@ -9,7 +9,8 @@
 #include "runtime/choices.h"
 
 enum {
-	MAX_LISTS = 1 << 20
+	MAX_LISTS = 1 << 20,
+	BPFTOOL_ENTRY_INDENT = 8,
 };
 
 int
@@ -44,10 +45,31 @@ survey_entry(void *context, const struct xdpb_entry *entry)
 	return xdpb_entry_count_cpus(entry, &file->cpus);
 }
 
+/* Pasted into another file, bpftool's list still opens with "[{" and a line indented twice. */
+static bool
+has_bpftool_layout(struct xdpb_json entries)
+{
+	if (strncmp(entries.start, "[{", 2) != 0)
+		return false;
+
+	const char *line = entries.start + 2;
+	size_t line_end = strspn(line, "\r\n");
+	return line_end != 0 && strspn(line + line_end, " ") >= BPFTOOL_ENTRY_INDENT;
+}
+
+static enum xdpb_number_order
+order_of(const struct xdpb_mapfile *file, struct xdpb_json entries)
+{
+	if (file->from_bpftool)
+		return XDPB_ORDER_HOST;
+	return has_bpftool_layout(entries) ? XDPB_ORDER_UNKNOWN : XDPB_ORDER_LIKELY_MEANT;
+}
+
 static int
 add_list(struct xdpb_mapfile *file, const char *name, struct xdpb_json entries)
 {
-	struct xdpb_list list = {.name = name, .entries = entries};
+	struct xdpb_list list = {
+		.name = name, .entries = entries, .order = order_of(file, entries)};
 
 	if (file->lists.count == MAX_LISTS)
 		return xdpb_fail(E2BIG, "it is past the limit of %d lists of entries", MAX_LISTS);

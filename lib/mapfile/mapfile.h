@@ -13,6 +13,7 @@ struct xdpb_list {
 	const char *name; /* NULL for a bare list, as bpftool prints one map */
 	struct xdpb_json entries;
 	size_t count;
+	enum xdpb_number_order order;
 };
 
 struct xdpb_mapfile {

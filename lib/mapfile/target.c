@@ -36,8 +36,7 @@ run_probe(struct probe *probe, const struct xdpb_mapfile *file, const struct xdp
 	struct xdpb_arena arena = {0};
 	int err = xdpb_shape_init(&probe->shape, &arena, map);
 
-	probe->encoder =
-		(struct xdpb_encoder){xdpb_map_tie(map)->object, .host_order = file->from_bpftool};
+	probe->encoder = (struct xdpb_encoder){xdpb_map_tie(map)->object, .order = list->order};
 	if (err == 0)
 		err = xdpb_list_walk(file, list, map->def.name, visit, probe);
 	xdpb_encoder_free(&probe->encoder);
@@ -111,7 +110,8 @@ find_by_entries(const struct xdpb_mapfile *file, const struct xdpb_list *list,
 		return found;
 	xdpb_set_error(
 		EINVAL,
-		"the list names no map, and its entries fit %s, so write it as {\"MAP\": [...]}: %s",
+		"the list names no map, and its entries fit %s, so write it as " XDPB_BPFTOOL_WRAPPING
+		": %s",
 		found != NULL ? "several" : "none", xdpb_choices_hint(&choices));
 	return NULL;
 }
