@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "map/bytes.h"
+#include "map/contents.h"
 #include "map/redirect_table.h"
 #include "map/type.h"
 
@@ -174,4 +175,22 @@ xdpb_map_control_next_key(struct xdpb_map *map, const void *key, void *next_key)
 	if (error == 0)
 		error = ops->next_key != NULL ? ops->next_key(map, key, next_key) : refusal(map);
 	return report(map, "walk", error);
+}
+
+bool
+xdpb_map_scan(struct xdpb_map *map, uint32_t *position, void *key)
+{
+	return check_access(map, READS, 0) == 0 && map->type->ops->scan(map, position, key) == 0;
+}
+
+bool
+xdpb_map_read_entry(struct xdpb_map *map, const void *key, void *value)
+{
+	const struct xdpb_map_ops *ops = map->type->ops;
+
+	if (check_access(map, READS, 0) != 0)
+		return false;
+	if (ops->read_exact != NULL)
+		return ops->read_exact(map, key, value) == 0;
+	return ops->read(map, key, value, map->def.has_lock ? BPF_F_LOCK : 0) == 0;
 }

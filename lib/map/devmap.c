@@ -66,6 +66,12 @@ devmap_hash_next_key(struct xdpb_map *map, const void *key, void *next_key)
 }
 
 static int
+devmap_hash_scan(struct xdpb_map *map, uint32_t *position, void *key)
+{
+	return xdpb_hash_ops.scan(((struct xdpb_redirect_table *)map)->index, position, key);
+}
+
+static int
 devmap_hash_init(struct xdpb_map *map)
 {
 	struct xdpb_map *index = xdpb_map_create_index(map, sizeof(uint32_t));
@@ -84,4 +90,5 @@ const struct xdpb_map_ops xdpb_devmap_hash_ops = {
 	.read = xdpb_redirect_read,
 	.write = devmap_hash_write,
 	.next_key = devmap_hash_next_key,
+	.scan = devmap_hash_scan,
 };

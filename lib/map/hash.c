@@ -11,6 +11,8 @@ enum {
 	KERNEL_ELEMENT_HEADER = 48,
 	/* The cursor of bpf_for_each_map_elem() is the last element, then the next position. */
 	CURSOR_NEXT = sizeof(uint32_t),
+	/* A reader that writers have overtaken this often takes the bucket's lock. */
+	UNLOCKED_TRIES = 8,
 };
 
 void *
@@ -65,11 +67,18 @@ chain_link_to(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, u
 	return link;
 }
 
+static void
+set_order(struct xdpb_hash *hash, uint32_t number, uint32_t shown)
+{
+	__atomic_store_n(&hash->order[hash->table.links[number].position], shown, __ATOMIC_RELEASE);
+}
+
 void
 xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number)
 {
 	int slot = slot_of(bucket, number);
 
+	set_order(hash, number, XDPB_HASH_IN_TRANSIT);
 	if (slot >= 0)
 		__atomic_store_n(&bucket->tags[slot], 0, __ATOMIC_RELAXED);
 	else
@@ -92,6 +101,7 @@ xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t number,
 				               table->values.stride);
 		}
 	}
+	set_order(hash, number, number);
 	if (free_slots != 0) {
 		int slot = __builtin_ctz(free_slots);
 
@@ -111,27 +121,47 @@ hash_write(struct xdpb_map *map, const void *key, const void *value, uint64_t fl
 	return map->update(map, key, value, flags, map->cpus);
 }
 
+/* Starts a read of a bucket that has been tried `tries` times. Returns its version. */
+static uint32_t
+begin_read(struct xdpb_bucket *bucket, uint32_t tries)
+{
+	if (tries >= UNLOCKED_TRIES)
+		xdpb_spin_lock(&bucket->lock);
+	return __atomic_load_n(&bucket->version, __ATOMIC_ACQUIRE);
+}
+
+/* Whether no element has left the bucket since begin_read(). */
+static bool
+end_read(struct xdpb_bucket *bucket, uint32_t tries, uint32_t version)
+{
+	bool steady = !xdpb_bucket_changed(bucket, version);
+
+	if (tries >= UNLOCKED_TRIES)
+		xdpb_spin_unlock(&bucket->lock);
+	return steady;
+}
+
 /* A control lookup is no use of the key, and gives no value of a key that took its element. */
 static int
 hash_read(struct xdpb_map *map, const void *bytes, void *value, uint64_t flags)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_key key;
-	uint32_t version;
-	uint32_t number;
 
 	xdpb_key_init(&key, bytes, map->def.key_size);
 
 	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
 
-	do {
-		version = __atomic_load_n(&probe.bucket->version, __ATOMIC_ACQUIRE);
-		number = xdpb_hash_search(table, probe, &key, version).number;
+	for (uint32_t tries = 0;; tries++) {
+		uint32_t version = begin_read(probe.bucket, tries);
+		uint32_t number = xdpb_hash_search(table, probe, &key, version).number;
+
 		if (number != 0)
 			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
 			                table->values.cpu_stride, value, flags);
-	} while (xdpb_bucket_changed(probe.bucket, version));
-	return number != 0 ? 0 : -ENOENT;
+		if (end_read(probe.bucket, tries, version))
+			return number != 0 ? 0 : -ENOENT;
+	}
 }
 
 static int
@@ -158,22 +188,66 @@ hash_remove(struct xdpb_map *map, const void *key)
 	return hash_take(map, key, NULL, 0);
 }
 
-/* The first element in a bucket at or after `*position`, which is moved to it. 0 for none. */
+/* The element of the key that has this position, or 0. */
 static uint32_t
-element_from(const struct xdpb_hash *hash, uint32_t *position, uint32_t *home)
+element_at(const struct xdpb_hash *hash, uint32_t position)
 {
-	while (*position < __atomic_load_n(&hash->positions, __ATOMIC_RELAXED)) {
-		uint32_t number = __atomic_load_n(&hash->order[*position], __ATOMIC_ACQUIRE);
+	uint32_t number = __atomic_load_n(&hash->order[position], __ATOMIC_ACQUIRE);
 
-		*home = __atomic_load_n(&xdpb_hash_element(&hash->table, number)->home,
-		                        __ATOMIC_ACQUIRE);
-		if (*home != 0)
-			return number;
-		/* If the key was replaced just now, its new element is there already. */
-		if (__atomic_load_n(&hash->order[*position], __ATOMIC_ACQUIRE) == number)
-			++*position;
+	return number != XDPB_HASH_IN_TRANSIT ? number : 0;
+}
+
+static uint32_t
+home_of(const struct xdpb_hash *hash, uint32_t number)
+{
+	return __atomic_load_n(&xdpb_hash_element(&hash->table, number)->home, __ATOMIC_ACQUIRE);
+}
+
+/* False if no key has the position. Any element may be reused for another key as it is read. */
+static bool
+copy_key_at(const struct xdpb_hash *hash, uint32_t position, void *key)
+{
+	for (uint32_t tries = 0;; tries++) {
+		uint32_t number = element_at(hash, position);
+
+		if (number == 0)
+			return false;
+
+		uint32_t home = home_of(hash, number);
+
+		if (home == 0)
+			continue;
+
+		struct xdpb_bucket *bucket = &hash->table.buckets[home - 1];
+		uint32_t version = begin_read(bucket, tries);
+
+		number = element_at(hash, position);
+
+		bool in_bucket = home_of(hash, number) == home;
+
+		xdpb_copy_torn(key, xdpb_hash_element(&hash->table, number)->key,
+		               hash->map.def.key_size);
+
+		bool in_place = element_at(hash, position) == number;
+
+		if (end_read(bucket, tries, version) && in_bucket && in_place)
+			return true;
 	}
-	return 0;
+}
+
+static bool
+has_position(const struct xdpb_hash *hash, uint32_t position)
+{
+	return position < __atomic_load_n(&hash->positions, __ATOMIC_RELAXED);
+}
+
+static int
+hash_scan(struct xdpb_map *map, uint32_t *position, void *key)
+{
+	while (has_position(xdpb_hash_of(map), *position))
+		if (copy_key_at(xdpb_hash_of(map), (*position)++, key))
+			return 0;
+	return -ENOENT;
 }
 
 static uint32_t
@@ -196,40 +270,23 @@ position_after(struct xdpb_hash *hash, const void *key)
 static int
 hash_next_key(struct xdpb_map *map, const void *key, void *next_key)
 {
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	uint32_t position = position_after(xdpb_hash_of(map), key);
-	bool copied = false;
 
-	while (!copied) {
-		uint32_t home;
-		uint32_t number = element_from(xdpb_hash_of(map), &position, &home);
-
-		if (number == 0)
-			return -ENOENT;
-
-		const struct xdpb_element *element = xdpb_hash_element(table, number);
-
-		xdpb_spin_lock(&table->buckets[home - 1].lock);
-		copied = __atomic_load_n(&element->home, __ATOMIC_RELAXED) == home &&
-		         table->links[number].position == position;
-		if (copied)
-			memcpy(next_key, element->key, map->def.key_size);
-		xdpb_spin_unlock(&table->buckets[home - 1].lock);
-	}
-	return 0;
+	return hash_scan(map, &position, next_key);
 }
 
 static void *
 hash_next_value(struct xdpb_map *map, void *cursor, uint32_t cpu)
 {
 	uint32_t position = xdpb_load32((uint8_t *)cursor + CURSOR_NEXT);
-	uint32_t home;
-	uint32_t number = element_from(xdpb_hash_of(map), &position, &home);
+	uint32_t number = 0;
 
+	while (number == 0 && has_position(xdpb_hash_of(map), position))
+		number = element_at(xdpb_hash_of(map), position++);
 	if (number == 0)
 		return NULL;
 	xdpb_store32(cursor, number);
-	xdpb_store32((uint8_t *)cursor + CURSOR_NEXT, position + 1);
+	xdpb_store32((uint8_t *)cursor + CURSOR_NEXT, position);
 	return xdpb_hash_value(xdpb_hash_table_of(map), number, cpu);
 }
 
@@ -334,5 +391,6 @@ const struct xdpb_map_ops xdpb_hash_ops = {
 	.write = hash_write,
 	.take = hash_take,
 	.next_key = hash_next_key,
+	.scan = hash_scan,
 	.usage = hash_usage,
 };

@@ -5,11 +5,17 @@
  * Which element a key gets, its position in the order of iteration and the LRU's victims all follow
  * from the sequence of operations alone, never from the seed. Locks nest: bucket, then pool or
  * value.
+ *
+ * A key keeps its position for as long as it is in the map, also when it moves to another element.
+ * So a walk by position meets it, whatever happens to other keys.
  */
 #ifndef XDPB_MAP_HASH_H
 #define XDPB_MAP_HASH_H
 
 #include "map/hash_read.h"
+
+/* In `order`: the position is taken, but its key is on the way in or out. */
+#define XDPB_HASH_IN_TRANSIT UINT32_MAX
 
 /* One for each CPU, and a last one for the control plane. */
 struct xdpb_hash_writer {
@@ -24,7 +30,7 @@ struct xdpb_hash {
 	struct xdpb_map map;
 	alignas(64) struct xdpb_hash_table table;
 	struct xdpb_hash_writer *writers;
-	uint32_t *order; /* by position: the element, or 0 */
+	uint32_t *order; /* by position: an element that is in a bucket, IN_TRANSIT, or 0 if free */
 	uint32_t spares;
 	uint32_t element_count; /* with the spares and the unused number 0 */
 	bool per_cpu;

@@ -76,6 +76,12 @@ outer_next_key(struct xdpb_map *map, const void *key, void *next_key)
 	return xdpb_hash_ops.next_key(index_of(map), key, next_key);
 }
 
+static int
+outer_scan(struct xdpb_map *map, uint32_t *position, void *key)
+{
+	return xdpb_hash_ops.scan(index_of(map), position, key);
+}
+
 static uint64_t
 outer_count(const struct xdpb_map *map)
 {
@@ -146,5 +152,6 @@ const struct xdpb_map_ops xdpb_hash_of_maps_ops = {
 	.read = outer_read,
 	.write = outer_write,
 	.next_key = outer_next_key,
+	.scan = outer_scan,
 	.usage = outer_usage,
 };

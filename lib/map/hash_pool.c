@@ -117,7 +117,7 @@ get_unused(struct xdpb_hash *hash)
 	} else {
 		hash->free_list = links->next;
 	}
-	__atomic_store_n(&hash->order[links->position], number, __ATOMIC_RELAXED);
+	__atomic_store_n(&hash->order[links->position], XDPB_HASH_IN_TRANSIT, __ATOMIC_RELAXED);
 	__atomic_store_n(&hash->count, hash->count + 1, __ATOMIC_RELAXED);
 	hash->first_position = RTE_MIN(hash->first_position, links->position);
 	xdpb_spin_unlock(&hash->pool_lock);

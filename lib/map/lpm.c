@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/rcu.h"
 #include "map/memory.h"
+#include "map/torn.h"
 #include "map/type.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 	SPARE_ITEMS = 1 << 16,
 	CACHED_LEVELS = 4, /* at most 4,369 nodes */
 	HINT_BYTES = 3,
+	SCAN_STEPS = 256, /* free positions that a scan passes while it holds the lock */
 };
 
 /* Where the first stage of look-ahead stopped, and the key's next bytes. */
@@ -235,6 +237,21 @@ lpm_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 	return stored != NULL ? 0 : -ENOENT;
 }
 
+static int
+lpm_read_exact(struct xdpb_map *map, const void *key, void *value)
+{
+	struct xdpb_lpm *lpm = (struct xdpb_lpm *)map;
+
+	xdpb_spin_lock(&lpm->lock);
+
+	uint32_t leaf = xdpb_lpm_find(lpm, xdpb_prefix_of(key));
+
+	if (leaf != 0)
+		xdpb_copy_torn(value, value_of(lpm, leaf), map->def.value_size);
+	xdpb_spin_unlock(&lpm->lock);
+	return leaf != 0 ? 0 : -ENOENT;
+}
+
 /* Unlike a program, the control plane can wait for freed items to come back. */
 static int
 lpm_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
@@ -313,6 +330,31 @@ lpm_next_key(struct xdpb_map *map, const void *key, void *next_key)
 	return leaf != 0 ? 0 : -ENOENT;
 }
 
+static int
+lpm_scan(struct xdpb_map *map, uint32_t *position, void *key)
+{
+	struct xdpb_lpm *lpm = (struct xdpb_lpm *)map;
+	bool found = false;
+	bool more = true;
+
+	while (more && !found) {
+		xdpb_spin_lock(&lpm->lock);
+
+		uint32_t end = RTE_MIN(lpm->positions, *position + SCAN_STEPS);
+
+		while (!found && *position < end) {
+			uint32_t reference = lpm->order[(*position)++];
+
+			found = (reference & XDPB_LPM_LEAF) != 0;
+			if (found)
+				memcpy(key, xdpb_lpm_leaf(lpm, reference), map->def.key_size);
+		}
+		more = *position < lpm->positions;
+		xdpb_spin_unlock(&lpm->lock);
+	}
+	return found ? 0 : -ENOENT;
+}
+
 static bool
 lpm_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
@@ -347,6 +389,8 @@ lpm_init(struct xdpb_map *map)
 	uint64_t nodes = xdpb_memory_place(&total, capacity, sizeof(union xdpb_lpm_node));
 	uint64_t leaves = xdpb_memory_place(&total, capacity, lpm->leaf_size);
 	uint64_t links = xdpb_memory_place(&total, 2 * (uint64_t)capacity, sizeof(uint32_t));
+	uint64_t order = xdpb_memory_place(&total, RTE_MIN(map->def.max_entries, capacity),
+	                                   sizeof(uint32_t));
 	int error = xdpb_memory_reserve(map, total);
 
 	if (error != 0)
@@ -355,6 +399,7 @@ lpm_init(struct xdpb_map *map)
 	lpm->leaves = map->memory + leaves;
 	lpm->node_pool.links = (uint32_t *)(map->memory + links);
 	lpm->leaf_pool.links = lpm->node_pool.links + capacity;
+	lpm->order = (uint32_t *)(map->memory + order);
 	lpm->node_pool.capacity = capacity;
 	lpm->leaf_pool.capacity = capacity;
 	xdpb_memory_expect_dense(map->memory + nodes, leaves - nodes);
@@ -376,5 +421,7 @@ const struct xdpb_map_ops xdpb_lpm_ops = {
 	.read = lpm_read,
 	.write = lpm_write,
 	.next_key = lpm_next_key,
+	.scan = lpm_scan,
+	.read_exact = lpm_read_exact,
 	.usage = lpm_usage,
 };

@@ -10,6 +10,9 @@
  * Writers hold the lock and publish each change with one store. Programs read without it, inside
  * an RCU section; nodes and leaves are reused only after a grace period. The control plane is in no
  * section, so it reads under the lock.
+ *
+ * A prefix also has a position below max_entries, which it keeps when its leaf is replaced. A walk
+ * by position ends, however fast programs add prefixes ahead of it.
  */
 #ifndef XDPB_MAP_LPM_H
 #define XDPB_MAP_LPM_H
@@ -57,7 +60,10 @@ struct xdpb_lpm {
 	uint32_t count;
 	uint64_t refusals;
 	struct xdpb_rcu_pool node_pool;
-	struct xdpb_rcu_pool leaf_pool;
+	struct xdpb_rcu_pool leaf_pool; /* the link of a leaf in use holds its position */
+	uint32_t *order;        /* by position: a leaf's reference, or the next `free_position` */
+	uint32_t positions;     /* given out so far */
+	uint32_t free_position; /* plus 1, or 0 for none */
 };
 
 /* A key as callers pass it, with its length read once. */
@@ -109,6 +115,9 @@ xdpb_lpm_holds(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefi
 
 /* The first leaf at or under a reference, in the order of iteration. The caller holds the lock. */
 uint32_t xdpb_lpm_first_leaf(const struct xdpb_lpm *lpm, uint32_t reference);
+
+/* The leaf with exactly this prefix, or 0. The caller holds the lock. */
+uint32_t xdpb_lpm_find(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix);
 
 int xdpb_lpm_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
                     uint32_t cpu);

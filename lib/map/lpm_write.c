@@ -55,6 +55,47 @@ follow(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix, uint32_t limit, st
 	return place;
 }
 
+uint32_t
+xdpb_lpm_find(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
+{
+	struct place above;
+	uint32_t leaf = get(lpm, follow(lpm, prefix, prefix.length, &above));
+
+	return xdpb_lpm_holds(lpm, leaf, prefix) ? leaf : 0;
+}
+
+static uint32_t
+position_of(const struct xdpb_lpm *lpm, uint32_t leaf)
+{
+	return lpm->leaf_pool.links[leaf & ~XDPB_LPM_LEAF];
+}
+
+static void
+set_position(struct xdpb_lpm *lpm, uint32_t number, uint32_t position)
+{
+	lpm->leaf_pool.links[number] = position;
+	lpm->order[position] = number | XDPB_LPM_LEAF;
+}
+
+static uint32_t
+get_position(struct xdpb_lpm *lpm)
+{
+	if (lpm->free_position == 0)
+		return lpm->positions++;
+
+	uint32_t position = lpm->free_position - 1;
+
+	lpm->free_position = lpm->order[position];
+	return position;
+}
+
+static void
+put_position(struct xdpb_lpm *lpm, uint32_t position)
+{
+	lpm->order[position] = lpm->free_position;
+	lpm->free_position = position + 1;
+}
+
 /* Links a leaf whose prefix is new, and whose way ends at `end`. */
 static int
 link_leaf(struct xdpb_lpm *lpm, uint32_t leaf, struct place end)
@@ -111,15 +152,18 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 	xdpb_copy(leaf + lpm->value_offset, value, lpm->map.def.value_size);
 	if (present) {
 		set(lpm, place, number | XDPB_LPM_LEAF);
+		set_position(lpm, number, position_of(lpm, old));
 		xdpb_rcu_pool_put(&lpm->leaf_pool, old & ~XDPB_LPM_LEAF);
 		return 0;
 	}
 	error = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
-	if (error == 0)
-		__atomic_store_n(&lpm->count, lpm->count + 1, __ATOMIC_RELAXED);
-	else
+	if (error != 0) {
 		xdpb_rcu_pool_put(&lpm->leaf_pool, number);
-	return error;
+		return error;
+	}
+	set_position(lpm, number, get_position(lpm));
+	__atomic_store_n(&lpm->count, lpm->count + 1, __ATOMIC_RELAXED);
+	return 0;
 }
 
 int
@@ -177,6 +221,7 @@ xdpb_lpm_remove(struct xdpb_map *map, const void *key)
 
 	if (present) {
 		set(lpm, place, 0);
+		put_position(lpm, position_of(lpm, leaf));
 		xdpb_rcu_pool_put(&lpm->leaf_pool, leaf & ~XDPB_LPM_LEAF);
 		if (place.node != 0)
 			collapse(lpm, place.node, above);

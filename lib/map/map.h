@@ -188,7 +188,10 @@ int xdpb_map_control_delete(struct xdpb_map *map, const void *key);
 int xdpb_map_control_lookup_and_delete(struct xdpb_map *map, const void *key, void *value,
                                        uint64_t flags);
 
-/* A NULL `key` asks for the first. The order depends only on the operations so far. */
+/*
+ * A NULL `key` asks for the first, and so does one that has left the map, as in the kernel: to read
+ * a live map whole, use xdpb_map_scan(). The order depends only on the operations so far.
+ */
 int xdpb_map_control_next_key(struct xdpb_map *map, const void *key, void *next_key);
 
 #endif

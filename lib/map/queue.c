@@ -5,6 +5,8 @@
  * Pushes and pops hold the lock. A peek holds none: the ring has a slot to spare, so a push never
  * writes a value that is in it, and the peek tries again if the contents changed meanwhile.
  */
+#include <sys/param.h>
+
 #include "common/error.h"
 #include "map/contents.h"
 #include "map/memory.h"
@@ -22,6 +24,7 @@ struct queue {
 	_Alignas(64) struct xdpb_spin lock;
 	struct contents contents;
 	uint64_t version;
+	uint64_t departed; /* values that have left at the oldest end, and so the oldest's number */
 	uint64_t evictions;
 	uint64_t refusals;
 };
@@ -39,6 +42,13 @@ static uint8_t *
 value_at(const struct xdpb_map *map, uint64_t slot)
 {
 	return map->memory + slot * map->def.value_size;
+}
+
+static void
+drop_oldest(struct queue *queue, struct contents *contents)
+{
+	contents->oldest = slot_after(&queue->map, *contents, 1);
+	queue->departed++;
 }
 
 static void
@@ -84,7 +94,7 @@ queue_push(struct xdpb_map *map, const void *value, uint64_t flags)
 	xdpb_copy(value_at(map, slot_after(map, contents, contents.count)), value,
 	          map->def.value_size);
 	if (full)
-		contents.oldest = slot_after(map, contents, 1);
+		drop_oldest(queue, &contents);
 	else
 		contents.count++;
 	publish(queue, contents);
@@ -104,7 +114,7 @@ queue_pop(struct xdpb_map *map, void *value)
 
 	if (error == 0) {
 		if (map->def.type == BPF_MAP_TYPE_QUEUE)
-			contents.oldest = slot_after(map, contents, 1);
+			drop_oldest(queue, &contents);
 		contents.count--;
 		publish(queue, contents);
 	}
@@ -130,17 +140,26 @@ queue_peek(struct xdpb_map *map, void *value)
 }
 
 bool
-xdpb_queue_read(struct xdpb_map *map, uint32_t position, void *value)
+xdpb_queue_read(struct xdpb_map *map, struct xdpb_queue_cursor *cursor, void *value)
 {
 	struct queue *queue = (struct queue *)map;
 
 	xdpb_spin_lock(&queue->lock);
 
-	bool present = position < queue->contents.count;
+	uint64_t end = queue->departed + queue->contents.count;
 
-	if (present)
-		xdpb_copy(value, value_at(map, slot_after(map, queue->contents, position)),
+	cursor->end = cursor->started ? MIN(cursor->end, end) : end;
+	cursor->next = MAX(cursor->next, queue->departed);
+	cursor->started = true;
+
+	bool present = cursor->next < cursor->end;
+
+	if (present) {
+		uint32_t steps = (uint32_t)(cursor->next++ - queue->departed);
+
+		xdpb_copy(value, value_at(map, slot_after(map, queue->contents, steps)),
 		          map->def.value_size);
+	}
 	xdpb_spin_unlock(&queue->lock);
 	return present;
 }

@@ -12,7 +12,7 @@
 
 /* Ready when `links` and `capacity` are set and the rest is zero. */
 struct xdpb_rcu_pool {
-	uint32_t *links;   /* by item: the next on its list */
+	uint32_t *links;   /* by item: the next on its list; the caller's while it is in use */
 	uint32_t capacity; /* items are numbered 1 to capacity - 1 */
 	uint32_t used;
 	uint32_t free;

@@ -39,6 +39,9 @@ struct xdpb_map_ops {
 	             const void *referent);
 	int (*take)(struct xdpb_map *map, const void *key, void *value, uint64_t flags);
 	int (*next_key)(struct xdpb_map *map, const void *key, void *next_key);
+	/* See xdpb_map_scan(). `read_exact` is for types whose `read` also matches other keys. */
+	int (*scan)(struct xdpb_map *map, uint32_t *position, void *key);
+	int (*read_exact)(struct xdpb_map *map, const void *key, void *value);
 	struct xdpb_map_usage (*usage)(const struct xdpb_map *map);
 	const uint64_t *(*slot_words)(const struct xdpb_map *map);
 	int refusal; /* the errno for a missing remove or next_key; ENOTSUPP if 0 */

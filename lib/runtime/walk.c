@@ -58,7 +58,7 @@ xdpb_map_storage(const struct xdpb_map *map)
 static int
 visit_key(const struct walk *walk)
 {
-	if (xdpb_map_control_lookup(walk->map, walk->key, walk->value, 0) != 0)
+	if (!xdpb_map_read_entry(walk->map, walk->key, walk->value))
 		return 0;
 	return walk->callback(walk->key, walk->value, walk->arg);
 }
@@ -158,20 +158,17 @@ compare_keys(const void *first, const void *second, void *context)
 	return 0;
 }
 
+/* Only the keys are kept, to sort them. The map is free for writers while the callback runs. */
 static int
 walk_keyed(const struct walk *walk)
 {
 	size_t size = walk->map->def.key_size;
-	/* A key that a running program deletes makes the walk start again. */
-	uint64_t limit = walk->map->def.max_entries * UINT64_C(4);
 	uint8_t *keys = NULL;
 	uint32_t capacity = 0;
 	size_t count = 0;
 	int result = 0;
 
-	for (const void *previous = NULL;
-	     count < limit && xdpb_map_control_next_key(walk->map, previous, walk->key) == 0;
-	     previous = walk->key) {
+	for (uint32_t position = 0; xdpb_map_scan(walk->map, &position, walk->key);) {
 		if (count == capacity && !xdpb_vector_grow((void *)&keys, &capacity, size)) {
 			free(keys);
 			return -ENOMEM;
@@ -194,9 +191,10 @@ walk_keyed(const struct walk *walk)
 static int
 walk_sequence(const struct walk *walk)
 {
+	struct xdpb_queue_cursor cursor = {0};
 	int result = 0;
 
-	for (uint32_t i = 0; result == 0 && xdpb_queue_read(walk->map, i, walk->value); i++)
+	while (result == 0 && xdpb_queue_read(walk->map, &cursor, walk->value))
 		result = walk->callback(NULL, walk->value, walk->arg);
 	return result;
 }

@@ -63,7 +63,10 @@ XDPB_API int xdpb_map_delete(struct xdpb_map *map, const void *key, size_t key_s
 XDPB_API int xdpb_map_lookup_and_delete(struct xdpb_map *map, const void *key, size_t key_size,
                                         void *value, size_t value_size, uint64_t flags);
 
-/** Pass a NULL `key` for the first. ENOENT follows the last. */
+/**
+ * Pass a NULL `key` for the first. ENOENT follows the last. As in the kernel, a key that has left
+ * the map is followed by the first again, so read a live map with xdpb_map_for_each().
+ */
 XDPB_API int xdpb_map_next_key(struct xdpb_map *map, const void *key, void *next_key,
                                size_t key_size);
 
@@ -74,6 +77,10 @@ typedef int (*xdpb_map_entry_fn)(const void *key, const void *value, void *arg);
  * Visits the entries in an order that depends only on their keys; those of a queue or a stack
  * oldest first, without popping them. Array slots that are all zeroes are skipped, at next to no
  * cost. Bloom filters and event buffers have no entries to visit.
+ *
+ * Programs, other threads and `callback` may change the map meanwhile. An entry that is there
+ * throughout is visited exactly once, and there are at most `max_entries` visits. A value that has
+ * a spin lock is copied under it.
  *
  * @return 0, ENOMEM, or the first result of `callback` that is not 0, which ends the walk.
  */

@@ -159,12 +159,14 @@ static void
 stack(void)
 {
 	struct xdpb_map *map = MAKE(DEF(STACK, 0, 8, 2));
+	struct xdpb_queue_cursor cursor = {0};
 	uint64_t value;
 
 	for (value = 1; value <= 5; value++)
 		CU_ASSERT_EQUAL(xdpb_map_program_push(map, &value, BPF_EXIST), 0);
-	CU_ASSERT(xdpb_queue_read(map, 0, &value) && value == 4 &&
-	          !xdpb_queue_read(map, 2, &value));
+	CU_ASSERT(xdpb_queue_read(map, &cursor, &value) && value == 4);
+	CU_ASSERT(xdpb_queue_read(map, &cursor, &value) && value == 5);
+	CU_ASSERT_FALSE(xdpb_queue_read(map, &cursor, &value));
 	CU_ASSERT_EQUAL(xdpb_map_program_push(map, &value, BPF_ANY), -E2BIG);
 	CU_ASSERT(usage_is(map, 2, 3, 1));
 	CU_ASSERT(xdpb_map_program_pop(map, &value) == 0 && value == 5);
