@@ -11,7 +11,8 @@
 #include "helper/packet.h"
 
 enum {
-	MAX_DYNPTR_SIZE = (1 << 24) - 1
+	MAX_DYNPTR_SIZE = (1 << 24) - 1,
+	COPY_STEP = 256,
 };
 
 static const struct xdpb_dynptr null_dynptr = {.kind = XDPB_DYNPTR_NULL};
@@ -92,7 +93,7 @@ copy_range(const struct xdpb_run *run, const struct xdpb_dynptr *to, uint64_t to
 		uint8_t *target = span(run, to, to_offset + done, &part);
 		const uint8_t *source = span(run, from, from_offset + done, &part);
 
-		memmove(target, source, part);
+		xdpb_packet_copy_part(target, source, part, length);
 		done += part;
 	}
 }
@@ -195,15 +196,53 @@ is_contiguous(const struct xdpb_run *run, const struct xdpb_dynptr *dynptr, uint
 	return contiguous == length;
 }
 
+static bool
+is_packet(const struct xdpb_dynptr *dynptr)
+{
+	return dynptr != NULL && dynptr->kind == XDPB_DYNPTR_PACKET;
+}
+
+/*
+ * Moves bytes across a packet's segments, from the end if the source lies first. The steps are the
+ * kernel's: they decide how much is moved before a range meets the end of a packet that has shrunk.
+ */
+static __rte_noinline int
+move_in_packet(const struct xdpb_run *run, const struct xdpb_dynptr *to, uint64_t to_offset,
+               const struct xdpb_dynptr *from, uint64_t from_offset, uint64_t length)
+{
+	uint8_t bytes[COPY_STEP];
+	const struct xdpb_dynptr buffer = view_of(from_pointer(bytes), sizeof(bytes));
+	bool backwards = to->offset + to_offset > from->offset + from_offset;
+
+	if (!fits(to, to_offset, length) || !fits(from, from_offset, length))
+		return -E2BIG;
+	for (uint64_t done = 0; done < length; done += sizeof(bytes)) {
+		uint64_t part = RTE_MIN(length - done, sizeof(bytes));
+		uint64_t at = backwards ? length - done - part : done;
+		int err = check_range(run, from, from_offset + at, part);
+
+		if (err == 0)
+			err = check_range(run, to, to_offset + at, part);
+		if (err != 0)
+			return err;
+		copy_range(run, &buffer, 0, from, from_offset + at, part);
+		copy_range(run, to, to_offset + at, &buffer, 0, part);
+	}
+	return 0;
+}
+
 HELPER(copy_bytes, to_place, to_offset, from_place, from_offset)
 {
 	const struct xdpb_dynptr *to = find(run, to_place);
 	const struct xdpb_dynptr *from = find(run, from_place);
 	uint64_t length = run->fifth_arg;
+	bool to_contiguous = is_contiguous(run, to, to_offset, length);
+	bool from_contiguous = is_contiguous(run, from, from_offset, length);
 
+	if (is_packet(to) && is_packet(from) && !(to_contiguous && from_contiguous))
+		return from_signed(move_in_packet(run, to, to_offset, from, from_offset, length));
 	/* The kernel then checks both sizes first, and takes a null dynptr for an empty one. */
-	if (!is_contiguous(run, to, to_offset, length) &&
-	    !is_contiguous(run, from, from_offset, length)) {
+	if (!to_contiguous && !from_contiguous) {
 		if (!fits(to, to_offset, length) || !fits(from, from_offset, length))
 			return from_signed(-E2BIG);
 		if (length == 0)

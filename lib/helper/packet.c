@@ -27,7 +27,7 @@ xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint3
 		uint32_t part = length - done;
 		const uint8_t *from = xdpb_packet_span(packet, offset + done, &part);
 
-		memmove((uint8_t *)to + done, from, part);
+		xdpb_packet_copy_part((uint8_t *)to + done, from, part, length);
 		done += part;
 	}
 }
@@ -39,7 +39,7 @@ xdpb_packet_write(struct rte_mbuf *packet, uint32_t offset, const void *from, ui
 		uint32_t part = length - done;
 		uint8_t *to = xdpb_packet_span(packet, offset + done, &part);
 
-		memmove(to, (const uint8_t *)from + done, part);
+		xdpb_packet_copy_part(to, (const uint8_t *)from + done, part, length);
 		done += part;
 	}
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <rte_mbuf.h>
 
@@ -29,6 +30,21 @@ xdpb_packet_span(const struct rte_mbuf *packet, uint32_t offset, uint32_t *lengt
 	}
 	*length = RTE_MIN(*length, packet->data_len - offset);
 	return rte_pktmbuf_mtod_offset(packet, uint8_t *, offset);
+}
+
+/*
+ * Copies one part of a range of `length` bytes. Where the two sides overlap, the kernel moves a
+ * range that is in one piece, but copies any other forwards byte by byte, and so repeats bytes.
+ */
+static inline void
+xdpb_packet_copy_part(uint8_t *to, const uint8_t *from, uint32_t part, uint64_t length)
+{
+	if (part == length || (uintptr_t)to - (uintptr_t)from >= part) {
+		memmove(to, from, part);
+		return;
+	}
+	for (uint32_t i = 0; i < part; i++)
+		to[i] = from[i];
 }
 
 void xdpb_packet_read(const struct rte_mbuf *packet, uint32_t offset, void *to, uint32_t length);

@@ -85,32 +85,43 @@ read_number(const uint8_t *text, uint64_t length, uint64_t base, struct number *
 	return used < 0 ? used : (int64_t)start + used;
 }
 
-static uint64_t
-store_result(uint64_t result, uint64_t value, int64_t used)
+static void
+store_result(uint64_t result, uint64_t value)
 {
-	if (used < 0)
-		value = 0;
 	memcpy(as_pointer(result), &value, sizeof(value));
-	return from_signed(used);
 }
 
+/* As in the kernel, both clear the result first, which shows where it overlaps the text. */
 HELPER(to_signed, text, length, base, result)
 {
 	struct number number = {0};
+
+	store_result(result, 0);
+
 	int64_t used = read_number(as_pointer(text), length, base, &number);
 
-	if (used >= 0 && number.magnitude > (uint64_t)INT64_MAX + number.negative)
-		used = -ERANGE;
-	return store_result(result, number.negative ? -number.magnitude : number.magnitude, used);
+	if (used < 0)
+		return from_signed(used);
+	if (number.magnitude > (uint64_t)INT64_MAX + number.negative)
+		return from_signed(-ERANGE);
+	store_result(result, number.negative ? -number.magnitude : number.magnitude);
+	return from_signed(used);
 }
 
 HELPER(to_unsigned, text, length, base, result)
 {
 	struct number number = {0};
+
+	store_result(result, 0);
+
 	int64_t used = read_number(as_pointer(text), length, base, &number);
 
-	return store_result(result, number.magnitude,
-	                    used >= 0 && number.negative ? -EINVAL : used);
+	if (used < 0)
+		return from_signed(used);
+	if (number.negative)
+		return from_signed(-EINVAL);
+	store_result(result, number.magnitude);
+	return from_signed(used);
 }
 
 #define CONVERTS(helper, function)                            \

@@ -11,6 +11,7 @@ import random
 import struct
 from dataclasses import dataclass
 from errno import E2BIG, EACCES, EAGAIN, EEXIST, EFAULT, EINVAL, ENODATA, ENOENT, ERANGE
+from pathlib import Path
 
 import pytest
 
@@ -472,3 +473,94 @@ def test_a_misused_dynptr_aborts_only_its_packet(replay, compile_bpf, engine, mi
     frames = [bytes([wrong]) + NOISE[1:JUMBO] for wrong in (0, 1, 0)]
     result = replay(compile_bpf(MISUSER % MISUSES[misuse]), frames, "--engine", engine)
     assert result.actions == ["XDP_PASS", "XDP_ABORTED", "XDP_PASS"]
+
+
+SHIFTS = (-300, -256, -255, -7, -1, 0, 1, 4, 255, 256, 257, 300)
+copies_by_byte = pytest.mark.skipif(
+    "fsrm" not in Path("/proc/cpuinfo").read_text().split(),
+    reason="without FSRM, the kernel's memcpy() leaves other bytes in an overlap",
+)
+
+
+@pytest.mark.parametrize("start", [400, LINEAR - 600, LINEAR - 320, LINEAR - 2])
+@pytest.mark.parametrize("shift", [-4, 4])
+def test_a_copy_within_a_frame_moves_its_bytes(here, start, shift):
+    _, frames = here("overlap.copy_in_frame", [Probe((start + shift, start, 600), 5000)])
+    expected = bytearray(NOISE[:5000])
+    expected[start + shift : start + shift + 600] = NOISE[start : start + 600]
+    assert frames == [expected]
+
+
+@kernel
+def test_overlapping_copies_in_a_frame(both):
+    starts = (400, LINEAR - 600, LINEAR - 320, LINEAR - 2, LINEAR + 10, LINEAR + FRAGMENT - 300)
+    probes = [
+        Probe((start + shift, start, size, view), JUMBO)
+        for start, shift, size, view in itertools.product(
+            starts, SHIFTS, (8, 256, 257, 600), (0, 100)
+        )
+    ]
+    probes += [Probe((200 + shift, 200, 8000, 0), JUMBO) for shift in (-200, -1, 1, 700)]
+    assert both("overlap.copy_in_frame", probes)[0] == {0}
+
+
+@kernel
+def test_a_copy_that_passes_the_end_of_a_cut_frame(both):
+    probes = [
+        Probe((to, start, size, 4000), JUMBO)
+        for to, start in itertools.product((100, 3400, 4500), repeat=2)
+        for size in (0, 400, 1000, 2000, 5000)
+    ]
+    probes += combine((100, 6000, 9001), (100, 6000, 9001), (0, 8), [4000], length=JUMBO)
+    assert both("overlap.copy_in_cut_frame", probes)[0] == {0, -EINVAL, -E2BIG}
+
+
+@kernel
+@pytest.mark.parametrize("to_frame", [False, True])
+def test_a_copy_between_memory_and_a_cut_frame(both, to_frame):
+    pairs = itertools.product((100, 3400, 4500), (0, 2000))
+    probes = [
+        Probe((*(pair if to_frame else reversed(pair)), size, to_frame), JUMBO)
+        for pair in pairs
+        for size in (400, 1000, 2000)
+    ]
+    assert both("overlap.copy_with_cut_frame", probes)[0] == {0, -EINVAL}
+
+
+@kernel
+@copies_by_byte
+def test_a_store_from_a_slice_of_the_frame(both):
+    probes = [
+        Probe((start + shift, start, 0, choice), JUMBO)
+        for start in (100, LINEAR - 48, LINEAR)
+        for shift in (-48, -47, -8, -1, 0, 1, 8, 47, 48)
+        for choice in (0, 1)
+    ]
+    assert both("overlap.store_from_slice", probes)[0] == {0}
+
+
+@kernel
+def test_overlapping_copies_in_a_map_value(both):
+    cases = itertools.product((0, 1, 9, 40), (0, 1, 9, 40), (1, 16, 63), range(3))
+    assert both("overlap.in_memory", [Probe(case) for case in cases])[0] == {0}
+
+
+@kernel
+def test_a_number_that_is_stored_over_its_text(both):
+    cases = itertools.product((0, 8, 16, 24), [0], (4, 12, 18), (0, 1))
+    probes = [Probe(case, data=b"123456789012345678") for case in cases]
+    assert both("overlap.number_over_its_text", probes)[0] == {-EINVAL, 4, 8, 12, 16, 18}
+
+
+@kernel
+def test_text_that_is_written_over_its_arguments(both):
+    cases = itertools.product((0, 3, 20), (0, 3, 20), [0xABC], (0, 1))
+    probes = [Probe(case, data=b"the quick brown fox jumps over it") for case in cases]
+    assert min(both("overlap.text_over_its_arguments", probes)[0]) > 0
+
+
+@kernel
+def test_a_key_and_a_value_that_lie_in_the_map(both):
+    cases = itertools.product(range(4), range(4), [0], (0, 1))
+    answers = both("overlap.key_in_a_value", [Probe(case) for case in cases])
+    assert answers[0] == answers[1] == {0}
