@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* xdpburst check: loads an object's programs and describes them. It needs no EAL. */
-#include <sys/param.h>
-
 #include "command.h"
 #include "kernel/verify.h"
 #include "report.h"
@@ -10,6 +8,12 @@
 struct check_config {
 	struct shared_options shared;
 	bool kernel;
+};
+
+struct findings {
+	json_t *programs;
+	bool refused;    /* A program is refused, here or by the kernel's verifier. */
+	bool unanswered; /* A side could not judge one. */
 };
 
 static json_t *
@@ -62,32 +66,45 @@ abridge(json_t *description)
 	json_object_del(description, "load_seconds");
 }
 
+static void
+note_answer(struct findings *findings, enum status answer)
+{
+	findings->refused |= answer == STATUS_NO;
+	findings->unanswered |= answer == STATUS_MACHINE;
+}
+
+/* Fails only with what would stop every program, such as a hang of libbpf, which takes its time. */
 static enum status
 check_program(const struct subject *subject, const struct check_config *config,
-              struct xdpb_program *program, json_t *programs)
+              struct xdpb_program *program, struct findings *findings)
 {
 	bool as_json = config->shared.json;
 	int error = xdpb_program_load(program);
 	json_t *reason = error < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
-	enum status status = error < 0 ? subject_refusal(error) : STATUS_OK;
+	enum status here = error < 0 ? subject_refusal(error) : STATUS_OK;
+	enum status status = here == STATUS_NO ? STATUS_OK : here;
 	json_t *description = describe_program(program);
 
+	note_answer(findings, here);
 	if (reason != NULL)
 		json_object_set_new(description, "error", reason);
 	if (config->kernel) {
 		enum status answer = kernel_verify(subject, program, description);
 
-		status = MAX(status, answer);
+		note_answer(findings, answer);
+		if (json_object_get(description, "kernel") == NULL)
+			status = answer;
 	}
 	if (!as_json)
 		abridge(description);
-	json_array_append_new(programs, description);
+	json_array_append_new(findings->programs, description);
 	return status;
 }
 
 /* Without --prog every program is checked, as libbpf would load them all. */
 static enum status
-check_programs(const struct subject *subject, const struct check_config *config, json_t *programs)
+check_programs(const struct subject *subject, const struct check_config *config,
+               struct findings *findings)
 {
 	const struct shared_options *options = subject->options;
 	struct xdpb_program *program = xdpb_object_next_program(subject->object, NULL);
@@ -97,17 +114,11 @@ check_programs(const struct subject *subject, const struct check_config *config,
 		program = xdpb_object_find_program(subject->object, options->prog);
 		if (program == NULL)
 			return FAIL_LIBRARY(STATUS_USAGE);
-		return check_program(subject, config, program, programs);
+		return check_program(subject, config, program, findings);
 	}
-	for (; program != NULL; program = xdpb_object_next_program(subject->object, program)) {
-		enum status result = check_program(subject, config, program, programs);
-
-		/* It would be the same for the others, and a hang of libbpf takes its time. */
-		if (result == STATUS_MACHINE)
-			return result;
-		if (status == STATUS_OK)
-			status = result;
-	}
+	for (; status == STATUS_OK && program != NULL;
+	     program = xdpb_object_next_program(subject->object, program))
+		status = check_program(subject, config, program, findings);
 	return status;
 }
 
@@ -139,11 +150,18 @@ check_object(const struct subject *subject, const struct check_config *config)
 {
 	json_t *report =
 		must(json_pack("{s:o, s:[]}", "object", report_string(subject->path), "programs"));
-	enum status status = check_programs(subject, config, json_object_get(report, "programs"));
+	struct findings findings = {.programs = json_object_get(report, "programs")};
+	enum status status = check_programs(subject, config, &findings);
 
 	if (status != STATUS_USAGE) {
+		if (findings.refused)
+			status = STATUS_NO;
+		else if (findings.unanswered)
+			status = STATUS_MACHINE;
 		json_object_set_new(report, "maps", describe_maps(subject->object));
-		json_object_set_new(report, "accepted", json_boolean(status == STATUS_OK));
+		json_object_set_new(report, "accepted",
+		                    status == STATUS_MACHINE ? json_null()
+		                                             : json_boolean(status == STATUS_OK));
 		print_report(report, config->shared.json);
 	}
 	json_decref(report);

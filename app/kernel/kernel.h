@@ -22,13 +22,23 @@ struct kernel {
 	struct bpf_object *object;
 	int *map_fds; /* By the trial's map, once they are filled. */
 	char *log;    /* The verifier's, after a refusal. */
+	char *reason; /* Why it is not loaded. */
+};
+
+enum kernel_answer {
+	KERNEL_ACCEPTED, /* Each of the trial's programs is in the kernel. */
+	KERNEL_REFUSED,  /* By the verifier. */
+	KERNEL_UNKNOWN,  /* libbpf refused the object or missed a program, or the machine failed. */
 };
 
 /*
- * Loads the trial's programs. On failure returns why, for the caller to free(); otherwise NULL.
+ * Loads the trial's programs. Sets `reason` unless they are accepted.
  * Call it in a child process only: if libbpf crashes or hangs, it ends the process.
  */
-char *kernel_load(struct kernel *kernel);
+enum kernel_answer kernel_load(struct kernel *kernel);
+
+/* The message for KERNEL_UNKNOWN. */
+void kernel_report_unknown(const char *path, const char *reason);
 
 /* The last lines of the verifier's log, as a JSON array. */
 json_t *kernel_log_tail(const struct kernel *kernel);

@@ -30,8 +30,11 @@ keep_first_warning(enum libbpf_print_level level, const char *format, va_list ar
 
 /* The section's name may be one that libbpf no longer knows, so the kind comes from our side. */
 static void
-prepare_program(struct bpf_program *program, const json_t *description)
+prepare_program(const struct kernel *kernel, struct bpf_program *program)
 {
+	const json_t *description =
+		json_object_get(kernel->trial->programs, bpf_program__name(program));
+
 	bpf_program__set_autoload(program, description != NULL);
 	if (description == NULL)
 		return;
@@ -43,6 +46,8 @@ prepare_program(struct bpf_program *program, const json_t *description)
 		type = BPF_XDP_DEVMAP;
 	else if (strcmp(attach, "cpumap") == 0)
 		type = BPF_XDP_CPUMAP;
+	/* Not the object's log, which would also get what the kernel says of BTF. */
+	bpf_program__set_log_buf(program, kernel->log, LOG_SIZE);
 	if (bpf_program__type(program) != BPF_PROG_TYPE_XDP)
 		bpf_program__set_type(program, BPF_PROG_TYPE_XDP);
 	bpf_program__set_expected_attach_type(program, type);
@@ -98,8 +103,7 @@ prepare_object(const struct kernel *kernel)
 	struct bpf_map *map;
 
 	bpf_object__for_each_program(program, kernel->object)
-		prepare_program(program,
-		                json_object_get(trial->programs, bpf_program__name(program)));
+		prepare_program(kernel, program);
 	bpf_object__for_each_map(map, kernel->object) {
 		bpf_map__set_pin_path(map, NULL);
 		if (!bpf_map__is_internal(map) && kernel->only_known_maps)
@@ -112,7 +116,23 @@ prepare_object(const struct kernel *kernel)
 	}
 }
 
-char *
+/* libbpf passes over what it does not take for a program, such as a symbol without a type. */
+static enum kernel_answer
+check_all_loaded(struct kernel *kernel)
+{
+	const char *name;
+	json_t *description;
+
+	json_object_foreach(kernel->trial->programs, name, description) {
+		if (kernel_program_fd(kernel, name) < 0) {
+			kernel->reason = format_string("libbpf finds no program '%s' in it", name);
+			return KERNEL_UNKNOWN;
+		}
+	}
+	return KERNEL_ACCEPTED;
+}
+
+enum kernel_answer
 kernel_load(struct kernel *kernel)
 {
 	const struct trial *trial = kernel->trial;
@@ -121,8 +141,7 @@ kernel_load(struct kernel *kernel)
 	kernel->log = must(calloc(1, LOG_SIZE));
 	first_warning[0] = '\0';
 
-	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare",
-	            .kernel_log_buf = kernel->log, .kernel_log_size = LOG_SIZE);
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare");
 
 	libbpf_watch_start(trial->subject->path, trial->object_size);
 	kernel->object = bpf_object__open_mem(trial->object_bytes, trial->object_size, &opts);
@@ -137,8 +156,16 @@ kernel_load(struct kernel *kernel)
 	libbpf_watch_stop();
 	libbpf_set_print(old_print);
 	if (error == 0 && kernel->object != NULL)
-		return NULL;
-	return format_string("%s", first_warning[0] != '\0' ? first_warning : strerror(-error));
+		return check_all_loaded(kernel);
+	kernel->reason = first_warning[0] != '\0' ? format_string("%s", first_warning)
+	                                          : format_string("libbpf: %s", strerror(-error));
+	return kernel->log[0] != '\0' && error != -ENOMEM ? KERNEL_REFUSED : KERNEL_UNKNOWN;
+}
+
+void
+kernel_report_unknown(const char *path, const char *reason)
+{
+	message_error("%s: the kernel's verifier gave no answer: %s", path, reason);
 }
 
 json_t *
@@ -161,7 +188,9 @@ kernel_log_tail(const struct kernel *kernel)
 int
 kernel_program_fd(const struct kernel *kernel, const char *name)
 {
-	return bpf_program__fd(bpf_object__find_program_by_name(kernel->object, name));
+	const struct bpf_program *program = bpf_object__find_program_by_name(kernel->object, name);
+
+	return program != NULL ? bpf_program__fd(program) : -ENOENT;
 }
 
 void
@@ -170,5 +199,6 @@ kernel_close(struct kernel *kernel)
 	bpf_object__close(kernel->object);
 	free(kernel->map_fds);
 	free(kernel->log);
+	free(kernel->reason);
 	*kernel = (struct kernel){0};
 }

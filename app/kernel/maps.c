@@ -242,20 +242,24 @@ kernel_start(struct kernel *kernel)
 {
 	kernel->only_known_maps = true;
 
-	char *refusal = kernel_load(kernel);
+	const char *path = kernel->trial->subject->path;
+	enum kernel_answer answer = kernel_load(kernel);
 
-	if (refusal == NULL)
+	if (answer == KERNEL_ACCEPTED)
 		return copy_maps(kernel);
+	if (answer == KERNEL_UNKNOWN) {
+		kernel_report_unknown(path, kernel->reason);
+		return STATUS_MACHINE;
+	}
 
 	json_t *lines = kernel_log_tail(kernel);
 	json_t *line;
 	size_t i;
 
-	message_error("%s: the kernel does not load it: %s", kernel->trial->subject->path, refusal);
+	message_error("%s: the kernel does not load it: %s", path, kernel->reason);
 	json_array_foreach(lines, i, line)
 		message_notice("verifier: %s", json_string_value(line));
 	json_decref(lines);
-	free(refusal);
 	return STATUS_MACHINE;
 }
 

@@ -51,16 +51,19 @@ static enum status
 write_answer(const void *trial, FILE *out)
 {
 	struct kernel kernel = {.trial = trial};
-	char *refusal = kernel_load(&kernel);
-	json_t *answer = must(json_pack("{s:b}", "accepted", refusal == NULL));
+	enum kernel_answer result = kernel_load(&kernel);
+	json_t *answer = must(json_pack(
+		"{s:o}", "accepted",
+		result == KERNEL_UNKNOWN ? json_null() : json_boolean(result == KERNEL_ACCEPTED)));
 
-	if (refusal != NULL) {
-		json_object_set_new(answer, "reason", report_string(refusal));
+	if (result != KERNEL_ACCEPTED)
+		json_object_set_new(answer, "reason", report_string(kernel.reason));
+	if (result == KERNEL_REFUSED)
 		json_object_set_new(answer, "log", kernel_log_tail(&kernel));
-	}
+	if (result == KERNEL_UNKNOWN)
+		kernel_report_unknown(kernel.trial->subject->path, kernel.reason);
 	json_dumpf(answer, out, 0);
 	json_decref(answer);
-	free(refusal);
 	kernel_close(&kernel);
 	return STATUS_OK;
 }
@@ -75,9 +78,10 @@ ask_verifier(const struct trial *trial, json_t *report)
 
 	if (status == STATUS_OK) {
 		json_t *answer = must(json_loadb(text, size, 0, NULL));
+		const json_t *accepted = json_object_get(answer, "accepted");
 
-		if (!json_is_true(json_object_get(answer, "accepted")))
-			status = STATUS_NO;
+		if (!json_is_true(accepted))
+			status = json_is_false(accepted) ? STATUS_NO : STATUS_MACHINE;
 		json_object_set_new(report, "kernel", answer);
 	}
 	free(text);

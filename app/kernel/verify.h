@@ -16,8 +16,9 @@ enum status kernel_probe(void);
 /*
  * Loads the program into the kernel, with the subject's globals, and unloads it again. It need
  * not have loaded here. Sets "kernel" in `report`: {accepted} and, for a refusal, {reason, log}.
+ * If the verifier gave no answer, `accepted` is null and there is a {reason}.
  *
- * Returns STATUS_NO for a refusal. Other failures print why, and leave the report as it is.
+ * Returns STATUS_NO for the verifier's refusal. Other failures print why.
  */
 enum status kernel_verify(const struct subject *subject, struct xdpb_program *program,
                           json_t *report);

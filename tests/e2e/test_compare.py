@@ -191,6 +191,48 @@ def test_check_asks_the_verifier(xdpburst, bpf_prog, compile_bpf):
     assert not answer["accepted"] and "invalid access to packet" in "".join(answer["log"])
 
 
+UNTYPED_SYMBOL = r"""
+asm(".section xdp, \"ax\", @progbits\n.globl untyped\nuntyped:\nr0 = 2\nexit\n");
+"""
+LEGACY_MAP = """
+struct { __u32 type, key_size, value_size, max_entries, flags; }
+table SEC("maps") = {BPF_MAP_TYPE_ARRAY, 4, 4, 1};
+SEC("xdp") int f(struct xdp_md *c) { __u32 key = 0; return !!bpf_map_lookup_elem(&table, &key); }
+"""
+UNKNOWN_KFUNC = """
+const volatile int enabled;
+int no_kernel_has_this(void) __ksym;
+SEC("xdp") int f(struct xdp_md *c) { return enabled ? no_kernel_has_this() : XDP_PASS; }
+"""
+
+
+@kernel
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [(UNTYPED_SYMBOL, "finds no program"), (LEGACY_MAP, "legacy"), (UNKNOWN_KFUNC, "not found")],
+    ids=["untyped symbol", "legacy map", "unknown kfunc"],
+)
+def test_what_libbpf_does_not_load_gets_no_answer(xdpburst, compare, compile_bpf, source, reason):
+    obj = compile_bpf(source, btf=source != UNTYPED_SYMBOL)
+    report = xdpburst("check", obj, "--kernel", "--json", status=3).json
+    (program,) = report["programs"]
+    assert program["loaded"] and report["accepted"] is None
+    assert program["kernel"]["accepted"] is None and reason in program["kernel"]["reason"]
+
+    as_text = xdpburst("check", obj, "--kernel", status=3)
+    assert "accepted" not in as_text.stdout
+    for result in (as_text, compare(obj, FRAMES, status=3)):
+        assert "verifier gave no answer" in result.stderr and reason in result.stderr
+
+
+@kernel
+def test_a_refusal_counts_beside_a_program_without_an_answer(xdpburst, compile_bpf):
+    obj = compile_bpf(UNTYPED_SYMBOL.replace("xdp,", "xdp/other,") + UNCHECKED_READ, btf=False)
+    report = xdpburst("check", obj, "--kernel", "--json", status=1).json
+    answers = {program["name"]: program["kernel"]["accepted"] for program in report["programs"]}
+    assert answers == {"untyped": None, "f": False} and report["accepted"] is False
+
+
 @kernel
 def test_a_crash_of_libbpf_is_reported(xdpburst, bpf_prog, tmp_path):
     library = tmp_path / "crash.so"
