@@ -126,4 +126,7 @@ void xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit
 void xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
                    enum xdpb_action action);
 
+/* A bond sends its LACP frames only when it is asked to transmit, so the first worker asks. */
+void xdpb_transmit_for_bonds(struct xdpb_worker *worker);
+
 #endif

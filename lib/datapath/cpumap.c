@@ -321,6 +321,8 @@ xdpb_worker_drain(struct xdpb_worker *worker)
 
 	if (unlikely(__atomic_load_n(&worker->new_rings, __ATOMIC_RELAXED) != NULL))
 		adopt_rings(worker);
+	if (unlikely(__atomic_load_n(&worker->datapath->has_bond, __ATOMIC_RELAXED)))
+		xdpb_transmit_for_bonds(worker);
 	for (struct xdpb_cpu_ring **link = &worker->rings; *link != NULL;) {
 		struct xdpb_cpu_ring *ring = *link;
 		/* Pairs with the release in xdpb_cpumap_retire(). Asked before the ring is. */

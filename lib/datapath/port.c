@@ -91,7 +91,9 @@ publish(struct xdpb_datapath *datapath, struct xdpb_port *port)
 		bucket++;
 	port->slot = datapath->port_count + 1;
 	datapath->ports[port->slot] = port;
-	__atomic_store_n(&datapath->port_count, port->slot, __ATOMIC_RELAXED);
+	__atomic_store_n(&datapath->port_count, port->slot, __ATOMIC_RELEASE);
+	if (port->is_bond)
+		__atomic_store_n(&datapath->has_bond, true, __ATOMIC_RELAXED);
 	__atomic_store_n(&datapath->buckets[bucket % XDPB_PORT_BUCKETS], port, __ATOMIC_RELEASE);
 	return 0;
 }
@@ -135,13 +137,6 @@ read_opts(struct xdpb_port *model, const struct xdpb_port_opts *theirs)
 	return 0;
 }
 
-static bool
-is_nic(const struct rte_eth_dev_info *info)
-{
-	return strcmp(rte_bus_name(rte_dev_bus(info->device)), "vdev") != 0 ||
-	       strcmp(info->driver_name, "net_bonding") == 0;
-}
-
 static int
 ask_ethdev(uint16_t port_id, struct xdpb_port *model)
 {
@@ -162,7 +157,9 @@ ask_ethdev(uint16_t port_id, struct xdpb_port *model)
 	if (opts->mtu == 0)
 		opts->mtu = mtu;
 	model->max_segments = info.tx_desc_lim.nb_mtu_seg_max;
-	model->nic_max_length = is_nic(&info) ? info.max_rx_pktlen : 0;
+	model->is_bond = strcmp(info.driver_name, "net_bonding") == 0;
+	if (model->is_bond || strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") != 0)
+		model->nic_max_length = info.max_rx_pktlen;
 	return 0;
 }
 

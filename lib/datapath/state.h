@@ -40,6 +40,7 @@ struct xdpb_port {
 	uint16_t max_segments;
 	uint16_t ethdev;
 	bool up;
+	bool is_bond;
 	xdpb_sink_fn sink; /* NULL for an ethdev */
 	void *sink_arg;
 	struct xdpb_port_opts opts;
@@ -61,6 +62,7 @@ struct xdpb_worker {
 	struct xdpb_queue *queues;
 	struct xdpb_cpu_ring *rings;     /* oldest first; the worker's alone */
 	struct xdpb_cpu_ring *new_rings; /* newest first; control threads push, the worker takes */
+	uint64_t next_bond_call;         /* in timer cycles */
 	uint64_t times[XDPB_MAX_BURST];
 	struct xdpb_counts counts[1 + XDPB_MAX_PORTS]; /* by slot */
 };
@@ -70,6 +72,7 @@ struct xdpb_datapath {
 	struct xdpb_watch *watches;
 	uint32_t port_count;
 	uint32_t worker_count;
+	bool has_bond;
 	struct xdpb_port *ports[1 + XDPB_MAX_PORTS];  /* by slot */
 	struct xdpb_port *buckets[XDPB_PORT_BUCKETS]; /* by ifindex, probed linearly */
 

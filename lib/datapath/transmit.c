@@ -8,6 +8,8 @@
 enum {
 	/* Intel's NICs take 17 bytes or more, and mlx5 19. Both then pad to Ethernet's 60. */
 	NIC_MIN_LENGTH = 32,
+	/* The bonding driver asks for at least 10. */
+	BOND_CALLS_A_SECOND = 100,
 };
 
 static const uint8_t sent_counters[] = {
@@ -150,6 +152,50 @@ offer(const struct xdpb_exit *exit, uint32_t queue, struct rte_mbuf **mbufs, uin
 	return xdpb_call_sink(exit->port->sink, exit->port->sink_arg, &batch);
 }
 
+static inline void
+lock_queue(const struct xdpb_port *port, uint32_t queue)
+{
+	if (queue < port->shared_queues) {
+		rte_spinlock_lock(&port->tx_locks[queue].lock);
+		XDPB_UNSEEN_ACQUIRE(&port->tx_locks[queue]);
+	}
+}
+
+static inline void
+unlock_queue(const struct xdpb_port *port, uint32_t queue)
+{
+	if (queue < port->shared_queues) {
+		XDPB_UNSEEN_RELEASE(&port->tx_locks[queue]);
+		rte_spinlock_unlock(&port->tx_locks[queue].lock);
+	}
+}
+
+void
+xdpb_transmit_for_bonds(struct xdpb_worker *worker)
+{
+	const struct xdpb_datapath *datapath = worker->datapath;
+	const uint64_t now = rte_get_timer_cycles();
+	struct rte_mbuf *none = NULL;
+
+	if (worker->number != 0 || now < worker->next_bond_call)
+		return;
+	worker->next_bond_call = now + rte_get_timer_hz() / BOND_CALLS_A_SECOND;
+
+	/* Pairs with the release in publish(). */
+	const uint32_t count = __atomic_load_n(&datapath->port_count, __ATOMIC_ACQUIRE);
+	xdpb_rcu_enter(&worker->reader);
+	for (uint32_t slot = 1; slot <= count; slot++) {
+		const struct xdpb_port *port = datapath->ports[slot];
+
+		if (!port->is_bond || !xdpb_port_is_up(port))
+			continue;
+		lock_queue(port, 0);
+		rte_eth_tx_burst(port->ethdev, port->opts.first_tx_queue, &none, 0);
+		unlock_queue(port, 0);
+	}
+	xdpb_rcu_leave(&worker->reader);
+}
+
 void
 xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
                struct rte_mbuf **mbufs, uint32_t count)
@@ -169,15 +215,9 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 
 	if (queue >= port->opts.tx_queues)
 		queue %= port->opts.tx_queues;
-	if (queue < port->shared_queues) {
-		rte_spinlock_lock(&port->tx_locks[queue].lock);
-		XDPB_UNSEEN_ACQUIRE(&port->tx_locks[queue]);
-	}
+	lock_queue(port, queue);
 	uint32_t sent = offer(exit, port->opts.first_tx_queue + queue, mbufs, count);
-	if (queue < port->shared_queues) {
-		XDPB_UNSEEN_RELEASE(&port->tx_locks[queue]);
-		rte_spinlock_unlock(&port->tx_locks[queue].lock);
-	}
+	unlock_queue(port, queue);
 
 	xdpb_count(exit->counts, XDPB_COUNT_TX_FRAMES, count);
 	xdpb_count(exit->counts, XDPB_COUNT_TX_BULKS, 1);

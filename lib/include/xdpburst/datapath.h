@@ -213,7 +213,8 @@ XDPB_API struct xdpb_worker *xdpb_datapath_add_worker(struct xdpb_datapath *data
 
 /**
  * Takes a few bursts from each cpumap ring of this worker's CPU, and sees them to their end. Call
- * it once a poll and, after the last packet, on all workers until each returns 0.
+ * it once a poll and, after the last packet, on all workers until each returns 0. On the first
+ * worker it also gives bonds the empty transmit calls that LACP needs.
  *
  * @return The number of frames taken.
  */
