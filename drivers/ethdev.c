@@ -1,6 +1,90 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ethdev.h"
 
+#include <rte_bus.h>
+#include <rte_dev.h>
+#include <rte_devargs.h>
+#include <rte_kvargs.h>
+
+const char *
+ethdev_args(uint16_t port_id)
+{
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(port_id, &info) != 0 || rte_dev_devargs(info.device) == NULL)
+		return "";
+	return rte_dev_devargs(info.device)->args ?: "";
+}
+
+bool
+ethdev_has_arg(uint16_t port_id, const char *key)
+{
+	struct rte_kvargs *args = rte_kvargs_parse(ethdev_args(port_id), NULL);
+	bool found = args != NULL && rte_kvargs_count(args, key) != 0;
+
+	rte_kvargs_free(args);
+	return found;
+}
+
+const char *
+ethdev_driver(uint16_t port_id)
+{
+	struct rte_eth_dev_info info;
+
+	return rte_eth_dev_is_valid_port(port_id) && rte_eth_dev_info_get(port_id, &info) == 0
+	               ? info.driver_name
+	               : "";
+}
+
+static bool
+is_driver(uint16_t port_id, const char *name)
+{
+	return strcmp(ethdev_driver(port_id), name) == 0;
+}
+
+bool
+ethdev_has_wire(uint16_t port_id)
+{
+	if (is_driver(port_id, "net_pcap"))
+		return ethdev_has_arg(port_id, "iface") || ethdev_has_arg(port_id, "tx_iface");
+	return !is_driver(port_id, "net_null") && !is_driver(port_id, "net_ring");
+}
+
+/* Under the tap driver, Linux's interface is the far end of the link. */
+bool
+ethdev_shares_interface(uint16_t port_id)
+{
+	struct rte_eth_dev_info info;
+
+	return rte_eth_dev_info_get(port_id, &info) == 0 && info.if_index != 0 &&
+	       !is_driver(port_id, "net_tap");
+}
+
+bool
+ethdev_read_lasting_mac(uint16_t port_id, struct rte_ether_addr *mac)
+{
+	struct rte_eth_dev_info info;
+
+	if (rte_eth_dev_info_get(port_id, &info) != 0 || rte_eth_macaddr_get(port_id, mac) != 0 ||
+	    !rte_is_valid_assigned_ether_addr(mac))
+		return false;
+	/* A bond has the address of a member. */
+	return strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") != 0 ||
+	       is_driver(port_id, "net_bonding") ||
+	       (ethdev_has_arg(port_id, "mac") && !is_driver(port_id, "net_tap"));
+}
+
+int
+ethdev_configure(uint16_t port_id, const struct port_plan *plan)
+{
+	struct rte_eth_conf conf = plan->conf;
+	struct rte_eth_dev_info info;
+	int err = rte_eth_dev_info_get(port_id, &info);
+
+	conf.intr_conf.rmv = err == 0 && (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
+	return err ?: rte_eth_dev_configure(port_id, plan->rx_queues, plan->tx_queues, &conf);
+}
+
 static int
 set_up_queues(uint16_t port_id, const struct port_plan *plan, struct rte_mempool *pool,
               const char **step)
@@ -25,10 +109,9 @@ int
 ethdev_start(uint16_t port_id, const struct port_plan *plan, struct rte_mempool *pool,
              const char **step)
 {
-	int err = rte_eth_dev_configure(port_id, plan->rx_queues, plan->tx_queues, &plan->conf);
+	int err = 0;
 
-	*step = "configure it";
-	if (err == 0 && plan->needs_set_mtu) {
+	if (plan->needs_set_mtu) {
 		*step = "set its MTU";
 		err = rte_eth_dev_set_mtu(port_id, (uint16_t)plan->conf.rxmode.mtu);
 	}

@@ -17,6 +17,7 @@
 
 struct iface {
 	uint64_t missed; /* Linux resets its count whenever it is read. */
+	uint32_t ignored_mark;
 	uint16_t queues;
 	struct vnet_reader readers[];
 };
@@ -86,13 +87,15 @@ set_option(int fd, int level, int name, int value)
 	return setsockopt(fd, level, name, &value, sizeof(value)) == 0 ? 0 : -errno;
 }
 
-/* Lets in what arrives on the interface, or nothing; never what leaves by it. */
+/* Lets in what comes from the wire, or nothing. */
 static int
-set_filter(int fd, bool receive)
+set_filter(int fd, uint32_t ignored_mark, bool receive)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 2, 0),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_MARK),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ignored_mark, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 		BPF_STMT(BPF_RET | BPF_K, receive ? UINT32_MAX : 0),
 	};
@@ -120,11 +123,7 @@ bind_socket(int fd, const struct iface_opts *opts)
 		.sll_protocol = htons(ETH_P_ALL),
 		.sll_ifindex = (int)opts->ifindex,
 	};
-	const struct packet_mreq promiscuous = {
-		.mr_ifindex = (int)opts->ifindex,
-		.mr_type = PACKET_MR_PROMISC,
-	};
-	int err = set_filter(fd, false);
+	int err = set_filter(fd, opts->ignored_mark, false);
 
 	if (err == 0)
 		err = set_option(fd, SOL_PACKET, PACKET_VNET_HDR, 1);
@@ -135,11 +134,7 @@ bind_socket(int fd, const struct iface_opts *opts)
 	size_buffers(fd, (int)opts->descriptors * BYTES_PER_DESCRIPTOR);
 	/* Only saves work: the filter keeps outgoing frames out where this does not. */
 	set_option(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
-	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) != 0 ||
-	    setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof(promiscuous)) !=
-	            0)
-		return -errno;
-	return 0;
+	return bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 ? 0 : -errno;
 }
 
 /* The first socket has Linux pick an unused group, and the others join that. */
@@ -175,12 +170,7 @@ open_queues(struct iface *iface, const struct iface_opts *opts)
 		reader->opts = opts->reader;
 		err = bind_socket(reader->fd, opts);
 	}
-	if (err == 0 && iface->queues > 1)
-		err = spread_flows(iface);
-	/* Until now every socket would have had its own copy of each frame. */
-	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
-		err = set_filter(iface->readers[i].fd, true);
-	return err;
+	return err == 0 && iface->queues > 1 ? spread_flows(iface) : err;
 }
 
 int
@@ -191,6 +181,7 @@ iface_open(const struct iface_opts *opts, struct iface **result)
 
 	if (iface == NULL)
 		return -ENOMEM;
+	iface->ignored_mark = opts->ignored_mark;
 	err = open_queues(iface, opts);
 	if (err != 0) {
 		iface_close(iface);
@@ -198,6 +189,16 @@ iface_open(const struct iface_opts *opts, struct iface **result)
 	}
 	*result = iface;
 	return 0;
+}
+
+int
+iface_start(struct iface *iface)
+{
+	int err = 0;
+
+	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
+		err = set_filter(iface->readers[i].fd, iface->ignored_mark, true);
+	return err;
 }
 
 void
@@ -223,7 +224,7 @@ int
 iface_reopen(struct iface *iface, const struct iface_opts *opts)
 {
 	struct iface *fresh = NULL;
-	int err = iface_open(opts, &fresh);
+	int err = iface_open(opts, &fresh) ?: iface_start(fresh);
 
 	/* The old sockets' counts would go with them. */
 	iface_read_losses(iface, &(struct xdpb_device_counters){0});

@@ -15,13 +15,15 @@ struct iface;
 
 struct iface_opts {
 	uint32_t ifindex;
-	uint16_t queues;      /* Linux spreads flows over them. */
-	uint32_t descriptors; /* Roughly how many frames may wait in a queue. */
+	uint16_t queues;       /* Linux spreads flows over them. */
+	uint32_t descriptors;  /* Roughly how many frames may wait in a queue. */
+	uint32_t ignored_mark; /* See takeover_mark(). */
 	struct vnet_reader_opts reader;
 };
 
-/* The interface is promiscuous until iface_close(). Returns 0 or a negative errno value. */
+/* Nothing is received until iface_start(). Both return 0 or a negative errno value. */
 int iface_open(const struct iface_opts *opts, struct iface **result);
+int iface_start(struct iface *iface);
 
 /* Takes NULL. */
 void iface_close(struct iface *iface);
@@ -29,7 +31,7 @@ void iface_close(struct iface *iface);
 /* Whether the interface has left the namespace. Its sockets stay deaf even if it comes back. */
 bool iface_is_gone(const struct iface *iface);
 
-/* Moves the queues to another interface, while other threads use them. Returns as iface_open(). */
+/* Starts on another interface, while other threads use the queues. Returns as iface_open(). */
 int iface_reopen(struct iface *iface, const struct iface_opts *opts);
 
 struct vnet_reader *iface_reader(struct iface *iface, uint16_t queue);

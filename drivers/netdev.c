@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <net/if_arp.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -37,6 +39,17 @@ is_veth(const char *name)
 	return ask(name, SIOCETHTOOL, &request) == 0 && strcmp(info.driver, "veth") == 0;
 }
 
+static void
+count_queues(struct netdev *netdev)
+{
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	struct ifreq request = {.ifr_data = (void *)&channels};
+
+	ask(netdev->name, SIOCETHTOOL, &request);
+	netdev->rx_queues = (uint16_t)RTE_MAX(channels.rx_count + channels.combined_count, 1U);
+	netdev->has_combined_queues = channels.rx_count == 0 && channels.combined_count != 0;
+}
+
 int
 netdev_find(const char *name, struct netdev *netdev)
 {
@@ -59,11 +72,12 @@ netdev_find(const char *name, struct netdev *netdev)
 		.veth = is_veth(name),
 		.up = flags.ifr_flags & IFF_UP,
 		.promiscuous = flags.ifr_flags & IFF_PROMISC,
-		.answers_arp = !(flags.ifr_flags & IFF_NOARP),
+		.all_multicast = flags.ifr_flags & IFF_ALLMULTI,
 		.has_ipv4_address = ask(name, SIOCGIFADDR, &address) == 0,
 	};
 	rte_strscpy(netdev->name, name, sizeof(netdev->name));
 	memcpy(&netdev->mac, mac.ifr_hwaddr.sa_data, sizeof(netdev->mac));
+	count_queues(netdev);
 	return 0;
 }
 
@@ -90,21 +104,49 @@ netdev_has_link(uint32_t ifindex)
 	return ask(name, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_RUNNING);
 }
 
-int
-netdev_bring_up(const char *name, uint32_t mtu, const struct rte_ether_addr *mac)
+/* A line is the ifindex, the name, two counts of users, and the address as twelve digits. */
+unsigned int
+netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses, unsigned int room)
 {
-	struct ifreq request = {.ifr_mtu = (int)mtu};
-	int err = ask(name, SIOCSIFMTU, &request);
+	FILE *list = fopen("/proc/thread-self/net/dev_mcast", "re");
+	unsigned int count = 0;
+	char line[128];
 
-	if (err == 0 && mac != NULL) {
-		request.ifr_hwaddr.sa_family = ARPHRD_ETHER;
-		memcpy(request.ifr_hwaddr.sa_data, mac, sizeof(*mac));
-		err = ask(name, SIOCSIFHWADDR, &request);
+	while (list != NULL && count < room && fgets(line, sizeof(line), list) != NULL) {
+		const char *digits = strrchr(line, ' ');
+
+		if (digits == NULL || strtoul(line, NULL, 10) != ifindex)
+			continue;
+
+		const uint64_t address = rte_cpu_to_be_64(strtoull(digits, NULL, 16) << 16);
+		memcpy(&addresses[count++], &address, RTE_ETHER_ADDR_LEN);
 	}
-	if (err == 0)
-		err = ask(name, SIOCGIFFLAGS, &request);
-	if (err != 0)
-		return err;
+	if (list != NULL)
+		fclose(list);
+	return count;
+}
+
+int
+netdev_set_mtu(const char *name, uint32_t mtu)
+{
+	return ask(name, SIOCSIFMTU, &(struct ifreq){.ifr_mtu = (int)mtu});
+}
+
+int
+netdev_set_mac(const char *name, const struct rte_ether_addr *mac)
+{
+	struct ifreq request = {.ifr_hwaddr.sa_family = ARPHRD_ETHER};
+
+	memcpy(request.ifr_hwaddr.sa_data, mac, sizeof(*mac));
+	return ask(name, SIOCSIFHWADDR, &request);
+}
+
+int
+netdev_set_up(const char *name)
+{
+	struct ifreq request = {0};
+	int err = ask(name, SIOCGIFFLAGS, &request);
+
 	request.ifr_flags |= IFF_UP;
-	return ask(name, SIOCSIFFLAGS, &request);
+	return err ?: ask(name, SIOCSIFFLAGS, &request);
 }

@@ -14,11 +14,13 @@ struct netdev {
 	uint32_t ifindex;
 	uint32_t mtu;
 	struct rte_ether_addr mac;
+	uint16_t rx_queues; /* 1 if the driver does not say. */
+	bool has_combined_queues;
 	bool ethernet;
 	bool veth;
 	bool up;
 	bool promiscuous;
-	bool answers_arp;
+	bool all_multicast;
 	bool has_ipv4_address;
 };
 
@@ -28,7 +30,12 @@ int netdev_find_index(uint32_t ifindex, struct netdev *netdev);
 /* Whether the interface exists, is up and has a carrier. */
 bool netdev_has_link(uint32_t ifindex);
 
-/* Sets the MTU and, unless it is NULL, the address; then brings the interface up. */
-int netdev_bring_up(const char *name, uint32_t mtu, const struct rte_ether_addr *mac);
+/* Stores the multicast addresses that Linux listens to. Returns how many, at most `room`. */
+unsigned int netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses,
+                                   unsigned int room);
+
+int netdev_set_mtu(const char *name, uint32_t mtu);
+int netdev_set_mac(const char *name, const struct rte_ether_addr *mac);
+int netdev_set_up(const char *name);
 
 #endif

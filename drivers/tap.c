@@ -20,6 +20,7 @@
 #endif
 
 struct tap {
+	struct netdev device; /* As it was found. */
 	bool merged_udp;
 	struct vnet_reader reader;
 };
@@ -43,12 +44,12 @@ read_frames(struct vnet_reader *reader)
 }
 
 static int
-create_device(struct tap *tap, const char *name)
+attach_device(struct tap *tap, const char *name)
 {
 	const unsigned long tcp = TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN;
-	/* IFF_TUN_EXCL: never attach to a device that someone else made. */
-	struct ifreq request = {.ifr_flags =
-	                                (short)(IFF_TAP | IFF_NO_PI | IFF_VNET_HDR | IFF_TUN_EXCL)};
+	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR | IFF_NO_CARRIER};
+	/* A persistent device remembers the size that its last user chose. */
+	const int header_size = sizeof(struct virtio_net_hdr);
 	int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
 
 	tap->reader.fd = fd;
@@ -56,16 +57,17 @@ create_device(struct tap *tap, const char *name)
 		return -errno;
 	if (rte_strscpy(request.ifr_name, name, sizeof(request.ifr_name)) < 0)
 		return -ENAMETOOLONG;
-	if (ioctl(fd, TUNSETIFF, &request) != 0)
+	if (ioctl(fd, TUNSETIFF, &request) != 0 || ioctl(fd, TUNSETVNETHDRSZ, &header_size) != 0)
 		return -errno;
 	/* A kernel that can send merged UDP can also take it. */
 	tap->merged_udp = ioctl(fd, TUNSETOFFLOAD, tcp | TUN_F_USO4 | TUN_F_USO6) == 0;
-	return tap->merged_udp || ioctl(fd, TUNSETOFFLOAD, tcp) == 0 ? 0 : -errno;
+	if (!tap->merged_udp && ioctl(fd, TUNSETOFFLOAD, tcp) != 0)
+		return -errno;
+	return netdev_find(request.ifr_name, &tap->device);
 }
 
 int
-tap_open(const char *name, uint32_t mtu, const struct rte_ether_addr *mac,
-         const struct vnet_reader_opts *opts, struct tap **result)
+tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result)
 {
 	struct tap *tap = calloc(1, sizeof(*tap));
 	int err;
@@ -74,15 +76,37 @@ tap_open(const char *name, uint32_t mtu, const struct rte_ether_addr *mac,
 		return -ENOMEM;
 	tap->reader.fill = read_frames;
 	tap->reader.opts = *opts;
-	err = create_device(tap, name);
-	if (err == 0)
-		err = netdev_bring_up(name, mtu, mac);
+	err = attach_device(tap, name);
 	if (err != 0) {
 		tap_close(tap);
 		return err;
 	}
 	*result = tap;
 	return 0;
+}
+
+int
+tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac)
+{
+	const char *name = tap->device.name;
+	int err = netdev_set_mtu(name, mtu);
+
+	/* Even the same address would have Linux forget its neighbours, permanent ones too. */
+	if (err == 0 && mac != NULL && !rte_is_same_ether_addr(mac, &tap->device.mac))
+		err = netdev_set_mac(name, mac);
+	return err ?: netdev_set_up(name);
+}
+
+void
+tap_set_carrier(struct tap *tap, bool carrier)
+{
+	ioctl(tap->reader.fd, TUNSETCARRIER, &(int){carrier});
+}
+
+uint32_t
+tap_ifindex(const struct tap *tap)
+{
+	return tap->device.ifindex;
 }
 
 void
@@ -115,15 +139,10 @@ tap_is_gone(const struct tap *tap)
 }
 
 int
-tap_reopen(struct tap *tap, const char *name, uint32_t mtu, const struct rte_ether_addr *mac)
+tap_replace(struct tap *tap, const struct tap *fresh)
 {
-	struct tap *fresh = NULL;
-	int err = tap_open(name, mtu, mac, &tap->reader.opts, &fresh);
-
-	if (err == 0)
-		err = vnet_take_over(&tap->reader, &fresh->reader);
-	tap_close(fresh);
-	return err;
+	tap->device = fresh->device;
+	return vnet_take_over(&tap->reader, &fresh->reader);
 }
 
 bool

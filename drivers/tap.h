@@ -8,11 +8,20 @@
 struct tap;
 
 /*
- * Creates the device, which lasts until tap_close(), and brings it up. With a NULL `mac` Linux
- * picks one. Returns 0 or a negative errno value; EBUSY means that the name is taken.
+ * Attaches to the persistent device of that name, or creates one that lasts until tap_close(). A
+ * "%d" in the name stands for the first number that is free. The device has no carrier yet.
+ *
+ * Returns 0 or a negative errno value. With EBUSY another process uses the device, and with EINVAL
+ * the name is that of something other than a TAP device with one queue.
  */
-int tap_open(const char *name, uint32_t mtu, const struct rte_ether_addr *mac,
-             const struct vnet_reader_opts *opts, struct tap **result);
+int tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result);
+
+/* Sets the MTU and, unless it is NULL, the address; then brings the device up. */
+int tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac);
+
+void tap_set_carrier(struct tap *tap, bool carrier);
+
+uint32_t tap_ifindex(const struct tap *tap);
 
 /* Takes NULL. */
 void tap_close(struct tap *tap);
@@ -21,8 +30,8 @@ void tap_close(struct tap *tap);
 bool tap_is_up(const struct tap *tap);
 bool tap_is_gone(const struct tap *tap);
 
-/* Creates the device again, while other threads use the tap. Returns as tap_open(). */
-int tap_reopen(struct tap *tap, const char *name, uint32_t mtu, const struct rte_ether_addr *mac);
+/* Goes over to the device of `fresh`, while other threads use the tap. Close `fresh` afterwards. */
+int tap_replace(struct tap *tap, const struct tap *fresh);
 
 /* Linux takes merged UDP datagrams from 6.2 on; merged TCP it always takes. */
 bool tap_takes_merged_udp(const struct tap *tap);

@@ -17,7 +17,8 @@
 
 static const char *const modes[] = {"xdp", "io", "macswap", "rxonly", NULL};
 static const char *const topologies[] = {"paired", "chained", "loop", NULL};
-static const char *const pass_targets[] = {"port", "linux", "drop", NULL};
+static const char *const pass_targets[] = {"port", "host", "linux", "drop", NULL};
+static const char *const gro_modes[] = {"off", "tcp", "on", NULL};
 
 #define OPTION(option, value, type, member, text, ...)  \
 	{.name = (option),                              \
@@ -36,8 +37,11 @@ static const struct option_spec port_specs[] = {
 	OPTION("port-topology", NULL, CHOICE, topology, "How ports are paired",
                .choices = topologies),
 	OPTION("pass", NULL, CHOICE, pass,
-               "Where XDP_PASS goes: the paired port, a TAP device, or nowhere",
+               "Where XDP_PASS goes: the paired port, Linux on the same interface, a TAP device, "
+               "or nowhere (default: port, or host for an interface with no partner)",
                .choices = pass_targets),
+	OPTION("gro", NULL, CHOICE, gro, "What is merged on its way into Linux; on includes UDP",
+               .choices = gro_modes),
 	OPTION("tap-prefix", "NAME", STRING, tap_prefix,
                "TAP devices are NAME0, NAME1... (default: xdpb)"),
 	OPTION("xsk-out", "FILE", STRING, xsk_path, "Write what XSKMAP sockets receive as pcap"),
@@ -98,14 +102,15 @@ const struct option_group fwd_option_groups[] = {
 	{dump_option_specs, offsetof(struct fwd_config, shared)},
 	{event_option_specs, offsetof(struct fwd_config, events)},
 	{json_option_specs, offsetof(struct fwd_config, shared)},
-	{gro_option_specs, offsetof(struct fwd_config, shared)},
 	{burst_option_specs, offsetof(struct fwd_config, shared)},
 	{tuning_specs, 0},
 	{0},
 };
 
 const struct fwd_config fwd_defaults = {
-	.shared = {.burst = DEFAULT_BURST, .gro = true},
+	.shared = {.burst = DEFAULT_BURST},
+	.pass = PASS_UNSET,
+	.gro = GRO_TCP,
 	.cores = 1,
 	.idle_sleep_us = IDLE_SLEEP_UNSET,
 	.rx_queues = 1,

@@ -24,8 +24,15 @@ enum topology {
 };
 enum pass_target {
 	PASS_PORT,
+	PASS_HOST,
 	PASS_LINUX,
-	PASS_DROP
+	PASS_DROP,
+	PASS_UNSET
+};
+enum gro_mode {
+	GRO_OFF,
+	GRO_TCP,
+	GRO_ON
 };
 
 /* What --port-prog, --port-object and --port-maps say of one port; each may be NULL. */
@@ -50,6 +57,7 @@ struct fwd_config {
 	unsigned int mode;
 	unsigned int topology;
 	unsigned int pass;
+	unsigned int gro;
 	const char *tap_prefix;
 	const char *xsk_path;
 

@@ -9,6 +9,8 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 
+#include "af_xdp.h"
+#include "ethdev.h"
 #include "forwarder.h"
 
 #define MAX_DEFAULTS 2
@@ -19,7 +21,7 @@ has_port(const struct rte_devargs *devargs)
 	struct rte_eth_dev_info info;
 	uint16_t id;
 
-	/* A bond owns its members, which hides them from RTE_ETH_FOREACH_DEV. */
+	/* Some drivers own other ports, which hides those from RTE_ETH_FOREACH_DEV. */
 	for (id = 0; id < RTE_MAX_ETHPORTS; id++)
 		if (rte_eth_dev_is_valid_port(id) && rte_eth_dev_info_get(id, &info) == 0 &&
 		    rte_dev_devargs(info.device) == devargs)
@@ -131,4 +133,16 @@ dpdk_start(struct forwarder *forwarder)
 		              argv[used + 1]);
 	free(argv);
 	return status == STATUS_OK ? check_named_devices() : status;
+}
+
+/* The EAL would close an af_xdp port that is still open, and so remove someone's XDP program. */
+void
+dpdk_stop(const struct forwarder *forwarder)
+{
+	if (!forwarder->eal_started)
+		return;
+	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++)
+		if (strcmp(ethdev_driver(id), AF_XDP_DRIVER) == 0)
+			return;
+	rte_eal_cleanup();
 }

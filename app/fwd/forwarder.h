@@ -69,6 +69,8 @@ struct forwarder {
 
 	uint64_t cpumap_slots;
 	uint32_t data_room;
+	bool serves_host; /* Some port has --pass host. */
+	bool lost_port;
 	bool has_xskmap;
 	bool plain_mbufs; /* Every frame is in one direct mbuf, and there is one pool. */
 	bool chained_mbufs;
@@ -96,12 +98,16 @@ enum status dpdk_start(struct forwarder *forwarder);
 
 /* Finds, numbers and pairs the ports without touching them. */
 enum status ports_choose(struct forwarder *forwarder);
+enum status ports_choose_pass(struct forwarder *forwarder); /* A part of that. */
 
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);
 
 /* Adds a worker for each other CPU that a cpumap names, and notes what the maps need. */
 enum status workers_serve_maps(struct forwarder *forwarder);
+
+/* Checks that each port can be had, and leaves its traffic alone. */
+enum status ports_prepare(struct forwarder *forwarder);
 
 enum status ports_plan(struct forwarder *forwarder);
 
@@ -112,11 +118,14 @@ enum status pools_create(struct forwarder *forwarder);
 /* Opens the control socket. */
 enum status service_open(struct forwarder *forwarder);
 
-/* Starts the ports and adds them to the data path. */
+/* Adds the ports to the data path. */
 enum status ports_open(struct forwarder *forwarder);
 
 /* Adds the workers to the data path, and deals the receive queues out to them. */
 enum status workers_connect(struct forwarder *forwarder);
+
+/* Takes the ports' traffic. */
+enum status ports_start(struct forwarder *forwarder);
 
 /* After a failure, no worker runs. */
 enum status workers_start(struct forwarder *forwarder);
@@ -125,7 +134,7 @@ void workers_announce(const struct forwarder *forwarder);
 /* Tells the service manager, if one has started the process. */
 void service_announce_ready(void);
 
-/* Returns when it is told to stop, or when the reader of an output has left. */
+/* Returns when it is told to stop, when a port is lost, or when an output's reader has left. */
 void main_loop_run(struct forwarder *forwarder);
 
 /*
@@ -140,6 +149,9 @@ void ports_replan_bursts(struct forwarder *forwarder);
 /* Returns once every packet received has come to its end. workers_start() may follow. */
 void workers_stop(struct forwarder *forwarder);
 
+/* On return no worker is receiving from a port that is paused. */
+void workers_pause_port(struct forwarder *forwarder, struct port *port, bool paused);
+
 /* Takes the last events, and saves the maps for --state. */
 enum status service_finish(struct forwarder *forwarder);
 
@@ -149,5 +161,6 @@ void workers_free(struct forwarder *forwarder);
 void ports_close(struct forwarder *forwarder);
 /* Returns how many mbufs had not come back. */
 uint64_t pools_free(struct forwarder *forwarder);
+void dpdk_stop(const struct forwarder *forwarder);
 
 #endif

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <rte_eal.h>
-
 #include "capture.h"
 #include "clock.h"
 #include "eal.h"
@@ -87,13 +85,12 @@ divert_streams(struct forwarder *forwarder)
 	return status ?: divert_output(forwarder, &forwarder->xsk_file, config->xsk_path);
 }
 
-/* No port is touched until the object, the maps and the options are known to be good. */
+/* No traffic is taken until the last step, so a start that fails changes nothing. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	signals_hold,        start_users_eal, ports_choose,       workers_choose,
-	signals_let_through, programs_load,   workers_serve_maps, open_outputs,
-	signals_hold_again,  ports_plan,      start_own_eal,      pools_create,
-	create_datapath,     service_open,    ports_open,         workers_connect,
-	programs_attach,     divert_streams,
+	signals_hold,  start_users_eal,    ports_choose,    workers_choose,     signals_let_through,
+	programs_load, workers_serve_maps, open_outputs,    signals_hold_again, ports_prepare,
+	ports_plan,    start_own_eal,      pools_create,    create_datapath,    service_open,
+	ports_open,    workers_connect,    programs_attach, divert_streams,     ports_start,
 };
 
 /* Returns how many mbufs had not come back. */
@@ -144,7 +141,8 @@ forward(struct forwarder *forwarder)
 	const struct fwd_config *config = &forwarder->config;
 
 	forwarder->start_ns = clock_now_ns();
-	if (config->interactive && !config->auto_start) {
+	/* The host would be cut off meanwhile, and with it a remote terminal. */
+	if (config->interactive && !config->auto_start && !forwarder->serves_host) {
 		message_notice("type 'start' to forward, or 'help'");
 	} else {
 		enum status status = workers_start(forwarder);
@@ -156,7 +154,9 @@ forward(struct forwarder *forwarder)
 	service_announce_ready();
 	main_loop_run(forwarder);
 	workers_stop(forwarder);
-	return finish(forwarder);
+
+	enum status status = finish(forwarder);
+	return forwarder->lost_port ? STATUS_MACHINE : status;
 }
 
 static enum status
@@ -176,8 +176,7 @@ run_fwd(int argc, char **argv)
 	programs_close(forwarder);
 	stream_status = streams_close(&forwarder->streams);
 	outputs_close(&forwarder->outputs);
-	if (forwarder->eal_started)
-		rte_eal_cleanup();
+	dpdk_stop(forwarder);
 	if (forwarder->signal_fd >= 0)
 		close(forwarder->signal_fd);
 	options_release(&fwd_command, &forwarder->config);
@@ -192,8 +191,9 @@ const struct command fwd_command = {
 	.description =
 		"Forwards until SIGINT or SIGTERM, then prints the counts.\n"
 		"\n"
+		"  xdpburst fwd --iface eth0 filter.o\n"
 		"  xdpburst fwd --iface veth0 --iface veth1 filter.o\n"
-		"  xdpburst fwd -l 0-2 -a 0000:01:00.0 -- filter.o --rxq 2 --nb-cores 2\n"
+		"  xdpburst fwd -l 0-2 -a 0000:01:00.0 -- filter.o --nb-cores 2 --rxq 2 --pass linux\n"
 		"  xdpburst fwd --no-huge --no-pci --vdev net_null0 -- filter.o --stats-period 1\n"
 		"\n"
 		"A port that Linux knows keeps its ifindex. Any other has its port number plus 1.\n",

@@ -118,7 +118,7 @@ main_loop_run(struct forwarder *forwarder)
 		.period = {(uint64_t)forwarder->config.stats_period * NS_PER_S, start_ns},
 	};
 
-	while (take_turn(&loop) && streams_check(&forwarder->streams))
+	while (take_turn(&loop) && !forwarder->lost_port && streams_check(&forwarder->streams))
 		outputs_give_up_failed(&forwarder->outputs);
 	prompt_close(loop.prompt);
 	json_decref(loop.last_report);

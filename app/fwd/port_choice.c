@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which ports there are, what programs call them, and where XDP_PASS leads from each. */
+/* Which ports there are, and what programs call them. */
 #include <inttypes.h>
 
+#include "bond.h"
 #include "forwarder.h"
 
 static bool
@@ -57,7 +58,9 @@ find_ports(struct forwarder *forwarder)
 			next = id + 1U;
 			if (status != STATUS_OK || !is_selected(config, id))
 				continue;
-			if (port_belongs_to_linux(id))
+			if (bond_has_member(id))
+				message_notice("port %u is a member of a bond", id);
+			else if (port_belongs_to_linux(id))
 				message_notice(
 					"leaving port %u to Linux; name its device with -a to use it",
 					id);
@@ -97,10 +100,9 @@ check_distinct(struct forwarder *forwarder)
 {
 	FOR_EACH_PORT(port, forwarder) {
 		for (const struct port *other = forwarder->ports; other < port; other++) {
-			if (port->kind == &iface_kind &&
-			    port->netdev.ifindex == other->netdev.ifindex)
+			if (port->linux_receives && port->netdev.ifindex == other->netdev.ifindex)
 				return FAIL(STATUS_USAGE, "the interface %s is named twice",
-				            port->name);
+				            port->netdev.name);
 			if (port->ifindex == other->ifindex)
 				return FAIL(STATUS_USAGE,
 				            "%s and %s would both have ifindex %u; "
@@ -111,44 +113,8 @@ check_distinct(struct forwarder *forwarder)
 	return STATUS_OK;
 }
 
-static unsigned int
-paired_position(unsigned int topology, unsigned int position, unsigned int count)
-{
-	if (topology == TOPOLOGY_CHAINED)
-		return (position + 1) % count;
-	if (topology == TOPOLOGY_PAIRED && (position ^ 1) < count)
-		return position ^ 1;
-	return position;
-}
-
-static void
-pair_ports(struct forwarder *forwarder)
-{
-	const struct fwd_config *config = &forwarder->config;
-	unsigned int count = forwarder->port_count;
-
-	for (unsigned int i = 0; i < count; i++) {
-		struct port *port = &forwarder->ports[i];
-
-		if (config->pass == PASS_PORT) {
-			port->next = &forwarder->ports[paired_position(config->topology, i, count)];
-		} else if (config->pass == PASS_LINUX) {
-			port->next = add_port(forwarder, port->number);
-			port_describe_tap(port->next, port, config->tap_prefix);
-			port->next->next = port;
-		}
-	}
-}
-
 enum status
 ports_choose(struct forwarder *forwarder)
 {
-	enum status status = find_ports(forwarder);
-
-	if (status == STATUS_OK)
-		status = renumber_ports(forwarder);
-	if (status != STATUS_OK)
-		return status;
-	pair_ports(forwarder);
-	return check_distinct(forwarder);
+	return find_ports(forwarder) ?: renumber_ports(forwarder) ?: ports_choose_pass(forwarder) ?: check_distinct(forwarder);
 }

@@ -45,6 +45,11 @@ stop(struct session *session, const char *operand)
 		message_notice("not forwarding; 'start' begins");
 		return;
 	}
+	if (session->forwarder->serves_host) {
+		message_error("that would cut the host off; 'prog unload' passes every packet, "
+		              "and 'quit' gives the interface back");
+		return;
+	}
 	workers_stop(session->forwarder);
 	show_totals(session, operand);
 }

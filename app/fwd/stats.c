@@ -103,7 +103,7 @@ stats_port_extended(const struct forwarder *forwarder, const struct port *port)
 
 	counters_report(values, counts, true);
 	free(values);
-	if (port->kind == &ethdev_kind)
+	if (port_has_driver(port))
 		json_object_set_new(counts, "driver", driver_counters(port->number));
 	return counts;
 }

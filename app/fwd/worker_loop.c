@@ -7,6 +7,7 @@
 #include <rte_cycles.h>
 
 #include "capture.h"
+#include "checksum.h"
 
 /* A worker sleeps only after this long without a packet, so that replies find it awake. */
 #define AWAKE_US 500
@@ -28,6 +29,8 @@ poll_source(struct source *source, uint32_t burst)
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 	uint32_t count;
 
+	if (unlikely(source->port->paused))
+		return 0;
 	if (source->resting != 0) {
 		source->resting--;
 		return 0;
@@ -38,6 +41,9 @@ poll_source(struct source *source, uint32_t burst)
 		count = rte_eth_rx_burst(source->port->number, source->index, mbufs, rx_burst);
 	if (count == 0)
 		source->resting = source->rest_length;
+	if (source->port->finishes_checksums)
+		for (uint32_t i = 0; i < count; i++)
+			checksum_finish(mbufs[i]);
 	if (source->swap_macs)
 		swap_macs(mbufs, count);
 	for (uint32_t done = 0; done < count; done += burst)

@@ -41,7 +41,7 @@ add_source(struct worker *worker, struct port *port, uint16_t index)
 		.port = port,
 		.index = index,
 		.rest_length =
-			port_is_tap(port) && port->next->kind == &ethdev_kind ? TAP_REST_POLLS : 0,
+			port_is_tap(port) && port_has_driver(port->next) ? TAP_REST_POLLS : 0,
 		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port_is_tap(port),
 	};
 	if (source->queue == NULL)
@@ -52,12 +52,15 @@ add_source(struct worker *worker, struct port *port, uint16_t index)
 enum status
 workers_connect(struct forwarder *forwarder)
 {
-	size_t share =
-		forwarder->port_count * forwarder->config.rx_queues / forwarder->config.cores + 1;
-	size_t bytes = RTE_CACHE_LINE_ROUNDUP(share * sizeof(struct source));
 	enum status status = STATUS_OK;
 	unsigned int turn = 0;
+	size_t queues = 0;
 
+	FOR_EACH_PORT(port, forwarder)
+		queues += port->plan.rx_queues;
+
+	const size_t share = queues / forwarder->config.cores + 1;
+	const size_t bytes = RTE_CACHE_LINE_ROUNDUP(share * sizeof(struct source));
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		struct worker *worker = &forwarder->workers[i];
 
@@ -194,6 +197,17 @@ workers_stop(struct forwarder *forwarder)
 	sem_destroy(&deadline.met);
 	if (!timed || deadline.missed)
 		xdpb_datapath_hurry(forwarder->datapath, false);
+}
+
+void
+workers_pause_port(struct forwarder *forwarder, struct port *port, bool paused)
+{
+	const bool was_forwarding = forwarder->forwarding;
+
+	workers_stop(forwarder);
+	port->paused = paused;
+	if (was_forwarding && workers_start(forwarder) != STATUS_OK)
+		port_give_up(forwarder, port, "no worker is left");
 }
 
 void

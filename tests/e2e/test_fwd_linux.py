@@ -6,18 +6,17 @@ import random
 import signal
 import socket
 import struct
-import subprocess
 
 import pytest
 
 from harness import packets
 from harness.bpf import libxdp_object
-from harness.forwarder import eal, environment, spread_over
+from harness.forwarder import eal, spread_over
 from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.native_xdp import NativeObject
 from harness.network import read_frame, tcp_pair, tcp_transfer, udp_transfer
 
-pytestmark = [pytest.mark.root, pytest.mark.netns]
+pytestmark = [pytest.mark.root, pytest.mark.netns, pytest.mark.kernel]
 
 PAYLOAD = random.Random(1).randbytes(8 << 20)
 TRAINS = [[random.Random(n * 64 + i).randbytes(50 + 30 * n) for i in range(40)] for n in range(40)]
@@ -104,10 +103,9 @@ def test_an_empty_pool_is_counted_and_recovers(lab, bpf_prog):
     assert forwarder.stop()["ports"][0]["rx_no_mbuf"] > 0
 
 
-@pytest.mark.parametrize("gro", ["on", "off"])
+@pytest.mark.parametrize("gro", ["on", "tcp", "off"])
 def test_linux_is_reached_through_cpumap_gro_and_tap(lab, bpf_prog, gro):
     [client] = lab.hosts(LEFT)
-    lab.switch.ip("link set p0 arp off")
     options = ("--iface", "p0", "--pass", "linux", "--gro", gro, "--nb-cores", 2)
     forwarder = lab.forwarder(bpf_prog("spreader"), *options, maps=spread_over(1, qsize=8192))
     lab.switch.add_addresses("xdpb0", *RIGHT)
@@ -120,20 +118,10 @@ def test_linux_is_reached_through_cpumap_gro_and_tap(lab, bpf_prog, gro):
     details = report["details"]
     assert details["cpumap_dequeued"] > 2 * len(PAYLOAD) / 1500
     assert report["dropped"]["pass_refused"] == 0
-    assert details["gro_out"] < details["gro_in"] / 2 if gro == "on" else details["gro_in"] == 0
+    assert details["gro_in"] == 0 if gro == "off" else details["gro_out"] < details["gro_in"] / 2
     assert "warning" not in forwarder.stderr
 
 
-def test_it_takes_no_device_that_it_did_not_make(lab, xdpburst, bpf_prog, tmp_path):
-    lab.hosts(None)
-    lab.switch.ip("tuntap add xdpb0 mode tap")
-    with lab.switch.entered():
-        arguments = ("--iface", "p0", "--pass", "linux", bpf_prog("pass"))
-        result = xdpburst("fwd", *arguments, status=3, env=environment(tmp_path))
-    assert "xdpb0" in result.stderr and "--tap-prefix" in result.stderr
-
-
-@pytest.mark.kernel
 def test_the_af_xdp_driver(lab, bpf_prog):
     left, right = lab.wires(lab.hosts(None, None))
     devices = eal("net_af_xdp0,iface=p0", "net_af_xdp1,iface=p1")
@@ -144,7 +132,6 @@ def test_the_af_xdp_driver(lab, bpf_prog):
         for frame in frames:
             left.send(frame)
         assert [read_frame(right) for _ in frames] == frames
-    assert "ethtool -K PEER tx off" in forwarder.stderr
     assert forwarder.stop(driver_keeps_mbufs=True)["received"] == 500 * len(frames)
 
 
@@ -169,12 +156,9 @@ def test_segmentation_behind_ipv6_options(lab, bpf_prog):
     assert [port["rx_errors"] for port in forwarder.stop()["ports"]] == [0, 0]
 
 
-@pytest.mark.parametrize("driver", [pytest.param("af_xdp", marks=pytest.mark.kernel), "af_packet"])
+@pytest.mark.parametrize("driver", ["af_xdp", "af_packet"])
 def test_linux_is_reached_from_a_dpdk_port(lab, bpf_prog, driver):
     [client] = lab.hosts(LEFT)
-    lab.switch.ip("link set p0 arp off")
-    with client.entered():
-        subprocess.run(["ethtool", "-K", "eth0", "tx", "off"], capture_output=True, check=True)
     options = (bpf_prog("spreader"), "--pass", "linux", "--idle-sleep", 100)
     devices = eal(f"net_{driver}0,iface=p0", lcores=2)
     forwarder = lab.forwarder(*devices, *options, maps=spread_over(0))
@@ -209,7 +193,6 @@ def switch_traffic(wires):
     return received
 
 
-@pytest.mark.kernel
 def test_redirect_and_broadcast_match_native_xdp(lab, bpf_prog):
     hosts = lab.hosts(None, None, None)
     wires = lab.wires(hosts)

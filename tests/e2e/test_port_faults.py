@@ -11,7 +11,7 @@ from harness.forwarder import eal
 from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.network import read_frame
 
-pytestmark = [pytest.mark.root, pytest.mark.netns]
+pytestmark = [pytest.mark.root, pytest.mark.netns, pytest.mark.kernel]
 
 FRAME = packets.udp(bytes(1000))
 
@@ -93,12 +93,12 @@ def test_an_interface_that_comes_back_unseen_with_its_ifindex(lab, bpf_prog):
 
 def test_a_driver_that_does_not_notice_its_interface_going_down(lab, bpf_prog):
     lab.hosts(None)
-    ports = eal("net_af_packet0,iface=p0", "net_null0")
+    ports = eal("net_af_xdp0,iface=p0", "net_null0")
     forwarder = lab.forwarder(*ports, bpf_prog("pass"), "--ifindex", "7,8", "--burst", 1)
     with Client(forwarder) as client:
         lab.switch.ip("link set p0 down")
         stats = client.wait_for(lambda stats: stats["counters"]["port_down"] > 0, "drops")
-        forwarder.wait_for("net_af_packet0: link down")
+        forwarder.wait_for("net_af_xdp0: link down")
         lab.switch.ip("link set p0 up")
         sent = stats["counters"]["forwarded"]
         client.wait_for(lambda stats: stats["counters"]["forwarded"] > sent + 100, "frames")
@@ -106,7 +106,6 @@ def test_a_driver_that_does_not_notice_its_interface_going_down(lab, bpf_prog):
 
 def test_a_tap_device_that_is_set_down_and_then_removed(lab, bpf_prog):
     [client] = lab.hosts(LEFT)
-    lab.switch.ip("link set p0 arp off")
     forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), "--pass", "linux")
     lab.switch.ip("link set xdpb0 down")
     forwarder.wait_for("xdpb0: link down")

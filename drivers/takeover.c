@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Packet sockets and XDP see a frame before tc does, so a tc program drops all that arrives. Passed
+ * frames are written to a TAP device, whose own tc programs mark them and redirect them to the
+ * interface. A packet socket could send them there too, but none longer than the MTU.
+ */
+#include "takeover.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <linux/if_packet.h>
+#include <rte_ether.h>
+
+#include "takeover_settings.h"
+#include "tap.h"
+#include "tc.h"
+
+#define TAP_NAME "xdpb-host%d"
+/* Below IPv6's least, so the device gets no address and no route. Writing to it ignores the MTU. */
+#define TAP_MTU RTE_ETHER_MIN_MTU
+
+static const uint8_t programs[] = {
+#include "takeover.inc"
+};
+
+struct takeover {
+	struct takeover_opts opts;
+	struct takeover_settings settings;
+	struct bpf_object *object;
+	int lock_fd;
+	int promiscuous_fd;
+	struct tc_attachment gate;
+	struct tap *tap;
+	struct tc_attachment turn;
+	struct tc_attachment pass;
+};
+
+static void
+close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+/* An abstract address belongs to the network namespace, as an ifindex does. */
+static int
+lock_interface(struct takeover *takeover, uint32_t ifindex)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+	                      "xdpburst/ifindex/%u", ifindex);
+	socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
+
+	close_fd(&takeover->lock_fd);
+	takeover->lock_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (takeover->lock_fd < 0 ||
+	    bind(takeover->lock_fd, (const struct sockaddr *)&address, size) != 0)
+		return -errno;
+	return 0;
+}
+
+static int
+program_fd(const struct takeover *takeover, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(takeover->object, name));
+}
+
+static int
+set_first_entry(const struct takeover *takeover, const char *map, const void *value)
+{
+	const uint32_t key = 0;
+
+	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(takeover->object, map), &key,
+	                           value, BPF_ANY);
+}
+
+static int
+load_programs(struct takeover *takeover)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "xdpburst");
+	libbpf_print_fn_t print = libbpf_set_print(NULL);
+
+	takeover->object = bpf_object__open_mem(programs, sizeof(programs), &opts);
+
+	int err = takeover->object != NULL ? bpf_object__load(takeover->object) : -errno;
+	libbpf_set_print(print);
+	if (err != 0)
+		return err;
+
+	const int hold = program_fd(takeover, "xdpburst_hold");
+	return set_first_entry(takeover, "while_open", &hold);
+}
+
+static int
+choose_interface(struct takeover *takeover, uint32_t ifindex)
+{
+	takeover->settings.ifindex = ifindex;
+	return lock_interface(takeover, ifindex)
+	               ?: set_first_entry(takeover, ".data", &takeover->settings);
+}
+
+/* The programs come first: without them Linux would receive on the device itself. */
+static int
+prepare_tap(struct takeover *takeover, struct tap *tap)
+{
+	tc_detach(&takeover->pass);
+	tc_detach(&takeover->turn);
+
+	int err = tc_attach(&takeover->turn, tap_ifindex(tap), TC_INGRESS,
+	                    program_fd(takeover, "xdpburst_turn"));
+	if (err == 0)
+		err = tc_attach(&takeover->pass, tap_ifindex(tap), TC_EGRESS,
+		                program_fd(takeover, "xdpburst_pass"));
+	if (err == 0)
+		err = tap_bring_up(tap, TAP_MTU, NULL);
+	if (err == 0)
+		tap_set_carrier(tap, true);
+	return err;
+}
+
+int
+takeover_open(uint32_t ifindex, const struct takeover_opts *opts, struct takeover **result)
+{
+	struct takeover *takeover = malloc(sizeof(*takeover));
+	int err;
+
+	if (takeover == NULL)
+		return -ENOMEM;
+	/* Random, so that no mark from the far end of a veth pair is mistaken for it. */
+	*takeover = (struct takeover){*opts, .settings.mark = arc4random() | 1, .lock_fd = -1,
+	                              .promiscuous_fd = -1};
+	err = load_programs(takeover) ?: choose_interface(takeover, ifindex);
+	if (err == 0 && opts->passes)
+		err = tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &takeover->tap)
+		              ?: prepare_tap(takeover, takeover->tap);
+	if (err != 0) {
+		takeover_close(takeover);
+		return err;
+	}
+	*result = takeover;
+	return 0;
+}
+
+/* Linux counts such requests, and takes this one back when the socket is closed. */
+static int
+make_promiscuous(struct takeover *takeover)
+{
+	const struct packet_mreq request = {.mr_ifindex = (int)takeover->settings.ifindex,
+	                                    .mr_type = PACKET_MR_PROMISC};
+
+	takeover->promiscuous_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	if (takeover->promiscuous_fd < 0 ||
+	    setsockopt(takeover->promiscuous_fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request,
+	               sizeof(request)) != 0)
+		return -errno;
+	return 0;
+}
+
+int
+takeover_start(struct takeover *takeover)
+{
+	int err = tc_attach(&takeover->gate, takeover->settings.ifindex, TC_INGRESS,
+	                    program_fd(takeover, "xdpburst_gate"));
+
+	return err == 0 && takeover->opts.promiscuous ? make_promiscuous(takeover) : err;
+}
+
+static void
+stop(struct takeover *takeover)
+{
+	close_fd(&takeover->promiscuous_fd);
+	tc_detach(&takeover->gate);
+}
+
+int
+takeover_move(struct takeover *takeover, uint32_t ifindex)
+{
+	stop(takeover);
+	return choose_interface(takeover, ifindex) ?: takeover_start(takeover);
+}
+
+bool
+takeover_mend(struct takeover *takeover)
+{
+	struct tap *fresh = NULL;
+
+	if (takeover->tap == NULL || tap_is_up(takeover->tap))
+		return false;
+
+	int err = tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &fresh);
+	if (err == 0)
+		err = prepare_tap(takeover, fresh) ?: tap_replace(takeover->tap, fresh);
+	tap_close(fresh);
+	return err == 0;
+}
+
+void
+takeover_close(struct takeover *takeover)
+{
+	if (takeover == NULL)
+		return;
+	stop(takeover);
+	tc_detach(&takeover->pass);
+	tc_detach(&takeover->turn);
+	tap_close(takeover->tap);
+	bpf_object__close(takeover->object);
+	close_fd(&takeover->lock_fd);
+	free(takeover);
+}
+
+uint32_t
+takeover_mark(const struct takeover *takeover)
+{
+	return takeover->settings.mark;
+}
+
+/* Linux notes a frame as redirected from 6.4 on, and tcx came after that. */
+bool
+takeover_skips_generic_xdp(const struct takeover *takeover)
+{
+	return takeover->gate.is_link;
+}
+
+bool
+takeover_takes_merged_udp(const struct takeover *takeover)
+{
+	return tap_takes_merged_udp(takeover->tap);
+}
+
+uint32_t
+takeover_send(const struct xdpb_batch *batch, void *arg)
+{
+	const struct takeover *takeover = arg;
+
+	return tap_send(batch, takeover->tap);
+}
