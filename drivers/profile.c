@@ -17,6 +17,9 @@
 /* The af_xdp driver ignores ring sizes: it has a fill ring and a completion ring of these. */
 #define AF_XDP_HELD_PER_QUEUE (4096 + 2 * 2048)
 
+/* For chains, bnxt fills an aggregation ring that is this many times its receive ring. */
+#define BNXT_AGGREGATION_FACTOR 4
+
 /* A Toeplitz key that repeats one 16-bit word gives both directions of a flow one hash. */
 #define KEY_8 0x6d, 0x5a, 0x6d, 0x5a, 0x6d, 0x5a, 0x6d, 0x5a
 #define KEY_32 KEY_8, KEY_8, KEY_8, KEY_8
@@ -33,6 +36,35 @@ static void
 tune_ring(const struct port_request *request __rte_unused, struct port_plan *plan)
 {
 	plan->loops_back = true;
+}
+
+/* Drivers that round a ring up do so to a power of two, and most do not report it. */
+static uint32_t
+ring_slots(uint16_t queues, uint16_t descriptors)
+{
+	return queues * rte_align32pow2(descriptors);
+}
+
+/* Each receive queue has a second ring of the same size, which is filled even if never used. */
+static void
+tune_vmxnet3(const struct port_request *request __rte_unused, struct port_plan *plan)
+{
+	plan->held_mbufs += ring_slots(plan->rx_queues, plan->rx_descriptors);
+}
+
+static void
+tune_bnxt(const struct port_request *request __rte_unused, struct port_plan *plan)
+{
+	if (plan->chained_rx)
+		plan->held_mbufs +=
+			BNXT_AGGREGATION_FACTOR * ring_slots(plan->rx_queues, plan->rx_descriptors);
+}
+
+/* The port stands for two devices, and sets up every queue on both. */
+static void
+tune_two_devices(const struct port_request *request __rte_unused, struct port_plan *plan)
+{
+	plan->held_mbufs *= 2;
 }
 
 /* Many vector receive paths return nothing when asked for fewer than 4 or 8 frames. */
@@ -62,17 +94,42 @@ static const struct profile profile_af_xdp = {
 	.tune = tune_af_xdp,
 };
 
+/* The driver reports two queues for every model, but has no RSS, and most models have one. */
+static const struct profile profile_em = {.name = "em", .burst_step = 1, .max_queues = 1};
+static const struct profile profile_vmxnet3 = {
+	.name = "vmxnet3",
+	.burst_step = 1,
+	.tune = tune_vmxnet3,
+};
+static const struct profile profile_bnxt = {.name = "generic", .burst_step = 8, .tune = tune_bnxt};
+static const struct profile profile_two_devices = {
+	.name = "generic",
+	.burst_step = 8,
+	.tune = tune_two_devices,
+};
+
 static const struct {
 	const char *driver;
 	const struct profile *profile;
 } drivers[] = {
-	{"net_i40e", &profile_i40e},          {"net_iavf", &profile_iavf},
-	{"mlx5_pci", &profile_mlx5},          {"mlx5_auxiliary", &profile_mlx5},
-	{"net_af_xdp", &profile_af_xdp},      {"net_null", &profile_null},
-	{"net_af_packet", &profile_software}, {"net_pcap", &profile_software},
-	{"net_ring", &profile_ring},          {"net_tap", &profile_tap},
-	{"net_virtio", &profile_paired},      {"net_virtio_user", &profile_paired},
+	{"net_i40e", &profile_i40e},
+	{"net_iavf", &profile_iavf},
+	{"mlx5_pci", &profile_mlx5},
+	{"mlx5_auxiliary", &profile_mlx5},
+	{"net_af_xdp", &profile_af_xdp},
+	{"net_null", &profile_null},
+	{"net_af_packet", &profile_software},
+	{"net_pcap", &profile_software},
+	{"net_ring", &profile_ring},
+	{"net_tap", &profile_tap},
+	{"net_virtio", &profile_paired},
+	{"net_virtio_user", &profile_paired},
 	{"net_mana", &profile_paired},
+	{"net_e1000_em", &profile_em},
+	{"net_vmxnet3", &profile_vmxnet3},
+	{"net_bnxt", &profile_bnxt},
+	{"net_failsafe", &profile_two_devices},
+	{"net_netvsc", &profile_two_devices},
 };
 
 static const struct profile *
@@ -102,8 +159,8 @@ plan_warn(struct port_plan *plan, const char *format, ...)
 	va_end(args);
 }
 
-static bool __attribute__((format(printf, 2, 3)))
-refuse(struct port_plan *plan, const char *format, ...)
+bool
+plan_refuse(struct port_plan *plan, const char *format, ...)
 {
 	va_list args;
 
@@ -118,12 +175,15 @@ plan_queues(const struct profile *profile, const struct rte_eth_dev_info *device
             const struct port_request *request, struct port_plan *plan)
 {
 	uint16_t tx_queues = profile->paired_queues ? request->rx_queues : request->tx_queues;
+	uint16_t most = profile->max_queues ?: UINT16_MAX;
+	uint16_t most_rx = RTE_MIN(most, device->max_rx_queues);
+	uint16_t most_tx = RTE_MIN(most, device->max_tx_queues);
 
-	if (request->rx_queues > device->max_rx_queues)
-		return refuse(plan, "it has at most %u receive queues, not %u; lower --rxq",
-		              device->max_rx_queues, request->rx_queues);
+	if (request->rx_queues > most_rx)
+		return plan_refuse(plan, "it cannot have %u receive queues; lower --rxq to %u",
+		                   request->rx_queues, most_rx);
 	plan->rx_queues = request->rx_queues;
-	plan->tx_queues = RTE_MIN(tx_queues, device->max_tx_queues);
+	plan->tx_queues = RTE_MIN(tx_queues, most_tx);
 	return true;
 }
 
@@ -188,15 +248,15 @@ plan_frames(const struct rte_eth_dev_info *device, const struct port_request *re
 	unsigned int needed = port_data_room(request->mtu);
 
 	if (request->mtu < device->min_mtu || request->mtu > largest_mtu(device))
-		return refuse(plan, "it takes an MTU of %u to %u, not %u; change --mtu",
-		              device->min_mtu, largest_mtu(device), request->mtu);
+		return plan_refuse(plan, "it takes an MTU of %u to %u, not %u; change --mtu",
+		                   device->min_mtu, largest_mtu(device), request->mtu);
 	plan->conf.rxmode.mtu = request->mtu;
 	plan->chained_rx = needed > request->data_room;
 	if (!plan->chained_rx)
 		return true;
 	if (!(device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-		return refuse(plan, "it cannot spread a frame over mbufs; use --mbuf-size %u",
-		              needed);
+		return plan_refuse(plan, "it cannot spread a frame over mbufs; use --mbuf-size %u",
+		                   needed);
 	plan->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
 	return true;
 }
@@ -262,10 +322,9 @@ port_plan(const struct rte_eth_dev_info *device, const struct port_request *requ
 	if (profile->burst_step > 1 && request->simd_bits < RTE_VECT_SIMD_128)
 		plan_warn(plan, "the EAL forbids vector instructions; "
 		                "raise --force-max-simd-bitwidth to 256");
+	plan->held_mbufs = ring_slots(plan->rx_queues, plan->rx_descriptors) +
+	                   ring_slots(plan->tx_queues, plan->tx_descriptors);
 	if (profile->tune != NULL)
 		profile->tune(request, plan);
-	if (plan->held_mbufs == 0)
-		plan->held_mbufs = (uint32_t)plan->rx_queues * plan->rx_descriptors +
-		                   (uint32_t)plan->tx_queues * plan->tx_descriptors;
-	return true;
+	return plan->refusal[0] == '\0';
 }

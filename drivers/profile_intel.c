@@ -6,6 +6,11 @@
 
 /* One vector receive call refills this many descriptors, and transmit frees as many at once. */
 #define VECTOR_BATCH 32
+/*
+ * iavf reports 256, but configures more than this only if the physical function grants "large VF",
+ * which ethdev does not show.
+ */
+#define VF_QUEUES 16
 
 static void
 tune_intel(const struct port_request *request, struct port_plan *plan)
@@ -43,6 +48,7 @@ const struct profile profile_i40e = {
 
 const struct profile profile_iavf = {
 	.name = "iavf",
+	.max_queues = VF_QUEUES,
 	.rx_descriptors = 2048,
 	.tx_descriptors = 1024,
 	.burst_step = 8,

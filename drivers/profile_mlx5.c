@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ConnectX and BlueField, where much is decided by device arguments before the port is set up. */
 #include <stdlib.h>
+#include <string.h>
 
 #include <rte_kvargs.h>
 
 #include "profile_rules.h"
 
 #define DEFAULT_MPRQ_QUEUES 12
+
+/* The low bits of rxq_cqe_comp_en choose what a compressed completion holds. */
+#define COMPRESSION_FORMAT_MASK 7
+#define LAST_FORMAT_WITH_HASH 1
 
 /* Arguments that cost speed when they are given as zero, or as anything else. */
 static const struct {
@@ -15,22 +20,60 @@ static const struct {
 	const char *effect;
 } slow_arguments[] = {
 	{"rx_vec_en", true, "turns vector receive off"},
-	{"rxq_cqe_comp_en", true, "turns completion compression off"},
 	{"txq_mpw_en", true, "turns multi-packet transmit off"},
 	{"txq_inline_min", false, "turns multi-packet transmit off"},
 };
 
+/* As in the driver, the last of several values counts. */
 static unsigned long
 argument(const struct rte_kvargs *arguments, const char *key, unsigned long fallback)
 {
-	const char *text = rte_kvargs_get(arguments, key);
+	unsigned long value = fallback;
 
-	return text != NULL ? strtoul(text, NULL, 0) : fallback;
+	for (unsigned int i = 0; i < arguments->count; i++) {
+		const struct rte_kvargs_pair *pair = &arguments->pairs[i];
+
+		if (pair->value != NULL && strcmp(pair->key, key) == 0)
+			value = strtoul(pair->value, NULL, 0);
+	}
+	return value;
+}
+
+/*
+ * Where a compressed completion holds something else than the RSS hash, vector receive gives no
+ * hash, and scalar receive gives that of another frame as if it were right. Any program that is
+ * loaded later may ask for the hash, so this cannot depend on the first.
+ */
+static void
+heed_compression(const struct rte_kvargs *arguments, bool mprq, struct port_plan *plan)
+{
+	unsigned long compression = argument(arguments, "rxq_cqe_comp_en", 1);
+
+	if (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
+		plan_warn(plan, "timestamps turn completion compression off; "
+		                "leave out --enable-rx-timestamp");
+	else if (compression != 0 && mprq)
+		plan_refuse(plan,
+		            "with mprq_en, completion compression gives frames a wrong RSS hash "
+		            "or none; leave mprq_en out of the device arguments, or add "
+		            "rxq_cqe_comp_en=0");
+	else if ((compression & COMPRESSION_FORMAT_MASK) > LAST_FORMAT_WITH_HASH)
+		plan_refuse(plan,
+		            "rxq_cqe_comp_en=%lu gives frames a wrong RSS hash or none; "
+		            "leave it out of the device arguments",
+		            compression);
+	else if (compression == 0 && !mprq)
+		plan_warn(plan, "rxq_cqe_comp_en=0 turns completion compression off; "
+		                "leave it out of the device arguments");
 }
 
 static void
 heed_arguments(const struct rte_kvargs *arguments, struct port_plan *plan)
 {
+	bool mprq = argument(arguments, "mprq_en", 0) != 0 &&
+	            plan->rx_queues >= argument(arguments, "rxqs_min_mprq", DEFAULT_MPRQ_QUEUES);
+
+	heed_compression(arguments, mprq, plan);
 	for (size_t i = 0; i < RTE_DIM(slow_arguments); i++) {
 		bool slow_when_zero = slow_arguments[i].slow_when_zero;
 		unsigned long value = argument(arguments, slow_arguments[i].key, slow_when_zero);
@@ -39,8 +82,7 @@ heed_arguments(const struct rte_kvargs *arguments, struct port_plan *plan)
 			plan_warn(plan, "%s=%lu %s; leave it out of the device arguments",
 			          slow_arguments[i].key, value, slow_arguments[i].effect);
 	}
-	if (argument(arguments, "mprq_en", 0) != 0 &&
-	    plan->rx_queues >= argument(arguments, "rxqs_min_mprq", DEFAULT_MPRQ_QUEUES)) {
+	if (mprq) {
 		plan->plain_rx = false;
 		plan->conf.txmode.offloads &= ~RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
 		plan_warn(plan,
@@ -49,7 +91,7 @@ heed_arguments(const struct rte_kvargs *arguments, struct port_plan *plan)
 	}
 }
 
-/* The driver rounds rings up by itself; doing it here lets the pool be sized for the result. */
+/* The driver rounds rings up by itself; doing it here keeps the plan true. */
 static uint16_t
 round_ring(uint16_t size)
 {
@@ -68,13 +110,11 @@ tune_mlx5(const struct port_request *request, struct port_plan *plan)
 	if (plan->chained_rx)
 		plan_warn(plan, "chained mbufs turn vector receive off; use --mbuf-size %u",
 		          port_data_room(request->mtu));
-	if (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
-		plan_warn(plan, "timestamps turn completion compression off; "
-		                "leave out --enable-rx-timestamp");
 	if (arguments != NULL)
 		heed_arguments(arguments, plan);
 	else
-		plan->plain_rx = false;
+		plan_refuse(plan,
+		            "its device arguments cannot be read; write them as KEY=VALUE,...");
 	rte_kvargs_free(arguments);
 }
 

@@ -10,13 +10,15 @@ struct profile {
 	/* Default ring sizes; 0 takes the driver's preference. */
 	uint16_t rx_descriptors;
 	uint16_t tx_descriptors;
+	/* The most queues that are sure to work, if the driver reports more; otherwise 0. */
+	uint16_t max_queues;
 	/* The vector receive path rounds a request down to a multiple of this. */
 	uint16_t burst_step;
 	/* The driver is known to take received mbufs from the queue's pool and nowhere else. */
 	bool plain_rx;
 	/* The driver refuses unequal numbers of queues, or receives on one for each that sends. */
 	bool paired_queues;
-	/* Amends the generic plan. May be NULL. */
+	/* Amends the generic plan, or refuses it. May be NULL. */
 	void (*tune)(const struct port_request *request, struct port_plan *plan);
 };
 
@@ -25,6 +27,9 @@ extern const struct profile profile_iavf;
 extern const struct profile profile_mlx5;
 
 void plan_warn(struct port_plan *plan, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* Returns false. */
+bool plan_refuse(struct port_plan *plan, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 #endif

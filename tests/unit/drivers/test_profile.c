@@ -272,12 +272,94 @@ mlx5_heeds_device_arguments(void)
 	request.devargs = "mprq_en=1,rx_vec_en=1";
 	plan = accepted(mlx5(), request);
 	CU_ASSERT(plan.plain_rx && plan.warning_count == 0);
-	request.devargs = "mprq_en=1,rxqs_min_mprq=4";
+	request.devargs = "mprq_en=1,rxqs_min_mprq=4,rxq_cqe_comp_en=0";
 	plan = accepted(mlx5(), request);
 	CU_ASSERT(!plan.plain_rx && plan.conf.txmode.offloads == 0 && warns(plan, "mprq_en"));
 	request = usual;
 	request.rx_timestamps = true;
 	CU_ASSERT(warns(accepted(mlx5(), request), "compression"));
+}
+
+static void
+mlx5_never_runs_without_a_right_hash(void)
+{
+	static const struct {
+		const char *devargs;
+		const char *refusal;
+	} cases[] = {
+		{"rxq_cqe_comp_en=0", NULL},
+		{"rxq_cqe_comp_en=1", NULL},
+		{"rxq_cqe_comp_en=2", "rxq_cqe_comp_en=2 gives"},
+		{"rxq_cqe_comp_en=3", "rxq_cqe_comp_en=3 gives"},
+		{"rxq_cqe_comp_en=4", "rxq_cqe_comp_en=4 gives"},
+		{"rx_vec_en=0,rxq_cqe_comp_en=0x4", "rxq_cqe_comp_en=4 gives"},
+		/* From DPDK 23.03, 8 adds a layout to the format. */
+		{"rxq_cqe_comp_en=9", NULL},
+		{"rxq_cqe_comp_en=12", "rxq_cqe_comp_en=12 gives"},
+		{"rxq_cqe_comp_en=1,rxq_cqe_comp_en=4", "rxq_cqe_comp_en=4 gives"},
+		{"rxq_cqe_comp_en=4,rxq_cqe_comp_en=1", NULL},
+		{"representor=[0,1],rxq_cqe_comp_en=4", "rxq_cqe_comp_en=4 gives"},
+		{"mprq_en=1,rxqs_min_mprq=4", "add rxq_cqe_comp_en=0"},
+		{"mprq_en=1,rxqs_min_mprq=4,rxq_cqe_comp_en=0", NULL},
+		{"mprq_en=1,rxqs_min_mprq=5", NULL},
+		{"a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r,s,t,u,v,w,x,y,z,0,1,2,3,4,5,6,7",
+	         "cannot be read"},
+	};
+	struct port_request request = usual;
+
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		request.devargs = cases[i].devargs;
+		if (cases[i].refusal != NULL) {
+			CU_ASSERT(refuses(mlx5(), request, cases[i].refusal));
+		} else {
+			CU_ASSERT(accepted(mlx5(), request).conf.rx_adv_conf.rss_conf.rss_hf != 0);
+		}
+	}
+	/* With timestamps, the driver compresses nothing. */
+	request.devargs = "rxq_cqe_comp_en=4";
+	request.rx_timestamps = true;
+	CU_ASSERT(warns(accepted(mlx5(), request), "compression off"));
+}
+
+static void
+every_ring_that_a_driver_fills_is_counted(void)
+{
+	struct port_request request = usual;
+
+	request.rx_descriptors = 2048;
+	request.tx_descriptors = 512;
+	CU_ASSERT_EQUAL(accepted(nic("net_vmxnet3"), request).held_mbufs, 4 * (2 * 2048 + 512));
+	CU_ASSERT_EQUAL(accepted(nic("net_failsafe"), request).held_mbufs, 2 * 4 * (2048 + 512));
+	CU_ASSERT_EQUAL(accepted(nic("net_netvsc"), request).held_mbufs, 2 * 4 * (2048 + 512));
+	CU_ASSERT_EQUAL(accepted(nic("net_bnxt"), request).held_mbufs, 4 * (2048 + 512));
+	request.mtu = 9000;
+	CU_ASSERT_EQUAL(accepted(nic("net_bnxt"), request).held_mbufs, 4 * (5 * 2048 + 512));
+	request.rx_descriptors = 2049;
+	request.tx_descriptors = 513;
+	CU_ASSERT_EQUAL(accepted(nic("net_mlx4"), request).held_mbufs, 4 * (4096 + 1024));
+}
+
+static void
+queues_that_a_driver_only_reports_are_not_used(void)
+{
+	struct rte_eth_dev_info device = intel("net_iavf");
+	struct port_request request = usual;
+
+	device.max_rx_queues = device.max_tx_queues = 256;
+	/* One for each worker, which the user did not ask for. */
+	request.tx_queues = 24;
+	request.rx_queues = 16;
+	CU_ASSERT_EQUAL(accepted(device, request).tx_queues, 16);
+	request.rx_queues = 17;
+	CU_ASSERT(refuses(device, request, "lower --rxq to 16"));
+	CU_ASSERT_EQUAL(accepted(intel("net_i40e"), request).tx_queues, 24);
+
+	device = nic("net_e1000_em");
+	device.max_rx_queues = device.max_tx_queues = 2;
+	request.rx_queues = 1;
+	CU_ASSERT_EQUAL(accepted(device, request).tx_queues, 1);
+	request.rx_queues = 2;
+	CU_ASSERT(refuses(device, request, "lower --rxq to 1"));
 }
 
 static void
@@ -345,6 +427,9 @@ main(void)
 		UNIT_TEST(fast_free_needs_a_promise),
 		UNIT_TEST(mlx5_defaults_are_vectored),
 		UNIT_TEST(mlx5_heeds_device_arguments),
+		UNIT_TEST(mlx5_never_runs_without_a_right_hash),
+		UNIT_TEST(every_ring_that_a_driver_fills_is_counted),
+		UNIT_TEST(queues_that_a_driver_only_reports_are_not_used),
 		UNIT_TEST(symmetric_keys_have_the_devices_size),
 		UNIT_TEST(limits_are_respected),
 		UNIT_TEST(some_drivers_get_their_queues_in_pairs),
