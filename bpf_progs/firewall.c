@@ -3,6 +3,10 @@
  * A prefix firewall. The longest prefix that holds the source address picks one rule. If the
  * packet also has the rule's protocol and ports it gets the rule's action; any other IP packet
  * gets default_action. Malformed packets are dropped, and frames that are not IP pass.
+ *
+ * Only a datagram's first fragment has the ports, and its verdict decides whether the datagram can
+ * be put together. So a rule with ports lets later fragments pass if it allows, and leaves them to
+ * default_action if it denies.
  */
 #include "packet.h"
 #include "traffic.h"
@@ -73,13 +77,18 @@ find_rule(const struct packet *packet)
 }
 
 static __always_inline bool
-rule_covers(const struct rule *rule, const struct flow *flow)
+rule_covers(const struct rule *rule, const struct packet *packet)
 {
+	const struct flow *flow = &packet->flow;
 	__u16 port = bpf_ntohs(flow->destination_port);
 
 	if (rule->protocol != 0 && rule->protocol != flow->protocol)
 		return false;
-	return rule->last_port == 0 || (port >= rule->first_port && port <= rule->last_port);
+	if (rule->last_port == 0)
+		return true;
+	if (packet->later_fragment)
+		return rule->action == ALLOW;
+	return port >= rule->first_port && port <= rule->last_port;
 }
 
 SEC("xdp")
@@ -95,7 +104,7 @@ firewall(struct xdp_md *ctx)
 	const struct rule *rule = find_rule(&packet);
 	enum action action = default_action;
 
-	if (rule && rule_covers(rule, &packet.flow))
+	if (rule && rule_covers(rule, &packet))
 		action = rule->action;
 	count_traffic(&totals, action, ctx);
 	return action == ALLOW ? XDP_PASS : XDP_DROP;

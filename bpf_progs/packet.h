@@ -19,17 +19,26 @@
 #define MAX_IPV6_EXTENSIONS 4
 #define IPV4_MORE_FRAGMENTS 0x2000
 #define IPV4_FRAGMENT_OFFSET 0x1fff
+#define IPV6_FRAGMENT_OFFSET 0xfff8
 
 struct vlan_tag {
 	__be16 control;
 	__be16 ethertype;
 };
 
+/* What every IPv6 extension header starts with, as the fragment header uses it. */
+struct ipv6_extension {
+	__u8 next_header;
+	__u8 length; /* In units of 8 bytes, after the first. Not in a fragment header. */
+	__be16 fragment_offset;
+	__be32 fragment_id;
+};
+
 /* IPv4 addresses take their IPv6 form, ::ffff:a.b.c.d. */
 struct flow {
 	struct in6_addr source;
 	struct in6_addr destination;
-	/* Zero in fragments, and in protocols other than TCP and UDP. */
+	/* Zero in later fragments, and in protocols other than TCP and UDP. */
 	__be16 source_port;
 	__be16 destination_port;
 	__u32 protocol;
@@ -41,6 +50,7 @@ struct packet {
 	bool ipv6;
 	bool tagged;
 	bool fragment;
+	bool later_fragment; /* Any but the first. */
 };
 
 enum parse_result {
@@ -103,6 +113,7 @@ parse_ipv4(struct cursor *cursor, struct packet *packet)
 	packet->flow.protocol = ip->protocol;
 	packet->ip_length = bpf_ntohs(ip->tot_len);
 	packet->fragment = ip->frag_off & bpf_htons(IPV4_MORE_FRAGMENTS | IPV4_FRAGMENT_OFFSET);
+	packet->later_fragment = ip->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET);
 	cursor->next = (void *)ip + ip->ihl * 4;
 	return true;
 }
@@ -111,7 +122,7 @@ static __always_inline bool
 is_ipv6_extension(__u32 protocol)
 {
 	return protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
-	       protocol == IPPROTO_DSTOPTS;
+	       protocol == IPPROTO_DSTOPTS || protocol == IPPROTO_FRAGMENT;
 }
 
 static __always_inline bool
@@ -125,21 +136,28 @@ parse_ipv6(struct cursor *cursor, struct packet *packet)
 	__u32 protocol = ip->nexthdr;
 
 	for (int i = 0; i < MAX_IPV6_EXTENSIONS && is_ipv6_extension(protocol); i++) {
-		struct ipv6_opt_hdr *extension = cursor_take(cursor, sizeof(*extension));
+		struct ipv6_extension *extension = cursor_take(cursor, sizeof(*extension));
 
 		if (!extension)
 			return false;
-		protocol = extension->nexthdr;
-		cursor->next = (void *)extension + (extension->hdrlen + 1) * 8;
+		if (protocol == IPPROTO_FRAGMENT) {
+			packet->fragment = true;
+			packet->later_fragment =
+				extension->fragment_offset & bpf_htons(IPV6_FRAGMENT_OFFSET);
+		} else {
+			cursor->next += extension->length * 8;
+		}
+		protocol = extension->next_header;
+		if (packet->later_fragment)
+			break;
 	}
 	packet->flow.source = ip->saddr;
 	packet->flow.destination = ip->daddr;
 	packet->flow.protocol = protocol;
 	packet->ip_length = bpf_ntohs(ip->payload_len) + sizeof(*ip);
 	packet->ipv6 = true;
-	packet->fragment = protocol == IPPROTO_FRAGMENT;
 	/* A longer chain would hide the ports from a filter. */
-	return !is_ipv6_extension(protocol);
+	return packet->later_fragment || !is_ipv6_extension(protocol);
 }
 
 static __always_inline bool
@@ -147,7 +165,8 @@ parse_ports(struct cursor *cursor, struct packet *packet)
 {
 	struct flow *flow = &packet->flow;
 
-	if (packet->fragment || (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP))
+	if (packet->later_fragment ||
+	    (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP))
 		return true;
 
 	__be16 *ports = cursor_take(cursor, 2 * sizeof(*ports));
@@ -157,6 +176,12 @@ parse_ports(struct cursor *cursor, struct packet *packet)
 	flow->source_port = ports[0];
 	flow->destination_port = ports[1];
 	return true;
+}
+
+static __always_inline bool
+is_vlan(__be16 ethertype)
+{
+	return ethertype == bpf_htons(ETH_P_8021Q) || ethertype == bpf_htons(ETH_P_8021AD);
 }
 
 static __always_inline enum parse_result
@@ -171,10 +196,7 @@ parse_packet(const struct xdp_md *ctx, struct packet *packet)
 
 	__be16 ethertype = eth->h_proto;
 
-	for (int i = 0; i < MAX_VLAN_TAGS; i++) {
-		if (ethertype != bpf_htons(ETH_P_8021Q) && ethertype != bpf_htons(ETH_P_8021AD))
-			break;
-
+	for (int i = 0; i < MAX_VLAN_TAGS && is_vlan(ethertype); i++) {
 		struct vlan_tag *tag = cursor_take(&cursor, sizeof(*tag));
 
 		if (!tag)
@@ -189,6 +211,8 @@ parse_packet(const struct xdp_md *ctx, struct packet *packet)
 		valid = parse_ipv4(&cursor, packet);
 	else if (ethertype == bpf_htons(ETH_P_IPV6))
 		valid = parse_ipv6(&cursor, packet);
+	else if (is_vlan(ethertype)) /* Linux skips any number of tags with id 0. */
+		return PARSE_MALFORMED;
 	else
 		return PARSE_NOT_IP;
 	return valid && parse_ports(&cursor, packet) ? PARSE_IP : PARSE_MALFORMED;

@@ -45,6 +45,10 @@ spreader(struct xdp_md *ctx)
 
 	if (!set || set->count == 0 || parse_packet(ctx, &packet) != PARSE_IP)
 		return XDP_PASS;
+	/* The fragments of a datagram are sure to share only their addresses. */
+	if (packet.fragment)
+		packet.flow = (struct flow){.source = packet.flow.source,
+		                            .destination = packet.flow.destination};
 
 	__u64 choice = (__u64)flow_hash(&packet.flow) * set->count >> 32;
 

@@ -3,6 +3,7 @@
 
 import json
 import os
+import struct
 from collections import Counter
 from ipaddress import ip_address
 
@@ -15,6 +16,7 @@ from harness.paths import ROOT
 EXAMPLES = ROOT / "bpf_progs"
 DROP, PASS, TX = "XDP_DROP", "XDP_PASS", "XDP_TX"
 VIP4, VIP6 = "203.0.113.1", "2001:db8::1"
+FRAGMENT, DESTINATION_OPTIONS = 44, 60
 MALFORMED = tcp()[:20]
 
 
@@ -104,6 +106,46 @@ def test_closed_firewall(example):
     check_verdicts(example, "firewall", cases, "--set", "default_action=DENY")
 
 
+@pytest.mark.parametrize("name", ["blocklist", "firewall", "ratelimit"])
+def test_more_tags_do_not_hide_a_packet_from_a_filter(example, name):
+    frames = [udp(src="192.0.2.66", vlans=(0,) * count) for count in (3, 8)]
+    assert example(name, frames).actions == [DROP] * 2
+
+
+def fragments(source, port, options_after=False):
+    """The first and a later fragment of a TCP segment."""
+    segment = struct.pack("!HH", 1024, port) + bytes(20)
+    if ip_address(source).version == 4:
+        return [packets.ip(segment, packets.TCP, source, frag=frag) for frag in (0x2000, 3)]
+    protocol = packets.TCP
+    if options_after:
+        protocol, segment = DESTINATION_OPTIONS, bytes([protocol]) + bytes(7) + segment
+    headers = [struct.pack("!BBHI", protocol, 0xFF, offset, 7) for offset in (1, len(segment))]
+    return [packets.ip(header + segment, FRAGMENT, source, VIP6) for header in headers]
+
+
+def port_rules(action):
+    value = {"action": action, "protocol": packets.TCP, "first_port": 22, "last_port": 22}
+    return {
+        "rules_v4": [{"key": "192.0.2.0/24", "value": value}],
+        "rules_v6": [{"key": "2001:db8::/32", "value": value}],
+    }
+
+
+@pytest.mark.parametrize("source", [packets.SRC4, packets.SRC6])
+def test_firewall_judges_a_datagram_by_its_first_fragment(example, source):
+    frames = fragments(source, 22) + fragments(source, 80)
+    assert example("firewall", frames, **port_rules("DENY")).actions == [DROP, PASS, PASS, PASS]
+    closed = example("firewall", frames, "--set", "default_action=DENY", **port_rules("ALLOW"))
+    assert closed.actions == [PASS, PASS, DROP, PASS]
+
+
+def test_ipv6_headers_do_not_hide_the_ports_of_a_first_fragment(example):
+    first, _ = fragments(packets.SRC6, 22, options_after=True)
+    frames = [first, first[: 14 + 40 + 8 + 8], fragments(packets.SRC6, 80, options_after=True)[0]]
+    assert example("firewall", frames, **port_rules("DENY")).actions == [DROP, DROP, PASS]
+
+
 def test_ratelimit_gives_each_source_a_burst_and_then_its_rate(example):
     # Three sources, each with a packet every millisecond for 100 ms. Two share an IPv6 /64.
     sources = [udp(), udp(src="fd00::1", dst=VIP6), udp(src="fd00::2", dst=VIP6)]
@@ -181,3 +223,10 @@ def test_spreader_keeps_both_directions_together(example):
         shares.append(packets_by_cpu(result.maps["arrivals"][0])[:2])
     assert shares[0] == shares[1]
     assert sum(shares[0]) == len(ports) and min(shares[0]) > 30
+
+
+@pytest.mark.parametrize("source", [packets.SRC4, packets.SRC6])
+def test_spreader_keeps_fragments_together(example, source):
+    frames = [frame for port in range(20) for frame in fragments(source, port, options_after=True)]
+    shares = packets_by_cpu(example("spreader", frames).maps["arrivals"][0])
+    assert max(shares) == len(frames)
