@@ -163,8 +163,10 @@ HELPER(adjust_tail, delta_arg)
 	uint8_t *end = rte_pktmbuf_mtod_offset(last, uint8_t *, last->data_len);
 
 	if (unlikely(mbuf->pkt_len + delta < RTE_ETHER_HDR_LEN ||
-	             delta > rte_pktmbuf_tailroom(last)))
-		return from_signed(-EINVAL);
+	             delta > rte_pktmbuf_tailroom(last))) {
+		/* The kernel negates this amount, which overflows, and then cuts no fragment. */
+		return delta == INT32_MIN && last != mbuf ? 0 : from_signed(-EINVAL);
+	}
 	if (unlikely(last->data_len + delta <= 0))
 		return cut_segments(run, (uint32_t)(mbuf->pkt_len + delta));
 	last->data_len += delta;

@@ -107,6 +107,7 @@ def around(*edges):
 @kernel
 def test_resizing_at_each_limit(both):
     probes = []
+    extremes = [-(2**31), 1 - 2**31, 2**31 - 1, 2**32 + 4]
     for length in 14, 64, LINEAR, LINEAR + 1, LINEAR + FRAGMENT, JUMBO:
         linear = min(length, LINEAR)
         last = (length - LINEAR) % FRAGMENT
@@ -117,7 +118,7 @@ def test_resizing_at_each_limit(both):
             PULL: around(linear, length, LINEAR + 216),
         }
         for how, edges in amounts.items():
-            probes += combine([how], [*edges, 1 - 2**31, 2**31 - 1, 2**32 + 4], length=length)
+            probes += combine([how], [*edges, *extremes], length=length)
     answers = both("packet.resize", probes)
     assert answers[0] == {0, -EINVAL}
     assert {14, JUMBO + 216, LINEAR + 2 * FRAGMENT} <= answers[4]
