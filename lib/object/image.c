@@ -75,10 +75,22 @@ load_license(struct xdpb_loader *loader)
 }
 
 static int (*const stages[])(struct xdpb_loader *loader) = {
-	prepare_uses,         load_license,         load_types,         xdpb_load_variables,
-	xdpb_load_maps,       xdpb_load_data,       xdpb_load_kconfig,  xdpb_load_routines,
-	xdpb_load_debug_info, xdpb_load_signatures, xdpb_load_programs, xdpb_load_slots,
-	xdpb_load_references, xdpb_load_core,       xdpb_load_layouts,
+	prepare_uses,
+	load_license,
+	load_types,
+	xdpb_load_variables,
+	xdpb_load_maps,
+	xdpb_load_data,
+	xdpb_load_kconfig,
+	xdpb_load_routines,
+	xdpb_load_debug_info,
+	xdpb_load_signatures,
+	xdpb_load_programs,
+	xdpb_load_slots,
+	xdpb_load_iproute2_slots,
+	xdpb_load_references,
+	xdpb_load_core,
+	xdpb_load_layouts,
 };
 
 /* Takes over `bytes`, which come from malloc(). */
@@ -156,6 +168,7 @@ xdpb_image_close(struct xdpb_image *image)
 	for (uint32_t i = 0; loader->sections != NULL && i < loader->elf.section_count; i++)
 		free(loader->sections[i].maps.items);
 	free(loader->maps.items);
+	free(loader->map_ids.items);
 	free(loader->globals.items);
 	free(loader->routines.items);
 	free(loader->lines.items);

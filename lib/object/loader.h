@@ -23,6 +23,12 @@ struct xdpb_map_place {
 	uint32_t slots_offset; /* in the section, of its `values`; 0 if it has none */
 };
 
+/* A program array that has an id in iproute2's struct bpf_elf_map. */
+struct xdpb_map_id {
+	uint32_t id;
+	uint32_t map;
+};
+
 /* What an ELF section has become. */
 struct xdpb_section_use {
 	uint32_t datasec;  /* its BTF, or 0 */
@@ -58,6 +64,7 @@ struct xdpb_loader {
 	bool gpl_compatible;
 
 	XDPB_VECTOR(struct xdpb_image_map) maps;
+	XDPB_VECTOR(struct xdpb_map_id) map_ids; /* sorted */
 	XDPB_VECTOR(struct xdpb_image_global) globals;
 	uint32_t kconfig_map;
 	const struct xdpb_layout **layouts;
@@ -83,6 +90,7 @@ int xdpb_load_debug_info(struct xdpb_loader *loader);
 int xdpb_load_signatures(struct xdpb_loader *loader);
 int xdpb_load_programs(struct xdpb_loader *loader);
 int xdpb_load_slots(struct xdpb_loader *loader);
+int xdpb_load_iproute2_slots(struct xdpb_loader *loader);
 int xdpb_load_references(struct xdpb_loader *loader);
 int xdpb_load_core(struct xdpb_loader *loader);
 int xdpb_load_layouts(struct xdpb_loader *loader);
@@ -99,6 +107,10 @@ int xdpb_loader_add_section_map(struct xdpb_loader *loader, const char *name, co
 uint32_t xdpb_loader_map_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
 uint32_t xdpb_loader_insn_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
 uint32_t xdpb_loader_routine_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
+
+/* The program array that a section named ID/KEY is for, with the key; else XDPB_NO_INDEX. */
+uint32_t xdpb_iproute2_slot_of(const struct xdpb_loader *loader, const char *section,
+                               uint32_t *key);
 
 /* The name of the structure that a type points to, or "". */
 const char *xdpb_loader_pointee_name(const struct xdpb_loader *loader, uint32_t type);

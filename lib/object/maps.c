@@ -214,10 +214,11 @@ load_legacy_map(struct xdpb_loader *loader, const struct xdpb_symbol *symbol)
 {
 	struct {
 		uint32_t type, key_size, value_size, max_entries, flags;
+		uint32_t id; /* iproute2 only */
 	} legacy = {0};
 	struct declaration map = {0};
 
-	if (symbol->size < sizeof(legacy) - sizeof(legacy.flags))
+	if (symbol->size < sizeof(legacy) - sizeof(legacy.flags) - sizeof(legacy.id))
 		return xdpb_fail(EINVAL, "legacy map '%s' is too short for a definition",
 		                 symbol->name);
 	memcpy(&legacy, loader->elf.sections[symbol->section].bytes + symbol->offset,
@@ -233,6 +234,12 @@ load_legacy_map(struct xdpb_loader *loader, const struct xdpb_symbol *symbol)
 	if (legacy.type == BPF_MAP_TYPE_ARRAY_OF_MAPS || legacy.type == BPF_MAP_TYPE_HASH_OF_MAPS)
 		return xdpb_fail(ENOTSUP, "legacy map '%s' is a map of maps: declare it in .maps",
 		                 symbol->name);
+
+	struct xdpb_map_id id = {legacy.id, loader->maps.count};
+
+	if (legacy.type == BPF_MAP_TYPE_PROG_ARRAY && symbol->size >= sizeof(legacy) &&
+	    !XDPB_PUSH(&loader->map_ids, id))
+		return -ENOMEM;
 	return add_map(loader, symbol->section, symbol->offset, &map);
 }
 
@@ -253,6 +260,7 @@ xdpb_load_maps(struct xdpb_loader *loader)
 	}
 	for (uint32_t i = 0; i < elf->section_count; i++)
 		XDPB_SORT_BY_KEY(&loader->sections[i].maps);
+	XDPB_SORT_BY_KEY(&loader->map_ids);
 	return err;
 }
 

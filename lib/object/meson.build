@@ -8,6 +8,7 @@ lib_sources += files(
     'data.c',
     'elf_file.c',
     'image.c',
+    'iproute2.c',
     'kconfig.c',
     'layout.c',
     'link.c',

@@ -69,6 +69,28 @@ classify(struct xdpb_image_program *program, const char *context)
 	}
 }
 
+/* iproute2 gives the programs in its ID/KEY sections the type of the one that it was asked for. */
+static void
+classify_tail_calls(struct xdpb_loader *loader)
+{
+	bool has_xdp = false;
+
+	for (uint32_t i = 0; i < loader->programs.count; i++)
+		has_xdp |= loader->programs.items[i].is_xdp;
+	for (uint32_t i = 0; has_xdp && i < loader->programs.count; i++) {
+		struct xdpb_image_program *program = &loader->programs.items[i];
+		const struct xdpb_routine *routine =
+			&loader->routines.items[loader->entries.items[i]];
+		uint32_t key;
+
+		if (context_name(loader, routine)[0] != '\0' ||
+		    xdpb_iproute2_slot_of(loader, program->section, &key) == XDPB_NO_INDEX)
+			continue;
+		program->is_xdp = true;
+		loader->sections[loader->elf.symbols[routine->symbol].section].runs = true;
+	}
+}
+
 int
 xdpb_load_programs(struct xdpb_loader *loader)
 {
@@ -93,6 +115,7 @@ xdpb_load_programs(struct xdpb_loader *loader)
 		            0)
 			return -ENOMEM;
 	}
+	classify_tail_calls(loader);
 	xdpb_names_sort(&loader->program_names);
 	return 0;
 }
