@@ -15,6 +15,9 @@
 enum {
 	EXTENSION_UNIT = 8,
 	SEGMENT_ROUTING = 4,
+	GRE_HAS_CHECKSUM = 0x80,
+	GRE_HAS_SEQUENCE = 0x10,
+	GRE_CHECKSUM_OFFSET = 4,
 };
 
 static uint16_t
@@ -64,32 +67,48 @@ finish_frame(const struct virtio_net_hdr *offloads, uint8_t *frame, uint32_t len
 
 /* Linux leaves segmentation to the device behind these headers too. */
 static bool
-skip_ipv6_extensions(struct segmenter *segmenter, const uint8_t *frame, uint32_t limit)
+skip_ipv6_extensions(struct ip_layer *layer, const uint8_t *frame, uint32_t limit)
 {
-	while (segmenter->protocol == IPPROTO_HOPOPTS || segmenter->protocol == IPPROTO_DSTOPTS ||
-	       segmenter->protocol == IPPROTO_ROUTING) {
-		const struct ip6_rthdr *header = (const struct ip6_rthdr *)(frame + segmenter->l4);
+	while (layer->protocol == IPPROTO_HOPOPTS || layer->protocol == IPPROTO_DSTOPTS ||
+	       layer->protocol == IPPROTO_ROUTING) {
+		const struct ip6_rthdr *header = (const struct ip6_rthdr *)(frame + layer->l4);
 
-		if (segmenter->l4 + sizeof(*header) > limit)
+		if (layer->l4 + sizeof(*header) > limit)
 			return false;
-		if (segmenter->protocol == IPPROTO_ROUTING && header->ip6r_segleft != 0) {
+		if (layer->protocol == IPPROTO_ROUTING && header->ip6r_segleft != 0) {
 			if (header->ip6r_type != SEGMENT_ROUTING || header->ip6r_len < 2)
 				return false;
 			/* Its list starts with the last segment (RFC 8754). */
-			segmenter->destination = segmenter->l4 + EXTENSION_UNIT;
+			layer->destination = layer->l4 + EXTENSION_UNIT;
 		}
-		segmenter->protocol = header->ip6r_nxt;
-		segmenter->l4 += (header->ip6r_len + 1) * EXTENSION_UNIT;
+		layer->protocol = header->ip6r_nxt;
+		layer->l4 += (header->ip6r_len + 1) * EXTENSION_UNIT;
 	}
 	return true;
 }
 
+/* The frame has room for an IPv4 header at `l3`. */
 static bool
-find_l4(struct segmenter *segmenter, const uint8_t *frame, uint32_t length)
+read_layer(struct ip_layer *layer, const uint8_t *frame, uint32_t limit, uint16_t l3, bool ipv6)
 {
-	uint32_t limit = RTE_MIN(length, (uint32_t)SEGMENTER_MAX_HEADERS);
-	uint32_t l3 = RTE_ETHER_HDR_LEN - RTE_VLAN_HLEN;
-	uint32_t ip_length;
+	const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)(frame + l3);
+
+	*layer = (struct ip_layer){.l3 = l3, .ipv6 = ipv6};
+	if (!ipv6) {
+		layer->protocol = ip->next_proto_id;
+		layer->l4 = l3 + rte_ipv4_hdr_len(ip);
+		return rte_ipv4_hdr_len(ip) >= sizeof(*ip);
+	}
+	layer->protocol = frame[l3 + offsetof(struct ip6_hdr, ip6_nxt)];
+	layer->l4 = l3 + sizeof(struct ip6_hdr);
+	layer->destination = l3 + offsetof(struct ip6_hdr, ip6_dst);
+	return skip_ipv6_extensions(layer, frame, limit);
+}
+
+static bool
+find_outer(struct ip_layer *layer, const uint8_t *frame, uint32_t limit)
+{
+	uint16_t l3 = RTE_ETHER_HDR_LEN - RTE_VLAN_HLEN;
 	uint16_t type;
 
 	do {
@@ -99,38 +118,54 @@ find_l4(struct segmenter *segmenter, const uint8_t *frame, uint32_t length)
 		type = read_be16(frame + l3 - sizeof(type));
 	} while (type == RTE_ETHER_TYPE_VLAN || type == RTE_ETHER_TYPE_QINQ);
 
-	segmenter->ipv6 = type == RTE_ETHER_TYPE_IPV6;
-	if (segmenter->ipv6) {
-		segmenter->protocol = frame[l3 + offsetof(struct ip6_hdr, ip6_nxt)];
-		ip_length = sizeof(struct ip6_hdr);
-	} else if (type == RTE_ETHER_TYPE_IPV4) {
-		const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)(frame + l3);
+	return (type == RTE_ETHER_TYPE_IPV4 || type == RTE_ETHER_TYPE_IPV6) &&
+	       read_layer(layer, frame, limit, l3, type == RTE_ETHER_TYPE_IPV6);
+}
 
-		segmenter->protocol = ip->next_proto_id;
-		ip_length = rte_ipv4_hdr_len(ip);
-	} else {
+/* How long the IP header says that its packet is, or 0 if these bytes are no such header. */
+static uint32_t
+stated_length(const uint8_t *ip)
+{
+	if (ip[0] >> 4 == 6)
+		return sizeof(struct ip6_hdr) + read_be16(ip + offsetof(struct ip6_hdr, ip6_plen));
+	return ip[0] >> 4 == 4 ? read_be16(ip + offsetof(struct rte_ipv4_hdr, total_length)) : 0;
+}
+
+/*
+ * Linux says only where the inner TCP or UDP header is. Its IP header is the one that ends there
+ * and reaches to the end of the frame. What stands before that is the same in every segment.
+ */
+static bool
+find_inner(struct segmenter *segmenter, const uint8_t *frame, uint32_t length, uint32_t l4)
+{
+	const struct ip_layer *outer = &segmenter->outer;
+	const uint8_t protocol = outer->protocol;
+
+	if (l4 <= outer->l4 || l4 > RTE_MIN(length, (uint32_t)SEGMENTER_MAX_HEADERS))
 		return false;
-	}
-	segmenter->l3 = (uint16_t)l3;
-	segmenter->l4 = (uint16_t)(l3 + ip_length);
-	if (!segmenter->ipv6)
-		return ip_length >= sizeof(struct rte_ipv4_hdr);
-	segmenter->destination = (uint16_t)(l3 + offsetof(struct ip6_hdr, ip6_dst));
-	return skip_ipv6_extensions(segmenter, frame, limit);
+	if (protocol == IPPROTO_GRE ? (frame[outer->l4] & GRE_HAS_SEQUENCE) != 0
+	                            : protocol != IPPROTO_UDP && protocol != IPPROTO_IPIP &&
+	                                      protocol != IPPROTO_IPV6)
+		return false;
+	for (uint16_t l3 = outer->l4; l3 + sizeof(struct rte_ipv4_hdr) <= l4; l3++)
+		if (stated_length(frame + l3) == length - l3 &&
+		    read_layer(&segmenter->inner, frame, l4, l3, frame[l3] >> 4 == 6) &&
+		    segmenter->inner.l4 == l4)
+			return true;
+	return false;
 }
 
 /* The length of the TCP or UDP header, or 0 if it is not what the offload asks for. */
 static uint32_t
-l4_header_length(const struct segmenter *segmenter, uint8_t type, const uint8_t *frame,
-                 uint32_t length)
+l4_header_length(const struct ip_layer *layer, uint8_t type, const uint8_t *frame, uint32_t length)
 {
-	const struct rte_tcp_hdr *tcp = (const struct rte_tcp_hdr *)(frame + segmenter->l4);
+	const struct rte_tcp_hdr *tcp = (const struct rte_tcp_hdr *)(frame + layer->l4);
 	uint32_t tcp_length;
 
 	if (type == VIRTIO_NET_HDR_GSO_UDP_L4)
-		return segmenter->protocol == IPPROTO_UDP ? sizeof(struct rte_udp_hdr) : 0;
-	if (type != (segmenter->ipv6 ? VIRTIO_NET_HDR_GSO_TCPV6 : VIRTIO_NET_HDR_GSO_TCPV4) ||
-	    segmenter->protocol != IPPROTO_TCP || segmenter->l4 + sizeof(*tcp) > length)
+		return layer->protocol == IPPROTO_UDP ? sizeof(struct rte_udp_hdr) : 0;
+	if (type != (layer->ipv6 ? VIRTIO_NET_HDR_GSO_TCPV6 : VIRTIO_NET_HDR_GSO_TCPV4) ||
+	    layer->protocol != IPPROTO_TCP || layer->l4 + sizeof(*tcp) > length)
 		return 0;
 	tcp_length = (tcp->data_off >> 4) * 4U;
 	return tcp_length >= sizeof(*tcp) ? tcp_length : 0;
@@ -140,17 +175,20 @@ static bool
 start_cutting(struct segmenter *segmenter, const struct virtio_net_hdr *offloads,
               const uint8_t *frame, uint32_t length)
 {
+	const struct ip_layer *inner = &segmenter->inner;
 	uint8_t type = offloads->gso_type & ~VIRTIO_NET_HDR_GSO_ECN;
 	uint32_t headers;
 
-	if (offloads->gso_size == 0 || !find_l4(segmenter, frame, length))
+	if (offloads->gso_size == 0 ||
+	    !find_outer(&segmenter->outer, frame, RTE_MIN(length, (uint32_t)SEGMENTER_MAX_HEADERS)))
 		return false;
+	segmenter->inner = segmenter->outer;
 	/* A checksum further in belongs to a tunnel's inner packet. */
-	if ((offloads->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) &&
-	    offloads->csum_start != segmenter->l4)
+	if ((offloads->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM) && offloads->csum_start != inner->l4 &&
+	    !find_inner(segmenter, frame, length, offloads->csum_start))
 		return false;
-	headers = segmenter->l4 + l4_header_length(segmenter, type, frame, length);
-	if (headers == segmenter->l4 || headers > SEGMENTER_MAX_HEADERS || headers >= length)
+	headers = inner->l4 + l4_header_length(inner, type, frame, length);
+	if (headers == inner->l4 || headers > SEGMENTER_MAX_HEADERS || headers >= length)
 		return false;
 	memcpy(segmenter->headers, frame, headers);
 	segmenter->header_length = (uint16_t)headers;
@@ -178,24 +216,26 @@ segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloa
 
 /* Returns the sum of the pseudo-header. */
 static uint16_t
-rewrite_ip(const struct segmenter *segmenter, uint8_t *l3, uint32_t l4_length)
+rewrite_ip(const struct segmenter *segmenter, const struct ip_layer *layer, uint8_t *segment,
+           uint32_t length)
 {
 	uint32_t number = (segmenter->offset - segmenter->header_length) / segmenter->segment_size;
-	struct rte_ipv6_hdr *ip6 = (struct rte_ipv6_hdr *)l3;
-	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)l3;
+	uint32_t l4_length = length - layer->l4;
+	struct rte_ipv6_hdr *ip6 = (struct rte_ipv6_hdr *)(segment + layer->l3);
+	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)(segment + layer->l3);
 
-	if (segmenter->ipv6) {
+	if (layer->ipv6) {
 		struct rte_ipv6_hdr pseudo = *ip6;
 
 		ip6->payload_len =
-			htons((uint16_t)(segmenter->l4 - segmenter->l3 - sizeof(*ip6) + l4_length));
+			htons((uint16_t)(layer->l4 - layer->l3 - sizeof(*ip6) + l4_length));
 		pseudo.payload_len = htons((uint16_t)l4_length);
-		pseudo.proto = segmenter->protocol;
-		memcpy(&pseudo.dst_addr, segmenter->headers + segmenter->destination,
+		pseudo.proto = layer->protocol;
+		memcpy(&pseudo.dst_addr, segmenter->headers + layer->destination,
 		       sizeof(pseudo.dst_addr));
 		return rte_ipv6_phdr_cksum(&pseudo, 0);
 	}
-	ip->total_length = htons((uint16_t)(segmenter->l4 - segmenter->l3 + l4_length));
+	ip->total_length = htons((uint16_t)(layer->l4 - layer->l3 + l4_length));
 	ip->packet_id = htons((uint16_t)(ntohs(ip->packet_id) + number));
 	ip->hdr_checksum = 0;
 	ip->hdr_checksum = rte_ipv4_cksum(ip);
@@ -214,14 +254,49 @@ rewrite_tcp(const struct segmenter *segmenter, struct rte_tcp_hdr *tcp)
 		tcp->tcp_flags &= ~(RTE_TCP_FIN_FLAG | RTE_TCP_PSH_FLAG);
 }
 
+static void
+rewrite_inner(const struct segmenter *segmenter, uint8_t *segment, uint32_t length)
+{
+	const struct ip_layer *layer = &segmenter->inner;
+	const uint16_t pseudo_sum = rewrite_ip(segmenter, layer, segment, length);
+	uint8_t *l4 = segment + layer->l4;
+	uint32_t field;
+
+	if (layer->protocol == IPPROTO_TCP) {
+		rewrite_tcp(segmenter, (struct rte_tcp_hdr *)l4);
+		field = offsetof(struct rte_tcp_hdr, cksum);
+	} else {
+		((struct rte_udp_hdr *)l4)->dgram_len = htons((uint16_t)(length - layer->l4));
+		field = offsetof(struct rte_udp_hdr, dgram_cksum);
+	}
+	memcpy(l4 + field, &pseudo_sum, sizeof(pseudo_sum));
+	finish_checksum(l4, length - layer->l4, field);
+}
+
+/* A tunnel that has no checksum gets none. */
+static void
+rewrite_tunnel(const struct segmenter *segmenter, uint8_t *segment, uint32_t length)
+{
+	const struct ip_layer *layer = &segmenter->outer;
+	const uint16_t pseudo_sum = rewrite_ip(segmenter, layer, segment, length);
+	uint8_t *l4 = segment + layer->l4;
+	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)l4;
+
+	if (layer->protocol == IPPROTO_UDP)
+		udp->dgram_len = htons((uint16_t)(length - layer->l4));
+	if (layer->protocol == IPPROTO_UDP && udp->dgram_cksum != 0) {
+		udp->dgram_cksum = pseudo_sum;
+		finish_checksum(l4, length - layer->l4, offsetof(struct rte_udp_hdr, dgram_cksum));
+	} else if (layer->protocol == IPPROTO_GRE && (l4[0] & GRE_HAS_CHECKSUM) != 0) {
+		memset(l4 + GRE_CHECKSUM_OFFSET, 0, sizeof(uint16_t));
+		finish_checksum(l4, length - layer->l4, GRE_CHECKSUM_OFFSET);
+	}
+}
+
 const uint8_t *
 segmenter_peek(struct segmenter *segmenter, uint32_t *length)
 {
 	uint8_t *segment = segmenter->frame + segmenter->offset - segmenter->header_length;
-	uint32_t l4_length;
-	uint16_t pseudo_sum;
-	uint32_t field;
-	uint8_t *l4;
 
 	*length = segmenter->header_length +
 	          RTE_MIN(segmenter->segment_size, segmenter->length - segmenter->offset);
@@ -229,17 +304,8 @@ segmenter_peek(struct segmenter *segmenter, uint32_t *length)
 		return segment;
 
 	memcpy(segment, segmenter->headers, segmenter->header_length);
-	l4 = segment + segmenter->l4;
-	l4_length = *length - segmenter->l4;
-	pseudo_sum = rewrite_ip(segmenter, segment + segmenter->l3, l4_length);
-	if (segmenter->protocol == IPPROTO_TCP) {
-		rewrite_tcp(segmenter, (struct rte_tcp_hdr *)l4);
-		field = offsetof(struct rte_tcp_hdr, cksum);
-	} else {
-		((struct rte_udp_hdr *)l4)->dgram_len = htons((uint16_t)l4_length);
-		field = offsetof(struct rte_udp_hdr, dgram_cksum);
-	}
-	memcpy(l4 + field, &pseudo_sum, sizeof(pseudo_sum));
-	finish_checksum(l4, l4_length, field);
+	rewrite_inner(segmenter, segment, *length);
+	if (segmenter->inner.l3 != segmenter->outer.l3)
+		rewrite_tunnel(segmenter, segment, *length);
 	return segment;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Does what Linux left for a NIC to do, as a virtio-net header describes it: fills in checksums
- * and cuts TCP and UDP super-frames to the wire's size. It works in place, in the frame's buffer.
+ * and cuts TCP and UDP super-frames to the wire's size, also inside one tunnel of IP, UDP or GRE.
+ * It works in place, in the frame's buffer.
  */
 #ifndef XDPB_DRIVERS_SEGMENTER_H
 #define XDPB_DRIVERS_SEGMENTER_H
@@ -18,23 +19,29 @@
 
 #define SEGMENTER_MAX_HEADERS 512
 
+/* An IP header, and the header that follows it. Positions count from the start of the frame. */
+struct ip_layer {
+	uint16_t l3;
+	uint16_t l4;
+	uint16_t destination; /* Of IPv6's last address, which the checksum covers. */
+	uint8_t protocol;
+	bool ipv6;
+};
+
 struct segmenter {
 	uint8_t *frame;
 	uint32_t length;
-	uint32_t offset;       /* Of the next segment's payload. */
-	uint32_t segment_size; /* Of a full segment's payload. */
-	uint16_t l3;
-	uint16_t l4;
-	uint16_t destination;   /* Of IPv6's last address, which the checksum covers. */
+	uint32_t offset;        /* Of the next segment's payload. */
+	uint32_t segment_size;  /* Of a full segment's payload. */
 	uint16_t header_length; /* 0 for a frame that is already the wire's size. */
-	uint8_t protocol;
-	bool ipv6;
+	struct ip_layer outer;
+	struct ip_layer inner; /* The same, outside a tunnel. */
 	uint8_t headers[SEGMENTER_MAX_HEADERS];
 };
 
 /*
  * Takes a frame. Returns false, leaving nothing to fetch, if it is malformed or needs an offload
- * other than those above, such as segmentation inside a tunnel.
+ * other than those above.
  */
 bool segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloads,
                      uint8_t *frame, uint32_t length);

@@ -16,7 +16,7 @@
 #define ALL_FLAGS (RTE_TCP_ACK_FLAG | RTE_TCP_PSH_FLAG | RTE_TCP_FIN_FLAG | RTE_TCP_CWR_FLAG)
 
 struct sample {
-	uint8_t bytes[PAYLOAD + 128];
+	uint8_t bytes[PAYLOAD + 256];
 	uint32_t length;
 	uint32_t l3, l4, payload;
 	bool ipv6, tcp;
@@ -175,6 +175,82 @@ ipv6_extensions_are_repeated(void)
 	}
 }
 
+/* Puts the sample's packet inside IPv4, behind that tunnel header. */
+static void
+wrap(struct sample *sample, uint8_t protocol, const uint8_t *header, uint16_t header_length)
+{
+	const uint16_t added = sizeof(struct rte_ipv4_hdr) + header_length;
+	const uint16_t length = (uint16_t)(sample->length - sample->l3);
+	uint8_t *l3 = sample->bytes + sample->l3;
+
+	*(uint16_t *)(l3 + (sample->ipv6 ? 4 : 2)) = htons(sample->ipv6 ? length - 40 : length);
+	memmove(l3 + added, l3, length);
+	*(uint16_t *)(l3 - 2) = htons(RTE_ETHER_TYPE_IPV4);
+	*(struct rte_ipv4_hdr *)l3 = (struct rte_ipv4_hdr){
+		.version_ihl = 0x45, .packet_id = 0x1111, .next_proto_id = protocol, .src_addr = 7};
+	memcpy(l3 + sizeof(struct rte_ipv4_hdr), header, header_length);
+	sample->l3 += added;
+	sample->l4 += added;
+	sample->payload += added;
+	sample->length += added;
+	sample->offloads.csum_start += added;
+}
+
+static void
+check_tunnel(struct sample *sample, bool has_checksum)
+{
+	struct segmenter segmenter;
+
+	REQUIRE(segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length));
+	for (uint32_t number = 0; !segmenter_is_empty(&segmenter); number++) {
+		uint32_t length;
+		const uint8_t *frame = segmenter_peek(&segmenter, &length);
+		const struct rte_ipv4_hdr *ip = (const void *)(frame + 14);
+		const struct rte_udp_hdr *udp = (const void *)(ip + 1);
+
+		CU_ASSERT_EQUAL(ntohs(ip->total_length), length - 14);
+		CU_ASSERT_EQUAL(ntohs(ip->packet_id), 0x1111 + number);
+		CU_ASSERT_EQUAL(rte_raw_cksum(ip, sizeof(*ip)), 0xffff);
+		if (ip->next_proto_id == IPPROTO_UDP) {
+			CU_ASSERT_EQUAL(ntohs(udp->dgram_len), length - 34);
+			CU_ASSERT(has_checksum ? rte_ipv4_udptcp_cksum(ip, udp) == 0xffff
+			                       : udp->dgram_cksum == 0);
+		} else if (has_checksum) {
+			CU_ASSERT_EQUAL(rte_raw_cksum(ip + 1, length - 34), 0xffff);
+		}
+		segmenter_advance(&segmenter);
+	}
+}
+
+static void
+super_frames_are_cut_inside_tunnels(void)
+{
+	static const struct {
+		uint8_t protocol;
+		uint8_t length;
+		bool has_checksum;
+		uint8_t header[30];
+	} tunnels[] = {
+		{IPPROTO_IPIP, 0, false, {0}},
+		{IPPROTO_GRE, 4, false, {0}},
+		{IPPROTO_GRE, 8, true, {0x80, [4] = 0x12}},
+		{IPPROTO_UDP, 30, false, {0x45}},
+		{IPPROTO_UDP, 30, true, {[7] = 0x12}},
+	};
+
+	for (unsigned int variant = 0; variant < 4 * RTE_DIM(tunnels); variant++) {
+		const unsigned int tunnel = variant / 4;
+		struct sample sample, copy;
+
+		build(&sample, variant & 1, variant & 2, 0);
+		wrap(&sample, tunnels[tunnel].protocol, tunnels[tunnel].header,
+		     tunnels[tunnel].length);
+		copy = sample;
+		check_segments(&sample);
+		check_tunnel(&copy, tunnels[tunnel].has_checksum);
+	}
+}
+
 static void
 checksums_are_finished(void)
 {
@@ -225,9 +301,14 @@ unknown_offloads_are_refused(void)
 	add_extensions(&sample, 1, 3);
 	CU_ASSERT(is_refused(&sample));
 
-	/* UDP inside VXLAN. */
+	/* A checksum further in, with no IP header before it. */
 	build(&sample, true, false, 0);
 	sample.offloads.csum_start += 50;
+	CU_ASSERT(is_refused(&sample));
+
+	/* Each segment would need a sequence number of its own. */
+	build(&sample, false, true, 0);
+	wrap(&sample, IPPROTO_GRE, (const uint8_t[8]){0x10}, 8);
 	CU_ASSERT(is_refused(&sample));
 }
 
@@ -237,6 +318,7 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(super_frames_are_cut),
 		UNIT_TEST(ipv6_extensions_are_repeated),
+		UNIT_TEST(super_frames_are_cut_inside_tunnels),
 		UNIT_TEST(checksums_are_finished),
 		UNIT_TEST(unknown_offloads_are_refused),
 	};
