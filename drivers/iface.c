@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
@@ -199,6 +200,14 @@ iface_start(struct iface *iface)
 	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
 		err = set_filter(iface->readers[i].fd, iface->ignored_mark, true);
 	return err;
+}
+
+bool
+iface_reads_merged_udp(void)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && strverscmp(system.release, "6.2") >= 0;
 }
 
 void

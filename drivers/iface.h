@@ -25,6 +25,9 @@ struct iface_opts {
 int iface_open(const struct iface_opts *opts, struct iface **result);
 int iface_start(struct iface *iface);
 
+/* Before Linux 6.2, a packet socket loses UDP datagrams that GRO or their sender has merged. */
+bool iface_reads_merged_udp(void);
+
 /* Takes NULL. */
 void iface_close(struct iface *iface);
 

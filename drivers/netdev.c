@@ -39,6 +39,15 @@ is_veth(const char *name)
 	return ask(name, SIOCETHTOOL, &request) == 0 && strcmp(info.driver, "veth") == 0;
 }
 
+static bool
+has_gro(const char *name)
+{
+	struct ethtool_value gro = {.cmd = ETHTOOL_GGRO};
+
+	return ask(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&gro}) == 0 &&
+	       gro.data != 0;
+}
+
 static void
 count_queues(struct netdev *netdev)
 {
@@ -70,6 +79,7 @@ netdev_find(const char *name, struct netdev *netdev)
 		.mtu = (uint32_t)mtu.ifr_mtu,
 		.ethernet = mac.ifr_hwaddr.sa_family == ARPHRD_ETHER,
 		.veth = is_veth(name),
+		.gro = has_gro(name),
 		.up = flags.ifr_flags & IFF_UP,
 		.promiscuous = flags.ifr_flags & IFF_PROMISC,
 		.all_multicast = flags.ifr_flags & IFF_ALLMULTI,
@@ -139,6 +149,14 @@ netdev_set_mac(const char *name, const struct rte_ether_addr *mac)
 
 	memcpy(request.ifr_hwaddr.sa_data, mac, sizeof(*mac));
 	return ask(name, SIOCSIFHWADDR, &request);
+}
+
+int
+netdev_set_gro(const char *name, bool on)
+{
+	struct ethtool_value gro = {ETHTOOL_SGRO, on};
+
+	return ask(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&gro});
 }
 
 int

@@ -21,6 +21,7 @@ struct netdev {
 	bool up;
 	bool promiscuous;
 	bool all_multicast;
+	bool gro;
 	bool has_ipv4_address;
 };
 
@@ -36,6 +37,7 @@ unsigned int netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addr
 
 int netdev_set_mtu(const char *name, uint32_t mtu);
 int netdev_set_mac(const char *name, const struct rte_ether_addr *mac);
+int netdev_set_gro(const char *name, bool on);
 int netdev_set_up(const char *name);
 
 #endif

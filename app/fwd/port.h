@@ -57,6 +57,7 @@ struct port {
 	bool gone;
 	bool paused; /* Workers do not poll it. Changes only while they are stopped. */
 	bool finishes_checksums;
+	bool turned_gro_off;
 	bool warned; /* Of the fault that `watch` looks for. */
 	struct xdpb_port *handle;
 	struct takeover *takeover; /* If Linux would receive. */

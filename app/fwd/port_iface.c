@@ -92,10 +92,18 @@ reader(struct port *port, uint16_t queue)
 	return iface_reader(port->iface, queue);
 }
 
+static void
+avoid_merged_udp(struct port *port)
+{
+	port->turned_gro_off = port->netdev.gro && !iface_reads_merged_udp() &&
+	                       netdev_set_gro(port->netdev.name, false) == 0;
+}
+
 /* In the other order, Linux would get some frames twice. */
 static enum status
 start(struct forwarder *forwarder __rte_unused, struct port *port)
 {
+	avoid_merged_udp(port);
 	return port_start_takeover(&port->netdev, port->takeover)
 	               ?: explain(port, iface_start(port->iface));
 }
@@ -120,6 +128,7 @@ restore(const struct forwarder *forwarder, struct port *port)
 	if (iface_reopen(port->iface, &opts) != 0)
 		return false;
 	port->netdev = found;
+	avoid_merged_udp(port);
 	message_notice("%s is back; programs still know it as ifindex %u, with MTU %u", port->name,
 	               port->ifindex, port->mtu);
 	return true;
@@ -135,11 +144,10 @@ explain_errors(struct port *port)
 	iface_read_losses(port->iface, &losses);
 	port->warned = losses.rx_errors != 0;
 	if (port->warned)
-		message_warning(
-			"%s: dropping frames that are too long, or that their sender left "
-			"to be segmented inside a tunnel; match the MTUs, or run 'ethtool -K "
-			"PEER tx off' on a veth peer and 'ethtool -K %s gro off' here",
-			port->name, port->netdev.name);
+		message_warning("%s: dropping frames that are too long, or merged in a way that "
+		                "cannot be undone; match the MTUs, or run 'ethtool -K "
+		                "PEER tx off' on a veth peer and 'ethtool -K %s gro off' here",
+		                port->name, port->netdev.name);
 	return port->warned;
 }
 
@@ -162,6 +170,8 @@ read_losses(struct port *port, struct xdpb_device_counters *losses)
 static void
 close_sockets(struct port *port)
 {
+	if (port->turned_gro_off && !port->gone)
+		netdev_set_gro(port->netdev.name, true);
 	iface_close(port->iface);
 }
 

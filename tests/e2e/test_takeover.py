@@ -70,7 +70,9 @@ def test_the_host_works_behind_the_program_and_afterwards(lab, bpf_prog, way):
         assert client.ping(far)
         assert tcp_transfer(client, lab.switch, far, PAYLOAD) == PAYLOAD
         assert tcp_transfer(lab.switch, client, near, PAYLOAD) == PAYLOAD
-        assert udp_transfer(client, lab.switch, far, TRAINS) == TRAINS
+        assert (
+            machine.is_linux_before(6, 2) or udp_transfer(client, lab.switch, far, TRAINS) == TRAINS
+        )
         assert datagrams_received(client, lab.switch, near, far) == 60
         assert datagrams_received(client, lab.switch, blocked, far) == 0
     report = stop(forwarder)
@@ -152,16 +154,46 @@ def test_passed_frames_arrive_as_the_program_left_them(lab, compile_bpf):
 
 
 @pytest.mark.parametrize(("options", "lengths"), [((), [128] * 10), (("--gro", "on"), [1028])])
+@pytest.mark.skipif(machine.is_linux_before(6, 2), reason="Linux takes merged UDP from 6.2 on")
 def test_datagrams_are_merged_only_on_request(lab, bpf_prog, options, lengths):
     client = client_of_host(lab)
     forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), *options)
     assert client.ping(RIGHT[0])
-    if options and tuple(map(int, os.uname().release.split(".")[:2])) < (6, 2):
-        pytest.skip("Linux takes merged UDP from 6.2 on")
     with lab.switch.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP) as raw:
         udp_transfer(client, lab.switch, RIGHT[0], [[bytes(100)] * 10])
         assert [len(raw.recv(1 << 16)) for _ in lengths] == lengths
     forwarder.stop()
+
+
+@pytest.mark.parametrize("way", MAIN_WAYS)
+@pytest.mark.parametrize(("family", "sums"), [(0, "udpcsum"), (0, "noudpcsum"), (1, "")])
+def test_the_hosts_tunnels_work(lab, bpf_prog, way, family, sums):
+    client = client_of_host(lab)
+    inner = {
+        client: ("198.51.100.1", "2001:db8:1::1"),
+        lab.switch: ("198.51.100.2", "2001:db8:1::2"),
+    }
+    for end, device, remote in ((client, "eth0", RIGHT), (lab.switch, "p0", LEFT)):
+        tunnel = f"vxlan id 1 remote {remote[family]} dev {device} dstport 4789 {sums}"
+        end.ip(f"link add overlay up type {tunnel}")
+        end.add_addresses("overlay", *inner[end])
+    forwarder = lab.forwarder(*taking(way), bpf_prog("pass"))
+    for address in inner[lab.switch]:
+        assert tcp_transfer(client, lab.switch, address, PAYLOAD) == PAYLOAD
+    assert stop(forwarder)["ports"][0]["rx_errors"] == 0
+
+
+def test_gro_is_off_only_where_merged_datagrams_would_be_lost(lab, bpf_prog):
+    lab.hosts(None)
+    output(lab.switch, "ethtool", "-K", "p0", "gro", "on")
+
+    def has_gro():
+        return "generic-receive-offload: on" in output(lab.switch, "ethtool", "-k", "p0")
+
+    forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"))
+    assert has_gro() != machine.is_linux_before(6, 2)
+    forwarder.stop()
+    assert has_gro()
 
 
 def test_the_way_into_the_host_is_made_again(lab, bpf_prog):
@@ -369,7 +401,7 @@ def test_af_xdp_with_generic_xdp_runs_each_frame_once(lab, bpf_prog, tmp_path):
     lab.switch.ip("link set p0 arp off", "link add link p0 name upper up arp on type macvlan")
     lab.switch.add_addresses("upper", *RIGHT)
     line = (*taking("af_xdp", "upper"), bpf_prog("blocklist"))
-    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 6):
+    if machine.is_linux_before(6, 6):
         assert "use --iface upper" in refused(lab, tmp_path, *line, status=3)
         return
     forwarder = lab.forwarder(*line, maps=BLOCKLIST)

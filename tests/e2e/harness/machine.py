@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import platform
+import re
 import struct
 import subprocess
 
@@ -31,6 +32,10 @@ def build_options():
 
 def is_sanitized():
     return build_options()["b_sanitize"] not in ("none", [])
+
+
+def is_linux_before(*version):
+    return tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < version
 
 
 def why_no_root():
