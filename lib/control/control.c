@@ -5,6 +5,8 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include <jansson.h>
+
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/sized.h"
@@ -97,6 +99,8 @@ xdpb_control_destroy(struct xdpb_control *control)
 	XDPB_FOR_EACH_CLIENT(client, control)
 		xdpb_client_close(client);
 	xdpb_tenants_close(control);
+	for (size_t slot = 0; slot < RTE_DIM(control->ports); slot++)
+		json_decref(control->ports[slot].settings);
 	if (control->timer_fd >= 0)
 		close(control->timer_fd);
 	if (control->epoll_fd >= 0)

@@ -124,9 +124,9 @@ xdpb_command_map_lookup(struct xdpb_request *request)
 		                                    lock_flag(shape.map)));
 	if (err != 0)
 		return err;
-	xdpb_dump_entry(&shape, request->out, as_text ? XDPB_DUMP_TEXT : XDPB_DUMP_LINE);
+	err = xdpb_dump_entry(&shape, request->out, as_text ? XDPB_DUMP_TEXT : XDPB_DUMP_LINE);
 	fputs(as_text ? "\n" : "", request->out);
-	return 0;
+	return err;
 }
 
 int

@@ -4,6 +4,7 @@ lib_sources += files(
     'capture.c',
     'client.c',
     'commands.c',
+    'constants.c',
     'control.c',
     'events.c',
     'listener.c',

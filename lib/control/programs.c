@@ -12,6 +12,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "control/commands.h"
+#include "control/constants.h"
 #include "mapfile/mapfile.h"
 #include "mapfile/scope.h"
 #include "runtime/describe.h"
@@ -32,6 +33,7 @@ struct stage {
 struct replacement {
 	struct stage stage;
 	struct xdpb_legacy legacy;
+	struct xdpb_carry carry;
 	struct xdpb_mapfile *map_file;
 	struct xdpb_object *object;
 	struct xdpb_program *program;
@@ -137,12 +139,29 @@ set_stage(struct stage *stage, struct xdpb_request *request)
 	return err == 0 && stage->port_count == 0 ? xdpb_fail(ENODEV, "there is no port") : err;
 }
 
+/* They outlast an unload too: the next object would otherwise run with its defaults. */
+static json_t *
+settings_of(const struct xdpb_control *control, const struct xdpb_port *port)
+{
+	const struct xdpb_program *program = xdpb_port_program(port);
+
+	return program != NULL ? program->object->settings : control->ports[port->slot].settings;
+}
+
 /* The program is prepared, so this cannot fail. */
 static void
 put_on_stage(const struct stage *stage, struct xdpb_program *program)
 {
-	for (uint32_t i = 0; i < stage->port_count; i++)
+	struct xdpb_control *control = stage->request->control;
+
+	for (uint32_t i = 0; i < stage->port_count; i++) {
+		struct xdpb_port_notes *notes = &control->ports[stage->ports[i]->slot];
+		json_t *settings = json_incref(settings_of(control, stage->ports[i]));
+
+		json_decref(notes->settings);
+		notes->settings = settings;
 		xdpb_port_attach(stage->ports[i], program);
+	}
 }
 
 int
@@ -306,12 +325,32 @@ describe_replacement(const struct replacement *job)
 		ports = xdpb_describe_append(
 			ports, json_string(xdpb_control_port_name(job->stage.request->control,
 		                                                  job->stage.ports[i])));
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "object",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "object",
 	                 xdpb_describe_text(job->object->name), "program",
 	                 xdpb_describe_text(job->program->def->name), "ports", ports, "carried",
 	                 maps_with_fate(job, XDPB_FATE_CARRIED), "reset",
 	                 maps_with_fate(job, XDPB_FATE_RESET), "created",
-	                 maps_with_fate(job, XDPB_FATE_CREATED), "dropped", maps_left_behind(job));
+	                 maps_with_fate(job, XDPB_FATE_CREATED), "dropped", maps_left_behind(job),
+	                 "set", xdpb_carry_describe(job->object, true), "set_unused",
+	                 xdpb_carry_describe(job->object, false));
+}
+
+static int
+fill_own_maps(struct replacement *job)
+{
+	const struct stage *stage = &job->stage;
+	int err = 0;
+
+	for (uint32_t i = 0; err == 0 && i < stage->port_count; i++)
+		err = xdpb_carry_add(&job->carry,
+		                     settings_of(stage->request->control, stage->ports[i]));
+	if (err == 0)
+		err = xdpb_carry_apply(&job->carry, &job->legacy, job->object);
+	if (err == 0)
+		err = fill(job, XDPB_STORE_OWN);
+	if (err != 0)
+		return err;
+	return xdpb_request_refuse(stage->request, xdpb_carry_check(&job->carry, job->object));
 }
 
 static int
@@ -321,7 +360,7 @@ prepare(struct replacement *job)
 	int err = open_files(job);
 
 	if (err == 0)
-		err = fill(job, XDPB_STORE_OWN);
+		err = fill_own_maps(job);
 	if (err == 0)
 		err = xdpb_request_refuse(request, xdpb_program_load(job->program));
 	if (err == 0)
@@ -349,5 +388,6 @@ xdpb_command_prog_load(struct xdpb_request *request)
 	if (err == 0)
 		put_on_stage(&job.stage, job.program);
 	xdpb_mapfile_close(job.map_file);
+	xdpb_carry_free(&job.carry);
 	return err;
 }

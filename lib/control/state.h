@@ -30,7 +30,8 @@ struct xdpb_port_notes {
 	char name[XDPB_PORT_NAME_SIZE]; /* escaped; empty until it is first needed */
 	int number;                     /* negative for none; set with the name */
 	bool had_program;
-	bool keeps_state; /* it ran the first object, whose state file has no suffix */
+	struct json_t *settings; /* of the object that was last taken off it, or NULL */
+	bool keeps_state;        /* it ran the first object, whose state file has no suffix */
 };
 
 /* An object that a client loaded, or one of the caller's that a client took off its ports. */

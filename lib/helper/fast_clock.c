@@ -12,6 +12,41 @@ enum {
 	RATE_MARGIN = 512,
 };
 
+static uint64_t monotonic_offset;
+static uint64_t boot_offset;
+
+static uint64_t *
+offset_of(clockid_t clock)
+{
+	return clock == CLOCK_BOOTTIME ? &boot_offset : &monotonic_offset;
+}
+
+uint64_t
+xdpb_program_clock_offset(clockid_t clock)
+{
+	return clock == CLOCK_TAI ? 0 : __atomic_load_n(offset_of(clock), __ATOMIC_RELAXED);
+}
+
+uint64_t
+xdpb_program_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return xdpb_timespec_ns(now) + xdpb_program_clock_offset(clock);
+}
+
+void
+xdpb_program_clock_advance(clockid_t clock, uint64_t offset_ns)
+{
+	uint64_t seen = xdpb_program_clock_offset(clock);
+
+	while (seen < offset_ns &&
+	       !__atomic_compare_exchange_n(offset_of(clock), &seen, offset_ns, false,
+	                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		continue;
+}
+
 /* The window's cycles enclose its nanoseconds, so an interruption can only lower the rate. */
 static void
 measure_rate(struct xdpb_fast_clock *clock)
@@ -41,5 +76,7 @@ xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles)
 	/* After an interruption the two readings do not belong together. */
 	if (clock->anchor.cycles - cycles > clock->span / 16)
 		clock->anchor.cycles -= clock->span;
+	/* Last, so that a change of the offset is not taken for a change of the rate. */
+	clock->anchor.ns += xdpb_program_clock_offset(CLOCK_MONOTONIC);
 	return clock->anchor.ns;
 }

@@ -1,13 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * CLOCK_MONOTONIC for one thread, at a third of the cost: for 10 microseconds after each real
- * reading, it goes by the CPU's cycle counter. It runs a little slow in between, so it never
- * gets ahead of the real clock. It lags by some tens of nanoseconds, and never goes back.
+ * The clocks that programs read: the machine's, moved ahead where restored maps hold later times.
+ *
+ * The fast clock is CLOCK_MONOTONIC for one thread, at a third of the cost: for 10 microseconds
+ * after each real reading, it goes by the CPU's cycle counter. It runs a little slow in between, so
+ * it never gets ahead of the real clock. It lags by some tens of nanoseconds, and never goes back.
  */
 #ifndef XDPB_HELPER_FAST_CLOCK_H
 #define XDPB_HELPER_FAST_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
+
+/* In nanoseconds. CLOCK_MONOTONIC and its coarse form share one offset; CLOCK_TAI has none. */
+uint64_t xdpb_program_clock(clockid_t clock);
+uint64_t xdpb_program_clock_offset(clockid_t clock);
+
+/*
+ * Raises the offset of CLOCK_MONOTONIC or CLOCK_BOOTTIME to at least this. It is the process's,
+ * since objects pass their maps on to one another.
+ */
+void xdpb_program_clock_advance(clockid_t clock, uint64_t offset_ns);
 
 struct xdpb_reading {
 	uint64_t cycles;

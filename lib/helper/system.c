@@ -11,19 +11,14 @@
 #include "map/map.h"
 
 enum {
-
 	JIFFIES_PER_SECOND = 1000,
 };
 
 static inline uint64_t
 read_clock(const struct xdpb_run *run, clockid_t clock)
 {
-	struct timespec now;
-
-	if (run->packet_times != NULL)
-		return run->packet_times[run->index];
-	clock_gettime(clock, &now);
-	return xdpb_timespec_ns(now);
+	return run->packet_times != NULL ? run->packet_times[run->index]
+	                                 : xdpb_program_clock(clock);
 }
 
 HELPER(monotonic_time)

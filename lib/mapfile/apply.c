@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "mapfile/check.h"
 #include "mapfile/mapfile.h"
-#include "mapfile/scope.h"
+#include "mapfile/settings.h"
 #include "runtime/choices.h"
 
 /* A map that the file has entries for. */
@@ -120,6 +120,16 @@ apply_bloom_piece(struct job *job, const struct xdpb_entry *entry)
 }
 
 static int
+store_entry(const struct job *job, const struct xdpb_shape *shape, const struct xdpb_entry *entry)
+{
+	if (!xdpb_shape_is_section(shape))
+		return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
+
+	int err = shape->map->frozen ? 0 : xdpb_section_store(shape, entry);
+	return err != 0 ? err : xdpb_settings_note(&job->encoder, shape, entry);
+}
+
+static int
 apply_entry(void *context, const struct xdpb_entry *entry)
 {
 	struct job *job = context;
@@ -137,9 +147,7 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 		return err;
 	if (!job->storing)
 		return xdpb_check_entry(&job->current->check, shape);
-	if (shape->map->frozen)
-		return 0;
-	return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
+	return store_entry(job, shape, entry);
 }
 
 static bool

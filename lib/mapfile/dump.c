@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "mapfile/format.h"
+#include "mapfile/padding.h"
 #include "runtime/holder.h"
 
 enum {
@@ -122,17 +123,21 @@ write_as_text(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 	}
 }
 
-static void
+static int
 write_as_json(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 {
 	const struct xdpb_writer *writer = &dump->writer;
 	const struct xdpb_shape *shape = &dump->shape;
 	const struct xdpb_map *inner = created_inner_map(dump, value);
 	bool once = dump->form == XDPB_DUMP_STATE;
-	bool has_names = shape->has_rules || shape->value->kind == XDPB_LAYOUT_SECTION;
+	bool is_section = shape->value->kind == XDPB_LAYOUT_SECTION;
+	bool by_name = once && shape->typed && (shape->has_rules || is_section);
+	int err = 0;
 
 	xdpb_write(writer, "{");
-	write_key_and_value(dump, key, value, once && has_names && shape->typed);
+	write_key_and_value(dump, key, value, by_name);
+	if (by_name && is_section)
+		err = xdpb_padding_write(writer, shape, value);
 	if (shape->typed && !once) {
 		xdpb_write(writer, ",\"formatted\":{");
 		write_key_and_value(dump, key, value, true);
@@ -143,9 +148,19 @@ write_as_json(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 		xdpb_write_number(writer, inner->def.max_entries);
 	}
 	xdpb_write(writer, "}");
+	return err;
 }
 
-void
+static int
+write_in_form(const struct dump *dump, const uint8_t *key, const uint8_t *value)
+{
+	if (dump->form != XDPB_DUMP_TEXT)
+		return write_as_json(dump, key, value);
+	write_as_text(dump, key, value);
+	return 0;
+}
+
+int
 xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form)
 {
 	const struct dump dump = {
@@ -155,9 +170,9 @@ xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form f
 	};
 
 	flockfile(out);
-	(form == XDPB_DUMP_TEXT ? write_as_text : write_as_json)(&dump, shape->key_bytes,
-	                                                         shape->value_bytes);
+	int err = write_in_form(&dump, shape->key_bytes, shape->value_bytes);
 	funlockfile(out);
+	return err;
 }
 
 static void
@@ -173,8 +188,9 @@ write_entry(const void *key, const void *value, void *arg)
 	struct dump *dump = arg;
 
 	start_entry(dump);
-	(dump->form == XDPB_DUMP_TEXT ? write_as_text : write_as_json)(dump, key, value);
-	return ferror_unlocked(dump->writer.out) ? fail_to_write() : 0;
+
+	int err = write_in_form(dump, key, value);
+	return ferror_unlocked(dump->writer.out) ? fail_to_write() : err;
 }
 
 /* Variables are worth seeing even while they are zero. */

@@ -22,8 +22,8 @@ enum xdpb_dump_form {
 int xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
                    enum xdpb_dump_form form);
 
-/* Writes the entry in the shape's buffers. */
-void xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form);
+/* Writes the entry in the shape's buffers. Errors: ENOMEM. */
+int xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form);
 
 /*
  * Writes one global or, with NULL, all of them: as a JSON object, or as a line of text each.

@@ -286,9 +286,8 @@ encode_member(struct job *job, struct place record, const struct xdpb_member *me
 	return err != 0 ? fail_within(job, err, member->name, 0) : 0;
 }
 
-/* Files mostly follow the declared order, so the search starts where the last one ended. */
-static const struct xdpb_member *
-find_member(const struct xdpb_layout *layout, const char *name, uint32_t *next)
+const struct xdpb_member *
+xdpb_member_find(const struct xdpb_layout *layout, const char *name, uint32_t *next)
 {
 	uint32_t indexed = xdpb_names_find(&layout->by_name, name);
 
@@ -332,7 +331,7 @@ encode_members(struct job *job, struct place place, struct xdpb_json object, uin
 		if (!xdpb_json_text(key, name, sizeof(name)))
 			return xdpb_json_expected("a shorter name", key);
 
-		const struct xdpb_member *member = find_member(layout, name, next);
+		const struct xdpb_member *member = xdpb_member_find(layout, name, next);
 		if (member != NULL)
 			err = encode_member(job, place, member, value);
 		else if (name[0] == '\0') /* bpftool's anonymous member */

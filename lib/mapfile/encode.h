@@ -40,4 +40,11 @@ void xdpb_encoder_free(struct xdpb_encoder *encoder);
 int xdpb_encode(struct xdpb_encoder *encoder, const char *what, const struct xdpb_layout *layout,
                 struct xdpb_json value, void *bytes);
 
+/*
+ * NULL if there is none. Files mostly follow the declared order, so the search starts at `*next`,
+ * which is at first 0.
+ */
+const struct xdpb_member *xdpb_member_find(const struct xdpb_layout *layout, const char *name,
+                                           uint32_t *next);
+
 #endif

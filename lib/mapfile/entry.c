@@ -7,6 +7,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "mapfile/padding.h"
 #include "mapfile/scalar.h"
 
 static const char *const field_names[XDPB_FIELD_COUNT] = {
@@ -16,6 +17,7 @@ static const char *const field_names[XDPB_FIELD_COUNT] = {
 	[XDPB_FIELD_FORMATTED] = "formatted",
 	[XDPB_FIELD_MAX_ENTRIES] = "max_entries",
 	[XDPB_FIELD_BLOOM] = "bloom",
+	[XDPB_FIELD_PADDING] = "padding",
 	[XDPB_FIELD_COMMENT] = "comment",
 };
 
@@ -213,6 +215,8 @@ encode_value(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
 	    xdpb_map_value_reference(shape->map, bytes, &id) != XDPB_MAP_REFERS_TO_NOTHING)
 		err = xdpb_encode(encoder, "value", shape->value, xdpb_entry_named_value(entry),
 		                  bytes);
+	if (err == 0 && xdpb_entry_has(entry, XDPB_FIELD_PADDING))
+		err = xdpb_padding_encode(encoder, shape, entry->fields[XDPB_FIELD_PADDING]);
 	for (size_t slot = 1; slot < shape->slots; slot++)
 		memcpy(bytes + (slot * shape->stride), bytes, shape->value->size);
 	return err;

@@ -56,6 +56,13 @@ xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name)
 }
 
 void
+xdpb_write_json(FILE *out, struct xdpb_json value)
+{
+	for (const char *at = value.start; at < value.end; at++)
+		putc_unlocked(*at == '\n' || *at == '\r' ? ' ' : *at, out);
+}
+
+void
 xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";

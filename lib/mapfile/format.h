@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "mapfile/json.h"
 #include "object/layout.h"
 
 struct xdpb_object;
@@ -30,6 +31,9 @@ void xdpb_write_escaped(const struct xdpb_writer *writer, const char *text, size
 
 /* A name without quotes, for text. */
 void xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name);
+
+/* A value as it was written, but on one line. */
+void xdpb_write_json(FILE *out, struct xdpb_json value);
 
 void xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size);
 void xdpb_write_typed(const struct xdpb_writer *writer, const struct xdpb_layout *layout,

@@ -12,18 +12,17 @@
 #include "mapfile/dump.h"
 #include "mapfile/encode.h"
 #include "mapfile/format.h"
-#include "mapfile/scope.h"
+#include "mapfile/settings.h"
 #include "runtime/choices.h"
 
-/* Each use of bpf_printk() declares its format as a variable, which would crowd out the rest. */
-static bool
-is_listed(const struct xdpb_image_global *global)
+bool
+xdpb_global_is_listed(const char *name)
 {
-	return strstr(global->name, ".____fmt") == NULL;
+	return strstr(name, ".____fmt") == NULL;
 }
 
-static const struct xdpb_image_global *
-find_global(const struct xdpb_image *image, const char *name)
+const struct xdpb_image_global *
+xdpb_global_find(const struct xdpb_image *image, const char *name)
 {
 	const struct xdpb_image_global *found = NULL;
 	struct xdpb_choices choices = {.wanted = name};
@@ -40,7 +39,7 @@ find_global(const struct xdpb_image *image, const char *name)
 	if (found != NULL)
 		return found;
 	for (uint32_t i = 0; i < image->global_count; i++)
-		if (is_listed(&image->globals[i]))
+		if (xdpb_global_is_listed(image->globals[i].name))
 			xdpb_choices_add(&choices, image->globals[i].name);
 	xdpb_set_error(ENOENT, "no global is named '%s': %s", name, xdpb_choices_hint(&choices));
 	return NULL;
@@ -71,7 +70,8 @@ as_json(const char *value, const struct xdpb_layout *layout)
 	return quoted;
 }
 
-static int
+/* Returns the setting's text, or NULL. */
+static json_t *
 encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const char *value,
             void *bytes)
 {
@@ -83,48 +83,65 @@ encode_text(struct xdpb_object *object, const struct xdpb_layout *layout, const 
 
 	if (err == 0)
 		err = xdpb_encode(&encoder, "value", layout, parsed.root, bytes);
+
+	json_t *text = err == 0 ? xdpb_setting_text(&encoder, layout, parsed.root, bytes) : NULL;
+	if (err == 0 && text == NULL)
+		xdpb_fail_memory();
 	xdpb_encoder_free(&encoder);
 	free(parsed.extents.items);
 	free(json);
-	return err;
+	return text;
 }
 
-static int
+/* Likewise. Unless `storing`, it only checks. */
+static json_t *
 set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
-           enum xdpb_store_scope scope)
+           bool storing)
 {
 	const struct xdpb_map *map = object->maps.items[global->map];
-
-	if (scope == XDPB_STORE_SHARED && !xdpb_map_is_shared(map))
-		return 0;
-	if (map->unsupported != NULL)
-		return xdpb_fail(EINVAL, "%s is not supported", map->unsupported);
-	if (map->frozen)
-		return xdpb_fail(EPERM, "constants cannot change once a program is loaded");
-
 	uint8_t *bytes = malloc(global->size + 1);
-	if (bytes == NULL)
-		return xdpb_fail_memory();
+	json_t *text = NULL;
 
+	if (bytes == NULL)
+		xdpb_fail_memory();
+	else if (map->unsupported != NULL)
+		xdpb_set_error(EINVAL, "%s is not supported", map->unsupported);
+	else if (map->frozen)
+		xdpb_set_error(EPERM, "constants cannot change once a program is loaded");
+	else
+		text = encode_text(object, global->layout, value, bytes);
 	/* In place, so that what running programs write to its neighbours is not lost. */
-	int err = encode_text(object, global->layout, value, bytes);
-	if (err == 0 && xdpb_store_reaches(scope, map))
+	if (text != NULL && storing)
 		xdpb_copy_torn(map->array.values + global->offset, bytes, global->size);
 	free(bytes);
-	return err;
+	if (text == NULL)
+		xdpb_set_error(errno, "global '%s': %s", global->name, xdpb_last_error());
+	return text;
+}
+
+json_t *
+xdpb_global_check(struct xdpb_object *object, const char *name, const char *value)
+{
+	const struct xdpb_image_global *global = xdpb_global_find(object->image, name);
+
+	return global != NULL ? set_global(object, global, value, false) : NULL;
 }
 
 int
 xdpb_global_store(struct xdpb_object *object, const char *name, const char *value,
                   enum xdpb_store_scope scope)
 {
-	const struct xdpb_image_global *global = find_global(object->image, name);
+	const struct xdpb_image_global *global = xdpb_global_find(object->image, name);
 
 	if (global == NULL)
 		return -errno;
 
-	int err = set_global(object, global, value, scope);
-	return err != 0 ? xdpb_fail(-err, "global '%s': %s", name, xdpb_last_error()) : 0;
+	const struct xdpb_map *map = object->maps.items[global->map];
+	if (scope == XDPB_STORE_SHARED && !xdpb_map_is_shared(map))
+		return 0;
+
+	json_t *text = set_global(object, global, value, xdpb_store_reaches(scope, map));
+	return text != NULL ? xdpb_setting_put(object->settings, global->name, text) : -errno;
 }
 
 int
@@ -154,7 +171,8 @@ int
 xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name, bool as_text)
 {
 	const struct xdpb_image *image = object->image;
-	const struct xdpb_image_global *wanted = name != NULL ? find_global(image, name) : NULL;
+	const struct xdpb_image_global *wanted =
+		name != NULL ? xdpb_global_find(image, name) : NULL;
 	const struct xdpb_writer writer = {out, object};
 	const char *separator = "";
 	int err = 0;
@@ -166,7 +184,7 @@ xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name,
 	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
 		const struct xdpb_image_global *global = &image->globals[i];
 
-		if ((wanted != NULL ? global != wanted : !is_listed(global)) ||
+		if ((wanted != NULL ? global != wanted : !xdpb_global_is_listed(global->name)) ||
 		    object->maps.items[global->map]->unsupported != NULL)
 			continue;
 		xdpb_write(&writer, separator);

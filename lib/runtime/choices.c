@@ -14,6 +14,12 @@ enum {
 	TAIL_ROOM = 40, /* for " and N more" */
 };
 
+const char *
+xdpb_name_escape(char out[XDPB_NAME_SIZE], const char *name)
+{
+	return xdpb_text_escape(out, XDPB_NAME_SIZE, name, strlen(name));
+}
+
 bool
 xdpb_name_may_be_escaped(const char *wanted)
 {

@@ -14,6 +14,9 @@ enum {
 /* Whether `wanted` is the name, either as the object has it or as xdpb_text_escape() shows it. */
 bool xdpb_name_matches(const char *name, const char *wanted);
 
+/* The name as xdpb_text_escape() shows it. Returns `out`. */
+const char *xdpb_name_escape(char out[XDPB_NAME_SIZE], const char *name);
+
 /* If not, only the very same name matches. */
 bool xdpb_name_may_be_escaped(const char *wanted);
 

@@ -273,6 +273,18 @@ copy_entries(struct forerunner from, struct xdpb_object *heir, struct xdpb_map *
 	return xdpb_map_for_each(from.map, copy_entry, &(struct copy){from, heir, to});
 }
 
+/* A slot that the old source filled and the operator emptied stays empty. */
+static void
+repeat_deletions(struct forerunner from, struct xdpb_map *to)
+{
+	const struct xdpb_image_map *source = xdpb_object_map_source(from.object, from.index);
+	uint32_t id;
+
+	for (uint32_t i = 0; source != NULL && i < source->slot_count; i++)
+		if (xdpb_map_control_lookup(from.map, &source->slots[i].key, &id, 0) != 0)
+			xdpb_map_control_delete(to, &source->slots[i].key);
+}
+
 int
 xdpb_legacy_copy(const struct xdpb_legacy *legacy, struct xdpb_object *heir)
 {
@@ -282,7 +294,10 @@ xdpb_legacy_copy(const struct xdpb_legacy *legacy, struct xdpb_object *heir)
 		if (!is_copied(map) || xdpb_legacy_fate(legacy, heir, i) != XDPB_FATE_CARRIED)
 			continue;
 
-		int err = copy_entries(first_forerunner(legacy, heir, i), heir, map);
+		struct forerunner from = first_forerunner(legacy, heir, i);
+		repeat_deletions(from, map);
+
+		int err = copy_entries(from, heir, map);
 		if (err != 0)
 			return refuse(map, err);
 	}

@@ -5,7 +5,10 @@
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 
+#include <jansson.h>
+
 #include "common/error.h"
+#include "common/fnv.h"
 #include "common/sized.h"
 #include "runtime/inherit.h"
 #include "runtime/load.h"
@@ -133,11 +136,12 @@ create_maps(struct xdpb_object *object, const struct xdpb_legacy *legacy)
 	return object->log != NULL ? 0 : -errno;
 }
 
-/* Takes over the image, which is NULL if reading it has just failed. */
 static struct xdpb_object *
-create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts *opts,
+create(const char *name, const void *bytes, size_t length, const struct xdpb_object_opts *opts,
        const struct xdpb_legacy *legacy)
 {
+	struct xdpb_image *image = xdpb_image_open(bytes, length);
+
 	if (image == NULL) {
 		xdpb_set_error(errno, "%s: %s", name, xdpb_last_error());
 		return NULL;
@@ -152,9 +156,12 @@ create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts
 	}
 	object->name = memcpy(object + 1, name, name_size);
 	object->image = image;
+	object->digest = xdpb_fnv(XDPB_FNV_START, bytes, length);
+	object->settings = json_object();
 	pthread_mutex_init(&object->lock, NULL);
 
-	int err = take_options(object, opts, legacy);
+	int err =
+		object->settings != NULL ? take_options(object, opts, legacy) : xdpb_fail_memory();
 	if (err == 0)
 		err = create_programs(object);
 	if (err == 0)
@@ -169,22 +176,31 @@ create(const char *name, struct xdpb_image *image, const struct xdpb_object_opts
 struct xdpb_object *
 xdpb_object_open(const char *path, const struct xdpb_object_opts *opts)
 {
-	return create(path, xdpb_image_open_file(path), opts, &no_legacy);
+	struct xdpb_object *object = NULL;
+	char *bytes;
+	size_t length;
+	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length);
+
+	if (err == 0)
+		object = create(path, bytes, length, opts, &no_legacy);
+	else
+		xdpb_set_error(-err, "%s: %s", path, xdpb_last_error());
+	free(bytes);
+	return object;
 }
 
 struct xdpb_object *
 xdpb_object_open_memory(const char *name, const void *bytes, size_t length,
                         const struct xdpb_object_opts *opts)
 {
-	return create(name != NULL ? name : "object", xdpb_image_open(bytes, length), opts,
-	              &no_legacy);
+	return create(name != NULL ? name : "object", bytes, length, opts, &no_legacy);
 }
 
 struct xdpb_object *
 xdpb_object_open_heir(const char *name, const void *bytes, size_t length,
                       const struct xdpb_object_opts *opts, const struct xdpb_legacy *legacy)
 {
-	return create(name, xdpb_image_open(bytes, length), opts, legacy);
+	return create(name, bytes, length, opts, legacy);
 }
 
 const char *
@@ -216,6 +232,7 @@ xdpb_object_close(struct xdpb_object *object)
 	xdpb_map_destroy(object->log);
 	free((void *)object->maps.items);
 	free(object->programs);
+	json_decref(object->settings);
 	xdpb_image_close((struct xdpb_image *)object->image);
 	pthread_mutex_destroy(&object->lock);
 	free(object);

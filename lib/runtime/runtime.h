@@ -48,6 +48,8 @@ struct xdpb_object {
 	struct xdpb_map *log;          /* takes the text of bpf_printk() */
 	struct xdpb_program *programs; /* as many as the image has, in its order */
 	uint64_t unreported_log_losses;
+	uint64_t digest;         /* of the file */
+	struct json_t *settings; /* see mapfile/settings.h */
 	pthread_mutex_t lock;
 };
 

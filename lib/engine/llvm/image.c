@@ -49,7 +49,7 @@ find_outside(const char *name)
 	} own[] = {
 		OWN(xdpb_fast_clock_anchor), OWN(xdpb_hash_lookup_slowly),
 		OWN(xdpb_map_prefetch_pays), OWN(xdpb_redirect_resolve),
-		OWN(xdpb_run_fault),
+		OWN(xdpb_run_fault),         OWN(xdpb_program_clock),
 	};
 
 	for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); i++)

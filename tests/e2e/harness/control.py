@@ -16,6 +16,21 @@ def operated(**macros):
     return compile_bpf("operated.c", flags=[f"-D{name}={text}" for name, text in macros.items()])
 
 
+def filled(stages="deny, deny"):
+    """The object of progs/filled.c, with these programs in its program array."""
+    return compile_bpf("filled.c", flags=[f"-DSTAGES={stages}"])
+
+
+def gate(*constants):
+    """An object with these constants, such as "int limit = 1"."""
+    declared = "".join(f"const volatile {constant};" for constant in constants)
+    return compile_bpf(declared + 'SEC("xdp") int gate(void *ctx) { return XDP_DROP; }')
+
+
+def globals_of(forwarder, *options):
+    return forwarder.ctl("global", "get", "--json", *options).json["globals"]
+
+
 def idle(*args, ports=1, **options):
     """A forwarder whose ports receive nothing."""
     devices = [f"net_null{number},no-rx=1" for number in range(ports)]
