@@ -15,6 +15,7 @@ subdir('analysis')
 subdir('engine')
 subdir('runtime')
 subdir('mapfile')
+subdir('state')
 subdir('datapath')
 subdir('control')
 

@@ -18,8 +18,8 @@ input_status(int error)
 	return error == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
 }
 
-static enum status
-open_object(struct subject *subject, uint32_t cpus)
+static struct xdpb_object *
+open_with_cpus(const struct subject *subject, uint32_t cpus)
 {
 	const struct xdpb_object_opts opts = {
 		.size = sizeof(opts),
@@ -28,9 +28,20 @@ open_object(struct subject *subject, uint32_t cpus)
 		.auto_llvm = subject->options->auto_llvm,
 	};
 
+	return xdpb_object_open(subject->path, &opts);
+}
+
+/* It gets `wanted_cpus` instead if those are more, and there is memory for them. */
+static enum status
+open_object(struct subject *subject, uint32_t cpus, uint32_t wanted_cpus)
+{
 	xdpb_object_close(subject->object);
-	subject->cpus = cpus;
-	subject->object = xdpb_object_open(subject->path, &opts);
+	subject->cpus = MAX(cpus, wanted_cpus);
+	subject->object = open_with_cpus(subject, subject->cpus);
+	if (subject->object == NULL && errno == ENOMEM && wanted_cpus > cpus) {
+		subject->cpus = cpus;
+		subject->object = open_with_cpus(subject, cpus);
+	}
 	if (subject->object == NULL) {
 		enum status status = errno == ENOTSUP ? STATUS_MACHINE : input_status(errno);
 
@@ -42,92 +53,106 @@ open_object(struct subject *subject, uint32_t cpus)
 	return STATUS_OK;
 }
 
-struct map_file {
-	const char *path; /* NULL for none. */
-	struct xdpb_mapfile *contents;
-};
-
 /* Reads the file, and opens the object again if it lacks a CPU that the file names. */
 static enum status
-read_map_file(struct subject *subject, struct map_file *file)
+read_map_file(struct subject *subject, struct xdpb_mapfile **file)
 {
-	if (file->path == NULL)
+	const char *path = subject->options->maps;
+
+	if (path == NULL)
 		return STATUS_OK;
-	file->contents =
-		xdpb_mapfile_open(strcmp(file->path, "-") == 0 ? "/dev/stdin" : file->path);
-	if (file->contents == NULL) {
+	*file = xdpb_mapfile_open(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
+	if (*file == NULL) {
 		enum status status = input_status(errno);
 
 		return FAIL_LIBRARY(status);
 	}
 
 	/* Which keys are CPUs depends on the object's maps, so only an open object can tell. */
-	uint32_t cpus = xdpb_mapfile_cpus(file->contents, subject->object);
-	if (cpus > subject->cpus && open_object(subject, cpus) != STATUS_OK)
-		return FAIL(STATUS_USAGE, "%s names CPU %u", file->path, cpus - 1);
+	uint32_t cpus = xdpb_mapfile_cpus(*file, subject->object);
+	if (cpus > subject->cpus && open_object(subject, cpus, 0) != STATUS_OK)
+		return FAIL(STATUS_USAGE, "%s names CPU %u", path, cpus - 1);
 	return STATUS_OK;
 }
 
 static enum status
-fill_maps(struct subject *subject)
+check_options(const struct shared_options *options)
 {
-	const char *state = subject->options->state;
-	bool has_state = state != NULL && (access(state, F_OK) == 0 || errno != ENOENT);
-	struct map_file given = {.path = subject->options->maps};
-	struct map_file saved = {.path = has_state ? state : NULL};
-	enum status status = read_map_file(subject, &given) ?: read_map_file(subject, &saved);
-	int error = 0;
+	if (options->only_maps.count > 0 && options->dump_maps == NULL)
+		return FAIL(STATUS_USAGE, "--only-map needs --dump-maps");
+	for (size_t i = 0; i < options->globals.count; i++) {
+		const char *assignment = options->globals.items[i];
 
-	if (status == STATUS_OK && given.contents != NULL)
-		error = xdpb_mapfile_apply_except(given.contents, subject->object, saved.contents);
-	if (status == STATUS_OK && error == 0 && saved.contents != NULL)
-		error = xdpb_mapfile_apply(saved.contents, subject->object);
-	if (error < 0)
-		status = FAIL_LIBRARY(input_status(-error));
-	if (status == STATUS_OK && given.contents != NULL && saved.contents != NULL)
-		message_notice("the maps in %s are restored from there, not from %s; "
-		               "'xdpburst ctl map load' adds a file's entries",
-		               saved.path, given.path);
-	xdpb_mapfile_close(given.contents);
-	xdpb_mapfile_close(saved.contents);
-	return status;
+		if (assignment[0] == '=' || strchr(assignment, '=') == NULL)
+			return FAIL(STATUS_USAGE, "--set takes GLOBAL=VALUE, not '%s'", assignment);
+	}
+	return STATUS_OK;
+}
+
+static int
+fill_afresh(const struct subject *subject, const struct xdpb_mapfile *maps)
+{
+	const struct string_list *globals = &subject->options->globals;
+	int error = maps != NULL ? xdpb_mapfile_apply(maps, subject->object) : 0;
+
+	/* After the map file, so that --set wins over a dumped data section. */
+	for (size_t i = 0; error == 0 && i < globals->count; i++) {
+		size_t length = strcspn(globals->items[i], "=");
+		char *name = must(strndup(globals->items[i], length));
+
+		error = xdpb_object_set_global(subject->object, name,
+		                               globals->items[i] + length + 1);
+		free(name);
+	}
+	return error;
 }
 
 static enum status
-set_global(struct xdpb_object *object, const char *assignment)
+fill(struct subject *subject, struct xdpb_statefile *state, struct xdpb_restore_opts opts)
 {
-	const char *equals = strchr(assignment, '=');
+	struct xdpb_mapfile *maps = NULL;
+	enum status status = read_map_file(subject, &maps);
+	int error = 0;
 
-	if (equals == NULL || equals == assignment)
-		return FAIL(STATUS_USAGE, "--set takes GLOBAL=VALUE, not '%s'", assignment);
+	opts.maps = maps;
+	opts.globals = subject->options->globals.items;
+	if (status == STATUS_OK)
+		error = state != NULL ? xdpb_statefile_restore(state, subject->object, &opts)
+		                      : fill_afresh(subject, maps);
+	if (error < 0)
+		status = FAIL_LIBRARY(input_status(-error));
+	xdpb_mapfile_close(maps);
+	return status;
+}
 
-	char *name = must(strndup(assignment, equals - assignment));
-	int error = xdpb_object_set_global(object, name, equals + 1);
-	free(name);
-	return error < 0 ? FAIL_LIBRARY(input_status(-error)) : STATUS_OK;
+enum status
+subject_restore(struct subject *subject, const char *path, const struct shared_options *options,
+                uint32_t min_cpus, struct xdpb_statefile *state,
+                const struct xdpb_restore_opts *opts)
+{
+	uint32_t cpus = MAX((uint32_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1), min_cpus);
+
+	*subject = (struct subject){.path = path, .options = options};
+
+	enum status status = check_options(options);
+	if (status == STATUS_OK)
+		status = open_object(subject, cpus,
+		                     state != NULL ? xdpb_statefile_cpus(state, opts) : 0);
+	if (status == STATUS_OK)
+		status = fill(subject, state, *opts);
+	for (size_t i = 0; status == STATUS_OK && i < options->only_maps.count; i++) {
+		if (xdpb_object_find_map(subject->object, options->only_maps.items[i]) == NULL)
+			status = FAIL_LIBRARY(STATUS_USAGE);
+	}
+	return status;
 }
 
 enum status
 subject_open(struct subject *subject, const char *path, const struct shared_options *options,
              uint32_t min_cpus)
 {
-	long machine_cpus = MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
-
-	*subject = (struct subject){.path = path, .options = options};
-	if (options->only_maps.count > 0 && options->dump_maps == NULL)
-		return FAIL(STATUS_USAGE, "--only-map needs --dump-maps");
-
-	enum status status = open_object(subject, MAX((uint32_t)machine_cpus, min_cpus));
-	if (status == STATUS_OK)
-		status = fill_maps(subject);
-	/* After the map file, so that --set wins over a dumped data section. */
-	for (size_t i = 0; status == STATUS_OK && i < options->globals.count; i++)
-		status = set_global(subject->object, options->globals.items[i]);
-	for (size_t i = 0; status == STATUS_OK && i < options->only_maps.count; i++) {
-		if (xdpb_object_find_map(subject->object, options->only_maps.items[i]) == NULL)
-			status = FAIL_LIBRARY(STATUS_USAGE);
-	}
-	return status;
+	return subject_restore(subject, path, options, min_cpus, NULL,
+	                       &(struct xdpb_restore_opts){0});
 }
 
 enum status

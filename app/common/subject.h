@@ -30,6 +30,14 @@ struct subject {
 enum status subject_open(struct subject *subject, const char *path,
                          const struct shared_options *options, uint32_t min_cpus);
 
+/*
+ * The same from a state, unless that is NULL. The map file and the globals of `options` take the
+ * place of those of `opts`. The object keeps as many CPUs as it was saved with, if memory allows.
+ */
+enum status subject_restore(struct subject *subject, const char *path,
+                            const struct shared_options *options, uint32_t min_cpus,
+                            struct xdpb_statefile *state, const struct xdpb_restore_opts *opts);
+
 /* Picks the program that --prog names, or the only one, and loads it. */
 enum status subject_load(struct subject *subject);
 

@@ -2,8 +2,48 @@
 /* The objects that the command line names, and the program that each port starts with. */
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "forwarder.h"
+
+static struct xdpb_statefile *state; /* NULL without --state. */
+
+static void
+print_warning(const char *text, void *arg __rte_unused)
+{
+	message_warning("%s", text);
+}
+
+enum status
+programs_lock_state(struct forwarder *forwarder)
+{
+	const struct xdpb_statefile_opts opts = {.size = sizeof(opts), .on_warning = print_warning};
+
+	if (forwarder->config.shared.state == NULL || state != NULL)
+		return STATUS_OK;
+	state = xdpb_statefile_open(forwarder->config.shared.state, &opts);
+	if (state == NULL) {
+		enum status status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+
+		return FAIL_LIBRARY(status);
+	}
+	return STATUS_OK;
+}
+
+struct xdpb_statefile *
+programs_state(void)
+{
+	return state;
+}
+
+static enum status
+declare_ports(struct forwarder *forwarder)
+{
+	FOR_EACH_PORT(port, forwarder)
+		if (state != NULL && xdpb_statefile_add_port(state, port->name, port->ifindex) != 0)
+			return FAIL_LIBRARY(STATUS_MACHINE);
+	return STATUS_OK;
+}
 
 static enum status
 check_port_settings(struct forwarder *forwarder)
@@ -31,23 +71,54 @@ count_cpu_ids(const struct fwd_config *config)
 	return count;
 }
 
-/* Opens an object for the first port that runs it, whose ifindex names its saved state. */
-static enum status
-open_object(struct forwarder *forwarder, const struct port *port)
+/* Whether workers_serve_maps() can give the CPU a worker. */
+static bool
+can_serve_cpu(uint32_t cpu, void *arg)
 {
-	const struct fwd_config *config = &forwarder->config;
-	const struct port_settings *settings = &config->ports[port->number];
-	struct hosted_object *hosted = &forwarder->objects[forwarder->object_count++];
+	const struct fwd_config *config = arg;
 
+	if (config->eal_argv != NULL)
+		return rte_lcore_is_enabled(cpu);
+	return cpu < config->cores || cpu < sysconf(_SC_NPROCESSORS_CONF);
+}
+
+static const char *
+program_name(const struct fwd_config *config, const struct port *port)
+{
+	const struct port_settings *settings = &config->ports[port->number];
+
+	return settings->prog != NULL || settings->object != NULL ? settings->prog
+	                                                          : config->shared.prog;
+}
+
+/* Opens an object for the first port that runs it. */
+static enum status
+open_object(struct forwarder *forwarder, const struct port *first)
+{
+	struct fwd_config *config = &forwarder->config;
+	const struct port_settings *settings = &config->ports[first->number];
+	struct hosted_object *hosted = &forwarder->objects[forwarder->object_count++];
+	const char *ports[MAX_PORTS + 1] = {first->name};
+	const struct xdpb_restore_opts opts = {
+		.size = sizeof(opts),
+		.ports = ports,
+		.program = program_name(config, first),
+		.has_cpu = can_serve_cpu,
+		.arg = config,
+	};
+	size_t count = 1;
+
+	FOR_EACH_PORT(port, forwarder)
+		if (port > first && !port_is_tap(port) && settings->object == NULL &&
+		    config->ports[port->number].object == NULL)
+			ports[count++] = port->name;
 	hosted->options = config->shared;
 	if (settings->object != NULL)
 		hosted->options = (struct shared_options){.engine = config->shared.engine,
-		                                          .maps = settings->maps};
-	if (config->shared.state != NULL && port != forwarder->ports)
-		hosted->state_path = format_string("%s.%u", config->shared.state, port->ifindex);
-	hosted->options.state = hosted->state_path ?: config->shared.state;
-	return subject_open(&hosted->subject, settings->object ?: config->object_path,
-	                    &hosted->options, count_cpu_ids(config));
+		                                          .maps = settings->maps,
+		                                          .state = config->shared.state};
+	return subject_restore(&hosted->subject, settings->object ?: config->object_path,
+	                       &hosted->options, count_cpu_ids(config), state, &opts);
 }
 
 static enum status
@@ -65,9 +136,7 @@ load_port_program(struct forwarder *forwarder, struct port *port)
 		forwarder->operand = hosted;
 		forwarder->operand_port = port;
 	}
-	hosted->options.prog = settings->prog;
-	if (settings->prog == NULL && settings->object == NULL)
-		hosted->options.prog = forwarder->config.shared.prog;
+	hosted->options.prog = program_name(&forwarder->config, port);
 	if (status == STATUS_OK)
 		status = subject_load(&hosted->subject);
 	port->first_program = hosted->subject.program;
@@ -77,7 +146,7 @@ load_port_program(struct forwarder *forwarder, struct port *port)
 enum status
 programs_load(struct forwarder *forwarder)
 {
-	enum status status = check_port_settings(forwarder);
+	enum status status = check_port_settings(forwarder) ?: programs_lock_state(forwarder) ?: declare_ports(forwarder);
 
 	if (forwarder->config.object_path == NULL)
 		return status;
@@ -151,9 +220,9 @@ programs_write_dump(const struct forwarder *forwarder)
 void
 programs_close(struct forwarder *forwarder)
 {
-	for (unsigned int i = 0; i < forwarder->object_count; i++) {
+	for (unsigned int i = 0; i < forwarder->object_count; i++)
 		subject_close(&forwarder->objects[i].subject);
-		free(forwarder->objects[i].state_path);
-	}
+	xdpb_statefile_close(state);
+	state = NULL;
 	forwarder->object_count = 0;
 }

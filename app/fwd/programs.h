@@ -10,8 +10,13 @@
 struct hosted_object {
 	struct subject subject;
 	struct shared_options options;
-	char *state_path;
 };
+
+/* Keeps other forwarders off the file of --state, unless that is done already. */
+enum status programs_lock_state(struct forwarder *forwarder);
+
+/* NULL without --state. */
+struct xdpb_statefile *programs_state(void);
 
 /* Opens the objects, fills their maps, and loads each port's program. */
 enum status programs_load(struct forwarder *forwarder);

@@ -145,6 +145,8 @@ answer(struct xdpb_client *client)
 
 	while (client->has_work && !xdpb_client_is_behind(client) && xdpb_clock_ns() < end_ns)
 		client->has_work = xdpb_request_answer_next(client);
+	/* Before the answers leave, so that no kill loses a change that was confirmed. */
+	xdpb_statefile_flush(client->control->state, false);
 }
 
 /* False if the client is gone. */

@@ -47,8 +47,8 @@ start(struct xdpb_control *control, const struct xdpb_control_opts *given)
 	struct xdpb_control_opts *opts = &control->opts;
 	int err = xdpb_sized_read(opts, sizeof(*opts), given);
 
-	if (err == 0 && opts->state_path != NULL)
-		err = xdpb_state_choose(control, opts->state_path);
+	if (err == 0)
+		err = xdpb_control_open_state(control);
 	if (err != 0)
 		return err;
 	control->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -58,7 +58,7 @@ start(struct xdpb_control *control, const struct xdpb_control_opts *given)
 	err = watch_fd(control, &control->timer_fd);
 	if (err != 0)
 		return err;
-	set_ticking(control, opts->on_event != NULL, false);
+	set_ticking(control, opts->on_event != NULL || opts->state != NULL, false);
 	if (opts->path == NULL)
 		return 0;
 	err = xdpb_listener_open(&control->listener, opts->path, opts->mode ?: S_IRUSR | S_IWUSR);
@@ -98,6 +98,7 @@ xdpb_control_destroy(struct xdpb_control *control)
 	xdpb_listener_close(&control->listener);
 	XDPB_FOR_EACH_CLIENT(client, control)
 		xdpb_client_close(client);
+	xdpb_control_close_state(control);
 	xdpb_tenants_close(control);
 	for (size_t slot = 0; slot < RTE_DIM(control->ports); slot++)
 		json_decref(control->ports[slot].settings);
@@ -105,7 +106,6 @@ xdpb_control_destroy(struct xdpb_control *control)
 		close(control->timer_fd);
 	if (control->epoll_fd >= 0)
 		close(control->epoll_fd);
-	free(control->state_path);
 	free(control);
 }
 
@@ -135,6 +135,7 @@ do_chores(struct xdpb_control *control)
 	bool events_left = false;
 	struct xdpb_running running;
 
+	ticking |= xdpb_statefile_do_chores(control->state);
 	xdpb_control_running(control, &running);
 	for (uint32_t i = 0; i < running.count; i++)
 		events_left |= xdpb_events_forward(control, running.objects[i]);
@@ -160,6 +161,9 @@ xdpb_control_serve(struct xdpb_control *control, int timeout_ms)
 
 	if (count < 0 && errno != EINTR)
 		return xdpb_fail_system();
+	/* Before any request, so that the file is ready for a journal. */
+	xdpb_control_update_state(control);
+	xdpb_statefile_do_chores(control->state);
 	for (int i = 0; i < count; i++) {
 		void *source = events[i].data.ptr;
 

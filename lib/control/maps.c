@@ -4,7 +4,7 @@
 #include "control/commands.h"
 #include "mapfile/dump.h"
 #include "mapfile/mapfile.h"
-#include "mapfile/scope.h"
+#include "mapfile/settings.h"
 #include "runtime/choices.h"
 
 static int
@@ -43,12 +43,22 @@ find_map(struct xdpb_request *request)
 	return found;
 }
 
+static struct xdpb_entry
+entry_of(const struct xdpb_request *request)
+{
+	return (struct xdpb_entry){{
+		[XDPB_FIELD_KEY] = request->params[XDPB_PARAM_KEY],
+		[XDPB_FIELD_VALUE] = request->params[XDPB_PARAM_VALUE],
+		[XDPB_FIELD_VALUES] = request->params[XDPB_PARAM_VALUES],
+	}};
+}
+
 /* Encodes the request's entry, or only its key, into the shape's buffers. */
 static int
 read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_value)
 {
 	struct xdpb_map *map = find_map(request);
-	struct xdpb_entry entry = {0};
+	struct xdpb_entry entry = entry_of(request);
 
 	if (map == NULL)
 		return errno > 0 ? -errno : -EINVAL;
@@ -62,9 +72,6 @@ read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_val
 	int err = xdpb_shape_init(shape, &request->arena, map);
 	if (err != 0)
 		return err;
-	entry.fields[XDPB_FIELD_KEY] = request->params[XDPB_PARAM_KEY];
-	entry.fields[XDPB_FIELD_VALUE] = request->params[XDPB_PARAM_VALUE];
-	entry.fields[XDPB_FIELD_VALUES] = request->params[XDPB_PARAM_VALUES];
 	/* Given one word, ctl cannot know which of the two its user left out. */
 	if (with_value && shape->key != NULL && shape->value->kind != XDPB_LAYOUT_SECTION &&
 	    !xdpb_request_has(request, XDPB_PARAM_KEY))
@@ -148,11 +155,21 @@ xdpb_command_map_update(struct xdpb_request *request)
 		return err;
 
 	struct xdpb_object *object = xdpb_map_tie(shape.map)->object;
+	const struct xdpb_encoder encoder = {.object = object};
+	const struct xdpb_entry entry = entry_of(request);
+	bool is_section = xdpb_shape_is_section(&shape);
+
 	pthread_mutex_lock(&object->lock);
-	err = xdpb_map_store(shape.map, shape.key_bytes, shape.value_bytes,
-	                     flags | lock_flag(shape.map));
+	if (is_section && flags != BPF_NOEXIST && !shape.map->frozen && !shape.map->def.has_lock)
+		err = xdpb_section_store(&shape, &entry);
+	else
+		err = xdpb_map_store(shape.map, shape.key_bytes, shape.value_bytes,
+		                     flags | lock_flag(shape.map));
 	pthread_mutex_unlock(&object->lock);
-	return judge(request, err);
+	if (err != 0)
+		return judge(request, err);
+	xdpb_statefile_note_update(request->control->state, &encoder, &shape, &entry);
+	return is_section ? xdpb_settings_note(&encoder, &shape, &entry) : 0;
 }
 
 int
@@ -170,6 +187,10 @@ xdpb_command_map_delete(struct xdpb_request *request)
 		err = xdpb_map_control_lookup_and_delete(shape.map, NULL, shape.value_bytes, 0);
 	else
 		err = xdpb_map_control_delete(shape.map, shape.key_bytes);
+	/* The disk may still have an entry that a program has deleted, or that waits for its port.
+	 */
+	if (err == 0 || (err == -ENOENT && shape.key != NULL))
+		xdpb_statefile_note_delete(request->control->state, &shape);
 	return judge(request, err);
 }
 
@@ -197,6 +218,9 @@ xdpb_command_map_dump(struct xdpb_request *request)
 	int err = object != NULL ? choose_format(request, formats, &format) : -errno;
 	if (err != 0)
 		return err;
+	if (forms[format] == XDPB_DUMP_STATE)
+		return xdpb_control_copy_state(request->control, object, request->out,
+		                               only[0] != NULL ? only : NULL);
 	fputs(format == 0 ? "{\"maps\":" : "", request->out);
 	err = xdpb_dump_maps(object, request->out, only[0] != NULL ? only : NULL, forms[format]);
 	fputs(format == 0 ? "}" : "", request->out);
@@ -232,7 +256,9 @@ load_file(struct xdpb_request *request, struct xdpb_mapfile *file)
 
 	struct xdpb_object *object =
 		map != NULL ? xdpb_map_tie(map)->object : xdpb_request_object(request);
-	int err = object != NULL ? xdpb_mapfile_apply(file, object) : -errno;
+	const struct xdpb_observer journal = {xdpb_statefile_note_update, request->control->state};
+	int err = object != NULL ? xdpb_mapfile_store(file, object, XDPB_STORE_ALL, &journal)
+	                         : -errno;
 	if (err != 0)
 		return err;
 	/* The data path has yet to hear of inner maps that the file has created. */
@@ -286,5 +312,8 @@ xdpb_command_global_set(struct xdpb_request *request)
 		return err;
 
 	const char *value = xdpb_request_quote(request, request->params[XDPB_PARAM_VALUE]);
-	return value != NULL ? xdpb_global_store(object, name, value, XDPB_STORE_ALL) : -ENOMEM;
+	err = value != NULL ? xdpb_global_store(object, name, value, XDPB_STORE_ALL) : -ENOMEM;
+	if (err == 0)
+		xdpb_statefile_note_global(request->control->state, object, name);
+	return err;
 }

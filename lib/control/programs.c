@@ -122,7 +122,6 @@ set_stage(struct stage *stage, struct xdpb_request *request)
 	int err = xdpb_request_port(request, &chosen);
 
 	stage->request = request;
-	xdpb_state_assign(control);
 	XDPB_FOR_EACH_PORT(port, control) {
 		control->ports[port->slot].had_program |= xdpb_port_program(port) != NULL;
 		any_had |= control->ports[port->slot].had_program;
@@ -162,6 +161,7 @@ put_on_stage(const struct stage *stage, struct xdpb_program *program)
 		notes->settings = settings;
 		xdpb_port_attach(stage->ports[i], program);
 	}
+	xdpb_control_update_state(control);
 }
 
 int
@@ -261,7 +261,12 @@ fill(const struct replacement *job, enum xdpb_store_scope scope)
 	struct xdpb_json globals = request->params[XDPB_PARAM_SET];
 	struct xdpb_json name = {0};
 	struct xdpb_json value = {0};
-	int err = job->map_file != NULL ? xdpb_mapfile_store(job->map_file, job->object, scope) : 0;
+	/* The object's own maps go to the journal whole, once it is certain to run. */
+	struct xdpb_statefile *state = scope == XDPB_STORE_SHARED ? request->control->state : NULL;
+	const struct xdpb_observer journal = {xdpb_statefile_note_update, state};
+	int err = job->map_file != NULL
+	                  ? xdpb_mapfile_store(job->map_file, job->object, scope, &journal)
+	                  : 0;
 
 	if (err != 0 || globals.start == NULL)
 		return err;
@@ -275,6 +280,8 @@ fill(const struct replacement *job, enum xdpb_store_scope scope)
 		err = text != NULL ? xdpb_request_decode(request, name, &global) : -ENOMEM;
 		if (err == 0)
 			err = xdpb_global_store(job->object, global, text, scope);
+		if (err == 0)
+			xdpb_statefile_note_global(state, job->object, global);
 	}
 	return xdpb_object_blame(job->object, err);
 }
@@ -370,6 +377,22 @@ prepare(struct replacement *job)
 	return err;
 }
 
+/* Whether there is one old object, and it leaves all of its ports. */
+static bool
+replaces_one_object(const struct stage *stage)
+{
+	uint32_t ports = 0;
+
+	if (stage->old.count != 1)
+		return false;
+	XDPB_FOR_EACH_PORT(port, stage->request->control) {
+		const struct xdpb_program *program = xdpb_port_program(port);
+
+		ports += program != NULL && program->object == stage->old.objects[0];
+	}
+	return ports <= stage->port_count;
+}
+
 int
 xdpb_command_prog_load(struct xdpb_request *request)
 {
@@ -385,6 +408,9 @@ xdpb_command_prog_load(struct xdpb_request *request)
 		err = xdpb_datapath_prepare(request->control->datapath, job.program);
 	if (err == 0)
 		err = fill(&job, XDPB_STORE_SHARED);
+	if (err == 0 && replaces_one_object(&job.stage))
+		xdpb_statefile_note_replacement(request->control->state, job.stage.old.objects[0],
+		                                job.object);
 	if (err == 0)
 		put_on_stage(&job.stage, job.program);
 	xdpb_mapfile_close(job.map_file);

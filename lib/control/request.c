@@ -150,6 +150,8 @@ dispatch(struct xdpb_request *request, struct xdpb_json root)
 		err = name_file(request, XDPB_PARAM_OBJECT_FILE, &request->object_file);
 	if (err == 0)
 		err = name_file(request, XDPB_PARAM_MAP_FILE, &request->map_file);
+	if (err == 0 && command->takes_long)
+		xdpb_statefile_flush(request->control->state, true);
 	return err != 0 ? err : command->run(request);
 }
 

@@ -64,6 +64,7 @@ struct xdpb_command {
 	int (*run)(struct xdpb_request *request);
 	uint32_t required; /* sets of 1 << xdpb_param */
 	uint32_t optional;
+	bool takes_long; /* so earlier changes must not wait for it to reach the disk */
 };
 
 /* commands.c; ends in an empty row. */

@@ -16,12 +16,12 @@
 #include "control/listener.h"
 #include "datapath/state.h"
 #include "runtime/runtime.h"
+#include "state/service.h"
 
 enum {
 	XDPB_PROTOCOL_VERSION = 1,
 	XDPB_MAX_CLIENTS = 64,
 	XDPB_MAX_CAPTURES = 4,
-	XDPB_PORT_NAME_SIZE = 128,
 };
 
 struct xdpb_client;
@@ -31,7 +31,6 @@ struct xdpb_port_notes {
 	int number;                     /* negative for none; set with the name */
 	bool had_program;
 	struct json_t *settings; /* of the object that was last taken off it, or NULL */
-	bool keeps_state;        /* it ran the first object, whose state file has no suffix */
 };
 
 /* An object that a client loaded, or one of the caller's that a client took off its ports. */
@@ -45,7 +44,7 @@ struct xdpb_tenant {
 struct xdpb_control {
 	struct xdpb_datapath *datapath;
 	struct xdpb_control_opts opts; /* whose paths are not kept */
-	char *state_path;
+	struct xdpb_statefile *state;  /* the caller's, its own for `state_path`, or NULL */
 	struct xdpb_listener listener;
 	int epoll_fd;
 	int timer_fd;
@@ -97,11 +96,16 @@ bool xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *objec
 
 /* save.c */
 
-/* Sets `state_path`, and checks that a file could be put there. */
-int xdpb_state_choose(struct xdpb_control *control, const char *path);
+/* Takes the state of the options, or opens one at their `state_path`. */
+int xdpb_control_open_state(struct xdpb_control *control);
+void xdpb_control_close_state(struct xdpb_control *control);
 
-/* Settles whose the state file is, if that is still open. Call it before ports change programs. */
-void xdpb_state_assign(struct xdpb_control *control);
+/* Tells the state, if any, what runs on the ports. Call it whenever that may have changed. */
+int xdpb_control_update_state(struct xdpb_control *control);
+
+/* Writes a state file for a running object to a stream, even if the control has no state. */
+int xdpb_control_copy_state(struct xdpb_control *control, struct xdpb_object *object, FILE *out,
+                            const char *const *only);
 
 /* telemetry.c */
 

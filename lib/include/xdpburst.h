@@ -14,5 +14,6 @@
 #include "xdpburst/map.h"
 #include "xdpburst/mapfile.h"
 #include "xdpburst/object.h"
+#include "xdpburst/statefile.h"
 
 #endif

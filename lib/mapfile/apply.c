@@ -21,7 +21,8 @@ struct target {
 
 struct job {
 	const struct xdpb_mapfile *file;
-	const struct xdpb_mapfile *saved; /* whose maps are left alone, or NULL */
+	const struct xdpb_mapfile *saved;     /* whose maps are left alone, or NULL */
+	const struct xdpb_observer *observer; /* or NULL */
 	struct xdpb_object *object;
 	struct xdpb_encoder encoder;
 	struct xdpb_arena arena;
@@ -92,34 +93,6 @@ start_checks(struct job *job)
 }
 
 static int
-apply_bloom_piece(struct job *job, const struct xdpb_entry *entry)
-{
-	const struct xdpb_shape *shape = &job->current->shape;
-	struct xdpb_bloom_piece ours;
-	struct xdpb_bloom_piece piece;
-
-	if (shape->storage != XDPB_STORAGE_BLOOM || xdpb_entry_has(entry, XDPB_FIELD_VALUE))
-		return xdpb_fail(EINVAL, "bloom: it takes the place of a value, in a Bloom filter");
-
-	uint8_t *bits = xdpb_bloom_describe(shape->map, &ours);
-	int err = xdpb_encode(&job->encoder, "bloom", &xdpb_bloom_piece_layout,
-	                      entry->fields[XDPB_FIELD_BLOOM], &piece);
-	if (err != 0)
-		return err;
-	if (piece.format != ours.format)
-		return xdpb_fail(EINVAL, "bloom: this version does not know format %u",
-		                 piece.format);
-	if (memcmp(&piece, &ours, offsetof(struct xdpb_bloom_piece, offset)) != 0 ||
-	    piece.offset >= ours.size)
-		return xdpb_fail(EINVAL,
-		                 "bloom: the bits are of a filter that was declared differently");
-	for (uint32_t i = 0; job->storing && i < sizeof(piece.bits) && piece.offset + i < ours.size;
-	     i++)
-		__atomic_fetch_or(&bits[piece.offset + i], piece.bits[i], __ATOMIC_RELAXED);
-	return 0;
-}
-
-static int
 store_entry(const struct job *job, const struct xdpb_shape *shape, const struct xdpb_entry *entry)
 {
 	if (!xdpb_shape_is_section(shape))
@@ -127,6 +100,15 @@ store_entry(const struct job *job, const struct xdpb_shape *shape, const struct 
 
 	int err = shape->map->frozen ? 0 : xdpb_section_store(shape, entry);
 	return err != 0 ? err : xdpb_settings_note(&job->encoder, shape, entry);
+}
+
+static int
+tell(const struct job *job, const struct xdpb_entry *entry)
+{
+	if (job->storing && job->observer != NULL)
+		job->observer->stored(job->observer->context, &job->encoder, &job->current->shape,
+		                      entry);
+	return 0;
 }
 
 static int
@@ -138,7 +120,8 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 	if (xdpb_entry_has(entry, XDPB_FIELD_MAX_ENTRIES) && shape->map->def.inner == NULL)
 		return xdpb_fail(EINVAL, "max_entries: it sizes an inner map, in a map of maps");
 	if (xdpb_entry_has(entry, XDPB_FIELD_BLOOM))
-		return apply_bloom_piece(job, entry);
+		return xdpb_bloom_apply_piece(entry, &job->encoder, shape, job->storing)
+		               ?: tell(job, entry);
 	if (xdpb_entry_is_vacant(entry, shape))
 		return 0;
 
@@ -147,7 +130,7 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 		return err;
 	if (!job->storing)
 		return xdpb_check_entry(&job->current->check, shape);
-	return store_entry(job, shape, entry);
+	return store_entry(job, shape, entry) ?: tell(job, entry);
 }
 
 static bool
@@ -199,11 +182,12 @@ check_file(struct job *job)
 
 static int
 store(const struct xdpb_mapfile *file, struct xdpb_object *object, enum xdpb_store_scope scope,
-      const struct xdpb_mapfile *saved)
+      const struct xdpb_mapfile *saved, const struct xdpb_observer *observer)
 {
 	struct job job = {
 		.file = file,
 		.saved = saved,
+		.observer = observer,
 		.object = object,
 		.encoder = {.object = object},
 		.scope = scope,
@@ -225,20 +209,20 @@ store(const struct xdpb_mapfile *file, struct xdpb_object *object, enum xdpb_sto
 
 int
 xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
-                   enum xdpb_store_scope scope)
+                   enum xdpb_store_scope scope, const struct xdpb_observer *observer)
 {
-	return store(file, object, scope, NULL);
+	return store(file, object, scope, NULL, observer);
 }
 
 int
 xdpb_mapfile_apply(const struct xdpb_mapfile *file, struct xdpb_object *object)
 {
-	return store(file, object, XDPB_STORE_ALL, NULL);
+	return store(file, object, XDPB_STORE_ALL, NULL, NULL);
 }
 
 int
 xdpb_mapfile_apply_except(const struct xdpb_mapfile *file, struct xdpb_object *object,
                           const struct xdpb_mapfile *saved)
 {
-	return store(file, object, XDPB_STORE_ALL, saved);
+	return store(file, object, XDPB_STORE_ALL, saved, NULL);
 }

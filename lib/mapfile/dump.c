@@ -26,6 +26,7 @@ static const struct punctuation {
 	const char *first_entry, *next_entry;
 	const char *after_entries, *after_none;
 } file_marks = {"{", "\n}\n", "\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
+  state_marks = {"", "", ",\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
   line_marks = {"{", "}", "", ",", ":[", "", ",", "]", "]"},
   text_marks = {"", "", "", "", ":", "\n  ", "\n  ", "\n", " no entries\n"};
 
@@ -228,8 +229,11 @@ dump_entries(struct dump *dump)
 {
 	const struct xdpb_shape *shape = &dump->shape;
 	const uint32_t first = 0;
+	struct xdpb_map_usage usage;
 
-	if (shape->storage == XDPB_STORAGE_NONE)
+	/* Finding no key in a large hash takes a look at every bucket. */
+	if (shape->storage == XDPB_STORAGE_NONE ||
+	    (xdpb_map_get_usage(shape->map, &usage) && usage.entries == 0))
 		return 0;
 	if (shape->storage == XDPB_STORAGE_BLOOM)
 		dump_bloom(dump);
@@ -257,6 +261,28 @@ dump_map(struct dump *dump, struct xdpb_map *map)
 	           dump->empty ? dump->marks->after_none : dump->marks->after_entries);
 	xdpb_arena_free(&arena);
 	return err != 0 ? xdpb_fail(-err, "map '%s': %s", map->def.name, xdpb_last_error()) : 0;
+}
+
+int
+xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char *after)
+{
+	char *between = NULL;
+
+	if (asprintf(&between, "%s%s", after, before) < 0)
+		return xdpb_fail_memory();
+
+	const struct punctuation marks = {.first_entry = before, .next_entry = between};
+	struct dump dump = {.writer = {out, xdpb_map_tie(map)->object},
+	                    .form = XDPB_DUMP_STATE,
+	                    .marks = &marks,
+	                    .empty = true};
+	struct xdpb_arena arena = {0};
+	int err = xdpb_shape_init(&dump.shape, &arena, map) ?: dump_entries(&dump);
+
+	fputs(dump.empty ? "" : after, out);
+	xdpb_arena_free(&arena);
+	free(between);
+	return err;
 }
 
 static int
@@ -306,7 +332,7 @@ dump_chosen(const struct xdpb_object *object, FILE *out, const bool *chosen,
 	static const struct punctuation *const marks[] = {
 		[XDPB_DUMP_FILE] = &file_marks,
 		[XDPB_DUMP_LINE] = &line_marks,
-		[XDPB_DUMP_STATE] = &file_marks,
+		[XDPB_DUMP_STATE] = &state_marks,
 		[XDPB_DUMP_TEXT] = &text_marks,
 	};
 	struct dump dump = {.writer = {out, object}, .form = form, .marks = marks[form]};
@@ -342,6 +368,20 @@ xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
 	int err = choose_maps(object, only, chosen);
 	if (err == 0)
 		err = dump_chosen(object, out, chosen, form);
+	free(chosen);
+	return err;
+}
+
+int
+xdpb_dump_walk_state(const struct xdpb_object *object,
+                     int (*visit)(void *context, struct xdpb_map *map), void *context)
+{
+	bool *chosen = calloc(object->maps.count + 1, sizeof(*chosen));
+	int err = chosen != NULL ? choose_maps(object, NULL, chosen) : xdpb_fail_memory();
+
+	for (uint32_t i = 0; err == 0 && i < object->maps.count; i++)
+		if (chosen[i] && is_state(object, i))
+			err = visit(context, object->maps.items[i]);
 	free(chosen);
 	return err;
 }

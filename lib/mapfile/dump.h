@@ -11,8 +11,9 @@ enum xdpb_dump_form {
 	XDPB_DUMP_FILE, /* a map file, with raw and typed entries */
 	XDPB_DUMP_LINE, /* the same on one line */
 	/*
-	 * A map file for a later run, perhaps of another build: no constants and no sockets, and
-	 * each entry once, by name where it has variables, programs or maps.
+	 * For a later run, perhaps of another build: no constants and no sockets, and each entry
+	 * once, by name where it has variables, programs or maps. The maps continue a JSON object
+	 * that the caller has begun, and ends.
 	 */
 	XDPB_DUMP_STATE,
 	XDPB_DUMP_TEXT, /* for people: an entry on each line */
@@ -21,6 +22,13 @@ enum xdpb_dump_form {
 /* As xdpb_object_dump_maps(), without the file's name in messages. */
 int xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
                    enum xdpb_dump_form form);
+
+/* Visits the maps that XDPB_DUMP_STATE has, until that fails. */
+int xdpb_dump_walk_state(const struct xdpb_object *object,
+                         int (*visit)(void *context, struct xdpb_map *map), void *context);
+
+/* Writes one map's entries in that form, each between `before` and `after`. */
+int xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char *after);
 
 /* Writes the entry in the shape's buffers. Errors: ENOMEM. */
 int xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form);

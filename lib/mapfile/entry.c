@@ -237,3 +237,30 @@ xdpb_entry_encode(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
 		err = encode_value(entry, encoder, shape);
 	return err == 0 && each_cpu ? encode_each_cpu(entry, encoder, shape) : err;
 }
+
+int
+xdpb_bloom_apply_piece(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
+                       const struct xdpb_shape *shape, bool storing)
+{
+	struct xdpb_bloom_piece ours;
+	struct xdpb_bloom_piece piece;
+
+	if (shape->storage != XDPB_STORAGE_BLOOM || xdpb_entry_has(entry, XDPB_FIELD_VALUE))
+		return xdpb_fail(EINVAL, "bloom: it takes the place of a value, in a Bloom filter");
+
+	uint8_t *bits = xdpb_bloom_describe(shape->map, &ours);
+	int err = xdpb_encode(encoder, "bloom", &xdpb_bloom_piece_layout,
+	                      entry->fields[XDPB_FIELD_BLOOM], &piece);
+	if (err != 0)
+		return err;
+	if (piece.format != ours.format)
+		return xdpb_fail(EINVAL, "bloom: this version does not know format %u",
+		                 piece.format);
+	if (memcmp(&piece, &ours, offsetof(struct xdpb_bloom_piece, offset)) != 0 ||
+	    piece.offset >= ours.size)
+		return xdpb_fail(EINVAL,
+		                 "bloom: the bits are of a filter that was declared differently");
+	for (uint32_t i = 0; storing && i < sizeof(piece.bits) && piece.offset + i < ours.size; i++)
+		__atomic_fetch_or(&bits[piece.offset + i], piece.bits[i], __ATOMIC_RELAXED);
+	return 0;
+}

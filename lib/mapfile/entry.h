@@ -46,6 +46,10 @@ int xdpb_entry_encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *e
 int xdpb_entry_encode(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
                       const struct xdpb_shape *shape);
 
+/* Checks an entry with a piece of a Bloom filter's bits and, if `storing`, adds them. */
+int xdpb_bloom_apply_piece(const struct xdpb_entry *entry, struct xdpb_encoder *encoder,
+                           const struct xdpb_shape *shape, bool storing);
+
 static inline bool
 xdpb_entry_has(const struct xdpb_entry *entry, enum xdpb_field field)
 {

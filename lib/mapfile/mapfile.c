@@ -86,6 +86,9 @@ add_named_list(struct xdpb_mapfile *file, struct xdpb_json name, struct xdpb_jso
 
 	if (!xdpb_json_text(name, text, sizeof(text)))
 		return xdpb_json_expected("the name of a map", name);
+	/* What a state file has beside its maps. */
+	if (text[0] == '@' && xdpb_json_kind(entries) == XDPB_JSON_OBJECT)
+		return 0;
 	if (xdpb_json_kind(entries) != XDPB_JSON_LIST) {
 		xdpb_json_expected("a list of entries", entries);
 		return xdpb_fail(EINVAL, "map '%s' (line %zu): %s", text,

@@ -8,22 +8,34 @@
 
 #include <xdpburst_internal.h>
 
-#include "runtime/runtime.h"
+#include "mapfile/entry.h"
 
 enum xdpb_store_scope {
 	XDPB_STORE_ALL,
 	XDPB_STORE_OWN, /* which checks everything */
 	XDPB_STORE_SHARED,
+	XDPB_STORE_NOTHING, /* only checks, and creates inner maps */
 };
 
 static inline bool
 xdpb_store_reaches(enum xdpb_store_scope scope, const struct xdpb_map *map)
 {
-	return scope == XDPB_STORE_ALL || (scope == XDPB_STORE_SHARED) == xdpb_map_is_shared(map);
+	return scope == XDPB_STORE_ALL ||
+	       scope == (xdpb_map_is_shared(map) ? XDPB_STORE_SHARED : XDPB_STORE_OWN);
 }
 
+/* Is told of each entry once it is stored. `encoder` has made the shape's buffers of `entry`. */
+typedef void (*xdpb_stored_fn)(void *context, const struct xdpb_encoder *encoder,
+                               const struct xdpb_shape *shape, const struct xdpb_entry *entry);
+
+struct xdpb_observer {
+	xdpb_stored_fn stored;
+	void *context;
+};
+
+/* `observer` may be NULL. */
 int xdpb_mapfile_store(const struct xdpb_mapfile *file, struct xdpb_object *object,
-                       enum xdpb_store_scope scope);
+                       enum xdpb_store_scope scope, const struct xdpb_observer *observer);
 
 /* Messages leave out the file's name. */
 int xdpb_global_store(struct xdpb_object *object, const char *name, const char *value,

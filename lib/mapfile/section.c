@@ -18,6 +18,19 @@ xdpb_section_initial(const struct xdpb_shape *shape)
 	return xdpb_map_tie(shape->map)->object->image->maps[shape->map->id - 1].initial;
 }
 
+bool
+xdpb_section_is_initial(const struct xdpb_shape *shape, const struct xdpb_member *variable,
+                        const uint8_t *bytes)
+{
+	const uint8_t *initial = xdpb_section_initial(shape);
+	size_t offset = variable->bit_offset / 8;
+
+	for (size_t i = offset; i < offset + variable->layout->size; i++)
+		if (bytes[i] != (initial != NULL ? initial[i] : 0))
+			return false;
+	return true;
+}
+
 static bool
 is_raw(struct xdpb_json value)
 {

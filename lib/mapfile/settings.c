@@ -62,35 +62,31 @@ struct note {
 	const struct xdpb_shape *shape;
 };
 
-static bool
-is_initial(const struct xdpb_shape *shape, const struct xdpb_member *variable)
+/* A dump has every counter, and every constant whether or not anybody chose its value. */
+int
+xdpb_settings_note_variable(const struct xdpb_encoder *encoder, const struct xdpb_shape *shape,
+                            const struct xdpb_member *variable, struct xdpb_json given)
 {
-	const uint8_t *initial = xdpb_section_initial(shape);
-	size_t offset = variable->bit_offset / 8;
+	json_t *settings = encoder->object->settings;
+	bool is_chosen = (shape->map->def.flags & BPF_F_RDONLY_PROG) != 0 &&
+	                 xdpb_global_is_listed(variable->name) &&
+	                 (given.start != NULL ||
+	                  !xdpb_section_is_initial(shape, variable, shape->value_bytes));
 
-	for (size_t i = offset; i < offset + variable->layout->size; i++)
-		if (shape->value_bytes[i] != (initial != NULL ? initial[i] : 0))
-			return false;
-	return true;
+	if (!is_chosen && xdpb_setting_get(settings, variable->name) == NULL)
+		return 0;
+	return xdpb_setting_put(settings, variable->name,
+	                        xdpb_setting_text(encoder, variable->layout, given,
+	                                          shape->value_bytes + (variable->bit_offset / 8)));
 }
 
-/* A dump has every counter, and every constant whether or not anybody chose its value. */
 static int
-note_variable(void *context, const char *name, const struct xdpb_member *variable,
-              struct xdpb_json given)
+note_variable(void *context, const char *name __attribute__((unused)),
+              const struct xdpb_member *variable, struct xdpb_json given)
 {
 	const struct note *note = context;
-	const struct xdpb_shape *shape = note->shape;
-	json_t *settings = note->encoder->object->settings;
-	bool is_chosen = (shape->map->def.flags & BPF_F_RDONLY_PROG) != 0 &&
-	                 xdpb_global_is_listed(name) &&
-	                 (given.start != NULL || !is_initial(shape, variable));
 
-	if (!is_chosen && xdpb_setting_get(settings, name) == NULL)
-		return 0;
-	return xdpb_setting_put(settings, name,
-	                        xdpb_setting_text(note->encoder, variable->layout, given,
-	                                          shape->value_bytes + (variable->bit_offset / 8)));
+	return xdpb_settings_note_variable(note->encoder, note->shape, variable, given);
 }
 
 int

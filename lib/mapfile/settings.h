@@ -30,6 +30,10 @@ void xdpb_setting_forget(json_t *settings, const char *name);
 int xdpb_settings_note(const struct xdpb_encoder *encoder, const struct xdpb_shape *shape,
                        const struct xdpb_entry *entry);
 
+/* The same for one of them, as xdpb_section_walk() visits it. */
+int xdpb_settings_note_variable(const struct xdpb_encoder *encoder, const struct xdpb_shape *shape,
+                                const struct xdpb_member *variable, struct xdpb_json given);
+
 /* global.c */
 
 /* Each use of bpf_printk() declares its format as a variable, which would crowd out the rest. */

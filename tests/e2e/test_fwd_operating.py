@@ -72,7 +72,9 @@ def test_each_object_keeps_its_state_over_restarts(bpf_prog, tmp_path, how):
             forwarder.let_run()
             ports = forwarder.stop(how)["ports"]
         totals = [total + port["received"] for total, port in zip(totals, ports, strict=True)]
-        assert [packets_counted(tmp_path / name) for name in ("state", "state.2")] == totals
+        assert [
+            packets_counted(tmp_path / name) for name in ("state", "state.port-net_null1")
+        ] == totals
 
 
 def test_a_reader_that_leaves_ends_the_run_with_its_state(bpf_prog, tmp_path):

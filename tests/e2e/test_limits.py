@@ -8,6 +8,7 @@ import re
 import resource
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -310,14 +311,17 @@ def test_a_full_lru_map_takes_a_file(tmp_path):
 
 
 @needs_a_cap
-def test_a_state_that_could_not_be_restored_is_saved_and_told(tmp_path):
+def test_a_state_is_restored_in_less_memory_than_its_size(tmp_path):
     # As text, a byte of a value takes at least seven.
     source = "struct blob { __u8 bytes[1 << 20]; };" + declare(
         "blobs", "ARRAY", 20, value="struct blob"
     )
     full = {"blobs": [{"key": key, "value": {"bytes": [1]}} for key in range(20)]}
-    with idle(compile_bpf(source + PASS), "--state", tmp_path / "state", maps=full) as forwarder:
-        resource.prlimit(forwarder.process.pid, resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
-        said = forwarder.ctl("state", "save", status=3).stderr
-    assert "a start will refuse it: it is past the limit of 128 MiB" in said
-    assert (tmp_path / "state").stat().st_size > 128 * MIB
+    options = (compile_bpf(source + PASS), "--state", tmp_path / "state")
+    with idle(*options, maps=full) as forwarder:
+        forwarder.end()
+    with idle(*options) as forwarder:
+        status = Path(f"/proc/{forwarder.process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+        assert peak < 128 * MIB < (tmp_path / "state").stat().st_size
+        assert '"bytes":[1,0,' in forwarder.ctl("map", "lookup", "blobs", 19).stdout

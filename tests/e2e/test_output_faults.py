@@ -138,7 +138,7 @@ def test_state_is_saved_once_the_disk_has_room_again(disk):
         with disk.full():
             assert NO_SPACE in forwarder.ctl("state", "save", status=3).stderr
         forwarder.ctl("state", "save")
-        saved = disk.contents()
+        saved = {"state": disk.contents()["state"]}
         with disk.full():
             forwarder.stop(status=2)
         assert "cannot save the state to state" in forwarder.stderr and NO_SPACE in forwarder.stderr
@@ -285,14 +285,15 @@ def test_a_kill_during_a_save(tmp_path):
         forwarder.end()
     wait_until(killed_with_a_draft, "a kill that comes in time")
     with start() as forwarder:
-        assert os.listdir(tmp_path) == ["state"]
         assert len(entries(forwarder.ctl("map", "dump", "--json").json["blocked_v4"])) == 5000
+        assert not draft.exists()
 
 
 def test_a_saved_state_is_private_and_never_silently_empty(tmp_path):
     with loaded(bpf_prog("counter"), "--state", tmp_path / "state") as forwarder:
         forwarder.ctl("state", "save")
         forwarder.ctl("state", "save", tmp_path / "copy")
+        forwarder.ctl("map", "update", "totals", 0, "{}")
         forwarder.ctl("prog", "unload")
         assert "no port has a program" in forwarder.ctl("state", "save", status=2).stderr
-    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600, 0o600]
+        assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 4

@@ -20,6 +20,7 @@
 
 #include "datapath.h"
 #include "object.h"
+#include "statefile.h"
 
 struct xdpb_control;
 
@@ -39,7 +40,10 @@ struct xdpb_control_opts {
 	size_t size;
 	/** Of the socket. A stale socket there is replaced. Default: no socket. */
 	const char *path;
-	/** Where xdpb_control_save() and clients save the maps. Default: nowhere. */
+	/**
+	 * Where xdpb_control_save() and clients save the maps, for a caller that restores them
+	 * itself. There is then no journal. Default: nowhere.
+	 */
 	const char *state_path;
 	/**
 	 * Gets the events of every attached object, from xdpb_control_serve(). Default: events
@@ -53,11 +57,14 @@ struct xdpb_control_opts {
 	uint32_t cpus;
 	/** Asked about each port that is a sink, from xdpb_control_serve(). Default: no devices. */
 	xdpb_device_fn read_device;
+	/** In place of `state_path`: a state to keep up to date. It must outlive the control. */
+	struct xdpb_statefile *state;
 };
 
 /**
  * Errors: EADDRINUSE, another process is serving there; EEXIST, the path is no socket;
- * ENAMETOOLONG; those of bind(2); those of open(2), if the state could not be saved; ENOMEM.
+ * ENAMETOOLONG; those of bind(2); those of xdpb_statefile_open(), for `state_path`; EINVAL, there
+ * is a `state` too; ENOMEM.
  */
 XDPB_API struct xdpb_control *xdpb_control_create(struct xdpb_datapath *datapath,
                                                   const struct xdpb_control_opts *opts);
@@ -87,12 +94,12 @@ XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
 XDPB_API int xdpb_control_serve(struct xdpb_control *control, int timeout_ms);
 
 /**
- * Saves the maps as a map file that takes the place of `state_path` in one step. Constants and
- * XSKMAPs are left out. If ports run different objects, that file is for the first port's, and
- * each other goes to "state_path.IFINDEX".
+ * Saves the maps as a map file that takes the place of the state's in one step. XSKMAPs are left
+ * out, and of the constants all but those that were set. If ports run different objects, that file
+ * is for the first port's. Each other goes to "PATH.port-NAME" or, with `state_path`, to
+ * "state_path.IFINDEX".
  *
- * Errors: EINVAL, there is no `state_path`; those of open(2) and write(2); E2BIG or ENOMEM, the
- * files are saved, but one is larger than xdpb_mapfile_open() would take in this process.
+ * Errors: EINVAL, there is neither `state` nor `state_path`; those of open(2) and write(2); ENOMEM.
  */
 XDPB_API int xdpb_control_save(struct xdpb_control *control);
 

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'absent.c',
+    'base.c',
+    'choice.c',
+    'contents.c',
+    'files.c',
+    'header.c',
+    'journal.c',
+    'merge.c',
+    'per_cpu.c',
+    'reader.c',
+    'replay.c',
+    'restore.c',
+    'save.c',
+    'saved.c',
+    'service.c',
+    'state.c',
+    'times.c',
+)
