@@ -103,8 +103,11 @@ in_network_order(struct job *job, xdpb_u128 bits, uint32_t size, struct xdpb_jso
 {
 	enum xdpb_number_order order = job->encoder->order;
 	xdpb_u128 swapped = xdpb_swap_bytes(bits, size);
+	/* Bpftool's number for an address is small only if that ends in .0, as a network's does. */
+	bool may_be_address =
+		size == sizeof(uint32_t) && (bits >> 24 != 0 || job->encoder->in_prefix);
 	bool in_doubt = order == XDPB_ORDER_UNKNOWN || order == XDPB_ORDER_HOST ||
-	                (order == XDPB_ORDER_LIKELY_MEANT && size == sizeof(uint32_t));
+	                (order == XDPB_ORDER_LIKELY_MEANT && may_be_address);
 
 	if (in_doubt && swapped != bits && xdpb_json_kind(value) == XDPB_JSON_NUMBER &&
 	    job->doubtful.start == NULL) {

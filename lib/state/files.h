@@ -42,6 +42,7 @@ struct xdpb_journal {
 	FILE *pending; /* records that are not on disk yet, or NULL */
 	char *text;
 	size_t length;
+	size_t written;   /* of those bytes, by a write that then failed */
 	bool uncommitted; /* they do not end in a commit */
 	int fd;
 	uint64_t size;

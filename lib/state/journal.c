@@ -46,6 +46,7 @@ drop_pending(struct xdpb_journal *journal)
 	free(journal->text);
 	journal->pending = NULL;
 	journal->text = NULL;
+	journal->written = 0;
 	journal->uncommitted = false;
 }
 
@@ -313,7 +314,7 @@ open_journal(struct xdpb_snapshot *file)
 	return 0;
 }
 
-/* After a failure the records stay pending, and the next try overwrites what this one left. */
+/* After a failure the records stay pending, and the next try goes on where this one stopped. */
 static int
 append(struct xdpb_snapshot *file)
 {
@@ -322,13 +323,14 @@ append(struct xdpb_snapshot *file)
 
 	if (err == 0 && fflush(journal->pending) != 0)
 		err = xdpb_fail_memory();
-	for (size_t done = 0; err == 0 && done < journal->length;) {
+	while (err == 0 && journal->written < journal->length) {
+		size_t done = journal->written;
 		ssize_t count = pwrite(journal->fd, journal->text + done, journal->length - done,
 		                       (off_t)(journal->size + done));
 
 		if (count < 0 && errno != EINTR)
 			err = xdpb_fail_system();
-		done += MAX(count, 0);
+		journal->written += MAX(count, 0);
 	}
 	if (err != 0)
 		return err;

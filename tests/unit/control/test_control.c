@@ -148,6 +148,68 @@ the_callers_object_outlives_its_replacements(void)
 	close(fd);
 }
 
+static void
+count_warning(const char *text, void *count)
+{
+	(void)text;
+	++*(int *)count;
+}
+
+/* One run of an application, which never saves. Returns the counter's value at its start. */
+static uint64_t
+run_with_state(const char *path, const char *request)
+{
+	int warnings = 0;
+	const struct xdpb_statefile_opts opts = {sizeof(opts), count_warning, &warnings};
+	struct xdpb_statefile *state = xdpb_statefile_open(path, &opts);
+	struct xdpb_object *object = xdpb_object_open(
+		COUNTER_OBJECT, &(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
+	                                                   .engine = "rte",
+	                                                   .cpus = 1});
+	const uint32_t key = 0;
+	uint64_t totals[2];
+
+	REQUIRE(state != NULL && object != NULL);
+	CU_ASSERT(xdpb_statefile_open(path, NULL) == NULL && errno == EBUSY);
+	CU_ASSERT(xdpb_statefile_restore(state, object, NULL) == -ENODEV);
+	REQUIRE(xdpb_statefile_add_port(state, "if7", 7) == 0);
+	CU_ASSERT(xdpb_statefile_cpus(state, NULL) == (access(path, F_OK) == 0));
+	REQUIRE(xdpb_statefile_restore(state, object, NULL) == 0);
+	CU_ASSERT(xdpb_statefile_restore(state, object, NULL) == -EEXIST);
+	REQUIRE(xdpb_map_lookup(xdpb_object_find_map(object, "totals"), &key, sizeof(key), totals,
+	                        sizeof(totals), 0) == 0);
+	REQUIRE(xdpb_port_attach(port, xdpb_object_find_program(object, NULL)) == 0);
+
+	struct xdpb_control *control =
+		create((struct xdpb_control_opts){.path = address.sun_path, .state = state});
+	REQUIRE(control != NULL);
+
+	int fd = connect_client();
+	dprintf(fd, "%s\n", request);
+	CU_ASSERT(is_answered_with(control, fd, "result"));
+	close(fd);
+	xdpb_control_destroy(control);
+	xdpb_statefile_close(state);
+	CU_ASSERT(xdpb_port_attach(port, NULL) == 0 &&
+	          xdpb_datapath_release_object(datapath, object) == 0);
+	xdpb_object_close(object);
+	CU_ASSERT(warnings == 0);
+	return totals[0];
+}
+
+static void
+an_application_restores_what_its_clients_changed(void)
+{
+	char path[sizeof(directory) + sizeof("/state")];
+
+	snprintf(path, sizeof(path), "%s/state", directory);
+	CU_ASSERT(run_with_state(path,
+	                         "{\"command\": \"map.update\", \"map\": \"totals\", \"key\": 0, "
+	                         "\"value\": {\"packets\": 5}}") == 0);
+	CU_ASSERT(run_with_state(path, "{\"command\": \"state.save\"}") == 5);
+	CU_ASSERT(unlink(path) == 0);
+}
+
 int
 main(void)
 {
@@ -155,6 +217,7 @@ main(void)
 		UNIT_TEST(the_socket_has_the_chosen_mode_and_wakes_only_for_work),
 		UNIT_TEST(bad_options_are_refused),
 		UNIT_TEST(the_callers_object_outlives_its_replacements),
+		UNIT_TEST(an_application_restores_what_its_clients_changed),
 	};
 
 	datapath = xdpb_datapath_create(NULL);
