@@ -66,7 +66,7 @@ xdpb_support_nested_call(struct xdpb_run *run, const struct xdpb_exec *target, u
 
 	memcpy(saved, run->engine_area, area_size);
 
-	uint64_t result = __atomic_load_n(&target->run_one, __ATOMIC_ACQUIRE)(target, run);
+	uint64_t result = xdpb_run_nested(run, target);
 	memcpy(run->engine_area, saved, area_size);
 	return result;
 }

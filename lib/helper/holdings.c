@@ -11,7 +11,7 @@ choose_slot(const struct xdpb_handles *handles, const void *place)
 {
 	uint32_t free_slot = handles->count;
 
-	for (uint32_t slot = 0; slot < handles->count; slot++) {
+	for (uint32_t slot = handles->first; slot < handles->count; slot++) {
 		if (handles->places[slot] == place)
 			return slot;
 		if (handles->places[slot] == NULL)
@@ -85,22 +85,49 @@ xdpb_record_commit(struct xdpb_run *run, const void *data, bool discard)
 }
 
 uint64_t
+xdpb_run_leaks(const struct xdpb_run *run)
+{
+	return run->lock != NULL || run->holdings->record_count != 0;
+}
+
+uint64_t
 xdpb_run_release(struct xdpb_run *run)
 {
 	if (run->holding == 0 && run->lock == NULL)
 		return false;
 
 	struct xdpb_holdings *held = run->holdings;
-	bool leaked = run->lock != NULL || held->record_count != 0;
+	bool leaked = xdpb_run_leaks(run);
 
 	if (run->lock != NULL)
 		xdpb_value_unlock(run->lock);
 	for (uint32_t i = 0; i < held->record_count; i++)
 		xdpb_ringbuf_commit(held->records[i].map, held->records[i].data, true);
 	held->record_count = 0;
-	held->dynptr_handles.count = 0;
-	held->iterator_handles.count = 0;
+	held->dynptr_handles.count = held->dynptr_handles.first;
+	held->iterator_handles.count = held->iterator_handles.first;
 	run->lock = NULL;
 	run->holding = 0;
 	return leaked;
+}
+
+uint64_t
+xdpb_run_nested(struct xdpb_run *run, const struct xdpb_exec *target)
+{
+	struct xdpb_handles *dynptrs = &run->holdings->dynptr_handles;
+	struct xdpb_handles *iterators = &run->holdings->iterator_handles;
+	const uint32_t first_dynptr = dynptrs->first;
+	const uint32_t first_iterator = iterators->first;
+	const uint32_t holding = run->holding;
+
+	dynptrs->first = dynptrs->count;
+	iterators->first = iterators->count;
+
+	uint64_t result = __atomic_load_n(&target->run_one, __ATOMIC_ACQUIRE)(target, run);
+	dynptrs->first = first_dynptr;
+	iterators->first = first_iterator;
+	run->holding = holding;
+	if (result == XDPB_RESULT_FAULT)
+		xdpb_run_release(run);
+	return result;
 }

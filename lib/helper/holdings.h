@@ -49,6 +49,7 @@ struct xdpb_bit_iterator {
 /* Ties the slots of a table to the stack addresses of their handles. */
 struct xdpb_handles {
 	uint32_t count;
+	uint32_t first; /* those before it are of programs that wait for a tail call to return */
 	const void *places[XDPB_MAX_DYNPTRS]; /* NULL for a free slot */
 };
 

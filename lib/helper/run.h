@@ -170,6 +170,12 @@ void xdpb_run_find_timestamps(struct xdpb_run *run);
  */
 uint64_t xdpb_run_release(struct xdpb_run *run);
 
+/* What xdpb_run_release() would return. */
+uint64_t xdpb_run_leaks(const struct xdpb_run *run);
+
+/* Calls run_one() for a subprogram's tail call. The caller's dynptrs and iterators outlast it. */
+uint64_t xdpb_run_nested(struct xdpb_run *run, const struct xdpb_exec *target);
+
 /* Counts and records a fault of the current packet, and releases. Returns XDPB_RESULT_FAULT. */
 uint64_t xdpb_run_fault(struct xdpb_run *run, struct xdpb_site *site);
 

@@ -565,3 +565,43 @@ def test_a_key_and_a_value_that_lie_in_the_map(both):
     cases = itertools.product(range(4), range(4), [0], (0, 1))
     answers = both("overlap.key_in_a_value", [Probe(case) for case in cases])
     assert answers[0] == answers[1] == {0}
+
+
+def test_a_dynptr_outlasts_a_subprograms_tail_call(replay, compile_bpf, engine):
+    obj = compile_bpf("""
+        char outer[8] = "outer", inner[8] = "inner";
+        SEC("xdp") int target(struct xdp_md *ctx)
+        {
+            struct bpf_dynptr own;
+            char first = 0;
+
+            bpf_dynptr_from_mem(inner, sizeof(inner), 0, &own);
+            bpf_dynptr_read(&first, 1, &own, 0, 0);
+            return first;
+        }
+        struct {
+            __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+            __uint(max_entries, 1);
+            __type(key, __u32);
+            __array(values, int(struct xdp_md *));
+        } next SEC(".maps") = {.values = {target}};
+        static __noinline int call(struct xdp_md *ctx)
+        {
+            volatile int missed = 0;
+
+            bpf_tail_call(ctx, &next, 0);
+            return missed;
+        }
+        SEC("xdp") int caller(struct xdp_md *ctx)
+        {
+            struct bpf_dynptr kept;
+            char first = 0;
+
+            bpf_dynptr_from_mem(outer, sizeof(outer), 0, &kept);
+            int answer = call(ctx);
+            bpf_dynptr_read(&first, 1, &kept, 0, 0);
+            return answer == 'i' && first == 'o' ? XDP_TX : XDP_DROP;
+        }
+    """)
+    frames = [packets.udp()] * 300
+    assert set(replay(obj, frames, "--prog", "caller", "--engine", engine).actions) == {"XDP_TX"}

@@ -179,11 +179,13 @@ return_to_one_of(struct xdpb_builder *builder, struct xdpb_ir_operand caller,
 	xdpb_build_jump(builder, callers->ways_back.items[first]);
 }
 
+/* Unless the program `ends`, it keeps its dynptrs and iterators. */
 static void
-release_holdings(struct xdpb_lowering *lowering)
+release_holdings(struct xdpb_lowering *lowering, bool ends)
 {
 	struct xdpb_builder *builder = &lowering->builder;
-	struct xdpb_ir_call call = {.function = (uintptr_t)xdpb_run_release,
+	struct xdpb_ir_call call = {.function = ends ? (uintptr_t)xdpb_run_release
+	                                             : (uintptr_t)xdpb_run_leaks,
 	                            .args = {xdpb_ir_in_run(0)},
 	                            .arg_count = 1};
 
@@ -222,7 +224,7 @@ leave(struct flow *flow)
 		return_to_caller(flow);
 		return;
 	}
-	release_holdings(lowering);
+	release_holdings(lowering, true);
 
 	struct xdpb_ir_operand verdict = xdpb_lower_read(lowering, BPF_REG_0, known);
 	if (known->max > UINT32_MAX)
@@ -260,16 +262,17 @@ tail_call(struct flow *flow)
 	struct xdpb_builder *builder = &lowering->builder;
 	struct xdpb_ir_block *missed = xdpb_build_block(builder);
 	struct xdpb_ir_operand target = xdpb_lower_helper(lowering);
+	const bool ends = lowering->node->instance->returns == XDPB_RETURN_FROM_PROGRAM;
 
 	/* Any program may follow. */
 	builder->ir->needs = UINT32_MAX;
 	builder->ir->features = XDPB_FEATURE_READS_PACKET | XDPB_FEATURE_WRITES_PACKET |
 	                        XDPB_FEATURE_HEADS | XDPB_FEATURE_REDIRECTS;
 	xdpb_build_jump_if(builder, target, BPF_JEQ, xdpb_ir_constant(0), missed);
-	release_holdings(lowering);
+	release_holdings(lowering, ends);
 	xdpb_build_store(builder, XDPB_RUN_MEMBER(loop_turns_left),
 	                 xdpb_ir_variable(xdpb_lower_variable(lowering, &lowering->loop_turns)));
-	if (lowering->node->instance->returns == XDPB_RETURN_FROM_PROGRAM)
+	if (ends)
 		xdpb_build_end(builder, XDPB_IR_TAIL_CALL, target);
 	else
 		tail_call_and_return(flow, target);
