@@ -116,6 +116,7 @@ capture_add_interface(struct capture_reader *reader, const struct capture_interf
 		return capture_fail(reader, "out of memory");
 	interfaces[reader->interface_count++] = *interface;
 	reader->interfaces = interfaces;
+	reader->notes.fine_times |= US_PER_SECOND % interface->ticks_per_second != 0;
 	return CAPTURE_OK;
 }
 

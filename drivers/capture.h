@@ -28,6 +28,7 @@ struct capture_notes {
 	uint64_t cooked;  /* Linux cooked packets that were given an Ethernet header. */
 	uint64_t raw_ip;  /* Likewise for raw IP. */
 	uint64_t snapped; /* Packets captured shorter than they were on the wire. */
+	bool fine_times;  /* An interface counts time in less than microseconds. */
 	bool cut_off;     /* The file ends inside a record, which was left out. */
 };
 

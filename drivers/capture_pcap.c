@@ -75,8 +75,8 @@ capture_start_pcap(struct capture_reader *reader, uint32_t magic)
 	const struct capture_interface interface = {
 		.link_type = (uint16_t)link,
 		.fcs_length = (link & LINK_HAS_FCS) != 0 ? 2 * (link >> LINK_FCS_SHIFT) : 0,
-		.ticks_per_second =
-			capture_u32(reader, magic) == MAGIC_NANOSECONDS ? NS_PER_SECOND : 1000000,
+		.ticks_per_second = capture_u32(reader, magic) == MAGIC_NANOSECONDS ? NS_PER_SECOND
+	                                                                            : US_PER_SECOND,
 	};
 	result = capture_check_link(reader, interface.link_type);
 	return result == CAPTURE_OK ? capture_add_interface(reader, &interface) : result;

@@ -176,7 +176,7 @@ read_interface(struct capture_reader *reader, struct block *block)
 	struct capture_interface interface = {
 		.link_type = capture_u16(reader, header.link_type),
 		.snap_length = capture_u32(reader, header.snap_length),
-		.ticks_per_second = 1000000,
+		.ticks_per_second = US_PER_SECOND,
 	};
 
 	while (result == CAPTURE_OK && block->left > 0)

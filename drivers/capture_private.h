@@ -11,6 +11,7 @@
 
 #include "capture.h"
 
+#define US_PER_SECOND 1000000U
 #define NS_PER_SECOND UINT64_C(1000000000)
 #define LINKTYPE_ETHERNET 1
 

@@ -134,7 +134,7 @@ take_runt(struct replay *replay, const struct capture_packet *packet)
 static enum status
 take_packet(struct replay *replay, const struct capture_packet *packet)
 {
-	if (packet->time_ns % 1000 != 0)
+	if (capture_reader_notes(replay->input.reader)->fine_times)
 		replay->out.precision = CAPTURE_NANOSECONDS;
 	if (frame_is_runt(packet))
 		return take_runt(replay, packet);

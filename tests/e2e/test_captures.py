@@ -176,3 +176,10 @@ def test_a_bad_capture_names_the_file_and_the_cause(xdpburst, bpf_prog, tmp_path
 def test_an_unreadable_capture(xdpburst, bpf_prog, tmp_path, name, cause):
     result = xdpburst("replay", bpf_prog("pass"), name, status=2, cwd=tmp_path)
     assert f"{name}: {cause}" in result.stderr
+
+
+def test_nanoseconds_survive_a_first_time_that_needs_none(xdpburst, bpf_prog, tmp_path):
+    times = [pcap.START_NS, pcap.START_NS + 1, pcap.START_NS + 999]
+    capture = pcap.write(tmp_path / "in", FRAMES, times=times, nano=True)
+    xdpburst("replay", bpf_prog("pass"), capture, "--out", tmp_path, "--burst", 1)
+    assert [time for time, _ in pcap.parse((tmp_path / "pass.pcap").read_bytes())] == times
