@@ -164,7 +164,7 @@ const struct experiment experiments[] = {
 		"the whole path, with one call for each packet or for each burst",
 		heat_time_paths,
 		verdict_jobs,
-		WAYS({"per packet", .baselines = XDPB_BASELINE_PER_PACKET}, {.name = "per burst"}),
+		WAYS({"per packet", .baseline = XDPB_BASELINE_PER_PACKET}, {.name = "per burst"}),
 	},
 	{
 		"burst-sizes",
@@ -179,7 +179,7 @@ const struct experiment experiments[] = {
 		"the whole path, acting on verdicts in order of arrival or by kind",
 		heat_time_paths,
 		sorting_jobs,
-		WAYS({"off", .baselines = XDPB_BASELINE_UNSORTED}, {.name = "on"}),
+		WAYS({"off", .baseline = XDPB_BASELINE_UNSORTED}, {.name = "on"}),
 	},
 	{
 		"prefetch",
@@ -193,7 +193,7 @@ const struct experiment experiments[] = {
 		"the whole path into an XSKMAP ring, and reading that ring",
 		heat_time_paths,
 		socket_jobs,
-		WAYS({"one by one", .baselines = XDPB_BASELINE_SINGLE_XSK_FRAMES},
+		WAYS({"one by one", .baseline = XDPB_BASELINE_SINGLE_XSK_FRAMES},
                      {.name = "in bulk"}),
 	},
 	{

@@ -36,8 +36,8 @@ struct way {
 	enum runner runner;
 	uint32_t burst; /* Default: that of --burst. */
 	bool second_worker;
-	uint32_t disabled;  /* xdpb_disable values. */
-	uint16_t baselines; /* xdpb_baseline values. */
+	uint32_t disabled; /* xdpb_disable values. */
+	enum xdpb_baseline baseline;
 };
 
 /* Lists end in an empty row. Speed-ups are over the first way. */

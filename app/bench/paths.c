@@ -24,6 +24,7 @@ struct path {
 	struct xdpb_datapath *datapath;
 	struct xdpb_queue *queues[MAX_WORKERS]; /* NULL past the last worker. */
 	struct xdpb_xsk *socket;
+	enum xdpb_baseline baseline;
 	bool reads_socket;
 	uint64_t second_share; /* Packets for the second worker, or 0 once it has failed. */
 };
@@ -38,7 +39,9 @@ forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 		uint32_t count = RTE_MIN(packets - done, (uint64_t)path->burst);
 
 		wire_receive(path->wire, mbufs, count);
-		if (queue != NULL)
+		if (unlikely(path->baseline != 0))
+			xdpb_queue_process_baseline(queue, mbufs, count, path->baseline);
+		else if (queue != NULL)
 			xdpb_queue_process(queue, mbufs, count);
 		else
 			wire_release(path->wire, mbufs, count);
@@ -138,7 +141,6 @@ build_datapath(struct path *path, const struct entrant *entrant)
 			path->queues[i] = xdpb_worker_add_queue(worker, port, i, &queue_opts);
 		if (path->queues[i] == NULL)
 			return false;
-		xdpb_queue_set_baselines(path->queues[i], entrant->way->baselines);
 	}
 	path->socket = xdpb_port_add_xsk(port, 0, NULL);
 	return path->socket != NULL && xdpb_port_attach(port, entrant->subject.program) == 0;
@@ -164,6 +166,7 @@ open_path(const struct heat *heat, size_t index, struct wire *wire)
 		.wire = wire,
 		.burst = entrant->options.burst,
 		.second_core = heat->conditions->second_core,
+		.baseline = entrant->way->baseline,
 		.reads_socket = heat->job->reads_socket,
 	};
 	heat->contenders[index] = (struct contender){

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "common/sanitizer.h"
 
@@ -77,4 +79,17 @@ xdpb_vector_grow(void *items_pointer, uint32_t *capacity, size_t item_size)
 	*items = grown;
 	*capacity = wanted;
 	return true;
+}
+
+void *
+xdpb_alloc_lines(size_t size)
+{
+	size_t whole_lines = RTE_CACHE_LINE_ROUNDUP(size);
+	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, whole_lines);
+
+	if (memory == NULL) {
+		(void)xdpb_fail_memory();
+		return NULL;
+	}
+	return memset(memory, 0, whole_lines);
 }

@@ -37,4 +37,7 @@ bool xdpb_vector_grow(void *items_pointer, uint32_t *capacity, size_t item_size)
 	                   sizeof(__typeof__(*(vector)->items)))) &&      \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
+/* Zeroed memory on cache lines of its own, for free(). NULL with the error set. */
+void *xdpb_alloc_lines(size_t size);
+
 #endif

@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A burst handled as a kernel driver does it, packet by packet, to measure what bulking gains. */
+#include "common/unseen.h" /* before rte_ring.h */
+
+#include "datapath/broadcast.h"
 #include "datapath/ingress.h"
+#include "datapath/pass.h"
 #include "datapath/recycle.h"
-#include "datapath/redirect.h"
+#include "datapath/stage.h"
+#include "datapath/transmit.h"
+#include "datapath/xsk.h"
 
 enum {
 	KERNEL_BULK = 16
@@ -30,13 +36,32 @@ flush_tx(const struct xdpb_burst *burst, struct backlog *backlog)
 	backlog->tx_count = 0;
 }
 
+static __rte_noinline void
+redirect_one(const struct xdpb_burst *burst, uint32_t packet, uint32_t features)
+{
+	const struct xdpb_redirect *record = &burst->worker->run->redirects[packet];
+
+	if ((features & XDPB_FEATURE_REDIRECTS) == 0 || record->kind == XDPB_REDIRECT_NONE) {
+		xdpb_drop(burst, burst->counts, &burst->mbufs[packet], 1, XDPB_COUNT_NO_TARGET);
+	} else if (record->kind == XDPB_REDIRECT_BROADCAST) {
+		xdpb_broadcast(burst, packet, record);
+	} else {
+		struct xdpb_stage *stage =
+			xdpb_stage_find(burst, burst->worker->stages, record, false);
+
+		if (stage->count >= KERNEL_BULK)
+			xdpb_stage_flush(burst, stage);
+		xdpb_stage_add(stage, burst->mbufs[packet], burst->heads[packet]);
+	}
+}
+
 static __rte_always_inline void
 act_on_one(const struct xdpb_burst *burst, uint32_t index, uint8_t verdict, uint32_t features,
            struct backlog *backlog)
 {
 	backlog->verdicts[verdict]++;
 	if (verdict == XDPB_REDIRECT) {
-		xdpb_redirect_one(burst, index, features, KERNEL_BULK);
+		redirect_one(burst, index, features);
 	} else if (verdict == XDPB_TX) {
 		backlog->tx[backlog->tx_count++] = burst->mbufs[index];
 		if (backlog->tx_count == KERNEL_BULK)
@@ -63,7 +88,7 @@ finish(struct xdpb_burst *burst, struct backlog *backlog)
 			xdpb_count(burst->counts, xdpb_ingress_causes[verdict], count);
 	}
 	flush_tx(burst, backlog);
-	xdpb_redirect_flush(burst);
+	xdpb_stages_flush(burst);
 	if (backlog->pass_count != 0) {
 		burst->mbufs = backlog->passed;
 		burst->heads = backlog->passed_heads;
@@ -73,8 +98,31 @@ finish(struct xdpb_burst *burst, struct backlog *backlog)
 	}
 }
 
-void
-xdpb_process_unsorted(const struct xdpb_burst *whole)
+/* Puts each frame for a socket straight into its ring, with an enqueue of its own. */
+static void
+fill_sockets_singly(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts,
+                    uint32_t features, struct backlog *backlog)
+{
+	const struct xdpb_redirect *records = burst->worker->run->redirects;
+	uint32_t taken = 0;
+
+	for (uint32_t i = 0; i < burst->count; i++) {
+		const struct xdpb_xsk *socket = records[i].attachment;
+
+		if (verdicts->of[i] == XDPB_REDIRECT && (features & XDPB_FEATURE_REDIRECTS) != 0 &&
+		    records[i].kind == XDPB_REDIRECT_SOCKET && socket != NULL &&
+		    xdpb_xsk_is_bound_to(socket, burst) &&
+		    rte_ring_enqueue(socket->frames, burst->mbufs[i]) == 0)
+			taken++;
+		else
+			act_on_one(burst, i, verdicts->of[i], features, backlog);
+	}
+	backlog->verdicts[XDPB_REDIRECT] += taken;
+	xdpb_count(burst->counts, XDPB_COUNT_TO_XSK, taken);
+}
+
+static void
+process(const struct xdpb_burst *whole, enum xdpb_baseline baseline)
 {
 	const struct xdpb_exec *exec = xdpb_port_exec(whole->port);
 	struct xdpb_burst burst = *whole;
@@ -82,19 +130,34 @@ xdpb_process_unsorted(const struct xdpb_burst *whole)
 	struct backlog backlog;
 
 	memset(&backlog, 0, offsetof(struct backlog, tx));
-	if ((whole->baselines & XDPB_BASELINE_PER_PACKET) != 0) {
+	if (baseline == XDPB_BASELINE_PER_PACKET) {
 		for (uint32_t i = 0; i < whole->count; i++) {
 			burst.mbufs = &whole->mbufs[i];
 			burst.count = 1;
 
-			uint32_t features = xdpb_judge(&burst, exec, &verdicts);
+			uint32_t features = xdpb_ingress_run(&burst, exec, &verdicts);
 			act_on_one(&burst, 0, verdicts.of[0], features, &backlog);
 		}
 	} else {
-		uint32_t features = xdpb_judge(&burst, exec, &verdicts);
+		uint32_t features = xdpb_ingress_run(&burst, exec, &verdicts);
 
-		for (uint32_t i = 0; i < whole->count; i++)
-			act_on_one(&burst, i, verdicts.of[i], features, &backlog);
+		if (baseline == XDPB_BASELINE_SINGLE_XSK_FRAMES)
+			fill_sockets_singly(&burst, &verdicts, features, &backlog);
+		else
+			for (uint32_t i = 0; i < whole->count; i++)
+				act_on_one(&burst, i, verdicts.of[i], features, &backlog);
 	}
 	finish(&burst, &backlog);
+}
+
+void
+xdpb_queue_process_baseline(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
+                            enum xdpb_baseline baseline)
+{
+	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
+		xdpb_rcu_enter(&queue->burst.worker->reader);
+		process(xdpb_ingress_receive(queue, mbufs + done, xdpb_next_burst(done, count)),
+		        baseline);
+		xdpb_ingress_finish(queue->burst.worker);
+	}
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* BPF_F_BROADCAST. Each port gets a private frame, since its egress program may write. */
+#include "datapath/broadcast.h"
+
 #include "datapath/recycle.h"
-#include "datapath/redirect.h"
+#include "datapath/stage.h"
 #include "map/redirect.h"
 
 /* Copies `before` bytes of headroom too, and keeps the place in the buffer if it can. */

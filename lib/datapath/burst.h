@@ -21,21 +21,11 @@ struct xdpb_burst {
 	uint32_t rx_queue;
 	uint32_t cpu;
 	uint16_t hops; /* cpumap rings passed */
-	uint16_t baselines;
 };
 
 struct xdpb_queue {
 	struct xdpb_burst burst; /* the current one: most of it never changes */
 	struct xdpb_queue *next;
-};
-
-/* Where frames are being sent, and how their ends are counted. */
-struct xdpb_exit {
-	const struct xdpb_port *port; /* NULL if there is none with the ifindex */
-	struct xdpb_counts *counts;
-	uint32_t ifindex;
-	enum xdpb_action action;
-	bool copies; /* of broadcast packets, which have been counted already */
 };
 
 /* Runs a program over the burst, inside an RCU section. run->heads is the caller's to set. */
@@ -101,32 +91,5 @@ xdpb_call_sink(xdpb_sink_fn sink, void *arg, const struct xdpb_batch *batch)
 
 	return RTE_MIN(taken, batch->count);
 }
-
-/* pass.c: sends the set where its port passes to. With GRO, frames may wait for the flush. */
-void xdpb_pass(const struct xdpb_burst *burst, uint64_t set);
-void xdpb_pass_flush(struct xdpb_worker *worker);
-
-/* transmit.c */
-
-struct xdpb_exit xdpb_exit_to(const struct xdpb_burst *burst, uint32_t ifindex,
-                              enum xdpb_action action);
-
-/* Drops the frames that the port cannot take, closes the gaps, and returns how many are left. */
-uint32_t xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
-                         struct rte_mbuf **mbufs, struct xdpb_head *heads, uint32_t count);
-
-/* Transmits admitted frames, and drops what the queue refuses. */
-void xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
-                    struct rte_mbuf **mbufs, uint32_t count);
-
-void xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
-                    struct rte_mbuf *const *mbufs, uint32_t count, enum xdpb_count cause);
-
-/* Admits and sends the set, for XDP_TX or XDP_PASS. */
-void xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
-                   enum xdpb_action action);
-
-/* A bond sends its LACP frames only when it is asked to transmit, so the first worker asks. */
-void xdpb_transmit_for_bonds(struct xdpb_worker *worker);
 
 #endif

@@ -6,6 +6,26 @@
 #include "datapath/burst.h"
 #include "map/redirect.h"
 
+struct xdpb_cpu_ring {
+	struct rte_ring *frames;
+	const struct xdpb_target *program;
+	uint32_t cpu;
+	bool finished;    /* the worker has let go of it */
+	uint64_t retired; /* the grace period's token; 0 while the entry exists */
+	struct xdpb_cpu_ring *next;
+	const struct xdpb_object *object; /* only compared, since the ring may outlive it */
+	char map_name[];
+};
+
+/* What follows a frame travels beside it, so that the producer need not write to the mbuf. */
+struct xdpb_queued_frame {
+	struct rte_mbuf *mbuf;
+	int32_t growth;
+	uint16_t port_slot;
+	uint8_t meta_length;
+	uint8_t hops;
+};
+
 /* Gives the entry a ring, and the ring to the worker for its CPU. `context` is the data path. */
 int xdpb_cpumap_change(void *context, struct xdpb_map *map,
                        const struct xdpb_redirect_entry *before, struct xdpb_redirect_entry *after);

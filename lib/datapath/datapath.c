@@ -8,21 +8,8 @@
 #include "common/sized.h"
 #include "datapath/cpumap.h"
 #include "datapath/gro.h"
-#include "datapath/redirect.h"
+#include "datapath/stage.h"
 #include "datapath/xsk.h"
-
-void *
-xdpb_alloc_lines(size_t size)
-{
-	size_t whole_lines = RTE_CACHE_LINE_ROUNDUP(size);
-	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, whole_lines);
-
-	if (memory == NULL) {
-		(void)xdpb_fail_memory();
-		return NULL;
-	}
-	return memset(memory, 0, whole_lines);
-}
 
 static int
 read_opts(struct xdpb_datapath_opts *opts, const struct xdpb_datapath_opts *theirs)
@@ -105,17 +92,6 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 	free(datapath);
 }
 
-struct xdpb_worker *
-xdpb_worker_find(const struct xdpb_datapath *datapath, uint32_t cpu)
-{
-	uint32_t count = xdpb_worker_count(datapath);
-
-	for (uint32_t i = 0; i < count; i++)
-		if (datapath->workers[i]->cpu == cpu)
-			return datapath->workers[i];
-	return NULL;
-}
-
 static struct xdpb_run *
 create_run(const struct xdpb_worker *worker, uint64_t seed)
 {
@@ -177,11 +153,11 @@ xdpb_datapath_add_worker(struct xdpb_datapath *datapath, uint32_t cpu,
 	worker->datapath = datapath;
 	worker->cpu = cpu;
 	pthread_mutex_lock(&datapath->lock);
-	int status = equip_worker(worker, opts.random_seed != 0 ? opts.random_seed : rte_rand());
-	if (status == 0)
-		status = publish_worker(datapath, worker);
+	int err = equip_worker(worker, opts.random_seed != 0 ? opts.random_seed : rte_rand());
+	if (err == 0)
+		err = publish_worker(datapath, worker);
 	pthread_mutex_unlock(&datapath->lock);
-	if (status != 0) {
+	if (err != 0) {
 		destroy_worker(worker);
 		return NULL;
 	}
@@ -216,10 +192,4 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 	worker->queues = queue;
 	xdpb_run_find_timestamps(worker->run);
 	return queue;
-}
-
-void
-xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines)
-{
-	queue->burst.baselines = baselines;
 }

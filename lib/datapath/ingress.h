@@ -1,18 +1,45 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Running a port's program over a received burst. All of it belongs inside an RCU section. */
+/* Running a port's program over a received burst. The caller has entered an RCU section. */
 #ifndef XDPB_DATAPATH_INGRESS_H
 #define XDPB_DATAPATH_INGRESS_H
 
 #include "datapath/burst.h"
+#include "datapath/watch.h"
 
 /* The counter for each verdict that drops. */
 extern const uint8_t xdpb_ingress_causes[];
 
-/* watch.c: calls each watch for the packets that it chose. */
-void xdpb_watches_show(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts);
+extern const struct xdpb_head xdpb_untouched_heads[];
 
-/* baseline.c: runs and acts on a burst with XDPB_BASELINE_PER_PACKET or XDPB_BASELINE_UNSORTED. */
-void xdpb_process_unsorted(const struct xdpb_burst *whole);
+static __rte_always_inline struct xdpb_burst *
+xdpb_ingress_receive(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	struct xdpb_burst *burst = &queue->burst;
+
+	burst->mbufs = mbufs;
+	burst->heads = xdpb_untouched_heads;
+	burst->count = count;
+	xdpb_count(burst->counts, XDPB_COUNT_RECEIVED, count);
+	xdpb_count(burst->counts, XDPB_COUNT_BURSTS, 1);
+	return burst;
+}
+
+/* Ends the RCU section, and with a stand-in drains the cpumap rings as their CPUs would. */
+static inline void
+xdpb_ingress_finish(struct xdpb_worker *worker)
+{
+	xdpb_rcu_leave(&worker->reader);
+	if (worker->datapath->opts.stand_in != NULL)
+		while (xdpb_worker_drain(worker) != 0)
+			continue;
+}
+
+/* How many of the packets from `done` on make the next burst. */
+static inline uint32_t
+xdpb_next_burst(size_t done, uint32_t count)
+{
+	return RTE_MIN(count - done, (size_t)XDPB_MAX_BURST);
+}
 
 /* NULL if the port has no program. */
 static inline const struct xdpb_exec *
@@ -26,7 +53,8 @@ xdpb_port_exec(const struct xdpb_port *port)
 
 /* Gives each packet its verdict, and returns the features of the program that did. */
 static __rte_always_inline uint32_t
-xdpb_judge(struct xdpb_burst *burst, const struct xdpb_exec *exec, struct xdpb_verdicts *verdicts)
+xdpb_ingress_run(struct xdpb_burst *burst, const struct xdpb_exec *exec,
+                 struct xdpb_verdicts *verdicts)
 {
 	const struct xdpb_worker *worker = burst->worker;
 	uint32_t features = 0;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* When two frames of a flow may merge, and the merging. Cheap tests come first, checksums last. */
+/* Cheap tests come first, and checksums last. */
+#include "datapath/merge.h"
+
 #include <netinet/in.h>
 
 #include <rte_ether.h>
@@ -9,7 +11,6 @@
 
 #include "datapath/burst.h"
 #include "datapath/checksum.h"
-#include "datapath/gro.h"
 
 enum {
 	MAX_FRAME_LENGTH = UINT16_MAX,

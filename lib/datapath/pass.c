@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* XDP_PASS: to the application, through GRO or not; out of another port; or nowhere. */
+#include "datapath/pass.h"
+
 #include "datapath/gro.h"
 #include "datapath/recycle.h"
+#include "datapath/transmit.h"
 
 /* Offers frames to the port's callback, and returns how many it took. */
 static uint32_t

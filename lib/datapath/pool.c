@@ -11,7 +11,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "common/unseen.h"
-#include "datapath/redirect.h"
+#include "datapath/stage.h"
 
 enum {
 	DEFAULT_FRAME_SIZE = 2048,
@@ -162,11 +162,11 @@ enqueue_in_sight(struct rte_mempool *pool, void *const *objects, unsigned int co
 static int
 dequeue_in_sight(struct rte_mempool *pool, void **objects, unsigned int count)
 {
-	int status = drivers[pool->ops_index].dequeue(pool, objects, count);
+	int err = drivers[pool->ops_index].dequeue(pool, objects, count);
 
-	for (unsigned int i = 0; status == 0 && i < count; i++)
+	for (unsigned int i = 0; err == 0 && i < count; i++)
 		XDPB_UNSEEN_ACQUIRE(objects[i]);
-	return status;
+	return err;
 }
 
 /* Shows ThreadSanitizer that an mbuf changes hands in the pool's driver. */
@@ -189,20 +189,20 @@ populate(struct rte_mempool *pool, uint16_t room, bool page_by_page)
 	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room};
 	size_t object = pool->header_size + pool->elt_size + pool->trailer_size;
 	size_t page = getpagesize();
-	int status = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
+	int err = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
 
-	if (status != 0)
-		return status;
+	if (err != 0)
+		return err;
 #ifdef XDPB_THREAD_SANITIZER
 	bring_into_sight(pool);
 #endif
 	rte_pktmbuf_pool_init(pool, &private);
 	if (page_by_page || (!rte_eal_has_hugepages() && object <= page))
-		status = populate_staggered(pool, page, object);
+		err = populate_staggered(pool, page, object);
 	else
-		status = rte_mempool_populate_default(pool);
-	if (status < 0)
-		return status;
+		err = rte_mempool_populate_default(pool);
+	if (err < 0)
+		return err;
 	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
 	return 0;
 }
@@ -220,11 +220,11 @@ xdpb_pool_create(const char *name, int numa_node, const struct xdpb_pool_opts *t
 		name, opts.mbufs, sizeof(struct rte_mbuf) + room, opts.cache_size,
 		sizeof(struct rte_pktmbuf_pool_private), numa_node,
 		has_page_per_mbuf(&opts) ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-	int status = pool != NULL ? populate(pool, room, has_page_per_mbuf(&opts)) : -rte_errno;
-	if (status == 0)
+	int err = pool != NULL ? populate(pool, room, has_page_per_mbuf(&opts)) : -rte_errno;
+	if (err == 0)
 		return pool;
 	rte_mempool_free(pool);
-	xdpb_set_error(-status, "mempool '%s' (%zu mbufs, %" PRIu64 " bytes): %s", name, opts.mbufs,
-	               bytes_for(&opts), rte_strerror(-status));
+	xdpb_set_error(-err, "mempool '%s' (%zu mbufs, %" PRIu64 " bytes): %s", name, opts.mbufs,
+	               bytes_for(&opts), rte_strerror(-err));
 	return NULL;
 }

@@ -106,9 +106,9 @@ add_port(const struct xdpb_port *model)
 	if (port == NULL)
 		return NULL;
 	pthread_mutex_lock(&model->datapath->lock);
-	int status = publish(model->datapath, port);
+	int err = publish(model->datapath, port);
 	pthread_mutex_unlock(&model->datapath->lock);
-	if (status != 0) {
+	if (err != 0) {
 		free(port);
 		return NULL;
 	}

@@ -5,8 +5,8 @@
 
 #include <rte_mbuf.h>
 
+#include "common/arena.h"
 #include "common/error.h"
-#include "datapath/state.h"
 
 enum {
 	MAX_ELEMENT_SIZE = 16

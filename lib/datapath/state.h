@@ -89,9 +89,6 @@ struct xdpb_datapath {
 	struct xdpb_worker *workers[];
 };
 
-/* Zeroed memory on cache lines of its own, for free(). NULL with the error set. */
-void *xdpb_alloc_lines(size_t size);
-
 static inline uint32_t
 xdpb_worker_count(const struct xdpb_datapath *datapath)
 {
@@ -100,7 +97,16 @@ xdpb_worker_count(const struct xdpb_datapath *datapath)
 }
 
 /* The worker with this CPU id, or NULL. */
-struct xdpb_worker *xdpb_worker_find(const struct xdpb_datapath *datapath, uint32_t cpu);
+static inline struct xdpb_worker *
+xdpb_worker_find(const struct xdpb_datapath *datapath, uint32_t cpu)
+{
+	uint32_t count = xdpb_worker_count(datapath);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (datapath->workers[i]->cpu == cpu)
+			return datapath->workers[i];
+	return NULL;
+}
 
 /* The port with this ifindex, failing that the stand-in, failing that NULL. */
 const struct xdpb_port *xdpb_port_find(const struct xdpb_datapath *datapath, uint32_t ifindex);
@@ -130,7 +136,7 @@ void xdpb_datapath_forget(struct xdpb_datapath *datapath, const struct xdpb_obje
 /* Fails unless every attached object has a CPU id `cpu`. Under the data path's lock. */
 int xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu);
 
-/* counters.c */
+/* inspect.c */
 
 struct xdpb_ring_state {
 	const char *map; /* the cpumap's name; NULL for a socket */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The way out of a port. */
+#include "datapath/transmit.h"
+
 #include <rte_ethdev.h>
 
 #include "common/unseen.h"

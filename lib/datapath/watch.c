@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Showing packets with their verdicts.
- *
  * Control threads change the list of watches under the data path's lock. Workers walk it inside
  * their RCU section, so a watch is freed after a grace period.
  */
+#include "datapath/watch.h"
+
 #include <stdlib.h>
 
 #include "common/error.h"
 #include "common/sized.h"
-#include "datapath/ingress.h"
 
 enum {
 	ALL_ACTIONS = (1 << (XDPB_REDIRECT + 1)) - 1

@@ -13,13 +13,6 @@ enum {
 	MAX_FRAMES = 1 << 24,
 };
 
-struct xdpb_xsk {
-	struct rte_ring *frames; /* NULL if the stand-in takes them */
-	const struct xdpb_port *port;
-	uint32_t rx_queue;
-	uint32_t id;
-};
-
 /* Under rings_lock. */
 static struct xdpb_xsk *
 keep_socket(struct xdpb_datapath *datapath, struct xdpb_xsk contents)
@@ -118,9 +111,9 @@ xdpb_xskmap_change(void *context, struct xdpb_map *map,
 		return 0;
 	pthread_mutex_lock(&datapath->rings_lock);
 	after->attachment = find_socket(datapath, map, after->value);
-	int status = after->attachment != NULL ? 0 : -errno;
+	int err = after->attachment != NULL ? 0 : -errno;
 	pthread_mutex_unlock(&datapath->rings_lock);
-	return status;
+	return err;
 }
 
 void
@@ -139,13 +132,8 @@ xdpb_xsk_enqueue(const struct xdpb_xsk *socket, const struct xdpb_burst *burst,
 		};
 
 		taken = xdpb_call_sink(opts->stand_in, opts->arg, &batch);
-	} else if (socket->port == burst->port && socket->rx_queue == burst->rx_queue) {
-		if (likely((burst->baselines & XDPB_BASELINE_SINGLE_XSK_FRAMES) == 0))
-			taken = rte_ring_enqueue_burst(socket->frames, (void *const *)mbufs, count,
-			                               NULL);
-		else
-			while (taken < count && rte_ring_enqueue(socket->frames, mbufs[taken]) == 0)
-				taken++;
+	} else if (xdpb_xsk_is_bound_to(socket, burst)) {
+		taken = rte_ring_enqueue_burst(socket->frames, (void *const *)mbufs, count, NULL);
 	} else {
 		xdpb_drop(burst, burst->counts, mbufs, count, XDPB_COUNT_XSK_MISMATCH);
 		return;

@@ -6,6 +6,19 @@
 #include "datapath/burst.h"
 #include "map/redirect.h"
 
+struct xdpb_xsk {
+	struct rte_ring *frames; /* NULL if the stand-in takes them */
+	const struct xdpb_port *port;
+	uint32_t rx_queue;
+	uint32_t id;
+};
+
+static inline bool
+xdpb_xsk_is_bound_to(const struct xdpb_xsk *socket, const struct xdpb_burst *burst)
+{
+	return socket->port == burst->port && socket->rx_queue == burst->rx_queue;
+}
+
 /* Gives the entry the socket that its value names. `context` is the data path. */
 int xdpb_xskmap_change(void *context, struct xdpb_map *map,
                        const struct xdpb_redirect_entry *before, struct xdpb_redirect_entry *after);

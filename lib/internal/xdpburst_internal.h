@@ -22,18 +22,19 @@ void xdpb_object_disable(struct xdpb_object *object, uint32_t disabled);
 /* Has xdpb_program_describe() add "regions", "lookups" and the generated "code", by line. */
 void xdpb_object_keep_code(struct xdpb_object *object);
 
-/* Slower ways for xdpb_queue_process() to work. They send the same frames. */
+/* Slower ways to handle a burst, for benchmarks. 0 stands for none. */
 enum xdpb_baseline {
 	/* One call of the program for each packet, and its action at once. */
-	XDPB_BASELINE_PER_PACKET = 1 << 0,
+	XDPB_BASELINE_PER_PACKET = 1,
 	/* Actions in the order of arrival. Drops are freed singly, and transmits staged 16 deep. */
-	XDPB_BASELINE_UNSORTED = 1 << 1,
+	XDPB_BASELINE_UNSORTED,
 	/* Frames enter a socket's ring one by one. */
-	XDPB_BASELINE_SINGLE_XSK_FRAMES = 1 << 2,
+	XDPB_BASELINE_SINGLE_XSK_FRAMES,
 };
 
-/* Not while the queue is in use. */
-void xdpb_queue_set_baselines(struct xdpb_queue *queue, uint16_t baselines);
+/* Sends the same frames as xdpb_queue_process(). */
+void xdpb_queue_process_baseline(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs,
+                                 uint32_t count, enum xdpb_baseline baseline);
 
 /* How long a program may keep its replacement, or a stop, waiting before it is hurried. */
 #define XDPB_PATIENCE_MS 500

@@ -86,7 +86,6 @@ rig_start(struct rig_opts opts)
 	}
 	rig.queue = xdpb_worker_add_queue(rig.workers[0], rig.ports[1], RIG_RX_QUEUE, &queue);
 	require_success(rig.queue != NULL);
-	xdpb_queue_set_baselines(rig.queue, opts.baselines);
 	if (opts.program == NULL)
 		opts.program = "steer";
 	if (opts.program[0] != '\0')

@@ -32,9 +32,8 @@ struct tray {
 struct rig_opts {
 	struct xdpb_datapath_opts datapath;
 	struct xdpb_port_opts ports[1 + RIG_PORTS]; /* by ifindex */
-	bool pass_nowhere; /* otherwise, with no pass_ifindex, ports pass to rig.passed */
-	bool any_mbufs;    /* the queue promises nothing */
-	uint16_t baselines;
+	bool pass_nowhere;   /* otherwise, with no pass_ifindex, ports pass to rig.passed */
+	bool any_mbufs;      /* the queue promises nothing */
 	const char *program; /* default: steer; "" for none */
 };
 

@@ -245,12 +245,12 @@ test_a_seed_repeats_the_random_numbers(void)
 
 /* A digest of where seeded traffic of every kind ends: frames in their order, and counters. */
 static uint32_t
-outcome_with(uint16_t baselines)
+outcome_with(enum xdpb_baseline baseline)
 {
 	struct rte_mbuf *mbufs[500];
 	uint32_t digest = 0;
 
-	rig_start((struct rig_opts){.baselines = baselines});
+	rig_start((struct rig_opts){0});
 
 	struct xdpb_xsk *socket = xdpb_port_add_xsk(rig.ports[1], RIG_RX_QUEUE, NULL);
 	REQUIRE(rig_set("ports", 0, 2, NULL) == 0 && rig_set("ports", 1, 3, "steer_egress") == 0);
@@ -265,7 +265,10 @@ outcome_with(uint16_t baselines)
 		mbufs[i] = FRAME(.first = i < 300 ? runs[i / 100] : any, .serial = i, .meta = i,
 		                 .second = {i % 3 ? XDP_PASS : XDP_DROP});
 	}
-	xdpb_queue_process(rig.queue, mbufs, RTE_DIM(mbufs));
+	if (baseline != 0)
+		xdpb_queue_process_baseline(rig.queue, mbufs, RTE_DIM(mbufs), baseline);
+	else
+		xdpb_queue_process(rig.queue, mbufs, RTE_DIM(mbufs));
 	while (xdpb_worker_drain(rig.workers[0]) != 0)
 		continue;
 	rig.sent[0].count = xdpb_xsk_receive(socket, rig.sent[0].mbufs, RIG_MBUFS);
@@ -294,9 +297,12 @@ test_baselines_give_the_same_results(void)
 	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_UNSORTED), expected);
 	CU_ASSERT_EQUAL(outcome_with(XDPB_BASELINE_SINGLE_XSK_FRAMES), expected);
 
-	rig_start((struct rig_opts){.baselines = XDPB_BASELINE_PER_PACKET});
-	process_many(rig.queue, (struct orders){.first = {XDP_TX}}, 33);
-	process_many(rig.queue, (struct orders){.first = {0, TO_IFINDEX, 2}}, 32);
+	rig_start((struct rig_opts){0});
+	struct rte_mbuf *mbufs[65];
+	for (uint32_t i = 0; i < RTE_DIM(mbufs); i++)
+		mbufs[i] = i < 33 ? FRAME(.first = {XDP_TX}) : FRAME(.first = {0, TO_IFINDEX, 2});
+	xdpb_queue_process_baseline(rig.queue, mbufs, 33, XDPB_BASELINE_PER_PACKET);
+	xdpb_queue_process_baseline(rig.queue, mbufs + 33, 32, XDPB_BASELINE_PER_PACKET);
 	CU_ASSERT(rig.sent[1].calls == 3 && rig.sent[2].calls == 2);
 	rig_stop();
 }

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The way of a received burst: run the port's program, sort the verdicts, act on each set. */
 #include "datapath/ingress.h"
+
+#include "datapath/pass.h"
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
+#include "datapath/transmit.h"
 
-static const struct xdpb_head untouched_heads[XDPB_MAX_BURST];
+const struct xdpb_head xdpb_untouched_heads[XDPB_MAX_BURST];
 
 const uint8_t xdpb_ingress_causes[] = {
 	[XDPB_ABORTED] = XDPB_COUNT_PROGRAM_ABORTED,
@@ -12,19 +15,6 @@ const uint8_t xdpb_ingress_causes[] = {
 	[XDPB_VERDICT_INVALID] = XDPB_COUNT_INVALID_VERDICT,
 	[XDPB_VERDICT_FAULT] = XDPB_COUNT_FAULT,
 };
-
-static __rte_always_inline struct xdpb_burst *
-receive(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
-{
-	struct xdpb_burst *burst = &queue->burst;
-
-	burst->mbufs = mbufs;
-	burst->heads = untouched_heads;
-	burst->count = count;
-	xdpb_count(burst->counts, XDPB_COUNT_RECEIVED, count);
-	xdpb_count(burst->counts, XDPB_COUNT_BURSTS, 1);
-	return burst;
-}
 
 static void
 count_verdicts(const struct xdpb_burst *burst, const struct xdpb_sorted *sorted)
@@ -36,16 +26,6 @@ count_verdicts(const struct xdpb_burst *burst, const struct xdpb_sorted *sorted)
 	xdpb_count(burst->counts, XDPB_COUNT_XDP_PASS, xdpb_set_size(sorted->pass));
 	xdpb_count(burst->counts, XDPB_COUNT_XDP_TX, xdpb_set_size(sorted->tx));
 	xdpb_count(burst->counts, XDPB_COUNT_XDP_REDIRECT, xdpb_set_size(sorted->redirect));
-}
-
-/* Ends the RCU section, and with a stand-in drains the cpumap rings as their CPUs would. */
-static void
-finish(struct xdpb_worker *worker)
-{
-	xdpb_rcu_leave(&worker->reader);
-	if (worker->datapath->opts.stand_in != NULL)
-		while (xdpb_worker_drain(worker) != 0)
-			continue;
 }
 
 /* Returns the set that passes. With `keep_passed`, those are only counted. */
@@ -70,7 +50,7 @@ act(const struct xdpb_burst *burst, const struct xdpb_verdicts *verdicts, uint32
 		xdpb_pass(burst, sorted.pass);
 		xdpb_pass_flush(burst->worker);
 	}
-	finish(burst->worker);
+	xdpb_ingress_finish(burst->worker);
 	return sorted.pass;
 }
 
@@ -83,8 +63,8 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 
 	xdpb_rcu_enter(&worker->reader);
 
-	struct xdpb_burst *burst = receive(queue, mbufs, count);
-	uint32_t features = xdpb_judge(burst, xdpb_port_exec(burst->port), &verdicts);
+	struct xdpb_burst *burst = xdpb_ingress_receive(queue, mbufs, count);
+	uint32_t features = xdpb_ingress_run(burst, xdpb_port_exec(burst->port), &verdicts);
 	uint8_t first = verdicts.of[0];
 
 	/* A flood or plain forwarding, which is when time is shortest, needs no sorting. */
@@ -107,40 +87,16 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 }
 
 static __rte_noinline void
-process_unsorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
-{
-	xdpb_rcu_enter(&queue->burst.worker->reader);
-	xdpb_process_unsorted(receive(queue, mbufs, count));
-	finish(queue->burst.worker);
-}
-
-static __rte_noinline void
-process_sorted(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
-{
-	process(queue, mbufs, count, false);
-}
-
-static __rte_always_inline void
 process_one(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	if (unlikely(queue->burst.baselines & (XDPB_BASELINE_PER_PACKET | XDPB_BASELINE_UNSORTED)))
-		process_unsorted(queue, mbufs, count);
-	else
-		process_sorted(queue, mbufs, count);
-}
-
-/* How many of the packets from `done` on make the next burst. */
-static uint32_t
-next_burst(size_t done, uint32_t count)
-{
-	return RTE_MIN(count - done, (size_t)XDPB_MAX_BURST);
+	process(queue, mbufs, count, false);
 }
 
 static __rte_noinline void
 process_several(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
 	for (size_t done = 0; done < count; done += XDPB_MAX_BURST)
-		process_one(queue, mbufs + done, next_burst(done, count));
+		process_one(queue, mbufs + done, xdpb_next_burst(done, count));
 }
 
 void
@@ -160,7 +116,7 @@ xdpb_queue_rx_callback(uint16_t port_id __rte_unused, uint16_t queue_id __rte_un
 	uint16_t kept = 0;
 
 	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		uint64_t passed = process(queue, mbufs + done, next_burst(done, count), true);
+		uint64_t passed = process(queue, mbufs + done, xdpb_next_burst(done, count), true);
 
 		while (passed != 0)
 			mbufs[kept++] = mbufs[done + xdpb_set_take(&passed)];
@@ -176,11 +132,12 @@ xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t 
 	const struct xdpb_worker *worker = queue->burst.worker;
 
 	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		struct xdpb_burst *burst = receive(queue, mbufs + done, next_burst(done, count));
+		struct xdpb_burst *burst =
+			xdpb_ingress_receive(queue, mbufs + done, xdpb_next_burst(done, count));
 		struct xdpb_verdicts verdicts;
 
 		xdpb_rcu_enter(&worker->reader);
-		xdpb_judge(burst, xdpb_port_exec(burst->port), &verdicts);
+		xdpb_ingress_run(burst, xdpb_port_exec(burst->port), &verdicts);
 		xdpb_rcu_leave(&worker->reader);
 
 		struct xdpb_sorted sorted =
