@@ -291,10 +291,12 @@ xdpb_legacy_copy(const struct xdpb_legacy *legacy, struct xdpb_object *heir)
 	for (uint32_t i = 0; i < heir->image->map_count; i++) {
 		struct xdpb_map *map = heir->maps.items[i];
 
-		if (!is_copied(map) || xdpb_legacy_fate(legacy, heir, i) != XDPB_FATE_CARRIED)
+		if (!is_copied(map) || is_reset(legacy, map))
 			continue;
 
 		struct forerunner from = first_forerunner(legacy, heir, i);
+		if (from.map == NULL)
+			continue;
 		repeat_deletions(from, map);
 
 		int err = copy_entries(from, heir, map);

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "map/redirect.h"
 #include "runtime/choices.h"
+#include "runtime/describe.h"
 
 enum {
 	KEY_TEXT_SIZE = 16
@@ -15,6 +17,12 @@ xdpb_absent_applies(const struct xdpb_map *map)
 {
 	return map->def.type == BPF_MAP_TYPE_DEVMAP || map->def.type == BPF_MAP_TYPE_DEVMAP_HASH ||
 	       map->def.type == BPF_MAP_TYPE_CPUMAP;
+}
+
+static bool
+holds_sockets(const struct xdpb_map *map)
+{
+	return map->def.type == BPF_MAP_TYPE_XSKMAP;
 }
 
 static uint32_t
@@ -77,84 +85,118 @@ xdpb_absent_forget(json_t *absent, const struct xdpb_shape *shape)
 	char name[XDPB_NAME_SIZE];
 	char key[KEY_TEXT_SIZE];
 
-	if (xdpb_absent_applies(shape->map))
+	if (xdpb_absent_applies(shape->map) || holds_sockets(shape->map))
 		json_object_del(
 			json_object_get(absent, xdpb_name_escape(name, shape->map->def.name)),
 			key_text(key, shape));
 }
 
-/* True if the row has no more use. */
-static bool
-retry_row(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts,
-          const struct xdpb_shape *shape, const json_t *row)
+static int
+add_socket(const void *key, const void *value, void *rows)
+{
+	char name[KEY_TEXT_SIZE];
+	json_t *entry =
+		json_sprintf("{\"key\":%u,\"value\":%u}", first_word(key), first_word(value));
+
+	snprintf(name, sizeof(name), "%u", first_word(key));
+	return json_object_set_new(rows, name, json_pack("{s:o}", "entry", entry));
+}
+
+json_t *
+xdpb_absent_sockets(const struct xdpb_object *object)
+{
+	json_t *sockets = json_object();
+	char name[XDPB_NAME_SIZE];
+
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		struct xdpb_map *map = object->maps.items[i];
+
+		if (!holds_sockets(map))
+			continue;
+
+		json_t *rows = json_object();
+		if (xdpb_map_for_each(map, add_socket, rows) != 0) {
+			json_decref(rows);
+			rows = NULL;
+		}
+		sockets = xdpb_describe_set(sockets, xdpb_name_escape(name, map->def.name), rows);
+	}
+	return sockets;
+}
+
+/* Succeeds also if another entry has taken the key. */
+static int
+store_entry(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts,
+            const struct xdpb_shape *shape, const char *port)
+{
+	struct xdpb_redirect_entry present;
+
+	if (xdpb_redirect_resolve(shape->map, first_word(shape->key_bytes), &present))
+		return 0;
+	if (opts != NULL && !xdpb_absent_resolve(file->state, opts, shape, port))
+		return port != NULL ? xdpb_fail(ENODEV, "port %s is absent", port)
+		                    : xdpb_fail(ENODEV, "its port or its CPU is absent");
+	pthread_mutex_lock(&file->object->lock);
+	int err = xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
+	pthread_mutex_unlock(&file->object->lock);
+	return err;
+}
+
+static int
+retry_row(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts, struct xdpb_map *map,
+          const json_t *row)
 {
 	const char *text = json_string_value(json_object_get(row, "entry")) ?: "";
-	const char *port = json_string_value(json_object_get(row, "port"));
 	struct xdpb_encoder encoder = {.object = file->object};
 	struct xdpb_json_document document;
+	struct xdpb_arena arena = {0};
+	struct xdpb_shape shape;
 	struct xdpb_entry entry;
-	uint32_t present[2];
-	bool done = xdpb_json_parse(text, strlen(text), &document) == 0 &&
-	            xdpb_entry_split(document.root, &entry) == 0 &&
-	            xdpb_entry_encode(&entry, &encoder, shape) == 0;
 
-	pthread_mutex_lock(&file->object->lock);
-	if (done && xdpb_map_control_lookup(shape->map, shape->key_bytes, present, 0) != 0)
-		done = xdpb_absent_resolve(file->state, opts, shape, port) &&
-		       xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY) ==
-		               0;
-	pthread_mutex_unlock(&file->object->lock);
+	if (map == NULL || map->unsupported != NULL ||
+	    (!xdpb_absent_applies(map) && !holds_sockets(map)))
+		return xdpb_fail(ENOENT, "%s has no such map", file->object->name);
+
+	int err = xdpb_json_parse(text, strlen(text), &document);
+	if (err == 0)
+		err = xdpb_entry_split(document.root, &entry)
+		              ?: xdpb_shape_init(&shape, &arena, map);
+	if (err == 0)
+		err = xdpb_entry_encode(&entry, &encoder, &shape);
+	if (err == 0)
+		err = store_entry(file, opts, &shape,
+		                  json_string_value(json_object_get(row, "port")));
 	xdpb_encoder_free(&encoder);
+	xdpb_arena_free(&arena);
 	free(document.extents.items);
-	return done;
+	return err;
 }
 
 bool
 xdpb_absent_retry(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts)
 {
-	struct xdpb_arena arena = {0};
 	bool changed = false;
 	const char *name;
 	json_t *rows;
 
 	json_object_foreach(file->absent, name, rows) {
 		struct xdpb_map *map = xdpb_object_map_by_name(file->object, name);
-		struct xdpb_shape shape;
 		const char *key;
 		json_t *row;
 		void *next;
 
-		if (map == NULL || map->unsupported != NULL || !xdpb_absent_applies(map) ||
-		    xdpb_shape_init(&shape, &arena, map) != 0)
+		if ((map != NULL && holds_sockets(map)) != (opts == NULL))
 			continue;
-		json_object_foreach_safe(rows, next, key, row)
-			if (retry_row(file, opts, &shape, row))
+		json_object_foreach_safe(rows, next, key, row) {
+			if (retry_row(file, opts, map, row) == 0)
 				changed |= json_object_del(rows, key) == 0;
-	}
-	xdpb_arena_free(&arena);
-	return changed;
-}
-
-void
-xdpb_absent_report(const struct xdpb_snapshot *file)
-{
-	const char *name;
-	json_t *rows;
-
-	json_object_foreach(file->absent, name, rows) {
-		const char *key;
-		json_t *row;
-
-		json_object_foreach(rows, key, row) {
-			const char *port = json_string_value(json_object_get(row, "port"));
-
-			xdpb_statefile_warn(
-				file->state,
-				"%s: map '%s': the entry %s is not restored, since %s%s "
-				"is absent; it waits in the file",
-				file->read_path, name,
-				json_string_value(json_object_get(row, "entry")) ?: key,
-				port != NULL ? "port " : "its port or its CPU", port ?: "");
+			else
+				xdpb_statefile_warn(
+					file->state,
+					"%s: map '%s': the entry with key %s is not restored: %s; it "
+					"waits in the file",
+					file->read_path, name, key, xdpb_last_error());
 		}
 	}
+	return changed;
 }

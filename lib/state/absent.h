@@ -4,7 +4,9 @@
  *
  *     {MAP: {KEY: {"entry": TEXT, "port": NAME}}}
  *
- * until it is back, or until their key is given to another entry or deleted.
+ * until it is back, or until their key is given to another entry or deleted. All the entries of an
+ * XSKMAP pass through here, since sockets are made after the restore. They are saved as the fact
+ * "sockets", which has the same form, so that the map file fits any application.
  */
 #ifndef XDPB_STATE_ABSENT_H
 #define XDPB_STATE_ABSENT_H
@@ -26,10 +28,13 @@ int xdpb_absent_add(json_t *absent, const struct xdpb_shape *shape, struct xdpb_
                     const char *port);
 void xdpb_absent_forget(json_t *absent, const struct xdpb_shape *shape);
 
-/* Stores the entries that can be now. Returns whether the file's list has changed. */
-bool xdpb_absent_retry(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts);
+/* The fact "sockets". NULL if memory runs out. */
+json_t *xdpb_absent_sockets(const struct xdpb_object *object);
 
-/* Warns of the others. */
-void xdpb_absent_report(const struct xdpb_snapshot *file);
+/*
+ * Stores the entries that can be now, and warns of the others: those of XSKMAPs if `opts` is NULL,
+ * and otherwise the rest. Returns whether the file's list has changed.
+ */
+bool xdpb_absent_retry(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts);
 
 #endif

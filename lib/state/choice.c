@@ -68,7 +68,7 @@ choose(struct choice *choice, const struct xdpb_statefile *state, const char *co
 	const struct xdpb_statefile_port *owner = owner_of(state, &names_ports);
 	bool is_free = owner == NULL && state->files.count == 0;
 
-	for (uint32_t i = 0; i < state->ports.count; i++) {
+	for (uint32_t i = 0; state->ports.items != NULL && i < state->ports.count; i++) {
 		const struct xdpb_statefile_port *port = &state->ports.items[i];
 
 		if (is_among(port, ports) && port->file != NULL)

@@ -8,6 +8,7 @@
 #include "runtime/choices.h"
 #include "runtime/describe.h"
 #include "runtime/holder.h"
+#include "state/absent.h"
 #include "state/contents.h"
 #include "state/times.h"
 
@@ -103,10 +104,11 @@ xdpb_header_facts(const struct xdpb_snapshot *file)
 		program = program ?: port->program->def->name;
 		ports = xdpb_describe_append(ports, json_string(port->name));
 	}
-	return json_pack("{s:o, s:o, s:o?, s:b, s:o, s:O, s:O*}", "object",
+	return json_pack("{s:o, s:o, s:o?, s:b, s:o, s:O, s:O*, s:o}", "object",
 	                 xdpb_describe_text(object->name), "digest", xdpb_header_digest(object),
 	                 "program", xdpb_describe_text(program), "loaded", file->loaded, "runs_on",
-	                 ports, "settings", object->settings, "absent", file->absent);
+	                 ports, "settings", object->settings, "absent", file->absent, "sockets",
+	                 xdpb_absent_sockets(object));
 }
 
 json_t *

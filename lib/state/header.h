@@ -11,7 +11,7 @@
  *
  * and the facts, which a commit in the journal may change:
  *
- *     object, digest, program, loaded, runs_on, settings, absent
+ *     object, digest, program, loaded, runs_on, settings, absent, sockets
  *
  * A shape has "key_size", "value_size" and "per_cpu" where entries are raw, "variables" for a
  * section, and "slots", {KEY: NAME}, for those that the source fills.

@@ -203,8 +203,8 @@ xdpb_journal_update(struct xdpb_snapshot *file, const struct xdpb_encoder *encod
 	uint32_t id = 0;
 
 	xdpb_absent_forget(file->absent, shape);
-	/* Constants cannot change, but they can become settings. */
-	if (shape->map->frozen)
+	/* Sockets are among the facts. Constants cannot change, but they can become settings. */
+	if (shape->map->frozen || shape->map->def.type == BPF_MAP_TYPE_XSKMAP)
 		ask_for_commit(file);
 	if (!is_on_disk(file, shape->map))
 		return;
@@ -229,6 +229,8 @@ void
 xdpb_journal_delete(struct xdpb_snapshot *file, const struct xdpb_shape *shape)
 {
 	xdpb_absent_forget(file->absent, shape);
+	if (shape->map->def.type == BPF_MAP_TYPE_XSKMAP)
+		ask_for_commit(file);
 
 	FILE *out = is_on_disk(file, shape->map) ? start_record(file, "delete", shape->map, "entry")
 	                                         : NULL;
@@ -349,7 +351,8 @@ xdpb_journal_write(struct xdpb_snapshot *file, bool sync)
 		commit(file);
 
 	int err = journal->pending != NULL ? append(file) : 0;
-	if (journal->sync_ns != 0 && (sync || xdpb_clock_ns() >= journal->sync_ns)) {
+	if (journal->fd >= 0 && journal->sync_ns != 0 &&
+	    (sync || xdpb_clock_ns() >= journal->sync_ns)) {
 		journal->sync_ns = 0;
 		/* The kernel may have dropped the pages, so only a save is certain to have them. */
 		if (fdatasync(journal->fd) != 0) {

@@ -339,6 +339,27 @@ restore_kept_files(struct restore *job)
 }
 
 static int
+restore_sockets(struct restore *job)
+{
+	json_t *sockets = saved_member(job, "sockets");
+	json_int_t how = XDPB_RESTORED | (job->old_base == NULL ? XDPB_RESTORED_WITHOUT_BASE : 0);
+	const char *name;
+	json_t *rows;
+
+	json_object_foreach(sockets, name, rows) {
+		const struct xdpb_map *map = xdpb_object_map_by_name(job->object, name);
+
+		if (map != NULL && map->def.type == BPF_MAP_TYPE_XSKMAP &&
+		    json_object_set_new(job->restored, name, json_integer(how)) != 0)
+			return xdpb_fail_memory();
+	}
+	if (json_is_object(sockets) &&
+	    json_object_update_recursive(job->file->absent, sockets) != 0)
+		return xdpb_fail_memory();
+	return 0;
+}
+
+static int
 merge_map_file(struct restore *job)
 {
 	struct xdpb_snapshot *file = job->file;
@@ -428,12 +449,11 @@ fill_object(struct restore *job)
 	report_other_object(job);
 	err = restore_settings(job) ?: restore_own_file(job) ?: restore_kept_files(job);
 	if (err == 0)
-		err = merge_map_file(job) ?: set_globals(job);
+		err = restore_sockets(job) ?: merge_map_file(job) ?: set_globals(job);
 	if (err != 0)
 		return err;
 	file->stale |= xdpb_absent_retry(file, &job->opts) ||
 	               !json_equal(job->object->settings, saved_member(job, "settings"));
-	xdpb_absent_report(file);
 	file->maps = xdpb_header_shapes(job->object);
 	file->start_maps = json_copy(file->maps);
 	return file->start_maps != NULL ? 0 : xdpb_fail_memory();

@@ -48,17 +48,19 @@ struct lines {
 	char *text;
 	size_t capacity;
 	uint64_t position;
-	struct xdpb_json_document document;
+	void *extents; /* of the last record */
 };
 
-static int
+static bool
 open_lines(struct lines *lines, const struct xdpb_saved *saved)
 {
 	char path[XDPB_STATE_PATH_SIZE];
 
 	*lines = (struct lines){
 		.in = fopen(xdpb_path_with(path, saved->path, XDPB_JOURNAL_SUFFIX), "re")};
-	return lines->in != NULL ? 0 : xdpb_fail(errno, "%s: %s", path, strerror(errno));
+	if (lines->in == NULL)
+		xdpb_set_error(errno, "%s: %s", path, strerror(errno));
+	return lines->in != NULL;
 }
 
 /* False at the end. The record is absent if the line is damaged. */
@@ -66,16 +68,17 @@ static bool
 next_line(struct lines *lines, struct xdpb_json *record)
 {
 	ssize_t length = getline(&lines->text, &lines->capacity, lines->in);
+	struct xdpb_json_document document = {0};
 
-	free(lines->document.extents.items);
-	lines->document = (struct xdpb_json_document){0};
 	*record = (struct xdpb_json){0};
 	if (length <= 0)
 		return false;
 	lines->position += (uint64_t)length;
 	if (lines->text[length - 1] == '\n' &&
-	    xdpb_json_parse(lines->text, (size_t)length, &lines->document) == 0)
-		*record = lines->document.root;
+	    xdpb_json_parse(lines->text, (size_t)length, &document) == 0)
+		*record = document.root;
+	free(lines->extents);
+	lines->extents = document.extents.items;
 	return true;
 }
 
@@ -83,7 +86,7 @@ static void
 close_lines(struct lines *lines)
 {
 	fclose(lines->in);
-	free(lines->document.extents.items);
+	free(lines->extents);
 	free(lines->text);
 }
 
@@ -135,10 +138,10 @@ xdpb_saved_open(struct xdpb_saved *saved, const char *path)
 	if (err == 0)
 		saved->header = read_header(&reader);
 	xdpb_reader_close(&reader);
-	if (err == 0 || err == -ENOENT)
-		err = open_lines(&lines, saved);
-	if (err != 0)
-		return err == -ENOENT ? 0 : err;
+	if (err != 0 && err != -ENOENT)
+		return err;
+	if (!open_lines(&lines, saved))
+		return errno == ENOENT ? 0 : -errno;
 	survey_journal(saved, &lines);
 	close_lines(&lines);
 	return 0;
@@ -152,10 +155,10 @@ xdpb_saved_walk_journal(const struct xdpb_saved *saved, xdpb_record_fn visit, vo
 
 	if (saved->journal_size == 0)
 		return 0;
+	if (!open_lines(&lines, saved))
+		return -errno;
 
-	int err = open_lines(&lines, saved);
-	if (err != 0)
-		return err;
+	int err = 0;
 	while (err == 0 && lines.position < saved->journal_size && next_line(&lines, &record))
 		err = record.start != NULL ? visit(context, record) : 0;
 	close_lines(&lines);

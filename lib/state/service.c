@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "mapfile/settings.h"
 #include "runtime/describe.h"
+#include "state/absent.h"
 #include "state/base.h"
 #include "state/journal.h"
 #include "state/save.h"
@@ -169,8 +170,11 @@ xdpb_statefile_follow_ports(struct xdpb_statefile *state)
 			file->loaded = true;
 		}
 		file->object = object;
-		if (!state->started)
-			unlink(xdpb_path_with(draft, file->path, XDPB_DRAFT_SUFFIX));
+		if (state->started)
+			continue;
+		unlink(xdpb_path_with(draft, file->path, XDPB_DRAFT_SUFFIX));
+		if (object != NULL)
+			xdpb_absent_retry(file, NULL);
 	}
 	for (uint32_t i = 0; i < state->ports.count; i++) {
 		struct xdpb_statefile_port *port = &state->ports.items[i];

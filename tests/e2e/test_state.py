@@ -226,6 +226,25 @@ def test_devmap_entries_go_by_port_name(state, how):
 
 
 @ENDINGS
+def test_socket_entries_are_kept_and_wait_for_their_sockets(state, how):
+    obj = table_object(kind="XSKMAP", value="__u32")
+
+    def start(ports, rules):
+        return idle(obj, "--state", state, ports=ports, maps={"table": listed(rules)})
+
+    with start(2, {0: 1, 1: 1, 2: 1}) as running:
+        running.ctl("map", "delete", "table", 0)
+        running.ctl("map", "update", "table", 3, 2)
+        end(running, how)
+    with start(1, {0: 1, 1: 1, 4: 1}) as running:
+        assert dumped(running)["table"] == {1: 1, 4: 1}
+        assert "the entry with key 3 is not restored" in running.stderr
+        end(running, how)
+    with start(2, {0: 1, 1: 1, 4: 1}) as running:
+        assert dumped(running)["table"] == {1: 1, 3: 2, 4: 1}
+
+
+@ENDINGS
 def test_files_go_by_port_name(state, how):
     obj = table_object()
 

@@ -58,10 +58,19 @@ def test_every_change_outlasts_a_kill_and_is_replayed_once(state, tmp_path):
         running.ctl("state", "save")
         saved = state.read_bytes()
         for words in [
-            "map update table 2 2", "map delete table 1", "map update backlog 1", "map update backlog 2",
-            "map delete backlog", "map update seen 5", "map update jumps 1 check", "map update by_version 1 9",
-            "map update ports 0 1", "map update tenants 3 a", f"map load {more}", "global set verdict 1",
-        ]:  # fmt: skip
+            "map update table 2 2",
+            "map delete table 1",
+            "map update backlog 1",
+            "map update backlog 2",
+            "map delete backlog",
+            "map update seen 5",
+            "map update jumps 1 check",
+            "map update by_version 1 9",
+            "map update ports 0 1",
+            "map update tenants 3 a",
+            f"map load {more}",
+            "global set verdict 1",
+        ]:
             running.ctl(*words.split())
         before = everything(running)
         end(running, KILL)

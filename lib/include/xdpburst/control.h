@@ -94,10 +94,10 @@ XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
 XDPB_API int xdpb_control_serve(struct xdpb_control *control, int timeout_ms);
 
 /**
- * Saves the maps as a map file that takes the place of the state's in one step. XSKMAPs are left
- * out, and of the constants all but those that were set. If ports run different objects, that file
- * is for the first port's. Each other goes to "PATH.port-NAME" or, with `state_path`, to
- * "state_path.IFINDEX".
+ * Saves the maps as a map file that takes the place of the state's in one step. Its lists leave
+ * out XSKMAPs and constants, which only xdpb_statefile_restore() brings back. If ports run
+ * different objects, that file is for the first port's. Each other goes to "PATH.port-NAME" or,
+ * with `state_path`, to "state_path.IFINDEX".
  *
  * Errors: EINVAL, there is neither `state` nor `state_path`; those of open(2) and write(2); ENOMEM.
  */
