@@ -67,9 +67,13 @@ open_lines(struct lines *lines, const struct xdpb_saved *saved)
 static bool
 next_line(struct lines *lines, struct xdpb_json *record)
 {
-	ssize_t length = getline(&lines->text, &lines->capacity, lines->in);
+	char *text = lines->text;
+	size_t capacity = lines->capacity;
+	ssize_t length = getline(&text, &capacity, lines->in);
 	struct xdpb_json_document document = {0};
 
+	lines->text = text;
+	lines->capacity = capacity;
 	*record = (struct xdpb_json){0};
 	if (length <= 0)
 		return false;
