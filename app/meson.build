@@ -3,6 +3,7 @@ embedded = []
 app_sources = files('check.c', 'commands.c')
 
 # A directory depends only on those before it.
+subdir('capture')
 subdir('common')
 subdir('trial')
 subdir('kernel')
@@ -19,8 +20,8 @@ app_sources += custom_target('embedded.c',
     command: [find_program('python3'), '@INPUT@'],
 )
 
-app_include = include_directories('.', 'common')
-app_deps = [drivers_dep, libbpf, cc.find_library('m')]
+app_include = include_directories('.', 'capture', 'common')
+app_deps = [drivers_dep, libbpf, dependency('libpcap'), dependency('zlib'), cc.find_library('m')]
 commands_dep = declare_dependency(
     include_directories: app_include,
     link_with: static_library('commands', app_sources,

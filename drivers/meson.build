@@ -2,10 +2,6 @@
 driver_sources = files(
     'af_xdp.c',
     'bond.c',
-    'capture.c',
-    'capture_link.c',
-    'capture_pcap.c',
-    'capture_pcapng.c',
     'checksum.c',
     'ethdev.c',
     'ethdev_events.c',
@@ -36,7 +32,7 @@ foreach name : ['af_xdp', 'takeover']
     )
 endforeach
 
-driver_deps = [xdpburst_dep, libbpf, dependency('libpcap'), dependency('zlib')]
+driver_deps = [xdpburst_dep, libbpf, dependency('zlib')]
 
 drivers_dep = declare_dependency(
     include_directories: include_directories('.'),
