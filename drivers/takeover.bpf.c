@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The tc programs of takeover.c. */
 #include <linux/bpf.h>
+#include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
 #include <bpf/bpf_helpers.h>
@@ -32,6 +33,10 @@ SEC("tc")
 int
 xdpburst_hold(struct __sk_buff *skb)
 {
+	/* The host's own copy of a broadcast or multicast that it sent, which no socket gives us.
+	 */
+	if (skb->pkt_type == PACKET_LOOPBACK)
+		return TC_ACT_UNSPEC;
 	if (skb->mark != settings.mark)
 		return TC_ACT_SHOT;
 	skb->mark = 0;

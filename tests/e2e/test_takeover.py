@@ -30,7 +30,7 @@ from harness.host import (
 )
 from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.native_xdp import NativeObject
-from harness.network import read_frame, tcp_pair, tcp_transfer, udp_transfer, wait_until
+from harness.network import family_of, read_frame, tcp_pair, tcp_transfer, udp_transfer, wait_until
 
 pytestmark = [pytest.mark.root, pytest.mark.netns, pytest.mark.kernel]
 
@@ -108,6 +108,20 @@ def test_a_session_survives_a_start_a_swap_a_kill_and_a_restart(lab, bpf_prog, t
     check(60)
     # Before Linux 6.6, the qdisc that the killed process made is not known to be ours.
     assert settings(lab.switch)[:-1] == before[:-1]
+
+
+@pytest.mark.parametrize("way", MAIN_WAYS)
+def test_the_host_hears_its_own_broadcasts_and_multicasts_once(lab, bpf_prog, way):
+    client_of_host(lab)
+    lab.forwarder(*taking(way), bpf_prog("drop"), "--engine", "rte")
+    for group in ("192.0.2.255", "ff02::1"):
+        scope = (0, lab.switch.ifindex("p0")) if ":" in group else ()
+        with lab.switch.socket(family_of(group), socket.SOCK_DGRAM) as own:
+            own.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+            own.bind(("", 5353))
+            for payload in (b"first", b"second"):
+                own.sendto(payload, (group, 5353, *scope))
+                assert own.recv(100) == payload
 
 
 @pytest.mark.parametrize("way", MAIN_WAYS)
