@@ -73,8 +73,8 @@ record_frames(FILE *file, struct rte_mbuf **mbufs, uint32_t count)
 	funlockfile(file);
 }
 
-static uint32_t
-read_sockets(const struct worker *worker)
+uint32_t
+worker_read_sockets(const struct worker *worker)
 {
 	const struct forwarder *forwarder = worker->forwarder;
 	FILE *file = forwarder->xsk_file;
@@ -95,14 +95,6 @@ read_sockets(const struct worker *worker)
 		total += count;
 	}
 	return total;
-}
-
-uint32_t
-worker_drain(struct worker *worker)
-{
-	uint32_t count = xdpb_worker_drain(worker->handle);
-
-	return worker->forwarder->has_xskmap ? count + read_sockets(worker) : count;
 }
 
 static void
@@ -137,7 +129,10 @@ worker_run(struct worker *worker)
 
 		for (unsigned int i = 0; i < worker->source_count; i++)
 			count += poll_source(&worker->sources[i], burst);
-		if (count + worker_drain(worker) != 0)
+		count += xdpb_worker_drain(worker->handle);
+		if (forwarder->has_xskmap)
+			count += worker_read_sockets(worker);
+		if (count != 0)
 			idle_since = 0;
 		else
 			idle(worker, &idle_since);

@@ -7,7 +7,7 @@
 /* Moves packets until the forwarder is stopping. */
 void worker_run(struct worker *worker);
 
-/* Takes from the worker's cpumap rings and sockets, but not from ports. Returns how many frames. */
-uint32_t worker_drain(struct worker *worker);
+/* Takes a burst from each of the worker's XSKMAP sockets. Returns how many frames. */
+uint32_t worker_read_sockets(const struct worker *worker);
 
 #endif

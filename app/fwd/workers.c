@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The workers' queues and threads. */
-#include <semaphore.h>
 #include <string.h>
 
 #include <rte_launch.h>
-#include <xdpburst_internal.h>
 
-#include "progress.h"
+#include "message.h"
 #include "worker_loop.h"
 
 /* Asking an empty TAP device is a system call, which would slow a NIC's queue beside it. */
@@ -137,10 +135,11 @@ workers_announce(const struct forwarder *forwarder)
 }
 
 static void
-wait_for_last_packets(struct forwarder *forwarder)
+join_workers(void *arg)
 {
-	uint32_t count;
+	struct forwarder *forwarder = arg;
 
+	atomic_store(&forwarder->stopping, true);
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		struct worker *worker = &forwarder->workers[i];
 
@@ -151,52 +150,16 @@ wait_for_last_packets(struct forwarder *forwarder)
 		worker->state = WORKER_STOPPED;
 	}
 	(void)atomic_load(&lcore_returns);
-	do {
-		count = 0;
-		for (unsigned int i = 0; i < forwarder->worker_count; i++)
-			count += worker_drain(&forwarder->workers[i]);
-	} while (count != 0);
-}
-
-struct deadline {
-	struct xdpb_datapath *datapath;
-	sem_t met;
-	bool missed;
-};
-
-/* On a thread of its own, since the main thread runs the last frames of the cpumaps itself. */
-static void *
-hurry_unless_met(void *arg)
-{
-	struct deadline *deadline = arg;
-	const struct timespec end = clock_timespec_in(XDPB_PATIENCE_MS);
-
-	deadline->missed = sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &end) != 0;
-	if (deadline->missed)
-		xdpb_datapath_hurry(deadline->datapath, true);
-	return NULL;
 }
 
 void
 workers_stop(struct forwarder *forwarder)
 {
-	struct deadline deadline = {.datapath = forwarder->datapath};
-	pthread_t timer;
-
 	forwarder->forwarding = false;
-	atomic_store(&forwarder->stopping, true);
-	sem_init(&deadline.met, 0, 0);
-
-	bool timed = pthread_create(&timer, NULL, hurry_unless_met, &deadline) == 0;
-	if (!timed)
-		xdpb_datapath_hurry(forwarder->datapath, true);
-	wait_for_last_packets(forwarder);
-	sem_post(&deadline.met);
-	if (timed)
-		pthread_join(timer, NULL);
-	sem_destroy(&deadline.met);
-	if (!timed || deadline.missed)
-		xdpb_datapath_hurry(forwarder->datapath, false);
+	xdpb_datapath_stop(forwarder->datapath, join_workers, forwarder);
+	for (unsigned int i = 0; i < forwarder->worker_count; i++)
+		while (worker_read_sockets(&forwarder->workers[i]) != 0)
+			continue;
 }
 
 void

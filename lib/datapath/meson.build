@@ -20,6 +20,7 @@ lib_sources += files(
     'ring.c',
     'simd.c',
     'stage.c',
+    'stop.c',
     'transmit.c',
     'verdicts.c',
     'watch.c',

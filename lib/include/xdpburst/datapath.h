@@ -220,6 +220,17 @@ XDPB_API struct xdpb_worker *xdpb_datapath_add_worker(struct xdpb_datapath *data
  */
 XDPB_API uint32_t xdpb_worker_drain(struct xdpb_worker *worker);
 
+/**
+ * Sees every packet received to its end, soon even if a program spins. It calls `join`, which must
+ * end the application's polling and return once no other thread uses a worker, and then drains all
+ * workers. If that takes over half a second, the remaining packets get only 16,384 loop turns each.
+ *
+ * `join` may be NULL. No program may be attached, and no object released, during the call.
+ * Afterwards the workers can be used again.
+ */
+XDPB_API void xdpb_datapath_stop(struct xdpb_datapath *datapath, void (*join)(void *arg),
+                                 void *arg);
+
 struct xdpb_queue_opts {
 	size_t size;
 	/**
