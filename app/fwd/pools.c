@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One mbuf pool for each NUMA node that has a port. */
+#include <inttypes.h>
+
+#include <rte_eal.h>
+#include <rte_lcore.h>
+
 #include "forwarder.h"
 
 static bool
@@ -58,6 +63,30 @@ warn_if_small(const struct xdpb_pool_opts *opts)
 			opts->mbufs);
 }
 
+/* A pool on another node only costs speed, which is no reason to leave a host unprotected. */
+static struct rte_mempool *
+create_pool(unsigned int node, const struct xdpb_pool_opts *opts)
+{
+	char name[RTE_MEMPOOL_NAMESIZE];
+	struct rte_mempool *pool;
+
+	snprintf(name, sizeof(name), "fwd_node%u", node);
+	/* Without hugepages, the EAL's memory belongs to no node. */
+	if (!rte_eal_has_hugepages())
+		return xdpb_pool_create(name, SOCKET_ID_ANY, opts);
+	pool = xdpb_pool_create(name, (int)node, opts);
+	if (pool != NULL)
+		return pool;
+	pool = xdpb_pool_create(name, SOCKET_ID_ANY, opts);
+	if (pool != NULL)
+		message_warning("NUMA node %u lacks %" PRIu64
+		                " MB of hugepages for its ports' mbufs, "
+		                "so they are on another node, which is slower; reserve more with "
+		                "'dpdk-hugepages.py --node %u --reserve SIZE'",
+		                node, (xdpb_pool_bytes(opts) >> 20) + 1, node);
+	return pool;
+}
+
 enum status
 pools_create(struct forwarder *forwarder)
 {
@@ -66,16 +95,14 @@ pools_create(struct forwarder *forwarder)
 	if (xdpb_pool_bytes(&opts) == 0)
 		return FAIL_LIBRARY(STATUS_USAGE);
 	warn_if_small(&opts);
+	/* A device of no node has the main lcore's, which has none if its CPUs are on several. */
+	FOR_EACH_PORT(port, forwarder)
+		if (port->node == (unsigned int)SOCKET_ID_ANY)
+			port->node = (unsigned int)rte_socket_id_by_idx(0);
 	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
-		char name[RTE_MEMPOOL_NAMESIZE];
-
 		if (!node_has_port(forwarder, node))
 			continue;
-		snprintf(name, sizeof(name), "fwd_node%u", node);
-		forwarder->pools[node] = xdpb_pool_create(name, (int)node, &opts);
-		/* Without hugepages, all of the EAL's memory counts as one node's. */
-		if (forwarder->pools[node] == NULL)
-			forwarder->pools[node] = xdpb_pool_create(name, SOCKET_ID_ANY, &opts);
+		forwarder->pools[node] = create_pool(node, &opts);
 		if (forwarder->pools[node] == NULL)
 			return FAIL(
 				STATUS_MACHINE,
