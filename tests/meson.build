@@ -2,6 +2,7 @@
 subdir('unit')
 subdir('compat')
 subdir('e2e')
+subdir('guest')
 subdir('fuzz')
 subdir('bench')
 subdir('release')

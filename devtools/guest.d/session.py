@@ -40,9 +40,12 @@ class Monitor:
 
 
 def _serve_links(exchange: Path, monitor: Monitor) -> None:
-    for request in exchange.glob("wire*/*"):
-        monitor.set_link(int(request.parent.name.removeprefix("wire")), up=request.name == "up")
-        request.unlink()
+    """The other side of bin/guest-link."""
+    for wire in exchange.glob("wire*"):
+        for state in ("up", "down"):
+            if not (wire / "served").exists() and (wire / state).exists():
+                monitor.set_link(int(wire.name.removeprefix("wire")), up=state == "up")
+                (wire / "served").touch()
 
 
 def follow(qemu: subprocess.Popen[bytes], monitor: Monitor, exchange: Path, limit: float) -> bool:
