@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "convert.h"
 #include "kernel.h"
 #include "libbpf_watch.h"
 #include "report.h"
@@ -75,6 +76,21 @@ can_be_mapped(const struct trial *trial, const struct map_shape *shape)
 	       !trial_holds_map(trial, shape);
 }
 
+/* Only what the object leaves to its loader is taken from our side. */
+static void
+complete_sizes(struct bpf_map *map, const struct map_shape *shape)
+{
+	/* The value type of these two describes their events. */
+	bool has_events = shape->kind == KIND_PERF || shape->kind == KIND_RING;
+
+	if (bpf_map__key_size(map) == 0)
+		bpf_map__set_key_size(map, shape->info.key_size);
+	if (bpf_map__value_size(map) == 0 || has_events)
+		bpf_map__set_value_size(map, shape->info.value_size);
+	if (bpf_map__max_entries(map) == 0 && shape->kind != KIND_PERF)
+		bpf_map__set_max_entries(map, shape->info.max_entries);
+}
+
 static void
 prepare_map(const struct kernel *kernel, struct bpf_map *map, const struct trial_map *ours)
 {
@@ -87,8 +103,7 @@ prepare_map(const struct kernel *kernel, struct bpf_map *map, const struct trial
 		set_globals(map, &ours->initial);
 		return;
 	}
-	if (bpf_map__max_entries(map) == 0 && shape->kind != KIND_PERF)
-		bpf_map__set_max_entries(map, shape->info.max_entries);
+	complete_sizes(map, shape);
 	if (kernel->maps_for_scan && shape->info.max_entries >= LARGE_ARRAY_ENTRIES &&
 	    can_be_mapped(kernel->trial, shape))
 		flags |= BPF_F_MMAPABLE;
@@ -144,7 +159,13 @@ kernel_load(struct kernel *kernel)
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare");
 
 	libbpf_watch_start(trial->subject->path, trial->object_size);
-	kernel->object = bpf_object__open_mem(trial->object_bytes, trial->object_size, &opts);
+
+	size_t size = trial->object_size;
+	void *converted = convert_object(trial->object_bytes, size, &size);
+
+	kernel->object = converted != NULL ? bpf_object__open_mem(converted, size, &opts)
+	                                   : bpf_object__open_mem(trial->object_bytes,
+	                                                          trial->object_size, &opts);
 
 	int error = -errno;
 
@@ -153,6 +174,7 @@ kernel_load(struct kernel *kernel)
 		first_warning[0] = '\0';
 		error = bpf_object__load(kernel->object);
 	}
+	free(converted);
 	libbpf_watch_stop();
 	libbpf_set_print(old_print);
 	if (error == 0 && kernel->object != NULL)

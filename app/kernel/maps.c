@@ -220,6 +220,26 @@ open_map(const struct kernel *kernel, const struct xdpb_map_info *info)
 	                      &opts);
 }
 
+/* Each side has read the definition for itself, and all buffers have the sizes of ours. */
+static enum status
+check_shape(int fd, const struct map_shape *shape)
+{
+	const struct xdpb_map_info *ours = &shape->info;
+	struct bpf_map_info theirs = {0};
+	uint32_t size = sizeof(theirs);
+	int error = bpf_obj_get_info_by_fd(fd, &theirs, &size);
+
+	if (error != 0)
+		return map_failure(shape, "describe", error);
+	/* A perf event array may have a slot for each of its side's CPUs. */
+	if (theirs.type == ours->type && theirs.key_size == ours->key_size &&
+	    theirs.value_size == ours->value_size &&
+	    (theirs.max_entries == ours->max_entries || shape->kind == KIND_PERF))
+		return STATUS_OK;
+	return FAIL(STATUS_MACHINE, "map '%s': libbpf gives it another type or other sizes",
+	            ours->name);
+}
+
 static enum status
 copy_maps(struct kernel *kernel)
 {
@@ -231,6 +251,8 @@ copy_maps(struct kernel *kernel)
 		kernel->map_fds[i] = open_map(kernel, &trial->maps[i].shape.info);
 		if (kernel->map_fds[i] < 0)
 			return map_failure(&trial->maps[i].shape, "create", kernel->map_fds[i]);
+		if (check_shape(kernel->map_fds[i], &trial->maps[i].shape) != STATUS_OK)
+			return STATUS_MACHINE;
 	}
 	for (uint32_t i = 0; status == STATUS_OK && i < trial->map_count; i++)
 		status = fill_map(kernel, &trial->maps[i]);

@@ -7,6 +7,9 @@ embedded += custom_target('feeder.o',
 )
 
 app_sources += files(
+    'convert.c',
+    'convert_maps.c',
+    'elf_copy.c',
     'libbpf_watch.c',
     'load.c',
     'maps.c',

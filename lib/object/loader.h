@@ -99,6 +99,13 @@ int xdpb_load_layouts(struct xdpb_loader *loader);
 const char *xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* The part of xdpb_load_maps() that reads the sections "maps" and "maps/NAME". */
+int xdpb_load_legacy_maps(struct xdpb_loader *loader);
+
+/* Adds a declared map. `slots_offset` is as in struct xdpb_map_place. */
+int xdpb_loader_add_map(struct xdpb_loader *loader, uint32_t section, uint32_t offset,
+                        const struct xdpb_map_def *def, uint32_t slots_offset);
+
 /* Adds the single-value array that stands for a data section. */
 int xdpb_loader_add_section_map(struct xdpb_loader *loader, const char *name, const void *initial,
                                 uint32_t size, uint32_t flags);
@@ -117,6 +124,12 @@ const char *xdpb_loader_pointee_name(const struct xdpb_loader *loader, uint32_t 
 
 /* Puts XDPB_PSEUDO_UNRESOLVED in an instruction's place. A NULL reason means no memory. */
 int xdpb_loader_unresolve(struct xdpb_loader *loader, uint32_t insn, const char *reason);
+
+static inline bool
+xdpb_type_holds_maps(uint32_t map_type)
+{
+	return map_type == BPF_MAP_TYPE_ARRAY_OF_MAPS || map_type == BPF_MAP_TYPE_HASH_OF_MAPS;
+}
 
 static inline bool
 xdpb_insn_refers_to_function(const struct bpf_insn *insn)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Map declarations: typed ones in .maps, and the legacy structures in "maps". */
+/* Maps that are declared by their types, in .maps. */
 #include <limits.h>
 #include <string.h>
 
@@ -7,6 +7,7 @@
 
 enum {
 	MAX_ATTRIBUTES = 32,
+	MIN_RING_BYTES = 4096,
 };
 
 struct declaration {
@@ -144,14 +145,50 @@ read_declaration(const struct xdpb_types *types, uint32_t id, struct declaration
 	return err;
 }
 
+/* As libbpf and aya round it. A size that is too large for that stays, and is refused later. */
+static uint32_t
+round_ring_size(uint32_t size)
+{
+	uint64_t rounded = MIN_RING_BYTES;
+
+	while (rounded < size)
+		rounded *= 2;
+	return size != 0 && rounded <= UINT32_MAX ? rounded : size;
+}
+
+/* Gives the map the sizes that libbpf, cilium/ebpf and aya work out from its type. */
+static void
+complete_sizes(struct xdpb_map_def *def)
+{
+	bool is_perf = def->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY;
+	bool is_ring = def->type == BPF_MAP_TYPE_RINGBUF;
+
+	/* Such a type describes the events, for the sake of code generators. */
+	if ((is_perf || is_ring) && def->btf_value_type != 0)
+		*def = (struct xdpb_map_def){
+			.name = def->name,
+			.type = def->type,
+			.key_size = def->key_size,
+			.max_entries = def->max_entries,
+			.flags = def->flags,
+			.extra = def->extra,
+			.btf_key_type = def->btf_key_type,
+		};
+	if (is_perf && def->key_size == 0)
+		def->key_size = sizeof(uint32_t);
+	if ((is_perf || xdpb_type_holds_maps(def->type)) && def->value_size == 0)
+		def->value_size = sizeof(uint32_t);
+	if (is_ring)
+		def->max_entries = round_ring_size(def->max_entries);
+}
+
 static int
 read_inner_template(struct xdpb_loader *loader, struct declaration *outer)
 {
 	struct declaration *inner;
 	int err;
 
-	if (outer->def.type != BPF_MAP_TYPE_ARRAY_OF_MAPS &&
-	    outer->def.type != BPF_MAP_TYPE_HASH_OF_MAPS)
+	if (!xdpb_type_holds_maps(outer->def.type))
 		return fail_attribute(&outer->def, "values",
 		                      "needs a program array or a map of maps");
 	inner = XDPB_ARENA_NEW(&loader->arena, struct declaration, 1);
@@ -164,21 +201,19 @@ read_inner_template(struct xdpb_loader *loader, struct declaration *outer)
 	err = read_declaration(&loader->types, outer->values_type, inner);
 	if (err == 0 && inner->has_values)
 		return fail_attribute(&inner->def, "values", "cannot be used in an inner map");
+	complete_sizes(&inner->def);
 	return err;
 }
 
-static int
-add_map(struct xdpb_loader *loader, uint32_t section, uint32_t offset,
-        const struct declaration *map)
+int
+xdpb_loader_add_map(struct xdpb_loader *loader, uint32_t section, uint32_t offset,
+                    const struct xdpb_map_def *def, uint32_t slots_offset)
 {
-	struct xdpb_map_place place = {
-		.offset = offset,
-		.map = loader->maps.count,
-		.slots_offset = map->has_values ? offset + map->values_offset : 0,
-	};
+	struct xdpb_map_place place = {offset, loader->maps.count, slots_offset};
+	struct xdpb_image_map map = {.def = *def};
 
-	if (!XDPB_PUSH(&loader->sections[section].maps, place) ||
-	    !XDPB_PUSH(&loader->maps, (struct xdpb_image_map){.def = map->def}))
+	complete_sizes(&map.def);
+	if (!XDPB_PUSH(&loader->sections[section].maps, place) || !XDPB_PUSH(&loader->maps, map))
 		return -ENOMEM;
 	return 0;
 }
@@ -203,44 +238,11 @@ load_typed_maps(struct xdpb_loader *loader, uint32_t section)
 		if (err == 0 && map.has_values && map.def.type != BPF_MAP_TYPE_PROG_ARRAY)
 			err = read_inner_template(loader, &map);
 		if (err == 0)
-			err = add_map(loader, section, place->offset, &map);
+			err = xdpb_loader_add_map(loader, section, place->offset, &map.def,
+			                          map.has_values ? place->offset + map.values_offset
+			                                         : 0);
 	}
 	return err;
-}
-
-/* The struct bpf_map_def of old libbpf and iproute2's struct bpf_elf_map start alike. */
-static int
-load_legacy_map(struct xdpb_loader *loader, const struct xdpb_symbol *symbol)
-{
-	struct {
-		uint32_t type, key_size, value_size, max_entries, flags;
-		uint32_t id; /* iproute2 only */
-	} legacy = {0};
-	struct declaration map = {0};
-
-	if (symbol->size < sizeof(legacy) - sizeof(legacy.flags) - sizeof(legacy.id))
-		return xdpb_fail(EINVAL, "legacy map '%s' is too short for a definition",
-		                 symbol->name);
-	memcpy(&legacy, loader->elf.sections[symbol->section].bytes + symbol->offset,
-	       symbol->size < sizeof(legacy) ? symbol->size : sizeof(legacy));
-	map.def = (struct xdpb_map_def){
-		.name = symbol->name,
-		.type = legacy.type,
-		.key_size = legacy.key_size,
-		.value_size = legacy.value_size,
-		.max_entries = legacy.max_entries,
-		.flags = legacy.flags,
-	};
-	if (legacy.type == BPF_MAP_TYPE_ARRAY_OF_MAPS || legacy.type == BPF_MAP_TYPE_HASH_OF_MAPS)
-		return xdpb_fail(ENOTSUP, "legacy map '%s' is a map of maps: declare it in .maps",
-		                 symbol->name);
-
-	struct xdpb_map_id id = {legacy.id, loader->maps.count};
-
-	if (legacy.type == BPF_MAP_TYPE_PROG_ARRAY && symbol->size >= sizeof(legacy) &&
-	    !XDPB_PUSH(&loader->map_ids, id))
-		return -ENOMEM;
-	return add_map(loader, symbol->section, symbol->offset, &map);
 }
 
 int
@@ -250,14 +252,8 @@ xdpb_load_maps(struct xdpb_loader *loader)
 	uint32_t typed = xdpb_elf_find_stored(elf, ".maps");
 	int err = typed != 0 ? load_typed_maps(loader, typed) : 0;
 
-	for (uint32_t i = 0; err == 0 && i < elf->symbol_count; i++) {
-		const struct xdpb_symbol *symbol = &elf->symbols[i];
-		const struct xdpb_section *section = &elf->sections[symbol->section];
-
-		if (symbol->type != STT_SECTION && section->bytes != NULL && !section->executable &&
-		    xdpb_name_in_family(section->name, "maps", '/'))
-			err = load_legacy_map(loader, symbol);
-	}
+	if (err == 0)
+		err = xdpb_load_legacy_maps(loader);
 	for (uint32_t i = 0; i < elf->section_count; i++)
 		XDPB_SORT_BY_KEY(&loader->sections[i].maps);
 	XDPB_SORT_BY_KEY(&loader->map_ids);

@@ -11,6 +11,7 @@ lib_sources += files(
     'iproute2.c',
     'kconfig.c',
     'layout.c',
+    'legacy_maps.c',
     'link.c',
     'maps.c',
     'names.c',

@@ -104,7 +104,8 @@ xdpb_load_programs(struct xdpb_loader *loader)
 		};
 		bool in_text = strcmp(program.section, ".text") == 0;
 
-		use->runs |= in_text;
+		/* Compilers put cold functions in .text.unlikely and the like. */
+		use->runs |= xdpb_name_in_family(program.section, ".text", '.');
 		/* .text holds subprograms, unless its function is the object's only one. */
 		if (symbol->local || (in_text && loader->routines.count > 1))
 			continue;

@@ -191,13 +191,16 @@ def test_check_asks_the_verifier(xdpburst, bpf_prog, compile_bpf):
     assert not answer["accepted"] and "invalid access to packet" in "".join(answer["log"])
 
 
-UNTYPED_SYMBOL = r"""
-asm(".section xdp, \"ax\", @progbits\n.globl untyped\nuntyped:\nr0 = 2\nexit\n");
+CALL_WITHIN_SECTION = """
+SEC("xdp") static __noinline int verdict(struct xdp_md *c) { return c->rx_queue_index & 1; }
+SEC("xdp") int f(struct xdp_md *c) { return verdict(c) + 1; }
 """
-LEGACY_MAP = """
-struct { __u32 type, key_size, value_size, max_entries, flags; }
-table SEC("maps") = {BPF_MAP_TYPE_ARRAY, 4, 4, 1};
-SEC("xdp") int f(struct xdp_md *c) { __u32 key = 0; return !!bpf_map_lookup_elem(&table, &key); }
+# libbpf links only the programs that it loads, and finds no .text for this one's call.
+CALL_TO_ITSELF = r"""
+SEC("xdp/other") __attribute__((naked)) int unanswered(void)
+{
+    asm volatile(".quad 0xffffffff00001085; exit");
+}
 """
 UNKNOWN_KFUNC = """
 const volatile int enabled;
@@ -209,11 +212,11 @@ SEC("xdp") int f(struct xdp_md *c) { return enabled ? no_kernel_has_this() : XDP
 @kernel
 @pytest.mark.parametrize(
     ("source", "reason"),
-    [(UNTYPED_SYMBOL, "finds no program"), (LEGACY_MAP, "legacy"), (UNKNOWN_KFUNC, "not found")],
-    ids=["untyped symbol", "legacy map", "unknown kfunc"],
+    [(CALL_WITHIN_SECTION, "static"), (UNKNOWN_KFUNC, "not found")],
+    ids=["call within a section", "unknown kfunc"],
 )
 def test_what_libbpf_does_not_load_gets_no_answer(xdpburst, compare, compile_bpf, source, reason):
-    obj = compile_bpf(source, btf=source != UNTYPED_SYMBOL)
+    obj = compile_bpf(source)
     report = xdpburst("check", obj, "--kernel", "--json", status=3).json
     (program,) = report["programs"]
     assert program["loaded"] and report["accepted"] is None
@@ -227,10 +230,10 @@ def test_what_libbpf_does_not_load_gets_no_answer(xdpburst, compare, compile_bpf
 
 @kernel
 def test_a_refusal_counts_beside_a_program_without_an_answer(xdpburst, compile_bpf):
-    obj = compile_bpf(UNTYPED_SYMBOL.replace("xdp,", "xdp/other,") + UNCHECKED_READ, btf=False)
+    obj = compile_bpf(CALL_TO_ITSELF + UNCHECKED_READ, btf=False)
     report = xdpburst("check", obj, "--kernel", "--json", status=1).json
     answers = {program["name"]: program["kernel"]["accepted"] for program in report["programs"]}
-    assert answers == {"untyped": None, "f": False} and report["accepted"] is False
+    assert answers == {"unanswered": None, "f": False} and report["accepted"] is False
 
 
 @kernel
