@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <rte_log.h>
+#include <rte_version.h>
 
 #include <xdpburst/base.h>
 
@@ -17,4 +18,15 @@ xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, cons
 	rte_log(RTE_LOG_WARNING, (uint32_t)xdpb_log_type,
 	        "xdpburst: program %s runs without the %s engine: %s\n",
 	        xdpb_text_escape(name, sizeof(name), program, strlen(program)), engine->name, why);
+}
+
+void
+xdpb_report_unchecked_jit(const char *program)
+{
+	char name[256];
+
+	rte_log(RTE_LOG_WARNING, (uint32_t)xdpb_log_type,
+	        "xdpburst: program %s: the JIT of %s made code of an unknown form, whose jumps "
+	        "are not checked; the rte-interp engine needs no JIT\n",
+	        xdpb_text_escape(name, sizeof(name), program, strlen(program)), rte_version());
 }

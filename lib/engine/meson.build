@@ -9,6 +9,7 @@ lib_sources += files(
     'ir/lower_call.c',
     'ir/lower_lookup.c',
     'ir/lower_memory.c',
+    'ir/operands.c',
     'ir/origin.c',
     'ir/prune.c',
     'ir/slice.c',

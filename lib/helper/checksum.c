@@ -64,7 +64,7 @@ HELPER(csum_diff, from, from_size_arg, to, to_size_arg)
 const struct xdpb_helper xdpb_checksum_helpers[] = {
 	{
 		.name = "bpf_csum_diff",
-		.fn = csum_diff,
+		INLINED(csum_diff),
 		.args = {ARG_SIZED_BY(2, XDPB_ARG_OR_NULL), ARG(NUMBER),
                          ARG_SIZED_BY(4, XDPB_ARG_OR_NULL), ARG(NUMBER), ARG(NUMBER)},
 		.result = RETURNS_UP_TO(UINT16_MAX),

@@ -42,7 +42,7 @@ HELPER(do_nothing)
 const struct xdpb_helper xdpb_flow_helpers[] = {
 	{
 		.name = "bpf_tail_call",
-		.fn = tail_call,
+		INLINED(tail_call),
 		.args = {ARG(CONTEXT), ARG(MAP), ARG(NUMBER)},
 		.result = RETURNS(VOID),
 		.intrinsic = XDPB_INTRINSIC_TAIL_CALL,

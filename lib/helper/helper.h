@@ -96,6 +96,7 @@ enum xdpb_intrinsic {
 struct xdpb_helper {
 	const char *name; /* with its bpf_ prefix */
 	xdpb_helper_fn fn;
+	const char *bitcode_name; /* of `fn`, if the llvm engine inlines it */
 	struct xdpb_arg args[XDPB_MAX_ARGS];
 	struct xdpb_result result;
 	uint32_t flags;

@@ -109,7 +109,7 @@ const struct xdpb_helper xdpb_map_helpers[] = {
 	},
 	{
 		.name = "bpf_map_update_elem",
-		.fn = update,
+		INLINED(update),
 		.args = {ARG(MAP), ARG(KEY), ARG(VALUE), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_WRITES_MAP | XDPB_HELPER_MAY_FAULT,

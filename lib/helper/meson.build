@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files(
+helper_sources = files(
     'bits.c',
     'checksum.c',
     'device.c',
@@ -18,3 +18,4 @@ lib_sources += files(
     'table.c',
     'text.c',
 )
+lib_sources += helper_sources

@@ -285,33 +285,33 @@ enum {
 
 #define RESHAPES(helper, function, helper_flags) \
 	{.name = (helper),                       \
-	 .fn = (function),                       \
+	 function,                               \
 	 .args = {ARG(CONTEXT), ARG(NUMBER)},    \
 	 .result = RETURNS_STATUS,               \
 	 .flags = (helper_flags)}
 
 const struct xdpb_helper xdpb_packet_helpers[] = {
-	RESHAPES("bpf_xdp_adjust_head", adjust_head, MOVES),
-	RESHAPES("bpf_xdp_adjust_meta", adjust_meta, MOVES),
-	RESHAPES("bpf_xdp_adjust_tail", adjust_tail, MOVES),
-	RESHAPES("bpf_xdp_pull_data", pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
+	RESHAPES("bpf_xdp_adjust_head", INLINED(adjust_head), MOVES),
+	RESHAPES("bpf_xdp_adjust_meta", .fn = adjust_meta, MOVES),
+	RESHAPES("bpf_xdp_adjust_tail", .fn = adjust_tail, MOVES),
+	RESHAPES("bpf_xdp_pull_data", .fn = pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
 	{
 		.name = "bpf_xdp_get_buff_len",
-		.fn = get_buff_len,
+		INLINED(get_buff_len),
 		.args = {ARG(CONTEXT)},
 		.result = RETURNS_RANGE(0, UINT32_MAX),
 		.flags = XDPB_HELPER_USES_PACKET,
 	},
 	{
 		.name = "bpf_xdp_load_bytes",
-		.fn = load_bytes,
+		INLINED(load_bytes),
 		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, XDPB_ARG_WRITTEN), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_USES_PACKET,
 	},
 	{
 		.name = "bpf_xdp_store_bytes",
-		.fn = store_bytes,
+		INLINED(store_bytes),
 		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, 0), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET,

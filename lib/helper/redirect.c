@@ -83,14 +83,14 @@ HELPER(redirect_map, map_arg, key, flags)
 const struct xdpb_helper xdpb_redirect_helpers[] = {
 	{
 		.name = "bpf_redirect",
-		.fn = redirect,
+		INLINED(redirect),
 		.args = {ARG(NUMBER), ARG(NUMBER)},
 		.result = RETURNS_RANGE(XDP_ABORTED, XDP_REDIRECT),
 		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_REDIRECTS,
 	},
 	{
 		.name = "bpf_redirect_map",
-		.fn = redirect_map,
+		INLINED(redirect_map),
 		.args = {ARG(MAP), ARG(NUMBER), ARG(NUMBER)},
 		.result = RETURNS_RANGE(XDP_ABORTED, XDP_REDIRECT),
 		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_REDIRECTS,

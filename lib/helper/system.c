@@ -72,18 +72,17 @@ HELPER(numa_node)
 	return node;
 }
 
-#define CLOCK(helper, function) \
-	{.name = (helper), .fn = (function), .flags = XDPB_HELPER_USES_CLOCK}
+#define CLOCK(helper, function) {.name = (helper), function, .flags = XDPB_HELPER_USES_CLOCK}
 
 const struct xdpb_helper xdpb_system_helpers[] = {
-	CLOCK("bpf_ktime_get_ns", monotonic_time),
-	CLOCK("bpf_ktime_get_boot_ns", boot_time),
-	CLOCK("bpf_ktime_get_coarse_ns", coarse_time),
-	CLOCK("bpf_ktime_get_tai_ns", atomic_time),
-	CLOCK("bpf_jiffies64", jiffies),
+	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time)),
+	CLOCK("bpf_ktime_get_boot_ns", .fn = boot_time),
+	CLOCK("bpf_ktime_get_coarse_ns", .fn = coarse_time),
+	CLOCK("bpf_ktime_get_tai_ns", .fn = atomic_time),
+	CLOCK("bpf_jiffies64", .fn = jiffies),
 	{
 		.name = "bpf_get_prandom_u32",
-		.fn = random_u32,
+		INLINED(random_u32),
 		.result = RETURNS_RANGE(0, UINT32_MAX),
 		.flags = XDPB_HELPER_USES_RANDOM,
 	},

@@ -34,6 +34,9 @@ int32_t xdpb_helper_id(const struct xdpb_helper *helper);
 	                     __rte_unused uint64_t b, __rte_unused uint64_t c,           \
 	                     __rte_unused uint64_t d)
 
+/* In a row, in place of .fn. The build puts each file that has one into LLVM's bitcode. */
+#define INLINED(function) .fn = (function), .bitcode_name = #function
+
 /* Shorthand for rows. Registers are numbered from 1, as the program sees them. */
 #define ARG(name) {.kind = XDPB_ARG_##name}
 #define ARG_VALUE(arg_flags) {.kind = XDPB_ARG_VALUE, .flags = (arg_flags)}

@@ -103,8 +103,7 @@ struct xdpb_ir_operand xdpb_lower_read(struct xdpb_lowering *lowering, unsigned 
 void xdpb_lower_write(struct xdpb_lowering *lowering, unsigned int reg,
                       struct xdpb_ir_operand value);
 
-/* Describes the program in `compiled`, makes room for its sites, and chooses how origins are kept.
- */
+/* Describes the program in `compiled`, allocates its sites, and chooses how origins are kept. */
 int xdpb_lower_survey(struct xdpb_lowering *lowering);
 
 /* These lower the current fact. */

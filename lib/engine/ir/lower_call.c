@@ -4,28 +4,6 @@
 
 #include "engine/ir/lower.h"
 
-struct xdpb_ir_operand
-xdpb_lower_argument(struct xdpb_lowering *lowering, unsigned int reg)
-{
-	return xdpb_lower_read(lowering, reg, &lowering->fact->call->args[reg - BPF_REG_1]);
-}
-
-uint16_t
-xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index)
-{
-	const struct xdpb_check *check = &call->checks[index];
-	bool may_keep = call->helper == NULL || call->helper->fn == NULL ||
-	                (call->helper->args[index].flags & XDPB_ARG_ON_STACK) != 0 ||
-	                call->helper->result.kind == XDPB_RESULT_BORROWED ||
-	                call->helper->result.kind == XDPB_RESULT_MAP_KEY;
-
-	if (may_keep || index == XDPB_MAX_ARGS - 1 || call->args[index].form != XDPB_FORM_STACK ||
-	    check->what == NULL || check->guards != 0 || check->writes ||
-	    check->size_source != XDPB_SIZE_FIXED || check->size > XDPB_IR_MAX_READ_SIZE)
-		return 0;
-	return (uint16_t)check->size;
-}
-
 void
 xdpb_lower_argument_guards(struct xdpb_lowering *lowering)
 {
@@ -43,34 +21,6 @@ xdpb_lower_argument_guards(struct xdpb_lowering *lowering)
 			xdpb_lower_note_access(lowering, &call->checks[i],
 			                       !is_built_in && xdpb_lower_read_size(call, i) == 0);
 		}
-	}
-}
-
-void
-xdpb_lower_prepare_call(struct xdpb_lowering *lowering, uint32_t flags)
-{
-	struct xdpb_builder *builder = &lowering->builder;
-	struct xdpb_ir *ir = builder->ir;
-
-	if (flags & (XDPB_HELPER_USES_PACKET | XDPB_HELPER_MOVES_PACKET | XDPB_HELPER_SCOPED)) {
-		ir->needs |= XDPB_IR_NEEDS_DATA | XDPB_IR_NEEDS_MBUF;
-		ir->features |= XDPB_FEATURE_READS_PACKET;
-	}
-	if (flags & (XDPB_HELPER_USES_CLOCK | XDPB_HELPER_REDIRECTS))
-		ir->needs |= XDPB_IR_NEEDS_MBUF;
-	if (flags & XDPB_HELPER_WRITES_PACKET)
-		ir->features |= XDPB_FEATURE_WRITES_PACKET;
-	if (flags & (XDPB_HELPER_MOVES_PACKET | XDPB_HELPER_SCOPED))
-		ir->features |= XDPB_FEATURE_HEADS;
-	if (flags & XDPB_HELPER_REDIRECTS)
-		ir->features |= XDPB_FEATURE_REDIRECTS;
-	if (flags & XDPB_HELPER_SCOPED) {
-		ir->exposes_all = true;
-		xdpb_build_store(builder, XDPB_RUN_MEMBER(scope),
-		                 xdpb_ir_constant((uintptr_t)&lowering->compiled->scope));
-		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack), xdpb_ir_in_stack(0));
-		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack_size),
-		                 xdpb_ir_constant(xdpb_lower_frames_size(lowering)));
 	}
 }
 

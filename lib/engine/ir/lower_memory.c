@@ -3,73 +3,6 @@
 #include "engine/ir/lower.h"
 #include "engine/support.h"
 
-void
-xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,
-                       bool needs_address)
-{
-	struct xdpb_ir *ir = lowering->builder.ir;
-	uint64_t slots =
-		xdpb_low_bits((check->stack_end + 7U) / 8) & ~xdpb_low_bits(check->stack_start / 8);
-
-	if (check->writes && (check->kinds & (XDPB_KIND_PACKET | XDPB_KIND_META)))
-		ir->features |= XDPB_FEATURE_WRITES_PACKET;
-	for (uint32_t frame = 0; needs_address && frame < XDPB_MAX_FRAMES; frame++)
-		if (check->frames >> frame & 1)
-			ir->exposed[frame] |= slots;
-}
-
-static struct xdpb_ir_operand
-metadata_start(struct xdpb_builder *builder)
-{
-	struct xdpb_ir_operand index = xdpb_build_load(builder, XDPB_RUN_MEMBER(index));
-	struct xdpb_ir_operand distance =
-		xdpb_build_with(builder, index, XDPB_IR_MUL, sizeof(struct xdpb_head));
-	struct xdpb_place length = XDPB_RUN_MEMBER(heads[0].meta_length);
-
-	builder->ir->needs |= XDPB_IR_NEEDS_MBUF;
-	builder->ir->features |= XDPB_FEATURE_HEADS;
-	length.base = xdpb_build(builder, distance, XDPB_IR_ADD, length.base);
-
-	struct xdpb_ir_operand data = xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
-	return xdpb_build(builder, data, XDPB_IR_SUB, xdpb_build_load(builder, length));
-}
-
-struct xdpb_ir_operand
-xdpb_lower_context_member(struct xdpb_lowering *lowering, size_t offset)
-{
-	struct xdpb_builder *builder = &lowering->builder;
-
-	if (offset <= offsetof(struct xdp_md, data_meta)) {
-		builder->ir->needs |= XDPB_IR_NEEDS_DATA;
-		builder->ir->features |= XDPB_FEATURE_READS_PACKET;
-	}
-	switch (offset) {
-	case offsetof(struct xdp_md, data):
-		return xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
-	case offsetof(struct xdp_md, data_end):
-		return xdpb_build_load(builder, XDPB_RUN_MEMBER(data_end));
-	case offsetof(struct xdp_md, data_meta):
-		return metadata_start(builder);
-	case offsetof(struct xdp_md, ingress_ifindex):
-		return xdpb_build_load(builder, XDPB_RUN_MEMBER(ingress_ifindex));
-	case offsetof(struct xdp_md, rx_queue_index):
-		return xdpb_build_load(builder, XDPB_RUN_MEMBER(rx_queue_index));
-	default:
-		return xdpb_build_load(builder, XDPB_RUN_MEMBER(egress_ifindex));
-	}
-}
-
-enum xdpb_ir_space
-xdpb_lower_space(unsigned int kinds)
-{
-	if (kinds == XDPB_KIND_STACK)
-		return XDPB_IR_SPACE_STACK;
-	if (kinds == XDPB_KIND_VALUE)
-		return XDPB_IR_SPACE_MAP;
-	return (kinds & ~(XDPB_KIND_PACKET | XDPB_KIND_META)) == 0 ? XDPB_IR_SPACE_PACKET
-	                                                           : XDPB_IR_SPACE_ANY;
-}
-
 /* Emits the access's guards, and gives its place. */
 static struct xdpb_place
 guarded_place(struct xdpb_lowering *lowering, unsigned int reg, const struct xdpb_known *known)
@@ -133,29 +66,6 @@ load_from_context(struct xdpb_lowering *lowering)
 		tag = XDPB_KIND_META | XDPB_TAG_WRITABLE;
 	xdpb_origin_set_tag(lowering, insn->dst_reg, tag);
 	finish_load(lowering, xdpb_lower_context_member(lowering, (size_t)insn->off));
-}
-
-bool
-xdpb_lower_spans_seam(const struct xdpb_lowering *lowering, uint32_t offset, uint32_t bytes)
-{
-	return (lowering->seams[offset / 64] >> offset % 64 >> 1 & xdpb_low_bits(bytes - 1)) != 0;
-}
-
-struct xdpb_ir_operand
-xdpb_lower_load_pieces(struct xdpb_lowering *lowering, uint32_t offset, uint32_t bytes)
-{
-	struct xdpb_builder *builder = &lowering->builder;
-
-	if (!xdpb_lower_spans_seam(lowering, offset, bytes))
-		return xdpb_build_load(builder, (struct xdpb_place){xdpb_ir_in_stack(offset), 0,
-		                                                    (uint8_t)(8 * bytes),
-		                                                    XDPB_IR_SPACE_STACK});
-
-	struct xdpb_ir_operand high =
-		xdpb_lower_load_pieces(lowering, offset + bytes / 2, bytes / 2);
-	high = xdpb_build_with(builder, high, XDPB_IR_LSH, UINT64_C(4) * bytes);
-	return xdpb_build(builder, high, XDPB_IR_OR,
-	                  xdpb_lower_load_pieces(lowering, offset, bytes / 2));
 }
 
 static struct xdpb_ir_operand

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'upgrade.c')
+lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_term.c',
+    'upgrade.c')
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
 bitcode_flags = [
@@ -11,9 +12,14 @@ bitcode_flags = [
     '-I' + meson.project_source_root() / 'lib/internal',
 ]
 bitcode_flags += run_command(find_program('pkg-config'), '--cflags', 'libdpdk', check: true).stdout().split()
+bitcode_sources = files('frame.c')
+foreach source : helper_sources
+    if import('fs').read(source).contains('INLINED(')
+        bitcode_sources += source
+    endif
+endforeach
 bitcode_parts = []
-foreach source : ['frame.c', '../../helper/checksum.c', '../../helper/flow.c', '../../helper/maps.c',
-                  '../../helper/packet.c', '../../helper/redirect.c', '../../helper/system.c']
+foreach source : bitcode_sources
     bitcode_parts += custom_target(
         input: source,
         output: '@BASENAME@.bc',

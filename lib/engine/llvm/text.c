@@ -2,11 +2,10 @@
 /* Variables, and stack slots without an address, are allocas that LLVM turns into registers. */
 #include "engine/llvm/text.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "helper/table.h"
 
 static const char declarations[] = "declare i16 @llvm.bswap.i16(i16)\n"
 				   "declare i32 @llvm.bswap.i32(i32)\n"
@@ -37,77 +36,6 @@ _Static_assert(XDPB_IR_SPACE_RUN == 1 && XDPB_IR_SPACE_STACK == 2 && XDPB_IR_SPA
                        XDPB_IR_SPACES == 5,
                "see above");
 
-struct xdpb_term
-xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *format, ...)
-{
-	struct xdpb_term result;
-	va_list args;
-
-	snprintf(result.text, sizeof(result.text), "%%t%u", writer->names++);
-	fprintf(writer->body, "  %s = ", result.text);
-	va_start(args, format);
-	vfprintf(writer->body, format, args);
-	va_end(args);
-	fputc('\n', writer->body);
-	return result;
-}
-
-void
-xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void *bytes,
-                   size_t size)
-{
-	fprintf(writer->globals, "%s = constant [%zu x i8] c\"", name, size);
-	for (size_t i = 0; i < size; i++)
-		fprintf(writer->globals, "\\%02X", ((const uint8_t *)bytes)[i]);
-	fputs("\", align 16\n", writer->globals);
-}
-
-static bool
-is_exposed(const struct xdpb_ir *ir, uint64_t slot)
-{
-	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
-}
-
-struct xdpb_term
-xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset)
-{
-	if (offset >= writer->ir->stack_size || is_exposed(writer->ir, offset / 8))
-		return xdpb_llvm_pointer(writer, xdpb_ir_in_stack(offset));
-	return xdpb_llvm_write(writer, "getelementptr i8, ptr %%s%" PRIu64 ", i64 %" PRIu64,
-	                       offset / 8, offset % 8);
-}
-
-static struct xdpb_term
-address_in(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
-{
-	return xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %" PRId64,
-	                       operand.kind == XDPB_IR_IN_STACK ? "%stack" : "%run",
-	                       (int64_t)operand.value);
-}
-
-struct xdpb_term
-xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
-{
-	struct xdpb_term term;
-
-	if (operand.kind == XDPB_IR_VARIABLE)
-		return xdpb_llvm_write(writer, "load i64, ptr %%v%" PRIu64, operand.value);
-	if (operand.kind != XDPB_IR_CONSTANT)
-		return xdpb_llvm_write(writer, "ptrtoint ptr %s to i64",
-		                       address_in(writer, operand).text);
-	snprintf(term.text, sizeof(term.text), "%" PRId64, (int64_t)operand.value);
-	return term;
-}
-
-struct xdpb_term
-xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
-{
-	if (operand.kind == XDPB_IR_IN_STACK || operand.kind == XDPB_IR_IN_RUN)
-		return address_in(writer, operand);
-	return xdpb_llvm_write(writer, "inttoptr i64 %s to ptr",
-	                       xdpb_llvm_number(writer, operand).text);
-}
-
 static struct xdpb_term
 narrowed(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand, unsigned int width)
 {
@@ -115,14 +43,6 @@ narrowed(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand, unsign
 
 	return width == 64 ? whole
 	                   : xdpb_llvm_write(writer, "trunc i64 %s to i%u", whole.text, width);
-}
-
-void
-xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
-                 struct xdpb_term value)
-{
-	if (op->result != XDPB_IR_NO_VARIABLE)
-		fprintf(writer->body, "  store i64 %s, ptr %%v%u\n", value.text, op->result);
 }
 
 static void
@@ -257,7 +177,7 @@ write_storage(struct xdpb_llvm_writer *writer)
 	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
 		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);
 	for (uint32_t slot = 0; slot < slots; slot++)
-		if (!is_exposed(ir, slot))
+		if (!xdpb_llvm_is_exposed(ir, slot))
 			fprintf(writer->body, "  %%s%u = alloca i64\n", slot);
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
 		for (uint32_t op = 0; op < ir->blocks.items[i]->op_count; op++)
@@ -293,6 +213,17 @@ write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const 
 	fputs("stop:\n  ret i64 0\n}\n", writer->body);
 }
 
+static void
+declare_helpers(FILE *out)
+{
+	const struct xdpb_helper *helper;
+
+	for (size_t i = 0; (helper = xdpb_helper_at(i)) != NULL; i++)
+		if (helper->bitcode_name != NULL)
+			fprintf(out, "declare i64 @%s(ptr, i64, i64, i64, i64)\n",
+			        helper->bitcode_name);
+}
+
 char *
 xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
                        const struct xdpb_settings *settings)
@@ -313,10 +244,7 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 		writer.is_slice = true;
 		write_function(&writer, slice,
 		               "@xdpb_program_slice(ptr %run, ptr %ahead, i32 %cpu)");
-		for (const struct xdpb_inlined_helper *row = xdpb_inlined_helpers;
-		     row->helper != NULL; row++)
-			fprintf(writer.globals, "declare i64 @%s(ptr, i64, i64, i64, i64)\n",
-			        row->function);
+		declare_helpers(writer.globals);
 		written = fflush(writer.globals) == 0 && !ferror(writer.globals) &&
 		          fprintf(writer.body, "%s%s", globals, declarations) > 0 &&
 		          !ferror(writer.body);

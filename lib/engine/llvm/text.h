@@ -39,6 +39,13 @@ struct xdpb_term xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *fo
 struct xdpb_term xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
 struct xdpb_term xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
 
+/* Whether a slot of the stack needs an address. */
+static inline bool
+xdpb_llvm_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
+{
+	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
+}
+
 /* A ptr to the stack, valid to the end of the slot. */
 struct xdpb_term xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset);
 
@@ -52,11 +59,5 @@ void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const
 /* An XDPB_IR_CALL or an XDPB_IR_FAR_ELEMENT; and what it needs at the function's start. */
 void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 void xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
-
-/* The helpers that the bitcode has, by their functions' names there. The last row is all NULL. */
-extern const struct xdpb_inlined_helper {
-	const char *helper;
-	const char *function;
-} xdpb_inlined_helpers[];
 
 #endif

@@ -1,25 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Calls: into the bitcode where it has the function, and else by address. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "engine/compiled.h"
 #include "engine/llvm/text.h"
-
-const struct xdpb_inlined_helper xdpb_inlined_helpers[] = {
-	{"bpf_csum_diff", "csum_diff"},
-	{"bpf_get_prandom_u32", "random_u32"},
-	{"bpf_ktime_get_ns", "monotonic_time"},
-	{"bpf_map_update_elem", "update"},
-	{"bpf_redirect", "redirect"},
-	{"bpf_redirect_map", "redirect_map"},
-	{"bpf_tail_call", "tail_call"},
-	{"bpf_xdp_adjust_head", "adjust_head"},
-	{"bpf_xdp_get_buff_len", "get_buff_len"},
-	{"bpf_xdp_load_bytes", "load_bytes"},
-	{"bpf_xdp_store_bytes", "store_bytes"},
-	{NULL, NULL},
-};
 
 static uint32_t
 index_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
@@ -86,12 +70,11 @@ callee_of(const struct xdpb_ir_call *call)
 {
 	struct xdpb_term callee;
 
-	snprintf(callee.text, sizeof(callee.text), "inttoptr (i64 %" PRIuPTR " to ptr)",
-	         call->function);
-	for (const struct xdpb_inlined_helper *row = xdpb_inlined_helpers; row->helper != NULL;
-	     row++)
-		if (call->helper != NULL && strcmp(row->helper, call->helper->name) == 0)
-			snprintf(callee.text, sizeof(callee.text), "@%s", row->function);
+	if (call->helper != NULL && call->helper->bitcode_name != NULL)
+		snprintf(callee.text, sizeof(callee.text), "@%s", call->helper->bitcode_name);
+	else
+		snprintf(callee.text, sizeof(callee.text), "inttoptr (i64 %" PRIuPTR " to ptr)",
+		         call->function);
 	return callee;
 }
 

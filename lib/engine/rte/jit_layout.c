@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_version.h>
+
 #include "common/error.h"
+
+/* 23.11.7, 24.11.5 and 25.11.1 align the stack too, and can be installed without a rebuild. */
+#define ALWAYS_ALIGNS_STACK (RTE_VERSION >= RTE_VERSION_NUM(26, 3, 0, 0))
 
 enum {
 	/* BPF registers by bit, as the JIT assigns them. */
@@ -256,10 +261,9 @@ xdpb_jit_steady(struct xdpb_emitter *emitter)
 	int error = extents != NULL ? -EAGAIN : xdpb_fail_memory();
 
 	for (unsigned int added = 0; error == -EAGAIN; added++) {
-		int32_t jump = find_unsteady_jump(emitter, extents, false);
+		int32_t jump =
+			ALWAYS_ALIGNS_STACK ? SETTLED : find_unsteady_jump(emitter, extents, false);
 
-		/* The JIT aligns from DPDK 23.11.7, 24.11.5 and 25.11.1. Either may be installed.
-		 */
 		if (jump == SETTLED)
 			jump = find_unsteady_jump(emitter, extents, true);
 		if (jump == SETTLED)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "engine/fallback.h"
 #include "engine/rte/jit_check.h"
 #include "engine/rte/jit_layout.h"
 #include "engine/rte/translate.h"
@@ -55,8 +56,10 @@ build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
 {
 	int error = xdpb_translate(translator, start, region);
 
+#ifdef __x86_64__
 	if (error == 0)
 		error = xdpb_jit_steady(&translator->emitter);
+#endif
 	return error == 0 ? load(region, &translator->emitter, native) : error;
 }
 
@@ -88,18 +91,22 @@ xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native
 		return xdpb_fail_memory();
 	regions->count = partition.region_count;
 
+	bool unchecked = false;
 	for (uint32_t i = 0; i < ir->blocks.count && error == 0; i++) {
 		uint32_t index = partition.region_at[i];
 
 		if (index == XDPB_NO_REGION)
 			continue;
 		error = build(&translator, ir->blocks.items[i], &regions->items[index], native);
+		unchecked |= native && regions->items[index].code == NULL;
 		if (error == 0 && listing != NULL)
 			xdpb_region_list(listing, index, &regions->items[index],
 			                 translator.emitter.insns.items,
 			                 translator.emitter.insns.count);
 	}
 	xdpb_translator_release(&translator);
+	if (error == 0 && unchecked)
+		xdpb_report_unchecked_jit(ir->name);
 	return error;
 }
 

@@ -55,7 +55,7 @@ bool xdpb_block_is_tail(const struct xdpb_ir *ir, const struct xdpb_ir_block *bl
 /* Every edge that does not go forward leads to a tail or to the start of a region. */
 int xdpb_partition(struct xdpb_ir *ir, struct xdpb_partition *partition);
 
-/* Translates and loads every region. With `native`, each must have sound native code. */
+/* Translates and loads every region. With `native`, none may have misplaced jumps. */
 int xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native,
                        FILE *listing);
 void xdpb_regions_release(struct xdpb_regions *regions);
