@@ -13,11 +13,10 @@ subdir('bench')
 subdir('ctl')
 subdir('fwd')
 
-app_sources += custom_target('embedded.c',
-    input: ['common/embed_files.py', embedded],
-    output: 'embedded.c',
-    capture: true,
-    command: [find_program('python3'), '@INPUT@'],
+app_sources += custom_target(
+    input: embedded,
+    output: 'embedded_rows.h',
+    command: [embed, '--table', '@OUTPUT@', '@INPUT@'],
 )
 
 app_include = include_directories('.', 'capture', 'common')

@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
 """embed.py INPUT OUTPUT [SECTION]
+embed.py --table OUTPUT INPUT...
 
-Writes a file, or one section of a little-endian ELF object, as a C initialiser list.
+Writes a file, or one section of a little-endian ELF object, as a C initialiser list. With
+--table, it writes a row of name, bytes and size for each file.
 """
 
 import struct
@@ -20,12 +22,24 @@ def read_section(elf: bytes, wanted: bytes) -> bytes:
     sys.exit(f"the object has no section {wanted.decode()}")
 
 
+def numbers(contents: bytes) -> str:
+    return "".join(f"{byte},\n" for byte in contents)
+
+
+def row(path: Path) -> str:
+    contents = path.read_bytes()
+    array = f"(_Alignas(8) const uint8_t[]){{{numbers(contents)}}}"
+    return f'{{"{path.name}", {array}, {len(contents)}}},\n'
+
+
 def main() -> None:
-    source, output = map(Path, sys.argv[1:3])
-    contents = source.read_bytes()
-    if len(sys.argv) > 3:
-        contents = read_section(contents, sys.argv[3].encode())
-    output.write_text("".join(f"{byte},\n" for byte in contents))
+    source, output, *rest = sys.argv[1:]
+    if source == "--table":
+        text = "".join(row(Path(name)) for name in rest)
+    else:
+        contents = Path(source).read_bytes()
+        text = numbers(read_section(contents, rest[0].encode()) if rest else contents)
+    Path(output).write_text(text)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 struct embedded {
 	const char *name;
@@ -13,18 +12,7 @@ struct embedded {
 	size_t size;
 };
 
-/* Ends in an empty row. */
-extern const struct embedded embedded_files[];
-
-/* That empty row, if the build has no file of this name. */
-static inline const struct embedded *
-embedded_find(const char *name)
-{
-	const struct embedded *file = embedded_files;
-
-	while (file->name != NULL && strcmp(file->name, name) != 0)
-		file++;
-	return file;
-}
+/* A row of zeros if the build has no file of this name. */
+const struct embedded *embedded_find(const char *name);
 
 #endif

@@ -11,7 +11,7 @@ struct guess {
 	size_t slips;
 };
 
-/* Keeps `known` if a slip or two, and fewer than for any before, turn `typed` into it. */
+/* Keeps `known` if it is near to `typed`, and nearer than any before. */
 void guess_offer(struct guess *guess, const char *typed, size_t length, const char *known);
 
 #endif

@@ -11,6 +11,29 @@ enum {
 	LINE_WIDTH = 80,
 };
 
+const char *const *
+option_words(const struct option_spec *spec)
+{
+	static const char *const switch_words[] = {"on", "off", NULL};
+
+	return spec->kind == OPTION_SWITCH ? switch_words : spec->choices;
+}
+
+char *
+option_choices(const struct option_spec *spec)
+{
+	char *joined = NULL;
+
+	for (const char *const *word = option_words(spec); word != NULL && *word != NULL; word++) {
+		char *longer = joined == NULL ? must(strdup(*word))
+		                              : format_string("%s|%s", joined, *word);
+
+		free(joined);
+		joined = longer;
+	}
+	return joined;
+}
+
 static char *
 with_number(const struct option_spec *spec, uint64_t number)
 {

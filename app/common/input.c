@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "file.h"
+#include <xdpburst_internal.h>
+
 #include "progress.h"
 
 #define PACKETS_PER_PROGRESS 256
@@ -101,13 +102,16 @@ packet_list_read(struct packet_list *list, const char *path)
 	size_t packet_capacity = 0;
 	size_t byte_capacity = 0;
 	size_t used = 0;
-	size_t limit = file_memory_limit();
+	size_t limit = xdpb_memory_limit() / 2;
 	enum status status = input_open(&input, path);
 
 	*list = (struct packet_list){0};
 	while (status == STATUS_OK && input_next(&input, &packet)) {
 		if (used + (list->count * HELD_BYTES_PER_PACKET) > limit) {
-			status = file_fail_to_hold(input.name);
+			status = FAIL(
+				STATUS_MACHINE,
+				"%s: it is past the limit of %zu MiB, half of the memory that this process may use",
+				input.name, limit >> 20);
 			break;
 		}
 		list->packets =

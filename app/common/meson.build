@@ -2,6 +2,7 @@
 app_sources += files(
     'counters.c',
     'eal.c',
+    'embedded.c',
     'events.c',
     'file.c',
     'frames.c',

@@ -12,8 +12,6 @@
 #include "command.h"
 #include "guess.h"
 
-static const char *const switch_words[] = {"on", "off", NULL};
-
 struct parser {
 	const struct command *command;
 	char *config;
@@ -37,31 +35,10 @@ options_fail(const struct command *command, const char *format, ...)
 	exit(STATUS_USAGE);
 }
 
-static const char *const *
-words_of(const struct option_spec *spec)
-{
-	return spec->kind == OPTION_SWITCH ? switch_words : spec->choices;
-}
-
-char *
-option_choices(const struct option_spec *spec)
-{
-	char *joined = NULL;
-
-	for (const char *const *word = words_of(spec); word != NULL && *word != NULL; word++) {
-		char *longer = joined == NULL ? must(strdup(*word))
-		                              : format_string("%s|%s", joined, *word);
-
-		free(joined);
-		joined = longer;
-	}
-	return joined;
-}
-
 static unsigned int
 parse_word(const struct command *command, const struct option_spec *spec, const char *text)
 {
-	const char *const *words = words_of(spec);
+	const char *const *words = option_words(spec);
 
 	for (unsigned int i = 0; words[i] != NULL; i++) {
 		if (strcmp(words[i], text) == 0)

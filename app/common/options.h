@@ -69,6 +69,8 @@ void options_release(const struct command *command, void *config);
 
 /* The words that a switch or a choice takes, as "a|b", for the caller to free(); otherwise NULL. */
 char *option_choices(const struct option_spec *spec);
+/* The same as a list that ends in NULL. */
+const char *const *option_words(const struct option_spec *spec);
 
 /* The option's help with its default, for the caller to free(). `defaults` are its group's. */
 char *option_help(const struct option_spec *spec, const void *defaults);

@@ -100,9 +100,7 @@ open_descriptor(struct output *output, const char *path)
 		return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 
 	output->target = canonical_path(path);
-	if (output->target == NULL || staged_file_create(&output->staged, output->target) < 0)
-		return -1;
-	return output->staged.fd;
+	return output->target != NULL ? staged_file_create(&output->staged, output->target) : -1;
 }
 
 static ssize_t
@@ -307,10 +305,13 @@ outputs_direct_fd(const struct outputs *outputs, const FILE *stream)
 }
 
 static enum status
-for_each_staged(struct outputs *outputs, int (*step)(struct staged_file *))
+for_each_staged(struct outputs *outputs, bool publish)
 {
 	for (struct output *output = outputs->first; output != NULL; output = output->next) {
-		if (output->target != NULL && !output->given_up && step(&output->staged) < 0)
+		if (output->target != NULL && !output->given_up &&
+		    (publish ? xdpb_draft_publish(&output->staged.draft)
+		             : xdpb_draft_seal(&output->staged.draft, output->staged.replaces)) !=
+		            0)
 			return fail_output(output, errno);
 	}
 	return STATUS_OK;
@@ -348,14 +349,14 @@ outputs_commit(struct outputs *outputs)
 
 	enum status status = outputs_check(outputs);
 	if (status == STATUS_OK)
-		status = for_each_staged(outputs, staged_file_seal);
+		status = for_each_staged(outputs, false);
 	if (status != STATUS_OK)
 		return status;
 
 	/* A signal between two renames would leave the files of two runs side by side. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	status = for_each_staged(outputs, staged_file_publish);
+	status = for_each_staged(outputs, true);
 	if (status == STATUS_OK)
 		status = remove_retired(outputs);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -8,26 +8,21 @@
 #ifndef XDPBURST_APP_STAGED_FILE_H
 #define XDPBURST_APP_STAGED_FILE_H
 
-#include <stdbool.h>
 #include <sys/queue.h>
 
+#include <xdpburst_internal.h>
+
 struct staged_file {
-	LIST_ENTRY(staged_file) link; /* Among those that have a hidden name. */
-	const char *target;
-	char *hidden_name;
-	int fd;
+	LIST_ENTRY(staged_file) link;
+	struct xdpb_draft draft; /* For the caller to seal and publish. */
 	bool replaces;
 };
 
 /*
- * Each returns 0, or -1 with errno set. `target` is an absolute path and no symbolic link. The
- * caller closes `fd`.
+ * Returns a descriptor for the caller to close, or -1 with errno set. `target` is an absolute path
+ * and no symbolic link.
  */
 int staged_file_create(struct staged_file *file, const char *target);
-
-/* Does all that can run out of space, so that several files can be sealed before any is named. */
-int staged_file_seal(struct staged_file *file);
-int staged_file_publish(struct staged_file *file);
 
 /* Removes the file if it was not published. Takes a zeroed one. */
 void staged_file_release(struct staged_file *file);

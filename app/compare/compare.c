@@ -34,8 +34,7 @@ struct compare {
 static enum status
 read_recording(struct results *results, const char *path)
 {
-	enum status status = file_read_path(path, RESULTS_MAGIC, RESULTS_MAX_SIZE, &results->bytes,
-	                                    &results->size);
+	enum status status = file_read_path(&results_file, path, &results->bytes, &results->size);
 
 	return status == STATUS_OK ? results_parse(results, path) : status;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Building a request from the words of a command line. */
 #include <ctype.h>
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,9 +121,9 @@ request_assignments(struct request *request, const char *name, const char *const
 	fputc('}', request->out);
 }
 
-/* Of a file that is of another kind only the start is sent, from which the server says so. */
 static void
-attach(struct request *request, const char *name, const char *path, const char *magic, size_t limit)
+attach(struct request *request, const char *name, const char *path,
+       const struct xdpb_file_kind *kind)
 {
 	if (path == NULL || request->status != STATUS_OK)
 		return;
@@ -132,7 +131,7 @@ attach(struct request *request, const char *name, const char *path, const char *
 	struct attachment *file = &request->attachments[request->attachment_count++];
 	bool is_stdin = strcmp(path, "-") == 0;
 
-	request->status = file_read_path(path, magic, limit, &file->bytes, &file->size);
+	request->status = file_read_path(kind, path, &file->bytes, &file->size);
 	request_json(request, name,
 	             must(json_pack("{s:o, s:I}", "name",
 	                            report_string(is_stdin ? "standard input" : path), "size",
@@ -142,11 +141,11 @@ attach(struct request *request, const char *name, const char *path, const char *
 void
 request_object_file(struct request *request, const char *path)
 {
-	attach(request, "object_file", path, ELFMAG, FILE_MAX_OBJECT);
+	attach(request, "object_file", path, &xdpb_object_file);
 }
 
 void
 request_map_file(struct request *request, const char *path)
 {
-	attach(request, "map_file", path, FILE_MAGIC_JSON, FILE_MAX_MAPS);
+	attach(request, "map_file", path, &xdpb_map_file);
 }

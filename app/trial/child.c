@@ -66,7 +66,7 @@ child_run(const char *name, child_job job, const void *arg, void **bytes, size_t
 
 	close(ends[1]);
 	if (status == STATUS_OK)
-		status = file_read(ends[0], name, "", RESULTS_MAX_SIZE, bytes, size);
+		status = file_read(&results_file, ends[0], name, bytes, size);
 	close(ends[0]);
 	if (status == STATUS_OK)
 		return wait_for(name, child);

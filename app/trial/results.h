@@ -7,10 +7,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "file.h"
 #include "trial.h"
 
 #define RESULTS_MAGIC "xdpburst results"
 #define RESULTS_MAX_SIZE ((size_t)4 << 30)
+
+extern const struct xdpb_file_kind results_file;
 
 enum {
 	ACTION_NOT_RUN = 255,

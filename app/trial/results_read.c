@@ -189,6 +189,16 @@ group_entries(struct results *results)
 	}
 }
 
+/* results_parse() says what is wrong. */
+static int
+stop_unless_recording(const char *bytes, size_t length)
+{
+	return length < strlen(RESULTS_MAGIC) ||
+	       memcmp(bytes, RESULTS_MAGIC, strlen(RESULTS_MAGIC)) != 0;
+}
+
+const struct xdpb_file_kind results_file = {"a recording", RESULTS_MAX_SIZE, stop_unless_recording};
+
 enum status
 results_parse(struct results *results, const char *name)
 {

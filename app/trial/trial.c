@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "trial.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,8 +76,8 @@ static enum status
 read_object(struct trial *trial)
 {
 	const char *path = trial->subject->path;
-	enum status status = file_read_path(path, ELFMAG, FILE_MAX_OBJECT, &trial->object_bytes,
-	                                    &trial->object_size);
+	enum status status =
+		file_read_path(&xdpb_object_file, path, &trial->object_bytes, &trial->object_size);
 
 	if (status == STATUS_OK && trial->object_size == 0)
 		return FAIL(STATUS_USAGE, "%s: the object is read twice, so it cannot be a pipe",

@@ -47,17 +47,6 @@ find_fixed_point(struct xdpb_graph *graph)
 	return graph->step.error;
 }
 
-static void
-release(struct xdpb_graph *graph)
-{
-	for (uint32_t i = 0; i < graph->created.count; i++)
-		free(graph->created.items[i]->state);
-	free((void *)graph->created.items);
-	free((void *)graph->queue.items);
-	free(graph->step.state);
-	free(graph->spare_state);
-}
-
 struct xdpb_analysis *
 xdpb_analyse(const struct xdpb_code *code, struct xdpb_map *const *maps, uint32_t map_count)
 {
@@ -86,8 +75,8 @@ xdpb_analyse(const struct xdpb_code *code, struct xdpb_map *const *maps, uint32_
 	if (error == 0)
 		error = xdpb_graph_list_reachable(graph);
 	if (error == 0)
-		error = xdpb_judge(analysis);
-	release(graph);
+		error = xdpb_accept_or_refuse(analysis);
+	xdpb_graph_release(graph);
 	if (error == 0)
 		return analysis;
 	xdpb_analysis_free(analysis);

@@ -260,3 +260,14 @@ xdpb_graph_list_reachable(struct xdpb_graph *graph)
 		analysis->nodes.items[i]->id = i;
 	return 0;
 }
+
+void
+xdpb_graph_release(struct xdpb_graph *graph)
+{
+	for (uint32_t i = 0; i < graph->created.count; i++)
+		free(graph->created.items[i]->state);
+	free((void *)graph->created.items);
+	free((void *)graph->queue.items);
+	free(graph->step.state);
+	free(graph->spare_state);
+}

@@ -38,7 +38,10 @@ void xdpb_graph_visit(struct xdpb_graph *graph, struct xdpb_node *node);
 /* Fills analysis->nodes with the nodes that can still be reached, in order. */
 int xdpb_graph_list_reachable(struct xdpb_graph *graph);
 
+/* Frees what the graph holds outside the arena. */
+void xdpb_graph_release(struct xdpb_graph *graph);
+
 /* Refuses the program if its reachable nodes lack features or are wrong. */
-int xdpb_judge(const struct xdpb_analysis *analysis);
+int xdpb_accept_or_refuse(const struct xdpb_analysis *analysis);
 
 #endif

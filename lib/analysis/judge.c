@@ -80,7 +80,7 @@ refuse_missing(const struct xdpb_analysis *analysis)
 }
 
 int
-xdpb_judge(const struct xdpb_analysis *analysis)
+xdpb_accept_or_refuse(const struct xdpb_analysis *analysis)
 {
 	int error = refuse_missing(analysis);
 

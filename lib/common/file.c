@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "common/file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "common/room.h"
@@ -19,53 +21,60 @@ xdpb_file_check_size(const struct xdpb_file_kind *kind, uint64_t size)
 	return xdpb_room_check_half(size);
 }
 
+/* Adds `wanted` bytes, or fewer at the end of the file. Returns 1 there, else 0 or -errno. */
 static int
-read_more(FILE *file, size_t wanted, char **bytes, size_t *length)
+read_more(int fd, size_t wanted, char **bytes, size_t *length)
 {
-	char *grown = realloc(*bytes, *length + wanted + 1);
+	const size_t end = *length + wanted;
+	char *grown = realloc(*bytes, end + 1);
+	ssize_t got = 1;
 
 	if (grown == NULL)
 		return xdpb_fail_memory();
 	*bytes = grown;
-	*length += fread(grown + *length, 1, wanted, file);
+	while (*length < end && (got = read(fd, grown + *length, end - *length)) > 0)
+		*length += (size_t)got;
 	grown[*length] = '\0';
-	return ferror(file) ? xdpb_fail_system() : 0;
+	return got < 0 ? xdpb_fail_system() : got == 0;
 }
 
-static int
-read_all(const struct xdpb_file_kind *kind, FILE *file, char **bytes, size_t *length)
+int
+xdpb_file_read_fd(const struct xdpb_file_kind *kind, int fd, char **bytes, size_t *length)
 {
 	struct stat status;
-	int err = fstat(fileno(file), &status) == 0
-	                  ? read_more(file, XDPB_FILE_START_SIZE, bytes, length)
-	                  : xdpb_fail_system();
 
-	if (err == 0 && !feof(file))
-		err = kind->check_start(*bytes, *length);
-	while (err == 0) {
+	*bytes = NULL;
+	*length = 0;
+	if (fstat(fd, &status) != 0)
+		return xdpb_fail_system();
+
+	int ended = read_more(fd, XDPB_FILE_START_SIZE, bytes, length);
+	if (ended == 0 && kind->check_start != NULL)
+		ended = kind->check_start(*bytes, *length);
+	while (ended >= 0) {
 		/* A pipe has no size, and a file may grow. */
-		size_t known = MAX(*length, (size_t)status.st_size);
+		size_t known = RTE_MAX(*length, (size_t)status.st_size);
+		int err = xdpb_file_check_size(kind, known);
 
-		err = xdpb_file_check_size(kind, known);
-		if (err != 0 || feof(file))
-			break;
-		err = read_more(file, known > *length ? known - *length + 1 : known / 4, bytes,
-		                length);
+		if (err != 0 || ended)
+			return err;
+		ended = read_more(fd, known > *length ? known - *length + 1 : known / 4, bytes,
+		                  length);
 	}
-	return err;
+	return ended;
 }
 
 int
 xdpb_file_read(const struct xdpb_file_kind *kind, const char *path, char **bytes, size_t *length)
 {
-	FILE *file = fopen(path, "rbe");
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	*bytes = NULL;
 	*length = 0;
-	if (file == NULL)
+	if (fd < 0)
 		return xdpb_fail_system();
 
-	int err = read_all(kind, file, bytes, length);
-	fclose(file);
+	int err = xdpb_file_read_fd(kind, fd, bytes, length);
+	close(fd);
 	return err;
 }

@@ -6,10 +6,49 @@
 #ifndef XDPBURST_INTERNAL_H
 #define XDPBURST_INTERNAL_H
 
+#include <sys/types.h>
+
 #include <xdpburst.h>
 
 /* The least memory that the machine, the cgroups, RLIMIT_AS and RLIMIT_DATA allow, in bytes. */
 uint64_t xdpb_memory_limit(void);
+
+struct xdpb_file_kind {
+	const char *name; /* such as "an object" */
+	uint64_t max_size;
+	/* Sees the start of a long file, with a NUL after it. Returns 0, -errno, or 1 to stop. */
+	int (*check_start)(const char *bytes, size_t length);
+};
+
+extern const struct xdpb_file_kind xdpb_object_file, xdpb_map_file;
+
+/*
+ * Reads a file or a pipe to its end, and puts a NUL after it. The caller frees `*bytes`, also after
+ * a failure. Errors: E2BIG past the kind's limit; ENOMEM past half of the memory limit; those of
+ * `check_start` and read(2).
+ */
+int xdpb_file_read_fd(const struct xdpb_file_kind *kind, int fd, char **bytes, size_t *length);
+
+/* A file that is written under another name, or none, and then replaces `target` in one step. */
+struct xdpb_draft {
+	const char *target;
+	const char *name; /* in the target's directory */
+	int fd;           /* for the caller to close */
+	bool has_name;
+};
+
+/* Each returns 0, or -errno with errno set. An unnamed draft needs O_TMPFILE and /proc. */
+int xdpb_draft_open(struct xdpb_draft *draft, mode_t mode);
+int xdpb_draft_open_unnamed(struct xdpb_draft *draft, mode_t mode);
+/* Does all that can run out of space. Without `sync`, a crash may leave an empty target. */
+int xdpb_draft_seal(struct xdpb_draft *draft, bool sync);
+int xdpb_draft_publish(struct xdpb_draft *draft);
+
+/* Removes a draft that was not published. A signal handler may call it. */
+void xdpb_draft_discard(struct xdpb_draft *draft);
+
+/* How many slips of the fingers turn `known` into `typed`, or SIZE_MAX if it takes too many. */
+size_t xdpb_typo_distance(const char *typed, size_t length, const char *known);
 
 /* Ways of going faster that can be turned off. Results stay the same. */
 enum xdpb_disable {

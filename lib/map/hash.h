@@ -133,4 +133,14 @@ void xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t nu
 /* Takes an element out of its locked bucket. */
 void xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number);
 
+/* Between taking an element out of its bucket and reusing it. */
+XDPB_INLINE void
+xdpb_hash_retire(struct xdpb_bucket *bucket, struct xdpb_element *element)
+{
+	__atomic_store_n(&element->home, 0, __ATOMIC_RELEASE);
+	__atomic_store_n(&bucket->version, bucket->version + 1, __ATOMIC_RELEASE);
+	/* Pairs with xdpb_bucket_changed(): who sees the element reused sees the new version. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
 #endif

@@ -27,16 +27,6 @@ xdpb_hash_lock_key(const struct xdpb_hash_table *table, const struct xdpb_key *k
 	return xdpb_hash_search(table, *probe, key, probe->bucket->version);
 }
 
-/* Between taking an element out of its bucket and reusing it. */
-XDPB_INLINE void
-xdpb_hash_retire(struct xdpb_bucket *bucket, struct xdpb_element *element)
-{
-	__atomic_store_n(&element->home, 0, __ATOMIC_RELEASE);
-	__atomic_store_n(&bucket->version, bucket->version + 1, __ATOMIC_RELEASE);
-	/* Pairs with xdpb_bucket_changed(): who sees the element reused sees the new version. */
-	__atomic_thread_fence(__ATOMIC_RELEASE);
-}
-
 XDPB_INLINE void
 xdpb_hash_store_value(const struct xdpb_hash *hash, uint32_t number, struct xdpb_hash_change change)
 {

@@ -8,6 +8,7 @@ lib_sources += files(
     'devmap.c',
     'digest.c',
     'hash.c',
+    'hash_link.c',
     'hash_of_maps.c',
     'hash_pool.c',
     'hash_sized.c',
@@ -23,6 +24,7 @@ lib_sources += files(
     'reference_array.c',
     'ring.c',
     'ringbuf.c',
+    'spin.c',
     'value.c',
     'xskmap.c',
 )

@@ -83,7 +83,8 @@ parse_string(struct parser *parser)
 		if (string == NULL)
 			return fail_here(
 				parser, EINVAL,
-				"a string holds a bad escape, a NUL, or bytes that are not UTF-8");
+				"a string holds a bad escape, a NUL, or bytes that are not UTF-8, "
+				"which iconv can convert");
 		json_decref(string);
 	}
 	parser->at = at;

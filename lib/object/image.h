@@ -60,8 +60,6 @@ struct xdpb_image {
 	xdpb_names program_names; /* counted from 1 */
 };
 
-extern const struct xdpb_file_kind xdpb_object_file;
-
 /* Copies what it needs of `bytes`. Messages do not name the file: the caller adds that. */
 struct xdpb_image *xdpb_image_open(const void *bytes, size_t length);
 struct xdpb_image *xdpb_image_open_file(const char *path);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include <xdpburst/base.h>
+#include <xdpburst_internal.h>
 
 enum {
 	MAX_COMPARED = 128,
@@ -45,9 +45,8 @@ same_letter(char a, char b)
 
 /* The edits that turn one name into the other, whatever their case. Swapping neighbours is one. */
 static size_t
-edit_distance(const char *a, const char *b)
+edit_distance(const char *a, size_t a_length, const char *b)
 {
-	size_t a_length = strlen(a);
 	size_t b_length = strlen(b);
 	size_t rows[3][MAX_COMPARED + 1];
 
@@ -73,14 +72,20 @@ edit_distance(const char *a, const char *b)
 	return rows[a_length % 3][b_length];
 }
 
+size_t
+xdpb_typo_distance(const char *typed, size_t length, const char *known)
+{
+	size_t distance = edit_distance(typed, length, known);
+
+	return distance <= (length + 2) / 3 && distance < strlen(known) ? distance : SIZE_MAX;
+}
+
 static void
 consider(struct xdpb_choices *choices, const char *name)
 {
-	size_t distance = edit_distance(choices->wanted, name);
-	size_t tolerated = (strlen(choices->wanted) + 2) / 3;
+	size_t distance = xdpb_typo_distance(choices->wanted, strlen(choices->wanted), name);
 
-	if (distance <= tolerated && distance < strlen(name) &&
-	    (choices->nearest == NULL || distance < choices->nearest_distance)) {
+	if (distance < (choices->nearest != NULL ? choices->nearest_distance : SIZE_MAX)) {
 		choices->nearest = name;
 		choices->nearest_distance = distance;
 	}

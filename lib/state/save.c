@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "mapfile/dump.h"
 #include "runtime/describe.h"
 #include "state/base.h"
@@ -22,7 +23,8 @@ struct save {
 	json_int_t kept_number; /* 0 unless the old files are to be kept */
 	uint64_t size;
 	/* It has a fixed name, so that those which a kill leaves behind do not pile up. */
-	char draft[XDPB_STATE_PATH_SIZE];
+	char draft_name[XDPB_STATE_PATH_SIZE];
+	struct xdpb_draft draft;
 };
 
 static int
@@ -122,11 +124,11 @@ write_draft(struct save *save)
 
 	if (stat(save->file->read_path, &old) == 0 && !S_ISREG(old.st_mode))
 		return xdpb_fail(EINVAL, "it is not a regular file");
-	unlink(save->draft);
-
-	int fd = open(save->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	if (fd < 0)
+	unlink(save->draft_name);
+	if (xdpb_draft_open(&save->draft, S_IRUSR | S_IWUSR) != 0)
 		return xdpb_fail_system();
+
+	int fd = save->draft.fd;
 	/* A file system without permissions refuses this, and loses nothing by it. */
 	fchmod(fd, old.st_mode & ACCESSPERMS);
 
@@ -137,7 +139,7 @@ write_draft(struct save *save)
 	}
 
 	int err = write_all(save->file, save->header, out, NULL);
-	if (err == 0 && fsync(fd) != 0)
+	if (err == 0 && xdpb_draft_seal(&save->draft, true) != 0)
 		err = xdpb_fail_system();
 	save->size = (uint64_t)ftello(out);
 	fclose(out);
@@ -146,7 +148,7 @@ write_draft(struct save *save)
 
 /* The old files are kept as links, which take no space and leave FILE in its place meanwhile. */
 static int
-put_in_place(const struct save *save)
+put_in_place(struct save *save)
 {
 	const struct xdpb_snapshot *file = save->file;
 	char journal[XDPB_STATE_PATH_SIZE];
@@ -159,7 +161,7 @@ put_in_place(const struct save *save)
 	xdpb_path_with(kept_journal, kept, XDPB_JOURNAL_SUFFIX);
 	if ((keeps && link(file->read_path, kept) != 0 && errno != ENOENT) ||
 	    (keeps && link(journal, kept_journal) != 0 && errno != ENOENT) ||
-	    rename(save->draft, file->path) != 0) {
+	    xdpb_draft_publish(&save->draft) != 0) {
 		int err = xdpb_fail_system();
 
 		if (keeps) {
@@ -203,7 +205,8 @@ xdpb_snapshot_save(struct xdpb_snapshot *file)
 	char *path = strdup(file->path);
 	int err = path != NULL ? make_header(&save) : xdpb_fail_memory();
 
-	xdpb_path_with(save.draft, file->path, XDPB_DRAFT_SUFFIX);
+	save.draft.target = file->path;
+	save.draft.name = xdpb_path_with(save.draft_name, file->path, XDPB_DRAFT_SUFFIX);
 	if (err == 0)
 		err = write_draft(&save);
 	if (err == 0)
@@ -211,7 +214,7 @@ xdpb_snapshot_save(struct xdpb_snapshot *file)
 	if (err == 0) {
 		adopt(&save, path);
 	} else {
-		unlink(save.draft);
+		xdpb_draft_discard(&save.draft);
 		free(path);
 		err = xdpb_fail(-err, "cannot save the state to %s: %s", file->path,
 		                xdpb_last_error());

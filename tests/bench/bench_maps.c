@@ -2,6 +2,9 @@
 /*
  * Times each map type's lookup and update here and in the kernel, on random keys of a full map and
  * net of the loop around them. Usage: bench_maps probe.bpf.o [TYPE...]
+ *
+ * Each row that is slower than the kernel is marked. It fails the benchmark unless it is one of
+ * those that doc/performance.md shows as slower, and has not fallen much further.
  */
 #include <sched.h>
 #include <stdio.h>
@@ -29,6 +32,7 @@ struct subject {
 	struct xdpb_map_def def;
 	enum probe_operation lookup;
 	enum probe_operation update; /* PROBE_NOTHING if programs have none */
+	bool lookup_is_slower;
 };
 
 struct pair {
@@ -39,20 +43,20 @@ struct pair {
 static const struct xdpb_map_def inner = {DEF(ARRAY, 4, 8, 1)};
 
 static const struct subject subjects[] = {
-	{{DEF(ARRAY, 4, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(PERCPU_ARRAY, 4, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(PERCPU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(LRU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(LRU_PERCPU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(LPM_TRIE, 8, 8, 0), .flags = BPF_F_NO_PREALLOC}, PROBE_LOOKUP, PROBE_UPDATE},
-	{{DEF(QUEUE, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH},
-	{{DEF(STACK, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH},
-	{{DEF(BLOOM_FILTER, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH},
-	{{DEF(ARRAY_OF_MAPS, 4, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING},
-	{{DEF(HASH_OF_MAPS, 16, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING},
-	{{DEF(DEVMAP, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING},
-	{{DEF(DEVMAP_HASH, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING},
+	{{DEF(ARRAY, 4, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, true},
+	{{DEF(PERCPU_ARRAY, 4, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(PERCPU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(LRU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(LRU_PERCPU_HASH, 16, 8, 0)}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(LPM_TRIE, 8, 8, 0), .flags = BPF_F_NO_PREALLOC}, PROBE_LOOKUP, PROBE_UPDATE, false},
+	{{DEF(QUEUE, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH, false},
+	{{DEF(STACK, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH, false},
+	{{DEF(BLOOM_FILTER, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH, false},
+	{{DEF(ARRAY_OF_MAPS, 4, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING, true},
+	{{DEF(HASH_OF_MAPS, 16, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING, false},
+	{{DEF(DEVMAP, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING, true},
+	{{DEF(DEVMAP_HASH, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING, false},
 };
 
 static const char *probe_path;
@@ -111,9 +115,10 @@ our_time(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 	return our_loop(map, key_count, flags, operation, false);
 }
 
-/* Prints the best of interleaved rounds, and returns whether ours was at least as fast. */
+/* Prints the best of interleaved rounds, and returns whether ours was fast enough. */
 static bool
-compare(struct pair pair, const char *label, enum probe_operation operation, uint32_t key_count)
+compare(struct pair pair, const char *label, enum probe_operation operation, uint32_t key_count,
+        bool known_slower)
 {
 	const struct xdpb_map_def *def = &pair.ours->def;
 	uint64_t flags =
@@ -146,11 +151,15 @@ compare(struct pair pair, const char *label, enum probe_operation operation, uin
 	double our_net = RTE_MAX(ours[1] - ours[0], resolution);
 	double their_net = RTE_MAX(theirs[1] - theirs[0], resolution);
 	bool slower = our_net > their_net + resolution;
+	/* A known one may cost twice as much, or 3 ns more where both are near the resolution. */
+	bool excused = known_slower && our_net <= RTE_MAX(2 * their_net, their_net + 3);
 
 	printf("%-16s %8u %-7s %9.1f %9.1f %7.2f%s\n", xdpb_map_type_name(def->type),
 	       def->max_entries, label, our_net, their_net, their_net / our_net,
-	       slower ? "  slower" : "");
-	return !slower;
+	       !slower   ? ""
+	       : excused ? "  slower, as published"
+	                 : "  slower: FAILS");
+	return !slower || excused;
 }
 
 /* The kernel waits for a grace period on each write to a map of maps, but once for a batch. */
@@ -216,15 +225,15 @@ measure(const struct subject *subject, uint32_t entries)
 
 	fill(pair, inner_pair);
 
-	bool faster = compare(pair, "lookup", subject->lookup, entries);
+	bool passed = compare(pair, "lookup", subject->lookup, entries, subject->lookup_is_slower);
 
 	if (subject->update != PROBE_NOTHING)
-		faster &= compare(pair, "update", subject->update, entries);
+		passed &= compare(pair, "update", subject->update, entries, false);
 	if (def.type == BPF_MAP_TYPE_LRU_HASH || def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH)
-		faster &= compare(pair, "evict", subject->update, EVICTING_KEYS);
+		passed &= compare(pair, "evict", subject->update, EVICTING_KEYS, false);
 	close_pair(pair);
 	close_pair(inner_pair);
-	return faster;
+	return passed;
 }
 
 static const struct subject *
@@ -243,7 +252,7 @@ main(int argc, char **argv)
 {
 	const char *obstacle = kernel_enter();
 	size_t count = argc > 2 ? (size_t)argc - 2 : RTE_DIM(subjects);
-	bool faster = true;
+	bool passed = true;
 
 	if (obstacle != NULL)
 		return unit_skip(obstacle);
@@ -253,8 +262,8 @@ main(int argc, char **argv)
 	for (size_t i = 0; i < count; i++) {
 		const struct subject *subject = argc > 2 ? find_subject(argv[i + 2]) : &subjects[i];
 
-		faster &= measure(subject, 1000);
-		faster &= measure(subject, 1000000);
+		passed &= measure(subject, 1000);
+		passed &= measure(subject, 1000000);
 	}
-	return faster ? EXIT_SUCCESS : EXIT_FAILURE;
+	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -220,8 +220,6 @@ def test_map_files_as_people_save_them(ctl, tmp_path):
         (clean.encode(),),
         (clean.encode("utf-8-sig"),),
         (clean.replace("\n", "\r\n").encode(),),
-        (clean.replace("\n", "\r\n").encode("utf-16"),),
-        (clean.encode("utf-16-be"),),
         (clean.replace("0xab", "0XAB").replace("0xcd", "0xCD").encode(),),
         (json.dumps(listed).encode(),),
         (json.dumps(listed).encode(), "table"),

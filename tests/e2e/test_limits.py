@@ -151,7 +151,7 @@ def test_any_token_may_straddle_the_start_that_is_checked_early(capped, tmp_path
 def test_ctl_sends_no_endless_file():
     with idle(DROP) as forwarder:
         for words, message in (
-            (("map", "load"), "line 1, column 1"),
+            (("map", "load"), "it is binary"),
             (("prog", "load"), "not an ELF"),
         ):
             said = forwarder.ctl(*words, "/dev/zero", status=2, preexec_fn=cap(512 * MIB)).stderr

@@ -174,9 +174,6 @@ CLEAN = json.dumps({"by_port": one(raw([1, 0xBB]), 1000) + one(80, 2)}, indent=1
 SAVED = {
     "mark": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
-    "utf-16": CLEAN.encode("utf-16"),
-    "utf-16-be": CLEAN.encode("utf-16-be"),
-    "utf-32": CLEAN.encode("utf-32"),
     "upper-case": CLEAN.replace("0xbb", "0XBB").encode(),
     "numbers": CLEAN.replace("1000", "1e3").replace("80", '"80"').encode(),
     "escapes": CLEAN.replace("by_port", "by\\u005fport").encode(),
@@ -204,6 +201,10 @@ def sample(**members):
 
 BAD = [
     (b"", "it is empty"),
+    *(
+        (CLEAN.encode(encoding), "not UTF-8: convert it, for example with 'iconv")
+        for encoding in ("utf-16", "utf-16-be", "utf-32", "utf-32-be")
+    ),
     (b'{"queue": [\n{"value": 1},]}', "line 2, column 14: JSON allows no comma"),
     (b'{"queue": [{"value": 0x10}]}', "hexadecimal need double quotes"),
     (b'{"queue": [{"value": "\xff"}]}', "not UTF-8"),

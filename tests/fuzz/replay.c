@@ -10,6 +10,7 @@
 int
 main(int argc, char **argv)
 {
+	const struct xdpb_file_kind seed = {"a seed", 1 << 20, NULL};
 	int status = EXIT_SUCCESS;
 	glob_t seeds;
 
@@ -21,7 +22,7 @@ main(int argc, char **argv)
 		void *bytes;
 		size_t size;
 
-		CHECK(file_read_path(*path, "", 1 << 20, &bytes, &size) == STATUS_OK);
+		CHECK(file_read_path(&seed, *path, &bytes, &size) == STATUS_OK);
 		if (!fuzz_one(bytes, size)) {
 			printf("%s was refused: %s\n", *path, xdpb_last_error());
 			status = EXIT_FAILURE;

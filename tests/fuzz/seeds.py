@@ -51,8 +51,7 @@ def map_files():
     from_bpftool = [{"name": "counts", "elements": one(u32(1), u32(2), formatted={"key": 1})}]
     for content in (EVERY_TYPE, inner, from_bpftool, *parts):
         yield json.dumps(content).encode()
-    for encoding in ("utf-8-sig", "utf-16", "utf-32-be"):
-        yield json.dumps(parts[1]).encode(encoding)
+    yield json.dumps(parts[1]).encode("utf-8-sig")
 
 
 def request(command, *files, **parameters):

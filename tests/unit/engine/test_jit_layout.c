@@ -85,10 +85,23 @@ steadied_regions_come_out_sound(void)
 	CU_ASSERT(padded > 0);
 }
 
+static void
+unknown_code_is_not_called_sound(void)
+{
+	static const struct bpf_insn insns[] = {{.code = XDPB_CODE_EXIT}};
+	static const uint8_t endbr64_ret[] = {0xf3, 0x0f, 0x1e, 0xfa, 0xc3};
+
+	CU_ASSERT_EQUAL(xdpb_jit_check(insns, 1, endbr64_ret + 4, 1), XDPB_JIT_SOUND);
+	CU_ASSERT_EQUAL(xdpb_jit_check(insns, 1, endbr64_ret, 5), XDPB_JIT_UNKNOWN);
+}
+
 int
 main(void)
 {
-	static const struct unit_test tests[] = {UNIT_TEST(steadied_regions_come_out_sound)};
+	static const struct unit_test tests[] = {
+		UNIT_TEST(steadied_regions_come_out_sound),
+		UNIT_TEST(unknown_code_is_not_called_sound),
+	};
 
 	return UNIT_RUN("jit_layout", tests);
 }

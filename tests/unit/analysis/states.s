@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Cases for the analysis: a state, some code, and what must be known afterwards.
+#
+# A register is "rN KIND MIN..MAX", with signed bounds. For a pointer these bound its offset, and
+# "size N" adds that N bytes are known to exist from it on. A value belongs to a map whose values
+# have 64 bytes. A jump to 1f leaves the case, so `after` holds for the path that falls through.
+# `after` may also name an access as "proven" or "guarded", or say "unreachable" or "refused: WHY".
+
+# The padding is not zero, for which the assembler would want whole instructions.
+.macro case name, before
+	.asciz "\name"
+	.asciz "\before"
+	.balign 8, 1
+.endm
+
+.macro after state
+	exit
+1:	exit
+	.asciz "\state"
+	.balign 8, 1
+.endm
+
+# Numbers
+
+case "a sum adds the bounds", "r1 number 1..10; r2 number 100..200"
+	r1 += r2
+after "r1 number 101..210; r2 number 100..200"
+
+case "a difference may be negative", "r1 number 0..10; r2 number 3..4"
+	r1 -= r2
+after "r1 number -4..7"
+
+case "a sum that may overflow is any number", "r1 number 0..9223372036854775807"
+	r1 += 1
+after "r1 number -9223372036854775808..9223372036854775807"
+
+case "a mask and a shift give an IPv4 header's length", "r1 number -1000..1000"
+	r1 &= 15
+	r1 <<= 2
+after "r1 number 0..60"
+
+case "a 32-bit operation wraps, and clears the upper half", "r1 number 0..0"
+	w1 += -1
+after "r1 number 4294967295..4294967295"
+
+case "two shifts extend the sign", "r1 number 4294967294..4294967295"
+	r1 <<= 32
+	r1 s>>= 32
+after "r1 number -2..-1"
+
+case "a division by zero gives zero", "r1 number 7..7; r2 number 0..0"
+	r1 /= r2
+after "r1 number 0..0"
+
+case "a register must be written first", ""
+	r1 = r2
+after "refused: r2 is read before it is written"
+
+# Branches and loops
+
+case "an unsigned test rules out negative numbers", "r1 number -100..100"
+	if r1 > 10 goto 1f
+after "r1 number 0..10"
+
+case "a signed test does not", "r1 number -100..100"
+	if r1 s> 10 goto 1f
+after "r1 number -100..10"
+
+case "a test of a copy narrows the original", "r1 number 0..100"
+	r2 = r1
+	r2 += 5
+	if r2 > 20 goto 1f
+after "r1 number 0..15; r2 number 5..20"
+
+case "a branch that is always taken", "r1 number 11..20"
+	if r1 > 10 goto 1f
+after "unreachable"
+
+case "paths are joined where they meet", "r1 number 0..1; r2 number 3..3"
+	if r1 == 0 goto +1
+	r2 = 8
+after "r2 number 3..8"
+
+case "a counter ends at its limit", "r1 number 0..0"
+2:	r1 += 1
+	if r1 < 100 goto 2b
+after "r1 number 100..100"
+
+# The packet
+
+case "a test against the end proves a read", "r1 packet 0..0 size 0; r2 end 0..0"
+	r3 = r1
+	r3 += 14
+	if r3 > r2 goto 1f
+	r4 = *(u16 *)(r1 + 12)
+after "r1 packet 0..0 size 14; r4 number 0..65535; packet read proven"
+
+case "one byte more needs a guard", "r1 packet 0..0 size 0; r2 end 0..0"
+	r3 = r1
+	r3 += 14
+	if r3 > r2 goto 1f
+	r4 = *(u16 *)(r1 + 13)
+after "r1 packet 0..0 size 15; packet read guarded"
+
+case "a variable offset uses up known bytes", "r1 packet 0..0 size 74; r2 number 20..60"
+	r1 += r2
+after "r1 packet 20..60 size 14"
+
+case "nothing lies before the packet", "r1 packet 0..0 size 14"
+	r2 = *(u8 *)(r1 - 1)
+after "refused: offset -1 from a packet pointer is out of bounds"
+
+case "moving the head ends packet pointers", "r1 context 0..0; r6 packet 0..0 size 14"
+	r2 = 4
+	call 44
+	r3 = *(u8 *)(r6 + 0)
+after "refused: a pointer that is no longer valid"
+
+case "the context gives the packet", "r1 context 0..0"
+	r2 = *(u32 *)(r1 + 4)
+	r3 = *(u32 *)(r1 + 0)
+after "r2 end 0..0; r3 packet 0..0 size 0"
+
+# Map values
+
+case "a test for NULL proves a read", "r1 value-or-null 0..0 size 64"
+	if r1 == 0 goto 1f
+	r2 = *(u64 *)(r1 + 56)
+after "r1 value 0..0 size 64; map value read proven"
+
+case "without the test, a guard makes it", "r1 value-or-null 0..0 size 64"
+	r2 = *(u64 *)(r1 + 56)
+after "r1 value 0..0 size 64; map value read guarded"
+
+case "an index that fits", "r1 value 0..0 size 64; r2 number 0..63"
+	r1 += r2
+	*(u8 *)(r1 + 0) = r2
+after "r1 value 0..63 size 1; map value write proven"
+
+case "an index that may not fit", "r1 value 0..0 size 64; r2 number 0..64"
+	r1 += r2
+	*(u8 *)(r1 + 0) = r2
+after "map value write guarded"
+
+case "an index that never fits", "r1 value 0..0 size 64; r2 number 64..70"
+	r1 += r2
+	*(u8 *)(r1 + 0) = r2
+after "refused: outside a map value of 64 bytes"
+
+# The stack
+
+case "a spilled pointer keeps what is known", "r1 packet 2..2 size 12"
+	*(u64 *)(r10 - 8) = r1
+	r2 = *(u64 *)(r10 - 8)
+after "r2 packet 2..2 size 12; stack write proven; stack read proven"
+
+case "a write over part of it leaves a number", "r1 packet 0..0 size 14; r2 number 0..0"
+	*(u64 *)(r10 - 8) = r1
+	*(u8 *)(r10 - 8) = r2
+	r1 = *(u64 *)(r10 - 8)
+	r2 = *(u8 *)(r1 + 0)
+after "refused: the address is a number"
+
+case "a narrow read takes its bytes of a slot", "r1 number 4660..4660"
+	*(u64 *)(r10 - 8) = r1
+	r2 = *(u8 *)(r10 - 7)
+after "r2 number 18..18"
+
+case "the stack has 512 bytes", "r1 number 0..0"
+	*(u8 *)(r10 - 513) = r1
+after "refused: 1 bytes at r10-513 are outside the stack"
