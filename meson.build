@@ -73,6 +73,9 @@ if get_option('retpoline')
         language: 'c')
 endif
 
+embed = find_program('lib/embed.py')
+
+subdir('drivers')
 subdir('lib')
 if meson.is_subproject()
     subdir_done()
@@ -83,7 +86,6 @@ program_dir = get_option('datadir') / 'xdpburst'
 install_subdir('doc', install_dir: doc_dir, strip_directory: true, exclude_files: 'meson.build')
 install_data('LICENSE', install_dir: doc_dir)
 
-subdir('drivers')
 subdir('bpf_progs')
 subdir('app')
 if get_option('tests')

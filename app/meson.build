@@ -20,7 +20,7 @@ app_sources += custom_target(
 )
 
 app_include = include_directories('.', 'capture', 'common')
-app_deps = [drivers_dep, libbpf, libelf, dependency('libpcap'), dependency('zlib'), cc.find_library('m')]
+app_deps = [xdpburst_dep, libbpf, libelf, dependency('libpcap'), dependency('zlib'), cc.find_library('m')]
 commands_dep = declare_dependency(
     include_directories: app_include,
     link_with: static_library('commands', app_sources,

@@ -37,7 +37,7 @@ is_ours(uint32_t id)
 }
 
 int
-af_xdp_query(uint32_t ifindex, struct xdp_attachment *attachment)
+xdpb_af_xdp_query(uint32_t ifindex, struct xdp_attachment *attachment)
 {
 	LIBBPF_OPTS(bpf_xdp_query_opts, found);
 	int err = bpf_xdp_query((int)ifindex, 0, &found);
@@ -56,7 +56,7 @@ write_program(int *fd)
 }
 
 int
-af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd)
+xdpb_af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd)
 {
 	char name[RTE_ETH_NAME_MAX_LEN];
 	char own_program[48] = "";
@@ -65,7 +65,7 @@ af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd)
 	int err = rte_eth_dev_get_name_by_port(port_id, name);
 
 	*program_fd = -1;
-	if (err == 0 && !ethdev_has_arg(port_id, "xdp_prog")) {
+	if (err == 0 && !xdpb_ethdev_has_arg(port_id, "xdp_prog")) {
 		err = write_program(program_fd);
 		snprintf(own_program, sizeof(own_program), ",xdp_prog=/proc/self/fd/%d",
 		         *program_fd);
@@ -73,7 +73,7 @@ af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd)
 	if (err != 0)
 		return err;
 	/* Of an argument that is given twice, the last counts. */
-	if (asprintf(&args, "%s,start_queue=0,queue_count=%u%s", ethdev_args(port_id), queues,
+	if (asprintf(&args, "%s,start_queue=0,queue_count=%u%s", xdpb_ethdev_args(port_id), queues,
 	             own_program) < 0)
 		return -ENOMEM;
 	err = rte_eal_hotplug_remove("vdev", name) ?: rte_eal_hotplug_add("vdev", name, args);

@@ -13,12 +13,13 @@
 
 struct xdp_attachment {
 	uint32_t id;  /* 0 if the interface has no program. */
-	bool is_ours; /* Attached by af_xdp_probe_again()'s port, in this process or another. */
+	bool is_ours; /* Attached by xdpb_af_xdp_probe_again()'s port, in this process or another.
+	               */
 	bool generic;
 };
 
 /* Returns 0 or a negative errno value. */
-int af_xdp_query(uint32_t ifindex, struct xdp_attachment *attachment);
+int xdpb_af_xdp_query(uint32_t ifindex, struct xdp_attachment *attachment);
 
 /*
  * Has the driver make the port again under the same id, for all of the interface's queues and,
@@ -27,6 +28,6 @@ int af_xdp_query(uint32_t ifindex, struct xdp_attachment *attachment);
  * Returns 0 or a negative errno value. `*program_fd`, unless it is -1, is for the caller to close
  * once the port will not be started again.
  */
-int af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd);
+int xdpb_af_xdp_probe_again(uint16_t port_id, uint16_t queues, int *program_fd);
 
 #endif

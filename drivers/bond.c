@@ -65,26 +65,26 @@ note_member(const char *key, const char *value, void *arg)
 }
 
 bool
-bond_find_members(uint16_t port_id, struct bond_members *members)
+xdpb_bond_find_members(uint16_t port_id, struct bond_members *members)
 {
 	members->count = 0;
-	if (strcmp(ethdev_driver(port_id), BOND_DRIVER) != 0)
+	if (strcmp(xdpb_ethdev_driver(port_id), BOND_DRIVER) != 0)
 		return true;
 
-	struct rte_kvargs *args = rte_kvargs_parse(ethdev_args(port_id), NULL);
+	struct rte_kvargs *args = rte_kvargs_parse(xdpb_ethdev_args(port_id), NULL);
 	bool found = args != NULL && rte_kvargs_process(args, NULL, note_member, members) == 0;
 	rte_kvargs_free(args);
 	return found && members->count != 0;
 }
 
 bool
-bond_has_member(uint16_t port_id)
+xdpb_bond_has_member(uint16_t port_id)
 {
 	struct bond_members members;
 	uint16_t bond;
 
 	RTE_ETH_FOREACH_DEV(bond) {
-		bond_find_members(bond, &members);
+		xdpb_bond_find_members(bond, &members);
 		for (unsigned int i = 0; i < members.count; i++)
 			if (members.ids[i] == port_id)
 				return true;
@@ -106,7 +106,7 @@ count_taken(const struct bond_members *members)
 
 /* The driver only logs a member that it cannot take. */
 bool
-bond_add_members(uint16_t port_id, const struct bond_members *members)
+xdpb_bond_add_members(uint16_t port_id, const struct bond_members *members)
 {
 	return count_taken(members) == 0 &&
 	       rte_eth_dev_configure(port_id, 1, 1, &(struct rte_eth_conf){0}) == 0 &&

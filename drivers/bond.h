@@ -16,15 +16,15 @@ struct bond_members {
 };
 
 /* The ports that the arguments name; none if it is no bond. Returns false if one is wrong. */
-bool bond_find_members(uint16_t port_id, struct bond_members *members);
+bool xdpb_bond_find_members(uint16_t port_id, struct bond_members *members);
 
 /* Whether the arguments of some bond name the port. */
-bool bond_has_member(uint16_t port_id);
+bool xdpb_bond_has_member(uint16_t port_id);
 
 /*
  * Has the bond take its members, after which it reports what they can do together. Returns false
  * if it does not take them all.
  */
-bool bond_add_members(uint16_t port_id, const struct bond_members *members);
+bool xdpb_bond_add_members(uint16_t port_id, const struct bond_members *members);
 
 #endif

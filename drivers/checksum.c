@@ -75,7 +75,7 @@ finish_packet(uint8_t *ip, uint32_t length)
  * the header behind VLAN tags and inside any tunnel, whose own checksum Linux has already finished.
  */
 void
-checksum_finish(struct rte_mbuf *mbuf)
+xdpb_checksum_finish(struct rte_mbuf *mbuf)
 {
 	uint8_t *frame = rte_pktmbuf_mtod(mbuf, uint8_t *);
 	const uint32_t length = mbuf->data_len;

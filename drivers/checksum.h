@@ -9,6 +9,6 @@
  * Finishes the TCP or UDP checksum of a frame in one mbuf, if the field holds just the sum of the
  * pseudo-header. A checksum that is right stays right.
  */
-void checksum_finish(struct rte_mbuf *mbuf);
+void xdpb_checksum_finish(struct rte_mbuf *mbuf);
 
 #endif

@@ -7,7 +7,7 @@
 #include <rte_kvargs.h>
 
 const char *
-ethdev_args(uint16_t port_id)
+xdpb_ethdev_args(uint16_t port_id)
 {
 	struct rte_eth_dev_info info;
 
@@ -17,9 +17,9 @@ ethdev_args(uint16_t port_id)
 }
 
 bool
-ethdev_has_arg(uint16_t port_id, const char *key)
+xdpb_ethdev_has_arg(uint16_t port_id, const char *key)
 {
-	struct rte_kvargs *args = rte_kvargs_parse(ethdev_args(port_id), NULL);
+	struct rte_kvargs *args = rte_kvargs_parse(xdpb_ethdev_args(port_id), NULL);
 	bool found = args != NULL && rte_kvargs_count(args, key) != 0;
 
 	rte_kvargs_free(args);
@@ -27,7 +27,7 @@ ethdev_has_arg(uint16_t port_id, const char *key)
 }
 
 const char *
-ethdev_driver(uint16_t port_id)
+xdpb_ethdev_driver(uint16_t port_id)
 {
 	struct rte_eth_dev_info info;
 
@@ -39,20 +39,21 @@ ethdev_driver(uint16_t port_id)
 static bool
 is_driver(uint16_t port_id, const char *name)
 {
-	return strcmp(ethdev_driver(port_id), name) == 0;
+	return strcmp(xdpb_ethdev_driver(port_id), name) == 0;
 }
 
 bool
-ethdev_has_wire(uint16_t port_id)
+xdpb_ethdev_has_wire(uint16_t port_id)
 {
 	if (is_driver(port_id, "net_pcap"))
-		return ethdev_has_arg(port_id, "iface") || ethdev_has_arg(port_id, "tx_iface");
+		return xdpb_ethdev_has_arg(port_id, "iface") ||
+		       xdpb_ethdev_has_arg(port_id, "tx_iface");
 	return !is_driver(port_id, "net_null") && !is_driver(port_id, "net_ring");
 }
 
 /* Under the tap driver, Linux's interface is the far end of the link. */
 bool
-ethdev_shares_interface(uint16_t port_id)
+xdpb_ethdev_shares_interface(uint16_t port_id)
 {
 	struct rte_eth_dev_info info;
 
@@ -61,7 +62,7 @@ ethdev_shares_interface(uint16_t port_id)
 }
 
 bool
-ethdev_read_lasting_mac(uint16_t port_id, struct rte_ether_addr *mac)
+xdpb_ethdev_read_lasting_mac(uint16_t port_id, struct rte_ether_addr *mac)
 {
 	struct rte_eth_dev_info info;
 
@@ -71,11 +72,11 @@ ethdev_read_lasting_mac(uint16_t port_id, struct rte_ether_addr *mac)
 	/* A bond has the address of a member. */
 	return strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") != 0 ||
 	       is_driver(port_id, "net_bonding") ||
-	       (ethdev_has_arg(port_id, "mac") && !is_driver(port_id, "net_tap"));
+	       (xdpb_ethdev_has_arg(port_id, "mac") && !is_driver(port_id, "net_tap"));
 }
 
 int
-ethdev_configure(uint16_t port_id, const struct port_plan *plan)
+xdpb_ethdev_configure(uint16_t port_id, const struct port_plan *plan)
 {
 	struct rte_eth_conf conf = plan->conf;
 	struct rte_eth_dev_info info;
@@ -106,8 +107,8 @@ set_up_queues(uint16_t port_id, const struct port_plan *plan, struct rte_mempool
 }
 
 int
-ethdev_start(uint16_t port_id, const struct port_plan *plan, struct rte_mempool *pool,
-             const char **step)
+xdpb_ethdev_start(uint16_t port_id, const struct port_plan *plan, struct rte_mempool *pool,
+                  const char **step)
 {
 	int err = 0;
 
@@ -135,16 +136,16 @@ empty_queues(uint16_t port_id, uint16_t queues)
 }
 
 void
-ethdev_close(uint16_t port_id, const struct port_plan *plan)
+xdpb_ethdev_close(uint16_t port_id, const struct port_plan *plan)
 {
-	if (plan->loops_back && ethdev_has_link(port_id))
+	if (plan->loops_back && xdpb_ethdev_has_link(port_id))
 		empty_queues(port_id, plan->rx_queues);
 	if (rte_eth_dev_stop(port_id) == 0)
 		rte_eth_dev_close(port_id);
 }
 
 bool
-ethdev_has_link(uint16_t port_id)
+xdpb_ethdev_has_link(uint16_t port_id)
 {
 	struct rte_eth_link link;
 	int err = rte_eth_link_get_nowait(port_id, &link);
@@ -153,7 +154,7 @@ ethdev_has_link(uint16_t port_id)
 }
 
 void
-ethdev_read_losses(uint16_t port_id, struct xdpb_device_counters *losses)
+xdpb_ethdev_read_losses(uint16_t port_id, struct xdpb_device_counters *losses)
 {
 	struct rte_eth_stats stats;
 

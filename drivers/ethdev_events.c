@@ -4,6 +4,8 @@
 
 #include "ethdev_events.h"
 
+#include <sched.h>
+
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
@@ -31,7 +33,7 @@ on_device_event(const char *name __rte_unused, enum rte_dev_event_type type, voi
 }
 
 int
-ethdev_events_watch(uint16_t port_id, atomic_uint *events)
+xdpb_ethdev_events_watch(uint16_t port_id, atomic_uint *events)
 {
 	struct rte_eth_dev_info info;
 	int err = rte_eth_dev_info_get(port_id, &info);
@@ -41,18 +43,17 @@ ethdev_events_watch(uint16_t port_id, atomic_uint *events)
 	if (err == 0)
 		err = rte_dev_event_callback_register(rte_dev_name(info.device), on_device_event,
 		                                      events);
-	/* Another port has the same device, and the same flags. */
-	return err == -EEXIST ? 0 : err;
+	return err;
 }
 
+/* DPDK keeps a callback that is running, and says so with EAGAIN. */
 void
-ethdev_events_unwatch(uint16_t port_id, atomic_uint *events)
+xdpb_ethdev_events_unwatch(uint16_t port_id, atomic_uint *events)
 {
-	struct rte_eth_dev_info info;
-
 	for (size_t i = 0; i < RTE_DIM(watched); i++)
-		rte_eth_dev_callback_unregister(port_id, watched[i], on_port_event, events);
-	if (rte_eth_dev_info_get(port_id, &info) == 0)
-		rte_dev_event_callback_unregister(rte_dev_name(info.device), on_device_event,
-		                                  events);
+		while (rte_eth_dev_callback_unregister(port_id, watched[i], on_port_event,
+		                                       events) == -EAGAIN)
+			sched_yield();
+	while (rte_dev_event_callback_unregister(NULL, on_device_event, events) == -EAGAIN)
+		sched_yield();
 }

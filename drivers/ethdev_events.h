@@ -14,7 +14,7 @@ enum ethdev_event {
 };
 
 /* Adds the port's events to `*events` from now on. Returns 0 or a negative errno value. */
-int ethdev_events_watch(uint16_t port_id, atomic_uint *events);
-void ethdev_events_unwatch(uint16_t port_id, atomic_uint *events);
+int xdpb_ethdev_events_watch(uint16_t port_id, atomic_uint *events);
+void xdpb_ethdev_events_unwatch(uint16_t port_id, atomic_uint *events);
 
 #endif

@@ -60,7 +60,7 @@ read_frames(struct vnet_reader *reader)
 	int count;
 
 	for (unsigned int i = 0; i < VNET_SLOTS; i++) {
-		vnet_slot_prepare(&reader->slots[i], pieces[i]);
+		xdpb_vnet_slot_prepare(&reader->slots[i], pieces[i]);
 		messages[i].msg_hdr = (struct msghdr){
 			.msg_iov = pieces[i],
 			.msg_iovlen = RTE_DIM(pieces[i]),
@@ -76,7 +76,7 @@ read_frames(struct vnet_reader *reader)
 		return errno == EINVAL;
 	}
 	for (int i = 0; i < count; i++) {
-		vnet_slot_set_length(&reader->slots[i], messages[i].msg_len);
+		xdpb_vnet_slot_set_length(&reader->slots[i], messages[i].msg_len);
 		restore_vlan_tag(&reader->slots[i], &messages[i].msg_hdr);
 	}
 	return (unsigned int)count;
@@ -175,7 +175,7 @@ open_queues(struct iface *iface, const struct iface_opts *opts)
 }
 
 int
-iface_open(const struct iface_opts *opts, struct iface **result)
+xdpb_iface_open(const struct iface_opts *opts, struct iface **result)
 {
 	struct iface *iface = calloc(1, sizeof(*iface) + opts->queues * sizeof(iface->readers[0]));
 	int err;
@@ -185,7 +185,7 @@ iface_open(const struct iface_opts *opts, struct iface **result)
 	iface->ignored_mark = opts->ignored_mark;
 	err = open_queues(iface, opts);
 	if (err != 0) {
-		iface_close(iface);
+		xdpb_iface_close(iface);
 		return err;
 	}
 	*result = iface;
@@ -193,7 +193,7 @@ iface_open(const struct iface_opts *opts, struct iface **result)
 }
 
 int
-iface_start(struct iface *iface)
+xdpb_iface_start(struct iface *iface)
 {
 	int err = 0;
 
@@ -203,7 +203,7 @@ iface_start(struct iface *iface)
 }
 
 bool
-iface_reads_merged_udp(void)
+xdpb_iface_reads_merged_udp(void)
 {
 	struct utsname system;
 
@@ -211,7 +211,7 @@ iface_reads_merged_udp(void)
 }
 
 void
-iface_close(struct iface *iface)
+xdpb_iface_close(struct iface *iface)
 {
 	for (uint16_t i = 0; iface != NULL && i < iface->queues; i++)
 		close(iface->readers[i].fd);
@@ -219,7 +219,7 @@ iface_close(struct iface *iface)
 }
 
 bool
-iface_is_gone(const struct iface *iface)
+xdpb_iface_is_gone(const struct iface *iface)
 {
 	struct sockaddr_ll address = {0};
 	socklen_t size = sizeof(address);
@@ -230,27 +230,27 @@ iface_is_gone(const struct iface *iface)
 
 /* Sockets that spread flows cannot be bound again, so new ones take over their descriptors. */
 int
-iface_reopen(struct iface *iface, const struct iface_opts *opts)
+xdpb_iface_reopen(struct iface *iface, const struct iface_opts *opts)
 {
 	struct iface *fresh = NULL;
-	int err = iface_open(opts, &fresh) ?: iface_start(fresh);
+	int err = xdpb_iface_open(opts, &fresh) ?: xdpb_iface_start(fresh);
 
 	/* The old sockets' counts would go with them. */
-	iface_read_losses(iface, &(struct xdpb_device_counters){0});
+	xdpb_iface_read_losses(iface, &(struct xdpb_device_counters){0});
 	for (uint16_t i = 0; err == 0 && i < iface->queues; i++)
-		err = vnet_take_over(&iface->readers[i], &fresh->readers[i]);
-	iface_close(fresh);
+		err = xdpb_vnet_take_over(&iface->readers[i], &fresh->readers[i]);
+	xdpb_iface_close(fresh);
 	return err;
 }
 
 struct vnet_reader *
-iface_reader(struct iface *iface, uint16_t queue)
+xdpb_iface_reader(struct iface *iface, uint16_t queue)
 {
 	return &iface->readers[queue];
 }
 
 uint32_t
-iface_send(const struct xdpb_batch *batch, void *arg)
+xdpb_iface_send(const struct xdpb_batch *batch, void *arg)
 {
 	const struct iface *iface = arg;
 	int fd = iface->readers[batch->queue % iface->queues].fd;
@@ -262,7 +262,7 @@ iface_send(const struct xdpb_batch *batch, void *arg)
 	for (uint32_t i = 0; i < batch->count; i++)
 		messages[i].msg_hdr = (struct msghdr){
 			.msg_iov = pieces[i],
-			.msg_iovlen = vnet_gather(batch->mbufs[i], &offloads[i], pieces[i]),
+			.msg_iovlen = xdpb_vnet_gather(batch->mbufs[i], &offloads[i], pieces[i]),
 		};
 	/* The call stops at a frame that Linux refuses, which must not cost those after it. */
 	for (uint32_t next = 0; next < batch->count;) {
@@ -272,11 +272,11 @@ iface_send(const struct xdpb_batch *batch, void *arg)
 		if (next < batch->count)
 			refused |= RTE_BIT64(next++);
 	}
-	return vnet_settle(batch, refused);
+	return xdpb_vnet_settle(batch, refused);
 }
 
 void
-iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses)
+xdpb_iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses)
 {
 	*losses = (struct xdpb_device_counters){0};
 	for (uint16_t i = 0; i < iface->queues; i++) {
@@ -286,7 +286,7 @@ iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses)
 		if (getsockopt(iface->readers[i].fd, SOL_PACKET, PACKET_STATISTICS, &stats,
 		               &size) == 0)
 			iface->missed += stats.tp_drops;
-		vnet_add_losses(&iface->readers[i], losses);
+		xdpb_vnet_add_losses(&iface->readers[i], losses);
 	}
 	losses->rx_missed = iface->missed;
 }

@@ -17,32 +17,32 @@ struct iface_opts {
 	uint32_t ifindex;
 	uint16_t queues;       /* Linux spreads flows over them. */
 	uint32_t descriptors;  /* Roughly how many frames may wait in a queue. */
-	uint32_t ignored_mark; /* See takeover_mark(). */
+	uint32_t ignored_mark; /* See xdpb_takeover_mark(). */
 	struct vnet_reader_opts reader;
 };
 
-/* Nothing is received until iface_start(). Both return 0 or a negative errno value. */
-int iface_open(const struct iface_opts *opts, struct iface **result);
-int iface_start(struct iface *iface);
+/* Nothing is received until xdpb_iface_start(). Both return 0 or a negative errno value. */
+int xdpb_iface_open(const struct iface_opts *opts, struct iface **result);
+int xdpb_iface_start(struct iface *iface);
 
 /* Before Linux 6.2, a packet socket loses UDP datagrams that GRO or their sender has merged. */
-bool iface_reads_merged_udp(void);
+bool xdpb_iface_reads_merged_udp(void);
 
 /* Takes NULL. */
-void iface_close(struct iface *iface);
+void xdpb_iface_close(struct iface *iface);
 
 /* Whether the interface has left the namespace. Its sockets stay deaf even if it comes back. */
-bool iface_is_gone(const struct iface *iface);
+bool xdpb_iface_is_gone(const struct iface *iface);
 
-/* Starts on another interface, while other threads use the queues. Returns as iface_open(). */
-int iface_reopen(struct iface *iface, const struct iface_opts *opts);
+/* Starts on another interface, while other threads use the queues. Returns as xdpb_iface_open(). */
+int xdpb_iface_reopen(struct iface *iface, const struct iface_opts *opts);
 
-struct vnet_reader *iface_reader(struct iface *iface, uint16_t queue);
+struct vnet_reader *xdpb_iface_reader(struct iface *iface, uint16_t queue);
 
 /* An xdpb_sink_fn whose argument is the iface. Several threads may call it at once. */
-uint32_t iface_send(const struct xdpb_batch *batch, void *arg);
+uint32_t xdpb_iface_send(const struct xdpb_batch *batch, void *arg);
 
 /* For one thread at a time. */
-void iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses);
+void xdpb_iface_read_losses(struct iface *iface, struct xdpb_device_counters *losses);
 
 #endif

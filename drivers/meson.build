@@ -1,12 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# The part of the library behind xdpburst/device.h.
 driver_sources = files(
     'af_xdp.c',
     'bond.c',
     'checksum.c',
+    'device.c',
+    'device_add.c',
+    'device_af_xdp.c',
+    'device_ethdev.c',
+    'device_iface.c',
+    'device_linux.c',
+    'device_nic.c',
+    'device_tap.c',
+    'devices.c',
     'ethdev.c',
     'ethdev_events.c',
     'iface.c',
     'netdev.c',
+    'plan.c',
+    'pools.c',
     'profile.c',
     'profile_intel.c',
     'profile_mlx5.c',
@@ -31,11 +43,3 @@ foreach name : ['af_xdp', 'takeover']
         command: [embed, '@INPUT@', '@OUTPUT@'],
     )
 endforeach
-
-driver_deps = [xdpburst_dep, libbpf, dependency('zlib')]
-
-drivers_dep = declare_dependency(
-    include_directories: include_directories('.'),
-    link_with: static_library('drivers', driver_sources, dependencies: driver_deps),
-    dependencies: driver_deps,
-)

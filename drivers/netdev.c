@@ -30,13 +30,14 @@ ask(const char *name, unsigned long command, struct ifreq *request)
 	return err;
 }
 
-static bool
-is_veth(const char *name)
+static void
+ask_driver(struct netdev *netdev)
 {
 	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
-	struct ifreq request = {.ifr_data = (void *)&info};
 
-	return ask(name, SIOCETHTOOL, &request) == 0 && strcmp(info.driver, "veth") == 0;
+	ask(netdev->name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&info});
+	netdev->veth = strcmp(info.driver, "veth") == 0;
+	netdev->has_bus = info.bus_info[0] != '\0' && strcmp(info.bus_info, "N/A") != 0;
 }
 
 static bool
@@ -60,7 +61,7 @@ count_queues(struct netdev *netdev)
 }
 
 int
-netdev_find(const char *name, struct netdev *netdev)
+xdpb_netdev_find(const char *name, struct netdev *netdev)
 {
 	struct ifreq index = {0}, mtu = {0}, mac = {0}, flags = {0}, address = {0};
 	/* The kernel would take "eth0:1" as an alias of eth0. */
@@ -78,7 +79,6 @@ netdev_find(const char *name, struct netdev *netdev)
 		.ifindex = (uint32_t)index.ifr_ifindex,
 		.mtu = (uint32_t)mtu.ifr_mtu,
 		.ethernet = mac.ifr_hwaddr.sa_family == ARPHRD_ETHER,
-		.veth = is_veth(name),
 		.gro = has_gro(name),
 		.up = flags.ifr_flags & IFF_UP,
 		.promiscuous = flags.ifr_flags & IFF_PROMISC,
@@ -87,20 +87,32 @@ netdev_find(const char *name, struct netdev *netdev)
 	};
 	rte_strscpy(netdev->name, name, sizeof(netdev->name));
 	memcpy(&netdev->mac, mac.ifr_hwaddr.sa_data, sizeof(netdev->mac));
+	ask_driver(netdev);
 	count_queues(netdev);
 	return 0;
 }
 
 int
-netdev_find_index(uint32_t ifindex, struct netdev *netdev)
+xdpb_netdev_find_index(uint32_t ifindex, struct netdev *netdev)
 {
 	char name[IF_NAMESIZE];
 
-	return if_indextoname(ifindex, name) != NULL ? netdev_find(name, netdev) : -ENODEV;
+	return if_indextoname(ifindex, name) != NULL ? xdpb_netdev_find(name, netdev) : -ENODEV;
+}
+
+uint32_t
+xdpb_netdev_read_mtu(uint32_t ifindex)
+{
+	struct ifreq request = {0};
+	char name[IF_NAMESIZE];
+
+	if (if_indextoname(ifindex, name) == NULL || ask(name, SIOCGIFMTU, &request) != 0)
+		return 0;
+	return (uint32_t)request.ifr_mtu;
 }
 
 bool
-netdev_has_link(uint32_t ifindex)
+xdpb_netdev_has_link(uint32_t ifindex)
 {
 	struct ethtool_value carrier = {.cmd = ETHTOOL_GLINK};
 	struct ifreq request = {.ifr_data = (void *)&carrier};
@@ -116,7 +128,7 @@ netdev_has_link(uint32_t ifindex)
 
 /* A line is the ifindex, the name, two counts of users, and the address as twelve digits. */
 unsigned int
-netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses, unsigned int room)
+xdpb_netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses, unsigned int room)
 {
 	FILE *list = fopen("/proc/thread-self/net/dev_mcast", "re");
 	unsigned int count = 0;
@@ -137,13 +149,13 @@ netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses, unsign
 }
 
 int
-netdev_set_mtu(const char *name, uint32_t mtu)
+xdpb_netdev_set_mtu(const char *name, uint32_t mtu)
 {
 	return ask(name, SIOCSIFMTU, &(struct ifreq){.ifr_mtu = (int)mtu});
 }
 
 int
-netdev_set_mac(const char *name, const struct rte_ether_addr *mac)
+xdpb_netdev_set_mac(const char *name, const struct rte_ether_addr *mac)
 {
 	struct ifreq request = {.ifr_hwaddr.sa_family = ARPHRD_ETHER};
 
@@ -152,7 +164,7 @@ netdev_set_mac(const char *name, const struct rte_ether_addr *mac)
 }
 
 int
-netdev_set_gro(const char *name, bool on)
+xdpb_netdev_set_gro(const char *name, bool on)
 {
 	struct ethtool_value gro = {ETHTOOL_SGRO, on};
 
@@ -160,7 +172,7 @@ netdev_set_gro(const char *name, bool on)
 }
 
 int
-netdev_set_up(const char *name)
+xdpb_netdev_set_up(const char *name)
 {
 	struct ifreq request = {0};
 	int err = ask(name, SIOCGIFFLAGS, &request);

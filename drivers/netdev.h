@@ -18,6 +18,7 @@ struct netdev {
 	bool has_combined_queues;
 	bool ethernet;
 	bool veth;
+	bool has_bus; /* Its driver names one, as those of NICs and TAP devices do. */
 	bool up;
 	bool promiscuous;
 	bool all_multicast;
@@ -25,19 +26,22 @@ struct netdev {
 	bool has_ipv4_address;
 };
 
-int netdev_find(const char *name, struct netdev *netdev);
-int netdev_find_index(uint32_t ifindex, struct netdev *netdev);
+int xdpb_netdev_find(const char *name, struct netdev *netdev);
+int xdpb_netdev_find_index(uint32_t ifindex, struct netdev *netdev);
+
+/* 0 if there is no such interface. */
+uint32_t xdpb_netdev_read_mtu(uint32_t ifindex);
 
 /* Whether the interface exists, is up and has a carrier. */
-bool netdev_has_link(uint32_t ifindex);
+bool xdpb_netdev_has_link(uint32_t ifindex);
 
 /* Stores the multicast addresses that Linux listens to. Returns how many, at most `room`. */
-unsigned int netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses,
-                                   unsigned int room);
+unsigned int xdpb_netdev_read_multicast(uint32_t ifindex, struct rte_ether_addr *addresses,
+                                        unsigned int room);
 
-int netdev_set_mtu(const char *name, uint32_t mtu);
-int netdev_set_mac(const char *name, const struct rte_ether_addr *mac);
-int netdev_set_gro(const char *name, bool on);
-int netdev_set_up(const char *name);
+int xdpb_netdev_set_mtu(const char *name, uint32_t mtu);
+int xdpb_netdev_set_mac(const char *name, const struct rte_ether_addr *mac);
+int xdpb_netdev_set_gro(const char *name, bool on);
+int xdpb_netdev_set_up(const char *name);
 
 #endif

@@ -112,10 +112,10 @@ static const struct {
 	const char *driver;
 	const struct profile *profile;
 } drivers[] = {
-	{"net_i40e", &profile_i40e},
-	{"net_iavf", &profile_iavf},
-	{"mlx5_pci", &profile_mlx5},
-	{"mlx5_auxiliary", &profile_mlx5},
+	{"net_i40e", &xdpb_profile_i40e},
+	{"net_iavf", &xdpb_profile_iavf},
+	{"mlx5_pci", &xdpb_profile_mlx5},
+	{"mlx5_auxiliary", &xdpb_profile_mlx5},
 	{"net_af_xdp", &profile_af_xdp},
 	{"net_null", &profile_null},
 	{"net_af_packet", &profile_software},
@@ -142,13 +142,13 @@ find_profile(const char *driver)
 }
 
 uint32_t
-port_data_room(uint32_t mtu)
+xdpb_port_data_room(uint32_t mtu)
 {
 	return RTE_PKTMBUF_HEADROOM + RTE_ALIGN_CEIL(mtu + FRAME_OVERHEAD, BUFFER_STEP);
 }
 
 void
-plan_warn(struct port_plan *plan, const char *format, ...)
+xdpb_plan_warn(struct port_plan *plan, const char *format, ...)
 {
 	va_list args;
 
@@ -160,7 +160,7 @@ plan_warn(struct port_plan *plan, const char *format, ...)
 }
 
 bool
-plan_refuse(struct port_plan *plan, const char *format, ...)
+xdpb_plan_refuse(struct port_plan *plan, const char *format, ...)
 {
 	va_list args;
 
@@ -180,8 +180,9 @@ plan_queues(const struct profile *profile, const struct rte_eth_dev_info *device
 	uint16_t most_tx = RTE_MIN(most, device->max_tx_queues);
 
 	if (request->rx_queues > most_rx)
-		return plan_refuse(plan, "it cannot have %u receive queues; lower --rxq to %u",
-		                   request->rx_queues, most_rx);
+		return xdpb_plan_refuse(plan,
+		                        "it cannot have %u receive queues; lower `rx_queues` to %u",
+		                        request->rx_queues, most_rx);
 	plan->rx_queues = request->rx_queues;
 	plan->tx_queues = RTE_MIN(tx_queues, most_tx);
 	return true;
@@ -207,8 +208,8 @@ plan_ring(struct port_plan *plan, const char *option, uint16_t asked, uint16_t p
 		return fit_ring(RTE_MAX(preferred, DEFAULT_DESCRIPTORS), limits);
 	size = fit_ring(asked, limits);
 	if (size != asked)
-		plan_warn(plan, "the driver cannot make a ring of %u; using %s %u", asked, option,
-		          size);
+		xdpb_plan_warn(plan, "the driver cannot make a ring of %u; using %s %u", asked,
+		               option, size);
 	return size;
 }
 
@@ -217,13 +218,14 @@ plan_rings(const struct profile *profile, const struct rte_eth_dev_info *device,
            const struct port_request *request, struct port_plan *plan)
 {
 	plan->rx_descriptors =
-		plan_ring(plan, "--rxd", request->rx_descriptors,
+		plan_ring(plan, "`rx_descriptors`", request->rx_descriptors,
 	                  profile->rx_descriptors ?: device->default_rxportconf.ring_size,
 	                  &device->rx_desc_lim);
 	plan->tx_descriptors =
-		plan_ring(plan, "--txd", request->tx_descriptors,
+		plan_ring(plan, "`tx_descriptors`", request->tx_descriptors,
 	                  profile->tx_descriptors ?: device->default_txportconf.ring_size,
 	                  &device->tx_desc_lim);
+	plan->burst_step = profile->burst_step;
 	plan->rx_burst = RTE_ALIGN_CEIL(request->burst, profile->burst_step);
 	plan->rx_conf = device->default_rxconf;
 	plan->tx_conf = device->default_txconf;
@@ -245,18 +247,18 @@ static bool
 plan_frames(const struct rte_eth_dev_info *device, const struct port_request *request,
             struct port_plan *plan)
 {
-	unsigned int needed = port_data_room(request->mtu);
+	unsigned int needed = xdpb_port_data_room(request->mtu);
 
 	if (request->mtu < device->min_mtu || request->mtu > largest_mtu(device))
-		return plan_refuse(plan, "it takes an MTU of %u to %u, not %u; change --mtu",
-		                   device->min_mtu, largest_mtu(device), request->mtu);
+		return xdpb_plan_refuse(plan, "it takes an MTU of %u to %u, not %u; change `mtu`",
+		                        device->min_mtu, largest_mtu(device), request->mtu);
 	plan->conf.rxmode.mtu = request->mtu;
 	plan->chained_rx = needed > request->data_room;
 	if (!plan->chained_rx)
 		return true;
 	if (!(device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-		return plan_refuse(plan, "it cannot spread a frame over mbufs; use --mbuf-size %u",
-		                   needed);
+		return xdpb_plan_refuse(
+			plan, "it cannot spread a frame over mbufs; use `mbuf_size` %u", needed);
 	plan->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
 	return true;
 }
@@ -278,8 +280,8 @@ plan_offloads(const struct rte_eth_dev_info *device, const struct port_request *
 	if (device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
 		plan->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
 	else
-		plan_warn(plan, "the driver offers no receive timestamps; "
-		                "leave out --enable-rx-timestamp");
+		xdpb_plan_warn(plan, "the driver offers no receive timestamps; "
+		                     "leave out `XDPB_DEVICE_RX_TIMESTAMPS`");
 }
 
 /* RSS is on for one queue too, since programs can ask for the hash. */
@@ -299,7 +301,9 @@ plan_rss(const struct rte_eth_dev_info *device, const struct port_request *reque
 	if (!request->rss_symmetric)
 		return;
 	if (rss->rss_hf == 0 || key_size == 0 || key_size > sizeof(symmetric_key)) {
-		plan_warn(plan, "the driver takes no symmetric key; leave out --rss-symmetric");
+		xdpb_plan_warn(
+			plan,
+			"the driver takes no symmetric key; leave out `XDPB_DEVICE_RSS_SYMMETRIC`");
 		return;
 	}
 	rss->rss_key = symmetric_key;
@@ -307,8 +311,8 @@ plan_rss(const struct rte_eth_dev_info *device, const struct port_request *reque
 }
 
 bool
-port_plan(const struct rte_eth_dev_info *device, const struct port_request *request,
-          struct port_plan *plan)
+xdpb_port_plan(const struct rte_eth_dev_info *device, const struct port_request *request,
+               struct port_plan *plan)
 {
 	const struct profile *profile = find_profile(device->driver_name);
 
@@ -320,8 +324,8 @@ port_plan(const struct rte_eth_dev_info *device, const struct port_request *requ
 	plan_rss(device, request, plan);
 	plan->plain_rx = profile->plain_rx && !plan->chained_rx;
 	if (profile->burst_step > 1 && request->simd_bits < RTE_VECT_SIMD_128)
-		plan_warn(plan, "the EAL forbids vector instructions; "
-		                "raise --force-max-simd-bitwidth to 256");
+		xdpb_plan_warn(plan, "the EAL forbids vector instructions; "
+		                     "raise --force-max-simd-bitwidth to 256");
 	plan->held_mbufs = ring_slots(plan->rx_queues, plan->rx_descriptors) +
 	                   ring_slots(plan->tx_queues, plan->tx_descriptors);
 	if (profile->tune != NULL)

@@ -41,6 +41,7 @@ struct port_plan {
 	uint16_t rx_descriptors;
 	uint16_t tx_descriptors;
 	uint16_t rx_burst;   /* What to ask the driver for; it may exceed the request's burst. */
+	uint16_t burst_step; /* A power of two, of which `rx_burst` is a multiple. */
 	uint32_t held_mbufs; /* The most that the device keeps at a time. */
 	bool chained_rx;     /* A frame may arrive in several mbufs. */
 	/* Every frame arrives in one direct, unshared mbuf of the queue's pool. */
@@ -55,10 +56,10 @@ struct port_plan {
 };
 
 /* The smallest data room with which every driver puts a frame of this MTU in one mbuf. */
-uint32_t port_data_room(uint32_t mtu);
+uint32_t xdpb_port_data_room(uint32_t mtu);
 
 /* Returns false, with the cause in plan->refusal, if the device cannot do what is asked. */
-bool port_plan(const struct rte_eth_dev_info *device, const struct port_request *request,
-               struct port_plan *plan);
+bool xdpb_port_plan(const struct rte_eth_dev_info *device, const struct port_request *request,
+                    struct port_plan *plan);
 
 #endif

@@ -23,21 +23,25 @@ tune_intel(const struct port_request *request, struct port_plan *plan)
 	plan->rx_conf.rx_drop_en = plan->rx_queues > 1;
 
 	if (!rte_is_power_of_2(plan->rx_descriptors))
-		plan_warn(plan, "vector receive needs a ring that is a power of two; use --rxd %u",
-		          rte_align32pow2(plan->rx_descriptors));
+		xdpb_plan_warn(
+			plan,
+			"vector receive needs a ring that is a power of two; use `rx_descriptors` %u",
+			rte_align32pow2(plan->rx_descriptors));
 	if (plan->rx_burst > VECTOR_BATCH)
-		plan_warn(plan, "the driver refills only %u descriptors a call; use --burst %u",
-		          VECTOR_BATCH, VECTOR_BATCH);
+		xdpb_plan_warn(plan,
+		               "the driver refills only %u descriptors a call; use `burst` %u",
+		               VECTOR_BATCH, VECTOR_BATCH);
 	if (plan->conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS)
-		plan_warn(plan, "chained mbufs turn vector transmit off; use --mbuf-size %u",
-		          port_data_room(request->mtu));
+		xdpb_plan_warn(plan, "chained mbufs turn vector transmit off; use `mbuf_size` %u",
+		               xdpb_port_data_room(request->mtu));
 	if (RTE_VERSION < RTE_VERSION_NUM(23, 7, 0, 0) &&
 	    (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP))
-		plan_warn(plan,
-		          "timestamps turn vector receive off; leave out --enable-rx-timestamp");
+		xdpb_plan_warn(
+			plan,
+			"timestamps turn vector receive off; leave out `XDPB_DEVICE_RX_TIMESTAMPS`");
 }
 
-const struct profile profile_i40e = {
+const struct profile xdpb_profile_i40e = {
 	.name = "i40e",
 	.rx_descriptors = 2048,
 	.tx_descriptors = 1024,
@@ -46,7 +50,7 @@ const struct profile profile_i40e = {
 	.tune = tune_intel,
 };
 
-const struct profile profile_iavf = {
+const struct profile xdpb_profile_iavf = {
 	.name = "iavf",
 	.max_queues = VF_QUEUES,
 	.rx_descriptors = 2048,

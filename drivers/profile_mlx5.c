@@ -50,21 +50,21 @@ heed_compression(const struct rte_kvargs *arguments, bool mprq, struct port_plan
 	unsigned long compression = argument(arguments, "rxq_cqe_comp_en", 1);
 
 	if (plan->conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP)
-		plan_warn(plan, "timestamps turn completion compression off; "
-		                "leave out --enable-rx-timestamp");
+		xdpb_plan_warn(plan, "timestamps turn completion compression off; "
+		                     "leave out `XDPB_DEVICE_RX_TIMESTAMPS`");
 	else if (compression != 0 && mprq)
-		plan_refuse(plan,
-		            "with mprq_en, completion compression gives frames a wrong RSS hash "
-		            "or none; leave mprq_en out of the device arguments, or add "
-		            "rxq_cqe_comp_en=0");
+		xdpb_plan_refuse(
+			plan, "with mprq_en, completion compression gives frames a wrong RSS hash "
+			      "or none; leave mprq_en out of the device arguments, or add "
+			      "rxq_cqe_comp_en=0");
 	else if ((compression & COMPRESSION_FORMAT_MASK) > LAST_FORMAT_WITH_HASH)
-		plan_refuse(plan,
-		            "rxq_cqe_comp_en=%lu gives frames a wrong RSS hash or none; "
-		            "leave it out of the device arguments",
-		            compression);
+		xdpb_plan_refuse(plan,
+		                 "rxq_cqe_comp_en=%lu gives frames a wrong RSS hash or none; "
+		                 "leave it out of the device arguments",
+		                 compression);
 	else if (compression == 0 && !mprq)
-		plan_warn(plan, "rxq_cqe_comp_en=0 turns completion compression off; "
-		                "leave it out of the device arguments");
+		xdpb_plan_warn(plan, "rxq_cqe_comp_en=0 turns completion compression off; "
+		                     "leave it out of the device arguments");
 }
 
 static void
@@ -79,15 +79,16 @@ heed_arguments(const struct rte_kvargs *arguments, struct port_plan *plan)
 		unsigned long value = argument(arguments, slow_arguments[i].key, slow_when_zero);
 
 		if ((value == 0) == slow_when_zero)
-			plan_warn(plan, "%s=%lu %s; leave it out of the device arguments",
-			          slow_arguments[i].key, value, slow_arguments[i].effect);
+			xdpb_plan_warn(plan, "%s=%lu %s; leave it out of the device arguments",
+			               slow_arguments[i].key, value, slow_arguments[i].effect);
 	}
 	if (mprq) {
 		plan->plain_rx = false;
 		plan->conf.txmode.offloads &= ~RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
-		plan_warn(plan,
-		          "mprq_en delivers external buffers, which rule out fast free and "
-		          "limit head growth to 128 bytes; leave it out of the device arguments");
+		xdpb_plan_warn(
+			plan,
+			"mprq_en delivers external buffers, which rule out fast free and "
+			"limit head growth to 128 bytes; leave it out of the device arguments");
 	}
 }
 
@@ -108,17 +109,17 @@ tune_mlx5(const struct port_request *request, struct port_plan *plan)
 	plan->rx_descriptors = round_ring(plan->rx_descriptors);
 	plan->tx_descriptors = round_ring(plan->tx_descriptors);
 	if (plan->chained_rx)
-		plan_warn(plan, "chained mbufs turn vector receive off; use --mbuf-size %u",
-		          port_data_room(request->mtu));
+		xdpb_plan_warn(plan, "chained mbufs turn vector receive off; use `mbuf_size` %u",
+		               xdpb_port_data_room(request->mtu));
 	if (arguments != NULL)
 		heed_arguments(arguments, plan);
 	else
-		plan_refuse(plan,
-		            "its device arguments cannot be read; write them as KEY=VALUE,...");
+		xdpb_plan_refuse(
+			plan, "its device arguments cannot be read; write them as KEY=VALUE,...");
 	rte_kvargs_free(arguments);
 }
 
-const struct profile profile_mlx5 = {
+const struct profile xdpb_profile_mlx5 = {
 	.name = "mlx5",
 	.rx_descriptors = 2048,
 	.tx_descriptors = 2048,

@@ -22,14 +22,14 @@ struct profile {
 	void (*tune)(const struct port_request *request, struct port_plan *plan);
 };
 
-extern const struct profile profile_i40e;
-extern const struct profile profile_iavf;
-extern const struct profile profile_mlx5;
+extern const struct profile xdpb_profile_i40e;
+extern const struct profile xdpb_profile_iavf;
+extern const struct profile xdpb_profile_mlx5;
 
-void plan_warn(struct port_plan *plan, const char *format, ...)
+void xdpb_plan_warn(struct port_plan *plan, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Returns false. */
-bool plan_refuse(struct port_plan *plan, const char *format, ...)
+bool xdpb_plan_refuse(struct port_plan *plan, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 #endif

@@ -197,8 +197,8 @@ start_cutting(struct segmenter *segmenter, const struct virtio_net_hdr *offloads
 }
 
 bool
-segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloads, uint8_t *frame,
-                uint32_t length)
+xdpb_segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloads,
+                     uint8_t *frame, uint32_t length)
 {
 	bool usable;
 
@@ -294,7 +294,7 @@ rewrite_tunnel(const struct segmenter *segmenter, uint8_t *segment, uint32_t len
 }
 
 const uint8_t *
-segmenter_peek(struct segmenter *segmenter, uint32_t *length)
+xdpb_segmenter_peek(struct segmenter *segmenter, uint32_t *length)
 {
 	uint8_t *segment = segmenter->frame + segmenter->offset - segmenter->header_length;
 

@@ -43,20 +43,20 @@ struct segmenter {
  * Takes a frame. Returns false, leaving nothing to fetch, if it is malformed or needs an offload
  * other than those above.
  */
-bool segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloads,
-                     uint8_t *frame, uint32_t length);
+bool xdpb_segmenter_start(struct segmenter *segmenter, const struct virtio_net_hdr *offloads,
+                          uint8_t *frame, uint32_t length);
 
 static inline bool
-segmenter_is_empty(const struct segmenter *segmenter)
+xdpb_segmenter_is_empty(const struct segmenter *segmenter)
 {
 	return segmenter->offset >= segmenter->length;
 }
 
-/* The next wire frame, the same until segmenter_advance(). It overwrites those before it. */
-const uint8_t *segmenter_peek(struct segmenter *segmenter, uint32_t *length);
+/* The next wire frame, the same until xdpb_segmenter_advance(). It overwrites those before it. */
+const uint8_t *xdpb_segmenter_peek(struct segmenter *segmenter, uint32_t *length);
 
 static inline void
-segmenter_advance(struct segmenter *segmenter)
+xdpb_segmenter_advance(struct segmenter *segmenter)
 {
 	segmenter->offset += segmenter->segment_size;
 }

@@ -111,23 +111,23 @@ choose_interface(struct takeover *takeover, uint32_t ifindex)
 static int
 prepare_tap(struct takeover *takeover, struct tap *tap)
 {
-	tc_detach(&takeover->pass);
-	tc_detach(&takeover->turn);
+	xdpb_tc_detach(&takeover->pass);
+	xdpb_tc_detach(&takeover->turn);
 
-	int err = tc_attach(&takeover->turn, tap_ifindex(tap), TC_INGRESS,
-	                    program_fd(takeover, "xdpburst_turn"));
+	int err = xdpb_tc_attach(&takeover->turn, xdpb_tap_ifindex(tap), TC_INGRESS,
+	                         program_fd(takeover, "xdpburst_turn"));
 	if (err == 0)
-		err = tc_attach(&takeover->pass, tap_ifindex(tap), TC_EGRESS,
-		                program_fd(takeover, "xdpburst_pass"));
+		err = xdpb_tc_attach(&takeover->pass, xdpb_tap_ifindex(tap), TC_EGRESS,
+		                     program_fd(takeover, "xdpburst_pass"));
 	if (err == 0)
-		err = tap_bring_up(tap, TAP_MTU, NULL);
+		err = xdpb_tap_bring_up(tap, TAP_MTU, NULL);
 	if (err == 0)
-		tap_set_carrier(tap, true);
+		xdpb_tap_set_carrier(tap, true);
 	return err;
 }
 
 int
-takeover_open(uint32_t ifindex, const struct takeover_opts *opts, struct takeover **result)
+xdpb_takeover_open(uint32_t ifindex, const struct takeover_opts *opts, struct takeover **result)
 {
 	struct takeover *takeover = malloc(sizeof(*takeover));
 	int err;
@@ -139,10 +139,10 @@ takeover_open(uint32_t ifindex, const struct takeover_opts *opts, struct takeove
 	                              .promiscuous_fd = -1};
 	err = load_programs(takeover) ?: choose_interface(takeover, ifindex);
 	if (err == 0 && opts->passes)
-		err = tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &takeover->tap)
+		err = xdpb_tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &takeover->tap)
 		              ?: prepare_tap(takeover, takeover->tap);
 	if (err != 0) {
-		takeover_close(takeover);
+		xdpb_takeover_close(takeover);
 		return err;
 	}
 	*result = takeover;
@@ -165,80 +165,80 @@ make_promiscuous(struct takeover *takeover)
 }
 
 int
-takeover_start(struct takeover *takeover)
+xdpb_takeover_start(struct takeover *takeover)
 {
-	int err = tc_attach(&takeover->gate, takeover->settings.ifindex, TC_INGRESS,
-	                    program_fd(takeover, "xdpburst_gate"));
+	int err = xdpb_tc_attach(&takeover->gate, takeover->settings.ifindex, TC_INGRESS,
+	                         program_fd(takeover, "xdpburst_gate"));
 
 	return err == 0 && takeover->opts.promiscuous ? make_promiscuous(takeover) : err;
 }
 
-static void
-stop(struct takeover *takeover)
+void
+xdpb_takeover_stop(struct takeover *takeover)
 {
 	close_fd(&takeover->promiscuous_fd);
-	tc_detach(&takeover->gate);
+	xdpb_tc_detach(&takeover->gate);
 }
 
 int
-takeover_move(struct takeover *takeover, uint32_t ifindex)
+xdpb_takeover_move(struct takeover *takeover, uint32_t ifindex)
 {
-	stop(takeover);
-	return choose_interface(takeover, ifindex) ?: takeover_start(takeover);
+	xdpb_takeover_stop(takeover);
+	return choose_interface(takeover, ifindex) ?: xdpb_takeover_start(takeover);
 }
 
 bool
-takeover_mend(struct takeover *takeover)
+xdpb_takeover_mend(struct takeover *takeover)
 {
 	struct tap *fresh = NULL;
 
-	if (takeover->tap == NULL || tap_is_up(takeover->tap))
+	if (takeover->tap == NULL || xdpb_tap_is_up(takeover->tap))
 		return false;
 
-	int err = tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &fresh);
+	int err = xdpb_tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &fresh);
 	if (err == 0)
-		err = prepare_tap(takeover, fresh) ?: tap_replace(takeover->tap, fresh);
-	tap_close(fresh);
+		err = prepare_tap(takeover, fresh) ?: xdpb_tap_replace(takeover->tap, fresh);
+	xdpb_tap_close(fresh);
 	return err == 0;
 }
 
 void
-takeover_close(struct takeover *takeover)
+xdpb_takeover_close(struct takeover *takeover)
 {
 	if (takeover == NULL)
 		return;
-	stop(takeover);
-	tc_detach(&takeover->pass);
-	tc_detach(&takeover->turn);
-	tap_close(takeover->tap);
+	xdpb_takeover_stop(takeover);
+	xdpb_tc_detach(&takeover->pass);
+	xdpb_tc_detach(&takeover->turn);
+	xdpb_tap_close(takeover->tap);
 	bpf_object__close(takeover->object);
 	close_fd(&takeover->lock_fd);
 	free(takeover);
 }
 
 uint32_t
-takeover_mark(const struct takeover *takeover)
+xdpb_takeover_mark(const struct takeover *takeover)
 {
 	return takeover->settings.mark;
 }
 
 /* Linux notes a frame as redirected from 6.4 on, and tcx came after that. */
 bool
-takeover_skips_generic_xdp(const struct takeover *takeover)
+xdpb_takeover_skips_generic_xdp(const struct takeover *takeover)
 {
 	return takeover->gate.is_link;
 }
 
 bool
-takeover_takes_merged_udp(const struct takeover *takeover)
+xdpb_takeover_takes_merged_udp(const struct takeover *takeover)
 {
-	return tap_takes_merged_udp(takeover->tap);
+	return xdpb_tap_takes_merged_udp(takeover->tap);
 }
 
 uint32_t
-takeover_send(const struct xdpb_batch *batch, void *arg)
+xdpb_takeover_send(const struct xdpb_batch *batch, void *arg)
 {
 	const struct takeover *takeover = arg;
 
-	return tap_send(batch, takeover->tap);
+	return xdpb_tap_send(batch, takeover->tap);
 }

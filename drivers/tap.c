@@ -22,6 +22,8 @@
 struct tap {
 	struct netdev device; /* As it was found. */
 	bool merged_udp;
+	bool has_offloads; /* To take back: a persistent device would keep them for its next user.
+	                    */
 	struct vnet_reader reader;
 };
 
@@ -34,11 +36,11 @@ read_frames(struct vnet_reader *reader)
 		struct iovec pieces[2];
 		ssize_t length;
 
-		vnet_slot_prepare(&reader->slots[count], pieces);
+		xdpb_vnet_slot_prepare(&reader->slots[count], pieces);
 		length = readv(reader->fd, pieces, RTE_DIM(pieces));
 		if (length <= 0)
 			break;
-		vnet_slot_set_length(&reader->slots[count], (size_t)length);
+		xdpb_vnet_slot_set_length(&reader->slots[count], (size_t)length);
 	}
 	return count;
 }
@@ -63,11 +65,12 @@ attach_device(struct tap *tap, const char *name)
 	tap->merged_udp = ioctl(fd, TUNSETOFFLOAD, tcp | TUN_F_USO4 | TUN_F_USO6) == 0;
 	if (!tap->merged_udp && ioctl(fd, TUNSETOFFLOAD, tcp) != 0)
 		return -errno;
-	return netdev_find(request.ifr_name, &tap->device);
+	tap->has_offloads = true;
+	return xdpb_netdev_find(request.ifr_name, &tap->device);
 }
 
 int
-tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result)
+xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result)
 {
 	struct tap *tap = calloc(1, sizeof(*tap));
 	int err;
@@ -78,7 +81,7 @@ tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **res
 	tap->reader.opts = *opts;
 	err = attach_device(tap, name);
 	if (err != 0) {
-		tap_close(tap);
+		xdpb_tap_close(tap);
 		return err;
 	}
 	*result = tap;
@@ -86,32 +89,34 @@ tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **res
 }
 
 int
-tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac)
+xdpb_tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac)
 {
 	const char *name = tap->device.name;
-	int err = netdev_set_mtu(name, mtu);
+	int err = xdpb_netdev_set_mtu(name, mtu);
 
 	/* Even the same address would have Linux forget its neighbours, permanent ones too. */
 	if (err == 0 && mac != NULL && !rte_is_same_ether_addr(mac, &tap->device.mac))
-		err = netdev_set_mac(name, mac);
-	return err ?: netdev_set_up(name);
+		err = xdpb_netdev_set_mac(name, mac);
+	return err ?: xdpb_netdev_set_up(name);
 }
 
 void
-tap_set_carrier(struct tap *tap, bool carrier)
+xdpb_tap_set_carrier(struct tap *tap, bool carrier)
 {
 	ioctl(tap->reader.fd, TUNSETCARRIER, &(int){carrier});
 }
 
 uint32_t
-tap_ifindex(const struct tap *tap)
+xdpb_tap_ifindex(const struct tap *tap)
 {
 	return tap->device.ifindex;
 }
 
 void
-tap_close(struct tap *tap)
+xdpb_tap_close(struct tap *tap)
 {
+	if (tap != NULL && tap->has_offloads)
+		ioctl(tap->reader.fd, TUNSETOFFLOAD, 0UL);
 	if (tap != NULL && tap->reader.fd >= 0)
 		close(tap->reader.fd);
 	free(tap);
@@ -127,38 +132,39 @@ polls_as(const struct tap *tap, short event)
 }
 
 bool
-tap_is_up(const struct tap *tap)
+xdpb_tap_is_up(const struct tap *tap)
 {
 	return polls_as(tap, POLLOUT);
 }
 
 bool
-tap_is_gone(const struct tap *tap)
+xdpb_tap_is_gone(const struct tap *tap)
 {
 	return polls_as(tap, POLLERR);
 }
 
 int
-tap_replace(struct tap *tap, const struct tap *fresh)
+xdpb_tap_replace(struct tap *tap, struct tap *fresh)
 {
+	fresh->has_offloads = false;
 	tap->device = fresh->device;
-	return vnet_take_over(&tap->reader, &fresh->reader);
+	return xdpb_vnet_take_over(&tap->reader, &fresh->reader);
 }
 
 bool
-tap_takes_merged_udp(const struct tap *tap)
+xdpb_tap_takes_merged_udp(const struct tap *tap)
 {
 	return tap->merged_udp;
 }
 
 struct vnet_reader *
-tap_reader(struct tap *tap)
+xdpb_tap_reader(struct tap *tap)
 {
 	return &tap->reader;
 }
 
 uint32_t
-tap_send(const struct xdpb_batch *batch, void *arg)
+xdpb_tap_send(const struct xdpb_batch *batch, void *arg)
 {
 	const struct tap *tap = arg;
 	uint64_t refused = 0;
@@ -166,10 +172,10 @@ tap_send(const struct xdpb_batch *batch, void *arg)
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct iovec pieces[VNET_MAX_PIECES];
 		struct virtio_net_hdr offloads;
-		unsigned int count = vnet_gather(batch->mbufs[i], &offloads, pieces);
+		unsigned int count = xdpb_vnet_gather(batch->mbufs[i], &offloads, pieces);
 
 		if (writev(tap->reader.fd, pieces, (int)count) <= 0)
 			refused |= RTE_BIT64(i);
 	}
-	return vnet_settle(batch, refused);
+	return xdpb_vnet_settle(batch, refused);
 }

@@ -8,38 +8,39 @@
 struct tap;
 
 /*
- * Attaches to the persistent device of that name, or creates one that lasts until tap_close(). A
+ * Attaches to the persistent device of that name, or creates one that lasts until xdpb_tap_close().
+ * A
  * "%d" in the name stands for the first number that is free. The device has no carrier yet.
  *
  * Returns 0 or a negative errno value. With EBUSY another process uses the device, and with EINVAL
  * the name is that of something other than a TAP device with one queue.
  */
-int tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result);
+int xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result);
 
 /* Sets the MTU and, unless it is NULL, the address; then brings the device up. */
-int tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac);
+int xdpb_tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac);
 
-void tap_set_carrier(struct tap *tap, bool carrier);
+void xdpb_tap_set_carrier(struct tap *tap, bool carrier);
 
-uint32_t tap_ifindex(const struct tap *tap);
+uint32_t xdpb_tap_ifindex(const struct tap *tap);
 
 /* Takes NULL. */
-void tap_close(struct tap *tap);
+void xdpb_tap_close(struct tap *tap);
 
 /* These two hold in whichever namespace the device has been moved to. */
-bool tap_is_up(const struct tap *tap);
-bool tap_is_gone(const struct tap *tap);
+bool xdpb_tap_is_up(const struct tap *tap);
+bool xdpb_tap_is_gone(const struct tap *tap);
 
 /* Goes over to the device of `fresh`, while other threads use the tap. Close `fresh` afterwards. */
-int tap_replace(struct tap *tap, const struct tap *fresh);
+int xdpb_tap_replace(struct tap *tap, struct tap *fresh);
 
 /* Linux takes merged UDP datagrams from 6.2 on; merged TCP it always takes. */
-bool tap_takes_merged_udp(const struct tap *tap);
+bool xdpb_tap_takes_merged_udp(const struct tap *tap);
 
 /* What Linux sends on the device. */
-struct vnet_reader *tap_reader(struct tap *tap);
+struct vnet_reader *xdpb_tap_reader(struct tap *tap);
 
 /* An xdpb_sink_fn whose argument is the tap. Several threads may call it at once. */
-uint32_t tap_send(const struct xdpb_batch *batch, void *arg);
+uint32_t xdpb_tap_send(const struct xdpb_batch *batch, void *arg);
 
 #endif

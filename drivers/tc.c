@@ -76,7 +76,8 @@ detach_filter(const struct tc_attachment *attachment)
 }
 
 int
-tc_attach(struct tc_attachment *attachment, uint32_t ifindex, enum tc_side side, int program_fd)
+xdpb_tc_attach(struct tc_attachment *attachment, uint32_t ifindex, enum tc_side side,
+               int program_fd)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, first, .flags = ATTACH_BEFORE_ALL);
 	int fd = bpf_link_create(program_fd, (int)ifindex,
@@ -92,12 +93,12 @@ tc_attach(struct tc_attachment *attachment, uint32_t ifindex, enum tc_side side,
 		libbpf_set_print(print);
 	}
 	if (err != 0)
-		tc_detach(attachment);
+		xdpb_tc_detach(attachment);
 	return err;
 }
 
 void
-tc_detach(struct tc_attachment *attachment)
+xdpb_tc_detach(struct tc_attachment *attachment)
 {
 	if (attachment->is_link) {
 		close(attachment->link_fd);

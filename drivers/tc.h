@@ -24,10 +24,10 @@ struct tc_attachment {
 };
 
 /* Replaces the filter that an earlier process left. Returns 0 or a negative errno value. */
-int tc_attach(struct tc_attachment *attachment, uint32_t ifindex, enum tc_side side,
-              int program_fd);
+int xdpb_tc_attach(struct tc_attachment *attachment, uint32_t ifindex, enum tc_side side,
+                   int program_fd);
 
 /* Leaves the interface as it was, but for what others have added since. */
-void tc_detach(struct tc_attachment *attachment);
+void xdpb_tc_detach(struct tc_attachment *attachment);
 
 #endif

@@ -6,20 +6,25 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_malloc.h>
 #include <rte_tcp.h>
 #include <rte_udp.h>
+
+/* For a program to grow a frame, at each end of an external buffer. */
+#define GROWTH_ROOM 256
+#define MAX_EXTERNAL_FRAME 32768
 
 static_assert(XDPB_MAX_BURST <= 64, "a batch's refused frames are the bits of one word");
 
 void
-vnet_slot_prepare(struct vnet_slot *slot, struct iovec pieces[2])
+xdpb_vnet_slot_prepare(struct vnet_slot *slot, struct iovec pieces[2])
 {
 	pieces[0] = (struct iovec){&slot->offloads, sizeof(slot->offloads)};
 	pieces[1] = (struct iovec){slot->buffer + RTE_VLAN_HLEN, VNET_MAX_FRAME};
 }
 
 void
-vnet_slot_set_length(struct vnet_slot *slot, size_t length)
+xdpb_vnet_slot_set_length(struct vnet_slot *slot, size_t length)
 {
 	length -= sizeof(slot->offloads);
 	slot->start = RTE_VLAN_HLEN;
@@ -58,25 +63,55 @@ copy_to_mbufs(struct rte_mempool *pool, const uint8_t *data, uint32_t length)
 	return head;
 }
 
+static void
+free_buffer(void *buffer, void *arg __rte_unused)
+{
+	rte_free(buffer);
+}
+
+/* Aligned to its size, the buffer crosses no hugepage, and so a NIC can send from it. */
+static struct rte_mbuf *
+copy_to_external_buffer(struct rte_mempool *pool, const uint8_t *data, uint32_t length)
+{
+	uint16_t size =
+		(uint16_t)(length + (2 * GROWTH_ROOM) + sizeof(struct rte_mbuf_ext_shared_info));
+	void *buffer = rte_malloc(NULL, size, rte_align32pow2(size));
+	struct rte_mbuf *mbuf = buffer != NULL ? rte_pktmbuf_alloc(pool) : NULL;
+
+	if (mbuf == NULL) {
+		rte_free(buffer);
+		return NULL;
+	}
+
+	struct rte_mbuf_ext_shared_info *shared =
+		rte_pktmbuf_ext_shinfo_init_helper(buffer, &size, free_buffer, NULL);
+	rte_pktmbuf_attach_extbuf(mbuf, buffer, rte_malloc_virt2iova(buffer), size, shared);
+	mbuf->data_off = GROWTH_ROOM;
+	mbuf->pkt_len = mbuf->data_len = (uint16_t)length;
+	memcpy(rte_pktmbuf_mtod(mbuf, void *), data, length);
+	return mbuf;
+}
+
 /* Returns false once the slots have run out. */
 static bool
 find_frame(struct vnet_reader *reader)
 {
-	while (segmenter_is_empty(&reader->segmenter)) {
+	while (xdpb_segmenter_is_empty(&reader->segmenter)) {
 		struct vnet_slot *slot;
 
 		if (reader->taken == reader->filled)
 			return false;
 		slot = &reader->slots[reader->taken++];
-		if (slot->length == 0 || !segmenter_start(&reader->segmenter, &slot->offloads,
-		                                          slot->buffer + slot->start, slot->length))
+		if (slot->length == 0 ||
+		    !xdpb_segmenter_start(&reader->segmenter, &slot->offloads,
+		                          slot->buffer + slot->start, slot->length))
 			count_loss(&reader->errors);
 	}
 	return true;
 }
 
 uint16_t
-vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count)
+xdpb_vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count)
 {
 	uint32_t room = rte_pktmbuf_data_room_size(reader->opts.pool) - RTE_PKTMBUF_HEADROOM;
 	uint16_t received = 0;
@@ -87,29 +122,32 @@ vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count
 	}
 	while (received < count && find_frame(reader)) {
 		uint32_t length;
-		const uint8_t *data = segmenter_peek(&reader->segmenter, &length);
+		const uint8_t *data = xdpb_segmenter_peek(&reader->segmenter, &length);
+		const bool fits = length <= room || reader->opts.chains;
 
-		if (length > room && !reader->opts.chains) {
+		if (!fits &&
+		    length > RTE_MIN(atomic_load(&reader->longest), (uint32_t)MAX_EXTERNAL_FRAME)) {
 			count_loss(&reader->errors);
-		} else if ((mbufs[received] = copy_to_mbufs(reader->opts.pool, data, length))) {
+		} else if ((mbufs[received] = (fits ? copy_to_mbufs : copy_to_external_buffer)(
+				    reader->opts.pool, data, length))) {
 			received++;
 		} else {
 			count_loss(&reader->no_mbuf);
 			break;
 		}
-		segmenter_advance(&reader->segmenter);
+		xdpb_segmenter_advance(&reader->segmenter);
 	}
 	return received;
 }
 
 int
-vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh)
+xdpb_vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh)
 {
 	return dup3(fresh->fd, reader->fd, O_CLOEXEC) >= 0 ? 0 : -errno;
 }
 
 void
-vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses)
+xdpb_vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses)
 {
 	losses->rx_no_mbuf += atomic_load_explicit(&reader->no_mbuf, memory_order_relaxed);
 	losses->rx_errors += atomic_load_explicit(&reader->errors, memory_order_relaxed);
@@ -133,8 +171,8 @@ describe_merged(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads)
 }
 
 unsigned int
-vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
-            struct iovec pieces[VNET_MAX_PIECES])
+xdpb_vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
+                 struct iovec pieces[VNET_MAX_PIECES])
 {
 	unsigned int count = 0;
 
@@ -151,7 +189,7 @@ vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
 }
 
 uint32_t
-vnet_settle(const struct xdpb_batch *batch, uint64_t refused)
+xdpb_vnet_settle(const struct xdpb_batch *batch, uint64_t refused)
 {
 	uint32_t sent = 0;
 

@@ -44,6 +44,9 @@ struct vnet_reader {
 	int fd;
 	vnet_fill_fn fill;
 	struct vnet_reader_opts opts;
+	/* Without `chains`, a frame up to this long gets an external buffer. Any thread may set it.
+	 */
+	_Atomic uint32_t longest;
 	unsigned int filled;
 	unsigned int taken;
 	_Atomic uint64_t no_mbuf;
@@ -53,33 +56,33 @@ struct vnet_reader {
 };
 
 /* Says where the system call puts a slot's header and frame. */
-void vnet_slot_prepare(struct vnet_slot *slot, struct iovec pieces[2]);
+void xdpb_vnet_slot_prepare(struct vnet_slot *slot, struct iovec pieces[2]);
 
 /* Records the system call's result, which counts the header and may exceed the slot. */
-void vnet_slot_set_length(struct vnet_slot *slot, size_t length);
+void xdpb_vnet_slot_set_length(struct vnet_slot *slot, size_t length);
 
 /* Receives frames as they would be on a wire. While the pool is empty they wait. */
-uint16_t vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count);
+uint16_t xdpb_vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t count);
 
 /*
  * Points the reader's descriptor at the file of `fresh` in one step, which other threads may be
  * using meanwhile. Returns 0 or a negative errno value.
  */
-int vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh);
+int xdpb_vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh);
 
-void vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses);
+void xdpb_vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses);
 
 /*
  * Describes a frame for writing, merged or not. Returns the number of pieces, or 0 for a chain
  * that is too long.
  */
-unsigned int vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
-                         struct iovec pieces[VNET_MAX_PIECES]);
+unsigned int xdpb_vnet_gather(const struct rte_mbuf *mbuf, struct virtio_net_hdr *offloads,
+                              struct iovec pieces[VNET_MAX_PIECES]);
 
 /*
  * Ends a sink's call: frees the frames whose bit is clear in `refused`, and moves the others to
  * the end of the batch. Returns how many were freed.
  */
-uint32_t vnet_settle(const struct xdpb_batch *batch, uint64_t refused);
+uint32_t xdpb_vnet_settle(const struct xdpb_batch *batch, uint64_t refused);
 
 #endif

@@ -4,7 +4,6 @@ internal_include = include_directories('internal')
 private_include = include_directories('.')
 lib_deps = [dpdk, libbpf, libelf, jansson, threads]
 lib_sources = []
-embed = find_program('embed.py')
 
 # A directory depends only on those before it.
 subdir('common')
@@ -19,7 +18,7 @@ subdir('state')
 subdir('datapath')
 subdir('control')
 
-libxdpburst = both_libraries('xdpburst', lib_sources,
+libxdpburst = both_libraries('xdpburst', lib_sources, driver_sources,
     include_directories: [public_include, internal_include, private_include],
     dependencies: lib_deps,
     gnu_symbol_visibility: 'hidden',
@@ -54,7 +53,7 @@ pkgconfig.generate(
     libraries_private: ['-L${libdir}', '-l:libxdpburst.a'],
 )
 
-# All that drivers/ and app/ can see.
+# All that app/ can see.
 xdpburst_dep = declare_dependency(
     include_directories: [public_include, internal_include],
     link_with: libxdpburst.get_static_lib(),

@@ -9,8 +9,6 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 
-#include "af_xdp.h"
-#include "ethdev.h"
 #include "forwarder.h"
 
 #define MAX_DEFAULTS 2
@@ -139,10 +137,13 @@ dpdk_start(struct forwarder *forwarder)
 void
 dpdk_stop(const struct forwarder *forwarder)
 {
+	struct rte_eth_dev_info info;
+
 	if (!forwarder->eal_started)
 		return;
 	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++)
-		if (strcmp(ethdev_driver(id), AF_XDP_DRIVER) == 0)
+		if (rte_eth_dev_is_valid_port(id) && rte_eth_dev_info_get(id, &info) == 0 &&
+		    strcmp(info.driver_name, "net_af_xdp") == 0)
 			return;
 	rte_eal_cleanup();
 }

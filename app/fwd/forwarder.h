@@ -17,16 +17,12 @@
 #include "programs.h"
 #include "streams.h"
 
-/* What xdpb_pool_create() adds to the frame size to make an mbuf's data room. */
-#define ROOM_AROUND_FRAME 256
-
 /* A receive queue, as its worker sees it. */
 struct source {
 	struct xdpb_queue *queue;
-	const struct port *port;
-	struct vnet_reader *reader; /* NULL for an ethdev. */
-	struct xdpb_xsk *socket;    /* NULL unless the object has an XSKMAP. */
-	uint16_t index;
+	struct xdpb_device *device;
+	struct xdpb_xsk *socket; /* NULL unless the object has an XSKMAP. */
+	uint32_t index;
 	uint16_t rest_length; /* Polls to skip after an empty one. */
 	uint16_t resting;
 	bool swap_macs;
@@ -62,18 +58,16 @@ struct forwarder {
 	unsigned int port_count;
 	struct worker workers[MAX_WORKERS]; /* The first config.cores of them receive. */
 	unsigned int worker_count;
-	struct rte_mempool *pools[RTE_MAX_NUMA_NODES];
+	struct xdpb_devices *devices;
 	struct xdpb_datapath *datapath;
 	struct xdpb_control *control;
 	char *socket_path; /* NULL if there is no socket. */
 
 	uint64_t cpumap_slots;
-	uint32_t data_room;
 	bool serves_host; /* Some port has --pass host. */
 	bool lost_port;
 	bool has_xskmap;
-	bool plain_mbufs; /* Every frame is in one direct mbuf, and there is one pool. */
-	bool chained_mbufs;
+	bool told_of_ports;
 	uint64_t start_ns;
 	bool forwarding;
 	atomic_bool stopping;
@@ -109,12 +103,6 @@ enum status workers_serve_maps(struct forwarder *forwarder);
 /* Checks that each port can be had, and leaves its traffic alone. */
 enum status ports_prepare(struct forwarder *forwarder);
 
-enum status ports_plan(struct forwarder *forwarder);
-
-/* At most how much of the EAL's memory one pool will take. */
-uint64_t pools_bytes(struct forwarder *forwarder);
-enum status pools_create(struct forwarder *forwarder);
-
 /* Opens the control socket. */
 enum status service_open(struct forwarder *forwarder);
 
@@ -137,20 +125,11 @@ void service_announce_ready(void);
 /* Returns when it is told to stop, when a port is lost, or when an output's reader has left. */
 void main_loop_run(struct forwarder *forwarder);
 
-/*
- * Tells the data path and the user of link changes, and takes back a device that was removed.
- * With `only_down` it asks only about links that are down. Returns whether it printed anything.
- */
-bool ports_watch(struct forwarder *forwarder, bool only_down);
-
-/* Follows a change of the burst size, while the workers are stopped. */
-void ports_replan_bursts(struct forwarder *forwarder);
+/* Has the library look after the devices. Returns whether that printed anything. */
+bool ports_maintain(struct forwarder *forwarder);
 
 /* Returns once every packet received has come to its end. workers_start() may follow. */
 void workers_stop(struct forwarder *forwarder);
-
-/* On return no worker is receiving from a port that is paused. */
-void workers_pause_port(struct forwarder *forwarder, struct port *port, bool paused);
 
 /* Takes the last events, and saves the maps for --state. */
 enum status service_finish(struct forwarder *forwarder);
@@ -158,9 +137,8 @@ enum status service_finish(struct forwarder *forwarder);
 /* These take a forwarder at any stage. */
 void service_close(struct forwarder *forwarder);
 void workers_free(struct forwarder *forwarder);
-void ports_close(struct forwarder *forwarder);
 /* Returns how many mbufs had not come back. */
-uint64_t pools_free(struct forwarder *forwarder);
+uint64_t ports_close(struct forwarder *forwarder);
 void dpdk_stop(const struct forwarder *forwarder);
 
 #endif

@@ -46,7 +46,7 @@ start_own_eal(struct forwarder *forwarder)
 {
 	if (forwarder->config.eal_argv != NULL)
 		return STATUS_OK;
-	return eal_start_private((unsigned int)(pools_bytes(forwarder) >> 20) +
+	return eal_start_private((unsigned int)(xdpb_devices_pool_bytes(forwarder->devices) >> 20) +
 	                         EAL_OTHER_MEGABYTES);
 }
 
@@ -87,10 +87,10 @@ divert_streams(struct forwarder *forwarder)
 
 /* No traffic is taken until the last step, so a start that fails changes nothing. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	signals_hold,  start_users_eal,    ports_choose,    workers_choose,     signals_let_through,
-	programs_load, workers_serve_maps, open_outputs,    signals_hold_again, ports_prepare,
-	ports_plan,    start_own_eal,      pools_create,    create_datapath,    service_open,
-	ports_open,    workers_connect,    programs_attach, divert_streams,     ports_start,
+	signals_hold,    start_users_eal,    ports_choose, workers_choose,     signals_let_through,
+	programs_load,   workers_serve_maps, open_outputs, signals_hold_again, ports_prepare,
+	start_own_eal,   create_datapath,    service_open, ports_open,         workers_connect,
+	programs_attach, divert_streams,     ports_start,
 };
 
 /* Returns how many mbufs had not come back. */
@@ -101,8 +101,7 @@ take_down(struct forwarder *forwarder)
 	xdpb_datapath_destroy(forwarder->datapath);
 	forwarder->datapath = NULL;
 	workers_free(forwarder);
-	ports_close(forwarder);
-	return pools_free(forwarder);
+	return ports_close(forwarder);
 }
 
 /* A file that failed on the way does not cost the others. */

@@ -10,10 +10,7 @@
 #include "prompt.h"
 #include "stats.h"
 
-/* A link that is down is asked about on every tick, since frames for it are being dropped. */
 #define TICK_MS 10
-#define LINK_CHECK_MS 100
-#define NS_PER_MS (NS_PER_S / MS_PER_S)
 
 struct timer {
 	uint64_t period_ns; /* 0 for never. */
@@ -23,8 +20,6 @@ struct timer {
 struct loop {
 	struct forwarder *forwarder;
 	struct prompt *prompt; /* NULL without -i. */
-	struct timer tick;
-	struct timer link_check;
 	struct timer period;
 	json_t *last_report;
 };
@@ -59,11 +54,8 @@ static void
 do_chores(struct loop *loop)
 {
 	const uint64_t now_ns = clock_now_ns();
-	const bool check_all = is_due(&loop->link_check, now_ns);
-	bool printed = false;
+	bool printed = ports_maintain(loop->forwarder);
 
-	if (is_due(&loop->tick, now_ns) || check_all)
-		printed = ports_watch(loop->forwarder, !check_all);
 	if (is_due(&loop->period, now_ns)) {
 		print_period(loop);
 		printed = true;
@@ -113,8 +105,6 @@ main_loop_run(struct forwarder *forwarder)
 	struct loop loop = {
 		.forwarder = forwarder,
 		.prompt = forwarder->config.interactive ? prompt_open(forwarder) : NULL,
-		.tick = {TICK_MS * NS_PER_MS, start_ns},
-		.link_check = {LINK_CHECK_MS * NS_PER_MS, start_ns},
 		.period = {(uint64_t)forwarder->config.stats_period * NS_PER_S, start_ns},
 	};
 

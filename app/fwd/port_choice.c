@@ -2,7 +2,6 @@
 /* Which ports there are, and what programs call them. */
 #include <inttypes.h>
 
-#include "bond.h"
 #include "forwarder.h"
 
 static bool
@@ -12,13 +11,54 @@ is_selected(const struct fwd_config *config, unsigned int number)
 	       (config->portmask == 0 || config->portmask & RTE_BIT64(number));
 }
 
-static struct port *
-add_port(struct forwarder *forwarder, unsigned int number)
+struct port *
+port_add(struct forwarder *forwarder, struct xdpb_device *device, unsigned int number)
 {
+	const struct xdpb_device_info *info = xdpb_device_get_info(device);
 	struct port *port = &forwarder->ports[forwarder->port_count++];
 
-	port->number = (uint16_t)number;
+	*port = (struct port){device, info, .name = info->name, .ifindex = info->ifindex,
+	                      .number = (uint16_t)number};
 	return port;
+}
+
+static uint32_t
+flags_of(const struct fwd_config *config)
+{
+	return (config->rss_symmetric ? XDPB_DEVICE_RSS_SYMMETRIC : 0) |
+	       (config->rx_timestamps ? XDPB_DEVICE_RX_TIMESTAMPS : 0) |
+	       (config->gro == GRO_OFF ? XDPB_DEVICE_NO_GRO : 0) |
+	       (config->gro == GRO_ON ? XDPB_DEVICE_GRO_UDP : 0);
+}
+
+/* An interface by its name, or with NULL the ethdev of that number. */
+static enum status
+add_device(struct forwarder *forwarder, unsigned int number, const char *name)
+{
+	const struct fwd_config *config = &forwarder->config;
+	const struct xdpb_device_opts opts = {
+		.size = sizeof(opts),
+		.ifindex = config->ifindexes[forwarder->port_count],
+		.mtu = config->mtu,
+		.rx_queues = config->rx_queues,
+		.tx_queues = config->tx_queues,
+		.rx_descriptors = config->rx_descriptors,
+		.tx_descriptors = config->tx_descriptors,
+		.burst = config->shared.burst,
+		.flags = flags_of(config),
+	};
+	struct xdpb_device *device =
+		name != NULL ? xdpb_devices_add_interface(forwarder->devices, name, &opts)
+			     : xdpb_devices_add_ethdev(forwarder->devices, (uint16_t)number, &opts);
+	const int cause = errno;
+
+	if (device != NULL)
+		port_add(forwarder, device, number);
+	else if (cause == EBUSY)
+		port_message("note: ", xdpb_last_error());
+	else
+		return FAIL_DEVICE(cause == EEXIST ? STATUS_USAGE : STATUS_MACHINE);
+	return STATUS_OK;
 }
 
 static enum status
@@ -56,24 +96,15 @@ find_ports(struct forwarder *forwarder)
 	if (config->eal_argv != NULL) {
 		RTE_ETH_FOREACH_DEV(id) {
 			next = id + 1U;
-			if (status != STATUS_OK || !is_selected(config, id))
-				continue;
-			if (bond_has_member(id))
-				message_notice("port %u is a member of a bond", id);
-			else if (port_belongs_to_linux(id))
-				message_notice(
-					"leaving port %u to Linux; name its device with -a to use it",
-					id);
-			else
-				status = port_describe_ethdev(forwarder, add_port(forwarder, id));
+			if (status == STATUS_OK && is_selected(config, id))
+				status = add_device(forwarder, id, NULL);
 		}
 	}
 	if (next + config->ifaces.count > MAX_PORTS)
 		return FAIL(STATUS_USAGE, "at most %u ports can be used", MAX_PORTS);
 	for (size_t i = 0; status == STATUS_OK && i < config->ifaces.count; i++, next++)
 		if (is_selected(config, next))
-			status = port_describe_iface(add_port(forwarder, next),
-			                             config->ifaces.items[i]);
+			status = add_device(forwarder, next, config->ifaces.items[i]);
 	if (status == STATUS_OK && forwarder->port_count == 0)
 		return fail_without_ports(config, next);
 	if (status == STATUS_OK && next < MAX_PORTS && config->portmask >> next != 0)
@@ -82,7 +113,7 @@ find_ports(struct forwarder *forwarder)
 }
 
 static enum status
-renumber_ports(struct forwarder *forwarder)
+check_ifindexes(const struct forwarder *forwarder)
 {
 	const struct fwd_config *config = &forwarder->config;
 
@@ -90,31 +121,23 @@ renumber_ports(struct forwarder *forwarder)
 		return FAIL(STATUS_USAGE,
 		            "--ifindex needs a number for each of the %u ports, not %u",
 		            forwarder->port_count, config->ifindex_count);
-	for (unsigned int i = 0; i < config->ifindex_count; i++)
-		forwarder->ports[i].ifindex = config->ifindexes[i];
 	return STATUS_OK;
 }
 
-static enum status
-check_distinct(struct forwarder *forwarder)
+static void
+tell(enum xdpb_notice_level level, const char *text, void *arg)
 {
-	FOR_EACH_PORT(port, forwarder) {
-		for (const struct port *other = forwarder->ports; other < port; other++) {
-			if (port->linux_receives && port->netdev.ifindex == other->netdev.ifindex)
-				return FAIL(STATUS_USAGE, "the interface %s is named twice",
-				            port->netdev.name);
-			if (port->ifindex == other->ifindex)
-				return FAIL(STATUS_USAGE,
-				            "%s and %s would both have ifindex %u; "
-				            "number the ports with --ifindex",
-				            other->name, port->name, port->ifindex);
-		}
-	}
-	return STATUS_OK;
+	struct forwarder *forwarder = arg;
+
+	forwarder->told_of_ports = true;
+	port_message(level == XDPB_NOTICE_WARNING ? "warning: " : "note: ", text);
 }
 
 enum status
 ports_choose(struct forwarder *forwarder)
 {
-	return find_ports(forwarder) ?: renumber_ports(forwarder) ?: ports_choose_pass(forwarder) ?: check_distinct(forwarder);
+	const struct xdpb_devices_opts opts = {sizeof(opts), tell, forwarder};
+
+	forwarder->devices = must(xdpb_devices_create(&opts));
+	return find_ports(forwarder) ?: check_ifindexes(forwarder) ?: ports_choose_pass(forwarder);
 }

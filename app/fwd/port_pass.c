@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Where XDP_PASS leads from each port. */
+#include <stdlib.h>
+
 #include "forwarder.h"
+
+/* A TAP device's ifindex for programs is this plus its port's number. */
+#define TAP_IFINDEX_BASE 1000000
 
 static unsigned int
 paired_position(unsigned int topology, unsigned int position, unsigned int count)
@@ -19,7 +24,7 @@ paired_position(unsigned int topology, unsigned int position, unsigned int count
 static bool
 may_send_back(const struct fwd_config *config, const struct port *port, unsigned int count)
 {
-	return port->has_no_wire || config->topology == TOPOLOGY_LOOP ||
+	return port->info->has_no_wire || config->topology == TOPOLOGY_LOOP ||
 	       config->mode == MODE_MACSWAP || (config->pass == PASS_PORT && count == 1);
 }
 
@@ -34,7 +39,7 @@ pair(struct forwarder *forwarder, unsigned int position, unsigned int count)
 	if (partner != port || may_send_back(config, port, count)) {
 		port->pass = PASS_PORT;
 		port->next = partner;
-	} else if (port->linux_receives) {
+	} else if (port->info->has_host) {
 		port->pass = PASS_HOST;
 	} else {
 		port->pass = PASS_DROP;
@@ -46,14 +51,36 @@ pair(struct forwarder *forwarder, unsigned int position, unsigned int count)
 	}
 }
 
-static void
+static bool
 add_tap(struct forwarder *forwarder, struct port *port)
 {
-	struct port *tap = &forwarder->ports[forwarder->port_count++];
+	const struct xdpb_device_opts opts = {.size = sizeof(opts),
+	                                      .ifindex = TAP_IFINDEX_BASE + port->number};
+	char *name = format_string("%s%u", forwarder->config.tap_prefix, port->number);
+	struct xdpb_device *device = xdpb_device_pass_to_tap(port->device, name, &opts);
 
-	*tap = (struct port){.number = port->number, .pass = PASS_PORT, .next = port};
-	port_describe_tap(tap, port, forwarder->config.tap_prefix);
-	port->next = tap;
+	free(name);
+	if (device == NULL)
+		return false;
+	port->next = port_add(forwarder, device, port->number);
+	port->next->is_tap = true;
+	port->next->next = port;
+	return true;
+}
+
+static bool
+lead_passed_frames(struct forwarder *forwarder, struct port *port)
+{
+	switch (port->pass) {
+	case PASS_PORT:
+		return xdpb_device_pass_to_device(port->device, port->next->device) == 0;
+	case PASS_HOST:
+		return xdpb_device_pass_to_host(port->device) == 0;
+	case PASS_LINUX:
+		return add_tap(forwarder, port);
+	default:
+		return true;
+	}
 }
 
 enum status
@@ -67,13 +94,8 @@ ports_choose_pass(struct forwarder *forwarder)
 		port->pass = forwarder->config.pass;
 		if (port->pass == PASS_UNSET || port->pass == PASS_PORT)
 			pair(forwarder, i, count);
-		else if (port->pass == PASS_LINUX)
-			add_tap(forwarder, port);
-		else if (port->pass == PASS_HOST && !port->linux_receives)
-			return FAIL(STATUS_USAGE,
-			            "--pass host needs an interface on which Linux would receive, "
-			            "and %s has none; --pass linux makes one",
-			            port->name);
+		if (!lead_passed_frames(forwarder, port))
+			return FAIL_DEVICE(STATUS_USAGE);
 		forwarder->serves_host |= port->pass == PASS_HOST;
 	}
 	return STATUS_OK;

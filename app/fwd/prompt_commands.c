@@ -67,7 +67,6 @@ set_burst(struct session *session, const char *operand)
 	}
 	workers_stop(forwarder);
 	forwarder->config.shared.burst = burst;
-	ports_replan_bursts(forwarder);
 	if (was_forwarding)
 		workers_start(forwarder);
 }

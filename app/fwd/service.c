@@ -30,7 +30,7 @@ read_device(const struct xdpb_port *handle, struct xdpb_device_counters *counter
 	FOR_EACH_PORT(port, forwarder) {
 		if (port->handle != handle)
 			continue;
-		port->kind->read_losses(port, counters);
+		*counters = *xdpb_device_read_counters(port->device);
 		return true;
 	}
 	return false;

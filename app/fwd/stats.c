@@ -58,7 +58,7 @@ stats_port_counts(const struct forwarder *forwarder, struct port *port)
 {
 	uint64_t *values = read_counters(forwarder, port->handle, NULL);
 	uint64_t sent = sent_of(values);
-	struct xdpb_device_counters losses = {0};
+	const struct xdpb_device_counters losses = *xdpb_device_read_counters(port->device);
 	json_t *row = must(json_object());
 
 	if (port_is_tap(port)) {
@@ -67,7 +67,6 @@ stats_port_counts(const struct forwarder *forwarder, struct port *port)
 		sent += value_of(beside, "passed");
 		free(beside);
 	}
-	port->kind->read_losses(port, &losses);
 	report_set_count(row, "received", value_of(values, "received"));
 	report_set_count(row, "sent", sent);
 	report_set_count(row, "dropped", dropped_of(values));
@@ -103,7 +102,7 @@ stats_port_extended(const struct forwarder *forwarder, const struct port *port)
 
 	counters_report(values, counts, true);
 	free(values);
-	if (port_has_driver(port))
+	if (port->info->is_ethdev)
 		json_object_set_new(counts, "driver", driver_counters(port->number));
 	return counts;
 }
@@ -132,7 +131,7 @@ stats_describe_port(const struct forwarder *forwarder, const struct port *port)
 	                    port_is_tap(port) ? json_null() : json_integer(port->number));
 	json_object_set_new(row, "name", report_string(port->name));
 	report_set_count(row, "ifindex", port->ifindex);
-	json_object_set_new(row, "up", json_boolean(port->link));
+	json_object_set_new(row, "up", json_boolean(port->info->up));
 	json_object_set_new(row, "program",
 	                    program != NULL ? report_string(xdpb_program_name(program))
 	                                    : json_null());

@@ -7,10 +7,11 @@
 #include <rte_cycles.h>
 
 #include "capture.h"
-#include "checksum.h"
 
 /* A worker sleeps only after this long without a packet, so that replies find it awake. */
 #define AWAKE_US 500
+/* The longest IP packet, behind an Ethernet header and its tags. */
+#define MAX_RECORDED (UINT16_MAX + 1 + 64)
 
 static void
 swap_macs(struct rte_mbuf **mbufs, uint32_t count)
@@ -25,25 +26,16 @@ swap_macs(struct rte_mbuf **mbufs, uint32_t count)
 static uint32_t
 poll_source(struct source *source, uint32_t burst)
 {
-	const uint16_t rx_burst = source->port->plan.rx_burst;
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 	uint32_t count;
 
-	if (unlikely(source->port->paused))
-		return 0;
 	if (source->resting != 0) {
 		source->resting--;
 		return 0;
 	}
-	if (source->reader != NULL)
-		count = vnet_receive(source->reader, mbufs, rx_burst);
-	else
-		count = rte_eth_rx_burst(source->port->number, source->index, mbufs, rx_burst);
+	count = xdpb_device_receive(source->device, source->index, mbufs, burst);
 	if (count == 0)
 		source->resting = source->rest_length;
-	if (source->port->finishes_checksums)
-		for (uint32_t i = 0; i < count; i++)
-			checksum_finish(mbufs[i]);
 	if (source->swap_macs)
 		swap_macs(mbufs, count);
 	for (uint32_t done = 0; done < count; done += burst)
@@ -55,7 +47,7 @@ static void
 record_frames(FILE *file, struct rte_mbuf **mbufs, uint32_t count)
 {
 	const struct capture_writer writer = {file, CAPTURE_MICROSECONDS};
-	uint8_t linear[VNET_MAX_FRAME];
+	uint8_t linear[MAX_RECORDED];
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);

@@ -24,22 +24,17 @@ add_socket(struct source *source, const struct port *port)
 }
 
 static enum status
-add_source(struct worker *worker, struct port *port, uint16_t index)
+add_source(struct worker *worker, struct port *port, uint32_t index)
 {
 	const struct forwarder *forwarder = worker->forwarder;
-	const struct xdpb_queue_opts opts = {
-		.size = sizeof(opts),
-		.pool = port->plan.plain_rx ? forwarder->pools[port->node] : NULL,
-	};
 	struct source *source = &worker->sources[worker->source_count++];
 
 	*source = (struct source){
-		.queue = xdpb_worker_add_queue(worker->handle, port->handle, index, &opts),
-		.reader = port->kind->reader != NULL ? port->kind->reader(port, index) : NULL,
-		.port = port,
+		.queue = xdpb_device_add_queue(port->device, worker->handle, index),
+		.device = port->device,
 		.index = index,
 		.rest_length =
-			port_is_tap(port) && port_has_driver(port->next) ? TAP_REST_POLLS : 0,
+			port_is_tap(port) && port->next->info->is_ethdev ? TAP_REST_POLLS : 0,
 		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port_is_tap(port),
 	};
 	if (source->queue == NULL)
@@ -55,7 +50,7 @@ workers_connect(struct forwarder *forwarder)
 	size_t queues = 0;
 
 	FOR_EACH_PORT(port, forwarder)
-		queues += port->plan.rx_queues;
+		queues += port->info->rx_queues;
 
 	const size_t share = queues / forwarder->config.cores + 1;
 	const size_t bytes = RTE_CACHE_LINE_ROUNDUP(share * sizeof(struct source));
@@ -68,7 +63,7 @@ workers_connect(struct forwarder *forwarder)
 			return FAIL_LIBRARY(STATUS_MACHINE);
 	}
 	FOR_EACH_PORT(port, forwarder)
-		for (uint16_t index = 0; status == STATUS_OK && index < port->plan.rx_queues;
+		for (uint32_t index = 0; status == STATUS_OK && index < port->info->rx_queues;
 		     index++)
 			status = add_source(&forwarder->workers[turn++ % forwarder->config.cores],
 			                    port, index);
@@ -160,17 +155,6 @@ workers_stop(struct forwarder *forwarder)
 	for (unsigned int i = 0; i < forwarder->worker_count; i++)
 		while (worker_read_sockets(&forwarder->workers[i]) != 0)
 			continue;
-}
-
-void
-workers_pause_port(struct forwarder *forwarder, struct port *port, bool paused)
-{
-	const bool was_forwarding = forwarder->forwarding;
-
-	workers_stop(forwarder);
-	port->paused = paused;
-	if (was_forwarding && workers_start(forwarder) != STATUS_OK)
-		port_give_up(forwarder, port, "no worker is left");
 }
 
 void

@@ -11,6 +11,7 @@
 #include "xdpburst/base.h"
 #include "xdpburst/control.h"
 #include "xdpburst/datapath.h"
+#include "xdpburst/device.h"
 #include "xdpburst/map.h"
 #include "xdpburst/mapfile.h"
 #include "xdpburst/object.h"

@@ -19,6 +19,7 @@
 static struct {
 	rte_eth_dev_cb_fn call;
 	void *arg;
+	bool was_busy;
 } callbacks[RTE_MAX_ETHPORTS][RTE_ETH_EVENT_MAX];
 static _Atomic bool broken;
 
@@ -65,6 +66,21 @@ rte_eth_dev_callback_register(uint16_t port_id, enum rte_eth_event_type event,
 	callbacks[port_id][event].call = cb_fn;
 	callbacks[port_id][event].arg = cb_arg;
 	pthread_once(&once, start_thread);
+	return real(port_id, event, cb_fn, cb_arg);
+}
+
+/* The first try finds the callback running. */
+int
+rte_eth_dev_callback_unregister(uint16_t port_id, enum rte_eth_event_type event,
+                                rte_eth_dev_cb_fn cb_fn, void *cb_arg)
+{
+	typeof(rte_eth_dev_callback_unregister) *real = dlsym(RTLD_NEXT, __func__);
+
+	if (event != RTE_ETH_EVENT_INTR_LSC && !callbacks[port_id][event].was_busy) {
+		callbacks[port_id][event].was_busy = true;
+		return -EAGAIN;
+	}
+	REPORT("unregistered %u", port_id);
 	return real(port_id, event, cb_fn, cb_arg);
 }
 

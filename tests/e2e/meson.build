@@ -8,7 +8,7 @@ endforeach
 alias_target('command', xdpburst, example_objects)
 
 library_examples = []
-foreach name : ['forward', 'rx_callback', 'verdicts']
+foreach name : ['forward', 'host', 'nic', 'rx_callback', 'tap', 'verdicts']
     library_examples += executable('example_' + name,
         meson.project_source_root() / 'doc' / 'examples' / name + '.c',
         dependencies: xdpburst_dep,
@@ -25,7 +25,7 @@ fake_device = shared_module('fake_device', 'fake_device.c',
 test('e2e', find_program('/usr/bin/python3', 'python3'),
     args: ['-B', '-m', 'pytest', meson.current_source_dir()],
     env: {'XDPBURST_BUILD': meson.project_build_root()},
-    depends: [example_objects, fake_device, library_examples, manual_targets, release_clients, xdpburst],
+    depends: [example_objects, fake_device, library_examples, libxdpburst, manual_targets, release_clients, xdpburst],
     suite: 'e2e',
     is_parallel: false,
     verbose: true,

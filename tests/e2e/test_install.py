@@ -122,6 +122,13 @@ def test_examples_build_from_pkg_config_alone(installed, sanitize, tmp_path, exa
     assert re.search(r"\b100\d\d\d\b", printed), printed
 
 
+@pytest.mark.parametrize("example", ["host", "nic", "tap"])
+def test_examples_with_devices_build_from_pkg_config_alone(installed, sanitize, tmp_path, example):
+    flags = installed.flags("--cflags", "--libs")
+    output_of("cc", *sanitize, installed.examples / f"{example}.c", "-o", tmp_path / "made", *flags)
+    assert "xdpb_devices_start" in output_of("nm", "-u", tmp_path / "made")
+
+
 def test_manual_pages_have_every_option(installed, helps):
     need("groff")
 

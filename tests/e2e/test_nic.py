@@ -8,7 +8,7 @@ import pytest
 
 from harness import machine, packets
 from harness.control import Client
-from harness.forwarder import Forwarder, eal, environment
+from harness.forwarder import Forwarder, bond, eal, environment
 from harness.host import settings
 from harness.lab import LEFT, RIGHT
 from harness.network import read_frame, wait_until
@@ -22,13 +22,6 @@ def on_a_network(test):
     for mark in ON_A_NETWORK:
         test = mark(test)
     return test
-
-
-def bond(mode, *members):
-    """DPDK 23.11 renamed the argument."""
-    listed = os.popen("pkg-config --modversion libdpdk").read()
-    key = "member" if tuple(map(int, listed.split(".")[:2])) >= (23, 11) else "slave"
-    return ",".join([f"net_bonding0,mode={mode}", *(f"{key}={member}" for member in members)])
 
 
 class FakeDevice:
@@ -184,3 +177,10 @@ def test_the_port_joins_the_groups_of_its_tap_device(lab, bpf_prog, fake):
     lab.switch.ip("maddr add 01:00:5e:00:00:12 dev xdpb0")
     for neighbour_discovery_and_vrrp in ("33:33:FF:00:00:02", "01:00:5E:00:00:12"):
         forwarder.wait_for(f"fake: group 0 {neighbour_discovery_and_vrrp}")
+
+
+def test_a_callback_that_is_running_is_waited_for_at_the_end(bpf_prog, fake):
+    line = (*eal("net_null0,no-rx=1"), bpf_prog("pass"), "--engine", "rte")
+    with Forwarder(*line, env=fake.env) as forwarder:
+        forwarder.stop()
+        assert forwarder.stderr.count("fake: unregistered 0") == 3

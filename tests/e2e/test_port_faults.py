@@ -35,7 +35,7 @@ def test_a_port_that_refuses_to_transmit(lab, bpf_prog):
 def test_what_an_interface_loses_reaches_the_statistics(lab, bpf_prog):
     [host] = lab.hosts(None)
     [wire] = lab.wires([host])
-    forwarder = lab.forwarder("--iface", "p0", bpf_prog("drop"), "--rxd", 8)
+    forwarder = lab.forwarder("--iface", "p0", bpf_prog("drop"), "--rxd", 8, "--pass", "drop")
     lab.switch.ip("link set p0 mtu 9000")
     host.ip("link set eth0 mtu 9000")
     for _ in range(3):

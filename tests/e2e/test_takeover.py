@@ -229,6 +229,30 @@ def test_an_interface_that_is_made_again_is_taken_again(lab, bpf_prog):
     assert datagrams_received(client, lab.switch, BLOCKED[0], RIGHT[0]) == 0
 
 
+def test_an_interface_that_moves_to_another_namespace_is_let_go(lab, bpf_prog):
+    client = client_of_host(lab)
+    other = lab.namespace()
+    forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), "--engine", "rte")
+    lab.switch.ip(f"link set p0 netns /proc/{os.getpid()}/fd/{other.fd}")
+    forwarder.wait_for("p0 was removed")
+    other.ip("link set p0 up")
+    other.add_addresses("p0", *RIGHT)
+    assert client.ping(RIGHT[0])
+
+
+def test_the_host_may_raise_its_mtu(lab, bpf_prog):
+    client = client_of_host(lab)
+    line = ("--iface", "p0", bpf_prog("blocklist"), "--engine", "rte")
+    forwarder = lab.forwarder(*line, maps=BLOCKLIST)
+    lab.switch.ip("link set p0 mtu 9001")
+    client.ip("link set eth0 mtu 9001")
+    jumbo = ("-M", "do", "-s", "8973")
+    wait_until(lambda: client.ping(RIGHT[0], *jumbo, wait=0.2), "a jumbo frame to pass")
+    assert tcp_transfer(client, lab.switch, RIGHT[1], PAYLOAD) == PAYLOAD
+    assert not client.ping(RIGHT[0], *jumbo, "-I", BLOCKED[0], wait=0.2)
+    assert forwarder.stop()["verdicts"]["xdp_drop"] == 1
+
+
 def test_the_prompt_never_leaves_the_host_cut_off(lab, bpf_prog):
     client = client_of_host(lab)
     forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), "-i", stdin=subprocess.PIPE)
@@ -409,20 +433,33 @@ def test_af_xdp_takes_every_queue(lab, bpf_prog):
     assert (report["verdicts"]["xdp_drop"], report["workers"][0]["queues"]) == (3, 3)
 
 
-def test_af_xdp_with_generic_xdp_runs_each_frame_once(lab, bpf_prog, tmp_path):
+@pytest.mark.parametrize("kind", ["bridge", "macvlan"])
+def test_af_xdp_on_an_upper_device_loses_no_merged_frames(lab, bpf_prog, kind):
     [client] = lab.hosts(LEFT)
     client.add_addresses("eth0", *BLOCKED)
-    lab.switch.ip("link set p0 arp off", "link add link p0 name upper up arp on type macvlan")
+    if kind == "bridge":
+        lab.switch.ip("link add upper up type bridge", "link set p0 master upper")
+    else:
+        lab.switch.ip("link set p0 arp off", "link add link p0 name upper up arp on type macvlan")
     lab.switch.add_addresses("upper", *RIGHT)
-    line = (*taking("af_xdp", "upper"), bpf_prog("blocklist"))
-    if machine.is_linux_before(6, 6):
-        assert "use --iface upper" in refused(lab, tmp_path, *line, status=3)
-        return
+    line = (*taking("af_xdp", "upper"), bpf_prog("blocklist"), "--engine", "rte")
     forwarder = lab.forwarder(*line, maps=BLOCKLIST)
-    assert link(lab.switch, "upper")["xdp"]["mode"] == 2
-    assert datagrams_received(client, lab.switch, LEFT[0], RIGHT[0]) == 60
+    assert tcp_transfer(client, lab.switch, RIGHT[0], PAYLOAD) == PAYLOAD
     assert datagrams_received(client, lab.switch, BLOCKED[0], RIGHT[0]) == 0
-    assert stop(forwarder)["received"] < 150
+    assert "(packet socket)" in forwarder.stderr
+    forwarder.stop()
+
+
+def test_passed_frames_do_not_meet_generic_xdp_again(lab, bpf_prog, compile_bpf):
+    if machine.is_linux_before(6, 6):
+        pytest.skip("Linux notes a frame as redirected only from 6.6 on")
+    [wire] = lab.wires(lab.hosts(None))
+    lab.switch.ip(f"link set p0 xdpgeneric obj {compile_bpf(GROW)} sec xdp")
+    lab.forwarder("--iface", "p0", bpf_prog("pass"), "--engine", "rte")
+    frame = packets.udp(dst_mac=link(lab.switch, "p0")["address"])
+    with lab.switch.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(0x800)) as stack:
+        wire.send(frame)
+        assert stack.recv(2000) == frame + bytes(100)
 
 
 # Sending back

@@ -60,6 +60,19 @@ def test_a_persistent_device_keeps_addresses_routes_and_sessions(lab, bpf_prog):
         assert "192.0.2.9" in output(lab.switch, "ip", "neigh")
 
 
+def test_a_persistent_device_gets_its_offloads_back(lab, bpf_prog):
+    lab.hosts(None)
+    lab.switch.ip("tuntap add xdpb0 mode tap")
+
+    def segments():
+        return "tcp-segmentation-offload: on" in output(lab.switch, "ethtool", "-k", "xdpb0")
+
+    forwarder = lab.forwarder("--iface", "p0", bpf_prog("pass"), *INTO_LINUX)
+    assert segments()
+    forwarder.stop()
+    assert not segments()
+
+
 def test_the_device_has_the_carrier_of_its_port(lab, bpf_prog):
     [client] = lab.hosts(None)
     client.ip("link set eth0 down")

@@ -25,6 +25,13 @@ def eal(*devices, lcores=1):
     return [*options, *(f"--vdev={device}" for device in devices), "--"]
 
 
+def bond(mode, *members):
+    """DPDK 23.11 renamed the argument."""
+    listed = os.popen("pkg-config --modversion libdpdk").read()
+    key = "member" if tuple(map(int, listed.split(".")[:2])) >= (23, 11) else "slave"
+    return ",".join([f"net_bonding0,mode={mode}", *(f"{key}={member}" for member in members)])
+
+
 def environment(directory):
     """Keeps every socket that a forwarder makes or looks for inside the directory."""
     inherited = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"}

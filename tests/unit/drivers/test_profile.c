@@ -84,7 +84,7 @@ accepted(struct rte_eth_dev_info device, struct port_request request)
 	struct port_plan plan;
 	const struct rte_eth_rss_conf *rss = &plan.conf.rx_adv_conf.rss_conf;
 
-	REQUIRE(port_plan(&device, &request, &plan));
+	REQUIRE(xdpb_port_plan(&device, &request, &plan));
 	CU_ASSERT_EQUAL(plan.conf.rxmode.offloads & ~device.rx_offload_capa, 0);
 	CU_ASSERT_EQUAL(plan.conf.txmode.offloads & ~device.tx_offload_capa, 0);
 	CU_ASSERT_EQUAL(rss->rss_hf & ~device.flow_type_rss_offloads, 0);
@@ -112,7 +112,7 @@ refuses(struct rte_eth_dev_info device, struct port_request request, const char 
 {
 	struct port_plan plan;
 
-	return !port_plan(&device, &request, &plan) && strstr(plan.refusal, cure) != NULL;
+	return !xdpb_port_plan(&device, &request, &plan) && strstr(plan.refusal, cure) != NULL;
 }
 
 static bool
@@ -177,16 +177,16 @@ intel_names_the_cure(void)
 	struct port_request request = usual;
 
 	request.rx_descriptors = 1536;
-	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "--rxd 2048"));
+	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "`rx_descriptors` 2048"));
 	request = usual;
 	request.burst = 64;
-	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "--burst 32"));
+	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "`burst` 32"));
 	request = usual;
 	request.simd_bits = 64;
 	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "--force-max-simd-bitwidth"));
 	request = usual;
 	request.rx_timestamps = true;
-	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "--enable-rx-timestamp"));
+	CU_ASSERT(warns(accepted(intel("net_i40e"), request), "`XDPB_DEVICE_RX_TIMESTAMPS`"));
 }
 
 static void
@@ -208,7 +208,7 @@ jumbo_frames_keep_the_fast_path_in_large_mbufs(void)
 	struct port_plan plan;
 
 	request.mtu = 9000;
-	request.data_room = (uint16_t)port_data_room(request.mtu);
+	request.data_room = (uint16_t)xdpb_port_data_room(request.mtu);
 	/* The driver's own test for scattering. */
 	CU_ASSERT(RTE_ALIGN_FLOOR(request.data_room - RTE_PKTMBUF_HEADROOM, 128) >= 9000 + 26);
 	plan = accepted(intel("net_i40e"), request);
@@ -217,12 +217,12 @@ jumbo_frames_keep_the_fast_path_in_large_mbufs(void)
 	request.data_room = RTE_MBUF_DEFAULT_BUF_SIZE;
 	request.chained_tx = true;
 	plan = accepted(intel("net_i40e"), request);
-	CU_ASSERT(plan.chained_rx && !plan.plain_rx && warns(plan, "--mbuf-size 9216"));
+	CU_ASSERT(plan.chained_rx && !plan.plain_rx && warns(plan, "`mbuf_size` 9216"));
 	CU_ASSERT_EQUAL(plan.conf.txmode.offloads, MULTI_SEGS);
 	plan = accepted(mlx5(), request);
 	CU_ASSERT(plan.conf.rxmode.offloads & RTE_ETH_RX_OFFLOAD_SCATTER);
-	CU_ASSERT(warns(plan, "--mbuf-size 9216"));
-	CU_ASSERT(refuses(plain_device("net_pcap"), request, "--mbuf-size 9216"));
+	CU_ASSERT(warns(plan, "`mbuf_size` 9216"));
+	CU_ASSERT(refuses(plain_device("net_pcap"), request, "`mbuf_size` 9216"));
 }
 
 static void
@@ -351,7 +351,7 @@ queues_that_a_driver_only_reports_are_not_used(void)
 	request.rx_queues = 16;
 	CU_ASSERT_EQUAL(accepted(device, request).tx_queues, 16);
 	request.rx_queues = 17;
-	CU_ASSERT(refuses(device, request, "lower --rxq to 16"));
+	CU_ASSERT(refuses(device, request, "lower `rx_queues` to 16"));
 	CU_ASSERT_EQUAL(accepted(intel("net_i40e"), request).tx_queues, 24);
 
 	device = nic("net_e1000_em");
@@ -359,7 +359,7 @@ queues_that_a_driver_only_reports_are_not_used(void)
 	request.rx_queues = 1;
 	CU_ASSERT_EQUAL(accepted(device, request).tx_queues, 1);
 	request.rx_queues = 2;
-	CU_ASSERT(refuses(device, request, "lower --rxq to 1"));
+	CU_ASSERT(refuses(device, request, "lower `rx_queues` to 1"));
 }
 
 static void
@@ -379,8 +379,9 @@ symmetric_keys_have_the_devices_size(void)
 
 	struct rte_eth_dev_info keyless = mlx5();
 	keyless.hash_key_size = 0;
-	CU_ASSERT(warns(accepted(keyless, request), "--rss-symmetric"));
-	CU_ASSERT(warns(accepted(plain_device("net_pcap"), request), "--rss-symmetric"));
+	CU_ASSERT(warns(accepted(keyless, request), "`XDPB_DEVICE_RSS_SYMMETRIC`"));
+	CU_ASSERT(
+		warns(accepted(plain_device("net_pcap"), request), "`XDPB_DEVICE_RSS_SYMMETRIC`"));
 }
 
 static void
@@ -391,7 +392,7 @@ limits_are_respected(void)
 	request.tx_queues = 100;
 	CU_ASSERT_EQUAL(accepted(intel("net_i40e"), request).tx_queues, 64);
 	request.rx_queues = 100;
-	CU_ASSERT(refuses(intel("net_i40e"), request, "--rxq"));
+	CU_ASSERT(refuses(intel("net_i40e"), request, "`rx_queues`"));
 	request = usual;
 	request.mtu = 9703;
 	CU_ASSERT(refuses(intel("net_i40e"), request, "to 9702"));

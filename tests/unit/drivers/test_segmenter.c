@@ -88,15 +88,15 @@ check_segments(struct sample *sample)
 	                                ALL_FLAGS & ~RTE_TCP_CWR_FLAG};
 	struct segmenter segmenter;
 
-	REQUIRE(segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length));
+	REQUIRE(xdpb_segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length));
 	for (uint32_t number = 0; number < RTE_DIM(flags); number++) {
 		const uint8_t *frame;
 		uint32_t length;
 
-		REQUIRE(!segmenter_is_empty(&segmenter));
+		REQUIRE(!xdpb_segmenter_is_empty(&segmenter));
 		/* A reader that found no mbuf asks again. */
-		segmenter_peek(&segmenter, &length);
-		frame = segmenter_peek(&segmenter, &length);
+		xdpb_segmenter_peek(&segmenter, &length);
+		frame = xdpb_segmenter_peek(&segmenter, &length);
 		REQUIRE(length == sample->payload + (number < 2 ? SEGMENT : PAYLOAD % SEGMENT));
 		check_ip(sample, frame, length, number);
 		for (uint32_t i = 0; i < length - sample->payload; i++)
@@ -111,9 +111,9 @@ check_segments(struct sample *sample)
 
 			CU_ASSERT_EQUAL(ntohs(udp->dgram_len), length - sample->l4);
 		}
-		segmenter_advance(&segmenter);
+		xdpb_segmenter_advance(&segmenter);
 	}
-	CU_ASSERT(segmenter_is_empty(&segmenter));
+	CU_ASSERT(xdpb_segmenter_is_empty(&segmenter));
 }
 
 static void
@@ -158,20 +158,23 @@ ipv6_extensions_are_repeated(void)
 		/* The checksum is that of a packet sent straight to the last segment. */
 		if (left != 0)
 			memcpy(plain.bytes + plain.l3 + 24, sample.bytes + sample.l4 + 16, 16);
-		REQUIRE(segmenter_start(&plain_cutter, &plain.offloads, plain.bytes, plain.length));
-		REQUIRE(segmenter_start(&cutter, &sample.offloads, sample.bytes, sample.length));
-		for (; !segmenter_is_empty(&plain_cutter); segmenter_advance(&plain_cutter)) {
-			const uint8_t *expected = segmenter_peek(&plain_cutter, &plain_length);
-			const uint8_t *frame = segmenter_peek(&cutter, &length);
+		REQUIRE(xdpb_segmenter_start(&plain_cutter, &plain.offloads, plain.bytes,
+		                             plain.length));
+		REQUIRE(xdpb_segmenter_start(&cutter, &sample.offloads, sample.bytes,
+		                             sample.length));
+		for (; !xdpb_segmenter_is_empty(&plain_cutter);
+		     xdpb_segmenter_advance(&plain_cutter)) {
+			const uint8_t *expected = xdpb_segmenter_peek(&plain_cutter, &plain_length);
+			const uint8_t *frame = xdpb_segmenter_peek(&cutter, &length);
 			const struct rte_ipv6_hdr *ip6 = (const void *)(frame + sample.l3);
 
 			REQUIRE(length == plain_length + 32);
 			CU_ASSERT_EQUAL(ntohs(ip6->payload_len), length - plain.l4);
 			CU_ASSERT(memcmp(frame + plain.l4 + 32, expected + plain.l4,
 			                 plain_length - plain.l4) == 0);
-			segmenter_advance(&cutter);
+			xdpb_segmenter_advance(&cutter);
 		}
-		CU_ASSERT(segmenter_is_empty(&cutter));
+		CU_ASSERT(xdpb_segmenter_is_empty(&cutter));
 	}
 }
 
@@ -201,10 +204,10 @@ check_tunnel(struct sample *sample, bool has_checksum)
 {
 	struct segmenter segmenter;
 
-	REQUIRE(segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length));
-	for (uint32_t number = 0; !segmenter_is_empty(&segmenter); number++) {
+	REQUIRE(xdpb_segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length));
+	for (uint32_t number = 0; !xdpb_segmenter_is_empty(&segmenter); number++) {
 		uint32_t length;
-		const uint8_t *frame = segmenter_peek(&segmenter, &length);
+		const uint8_t *frame = xdpb_segmenter_peek(&segmenter, &length);
 		const struct rte_ipv4_hdr *ip = (const void *)(frame + 14);
 		const struct rte_udp_hdr *udp = (const void *)(ip + 1);
 
@@ -218,7 +221,7 @@ check_tunnel(struct sample *sample, bool has_checksum)
 		} else if (has_checksum) {
 			CU_ASSERT_EQUAL(rte_raw_cksum(ip + 1, length - 34), 0xffff);
 		}
-		segmenter_advance(&segmenter);
+		xdpb_segmenter_advance(&segmenter);
 	}
 }
 
@@ -261,13 +264,13 @@ checksums_are_finished(void)
 	struct segmenter segmenter;
 
 	/* The example of RFC 1071. */
-	REQUIRE(segmenter_start(&segmenter, &offloads, udp, sizeof(udp)));
+	REQUIRE(xdpb_segmenter_start(&segmenter, &offloads, udp, sizeof(udp)));
 	CU_ASSERT_EQUAL(memcmp(udp + 6, "\x22\x0d", 2), 0);
-	REQUIRE(segmenter_start(&segmenter, &offloads, sums_to_zero, sizeof(sums_to_zero)));
+	REQUIRE(xdpb_segmenter_start(&segmenter, &offloads, sums_to_zero, sizeof(sums_to_zero)));
 	CU_ASSERT_EQUAL(memcmp(sums_to_zero + 6, "\xff\xff", 2), 0);
 	/* The CRC32c of 32 zero bytes, from RFC 3720. */
 	offloads.csum_offset = 8;
-	REQUIRE(segmenter_start(&segmenter, &offloads, sctp, sizeof(sctp)));
+	REQUIRE(xdpb_segmenter_start(&segmenter, &offloads, sctp, sizeof(sctp)));
 	CU_ASSERT_EQUAL(memcmp(sctp + 8, "\xaa\x36\x91\x8a", 4), 0);
 }
 
@@ -276,8 +279,9 @@ is_refused(struct sample *sample)
 {
 	struct segmenter segmenter;
 
-	return !segmenter_start(&segmenter, &sample->offloads, sample->bytes, sample->length) &&
-	       segmenter_is_empty(&segmenter);
+	return !xdpb_segmenter_start(&segmenter, &sample->offloads, sample->bytes,
+	                             sample->length) &&
+	       xdpb_segmenter_is_empty(&segmenter);
 }
 
 static void

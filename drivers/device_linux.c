@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the devices that Linux knows have in common. */
+#include <string.h>
+
+#include "device.h"
+
+#define DEFAULT_DESCRIPTORS 2048
+
+int
+xdpb_device_plan_descriptors(struct xdpb_device *device)
+{
+	bool chained = xdpb_port_data_room(device->info.mtu) > device->set->needs.mbuf_size;
+
+	device->plan = (struct port_plan){
+		.rx_queues = (uint16_t)device->info.rx_queues,
+		/* System calls need no lock, so each worker may count as having a queue. */
+		.tx_queues = (uint16_t)device->set->needs.workers,
+		.rx_descriptors = (uint16_t)(device->opts.rx_descriptors ?: DEFAULT_DESCRIPTORS),
+		.burst_step = 1,
+		.chained_rx = chained,
+		.plain_rx = !chained,
+	};
+	return 0;
+}
+
+struct vnet_reader_opts
+xdpb_device_reader_opts(const struct xdpb_device *device)
+{
+	return (struct vnet_reader_opts){device->set->pools[device->node], device->plan.chained_rx};
+}
+
+int
+xdpb_device_add_sink(struct xdpb_device *device, xdpb_sink_fn sink, void *arg,
+                     struct xdpb_port_opts *opts)
+{
+	opts->flags |= XDPB_PORT_CHAINS;
+	device->port = xdpb_datapath_add_sink(device->set->datapath, device->info.ifindex, sink,
+	                                      arg, opts);
+	return device->port != NULL ? 0 : -errno;
+}
+
+static int
+explain_takeover(const struct netdev *netdev, int err)
+{
+	const char *cure = "; it needs BPF programs on tc";
+
+	if (err == 0)
+		return 0;
+	if (err == -EADDRINUSE)
+		return xdpb_fail(EBUSY, "%s is already a port of a running forwarder",
+		                 netdev->name);
+	if (err == -EPERM || err == -EACCES)
+		cure = "; run as root, or with CAP_BPF, CAP_NET_ADMIN and CAP_NET_RAW";
+	else if (err == -ENOENT)
+		cure = "; it needs the modules tun, sch_ingress and cls_bpf";
+	return xdpb_fail(err == -EPERM || err == -EACCES ? EPERM : EIO,
+	                 "%s: cannot take its traffic from Linux: %s%s", netdev->name,
+	                 strerror(-err), cure);
+}
+
+int
+xdpb_device_open_takeover(const struct netdev *netdev, const struct takeover_opts *opts,
+                          struct takeover **takeover)
+{
+	return explain_takeover(netdev, xdpb_takeover_open(netdev->ifindex, opts, takeover));
+}
+
+int
+xdpb_device_start_takeover(const struct netdev *netdev, struct takeover *takeover)
+{
+	return explain_takeover(netdev, xdpb_takeover_start(takeover));
+}
+
+int
+xdpb_device_prepare_interface(struct xdpb_device *device)
+{
+	const char *name = device->netdev.name;
+	const uint32_t mtu = device->opts.mtu;
+	/* Under kernel XDP, a program sees only the frames that are meant for the host. */
+	const struct takeover_opts opts = {.passes = device->pass == PASS_HOST,
+	                                   .promiscuous = device->pass != PASS_HOST};
+
+	if (!device->netdev.up)
+		DEVICE_WARN(device, "%s is down; run 'ip link set %s up'", name, name);
+	if (device->netdev.has_ipv4_address && device->pass != PASS_HOST)
+		DEVICE_WARN(device,
+		            "%s has an address, at which Linux will receive nothing; "
+		            "`xdpb_device_pass_to_host` would give it the packets that pass",
+		            name);
+	if (mtu != 0 && mtu != device->info.mtu)
+		DEVICE_WARN(device, "%s keeps its MTU of %u; run 'ip link set %s mtu %u' first",
+		            name, device->info.mtu, name, mtu);
+	return xdpb_device_open_takeover(&device->netdev, &opts, &device->takeover);
+}
