@@ -136,7 +136,8 @@ measure_number(const struct btf_type *type, uint32_t id, struct xdpb_type_facts 
 {
 	facts->sized = true;
 	facts->size = type->size;
-	if (type->size > MAX_INT_SIZE || (type->size == 0 && !btf_is_any_enum(type)) ||
+	/* Rust describes its unit type as an integer of no size. */
+	if (type->size > MAX_INT_SIZE || (type->size == 0 && btf_is_float(type)) ||
 	    (btf_is_int(type) && btf_int_offset(type) + btf_int_bits(type) > type->size * CHAR_BIT))
 		return xdpb_fail_damaged("BTF type %u is a number of impossible size", id);
 	return 0;

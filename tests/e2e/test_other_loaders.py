@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Objects that were written for other loaders than libbpf 1.x, here and in the kernel."""
 
+import struct
+
 import pytest
 
 from harness import packets
@@ -243,3 +245,17 @@ def test_cold_functions_are_subprograms(replay, compile_bpf):
     SEC("xdp") int f(struct xdp_md *ctx) { return rare(ctx); }
     """
     assert replay(compile_bpf(source), FRAMES[:1]).actions == ["XDP_TX"]
+
+
+def test_rusts_unit_type_is_an_integer_of_no_size(replay, compile_bpf, tmp_path):
+    source = """
+    union maybe { _Bool uninit; __u8 value; } level = {.value = XDP_TX};
+    SEC("xdp") int f(struct xdp_md *ctx) { return level.value; }
+    """
+    integer = 1 << 24
+    boolean, unit = struct.pack("<3I", integer, 1, 4 << 24 | 8), struct.pack("<3I", integer, 0, 0)
+    built = compile_bpf(source).read_bytes()
+    assert built.count(boolean) == 1
+    (tmp_path / "unit.o").write_bytes(built.replace(boolean, unit))
+    result = replay(tmp_path / "unit.o", FRAMES[:1])
+    assert result.actions == ["XDP_TX"] and result.maps[".data"][0]["value"] == ["0x03"]
