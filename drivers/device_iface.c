@@ -49,15 +49,6 @@ prepare(struct xdpb_device *device)
 	return xdpb_device_prepare_interface(device);
 }
 
-static int
-plan(struct xdpb_device *device)
-{
-	xdpb_device_plan_descriptors(device);
-	/* See follow_mtu(). */
-	device->plan.plain_rx &= device->pass != PASS_HOST;
-	return 0;
-}
-
 static struct iface_opts
 iface_opts_of(const struct xdpb_device *device, uint32_t ifindex)
 {
@@ -151,17 +142,6 @@ explain_errors(struct xdpb_device *device)
 		            device->name, device->netdev.name);
 }
 
-/* The host may raise its MTU past what the pool's mbufs hold, as DHCP does in some clouds. */
-static void
-follow_mtu(const struct xdpb_device *device)
-{
-	const uint32_t mtu = xdpb_netdev_read_mtu(device->netdev.ifindex);
-
-	for (uint32_t i = 0; i < device->info.rx_queues; i++)
-		atomic_store(&device->queues[i].reader->longest,
-		             mtu + RTE_ETHER_HDR_LEN + (2 * RTE_VLAN_HLEN));
-}
-
 static int
 maintain(struct xdpb_device *device)
 {
@@ -174,8 +154,6 @@ maintain(struct xdpb_device *device)
 	} else if (!device->warned) {
 		explain_errors(device);
 	}
-	if (device->pass == PASS_HOST)
-		follow_mtu(device);
 	return 0;
 }
 
@@ -195,7 +173,7 @@ close_sockets(struct xdpb_device *device)
 
 const struct device_kind xdpb_iface_kind = {
 	.prepare = prepare,
-	.plan = plan,
+	.plan = xdpb_device_plan_descriptors,
 	.open = open_sockets,
 	.start = start,
 	.has_link = has_link,

@@ -6,6 +6,13 @@
 
 #define DEFAULT_DESCRIPTORS 2048
 
+/* The host may raise its MTU past what the pool's mbufs hold, as DHCP does in some clouds. */
+static bool
+takes_any_length(const struct xdpb_device *device)
+{
+	return device->pass == PASS_HOST;
+}
+
 int
 xdpb_device_plan_descriptors(struct xdpb_device *device)
 {
@@ -18,7 +25,7 @@ xdpb_device_plan_descriptors(struct xdpb_device *device)
 		.rx_descriptors = (uint16_t)(device->opts.rx_descriptors ?: DEFAULT_DESCRIPTORS),
 		.burst_step = 1,
 		.chained_rx = chained,
-		.plain_rx = !chained,
+		.plain_rx = !chained && !takes_any_length(device),
 	};
 	return 0;
 }
@@ -26,7 +33,8 @@ xdpb_device_plan_descriptors(struct xdpb_device *device)
 struct vnet_reader_opts
 xdpb_device_reader_opts(const struct xdpb_device *device)
 {
-	return (struct vnet_reader_opts){device->set->pools[device->node], device->plan.chained_rx};
+	return (struct vnet_reader_opts){device->set->pools[device->node], device->plan.chained_rx,
+	                                 takes_any_length(device)};
 }
 
 int

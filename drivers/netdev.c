@@ -100,17 +100,6 @@ xdpb_netdev_find_index(uint32_t ifindex, struct netdev *netdev)
 	return if_indextoname(ifindex, name) != NULL ? xdpb_netdev_find(name, netdev) : -ENODEV;
 }
 
-uint32_t
-xdpb_netdev_read_mtu(uint32_t ifindex)
-{
-	struct ifreq request = {0};
-	char name[IF_NAMESIZE];
-
-	if (if_indextoname(ifindex, name) == NULL || ask(name, SIOCGIFMTU, &request) != 0)
-		return 0;
-	return (uint32_t)request.ifr_mtu;
-}
-
 bool
 xdpb_netdev_has_link(uint32_t ifindex)
 {

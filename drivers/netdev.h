@@ -29,9 +29,6 @@ struct netdev {
 int xdpb_netdev_find(const char *name, struct netdev *netdev);
 int xdpb_netdev_find_index(uint32_t ifindex, struct netdev *netdev);
 
-/* 0 if there is no such interface. */
-uint32_t xdpb_netdev_read_mtu(uint32_t ifindex);
-
 /* Whether the interface exists, is up and has a carrier. */
 bool xdpb_netdev_has_link(uint32_t ifindex);
 

@@ -124,12 +124,12 @@ xdpb_vnet_receive(struct vnet_reader *reader, struct rte_mbuf **mbufs, uint16_t 
 		uint32_t length;
 		const uint8_t *data = xdpb_segmenter_peek(&reader->segmenter, &length);
 		const bool fits = length <= room || reader->opts.chains;
+		struct rte_mempool *pool = reader->opts.pool;
 
-		if (!fits &&
-		    length > RTE_MIN(atomic_load(&reader->longest), (uint32_t)MAX_EXTERNAL_FRAME)) {
+		if (!fits && (!reader->opts.external_buffers || length > MAX_EXTERNAL_FRAME)) {
 			count_loss(&reader->errors);
-		} else if ((mbufs[received] = (fits ? copy_to_mbufs : copy_to_external_buffer)(
-				    reader->opts.pool, data, length))) {
+		} else if ((mbufs[received] = fits ? copy_to_mbufs(pool, data, length)
+		                                   : copy_to_external_buffer(pool, data, length))) {
 			received++;
 		} else {
 			count_loss(&reader->no_mbuf);

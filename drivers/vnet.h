@@ -36,7 +36,9 @@ typedef unsigned int (*vnet_fill_fn)(struct vnet_reader *reader);
 
 struct vnet_reader_opts {
 	struct rte_mempool *pool;
-	bool chains; /* Otherwise a frame that does not fit one mbuf is an error. */
+	/* Without either, a frame that does not fit one mbuf is an error. */
+	bool chains;
+	bool external_buffers;
 };
 
 /* Zero it, then set the first three members. */
@@ -44,9 +46,6 @@ struct vnet_reader {
 	int fd;
 	vnet_fill_fn fill;
 	struct vnet_reader_opts opts;
-	/* Without `chains`, a frame up to this long gets an external buffer. Any thread may set it.
-	 */
-	_Atomic uint32_t longest;
 	unsigned int filled;
 	unsigned int taken;
 	_Atomic uint64_t no_mbuf;

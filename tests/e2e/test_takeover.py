@@ -247,7 +247,7 @@ def test_the_host_may_raise_its_mtu(lab, bpf_prog):
     lab.switch.ip("link set p0 mtu 9001")
     client.ip("link set eth0 mtu 9001")
     jumbo = ("-M", "do", "-s", "8973")
-    wait_until(lambda: client.ping(RIGHT[0], *jumbo, wait=0.2), "a jumbo frame to pass")
+    assert client.ping(RIGHT[0], *jumbo)
     assert tcp_transfer(client, lab.switch, RIGHT[1], PAYLOAD) == PAYLOAD
     assert not client.ping(RIGHT[0], *jumbo, "-I", BLOCKED[0], wait=0.2)
     assert forwarder.stop()["verdicts"]["xdp_drop"] == 1
