@@ -62,7 +62,10 @@ def compile_bpf(source, clang="clang-19", cpu=None, flags=(), btf=True):
     CACHE.mkdir(parents=True, exist_ok=True)
     if not is_file:
         source = obj.with_suffix(".c")
-        source.write_text(text)
+        # Another test may be compiling the same text just now.
+        draft = obj.with_suffix(f".{os.getpid()}.c")
+        draft.write_text(text)
+        draft.rename(source)
     partial = obj.with_suffix(f".{os.getpid()}")
     done = subprocess.run(
         [*command, "-c", source, "-o", partial], capture_output=True, text=True, check=False
