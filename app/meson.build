@@ -3,7 +3,10 @@ embedded = []
 app_sources = files('check.c', 'commands.c')
 
 # A directory depends only on those before it.
+subdir('cli')
 subdir('capture')
+subdir('io')
+subdir('timing')
 subdir('common')
 subdir('trial')
 subdir('kernel')
@@ -19,8 +22,8 @@ app_sources += custom_target(
     command: [embed, '--table', '@OUTPUT@', '@INPUT@'],
 )
 
-app_include = include_directories('.', 'capture', 'common')
-app_deps = [xdpburst_dep, libbpf, libelf, dependency('libpcap'), dependency('zlib'), cc.find_library('m')]
+app_include = include_directories('.', 'cli', 'io', 'timing', 'capture', 'common')
+app_deps = [xdpburst_dep, libbpf, libelf, dependency('zlib'), cc.find_library('m')]
 commands_dep = declare_dependency(
     include_directories: app_include,
     link_with: static_library('commands', app_sources,

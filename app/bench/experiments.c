@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "experiments.h"
 
-#include "heat.h"
+#include "measurement.h"
 
 enum {
 	MILLION = 1000000,
@@ -66,7 +66,7 @@ write_ratelimit_maps(FILE *out)
 static void
 write_port_maps(FILE *out)
 {
-	fprintf(out, "{\"ports\": [{\"key\": 0, \"value\": %d}]}", HEAT_EGRESS_IFINDEX);
+	fprintf(out, "{\"ports\": [{\"key\": 0, \"value\": %d}]}", BENCH_EGRESS_IFINDEX);
 }
 
 static void
@@ -140,7 +140,7 @@ const struct experiment experiments[] = {
 	{
 		"programs",
 		"the program alone, net of an empty one",
-		heat_time_programs,
+		measure_programs,
 		program_jobs,
 		WAYS({"kernel", .runner = RUNNER_KERNEL}, {.name = "bytecode"},
                      {"native C", .runner = RUNNER_NATIVE}),
@@ -148,28 +148,28 @@ const struct experiment experiments[] = {
 	{
 		"look-ahead",
 		"the program alone, net of an empty one",
-		heat_time_programs,
+		measure_programs,
 		lookahead_jobs,
 		WAYS({"off", .disabled = XDPB_DISABLE_LOOKAHEAD}, {.name = "on"}),
 	},
 	{
 		"drop",
 		"the whole path, against refilling mbufs and putting them back",
-		heat_time_paths,
+		measure_paths,
 		drop_jobs,
 		WAYS({"bare pool", .runner = RUNNER_NONE}, {.name = "data path"}),
 	},
 	{
 		"bursts",
 		"the whole path, with one call for each packet or for each burst",
-		heat_time_paths,
+		measure_paths,
 		verdict_jobs,
 		WAYS({"per packet", .baseline = XDPB_BASELINE_PER_PACKET}, {.name = "per burst"}),
 	},
 	{
 		"burst-sizes",
 		"the whole path",
-		heat_time_paths,
+		measure_paths,
 		tx_jobs,
 		WAYS(BURST_OF(1), BURST_OF(2), BURST_OF(4), BURST_OF(8), BURST_OF(16), BURST_OF(32),
                      BURST_OF(64)),
@@ -177,21 +177,21 @@ const struct experiment experiments[] = {
 	{
 		"sorting",
 		"the whole path, acting on verdicts in order of arrival or by kind",
-		heat_time_paths,
+		measure_paths,
 		sorting_jobs,
 		WAYS({"off", .baseline = XDPB_BASELINE_UNSORTED}, {.name = "on"}),
 	},
 	{
 		"prefetch",
 		"the whole path",
-		heat_time_paths,
+		measure_paths,
 		prefetch_jobs,
 		WAYS({"off", .disabled = XDPB_DISABLE_PREFETCH}, {.name = "on"}),
 	},
 	{
 		"sockets",
 		"the whole path into an XSKMAP ring, and reading that ring",
-		heat_time_paths,
+		measure_paths,
 		socket_jobs,
 		WAYS({"one by one", .baseline = XDPB_BASELINE_SINGLE_XSK_FRAMES},
                      {.name = "in bulk"}),
@@ -199,7 +199,7 @@ const struct experiment experiments[] = {
 	{
 		"workers",
 		"the whole path, with a queue and a core for each worker",
-		heat_time_paths,
+		measure_paths,
 		tx_jobs,
 		WAYS({.name = "one worker"}, {"two workers", .second_worker = true}),
 	},

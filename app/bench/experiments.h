@@ -11,15 +11,15 @@
 #include "message.h"
 #include "traffic.h"
 
-struct heat;
+struct measurement;
 
 struct job {
 	const char *name;
 	const char *object;  /* An embedded file. */
 	const char *program; /* NULL for the object's only one. */
 	void (*write_maps)(FILE *map_file);
-	struct traffic_plan traffic; /* For heat_time_programs(). */
-	/* For heat_time_paths(). */
+	struct traffic_plan traffic; /* For measure_programs(). */
+	/* For measure_paths(). */
 	uint32_t rx_ring; /* See wire_open(). */
 	bool reads_socket;
 };
@@ -44,7 +44,7 @@ struct way {
 struct experiment {
 	const char *name;
 	const char *measures;
-	enum status (*time)(struct heat *heat);
+	enum status (*time)(struct measurement *measurement);
 	const struct job *jobs;
 	const struct way *ways;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "heat.h"
+#include "measurement.h"
 
 #include <errno.h>
 #include <math.h>
@@ -46,50 +46,54 @@ write_inputs(const struct job *job, struct memory_file *object, struct memory_fi
 }
 
 static void
-add_entrant(struct heat *heat, const struct way *way, unsigned int engine, const char *maps)
+add_variant(struct measurement *measurement, const struct way *way, unsigned int engine,
+            const char *maps)
 {
-	heat->entrants =
-		must(reallocarray(heat->entrants, heat->count + 1, sizeof(struct entrant)));
-	heat->entrants[heat->count++] = (struct entrant){
+	measurement->variants = must(reallocarray(measurement->variants, measurement->count + 1,
+	                                          sizeof(struct variant)));
+	measurement->variants[measurement->count++] = (struct variant){
 		.way = way,
-		.options.prog = heat->job->program,
+		.options.prog = measurement->job->program,
 		.options.engine = engine,
-		.options.maps = heat->job->write_maps != NULL ? maps : NULL,
-		.options.burst = way->burst != 0 ? way->burst : heat->conditions->shared->burst,
+		.options.maps = measurement->job->write_maps != NULL ? maps : NULL,
+		.options.burst =
+			way->burst != 0 ? way->burst : measurement->conditions->shared->burst,
 		.options.disabled = way->disabled,
 	};
 }
 
 static void
-choose_entrants(struct heat *heat, const char *maps)
+choose_variants(struct measurement *measurement, const char *maps)
 {
-	const struct conditions *conditions = heat->conditions;
+	const struct conditions *conditions = measurement->conditions;
 
-	for (const struct way *way = heat->experiment->ways; way->name != NULL; way++) {
+	for (const struct way *way = measurement->experiment->ways; way->name != NULL; way++) {
 		if ((way->runner == RUNNER_KERNEL && !conditions->has_kernel) ||
 		    (way->second_worker && conditions->second_core < 0))
 			continue;
 		for (uint32_t left = conditions->engines; left != 0; left &= left - 1) {
-			add_entrant(heat, way, __builtin_ctz(left), maps);
+			add_variant(measurement, way, __builtin_ctz(left), maps);
 			/* The others need an engine only to get at the maps. */
 			if (way->runner != RUNNER_ENGINE)
 				break;
 		}
 	}
-	heat->contenders = must(calloc(heat->count + 1, sizeof(*heat->contenders)));
+	measurement->contenders =
+		must(calloc(measurement->count + 1, sizeof(*measurement->contenders)));
 }
 
 /* Over the first way, on the same engine if that has one; NAN if it did not run. */
 static double
-speedup(const struct heat *heat, const struct entrant *entrant, const struct race_result *result)
+speedup(const struct measurement *measurement, const struct variant *variant,
+        const struct race_result *result)
 {
-	for (size_t i = 0; i < heat->count; i++) {
-		const struct entrant *other = &heat->entrants[i];
+	for (size_t i = 0; i < measurement->count; i++) {
+		const struct variant *other = &measurement->variants[i];
 
-		if (other->way == heat->experiment->ways &&
+		if (other->way == measurement->experiment->ways &&
 		    (other->way->runner != RUNNER_ENGINE ||
-		     other->options.engine == entrant->options.engine)) {
-			const struct race_result *base = &heat->contenders[i].result;
+		     other->options.engine == variant->options.engine)) {
+			const struct race_result *base = &measurement->contenders[i].result;
 			uint32_t round = race_typical_round(base, result);
 
 			return base->net[round] / result->net[round];
@@ -99,33 +103,33 @@ speedup(const struct heat *heat, const struct entrant *entrant, const struct rac
 }
 
 static json_t *
-describe_result(const struct heat *heat, size_t index)
+describe_result(const struct measurement *measurement, size_t index)
 {
-	const struct entrant *entrant = &heat->entrants[index];
-	const struct race_result *result = &heat->contenders[index].result;
-	bool has_engine = entrant->way->runner == RUNNER_ENGINE;
+	const struct variant *variant = &measurement->variants[index];
+	const struct race_result *result = &measurement->contenders[index].result;
+	bool has_engine = variant->way->runner == RUNNER_ENGINE;
 
-	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", heat->job->name, "way",
-	                 entrant->way->name, "engine",
-	                 has_engine ? engine_names[entrant->options.engine] : NULL, "ns_per_packet",
+	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", measurement->job->name,
+	                 "way", variant->way->name, "engine",
+	                 has_engine ? engine_names[variant->options.engine] : NULL, "ns_per_packet",
 	                 report_real(result->median), "fastest_round_ns",
 	                 report_real(result->fastest), "slowest_round_ns",
 	                 report_real(result->slowest), "speedup",
-	                 report_real(speedup(heat, entrant, result)), "instructions_per_cycle",
-	                 report_real(result->instructions_per_cycle));
+	                 report_real(speedup(measurement, variant, result)),
+	                 "instructions_per_cycle", report_real(result->instructions_per_cycle));
 }
 
 enum status
-heat_race(struct heat *heat, uint64_t pass)
+measurement_time(struct measurement *measurement, uint64_t pass)
 {
-	struct race_rules rules = heat->conditions->rules;
+	struct race_rules rules = measurement->conditions->rules;
 
 	rules.pass = pass;
 
-	enum status status = race_run(heat->contenders, heat->count, &rules);
+	enum status status = race_run(measurement->contenders, measurement->count, &rules);
 
-	for (size_t i = 0; status == STATUS_OK && i < heat->count; i++)
-		json_array_append_new(heat->rows, describe_result(heat, i));
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
+		json_array_append_new(measurement->rows, describe_result(measurement, i));
 	return status;
 }
 
@@ -133,43 +137,44 @@ heat_race(struct heat *heat, uint64_t pass)
 static enum status
 run_in_child(const void *arg, FILE *out)
 {
-	struct heat heat = *(const struct heat *)arg;
+	struct measurement measurement = *(const struct measurement *)arg;
 	struct memory_file object;
 	struct memory_file maps;
 	enum status status = pin_to_cpu(first_allowed_cpu());
 
 	if (status == STATUS_OK)
-		status = write_inputs(heat.job, &object, &maps);
+		status = write_inputs(measurement.job, &object, &maps);
 	if (status != STATUS_OK)
 		return status;
-	heat.rows = must(json_array());
-	choose_entrants(&heat, maps.path);
-	for (size_t i = 0; status == STATUS_OK && i < heat.count; i++) {
-		struct entrant *entrant = &heat.entrants[i];
+	measurement.rows = must(json_array());
+	choose_variants(&measurement, maps.path);
+	for (size_t i = 0; status == STATUS_OK && i < measurement.count; i++) {
+		struct variant *variant = &measurement.variants[i];
 
-		status = subject_open(&entrant->subject, object.path, &entrant->options, 2);
+		status = subject_open(&variant->subject, object.path, &variant->options, 2);
 		if (status == STATUS_OK)
-			status = subject_load(&entrant->subject);
+			status = subject_load(&variant->subject);
 	}
 	if (status == STATUS_OK)
-		status = heat.experiment->time(&heat);
-	json_dumpf(heat.rows, out, 0);
-	json_decref(heat.rows);
-	for (size_t i = 0; i < heat.count; i++)
-		subject_close(&heat.entrants[i].subject);
-	free(heat.entrants);
-	free(heat.contenders);
+		status = measurement.experiment->time(&measurement);
+	json_dumpf(measurement.rows, out, 0);
+	json_decref(measurement.rows);
+	for (size_t i = 0; i < measurement.count; i++)
+		subject_close(&measurement.variants[i].subject);
+	free(measurement.variants);
+	free(measurement.contenders);
 	return status;
 }
 
 enum status
-heat_run(const struct conditions *conditions, const struct experiment *experiment,
-         const struct job *job, json_t *rows)
+measurement_run(const struct conditions *conditions, const struct experiment *experiment,
+                const struct job *job, json_t *rows)
 {
-	const struct heat heat = {.conditions = conditions, .experiment = experiment, .job = job};
+	const struct measurement measurement = {
+		.conditions = conditions, .experiment = experiment, .job = job};
 	void *text;
 	size_t size;
-	enum status status = child_run(job->name, run_in_child, &heat, &text, &size);
+	enum status status = child_run(job->name, run_in_child, &measurement, &text, &size);
 
 	if (status == STATUS_OK) {
 		json_t *new_rows = must(json_loadb(text, size, 0, NULL));

@@ -3,7 +3,7 @@ app_sources += files(
     'bench.c',
     'cycle.c',
     'experiments.c',
-    'heat.c',
+    'measurement.c',
     'native.c',
     'paths.c',
     'programs.c',

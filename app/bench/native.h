@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The example programs as native code with the library's maps: the mark for an engine to reach. */
+/* The example programs as native code with the library's maps: the ceiling for an engine. */
 #ifndef XDPBURST_APP_BENCH_NATIVE_H
 #define XDPBURST_APP_BENCH_NATIVE_H
 

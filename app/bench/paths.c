@@ -8,8 +8,8 @@
 #include <rte_lcore.h>
 
 #include "clock.h"
-#include "heat.h"
 #include "machine.h"
+#include "measurement.h"
 #include "wire.h"
 
 enum {
@@ -85,10 +85,10 @@ run_two_workers(void *arg, uint64_t packets)
 	path->second_share = packets / 2;
 
 	uint64_t start = clock_now_ns();
-	int error = start_thread_on(path->second_core, &thread, be_second_worker, path);
+	int err = start_thread_on(path->second_core, &thread, be_second_worker, path);
 
-	if (error != 0)
-		return FAIL(-1, "cannot start a second worker: %s", strerror(error));
+	if (err != 0)
+		return FAIL(-1, "cannot start a second worker: %s", strerror(err));
 	forward(path, path->queues[0], packets - packets / 2);
 	pthread_join(thread, NULL);
 	if (path->second_share == 0)
@@ -117,11 +117,11 @@ add_port(const struct path *path, uint32_t ifindex)
 }
 
 static bool
-build_datapath(struct path *path, const struct entrant *entrant)
+build_datapath(struct path *path, const struct variant *variant)
 {
 	const struct xdpb_datapath_opts opts = {
 		.size = sizeof(opts),
-		.workers = entrant->way->second_worker ? 2 : 1,
+		.workers = variant->way->second_worker ? 2 : 1,
 	};
 	const struct xdpb_queue_opts queue_opts = {
 		.size = sizeof(queue_opts),
@@ -132,7 +132,7 @@ build_datapath(struct path *path, const struct entrant *entrant)
 
 	struct xdpb_port *port = path->datapath != NULL ? add_port(path, INGRESS_IFINDEX) : NULL;
 
-	if (port == NULL || add_port(path, HEAT_EGRESS_IFINDEX) == NULL)
+	if (port == NULL || add_port(path, BENCH_EGRESS_IFINDEX) == NULL)
 		return false;
 	for (uint32_t i = 0; i < opts.workers; i++) {
 		struct xdpb_worker *worker = xdpb_datapath_add_worker(path->datapath, i, NULL);
@@ -143,7 +143,7 @@ build_datapath(struct path *path, const struct entrant *entrant)
 			return false;
 	}
 	path->socket = xdpb_port_add_xsk(port, 0, NULL);
-	return path->socket != NULL && xdpb_port_attach(port, entrant->subject.program) == 0;
+	return path->socket != NULL && xdpb_port_attach(port, variant->subject.program) == 0;
 }
 
 static void
@@ -156,33 +156,33 @@ close_path(void *arg)
 }
 
 static enum status
-open_path(const struct heat *heat, size_t index, struct wire *wire)
+open_path(const struct measurement *measurement, size_t index, struct wire *wire)
 {
-	const struct entrant *entrant = &heat->entrants[index];
-	bool second_worker = entrant->way->second_worker;
+	const struct variant *variant = &measurement->variants[index];
+	bool second_worker = variant->way->second_worker;
 	struct path *path = must(calloc(1, sizeof(*path)));
 
 	*path = (struct path){
 		.wire = wire,
-		.burst = entrant->options.burst,
-		.second_core = heat->conditions->second_core,
-		.baseline = entrant->way->baseline,
-		.reads_socket = heat->job->reads_socket,
+		.burst = variant->options.burst,
+		.second_core = measurement->conditions->second_core,
+		.baseline = variant->way->baseline,
+		.reads_socket = measurement->job->reads_socket,
 	};
-	heat->contenders[index] = (struct contender){
+	measurement->contenders[index] = (struct contender){
 		.run = second_worker ? run_two_workers : run_one_worker,
 		.close = close_path,
 		.arg = path,
 		.off_thread = second_worker,
 	};
-	if (entrant->way->runner != RUNNER_NONE && !build_datapath(path, entrant))
+	if (variant->way->runner != RUNNER_NONE && !build_datapath(path, variant))
 		return FAIL_LIBRARY(STATUS_MACHINE);
 	return STATUS_OK;
 }
 
 /* A packet that failed on its way would have been timed on a short cut. */
 static enum status
-check_outcomes(const struct heat *heat, const struct path *path)
+check_outcomes(const struct measurement *measurement, const struct path *path)
 {
 	uint32_t count = xdpb_counter_count();
 	uint64_t *values = must(calloc(count, sizeof(*values)));
@@ -195,27 +195,27 @@ check_outcomes(const struct heat *heat, const struct path *path)
 
 		if (counter->kind == XDPB_COUNTER_DROPPED && values[i] != 0 &&
 		    strcmp(counter->name, "program_dropped") != 0)
-			status = FAIL(STATUS_NO, "%s: packets were lost: %s", heat->job->name,
-			              counter->description);
+			status = FAIL(STATUS_NO, "%s: packets were lost: %s",
+			              measurement->job->name, counter->description);
 	}
 	free(values);
 	return status;
 }
 
 enum status
-heat_time_paths(struct heat *heat)
+measure_paths(struct measurement *measurement)
 {
 	struct wire wire;
-	enum status status = wire_open(&wire, heat->job->rx_ring);
+	enum status status = wire_open(&wire, measurement->job->rx_ring);
 
-	for (size_t i = 0; status == STATUS_OK && i < heat->count; i++)
-		status = open_path(heat, i, &wire);
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
+		status = open_path(measurement, i, &wire);
 	if (status == STATUS_OK)
-		status = heat_race(heat, XDPB_MAX_BURST);
-	for (size_t i = 0; i < heat->count; i++) {
+		status = measurement_time(measurement, XDPB_MAX_BURST);
+	for (size_t i = 0; i < measurement->count; i++) {
 		if (status == STATUS_OK)
-			status = check_outcomes(heat, heat->contenders[i].arg);
-		contender_close(&heat->contenders[i]);
+			status = check_outcomes(measurement, measurement->contenders[i].arg);
+		contender_close(&measurement->contenders[i]);
 	}
 	wire_close(&wire);
 	return status;

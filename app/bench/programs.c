@@ -2,8 +2,8 @@
 /* Times programs alone, by the method of xdpburst compare. */
 #include <stdlib.h>
 
-#include "heat.h"
 #include "kernel/speed_kernel.h"
+#include "measurement.h"
 #include "native.h"
 #include "trial/digest.h"
 #include "trial/speed_here.h"
@@ -101,17 +101,18 @@ move_to_kernel(struct contender *contender, const struct subject *subject,
 }
 
 static enum status
-open_contenders(struct heat *heat, const struct workload *workload, struct trial *trial)
+open_contenders(struct measurement *measurement, const struct workload *workload,
+                struct trial *trial)
 {
 	uint64_t first_digest = 0;
 
-	for (size_t i = 0; i < heat->count; i++) {
-		const struct entrant *entrant = &heat->entrants[i];
-		struct contender *contender = &heat->contenders[i];
-		bool native = entrant->way->runner == RUNNER_NATIVE;
+	for (size_t i = 0; i < measurement->count; i++) {
+		const struct variant *variant = &measurement->variants[i];
+		struct contender *contender = &measurement->contenders[i];
+		bool native = variant->way->runner == RUNNER_NATIVE;
 		enum status status =
-			native ? open_native(contender, &entrant->subject, workload)
-			       : speed_open_here(contender, &entrant->subject, workload);
+			native ? open_native(contender, &variant->subject, workload)
+			       : speed_open_here(contender, &variant->subject, workload);
 
 		if (status != STATUS_OK)
 			return status;
@@ -123,9 +124,9 @@ open_contenders(struct heat *heat, const struct workload *workload, struct trial
 			first_digest = digest;
 		if (digest != first_digest)
 			return FAIL(STATUS_NO, "%s: the ways of running it give different results",
-			            heat->job->name);
-		if (entrant->way->runner == RUNNER_KERNEL)
-			status = move_to_kernel(contender, &entrant->subject, workload, trial);
+			            measurement->job->name);
+		if (variant->way->runner == RUNNER_KERNEL)
+			status = move_to_kernel(contender, &variant->subject, workload, trial);
 		if (status != STATUS_OK)
 			return status;
 	}
@@ -133,17 +134,17 @@ open_contenders(struct heat *heat, const struct workload *workload, struct trial
 }
 
 enum status
-heat_time_programs(struct heat *heat)
+measure_programs(struct measurement *measurement)
 {
-	struct packet_list traffic = traffic_make(&heat->job->traffic);
+	struct packet_list traffic = traffic_make(&measurement->job->traffic);
 	struct workload workload = workload_choose(&traffic);
 	struct trial trial = {0};
-	enum status status = open_contenders(heat, &workload, &trial);
+	enum status status = open_contenders(measurement, &workload, &trial);
 
 	if (status == STATUS_OK)
-		status = heat_race(heat, workload.count);
-	for (size_t i = 0; i < heat->count; i++)
-		contender_close(&heat->contenders[i]);
+		status = measurement_time(measurement, workload.count);
+	for (size_t i = 0; i < measurement->count; i++)
+		contender_close(&measurement->contenders[i]);
 	trial_close(&trial);
 	free(workload.frames);
 	packet_list_free(&traffic);

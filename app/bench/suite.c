@@ -6,9 +6,9 @@
 
 #include "command.h"
 #include "embedded.h"
-#include "heat.h"
 #include "kernel/verify.h"
 #include "machine.h"
+#include "measurement.h"
 #include "progress.h"
 #include "report.h"
 #include "trial/omissions.h"
@@ -142,7 +142,7 @@ run_experiment(const struct conditions *conditions, const struct experiment *exp
 		if (job->traffic.flows > conditions->max_flows)
 			continue;
 		progress_announce(experiment->name, job->name);
-		status = heat_run(conditions, experiment, job, rows);
+		status = measurement_run(conditions, experiment, job, rows);
 	}
 	return status;
 }

@@ -3,15 +3,37 @@
 #include <arpa/inet.h>
 #include <netpacket/packet.h>
 #include <stddef.h>
-#include <sys/param.h>
 
-#include <pcap/pcap.h>
-#include <pcap/sll.h>
+#include <rte_common.h>
 
 #include "capture_private.h"
 
-/* The number in files; DLT_RAW differs between systems, and old files hold that instead. */
-#define LINKTYPE_RAW 101
+enum {
+	LINKTYPE_OLD_RAW = 12, /* Linux's DLT_RAW, which old files hold in place of LINKTYPE_RAW. */
+	LINKTYPE_RAW = 101,
+	LINKTYPE_LINUX_SLL = 113,
+	LINKTYPE_IPV4 = 228,
+	LINKTYPE_IPV6 = 229,
+	LINKTYPE_LINUX_SLL2 = 276,
+};
+
+struct sll_header {
+	uint16_t direction;
+	uint16_t hardware;
+	uint16_t sender_length;
+	uint8_t sender[8];
+	uint16_t protocol;
+};
+
+struct sll2_header {
+	uint16_t protocol;
+	uint16_t reserved;
+	uint32_t ifindex;
+	uint16_t hardware;
+	uint8_t direction;
+	uint8_t sender_length;
+	uint8_t sender[8];
+};
 
 struct link {
 	uint16_t type;
@@ -37,8 +59,8 @@ convert_sll(struct capture_reader *reader, struct ether_header *header)
 	struct sll_header sll;
 
 	memcpy(&sll, reader->record, sizeof(sll));
-	header->ether_type = sll.sll_protocol;
-	convert_cooked(reader, header, ntohs(sll.sll_pkttype), sll.sll_addr, ntohs(sll.sll_halen));
+	header->ether_type = sll.protocol;
+	convert_cooked(reader, header, ntohs(sll.direction), sll.sender, ntohs(sll.sender_length));
 }
 
 static void
@@ -47,8 +69,8 @@ convert_sll2(struct capture_reader *reader, struct ether_header *header)
 	struct sll2_header sll;
 
 	memcpy(&sll, reader->record, sizeof(sll));
-	header->ether_type = sll.sll2_protocol;
-	convert_cooked(reader, header, sll.sll2_pkttype, sll.sll2_addr, sll.sll2_halen);
+	header->ether_type = sll.protocol;
+	convert_cooked(reader, header, sll.direction, sll.sender, sll.sender_length);
 }
 
 static void
@@ -60,12 +82,12 @@ convert_raw_ip(struct capture_reader *reader, struct ether_header *header)
 
 static const struct link links[] = {
 	{LINKTYPE_ETHERNET, 0, NULL},
-	{DLT_LINUX_SLL, SLL_HDR_LEN, convert_sll},
-	{DLT_LINUX_SLL2, SLL2_HDR_LEN, convert_sll2},
+	{LINKTYPE_LINUX_SLL, sizeof(struct sll_header), convert_sll},
+	{LINKTYPE_LINUX_SLL2, sizeof(struct sll2_header), convert_sll2},
 	{LINKTYPE_RAW, 0, convert_raw_ip},
-	{DLT_RAW, 0, convert_raw_ip},
-	{DLT_IPV4, 0, convert_raw_ip},
-	{DLT_IPV6, 0, convert_raw_ip},
+	{LINKTYPE_OLD_RAW, 0, convert_raw_ip},
+	{LINKTYPE_IPV4, 0, convert_raw_ip},
+	{LINKTYPE_IPV6, 0, convert_raw_ip},
 };
 
 static const struct link *
@@ -76,11 +98,17 @@ find_link(struct capture_reader *reader, uint16_t type)
 			return &links[i];
 	}
 
-	const char *name = pcap_datalink_val_to_description(type);
+	/* Those that people capture by mistake. */
+	static const char *const names[] = {[0] = " (BSD loopback)",
+	                                    [9] = " (PPP)",
+	                                    [105] = " (802.11)",
+	                                    [127] = " (802.11 with radiotap)"};
+	const char *name = type < RTE_DIM(names) ? names[type] : NULL;
+
 	capture_fail(reader,
-	             "unsupported link type %u (%s): only Ethernet, Linux cooked and raw IP "
+	             "unsupported link type %u%s: only Ethernet, Linux cooked and raw IP "
 	             "captures are read",
-	             type, name != NULL ? name : "unknown");
+	             type, name != NULL ? name : "");
 	return NULL;
 }
 
@@ -95,7 +123,7 @@ capture_make_frame(struct capture_reader *reader, const struct capture_record *r
                    struct capture_packet *packet)
 {
 	const struct link *link = find_link(reader, record->interface->link_type);
-	uint32_t wire_length = MAX(record->wire_length, record->length);
+	uint32_t wire_length = RTE_MAX(record->wire_length, record->length);
 	struct ether_header header = {
 		.ether_dhost = {0x02, 0, 0, 0, 0, 0x02},
 		.ether_shost = {0x02, 0, 0, 0, 0, 0x01},
@@ -105,13 +133,13 @@ capture_make_frame(struct capture_reader *reader, const struct capture_record *r
 		return CAPTURE_FAILED;
 
 	/* A NIC strips the frame check sequence before XDP runs. */
-	wire_length -= MIN(wire_length, record->fcs_length ?: record->interface->fcs_length);
+	wire_length -= RTE_MIN(wire_length, record->fcs_length ?: record->interface->fcs_length);
 	reader->notes.snapped += record->length < wire_length;
 	packet->data = reader->record;
-	packet->length = MIN(record->length, wire_length);
+	packet->length = RTE_MIN(record->length, wire_length);
 	if (link->convert == NULL)
 		return CAPTURE_OK;
-	if (packet->length < MAX(link->header_length, 1U)) {
+	if (packet->length < RTE_MAX(link->header_length, 1U)) {
 		packet->length = 0;
 		return CAPTURE_OK;
 	}

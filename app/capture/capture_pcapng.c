@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include <rte_common.h>
+
 #include "capture_private.h"
 
 #define BYTE_ORDER_MAGIC 0x1a2b3c4dU
@@ -86,11 +88,11 @@ static int
 skip(struct capture_reader *reader, struct block *block, uint32_t length)
 {
 	uint8_t skipped[4096];
-	uint32_t left = block->left - MIN(length, block->left);
+	uint32_t left = block->left - RTE_MIN(length, block->left);
 	int result = CAPTURE_OK;
 
 	while (result == CAPTURE_OK && block->left > left)
-		result = take(reader, block, skipped, MIN(block->left - left, sizeof(skipped)));
+		result = take(reader, block, skipped, RTE_MIN(block->left - left, sizeof(skipped)));
 	return result;
 }
 
@@ -275,7 +277,7 @@ read_simple_packet(struct capture_reader *reader, struct block *block,
 	uint32_t snap_length = reader->interfaces[0].snap_length;
 	record->time_ns = reader->last_time_ns;
 	record->wire_length = capture_u32(reader, wire_length);
-	record->length = MIN(record->wire_length, snap_length != 0 ? snap_length : UINT32_MAX);
+	record->length = RTE_MIN(record->wire_length, snap_length != 0 ? snap_length : UINT32_MAX);
 	return take_packet(reader, block, record->length);
 }
 

@@ -4,4 +4,5 @@ app_sources += files(
     'capture_link.c',
     'capture_pcap.c',
     'capture_pcapng.c',
+    'capture_stream.c',
 )

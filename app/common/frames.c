@@ -30,15 +30,15 @@ enum {
  * header would then fall in the same few cache sets.
  */
 static struct rte_mempool *
-create_pool(unsigned int count, uint16_t room)
+create_pool(unsigned int count, uint16_t data_room)
 {
 	static unsigned int serial;
-	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room};
+	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = data_room};
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "frames%u", serial++);
 	struct rte_mempool *pool = rte_mempool_create(
-		name, count, sizeof(struct rte_mbuf) + room, CACHE_SIZE, sizeof(private),
+		name, count, sizeof(struct rte_mbuf) + data_room, CACHE_SIZE, sizeof(private),
 		rte_pktmbuf_pool_init, &private, rte_pktmbuf_init, NULL, SOCKET_ID_ANY,
 		RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool == NULL)

@@ -86,9 +86,9 @@ testbed_open(struct testbed *testbed, struct xdpb_program *program, const struct
 	if (!build_datapath(testbed))
 		return FAIL_LIBRARY(STATUS_MACHINE);
 
-	int error = xdpb_port_attach(testbed->port, program);
-	if (error < 0)
-		return FAIL_LIBRARY(error == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
+	int err = xdpb_port_attach(testbed->port, program);
+	if (err < 0)
+		return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
 	return STATUS_OK;
 }
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "forwarder.h"
-#include "staged_file.h"
 
 static sigset_t
 stop_signals(void)

@@ -22,7 +22,7 @@ struct output {
 	struct staged_file staged;
 	FILE *stream;
 	int fd;
-	_Atomic int error; /* Of the first failure; stdio would not keep it. */
+	int error; /* Of the first failure, on any thread; stdio would not keep it. */
 	bool given_up;
 };
 
@@ -30,6 +30,12 @@ struct retired_file {
 	struct retired_file *next;
 	char *path;
 };
+
+static int
+error_of(const struct output *output)
+{
+	return __atomic_load_n(&output->error, __ATOMIC_RELAXED);
+}
 
 /* The descriptor that a path such as /dev/fd/3 stands for, or -1. */
 static int
@@ -110,17 +116,17 @@ write_all(void *cookie, const char *bytes, size_t length)
 
 	if (output->target == NULL)
 		progress_clear();
-	for (size_t done = 0; done < length && output->error == 0;) {
+	for (size_t done = 0; done < length && error_of(output) == 0;) {
 		ssize_t written = write(output->fd, bytes + done, length - done);
 
 		if (written >= 0)
 			done += (size_t)written;
 		else if (errno != EINTR)
-			output->error = errno;
+			__atomic_store_n(&output->error, errno, __ATOMIC_RELAXED);
 	}
-	if (output->error == 0)
+	if (error_of(output) == 0)
 		return (ssize_t)length;
-	errno = output->error;
+	errno = error_of(output);
 	return 0;
 }
 
@@ -196,9 +202,9 @@ has_target(const struct output *first, const char *target)
 }
 
 static enum status
-fail_output(const struct output *output, int error)
+fail_output(const struct output *output, int err)
 {
-	return FAIL(STATUS_USAGE, "cannot write %s: %s", output->name, strerror(error));
+	return FAIL(STATUS_USAGE, "cannot write %s: %s", output->name, strerror(err));
 }
 
 FILE *
@@ -220,7 +226,7 @@ outputs_open_update(struct outputs *outputs, const char *path, const char *sourc
 	output->error = output->fd < 0 ? errno : 0;
 	free(followed);
 	if (output->fd < 0) {
-		fail_output(output, output->error);
+		fail_output(output, error_of(output));
 		return NULL;
 	}
 	if (is_input(outputs, output->target, source)) {
@@ -266,8 +272,8 @@ enum status
 outputs_check(const struct outputs *outputs)
 {
 	for (const struct output *output = outputs->first; output != NULL; output = output->next) {
-		if (output->error != 0 && !output->given_up)
-			return fail_output(output, output->error);
+		if (error_of(output) != 0 && !output->given_up)
+			return fail_output(output, error_of(output));
 	}
 	return STATUS_OK;
 }
@@ -279,7 +285,7 @@ outputs_give_up_failed(struct outputs *outputs)
 
 	for (struct output *output = outputs->first; output != NULL; output = output->next) {
 		fflush(output->stream);
-		if (output->error == 0)
+		if (error_of(output) == 0)
 			continue;
 		status = STATUS_USAGE;
 		if (output->given_up)
@@ -288,7 +294,7 @@ outputs_give_up_failed(struct outputs *outputs)
 
 		bool freed = output->target != NULL && ftruncate(output->fd, 0) == 0;
 		message_error("cannot write %s: %s; going on without it%s", output->name,
-		              strerror(output->error),
+		              strerror(error_of(output)),
 		              freed ? ", and its space is free again" : "");
 	}
 	return status;

@@ -65,4 +65,7 @@ FILE *outputs_summary_stream(const struct outputs *outputs);
 
 bool is_same_open_file(int fd, int other_fd);
 
+/* Removes the files that are not committed. For a signal handler that ends the process. */
+void staged_files_remove_hidden(void);
+
 #endif

@@ -4,7 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "message.h"
 #include "progress.h"
@@ -45,7 +46,7 @@ report_hex(FILE *out, const void *bytes, size_t length)
 	char text[512];
 
 	while (length > 0) {
-		size_t count = MIN(length, sizeof(text) / 2);
+		size_t count = RTE_MIN(length, sizeof(text) / 2);
 
 		for (size_t i = 0; i < count; i++) {
 			text[2 * i] = digits[next[i] >> 4];
@@ -138,7 +139,7 @@ widen_column(json_t *widths, const char *key, const json_t *value)
 	if (!is_blank(value)) {
 		char *text = cell_text(value);
 
-		width = MAX(width, MAX(strlen(key), strlen(text)));
+		width = RTE_MAX(width, RTE_MAX(strlen(key), strlen(text)));
 		free(text);
 	}
 	report_set_count(widths, key, width);
@@ -233,7 +234,7 @@ print_members(FILE *out, json_t *object, int indent)
 
 	json_object_foreach(object, key, value) {
 		if (!is_blank(value) && is_inline(value))
-			width = MAX(width, (int)strlen(key));
+			width = RTE_MAX(width, (int)strlen(key));
 	}
 	json_object_foreach(object, key, value) {
 		if (is_blank(value))

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "message.h"
+#include "outputs.h"
 
 static LIST_HEAD(, staged_file) hidden_files;
 

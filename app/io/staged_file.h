@@ -27,7 +27,4 @@ int staged_file_create(struct staged_file *file, const char *target);
 /* Removes the file if it was not published. Takes a zeroed one. */
 void staged_file_release(struct staged_file *file);
 
-/* For a signal handler that ends the process. */
-void staged_files_remove_hidden(void);
-
 #endif

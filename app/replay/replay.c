@@ -229,7 +229,7 @@ static const struct option_group replay_options[] = {
 	{0},
 };
 
-/* Files, not the program, set the pace here, and LLVM would double the memory. */
+/* A replay waits for its files, not for the program, and LLVM would double its memory. */
 static const struct replay_config replay_defaults = {
 	.shared = {.burst = DEFAULT_BURST, .auto_llvm = XDPB_AUTO_LLVM_NEVER},
 };

@@ -118,12 +118,12 @@ start_thread_on(uint32_t cpu, pthread_t *thread, void *(*body)(void *), void *ar
 
 	pthread_attr_init(&attributes);
 
-	int error = pthread_attr_setaffinity_np(&attributes, sizeof(only), &only);
+	int err = pthread_attr_setaffinity_np(&attributes, sizeof(only), &only);
 
-	if (error == 0)
-		error = pthread_create(thread, &attributes, body, arg);
+	if (err == 0)
+		err = pthread_create(thread, &attributes, body, arg);
 	pthread_attr_destroy(&attributes);
-	return error;
+	return err;
 }
 
 json_t *

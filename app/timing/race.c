@@ -10,6 +10,8 @@
 
 #include <linux/perf_event.h>
 
+#include <rte_common.h>
+
 #include "clock.h"
 
 enum {
@@ -101,7 +103,7 @@ warm_up(struct lane *lane, const struct race_rules *rules)
 		if (estimate < 0)
 			return false;
 
-		uint64_t fitting = (uint64_t)((double)rules->round_ns / MAX(estimate, 1));
+		uint64_t fitting = (uint64_t)((double)rules->round_ns / RTE_MAX(estimate, 1));
 
 		lane->packets = roundup(fitting + 1, rules->pass);
 	}
@@ -122,7 +124,7 @@ take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
 	double gross = run_metered(lane, meter, contender->run, 1);
 
 	contender->result.overhead[round] = overhead;
-	contender->result.net[round] = MAX(gross - overhead, 0);
+	contender->result.net[round] = RTE_MAX(gross - overhead, 0);
 	return gross >= 0;
 }
 
@@ -189,7 +191,7 @@ race_run(struct contender *contenders, size_t count, const struct race_rules *ru
 		for (size_t i = 0; ok && i < count; i++)
 			ok = take_turn(&lanes[i], &meter, rounds);
 		rounds++;
-	} while (ok && rounds < MIN(rules->rounds, RACE_MAX_ROUNDS) &&
+	} while (ok && rounds < RTE_MIN(rules->rounds, RACE_MAX_ROUNDS) &&
 	         (rounds < MIN_ROUNDS || clock_now_ns() < deadline));
 	for (size_t i = 0; ok && i < count; i++)
 		set_result(&lanes[i], rounds);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The judgement on each use of a pointer: proven, guarded or wrong. */
 #include <inttypes.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -53,7 +54,7 @@ largest_object(const struct xdpb_step *step, const struct xdpb_value *pointer, u
 	if (kinds & ~(XDPB_KIND_STACK | XDPB_KIND_VALUE))
 		return INT64_MAX;
 	for (uint32_t i = 0; (def = xdpb_step_next_map(step, pointer, &i)) != NULL;)
-		size = MAX(size, def->value_size);
+		size = RTE_MAX(size, def->value_size);
 	return size;
 }
 
@@ -88,8 +89,8 @@ bounds_guard(const struct xdpb_value *pointer, const struct xdpb_access *access,
 
 	if ((__int128)offsets->smin + access->offset < 0)
 		return XDPB_GUARD_BOUNDS;
-	if (pointer->room != XDPB_NO_ROOM &&
-	    (__int128)access->offset + access->max_size <= pointer->room)
+	if (pointer->bytes_ahead != XDPB_NO_BYTES_AHEAD &&
+	    (__int128)access->offset + access->max_size <= pointer->bytes_ahead)
 		return 0;
 	if (kinds == XDPB_KIND_PACKET && offsets->smax <= INT32_MAX &&
 	    access->max_size <= INT32_MAX)
@@ -154,7 +155,8 @@ xdpb_check_access(struct xdpb_step *step, struct xdpb_value *pointer,
 	if (check->guards & XDPB_GUARD_NULL)
 		xdpb_learn_not_null(step->state, pointer);
 	if ((check->guards & XDPB_GUARD_PACKET_END) && !check->or_null && !check->or_context)
-		xdpb_learn_room(step->state, pointer, access->offset + (int64_t)access->min_size);
+		xdpb_learn_bytes_ahead(step->state, pointer,
+		                       access->offset + (int64_t)access->min_size);
 	return true;
 }
 

@@ -64,8 +64,8 @@ pointer_arithmetic(unsigned int op, const struct xdpb_value *dst, const struct x
 	if (op == BPF_ADD && xdpb_value_is_number(dst))
 		return advanced(src, dst, false);
 	if (op == BPF_SUB && dst->kinds == XDPB_KIND_PACKET_END && src->kinds == XDPB_KIND_PACKET &&
-	    src->room >= 0 && src->room <= UINT16_MAX && src->range.wide.smin >= 0)
-		return xdpb_value_number(xdpb_range_between(src->room, UINT16_MAX));
+	    src->bytes_ahead >= 0 && src->bytes_ahead <= UINT16_MAX && src->range.wide.smin >= 0)
+		return xdpb_value_number(xdpb_range_between(src->bytes_ahead, UINT16_MAX));
 
 	/* Which operand is the pointer, if any, depends on the path. */
 	struct xdpb_value result = xdpb_value_unknown();
@@ -166,15 +166,14 @@ use_map(struct xdpb_step *step, uint32_t object_index)
 	struct xdpb_analysis *analysis = step->analysis;
 
 	if (object_index >= step->object_map_count) {
-		step->error =
-			xdpb_fail(EINVAL, "an instruction refers to a map that does not exist");
+		step->err = xdpb_fail(EINVAL, "an instruction refers to a map that does not exist");
 		return -1;
 	}
 	for (uint32_t i = 0; i < analysis->map_count; i++)
 		if (analysis->maps[i] == step->object_maps[object_index])
 			return (int32_t)i;
 	if (analysis->map_count == XDPB_MAX_USED_MAPS) {
-		step->error = xdpb_fail(E2BIG, "it uses more than %d maps", XDPB_MAX_USED_MAPS);
+		step->err = xdpb_fail(E2BIG, "it uses more than %d maps", XDPB_MAX_USED_MAPS);
 		return -1;
 	}
 	analysis->maps[analysis->map_count] = step->object_maps[object_index];

@@ -36,7 +36,7 @@ find_fixed_point(struct xdpb_graph *graph)
 	struct xdpb_node *node;
 
 	if (program == NULL)
-		return graph->step.error;
+		return graph->step.err;
 	program->returns = XDPB_RETURN_FROM_PROGRAM;
 	*xdpb_state_fixed(graph->step.state, BPF_REG_1) =
 		xdpb_value_pointer(XDPB_KIND_CONTEXT, 0, false);
@@ -44,7 +44,7 @@ find_fixed_point(struct xdpb_graph *graph)
 	xdpb_graph_flow(graph, program, 0, graph->step.state, false);
 	while ((node = xdpb_graph_take(graph)) != NULL)
 		xdpb_graph_visit(graph, node);
-	return graph->step.error;
+	return graph->step.err;
 }
 
 struct xdpb_analysis *
@@ -67,20 +67,20 @@ xdpb_analyse(const struct xdpb_code *code, struct xdpb_map *const *maps, uint32_
 		.object_map_count = map_count,
 	};
 
-	int error = xdpb_check_syntax(code);
-	if (error == 0)
-		error = prepare(graph);
-	if (error == 0)
-		error = find_fixed_point(graph);
-	if (error == 0)
-		error = xdpb_graph_list_reachable(graph);
-	if (error == 0)
-		error = xdpb_accept_or_refuse(analysis);
+	int err = xdpb_check_syntax(code);
+	if (err == 0)
+		err = prepare(graph);
+	if (err == 0)
+		err = find_fixed_point(graph);
+	if (err == 0)
+		err = xdpb_graph_list_reachable(graph);
+	if (err == 0)
+		err = xdpb_accept_or_refuse(analysis);
 	xdpb_graph_release(graph);
-	if (error == 0)
+	if (err == 0)
 		return analysis;
 	xdpb_analysis_free(analysis);
-	errno = -error;
+	errno = -err;
 	return NULL;
 }
 

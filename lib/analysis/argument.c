@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -73,8 +74,8 @@ size_from_map(struct xdpb_step *step, struct argument *argument)
 	for (uint32_t i = 0; (def = xdpb_step_next_map(step, map, &i)) != NULL;) {
 		uint32_t size = is_key ? def->key_size : def->value_size;
 
-		access->min_size = MIN(access->min_size, size);
-		access->max_size = MAX(access->max_size, size);
+		access->min_size = RTE_MIN(access->min_size, size);
+		access->max_size = RTE_MAX(access->max_size, size);
 		only_bloom_filters &= def->type == BPF_MAP_TYPE_BLOOM_FILTER;
 	}
 	/* Peeking into a Bloom filter reads the value instead of writing it. */
@@ -89,11 +90,11 @@ size_from_register(struct xdpb_step *step, struct argument *argument)
 {
 	struct xdpb_range count =
 		xdpb_value_bits(xdpb_state_fixed(step->state, argument->spec.size_arg));
-	uint32_t unit = MAX(argument->size, 1);
+	uint32_t unit = RTE_MAX(argument->size, 1);
 
 	/* No object is this large, and nothing overflows below it. */
-	argument->access.min_size = MIN(count.wide.umin, UINT32_MAX) * unit;
-	argument->access.max_size = MIN(count.wide.umax, (uint64_t)UINT32_MAX + 1) * unit;
+	argument->access.min_size = RTE_MIN(count.wide.umin, UINT32_MAX) * unit;
+	argument->access.max_size = RTE_MIN(count.wide.umax, (uint64_t)UINT32_MAX + 1) * unit;
 	argument->check->size_source = XDPB_SIZE_REGISTER;
 	argument->check->size_register = argument->spec.size_arg;
 	argument->check->size = unit;
@@ -144,7 +145,7 @@ check_string(struct xdpb_step *step, struct argument *argument)
 	for (uint64_t maps = value->maps; maps != 0; maps &= maps - 1) {
 		const struct xdpb_map *map = step->analysis->maps[__builtin_ctzll(maps)];
 		const uint8_t *bytes = xdpb_frozen_bytes(map);
-		uint64_t last_start = MIN(value->range.wide.umax, map->def.value_size - 1);
+		uint64_t last_start = RTE_MIN(value->range.wide.umax, map->def.value_size - 1);
 
 		any_frozen |= bytes != NULL;
 		all_end &= bytes != NULL &&
@@ -207,7 +208,7 @@ read_arguments(struct xdpb_step *step, const char *callee, struct argument *argu
 	if (fact->call == NULL)
 		fact->call = XDPB_ARENA_NEW(&step->analysis->arena, struct xdpb_call, 1);
 	if (fact->call == NULL) {
-		step->error = -ENOMEM;
+		step->err = -ENOMEM;
 		return false;
 	}
 	*fact->call = (struct xdpb_call){.map = -1};

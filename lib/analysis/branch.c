@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What each outcome of a conditional jump teaches. */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -109,10 +110,10 @@ assume_null(struct xdpb_state *state, const struct xdpb_value *pointer)
 }
 
 void
-xdpb_learn_room(struct xdpb_state *state, struct xdpb_value *pointer, int64_t room)
+xdpb_learn_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer, int64_t bytes_ahead)
 {
 	/* The least that the packet, or its metadata, now holds. */
-	int64_t length = pointer->range.wide.smin + room;
+	int64_t length = pointer->range.wide.smin + bytes_ahead;
 
 	for (uint32_t i = 0; i < state->count; i++) {
 		struct xdpb_value *other = &state->cells[i].value;
@@ -122,46 +123,47 @@ xdpb_learn_room(struct xdpb_state *state, struct xdpb_value *pointer, int64_t ro
 
 		int64_t learnt = length - other->range.wide.smax;
 		if (linked_whole(other, pointer) && other->kinds == pointer->kinds)
-			learnt = MAX(learnt, room + pointer->link.delta - other->link.delta);
-		if (learnt <= other->room)
+			learnt = RTE_MAX(learnt,
+			                 bytes_ahead + pointer->link.delta - other->link.delta);
+		if (learnt <= other->bytes_ahead)
 			continue;
-		other->room = xdpb_clamp_offset(learnt);
+		other->bytes_ahead = xdpb_clamp_offset(learnt);
 
 		/* No segment is longer than this, which keeps offsets in loops from running off. */
 		struct xdpb_range offsets = other->range;
-		offsets.wide.smax = MIN(offsets.wide.smax, UINT16_MAX - learnt);
+		offsets.wide.smax = RTE_MIN(offsets.wide.smax, UINT16_MAX - learnt);
 		if (xdpb_range_settle(&offsets))
 			other->range = offsets;
 	}
 }
 
-/* The room that `bound` has in the object of `pointer`, or XDPB_NO_ROOM. */
+/* The bytes from `bound` on in the object of `pointer`, or XDPB_NO_BYTES_AHEAD. */
 static int32_t
-room_at(const struct xdpb_value *pointer, const struct xdpb_value *bound)
+bytes_ahead_at(const struct xdpb_value *pointer, const struct xdpb_value *bound)
 {
 	if (pointer->kinds == XDPB_KIND_PACKET && bound->kinds == XDPB_KIND_PACKET_END)
 		return 0;
 	if (bound->kinds != XDPB_KIND_PACKET || !is_near(bound) || bound->range.wide.smin < 0)
-		return XDPB_NO_ROOM;
+		return XDPB_NO_BYTES_AHEAD;
 	if (pointer->kinds == XDPB_KIND_META && bound->range.wide.umax == 0)
 		return 0;
-	return pointer->kinds == XDPB_KIND_PACKET ? bound->room : XDPB_NO_ROOM;
+	return pointer->kinds == XDPB_KIND_PACKET ? bound->bytes_ahead : XDPB_NO_BYTES_AHEAD;
 }
 
 static void
 assume_before(struct xdpb_state *state, unsigned int condition, struct xdpb_value *pointer,
               const struct xdpb_value *bound)
 {
-	int32_t room = room_at(pointer, bound);
+	int32_t bytes_ahead = bytes_ahead_at(pointer, bound);
 
-	if (room == XDPB_NO_ROOM || !is_near(pointer))
+	if (bytes_ahead == XDPB_NO_BYTES_AHEAD || !is_near(pointer))
 		return;
 	if (condition == BPF_JLE || condition == BPF_JEQ)
-		xdpb_learn_room(state, pointer, room);
+		xdpb_learn_bytes_ahead(state, pointer, bytes_ahead);
 	else if (condition == BPF_JLT ||
 	         (condition == BPF_JNE && bound->kinds == XDPB_KIND_PACKET_END &&
-	          pointer->room == 0))
-		xdpb_learn_room(state, pointer, (int64_t)room + 1);
+	          pointer->bytes_ahead == 0))
+		xdpb_learn_bytes_ahead(state, pointer, (int64_t)bytes_ahead + 1);
 }
 
 /* `pointer` may point. False if the outcome is impossible. */

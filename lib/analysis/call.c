@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a helper returns, and what it does to the rest of the state. */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -72,7 +73,7 @@ borrowed(struct xdpb_step *step, const struct xdpb_result *spec)
 		struct xdpb_range count =
 			xdpb_value_bits(xdpb_state_fixed(step->state, spec->size_arg));
 
-		size = count.wide.umax <= INT32_MAX ? count.wide.umin * MAX(size, 1) : 0;
+		size = count.wide.umax <= INT32_MAX ? count.wide.umin * RTE_MAX(size, 1) : 0;
 	}
 
 	struct xdpb_value result = xdpb_value_pointer(XDPB_KIND_BORROWED, size, spec->writable);

@@ -2,7 +2,8 @@
 #include "analysis/graph.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "common/room.h"
@@ -17,7 +18,7 @@ allocate(struct xdpb_graph *graph, size_t count, size_t size)
 	void *items = xdpb_arena_alloc(&graph->step.analysis->arena, count, size);
 
 	if (items == NULL)
-		graph->step.error = -ENOMEM;
+		graph->step.err = -ENOMEM;
 	return items;
 }
 
@@ -27,7 +28,7 @@ charge(struct xdpb_graph *graph, uint32_t length)
 	graph->expanded_length += length;
 	if (graph->expanded_length <= XDPB_MAX_EXPANDED_LENGTH)
 		return true;
-	graph->step.error = xdpb_refuse_expansion();
+	graph->step.err = xdpb_refuse_expansion();
 	return false;
 }
 
@@ -36,9 +37,9 @@ xdpb_graph_instantiate(struct xdpb_graph *graph, struct xdpb_routine *routine,
                        struct xdpb_node *caller)
 {
 	if (routine->blocks == NULL)
-		graph->step.error = xdpb_routine_find_blocks(routine, &graph->step.analysis->arena);
+		graph->step.err = xdpb_routine_find_blocks(routine, &graph->step.analysis->arena);
 	/* Blocks that are never reached still cost a pointer each. */
-	if (graph->step.error != 0 || !charge(graph, routine->block_count / 16))
+	if (graph->step.err != 0 || !charge(graph, routine->block_count / 16))
 		return NULL;
 
 	struct xdpb_instance *instance = allocate(graph, 1, sizeof(*instance));
@@ -82,7 +83,7 @@ enqueue(struct xdpb_graph *graph, struct xdpb_node *node)
 	if (node->queued)
 		return;
 	if (!XDPB_PUSH(&graph->queue, node)) {
-		graph->step.error = -ENOMEM;
+		graph->step.err = -ENOMEM;
 		return;
 	}
 	node->queued = true;
@@ -125,7 +126,7 @@ create_node(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32_t i
 	struct xdpb_node *node = allocate(graph, 1, sizeof(*node));
 	struct xdpb_fact *facts = allocate(graph, block->end - block->start, sizeof(*facts));
 	if (node == NULL || facts == NULL || !XDPB_PUSH(&graph->created, node)) {
-		graph->step.error = -ENOMEM;
+		graph->step.err = -ENOMEM;
 		return NULL;
 	}
 	node->instance = instance;
@@ -193,7 +194,7 @@ xdpb_graph_flow(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32
 	graph->kept_bytes += kept_by(node) - before;
 	graph->steps += state->count;
 	if (grew < 0)
-		graph->step.error = grew;
+		graph->step.err = grew;
 	else if (grew > 0)
 		enqueue(graph, node);
 	return node;
@@ -202,9 +203,9 @@ xdpb_graph_flow(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32
 struct xdpb_node *
 xdpb_graph_take(struct xdpb_graph *graph)
 {
-	if (graph->step.error == 0)
-		graph->step.error = check_effort(graph);
-	if (graph->queue.count == 0 || graph->step.error != 0)
+	if (graph->step.err == 0)
+		graph->step.err = check_effort(graph);
+	if (graph->queue.count == 0 || graph->step.err != 0)
 		return NULL;
 
 	struct xdpb_node *node = dequeue(graph);
@@ -249,7 +250,7 @@ xdpb_graph_list_reachable(struct xdpb_graph *graph)
 		for (struct xdpb_instance *callee = node->callees; calls && callee != NULL;
 		     callee = callee->sibling)
 			listed = listed && reach(analysis, callee->nodes[0]);
-		analysis->frame_count = MAX(analysis->frame_count, node->instance->frame + 1);
+		analysis->frame_count = RTE_MAX(analysis->frame_count, node->instance->frame + 1);
 	}
 	if (!listed)
 		return -ENOMEM;

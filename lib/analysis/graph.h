@@ -19,7 +19,7 @@ struct xdpb_graph {
 	uint32_t instance_count;
 };
 
-/* Failures of these set graph->step.error. */
+/* Failures of these set graph->step.err. */
 
 /* `caller` is NULL for the program and for a shared function. The frame is not yet set. */
 struct xdpb_instance *xdpb_graph_instantiate(struct xdpb_graph *graph, struct xdpb_routine *routine,

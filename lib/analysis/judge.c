@@ -82,17 +82,17 @@ refuse_missing(const struct xdpb_analysis *analysis)
 int
 xdpb_accept_or_refuse(const struct xdpb_analysis *analysis)
 {
-	int error = refuse_missing(analysis);
+	int err = refuse_missing(analysis);
 
 	/* A doubtful trap stays in the program, and aborts the packets that do reach it. */
-	for (uint32_t i = 0; error == 0 && i < analysis->nodes.count; i++) {
+	for (uint32_t i = 0; err == 0 && i < analysis->nodes.count; i++) {
 		const struct xdpb_node *node = analysis->nodes.items[i];
 		struct xdpb_site site = {0};
 
 		if (node->ending != XDPB_END_TRAP || node->doubtful)
 			continue;
 		xdpb_locate(analysis->code, node, &node->facts[node->fact_count - 1], &site);
-		error = xdpb_refuse_at(EACCES, analysis->code, site.insn, "%s", node->problem);
+		err = xdpb_refuse_at(EACCES, analysis->code, site.insn, "%s", node->problem);
 	}
-	return error;
+	return err;
 }

@@ -2,7 +2,8 @@
 /* Loads, stores and atomic operations. */
 #include <stddef.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -82,8 +83,8 @@ frozen_range(const struct xdpb_map *map, const struct xdpb_range *offsets,
 	const uint8_t *bytes = xdpb_frozen_bytes(map);
 	unsigned int size = xdpb_insn_bytes(insn);
 	struct xdpb_range range = xdpb_range_any(size * 8);
-	int64_t first = MAX(offsets->wide.smin, -(int64_t)insn->off);
-	int64_t last = MIN(offsets->wide.smax, (int64_t)map->def.value_size - size - insn->off);
+	int64_t first = RTE_MAX(offsets->wide.smin, -(int64_t)insn->off);
+	int64_t last = RTE_MIN(offsets->wide.smax, (int64_t)map->def.value_size - size - insn->off);
 	bool found = false;
 
 	if (bytes == NULL || first > last || last - first >= MAX_FROZEN_TABLE_BYTES)

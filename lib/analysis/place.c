@@ -84,7 +84,7 @@ xdpb_format_place(char *out, size_t size, const struct xdpb_code *code, uint32_t
 }
 
 int
-xdpb_refuse_at(int error, const struct xdpb_code *code, uint32_t at, const char *format, ...)
+xdpb_refuse_at(int err, const struct xdpb_code *code, uint32_t at, const char *format, ...)
 {
 	char place[1024];
 	char reason[1024];
@@ -94,5 +94,5 @@ xdpb_refuse_at(int error, const struct xdpb_code *code, uint32_t at, const char 
 	vsnprintf(reason, sizeof(reason), format, args);
 	va_end(args);
 	xdpb_format_place(place, sizeof(place), code, at);
-	return xdpb_fail(error, "%s: %s", place, reason);
+	return xdpb_fail(err, "%s: %s", place, reason);
 }

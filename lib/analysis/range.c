@@ -3,7 +3,8 @@
 #include "analysis/range.h"
 
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/isa.h"
 
@@ -62,19 +63,19 @@ xdpb_range_between(int64_t min, int64_t max)
 static void
 meet_bounds(struct xdpb_bounds *bounds, struct xdpb_bounds other)
 {
-	bounds->umin = MAX(bounds->umin, other.umin);
-	bounds->umax = MIN(bounds->umax, other.umax);
-	bounds->smin = MAX(bounds->smin, other.smin);
-	bounds->smax = MIN(bounds->smax, other.smax);
+	bounds->umin = RTE_MAX(bounds->umin, other.umin);
+	bounds->umax = RTE_MIN(bounds->umax, other.umax);
+	bounds->smin = RTE_MAX(bounds->smin, other.smin);
+	bounds->smax = RTE_MIN(bounds->smax, other.smax);
 }
 
 static void
 join_bounds(struct xdpb_bounds *bounds, struct xdpb_bounds other)
 {
-	bounds->umin = MIN(bounds->umin, other.umin);
-	bounds->umax = MAX(bounds->umax, other.umax);
-	bounds->smin = MIN(bounds->smin, other.smin);
-	bounds->smax = MAX(bounds->smax, other.smax);
+	bounds->umin = RTE_MIN(bounds->umin, other.umin);
+	bounds->umax = RTE_MAX(bounds->umax, other.umax);
+	bounds->smin = RTE_MIN(bounds->smin, other.smin);
+	bounds->smax = RTE_MAX(bounds->smax, other.smax);
 }
 
 static bool
@@ -104,10 +105,10 @@ bounds_of_sign(struct xdpb_bounds *out, const struct xdpb_bounds *bounds,
 	if ((negative ? bounds->smin >= 0 : bounds->smax < 0) || ((ones ^ half) & sign & ~unknown))
 		return false;
 
-	uint64_t min = (uint64_t)(negative ? bounds->smin : MAX(bounds->smin, 0)) & all;
-	uint64_t max = (uint64_t)(negative ? MIN(bounds->smax, -1) : bounds->smax) & all;
-	min = MAX(MAX(min, bounds->umin), ones | half);
-	max = MIN(MIN(max, bounds->umax), ((ones | unknown) & ~sign) | half);
+	uint64_t min = (uint64_t)(negative ? bounds->smin : RTE_MAX(bounds->smin, 0)) & all;
+	uint64_t max = (uint64_t)(negative ? RTE_MIN(bounds->smax, -1) : bounds->smax) & all;
+	min = RTE_MAX(RTE_MAX(min, bounds->umin), ones | half);
+	max = RTE_MIN(RTE_MIN(max, bounds->umax), ((ones | unknown) & ~sign) | half);
 	if (min > max)
 		return false;
 
@@ -151,14 +152,14 @@ settle_halves(struct xdpb_range *range)
 	if (wide->umin >> 32 == wide->umax >> 32) {
 		uint64_t high = wide->umin & ~xdpb_low_bits(32);
 
-		low->umin = MAX(low->umin, wide->umin - high);
-		low->umax = MIN(low->umax, wide->umax - high);
+		low->umin = RTE_MAX(low->umin, wide->umin - high);
+		low->umax = RTE_MIN(low->umax, wide->umax - high);
 		wide->umin = high | low->umin;
 		wide->umax = high | low->umax;
 	}
 	if (wide->smin >= INT32_MIN && wide->smax <= INT32_MAX) {
-		wide->smin = low->smin = MAX(low->smin, wide->smin);
-		wide->smax = low->smax = MIN(low->smax, wide->smax);
+		wide->smin = low->smin = RTE_MAX(low->smin, wide->smin);
+		wide->smax = low->smax = RTE_MIN(low->smax, wide->smax);
 	}
 }
 
@@ -249,13 +250,13 @@ assume_less(struct xdpb_bounds *left, struct xdpb_bounds *right, bool is_signed,
 	if (is_signed) {
 		if ((__int128)left->smin + gap > right->smax)
 			return false;
-		left->smax = MIN(left->smax, right->smax - gap);
-		right->smin = MAX(right->smin, left->smin + gap);
+		left->smax = RTE_MIN(left->smax, right->smax - gap);
+		right->smin = RTE_MAX(right->smin, left->smin + gap);
 	} else {
 		if ((__int128)left->umin + gap > right->umax)
 			return false;
-		left->umax = MIN(left->umax, right->umax - (uint64_t)gap);
-		right->umin = MAX(right->umin, left->umin + (uint64_t)gap);
+		left->umax = RTE_MIN(left->umax, right->umax - (uint64_t)gap);
+		right->umin = RTE_MAX(right->umin, left->umin + (uint64_t)gap);
 	}
 	return true;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* BPF arithmetic on ranges. */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/isa.h"
 #include "analysis/range.h"
@@ -93,8 +94,8 @@ multiply(struct view *out, const struct view *a, const struct view *b)
 	                      (__int128)x->smax * y->smin, (__int128)x->smax * y->smax};
 	uint64_t largest;
 
-	wrap_signed(out, MIN(MIN(corners[0], corners[1]), MIN(corners[2], corners[3])),
-	            MAX(MAX(corners[0], corners[1]), MAX(corners[2], corners[3])));
+	wrap_signed(out, RTE_MIN(RTE_MIN(corners[0], corners[1]), RTE_MIN(corners[2], corners[3])),
+	            RTE_MAX(RTE_MAX(corners[0], corners[1]), RTE_MAX(corners[2], corners[3])));
 	if (!__builtin_mul_overflow(x->umax, y->umax, &largest))
 		wrap_unsigned(out, (__int128)x->umin * y->umin, largest);
 	out->unknown = ~xdpb_low_bits(trailing_zeroes(a) + trailing_zeroes(b));
@@ -105,11 +106,12 @@ divide(struct view *out, bool remainder, const struct xdpb_bounds *x, const stru
 {
 	/* x / 0 is 0, and x % 0 is x. */
 	if (!remainder)
-		wrap_unsigned(out, y->umin != 0 ? x->umin / y->umax : 0, x->umax / MAX(y->umin, 1));
+		wrap_unsigned(out, y->umin != 0 ? x->umin / y->umax : 0,
+		              x->umax / RTE_MAX(y->umin, 1));
 	else if (x->umax < y->umin)
 		out->bounds = *x;
 	else
-		wrap_unsigned(out, 0, y->umin != 0 ? MIN(x->umax, y->umax - 1) : x->umax);
+		wrap_unsigned(out, 0, y->umin != 0 ? RTE_MIN(x->umax, y->umax - 1) : x->umax);
 }
 
 static void
@@ -141,8 +143,8 @@ shift(struct view *out, unsigned int op, const struct view *a, const struct view
 			out->unknown = a->unknown >> least;
 		}
 	} else {
-		wrap_signed(out, MIN(x->smin >> least, x->smin >> most),
-		            MAX(x->smax >> least, x->smax >> most));
+		wrap_signed(out, RTE_MIN(x->smin >> least, x->smin >> most),
+		            RTE_MAX(x->smax >> least, x->smax >> most));
 		if (least == most) {
 			out->ones = (uint64_t)(xdpb_sign_extend(a->ones, a->width) >> least);
 			out->unknown = (uint64_t)(xdpb_sign_extend(a->unknown, a->width) >> least);
@@ -156,11 +158,11 @@ combine_bits(struct view *out, unsigned int op, const struct view *a, const stru
 	if (op == BPF_AND) {
 		out->ones = a->ones & b->ones;
 		out->unknown = (a->ones | a->unknown) & (b->ones | b->unknown) & ~out->ones;
-		out->bounds.umax = MIN(a->bounds.umax, b->bounds.umax);
+		out->bounds.umax = RTE_MIN(a->bounds.umax, b->bounds.umax);
 	} else if (op == BPF_OR) {
 		out->ones = a->ones | b->ones;
 		out->unknown = (a->unknown | b->unknown) & ~out->ones;
-		out->bounds.umin = MAX(a->bounds.umin, b->bounds.umin);
+		out->bounds.umin = RTE_MAX(a->bounds.umin, b->bounds.umin);
 	} else {
 		out->ones = a->ones ^ b->ones;
 		out->unknown = a->unknown | b->unknown;

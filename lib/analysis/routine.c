@@ -3,7 +3,8 @@
 #include "analysis/routine.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 
@@ -124,7 +125,8 @@ measure(const struct xdpb_code *code, struct xdpb_routine *routines, struct xdpb
 				&routines[xdpb_code_callee(code, routine->function->start + at)];
 
 			if (!callee->shared)
-				length = MIN(length + callee->expanded_length, (uint64_t)INT64_MAX);
+				length = RTE_MIN(length + callee->expanded_length,
+				                 (uint64_t)INT64_MAX);
 			routine->helper_flags |= callee->helper_flags;
 			callee->call_sites += first_pass;
 			callee->is_callback |= refers;
@@ -165,12 +167,12 @@ xdpb_refuse_expansion(void)
 int
 xdpb_routines_plan_sharing(const struct xdpb_code *code, struct xdpb_routine *routines)
 {
-	uint32_t passes = MIN(code->function_count, XDPB_MAX_FRAMES);
+	uint32_t passes = RTE_MIN(code->function_count, XDPB_MAX_FRAMES);
 
 	measure_all(code, routines, passes, true);
 
 	if (routines[0].expanded_length <=
-	    MAX(FREE_INLINED_LENGTH, (uint64_t)FREE_INLINED_GROWTH * code->insn_count))
+	    RTE_MAX(FREE_INLINED_LENGTH, (uint64_t)FREE_INLINED_GROWTH * code->insn_count))
 		return 0;
 	for (uint32_t i = 1; i < code->function_count; i++)
 		routines[i].shared = can_share(&routines[i]);

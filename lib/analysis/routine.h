@@ -69,7 +69,7 @@ bool xdpb_builtin_routine(const struct xdpb_code *code, enum xdpb_intrinsic intr
                           struct xdpb_routine *routine);
 
 /* Fails with a message that starts with the place of instruction `at` of the linked code. */
-int xdpb_refuse_at(int error, const struct xdpb_code *code, uint32_t at, const char *format, ...)
+int xdpb_refuse_at(int err, const struct xdpb_code *code, uint32_t at, const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
 
 /* Writes "instruction N in F (file:line)". */

@@ -3,7 +3,8 @@
  * The stack's contents, as 8-byte slots. A write to a known place replaces what is there; one that
  * may go to several places adds to what each can hold.
  */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "analysis/step.h"
 
@@ -22,11 +23,12 @@ span_of(const struct xdpb_value *pointer, int32_t offset, uint64_t size)
 		return (struct span){0, XDPB_STACK_SIZE, false};
 
 	int64_t start = (int64_t)pointer->stack_min + offset;
-	int64_t end = (int64_t)pointer->stack_max + offset + (int64_t)MIN(size, XDPB_STACK_SIZE);
+	int64_t end =
+		(int64_t)pointer->stack_max + offset + (int64_t)RTE_MIN(size, XDPB_STACK_SIZE);
 	bool exact =
 		pointer->kinds == XDPB_KIND_STACK && __builtin_popcount(pointer->frames) == 1 &&
 		pointer->stack_min == pointer->stack_max && start >= 0 && end <= XDPB_STACK_SIZE;
-	return (struct span){MAX(start, 0), MIN(end, XDPB_STACK_SIZE), exact};
+	return (struct span){RTE_MAX(start, 0), RTE_MIN(end, XDPB_STACK_SIZE), exact};
 }
 
 void
@@ -63,8 +65,8 @@ next_place(const struct xdpb_value *pointer, const struct span *span, uint32_t *
            uint32_t *place)
 {
 	for (uint32_t frame = *cursor / XDPB_STACK_SLOTS; pointer->frames >> frame != 0; frame++) {
-		int64_t slot =
-			MAX((int64_t)*cursor - (int64_t)frame * XDPB_STACK_SLOTS, span->start / 8);
+		int64_t slot = RTE_MAX((int64_t)*cursor - (int64_t)frame * XDPB_STACK_SLOTS,
+		                       span->start / 8);
 
 		if ((pointer->frames >> frame & 1) != 0 && slot * 8 < span->end) {
 			*cursor = frame * XDPB_STACK_SLOTS + (uint32_t)slot + 1;
@@ -202,7 +204,7 @@ xdpb_stack_clobber(struct xdpb_step *step, const struct xdpb_value *pointer,
 
 	uint32_t place = first_place(pointer, &span);
 	for (int64_t start = span.start; start < span.end; place++) {
-		int64_t end = MIN(span.end, start / 8 * 8 + 8);
+		int64_t end = RTE_MIN(span.end, start / 8 * 8 + 8);
 		struct xdpb_value garbage = xdpb_value_unknown();
 
 		write_slot(step, place, (unsigned int)start % 8 * 8,

@@ -26,7 +26,7 @@ xdpb_step_wrong(struct xdpb_step *step, const char *format, ...)
 	size_t size = strlen(text) + 1;
 	char *problem = xdpb_arena_alloc(&step->analysis->arena, size, 1);
 	if (problem == NULL)
-		step->error = -ENOMEM;
+		step->err = -ENOMEM;
 	else
 		memcpy(problem, text, size);
 	step->node->ending = XDPB_END_TRAP;

@@ -14,7 +14,7 @@ struct xdpb_step {
 	uint32_t last_link_id;
 	struct xdpb_node *node;
 	struct xdpb_fact *fact;
-	int error; /* once set, the analysis stops */
+	int err; /* once set, the analysis stops */
 };
 
 /* Ends the path: the instruction fails however it is reached. Always false. */
@@ -66,7 +66,8 @@ bool xdpb_branch_is_blurred(struct xdpb_state *state, const struct bpf_insn *ins
 
 /* What a passed test or guard teaches of a value in the state, and of those linked to it. */
 void xdpb_learn_not_null(struct xdpb_state *state, struct xdpb_value *pointer);
-void xdpb_learn_room(struct xdpb_state *state, struct xdpb_value *pointer, int64_t room);
+void xdpb_learn_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer,
+                            int64_t bytes_ahead);
 
 struct xdpb_access {
 	const char *subject; /* for messages, such as "read" or "argument 2 of bpf_x" */

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "analysis/value.h"
 
-#include <sys/param.h>
-
 enum {
 	/* A value that still grows after this many widenings is given up on. */
 	MAX_WIDENINGS = 8,
-	/* Room often shrinks once or twice on entering a loop, and then holds. */
+	/* `bytes_ahead` often shrinks once or twice on entering a loop, and then holds. */
 	PATIENT_WIDENINGS = 3,
 };
 
@@ -36,7 +34,7 @@ xdpb_value_pointer(enum xdpb_kind kind, uint64_t size, bool writable)
 {
 	return (struct xdpb_value){
 		.range = xdpb_range_constant(0),
-		.room = xdpb_clamp_offset(size),
+		.bytes_ahead = xdpb_clamp_offset(size),
 		.kinds = kind,
 		.writable = writable,
 		.read_only = !writable,
@@ -78,14 +76,14 @@ xdpb_value_advance(struct xdpb_value *value, const struct xdpb_range *distance)
 	if (by->umax == 0)
 		return;
 	value->range = xdpb_range_compute(BPF_ADD, false, 64, &value->range, distance);
-	if (value->room != XDPB_NO_ROOM)
-		value->room = xdpb_clamp_offset((__int128)value->room - by->smax);
+	if (value->bytes_ahead != XDPB_NO_BYTES_AHEAD)
+		value->bytes_ahead = xdpb_clamp_offset((__int128)value->bytes_ahead - by->smax);
 	value->stack_min = move_offset(value->stack_min, by->smin, INT32_MIN);
 	value->stack_max = move_offset(value->stack_max, by->smax, INT32_MAX);
 	/* Past this, wrapping around could bring the pointer back by any way. */
 	if (value->range.wide.smin < INT64_MIN / 2 || value->range.wide.smax > INT64_MAX / 2 ||
 	    by->smin < INT64_MIN / 2 || by->smax > INT64_MAX / 2) {
-		value->room = XDPB_NO_ROOM;
+		value->bytes_ahead = XDPB_NO_BYTES_AHEAD;
 		value->stack_min = INT32_MIN;
 		value->stack_max = INT32_MAX;
 	}
@@ -121,9 +119,9 @@ join_pointer_parts(struct xdpb_value *value, const struct xdpb_value *other, boo
 
 	if (other->kinds & XDPB_KINDS_MEMORY) {
 		if (!(value->kinds & XDPB_KINDS_MEMORY))
-			value->room = other->room;
-		else if (other->room < value->room)
-			value->room = give_up ? XDPB_NO_ROOM : other->room;
+			value->bytes_ahead = other->bytes_ahead;
+		else if (other->bytes_ahead < value->bytes_ahead)
+			value->bytes_ahead = give_up ? XDPB_NO_BYTES_AHEAD : other->bytes_ahead;
 		value->writable |= other->writable;
 		value->read_only |= other->read_only;
 		value->expired |= other->expired;
@@ -146,7 +144,7 @@ join_pointer_parts(struct xdpb_value *value, const struct xdpb_value *other, boo
 	value->maps |= other->maps;
 	value->inner_maps |= other->inner_maps;
 
-	return value->room != before.room || value->writable != before.writable ||
+	return value->bytes_ahead != before.bytes_ahead || value->writable != before.writable ||
 	       value->read_only != before.read_only || value->expired != before.expired ||
 	       value->stack_min != before.stack_min || value->stack_max != before.stack_max ||
 	       value->frames != before.frames || value->callback != before.callback ||

@@ -7,7 +7,7 @@
 #include "analysis/range.h"
 
 enum {
-	XDPB_NO_ROOM = INT32_MIN,
+	XDPB_NO_BYTES_AHEAD = INT32_MIN,
 	XDPB_ANY_CALLBACK = UINT32_MAX,
 };
 
@@ -27,7 +27,7 @@ struct xdpb_value {
 	uint64_t inner_maps;
 	int64_t limit; /* what it was last compared with: a good guess for where a loop ends */
 	struct xdpb_link link;
-	int32_t room; /* bytes known to exist from the pointer on */
+	int32_t bytes_ahead; /* known to exist from the pointer on */
 	/* The offsets as a stack pointer alone, so that a write through it disturbs little else. */
 	int32_t stack_min;
 	int32_t stack_max;

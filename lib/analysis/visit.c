@@ -125,7 +125,7 @@ create_callee(struct xdpb_graph *graph, struct xdpb_routine *routine, bool share
 
 	if (recursive || caller->frame + 1 == XDPB_MAX_FRAMES) {
 		xdpb_locate(step->analysis->code, step->node, step->fact, &site);
-		step->error =
+		step->err =
 			recursive ? xdpb_refuse_at(EACCES, step->analysis->code, site.insn,
 		                                   "recursive call of %s", routine->function->name)
 				  : xdpb_refuse_at(EACCES, step->analysis->code, site.insn,
@@ -212,7 +212,7 @@ call_back(struct xdpb_graph *graph)
 	} else {
 		/* Not every candidate need be meant, so their faults are not certain. */
 		step->state->doubtful = true;
-		for (uint32_t i = 0; i < step->analysis->code->function_count && step->error == 0;
+		for (uint32_t i = 0; i < step->analysis->code->function_count && step->err == 0;
 		     i++)
 			if (may_call_back(step->node, &graph->routines[i]))
 				call_inline(graph, &graph->routines[i]);

@@ -38,7 +38,7 @@ xdpb_arena_alloc(struct xdpb_arena *arena, size_t count, size_t item_size)
 	}
 	size = roundup(size, GRAIN);
 	if (arena->chunks == NULL || size > arena->free_bytes) {
-		size_t chunk_bytes = MAX(size, CHUNK_BYTES);
+		size_t chunk_bytes = RTE_MAX(size, CHUNK_BYTES);
 		struct xdpb_arena_chunk *chunk = calloc(1, sizeof(*chunk) + chunk_bytes);
 
 		if (chunk == NULL) {

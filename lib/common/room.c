@@ -10,6 +10,8 @@
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
+#include <rte_common.h>
+
 #include <xdpburst_internal.h>
 
 #include "common/error.h"
@@ -51,7 +53,7 @@ narrow_by_file(uint64_t *limit, const char *directory, const char *name)
 
 	uint64_t bytes = fgets(text, sizeof(text), file) != NULL ? strtoull(text, &end, 10) : 0;
 	if (end != text)
-		*limit = MIN(*limit, bytes);
+		*limit = RTE_MIN(*limit, bytes);
 	fclose(file);
 }
 
@@ -99,7 +101,7 @@ xdpb_room_in_cgroups(const char *root, uint64_t ram, uint64_t swap)
 	if (file != NULL)
 		fclose(file);
 
-	uint64_t bytes = MIN(allowance.ram + allowance.swap, allowance.sum);
+	uint64_t bytes = RTE_MIN(allowance.ram + allowance.swap, allowance.sum);
 	return (struct xdpb_room){bytes, bytes < ram + swap ? "the cgroup" : "the machine"};
 }
 

@@ -2,7 +2,8 @@
 #include "common/sized.h"
 
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 
@@ -36,7 +37,7 @@ xdpb_sized_read(void *ours, size_t our_size, const void *theirs)
 		if (((const char *)theirs)[i] != 0)
 			return xdpb_fail(EINVAL,
 			                 "an option is unknown to libxdpburst " XDPB_VERSION);
-	memcpy(ours, theirs, MIN(size, our_size));
+	memcpy(ours, theirs, RTE_MIN(size, our_size));
 	return 0;
 }
 
@@ -48,7 +49,7 @@ xdpb_sized_write(void *theirs, const void *ours, size_t our_size)
 
 	size_t size = *(size_t *)theirs;
 	memset(theirs, 0, size);
-	memcpy(theirs, ours, MIN(size, our_size));
+	memcpy(theirs, ours, RTE_MIN(size, our_size));
 	*(size_t *)theirs = size;
 	return 0;
 }

@@ -110,7 +110,7 @@ xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint
 
 uint16_t
 xdpb_queue_rx_callback(uint16_t port_id __rte_unused, uint16_t queue_id __rte_unused,
-                       struct rte_mbuf **mbufs, uint16_t count, uint16_t room __rte_unused,
+                       struct rte_mbuf **mbufs, uint16_t count, uint16_t max_count __rte_unused,
                        void *queue)
 {
 	uint16_t kept = 0;

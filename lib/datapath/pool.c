@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mempools sized from the configuration. */
-#include <sys/param.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
@@ -17,7 +16,7 @@ enum {
 	DEFAULT_FRAME_SIZE = 2048,
 	DEFAULT_CACHE_SIZE = 256,
 	/* PMDs leave less headroom than programs may use; the frame moves up to make the rest. */
-	ROOM_AROUND_FRAME = MAX(RTE_PKTMBUF_HEADROOM, 256),
+	ROOM_AROUND_FRAME = RTE_PKTMBUF_HEADROOM > 256 ? RTE_PKTMBUF_HEADROOM : 256,
 	/* A burst, the frames that GRO holds back from a ring, and a broadcast's copies. */
 	FRAMES_IN_A_WORKER = 8 * XDPB_MAX_BURST + XDPB_MAX_STAGED_COPIES,
 	MAX_MBUFS = 1 << 30,
@@ -184,9 +183,9 @@ bring_into_sight(const struct rte_mempool *pool)
 #endif
 
 static int
-populate(struct rte_mempool *pool, uint16_t room, bool page_by_page)
+populate(struct rte_mempool *pool, uint16_t data_room, bool page_by_page)
 {
-	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = room};
+	struct rte_pktmbuf_pool_private private = {.mbuf_data_room_size = data_room};
 	size_t object = pool->header_size + pool->elt_size + pool->trailer_size;
 	size_t page = getpagesize();
 	int err = rte_mempool_set_ops_byname(pool, rte_mbuf_best_mempool_ops(), NULL);
@@ -215,12 +214,12 @@ xdpb_pool_create(const char *name, int numa_node, const struct xdpb_pool_opts *t
 	if (read_opts(&opts, theirs) != 0)
 		return NULL;
 
-	uint16_t room = opts.frame_size + ROOM_AROUND_FRAME;
+	uint16_t data_room = opts.frame_size + ROOM_AROUND_FRAME;
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, opts.mbufs, sizeof(struct rte_mbuf) + room, opts.cache_size,
+		name, opts.mbufs, sizeof(struct rte_mbuf) + data_room, opts.cache_size,
 		sizeof(struct rte_pktmbuf_pool_private), numa_node,
 		has_page_per_mbuf(&opts) ? RTE_MEMPOOL_F_NO_SPREAD : 0);
-	int err = pool != NULL ? populate(pool, room, has_page_per_mbuf(&opts)) : -rte_errno;
+	int err = pool != NULL ? populate(pool, data_room, has_page_per_mbuf(&opts)) : -rte_errno;
 	if (err == 0)
 		return pool;
 	rte_mempool_free(pool);

@@ -42,7 +42,7 @@ stage_each(const struct xdpb_burst *burst, uint64_t set, const struct xdpb_redir
 	struct xdpb_stages *stages = burst->worker->stages;
 	struct rte_mbuf *const *mbufs = burst->mbufs;
 	const struct xdpb_head *heads = burst->heads;
-	uint64_t aimless = 0;
+	uint64_t no_target = 0;
 
 	while (set != 0) {
 		uint32_t i = xdpb_set_take(&set);
@@ -53,29 +53,29 @@ stage_each(const struct xdpb_burst *burst, uint64_t set, const struct xdpb_redir
 		else if (records[i].kind == XDPB_REDIRECT_BROADCAST)
 			xdpb_broadcast(burst, i, &records[i]);
 		else
-			aimless |= UINT64_C(1) << i;
+			no_target |= UINT64_C(1) << i;
 	}
-	return aimless;
+	return no_target;
 }
 
 void
 xdpb_redirect(const struct xdpb_burst *burst, uint64_t set, uint32_t features)
 {
 	const struct xdpb_redirect *records = burst->worker->run->redirects;
-	uint64_t aimless = 0;
+	uint64_t no_target = 0;
 
 	/* A program that calls no redirect helper leaves another's records. */
 	if ((features & XDPB_FEATURE_REDIRECTS) == 0)
-		aimless = set;
+		no_target = set;
 	else if (set == xdpb_set_all(burst->count) && has_one_target(records) &&
 	         records[0].index == records[burst->count - 1].index &&
 	         all_alike(records, burst->count))
 		stage_whole(burst, records);
 	else
-		aimless = stage_each(burst, set, records);
-	if (aimless != 0) {
+		no_target = stage_each(burst, set, records);
+	if (no_target != 0) {
 		struct rte_mbuf *drops[XDPB_MAX_BURST];
-		uint32_t count = xdpb_burst_gather(burst, aimless, drops);
+		uint32_t count = xdpb_burst_gather(burst, no_target, drops);
 
 		xdpb_drop(burst, burst->counts, drops, count, XDPB_COUNT_NO_TARGET);
 	}

@@ -46,7 +46,7 @@ struct parser {
 
 struct output {
 	char *text;
-	size_t room;
+	size_t capacity;
 	size_t length;
 };
 
@@ -161,12 +161,12 @@ static int
 take_string(struct parser *parser, struct field *field, uint64_t address)
 {
 	char *copy = parser->space + parser->space_used;
-	size_t room = ARG_SPACE - parser->space_used;
+	size_t left = ARG_SPACE - parser->space_used;
 	size_t length = 0;
 
 	if (!at_word_end(parser))
 		return -EINVAL;
-	for (; length + 1 < room; length++) {
+	for (; length + 1 < left; length++) {
 		const char *next = as_pointer(address + length);
 
 		if (!xdpb_run_owns(parser->run, next, 1)) {
@@ -204,10 +204,10 @@ take_address(struct parser *parser, struct field *field, const struct address_fo
 {
 	uint8_t bytes[16] = {0};
 	char text[sizeof("0000:0000:0000:0000:0000:0000:0000:0000")];
-	size_t room = ARG_SPACE - parser->space_used;
+	size_t left = ARG_SPACE - parser->space_used;
 	size_t length = 0;
 
-	if (room < form->size)
+	if (left < form->size)
 		return -ENOSPC;
 	if (xdpb_run_owns(parser->run, as_pointer(address), form->size))
 		memcpy(bytes, as_pointer(address), form->size);
@@ -218,7 +218,7 @@ take_address(struct parser *parser, struct field *field, const struct address_fo
 		                           form->base == 10 ? "%s%0*u" : "%s%0*x", separator,
 		                           form->digits, bytes[i]);
 	}
-	field->length = RTE_MIN(length, room - 1);
+	field->length = RTE_MIN(length, left - 1);
 	field->text = memcpy(parser->space + parser->space_used, text, field->length);
 	field->width = 0;
 	return claim_space(parser, 1, field->length + 1);
@@ -313,9 +313,9 @@ parse(struct parser *parser)
 static void
 repeat(struct output *output, char c, size_t count)
 {
-	if (output->length < output->room)
+	if (output->length < output->capacity)
 		memset(output->text + output->length, c,
-		       RTE_MIN(count, output->room - output->length));
+		       RTE_MIN(count, output->capacity - output->length));
 	output->length += count;
 }
 
@@ -345,7 +345,7 @@ int
 xdpb_format(struct xdpb_run *run, const struct xdpb_format *format, char *out, size_t size)
 {
 	struct parser parser = {.run = run, .format = format};
-	struct output output = {.text = out, .room = size != 0 ? size - 1 : 0};
+	struct output output = {.text = out, .capacity = size != 0 ? size - 1 : 0};
 	size_t position = 0;
 	int err = parse(&parser);
 
@@ -358,6 +358,6 @@ xdpb_format(struct xdpb_run *run, const struct xdpb_format *format, char *out, s
 	}
 	write_literal(&output, format->text + position, format->length - position);
 	if (size != 0)
-		out[RTE_MIN(output.length, output.room)] = '\0';
+		out[RTE_MIN(output.length, output.capacity)] = '\0';
 	return (int)output.length;
 }

@@ -45,10 +45,10 @@ static int
 array_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu)
 {
 	uint32_t index = xdpb_load32_once(key);
-	int error = check_update(map, index, flags);
+	int err = check_update(map, index, flags);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	if ((flags & BPF_F_LOCK) != 0)
 		xdpb_value_write(map, value_at(map, index, cpu), 0, value, flags);
 	else
@@ -72,11 +72,11 @@ array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t f
             const void *referent)
 {
 	uint32_t index = xdpb_load32_once(key);
-	int error = check_update(map, index, flags);
+	int err = check_update(map, index, flags);
 
 	(void)referent;
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	xdpb_value_write(map, value_at(map, index, 0), map->array.cpu_stride, value, flags);
 	for (uint32_t cpu = 0; cpu < (map->array.cpu_stride != 0 ? map->cpus : 1); cpu++)
 		xdpb_memory_promote_behind(map, value_at(map, index, cpu) - map->memory,
@@ -151,10 +151,10 @@ array_init(struct xdpb_map *map)
 	bool per_cpu = xdpb_map_is_per_cpu(map);
 	uint64_t stride = xdpb_round8(map->def.value_size);
 	uint64_t span = xdpb_memory_span(map->def.max_entries, stride);
-	int error = xdpb_memory_reserve(map, per_cpu ? span * map->cpus : span);
+	int err = xdpb_memory_reserve(map, per_cpu ? span * map->cpus : span);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	map->array = (struct xdpb_array_layout){map->memory, stride, per_cpu ? span : 0};
 	map->lookup = array_lookup;
 	map->update = array_update;

@@ -16,10 +16,10 @@ cpumap_write(struct xdpb_map *map, const void *key, const void *value, uint64_t 
 {
 	uint32_t cpu = xdpb_load32(key);
 	uint32_t queue_size = xdpb_load32(value);
-	int error = xdpb_redirect_check_indexed(map, cpu, flags);
+	int err = xdpb_redirect_check_indexed(map, cpu, flags);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	if (queue_size > MAX_QUEUE_SIZE)
 		return -EOVERFLOW;
 	if (queue_size == 0)
@@ -32,11 +32,11 @@ cpumap_write(struct xdpb_map *map, const void *key, const void *value, uint64_t 
 static int
 cpumap_check(const struct xdpb_map_def *def)
 {
-	int error = xdpb_redirect_check_value_size(def);
+	int err = xdpb_redirect_check_value_size(def);
 
-	if (error == 0 && def->max_entries > MAX_ENTRIES)
+	if (err == 0 && def->max_entries > MAX_ENTRIES)
 		return xdpb_fail(E2BIG, "it can have at most %d CPUs", MAX_ENTRIES);
-	return error;
+	return err;
 }
 
 const struct xdpb_map_ops xdpb_cpumap_ops = {

@@ -18,10 +18,10 @@ devmap_write(struct xdpb_map *map, const void *key, const void *value, uint64_t 
              const void *referent)
 {
 	uint32_t index = xdpb_load32(key);
-	int error = xdpb_redirect_check_indexed(map, index, flags);
+	int err = xdpb_redirect_check_indexed(map, index, flags);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	if (xdpb_load32(value) == 0 && xdpb_redirect_program_id(map, value) == 0)
 		return xdpb_redirect_clear(map, index);
 	return set_device(map, index, value, referent);

@@ -73,7 +73,7 @@ end_read(struct xdpb_bucket *bucket, uint32_t tries, uint32_t version)
 	return steady;
 }
 
-/* A control lookup is no use of the key, and gives no value of a key that took its element. */
+/* It does not refresh an LRU entry, and never gives the value of a key that reused the element. */
 static int
 hash_read(struct xdpb_map *map, const void *bytes, void *value, uint64_t flags)
 {
@@ -296,11 +296,11 @@ static int
 hash_init(struct xdpb_map *map)
 {
 	struct xdpb_hash *hash = xdpb_hash_of(map);
-	/* Nothing shows the seed, so BPF_F_ZERO_SEED need not open the map to chosen keys. */
-	int error = xdpb_digest_seed_init(&hash->table.seed);
+	/* No result depends on the seed, so it stays random even with BPF_F_ZERO_SEED. */
+	int err = xdpb_digest_seed_init(&hash->table.seed);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	if ((map->def.flags & BPF_F_NO_COMMON_LRU) != 0)
 		map->def.max_entries = RTE_ALIGN_MUL_CEIL(map->def.max_entries, map->cpus);
 	hash->per_cpu = xdpb_map_has(map, XDPB_MAP_PER_CPU);

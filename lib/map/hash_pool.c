@@ -10,7 +10,7 @@
 #include "map/type.h"
 
 enum {
-	/* In a full map, which keeps it smaller than the kernel's. One bucket in 50 overflows. */
+	/* When full. The map is then smaller than the kernel's, and one bucket in 50 overflows. */
 	KEYS_PER_BUCKET = 6,
 	LRU_KEYS_PER_BUCKET = 5, /* one in 200: full is the usual state here */
 	KEYS_PER_PROMOTION = 64, /* spreads the pauses that moving to huge pages costs */
@@ -55,10 +55,10 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	uint64_t links = xdpb_memory_place(&total, hash->element_count, sizeof(*table->links));
 	uint64_t order = xdpb_memory_place(&total, map->def.max_entries, sizeof(uint32_t));
 	uint64_t values = xdpb_memory_place(&total, spans, span);
-	int error = xdpb_memory_reserve(map, total);
+	int err = xdpb_memory_reserve(map, total);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	table->buckets = (struct xdpb_bucket *)(map->memory + buckets);
 	hash->writers = (struct xdpb_hash_writer *)(map->memory + writers);
 	table->elements = map->memory + elements;
@@ -155,7 +155,7 @@ xdpb_hash_pool_first(struct xdpb_hash *hash)
 	return first;
 }
 
-/* Writers share the hand a stretch at a time, and fetch the buckets of its victims together. */
+/* Each writer takes a range of the LRU clock, and prefetches the buckets of its victims. */
 static void
 claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {

@@ -101,18 +101,18 @@ xdpb_hash_update(struct xdpb_hash *hash, const void *bytes, uint32_t key_size,
 	xdpb_key_init(&key, bytes, key_size);
 
 	struct xdpb_found found = xdpb_hash_lock_key(&hash->table, &key, &probe);
-	int error = xdpb_map_check_presence(change.flags, found.number != 0);
+	int err = xdpb_map_check_presence(change.flags, found.number != 0);
 
-	if (error == 0 && found.number == 0) {
-		error = xdpb_hash_insert(hash, probe, &key, change);
-	} else if (error == 0 && (hash->per_cpu || (change.flags & BPF_F_LOCK) != 0)) {
+	if (err == 0 && found.number == 0) {
+		err = xdpb_hash_insert(hash, probe, &key, change);
+	} else if (err == 0 && (hash->per_cpu || (change.flags & BPF_F_LOCK) != 0)) {
 		xdpb_hash_store_value(hash, found.number, change);
 		xdpb_element_touch(xdpb_hash_element(&hash->table, found.number));
-	} else if (error == 0) {
+	} else if (err == 0) {
 		xdpb_hash_replace(hash, probe.bucket, found, &key, change);
 	}
 	xdpb_spin_unlock(&probe.bucket->lock);
-	return error;
+	return err;
 }
 
 #endif

@@ -30,35 +30,6 @@ union hint {
 	uint64_t word;
 };
 
-XDPB_INLINE uint32_t
-shared_bits(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefix)
-{
-	const struct xdpb_lpm_leaf *leaf = xdpb_lpm_leaf(lpm, reference);
-	uint32_t limit = RTE_MIN(leaf->length, prefix.length);
-	uint32_t bit = 0;
-
-	for (; bit < limit && bit + 32 <= lpm->max_length; bit += 32) {
-		uint32_t difference =
-			xdpb_load32(&leaf->bits[bit / 8]) ^ xdpb_load32(&prefix.bits[bit / 8]);
-
-		if (difference != 0)
-			return RTE_MIN(limit, bit + __builtin_clz(be32toh(difference)));
-	}
-	for (; bit < limit; bit += 8) {
-		uint32_t difference = leaf->bits[bit / 8] ^ prefix.bits[bit / 8];
-
-		if (difference != 0)
-			return RTE_MIN(limit, bit + __builtin_clz(difference << 24));
-	}
-	return limit;
-}
-
-uint32_t
-xdpb_lpm_shared_bits(const struct xdpb_lpm *lpm, uint32_t leaf, struct xdpb_prefix prefix)
-{
-	return shared_bits(lpm, leaf, prefix);
-}
-
 /* The longest prefix in a node on the way to `slot`, or `otherwise`. */
 XDPB_INLINE uint32_t
 longest_in(const union xdpb_lpm_node *node, uint32_t slot, uint32_t otherwise)
@@ -124,13 +95,14 @@ lpm_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 		uint32_t passed;
 		uint32_t last = descend(lpm, prefix, &passed);
 
-		if (last != 0 && shared_bits(lpm, last, prefix) == xdpb_lpm_leaf(lpm, last)->length)
+		if (last != 0 &&
+		    xdpb_lpm_shared_bits(lpm, last, prefix) == xdpb_lpm_leaf(lpm, last)->length)
 			return value_of(lpm, last);
 		if (passed == 0)
 			return NULL;
 
 		/* If a skipped bit differs, no match reaches it: look again with a shorter key. */
-		prefix.length = shared_bits(lpm, passed, prefix);
+		prefix.length = xdpb_lpm_shared_bits(lpm, passed, prefix);
 		if (prefix.length == xdpb_lpm_leaf(lpm, passed)->length)
 			return value_of(lpm, passed);
 	}
@@ -257,41 +229,15 @@ static int
 lpm_write(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
           const void *referent)
 {
-	int error = xdpb_lpm_update(map, key, value, flags, 0);
+	int err = xdpb_lpm_update(map, key, value, flags, 0);
 
 	(void)referent;
 	/* Once for each pool. */
-	for (int waits = 0; error == -ENOMEM && waits < 2; waits++) {
+	for (int waits = 0; err == -ENOMEM && waits < 2; waits++) {
 		xdpb_rcu_synchronize();
-		error = xdpb_lpm_update(map, key, value, flags, 0);
+		err = xdpb_lpm_update(map, key, value, flags, 0);
 	}
-	return error;
-}
-
-/* What comes after `slot` in post-order: the 0 branch, the 1 branch, then their prefix. */
-static uint32_t
-reference_after(const union xdpb_lpm_node *node, uint32_t slot)
-{
-	while (slot != 1) {
-		if (slot % 2 != 0) {
-			slot /= 2;
-		} else {
-			for (slot++; slot < XDPB_LPM_FIRST_CHILD;)
-				slot *= 2;
-		}
-		if (node->slots[slot] != 0)
-			return node->slots[slot];
-	}
-	return 0;
-}
-
-uint32_t
-xdpb_lpm_first_leaf(const struct xdpb_lpm *lpm, uint32_t reference)
-{
-	/* Slot 0 holds no reference, and is followed by the first child. */
-	while (xdpb_lpm_is_node(reference))
-		reference = reference_after(&lpm->nodes[reference], 0);
-	return reference;
+	return err;
 }
 
 /* The subtree that follows a key; the whole trie if the key is not there. */
@@ -306,7 +252,7 @@ subtree_after(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
 	while (xdpb_lpm_is_node(reference) && lpm->nodes[reference].bit <= prefix.length) {
 		const union xdpb_lpm_node *node = &lpm->nodes[reference];
 		uint32_t slot = xdpb_lpm_slot(prefix, node->bit);
-		uint32_t next = reference_after(node, slot);
+		uint32_t next = xdpb_lpm_reference_after(node, slot);
 
 		following = next != 0 ? next : following;
 		reference = node->slots[slot];
@@ -391,10 +337,10 @@ lpm_init(struct xdpb_map *map)
 	uint64_t links = xdpb_memory_place(&total, 2 * (uint64_t)capacity, sizeof(uint32_t));
 	uint64_t order = xdpb_memory_place(&total, RTE_MIN(map->def.max_entries, capacity),
 	                                   sizeof(uint32_t));
-	int error = xdpb_memory_reserve(map, total);
+	int err = xdpb_memory_reserve(map, total);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	lpm->nodes = (union xdpb_lpm_node *)(map->memory + nodes);
 	lpm->leaves = map->memory + leaves;
 	lpm->node_pool.links = (uint32_t *)(map->memory + links);

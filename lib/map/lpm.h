@@ -17,7 +17,10 @@
 #ifndef XDPB_MAP_LPM_H
 #define XDPB_MAP_LPM_H
 
+#include <endian.h>
 #include <stdalign.h>
+
+#include <rte_common.h>
 
 #include "map/bytes.h"
 #include "map/map.h"
@@ -102,7 +105,28 @@ xdpb_lpm_slot(struct xdpb_prefix prefix, uint32_t bit)
 }
 
 /* How many leading bits a leaf and a prefix share, within the length of both. */
-uint32_t xdpb_lpm_shared_bits(const struct xdpb_lpm *lpm, uint32_t leaf, struct xdpb_prefix prefix);
+XDPB_INLINE uint32_t
+xdpb_lpm_shared_bits(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefix)
+{
+	const struct xdpb_lpm_leaf *leaf = xdpb_lpm_leaf(lpm, reference);
+	uint32_t limit = RTE_MIN(leaf->length, prefix.length);
+	uint32_t bit = 0;
+
+	for (; bit < limit && bit + 32 <= lpm->max_length; bit += 32) {
+		uint32_t difference =
+			xdpb_load32(&leaf->bits[bit / 8]) ^ xdpb_load32(&prefix.bits[bit / 8]);
+
+		if (difference != 0)
+			return RTE_MIN(limit, bit + __builtin_clz(be32toh(difference)));
+	}
+	for (; bit < limit; bit += 8) {
+		uint32_t difference = leaf->bits[bit / 8] ^ prefix.bits[bit / 8];
+
+		if (difference != 0)
+			return RTE_MIN(limit, bit + __builtin_clz(difference << 24));
+	}
+	return limit;
+}
 
 /* Whether the reference is a leaf with exactly this prefix. */
 XDPB_INLINE bool
@@ -112,6 +136,9 @@ xdpb_lpm_holds(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefi
 	       xdpb_lpm_leaf(lpm, reference)->length == prefix.length &&
 	       xdpb_lpm_shared_bits(lpm, reference, prefix) == prefix.length;
 }
+
+/* What comes after `slot` in post-order: the 0 branch, the 1 branch, then their prefix. */
+uint32_t xdpb_lpm_reference_after(const union xdpb_lpm_node *node, uint32_t slot);
 
 /* The first leaf at or under a reference, in the order of iteration. The caller holds the lock. */
 uint32_t xdpb_lpm_first_leaf(const struct xdpb_lpm *lpm, uint32_t reference);

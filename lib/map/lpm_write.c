@@ -134,10 +134,10 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 	struct place place = follow(lpm, prefix, prefix.length, &above);
 	uint32_t old = get(lpm, place);
 	bool present = xdpb_lpm_holds(lpm, old, prefix);
-	int error = xdpb_map_check_presence(flags, present);
+	int err = xdpb_map_check_presence(flags, present);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	if (!present && lpm->count == lpm->map.def.max_entries) {
 		xdpb_map_count_one(&lpm->refusals);
 		return -ENOSPC;
@@ -156,10 +156,10 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 		xdpb_rcu_pool_put(&lpm->leaf_pool, old & ~XDPB_LPM_LEAF);
 		return 0;
 	}
-	error = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
-	if (error != 0) {
+	err = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
+	if (err != 0) {
 		xdpb_rcu_pool_put(&lpm->leaf_pool, number);
-		return error;
+		return err;
 	}
 	set_position(lpm, number, get_position(lpm));
 	__atomic_store_n(&lpm->count, lpm->count + 1, __ATOMIC_RELAXED);
@@ -180,10 +180,10 @@ xdpb_lpm_update(struct xdpb_map *map, const void *key, const void *value, uint64
 		return -EINVAL;
 	xdpb_spin_lock(&lpm->lock);
 
-	int error = store(lpm, steady_key, value, flags);
+	int err = store(lpm, steady_key, value, flags);
 
 	xdpb_spin_unlock(&lpm->lock);
-	return error;
+	return err;
 }
 
 /* Replaces a node that has one slot left by what that holds. */

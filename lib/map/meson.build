@@ -14,6 +14,7 @@ lib_sources += files(
     'hash_sized.c',
     'lock.c',
     'lpm.c',
+    'lpm_order.c',
     'lpm_write.c',
     'map.c',
     'memory.c',

@@ -5,7 +5,8 @@
  * Pushes and pops hold the lock. A peek holds none: the ring has a slot to spare, so a push never
  * writes a value that is in it, and the peek tries again if the contents changed meanwhile.
  */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "map/contents.h"
@@ -110,16 +111,16 @@ queue_pop(struct xdpb_map *map, void *value)
 	xdpb_spin_lock(&queue->lock);
 
 	struct contents contents = queue->contents;
-	int error = copy_next(map, contents, value);
+	int err = copy_next(map, contents, value);
 
-	if (error == 0) {
+	if (err == 0) {
 		if (map->def.type == BPF_MAP_TYPE_QUEUE)
 			drop_oldest(queue, &contents);
 		contents.count--;
 		publish(queue, contents);
 	}
 	xdpb_spin_unlock(&queue->lock);
-	return error;
+	return err;
 }
 
 static int
@@ -128,15 +129,15 @@ queue_peek(struct xdpb_map *map, void *value)
 	struct queue *queue = (struct queue *)map;
 	struct contents contents;
 	uint64_t version;
-	int error;
+	int err;
 
 	do {
 		version = __atomic_load_n(&queue->version, __ATOMIC_ACQUIRE);
 		__atomic_load(&queue->contents, &contents, __ATOMIC_ACQUIRE);
-		XDPB_MAY_TEAR(error = copy_next(map, contents, value));
+		XDPB_MAY_TEAR(err = copy_next(map, contents, value));
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (__atomic_load_n(&queue->version, __ATOMIC_RELAXED) != version);
-	return error;
+	return err;
 }
 
 bool
@@ -148,8 +149,8 @@ xdpb_queue_read(struct xdpb_map *map, struct xdpb_queue_cursor *cursor, void *va
 
 	uint64_t end = queue->departed + queue->contents.count;
 
-	cursor->end = cursor->started ? MIN(cursor->end, end) : end;
-	cursor->next = MAX(cursor->next, queue->departed);
+	cursor->end = cursor->started ? RTE_MIN(cursor->end, end) : end;
+	cursor->next = RTE_MAX(cursor->next, queue->departed);
 	cursor->started = true;
 
 	bool present = cursor->next < cursor->end;
@@ -190,11 +191,11 @@ static int
 queue_init(struct xdpb_map *map)
 {
 	uint64_t size = xdpb_memory_span((uint64_t)map->def.max_entries + 1, map->def.value_size);
-	int error = xdpb_memory_reserve(map, size);
+	int err = xdpb_memory_reserve(map, size);
 
-	if (error == 0)
+	if (err == 0)
 		xdpb_memory_expect_dense(map->memory, size);
-	return error;
+	return err;
 }
 
 const struct xdpb_map_ops xdpb_queue_ops = {

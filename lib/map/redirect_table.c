@@ -173,12 +173,12 @@ ask_hook(struct xdpb_map *map, const struct xdpb_redirect_entry *before,
          struct xdpb_redirect_entry *after)
 {
 	struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
-	int error = 0;
+	int err = 0;
 
 	if (table->hook.change != NULL)
-		error = table->hook.change(table->hook.context, map, before, after);
-	table->hook_refused = error != 0;
-	return error;
+		err = table->hook.change(table->hook.context, map, before, after);
+	table->hook_refused = err != 0;
+	return err;
 }
 
 static void
@@ -229,10 +229,10 @@ xdpb_redirect_set(struct xdpb_map *map, uint32_t key, const void *value, const v
 	if (number == map->def.max_entries)
 		return -E2BIG;
 
-	int error = ask_hook(map, old != XDPB_NO_SLOT ? &before : NULL, &after);
+	int err = ask_hook(map, old != XDPB_NO_SLOT ? &before : NULL, &after);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	publish(map, number, &after, program_id);
 	xdpb_memory_promote_behind(map, number * sizeof(uint64_t), sizeof(uint64_t));
 	if (number >= table->slots_used)
@@ -251,10 +251,10 @@ xdpb_redirect_clear(struct xdpb_map *map, uint32_t key)
 	struct xdpb_redirect_entry before;
 	uint32_t program_id;
 	uint32_t slot = find(map, key, &before, &program_id);
-	int error = slot != XDPB_NO_SLOT ? ask_hook(map, &before, NULL) : 0;
+	int err = slot != XDPB_NO_SLOT ? ask_hook(map, &before, NULL) : 0;
 
-	if (slot == XDPB_NO_SLOT || error != 0)
-		return error;
+	if (slot == XDPB_NO_SLOT || err != 0)
+		return err;
 	set_state(map, slot, xdpb_slot_state(map, slot) & ~(uint64_t)XDPB_SLOT_SET);
 	if (table->index != NULL) {
 		xdpb_hash_ops.remove(table->index, &key);
@@ -330,11 +330,11 @@ attach(struct xdpb_map *map, const struct xdpb_redirect_hook *hook)
 		if (!copy_entry(map, number, &entry, &program_id))
 			continue;
 
-		int error = hook->change(hook->context, map, NULL, &entry);
+		int err = hook->change(hook->context, map, NULL, &entry);
 
-		if (error != 0) {
+		if (err != 0) {
 			detach(map, number);
-			return error;
+			return err;
 		}
 		publish(map, number, &entry, program_id);
 	}
@@ -348,10 +348,10 @@ xdpb_redirect_install_hook(struct xdpb_map *map, const struct xdpb_redirect_hook
 		return xdpb_fail(EINVAL, "packets cannot be redirected to map '%s'", map->def.name);
 	pthread_mutex_lock(&map->control_lock);
 
-	int error = attach(map, hook);
+	int err = attach(map, hook);
 
 	pthread_mutex_unlock(&map->control_lock);
-	return error;
+	return err;
 }
 
 const struct xdpb_redirect_hook *
@@ -394,10 +394,10 @@ xdpb_redirect_init(struct xdpb_map *map)
 	uint64_t total = xdpb_memory_span(map->def.max_entries, sizeof(uint64_t));
 	uint64_t slots =
 		xdpb_memory_place(&total, map->def.max_entries, sizeof(struct xdpb_redirect_slot));
-	int error = xdpb_memory_reserve(map, total);
+	int err = xdpb_memory_reserve(map, total);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	table->states = (uint64_t *)map->memory;
 	table->slots = (struct xdpb_redirect_slot *)(map->memory + slots);
 	table->home_mask = rte_align64pow2(map->def.max_entries) - 1;

@@ -35,10 +35,10 @@ xdpb_ring_map_init(struct xdpb_map *map, uint32_t ring_count, uint64_t ring_size
 	uint64_t data = xdpb_memory_place(&total, ring_count, 2 * ring_size);
 	uint64_t headers = xdpb_memory_place(&total, ring_count * header_count, sizeof(uint32_t));
 	uint64_t rings = xdpb_memory_place(&total, ring_count, sizeof(struct xdpb_ring));
-	int error = xdpb_memory_reserve(map, total);
+	int err = xdpb_memory_reserve(map, total);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	owner->rings = (struct xdpb_ring *)(map->memory + rings);
 	owner->ring_count = ring_count;
 	/* Much of the reservation is never touched, such as the rings of CPUs with no worker. */

@@ -16,9 +16,9 @@ xskmap_write(struct xdpb_map *map, const void *key, const void *value, uint64_t 
 	if (index >= map->def.max_entries)
 		return -E2BIG;
 
-	int error = xdpb_map_check_presence(flags, map->lookup(map, key, 0) != NULL);
+	int err = xdpb_map_check_presence(flags, map->lookup(map, key, 0) != NULL);
 
-	return error != 0 ? error : xdpb_redirect_set(map, index, value, NULL);
+	return err != 0 ? err : xdpb_redirect_set(map, index, value, NULL);
 }
 
 const struct xdpb_map_ops xdpb_xskmap_ops = {

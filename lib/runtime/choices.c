@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include <xdpburst_internal.h>
 
@@ -61,12 +62,13 @@ edit_distance(const char *a, size_t a_length, const char *b)
 
 		row[0] = i;
 		for (size_t j = 1; j <= b_length; j++) {
-			size_t shorter = MIN(above[j], row[j - 1]);
+			size_t shorter = RTE_MIN(above[j], row[j - 1]);
 
-			row[j] = MIN(above[j - 1] + !same_letter(a[i - 1], b[j - 1]), shorter + 1);
+			row[j] = RTE_MIN(above[j - 1] + !same_letter(a[i - 1], b[j - 1]),
+			                 shorter + 1);
 			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
 			    same_letter(a[i - 2], b[j - 1]))
-				row[j] = MIN(row[j], two_above[j - 2] + 1);
+				row[j] = RTE_MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
 	return rows[a_length % 3][b_length];

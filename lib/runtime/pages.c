@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
+
+#include <rte_common.h>
 
 /* In a pagemap entry: present, or swapped out. mincore(2) would miss the second. */
 #define PAGE_IN_USE (UINT64_C(3) << 62)
@@ -21,7 +22,7 @@ read_pagemap(int fd, struct xdpb_pages *pages, size_t count)
 	uint64_t entries[PAGES_IN_A_READ];
 
 	for (size_t done = 0; done < count; done += PAGES_IN_A_READ) {
-		size_t wanted = MIN(count - done, PAGES_IN_A_READ);
+		size_t wanted = RTE_MIN(count - done, PAGES_IN_A_READ);
 		size_t size = wanted * sizeof(*entries);
 
 		if (pread(fd, entries, size, (off_t)((pages->first + done) * sizeof(*entries))) !=

@@ -139,7 +139,7 @@ require_true(struct guard *guard, const struct xdpb_ir_call *call)
 	fail_if(guard, xdpb_build_call(guard->builder, call, 64), BPF_JEQ, xdpb_ir_constant(0));
 }
 
-/* Returns the room that the extent has from the address on. */
+/* Returns how many bytes the extent has from the address on. */
 static struct xdpb_ir_operand
 leave_if_outside(struct guard *guard, struct extent extent, struct xdpb_ir_operand size,
                  struct xdpb_ir_block *outside)
@@ -149,23 +149,23 @@ leave_if_outside(struct guard *guard, struct extent extent, struct xdpb_ir_opera
 
 	xdpb_build_jump_if(guard->builder, offset, BPF_JGT, extent.length, outside);
 
-	struct xdpb_ir_operand room =
+	struct xdpb_ir_operand left =
 		xdpb_build(guard->builder, extent.length, XDPB_IR_SUB, offset);
-	xdpb_build_jump_if(guard->builder, room, BPF_JLT, size, outside);
-	return room;
+	xdpb_build_jump_if(guard->builder, left, BPF_JLT, size, outside);
+	return left;
 }
 
 static void
 guard_bounds(struct guard *guard, struct xdpb_ir_operand size)
 {
-	struct xdpb_ir_operand room =
+	struct xdpb_ir_operand left =
 		leave_if_outside(guard, extent_of_object(guard), size, guard->fault);
 
 	if (guard->check->guards & XDPB_GUARD_STRING) {
 		require_tag(guard, XDPB_TAG_FROZEN);
 		require_true(guard,
 		             &(struct xdpb_ir_call){.function = (uintptr_t)xdpb_support_has_nul,
-		                                    .args = {guard->address, room},
+		                                    .args = {guard->address, left},
 		                                    .arg_count = 2});
 	}
 }

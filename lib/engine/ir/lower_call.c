@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Helper calls. */
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "engine/ir/lower.h"
 
@@ -91,7 +92,7 @@ borrowed_tag(struct xdpb_lowering *lowering, const struct xdpb_result *spec)
 				offsetof(struct xdpb_map, def.key_size), 32, XDPB_IR_SPACE_MAP});
 	else if (spec->size_arg != 0)
 		size = xdpb_build_with(builder, xdpb_lower_argument(lowering, spec->size_arg),
-		                       XDPB_IR_MUL, MAX(spec->size, 1));
+		                       XDPB_IR_MUL, RTE_MAX(spec->size, 1));
 	return xdpb_build_with(builder, xdpb_build_with(builder, size, XDPB_IR_LSH, 32), XDPB_IR_OR,
 	                       XDPB_KIND_BORROWED | (spec->writable ? XDPB_TAG_WRITABLE : 0));
 }

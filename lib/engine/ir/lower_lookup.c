@@ -78,7 +78,7 @@ look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 	return xdpb_ir_variable(result);
 }
 
-/* Maps read keys in fours, so each of those is made to come from one store. */
+/* Maps read keys four bytes at a time, which is fast only if one store wrote those four. */
 static void
 mend_seams(struct xdpb_lowering *lowering, uint32_t start, uint32_t size)
 {

@@ -49,7 +49,7 @@ xdpb_origin_start(struct xdpb_lowering *lowering, unsigned int reg, struct xdpb_
 
 	if (!lowering->tracks_origins)
 		return;
-	/* Or else NULL plus an offset would pass for a part of the object. */
+	/* NULL gets no origin, or NULL plus an offset could count as inside the object. */
 	tag = xdpb_build(builder, xdpb_build_nonzero_mask(builder, start), XDPB_IR_AND, tag);
 	xdpb_origin_set(lowering, reg, (struct xdpb_origin){start, tag});
 }

@@ -149,7 +149,7 @@ constant_left_in(const struct xdpb_ir *ir, const struct xdpb_ir_block *block, ui
 	return NULL;
 }
 
-/* Where an empty block sends those who come from `from`, or NULL if that depends. */
+/* Where an empty block leads when entered from `from`, or NULL if that is not known. */
 static struct xdpb_ir_block *
 onward(const struct xdpb_ir *ir, const struct xdpb_ir_block *from,
        const struct xdpb_ir_block *empty)
@@ -243,11 +243,11 @@ int
 xdpb_ir_prune(struct xdpb_ir *ir)
 {
 	/* Each step makes work for the other: blocks become empty, and branches lose their use. */
-	int error = remove_dead_operations(ir);
+	int err = remove_dead_operations(ir);
 
-	if (error == 0)
-		error = remove_unreached_blocks(ir);
-	if (error == 0)
-		error = remove_dead_operations(ir);
-	return error == 0 ? zero_unassigned_variables(ir) : error;
+	if (err == 0)
+		err = remove_unreached_blocks(ir);
+	if (err == 0)
+		err = remove_dead_operations(ir);
+	return err == 0 ? zero_unassigned_variables(ir) : err;
 }

@@ -5,7 +5,8 @@
  * what packets and maps hold, and a helper that is left out yields a result that it could have had.
  */
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "engine/ir/ir.h"
@@ -61,8 +62,8 @@ disarm_call(struct xdpb_ir_op *op)
 	    call->helper->intrinsic != XDPB_INTRINSIC_NONE)
 		return false;
 	if (!only_reads(call))
-		make_constant(op, (uint64_t)MIN(MAX(call->helper->result.min, 0),
-		                                call->helper->result.max));
+		make_constant(op, (uint64_t)RTE_MIN(RTE_MAX(call->helper->result.min, 0),
+		                                    call->helper->result.max));
 	return true;
 }
 
@@ -175,9 +176,9 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	memcpy(slice->exposed, ir->exposed, sizeof(slice->exposed));
 
 	bool *useful = XDPB_ARENA_NEW(&slice->arena, bool, ir->blocks.count);
-	int error = useful != NULL ? copy(ir, slice) : -ENOMEM;
-	if (error != 0)
-		return error;
+	int err = useful != NULL ? copy(ir, slice) : -ENOMEM;
+	if (err != 0)
+		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
 		useful[i] = disarm(slice, slice->blocks.items[i]);
 	cut_off_the_rest(slice, useful);
@@ -185,9 +186,9 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 		slice->blocks.count = 0;
 		return 0;
 	}
-	for (unsigned int round = 0; round < PRUNING_ROUNDS && error == 0; round++) {
+	for (unsigned int round = 0; round < PRUNING_ROUNDS && err == 0; round++) {
 		slice->blocks.items[0]->op_count = 0;
-		error = xdpb_ir_prune(slice);
+		err = xdpb_ir_prune(slice);
 	}
-	return error;
+	return err;
 }

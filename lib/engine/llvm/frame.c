@@ -77,7 +77,7 @@ xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const
 	table = table_of(map, table);
 	xdpb_key_init(&words, key, key_size);
 
-	/* A matching tag is taken for the key: any element is safe to read. */
+	/* It trusts a matching tag without comparing keys, since any element is safe to read. */
 	struct xdpb_probe probe = xdpb_hash_probe(table, &words);
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
 	if (matches == 0)
@@ -179,7 +179,7 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	}
 }
 
-/* Runs the packets from `first` to before `end`. It has no part in looking ahead, so costs none. */
+/* Runs the packets from `first` to before `end`. Look-ahead stays out of this loop, for speed. */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t first,
          uint32_t end)
@@ -234,42 +234,42 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
  * cycles keeps an interrupt from deciding.
  */
 static void
-run_trial(struct xdpb_pace *pace, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
+run_trial(struct xdpb_look_choice *choice, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
           uint8_t *verdicts, uint32_t count)
 {
-	uint32_t challenger = (pace->look + 1 + pace->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
-	bool challenges = pace->bursts % 2 != 0;
+	uint32_t challenger = (choice->look + 1 + choice->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
+	bool challenges = choice->bursts % 2 != 0;
 	uint64_t start = __builtin_readcyclecounter();
 
-	run_packets(run, mbufs, verdicts, count, challenges ? challenger : pace->look);
+	run_packets(run, mbufs, verdicts, count, challenges ? challenger : choice->look);
 
 	uint64_t cycles = ((__builtin_readcyclecounter() - start) * XDPB_MAX_BURST) / count;
-	pace->challenger_wins += challenges && cycles < pace->cycles;
-	pace->cycles = cycles;
-	if (pace->bursts + 1 < 2 * TRIAL_PAIRS)
+	choice->challenger_wins += challenges && cycles < choice->cycles;
+	choice->cycles = cycles;
+	if (choice->bursts + 1 < 2 * TRIAL_PAIRS)
 		return;
-	if (pace->challenger_wins >= WINS_NEEDED)
-		pace->look = challenger;
-	pace->challenger_wins = 0;
+	if (choice->challenger_wins >= WINS_NEEDED)
+		choice->look = challenger;
+	choice->challenger_wins = 0;
 }
 
 void
 xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
 {
-	if (xdpb_settings.paces == NULL || count < MIN_LOOK_AHEAD_BURST) {
+	if (xdpb_settings.choices == NULL || count < MIN_LOOK_AHEAD_BURST) {
 		run_packets(run, mbufs, verdicts, count, XDPB_LOOK_NOWHERE);
 		return;
 	}
 
-	struct xdpb_pace *pace = &xdpb_settings.paces[run->cpu];
-	if (pace->bursts < 2 * TRIAL_PAIRS)
-		run_trial(pace, run, mbufs, verdicts, count);
+	struct xdpb_look_choice *choice = &xdpb_settings.choices[run->cpu];
+	if (choice->bursts < 2 * TRIAL_PAIRS)
+		run_trial(choice, run, mbufs, verdicts, count);
 	else
-		run_packets(run, mbufs, verdicts, count, pace->look);
-	if (++pace->bursts == (pace->periods < SHORT_PERIODS ? 2 * TRIAL_PAIRS : PERIOD)) {
-		pace->bursts = 0;
-		pace->periods++;
+		run_packets(run, mbufs, verdicts, count, choice->look);
+	if (++choice->bursts == (choice->periods < SHORT_PERIODS ? 2 * TRIAL_PAIRS : PERIOD)) {
+		choice->bursts = 0;
+		choice->periods++;
 	}
 }
 

@@ -19,9 +19,8 @@ enum xdpb_look {
 	XDPB_LOOKS,
 };
 
-/* One worker's choice of how far to look, which it tries against another now and then. Starts as
- * zeros. */
-struct xdpb_pace {
+/* How far one worker looks ahead. It tries another choice now and then. Starts as zeros. */
+struct xdpb_look_choice {
 	alignas(64) uint32_t bursts; /* in this period */
 	uint32_t periods;
 	uint32_t look;
@@ -30,7 +29,7 @@ struct xdpb_pace {
 };
 
 struct xdpb_settings {
-	struct xdpb_pace *paces; /* by CPU; NULL without look-ahead */
+	struct xdpb_look_choice *choices; /* by CPU; NULL without look-ahead */
 	const uint32_t *loop_budget;
 	uint32_t needs;
 	uint32_t prefetch;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "engine/llvm/compiler/job.h"
 #include "map/hash.h"
@@ -97,7 +99,7 @@ lay_out(struct image *image)
 		if (header->sh_flags & SHF_WRITE)
 			return 0;
 		/* On a cache line, a loop lies as LLVM has placed it, whatever precedes it. */
-		image->offsets[i] = roundup(size, MAX(header->sh_addralign, 64));
+		image->offsets[i] = roundup(size, RTE_MAX(header->sh_addralign, 64));
 		size = image->offsets[i] + header->sh_size;
 	}
 	return size;
@@ -191,13 +193,13 @@ load(struct image *image, struct xdpb_native *code, struct xdpb_exec *exec)
 	if (size == 0)
 		return fail_strange("a section is unreadable or writable");
 
-	int error = xdpb_native_reserve(code, size);
+	int err = xdpb_native_reserve(code, size);
 	image->start = code->start;
-	if (error == 0)
-		error = import_symbols(image, exec);
-	if (error == 0)
-		error = fill(image);
-	return error != 0 ? error : xdpb_native_seal(code);
+	if (err == 0)
+		err = import_symbols(image, exec);
+	if (err == 0)
+		err = fill(image);
+	return err != 0 ? err : xdpb_native_seal(code);
 }
 
 int
@@ -206,9 +208,9 @@ xdpb_llvm_load(int object, struct xdpb_native *code, struct xdpb_exec *exec)
 	elf_version(EV_CURRENT);
 
 	struct image image = {.elf = elf_begin(object, ELF_C_READ, NULL)};
-	int error = load(&image, code, exec);
+	int err = load(&image, code, exec);
 
 	free(image.offsets);
 	elf_end(image.elf);
-	return error;
+	return err;
 }

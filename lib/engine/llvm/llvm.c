@@ -21,7 +21,7 @@ struct optimised {
 	char *text; /* until it is compiled */
 	unsigned int job_flags;
 	struct xdpb_native code;
-	struct xdpb_pace *paces;
+	struct xdpb_look_choice *choices;
 };
 
 bool
@@ -44,7 +44,7 @@ destroy(struct xdpb_generated *generated)
 
 	xdpb_native_release(&optimised->code);
 	free(optimised->text);
-	free(optimised->paces);
+	free(optimised->choices);
 	free(optimised);
 }
 
@@ -55,11 +55,11 @@ plan_look_ahead(struct optimised *optimised, const struct xdpb_ir *ir, struct xd
 
 	if (error != 0 || slice->blocks.count == 0)
 		return error;
-	optimised->paces =
-		aligned_alloc(alignof(struct xdpb_pace), ir->cpus * sizeof(struct xdpb_pace));
-	if (optimised->paces == NULL)
+	optimised->choices = aligned_alloc(alignof(struct xdpb_look_choice),
+	                                   ir->cpus * sizeof(struct xdpb_look_choice));
+	if (optimised->choices == NULL)
 		return xdpb_fail_memory();
-	memset(optimised->paces, 0, ir->cpus * sizeof(struct xdpb_pace));
+	memset(optimised->choices, 0, ir->cpus * sizeof(struct xdpb_look_choice));
 	return 0;
 }
 
@@ -76,14 +76,14 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 	}
 	optimised->name = ir->name;
 	optimised->job_flags =
-		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_HURRY : 0);
+		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_QUICK : 0);
 
 	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge;
 	if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
 		optimised->text = xdpb_llvm_write_module(
 			ir, &slice,
 			&(struct xdpb_settings){
-				.paces = optimised->paces,
+				.choices = optimised->choices,
 				.needs = ir->needs,
 				.loop_budget = ir->loop_budget,
 				.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&

@@ -13,10 +13,11 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <rte_common.h>
 
 #include <xdpburst/base.h>
 
@@ -102,7 +103,7 @@ describe_start(const struct process *process, posix_spawn_file_actions_t *action
                posix_spawnattr_t *attributes)
 {
 	sigset_t signals;
-	int error = 0;
+	int err = 0;
 
 	sigemptyset(&signals);
 	posix_spawnattr_setsigmask(attributes, &signals);
@@ -110,10 +111,9 @@ describe_start(const struct process *process, posix_spawn_file_actions_t *action
 	posix_spawnattr_setsigdefault(attributes, &signals);
 	posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
 	                                             POSIX_SPAWN_SETPGROUP);
-	for (int file = 0; file < XDPB_JOB_FILES && error == 0; file++)
-		error = posix_spawn_file_actions_adddup2(actions, process->files[file], file);
-	return error != 0 ? error
-	                  : posix_spawn_file_actions_addclosefrom_np(actions, XDPB_JOB_FILES);
+	for (int file = 0; file < XDPB_JOB_FILES && err == 0; file++)
+		err = posix_spawn_file_actions_adddup2(actions, process->files[file], file);
+	return err != 0 ? err : posix_spawn_file_actions_addclosefrom_np(actions, XDPB_JOB_FILES);
 }
 
 /* Returns an errno value. Of the environment, the compiler gets only what finds LLVM. */
@@ -137,14 +137,14 @@ spawn(struct process *process)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
 
-	int error = describe_start(process, &actions, &attributes);
-	if (error == 0)
-		error = posix_spawn(&process->id, path, &actions, &attributes,
-		                    (char *[]){name, parent, flags, NULL}, environment);
+	int err = describe_start(process, &actions, &attributes);
+	if (err == 0)
+		err = posix_spawn(&process->id, path, &actions, &attributes,
+		                  (char *[]){name, parent, flags, NULL}, environment);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	free(environment[0]);
-	return error;
+	return err;
 }
 
 /* Keeps the start of what the compiler says. False at the end of it. */
@@ -157,7 +157,7 @@ listen_once(struct process *process)
 
 	if (length > 0)
 		memcpy(process->said + used, text,
-		       MIN((size_t)length, sizeof(process->said) - 1 - used));
+		       RTE_MIN((size_t)length, sizeof(process->said) - 1 - used));
 	return length != 0;
 }
 
@@ -224,22 +224,22 @@ copy_listing(const struct process *process)
 static int
 run(struct process *process)
 {
-	int error = create_files(process) ? spawn(process) : errno;
+	int err = create_files(process) ? spawn(process) : errno;
 	int status = 0;
 
-	if (error != 0)
-		return xdpb_fail(error == ENOMEM ? ENOMEM : EIO,
-		                 "cannot start a process for LLVM: %s", strerror(error));
+	if (err != 0)
+		return xdpb_fail(err == ENOMEM ? ENOMEM : EIO,
+		                 "cannot start a process for LLVM: %s", strerror(err));
 	close(process->files[XDPB_JOB_MESSAGES]);
 	process->files[XDPB_JOB_MESSAGES] = -1;
 
-	error = wait_for_end(process);
-	if (error != 0 && !has_ended(process))
+	err = wait_for_end(process);
+	if (err != 0 && !has_ended(process))
 		kill(process->id, SIGKILL);
 	while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
 		continue;
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 
 	int seals = fcntl(process->files[XDPB_JOB_OBJECT], F_GET_SEALS);
 	if (seals < 0 || !(seals & F_SEAL_WRITE))
@@ -256,13 +256,13 @@ xdpb_job_run(const struct xdpb_job *job)
 	for (int file = 0; file < XDPB_JOB_FILES; file++)
 		process.files[file] = -1;
 
-	int error = run(&process);
+	int err = run(&process);
 	if (process.messages >= 0)
 		close(process.messages);
 	for (int file = 0; file < XDPB_JOB_FILES; file++)
-		if (process.files[file] >= 0 && (file != XDPB_JOB_OBJECT || error != 0))
+		if (process.files[file] >= 0 && (file != XDPB_JOB_OBJECT || err != 0))
 			close(process.files[file]);
-	return error != 0 ? error : process.files[XDPB_JOB_OBJECT];
+	return err != 0 ? err : process.files[XDPB_JOB_OBJECT];
 }
 
 int

@@ -26,7 +26,7 @@ xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op 
 		        index_of(writer, op), op->call->read_size[op->call->key_arg]);
 }
 
-/* Maps read keys in fours, and such a load is quick only if one store has written all of it. */
+/* Maps read keys four bytes at a time, which is fast only if one store wrote those four. */
 static void
 gather(struct xdpb_llvm_writer *writer, struct xdpb_term to, uint64_t from, uint32_t size)
 {

@@ -258,22 +258,22 @@ int
 xdpb_jit_steady(struct xdpb_emitter *emitter)
 {
 	struct extent *extents = calloc(emitter->insns.count + MAX_NO_OPS, sizeof(*extents));
-	int error = extents != NULL ? -EAGAIN : xdpb_fail_memory();
+	int err = extents != NULL ? -EAGAIN : xdpb_fail_memory();
 
-	for (unsigned int added = 0; error == -EAGAIN; added++) {
+	for (unsigned int added = 0; err == -EAGAIN; added++) {
 		int32_t jump =
 			ALWAYS_ALIGNS_STACK ? SETTLED : find_unsteady_jump(emitter, extents, false);
 
 		if (jump == SETTLED)
 			jump = find_unsteady_jump(emitter, extents, true);
 		if (jump == SETTLED)
-			error = 0;
+			err = 0;
 		else if (added == MAX_NO_OPS)
-			error = xdpb_fail(
-				EIO, "rte_bpf's JIT would not settle on the sizes of its jumps");
+			err = xdpb_fail(EIO,
+			                "rte_bpf's JIT would not settle on the sizes of its jumps");
 		else if (!add_no_op(emitter, (uint32_t)jump))
-			error = -ENOMEM;
+			err = -ENOMEM;
 	}
 	free(extents);
-	return error;
+	return err;
 }

@@ -4,7 +4,8 @@
  * paths to it, or its copies, become too many: then it starts a region itself.
  */
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "engine/rte/region.h"
@@ -164,7 +165,7 @@ xdpb_partition(struct xdpb_ir *ir, struct xdpb_partition *partition)
 
 	uint64_t one_walk = cut(ir, visits, 1);
 	uint64_t budget =
-		MIN(one_walk * WALKS_IF_SMALL, MAX_SMALL_COST + one_walk * WALKS_IF_LARGE);
+		RTE_MIN(one_walk * WALKS_IF_SMALL, MAX_SMALL_COST + one_walk * WALKS_IF_LARGE);
 	for (uint64_t max_paths = MAX_PATHS; cut(ir, visits, max_paths) > budget;)
 		max_paths /= 2;
 

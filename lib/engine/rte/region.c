@@ -54,23 +54,23 @@ static int
 build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
       struct xdpb_region *region, bool native)
 {
-	int error = xdpb_translate(translator, start, region);
+	int err = xdpb_translate(translator, start, region);
 
 #ifdef __x86_64__
-	if (error == 0)
-		error = xdpb_jit_steady(&translator->emitter);
+	if (err == 0)
+		err = xdpb_jit_steady(&translator->emitter);
 #endif
-	return error == 0 ? load(region, &translator->emitter, native) : error;
+	return err == 0 ? load(region, &translator->emitter, native) : err;
 }
 
 int
 xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native, FILE *listing)
 {
 	struct xdpb_partition partition;
-	int error = xdpb_partition(ir, &partition);
+	int err = xdpb_partition(ir, &partition);
 
-	if (error != 0)
-		return error;
+	if (err != 0)
+		return err;
 	regions->exit_word = offsetof(struct xdpb_run, engine_area) + ir->stack_size;
 	regions->needs = ir->needs;
 	regions->loop_budget = ir->loop_budget;
@@ -92,22 +92,22 @@ xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native
 	regions->count = partition.region_count;
 
 	bool unchecked = false;
-	for (uint32_t i = 0; i < ir->blocks.count && error == 0; i++) {
+	for (uint32_t i = 0; i < ir->blocks.count && err == 0; i++) {
 		uint32_t index = partition.region_at[i];
 
 		if (index == XDPB_NO_REGION)
 			continue;
-		error = build(&translator, ir->blocks.items[i], &regions->items[index], native);
+		err = build(&translator, ir->blocks.items[i], &regions->items[index], native);
 		unchecked |= native && regions->items[index].code == NULL;
-		if (error == 0 && listing != NULL)
+		if (err == 0 && listing != NULL)
 			xdpb_region_list(listing, index, &regions->items[index],
 			                 translator.emitter.insns.items,
 			                 translator.emitter.insns.count);
 	}
 	xdpb_translator_release(&translator);
-	if (error == 0 && unchecked)
+	if (err == 0 && unchecked)
 		xdpb_report_unchecked_jit(ir->name);
-	return error;
+	return err;
 }
 
 void

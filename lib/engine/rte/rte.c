@@ -80,18 +80,18 @@ generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts, bool native)
 	hosted->generated.exec =
 		(struct xdpb_exec){.run_burst = interpret_burst, .run_one = interpret_one};
 
-	int error = xdpb_regions_build(&hosted->regions, ir, native, opts->listing);
-	if (error == 0 && native)
-		error = xdpb_wrapper_build(&hosted->wrapper, &hosted->regions,
-		                           !(opts->disabled & XDPB_DISABLE_PREFETCH),
-		                           &hosted->generated.exec);
-	if (error == 0 && native)
+	int err = xdpb_regions_build(&hosted->regions, ir, native, opts->listing);
+	if (err == 0 && native)
+		err = xdpb_wrapper_build(&hosted->wrapper, &hosted->regions,
+		                         !(opts->disabled & XDPB_DISABLE_PREFETCH),
+		                         &hosted->generated.exec);
+	if (err == 0 && native)
 		xdpb_native_name(&hosted->wrapper, ir->name, "rte");
 	hosted->generated.region_count = hosted->regions.count;
-	if (error == 0)
+	if (err == 0)
 		return &hosted->generated;
 	destroy(&hosted->generated);
-	errno = -error;
+	errno = -err;
 	return NULL;
 }
 

@@ -335,11 +335,11 @@ xdpb_wrapper_build(struct xdpb_native *wrapper, const struct xdpb_regions *regio
 	uint32_t run_one = writer.assembler.bytes.count;
 	write_run_one(&writer);
 
-	int error = xdpb_assemble_finish(&writer.assembler, wrapper);
+	int err = xdpb_assemble_finish(&writer.assembler, wrapper);
 	xdpb_assembler_release(&writer.assembler);
-	if (error == 0) {
+	if (err == 0) {
 		exec->run_burst = (__typeof__(exec->run_burst))wrapper->start;
 		exec->run_one = (__typeof__(exec->run_one))(wrapper->start + run_one);
 	}
-	return error;
+	return err;
 }

@@ -60,7 +60,7 @@ print_registers(FILE *out, struct xdpb_state *state)
 			fprintf(out, " r%u %s %" PRId64 "..%" PRId64, reg, kinds[i].name,
 			        value->range.wide.smin, value->range.wide.smax);
 			if ((value->kinds & XDPB_KINDS_MEMORY) != 0)
-				fprintf(out, " size %d", value->room);
+				fprintf(out, " size %d", value->bytes_ahead);
 			fputc(';', out);
 		}
 	}
@@ -113,7 +113,7 @@ analyse(FILE *out, const struct bpf_insn *insns, uint32_t length, char *before)
 			reached = true;
 		}
 	}
-	REQUIRE(graph.step.error == 0 && xdpb_graph_list_reachable(&graph) == 0);
+	REQUIRE(graph.step.err == 0 && xdpb_graph_list_reachable(&graph) == 0);
 
 	if (xdpb_accept_or_refuse(&analysis) != 0)
 		fprintf(out, " refused: %s;", xdpb_last_error());

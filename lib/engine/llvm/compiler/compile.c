@@ -124,7 +124,7 @@ create_machine(const char *triple, unsigned int flags)
 	if (asprintf(&features, "%s%s", LLVMGetHostCPUFeatures(), AVOIDED MITIGATIONS) < 0)
 		errx(EXIT_FAILURE, "out of memory");
 	return LLVMCreateTargetMachine(target, triple, LLVMGetHostCPUName(), features,
-	                               (flags & XDPB_JOB_HURRY) ? LLVMCodeGenLevelNone
+	                               (flags & XDPB_JOB_QUICK) ? LLVMCodeGenLevelNone
 	                                                        : LLVMCodeGenLevelDefault,
 	                               LLVMRelocPIC, LLVMCodeModelSmall);
 }
@@ -133,7 +133,7 @@ static void
 optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned int flags)
 {
 	const char *passes =
-		(flags & XDPB_JOB_HURRY)
+		(flags & XDPB_JOB_QUICK)
 			? "globaldce,function(sroa),always-inline,function(sroa,early-cse),globaldce"
 			: "globaldce,function(sroa),always-inline,default<O2>";
 	LLVMErrorRef failure =

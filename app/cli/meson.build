@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+app_sources += files(
+    'guess.c',
+    'help.c',
+    'message.c',
+    'options.c',
+    'progress.c',
+)
