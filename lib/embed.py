@@ -28,7 +28,9 @@ def numbers(contents: bytes) -> str:
 
 def row(path: Path) -> str:
     contents = path.read_bytes()
-    array = f"(_Alignas(8) const uint8_t[]){{{numbers(contents)}}}"
+    # As words, since C has no portable way to align a compound literal.
+    words = (word for (word,) in struct.iter_unpack("Q", contents + bytes(-len(contents) % 8)))
+    array = f"(const uint8_t *)(const uint64_t[]){{{','.join(map(hex, words))}}}"
     return f'{{"{path.name}", {array}, {len(contents)}}},\n'
 
 

@@ -153,12 +153,11 @@ compare(struct pair pair, const char *label, enum probe_operation operation, uin
 	bool slower = our_net > their_net + resolution;
 	/* A known one may cost twice as much, or 3 ns more where both are near the resolution. */
 	bool excused = known_slower && our_net <= RTE_MAX(2 * their_net, their_net + 3);
+	const char *mark = excused ? "  slower, as published" : "  slower: FAILS";
 
 	printf("%-16s %8u %-7s %9.1f %9.1f %7.2f%s\n", xdpb_map_type_name(def->type),
 	       def->max_entries, label, our_net, their_net, their_net / our_net,
-	       !slower   ? ""
-	       : excused ? "  slower, as published"
-	                 : "  slower: FAILS");
+	       slower ? mark : "");
 	return !slower || excused;
 }
 
