@@ -3,7 +3,7 @@
 
 #include <xdpburst_internal.h>
 
-/* More would turn a noun such as "global" into one of its commands. */
+/* Commands are short and alike: with more, "global" would be taken for "global get". */
 #define MAX_SLIPS 2
 
 void
@@ -11,6 +11,6 @@ guess_offer(struct guess *guess, const char *typed, size_t length, const char *k
 {
 	size_t slips = xdpb_typo_distance(typed, length, known);
 
-	if (slips < (guess->best != NULL ? guess->slips : MAX_SLIPS + 1))
+	if (slips < (guess->best != NULL ? guess->slips : MAX_SLIPS + 1) && 2 * slips < length)
 		*guess = (struct guess){known, slips};
 }

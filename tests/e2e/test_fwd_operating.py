@@ -157,7 +157,8 @@ def test_start_stop_clear_and_set_burst(bpf_prog):
         after = ask("stop")
         assert after["received"] > before["received"]
         ask("clear port stats all", "start", "show fwd stats all")
-        wait_until(lambda: ask("show port stats 1")["received_pps"] > 0, "packets")
+        wait_until(lambda: ask("show port stats 1")["received_pps"] > 0, "a rate")
+        wait_until(lambda: ask("show port stats 1")["received"] > 0, "packets since the clearing")
         ask("stop")
         extended = ask("show port xstats 1")
         assert extended["received"] == 3 * extended["details"]["bursts"] > 0
