@@ -173,6 +173,11 @@ programs_attach(struct forwarder *forwarder)
 		if (err != 0)
 			return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
 	}
+	/* The ports keep them now, so that what a swap leaves behind is freed. */
+	for (unsigned int i = 0; i < forwarder->object_count; i++) {
+		xdpb_object_close(forwarder->objects[i].subject.object);
+		forwarder->objects[i].subject.object = NULL;
+	}
 	return STATUS_OK;
 }
 
@@ -214,6 +219,9 @@ programs_write_dump(const struct forwarder *forwarder)
 	running = programs_running_on(forwarder, forwarder->operand_port);
 	if (running != NULL)
 		subject.object = xdpb_program_object(running);
+	if (subject.object == NULL && subject.dump != NULL)
+		return FAIL(STATUS_USAGE, "%s: the program was unloaded, and its maps with it",
+		            subject.options->dump_maps);
 	return subject_write_dump(&subject);
 }
 

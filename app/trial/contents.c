@@ -105,7 +105,7 @@ contents_read(struct contents *contents)
 }
 
 enum status
-contents_read_file(struct contents *contents, const char *path)
+contents_read_file(struct contents *contents, const struct xdpb_object *object, const char *path)
 {
 	struct xdpb_mapfile *file = xdpb_mapfile_open(path);
 	enum status status = STATUS_OK;
@@ -115,7 +115,7 @@ contents_read_file(struct contents *contents, const char *path)
 			STATUS_USAGE,
 			"%s: a map file for a Bloom filter is read twice, so it cannot be a pipe",
 			path);
-	if (xdpb_mapfile_for_each(file, contents->shape->map, add_visited, contents) < 0)
+	if (xdpb_mapfile_for_each(file, object, contents->shape->map, add_visited, contents) < 0)
 		status = FAIL_LIBRARY(STATUS_MACHINE);
 	xdpb_mapfile_close(file);
 	return status;

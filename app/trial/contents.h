@@ -65,7 +65,8 @@ void contents_add(struct contents *contents, const void *key, const void *value)
 enum status contents_read(struct contents *contents);
 
 /* A Bloom filter cannot list its values, so they are taken from the map file that filled it. */
-enum status contents_read_file(struct contents *contents, const char *path);
+enum status contents_read_file(struct contents *contents, const struct xdpb_object *object,
+                               const char *path);
 
 void contents_reverse(struct contents *contents);
 

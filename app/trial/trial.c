@@ -66,7 +66,8 @@ add_map(struct trial *trial, struct xdpb_map *map)
 	add_held_programs(trial, &added->initial);
 	if (status == STATUS_OK && shape.kind == KIND_BLOOM &&
 	    trial->subject->options->maps != NULL)
-		status = contents_read_file(&added->initial, trial->subject->options->maps);
+		status = contents_read_file(&added->initial, trial->subject->object,
+		                            trial->subject->options->maps);
 	if (status == STATUS_OK && shape.kind == KIND_PROGRAMS)
 		status = add_built_in_programs(trial, shape.info.name);
 	return status;

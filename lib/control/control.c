@@ -98,8 +98,11 @@ xdpb_control_destroy(struct xdpb_control *control)
 	xdpb_listener_close(&control->listener);
 	XDPB_FOR_EACH_CLIENT(client, control)
 		xdpb_client_close(client);
+
+	struct xdpb_context *context = xdpb_datapath_lock_context(control->datapath);
 	xdpb_control_close_state(control);
-	xdpb_tenants_close(control);
+	xdpb_leaving_close(control);
+	xdpb_context_unlock(context);
 	for (size_t slot = 0; slot < RTE_DIM(control->ports); slot++)
 		json_decref(control->ports[slot].settings);
 	if (control->timer_fd >= 0)
@@ -129,9 +132,10 @@ accept_clients(struct xdpb_control *control)
 
 /* Returns whether events were left waiting. */
 static bool
-do_chores(struct xdpb_control *control)
+do_chores(struct xdpb_control *control, const struct xdpb_context *context)
 {
-	bool ticking = xdpb_tenants_evict(control) || control->opts.on_event != NULL;
+	bool ticking = xdpb_leaving_sweep(control) || control->opts.on_event != NULL ||
+	               context->may_have_garbage || context->garbage.first != NULL;
 	bool events_left = false;
 	struct xdpb_running running;
 
@@ -162,8 +166,10 @@ xdpb_control_serve(struct xdpb_control *control, int timeout_ms)
 	if (count < 0 && errno != EINTR)
 		return xdpb_fail_system();
 	/* Before any request, so that the file is ready for a journal. */
+	struct xdpb_context *context = xdpb_datapath_lock_context(control->datapath);
 	xdpb_control_update_state(control);
 	xdpb_statefile_do_chores(control->state);
+	xdpb_context_unlock(context);
 	for (int i = 0; i < count; i++) {
 		void *source = events[i].data.ptr;
 
@@ -177,5 +183,9 @@ xdpb_control_serve(struct xdpb_control *control, int timeout_ms)
 	/* Last, since a new client may displace one of those above. */
 	if (knocking)
 		accept_clients(control);
-	return do_chores(control);
+	context = xdpb_datapath_lock_context(control->datapath);
+
+	const bool events_left = do_chores(control, context);
+	xdpb_context_unlock(context);
+	return events_left;
 }

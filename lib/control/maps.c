@@ -14,13 +14,14 @@ fail_no_map(const struct xdpb_running *running, const char *name)
 
 	for (uint32_t i = 0; i < running->count; i++)
 		for (uint32_t j = 0; j < running->objects[i]->maps.count; j++)
-			xdpb_choices_add(&choices, running->objects[i]->maps.items[j]->def.name);
+			xdpb_choices_add(&choices,
+			                 running->objects[i]->maps.items[j]->source.def.name);
 	return xdpb_fail(ENOENT, "no map is named '%s': %s", name, xdpb_choices_hint(&choices));
 }
 
 /* A port need be named only if its map is not the same as the others'. NULL after a failure. */
 static struct xdpb_map *
-find_map(struct xdpb_request *request)
+find_map(struct xdpb_request *request, struct xdpb_object **object)
 {
 	struct xdpb_running running;
 	struct xdpb_map *found = NULL;
@@ -36,6 +37,8 @@ find_map(struct xdpb_request *request)
 			xdpb_request_fail_ambiguous(request, &running);
 			return NULL;
 		}
+		if (map != NULL && found == NULL)
+			*object = running.objects[i];
 		found = map ?: found;
 	}
 	if (found == NULL)
@@ -57,7 +60,8 @@ entry_of(const struct xdpb_request *request)
 static int
 read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_value)
 {
-	struct xdpb_map *map = find_map(request);
+	struct xdpb_object *object = NULL;
+	struct xdpb_map *map = find_map(request, &object);
 	struct xdpb_entry entry = entry_of(request);
 
 	if (map == NULL)
@@ -69,7 +73,7 @@ read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_val
 		return xdpb_fail(EOPNOTSUPP, "map '%s' has no entries, only events to follow",
 		                 map->def.name);
 
-	int err = xdpb_shape_init(shape, &request->arena, map);
+	int err = xdpb_shape_init(shape, &request->arena, object, map);
 	if (err != 0)
 		return err;
 	/* Given one word, ctl cannot know which of the two its user left out. */
@@ -83,7 +87,7 @@ read_entry(struct xdpb_request *request, struct xdpb_shape *shape, bool with_val
 		with_value = true;
 	}
 
-	struct xdpb_encoder encoder = {.object = xdpb_map_tie(map)->object};
+	struct xdpb_encoder encoder = {.object = object};
 	err = (with_value ? xdpb_entry_encode : xdpb_entry_encode_key)(&entry, &encoder, shape);
 	xdpb_encoder_free(&encoder);
 	return err != 0 ? xdpb_fail(-err, "map '%s': %s", map->def.name, xdpb_last_error()) : 0;
@@ -154,18 +158,15 @@ xdpb_command_map_update(struct xdpb_request *request)
 	if (err != 0)
 		return err;
 
-	struct xdpb_object *object = xdpb_map_tie(shape.map)->object;
-	const struct xdpb_encoder encoder = {.object = object};
+	const struct xdpb_encoder encoder = {.object = shape.object};
 	const struct xdpb_entry entry = entry_of(request);
 	bool is_section = xdpb_shape_is_section(&shape);
 
-	pthread_mutex_lock(&object->lock);
 	if (is_section && flags != BPF_NOEXIST && !shape.map->frozen && !shape.map->def.has_lock)
 		err = xdpb_section_store(&shape, &entry);
 	else
 		err = xdpb_map_store(shape.map, shape.key_bytes, shape.value_bytes,
 		                     flags | lock_flag(shape.map));
-	pthread_mutex_unlock(&object->lock);
 	if (err != 0)
 		return judge(request, err);
 	xdpb_statefile_note_update(request->control->state, &encoder, &shape, &entry);
@@ -186,7 +187,7 @@ xdpb_command_map_delete(struct xdpb_request *request)
 	if (shape.storage == XDPB_STORAGE_SEQUENCE)
 		err = xdpb_map_control_lookup_and_delete(shape.map, NULL, shape.value_bytes, 0);
 	else
-		err = xdpb_map_control_delete(shape.map, shape.key_bytes);
+		err = xdpb_map_remove(shape.map, shape.key_bytes);
 	/* The disk may still have an entry that a program has deleted, or that waits for its port.
 	 */
 	if (err == 0 || (err == -ENOENT && shape.key != NULL))
@@ -205,11 +206,10 @@ xdpb_command_map_dump(struct xdpb_request *request)
 	uint32_t format = 0;
 
 	if (xdpb_request_has(request, XDPB_PARAM_MAP)) {
-		const struct xdpb_map *map = find_map(request);
+		const struct xdpb_map *map = find_map(request, &object);
 
 		if (map == NULL)
 			return -errno;
-		object = xdpb_map_tie(map)->object;
 		only[0] = map->def.name;
 	} else {
 		object = xdpb_request_object(request);
@@ -246,30 +246,23 @@ name_lists(struct xdpb_mapfile *file, const struct xdpb_map *map)
 static int
 load_file(struct xdpb_request *request, struct xdpb_mapfile *file)
 {
-	struct xdpb_running running;
+	struct xdpb_object *object = NULL;
 	bool named = xdpb_request_has(request, XDPB_PARAM_MAP);
-	const struct xdpb_map *map = named ? find_map(request) : NULL;
+	const struct xdpb_map *map = named ? find_map(request, &object) : NULL;
 	json_int_t entries = 0;
 
 	if (named && (map == NULL || name_lists(file, map) != 0))
 		return -errno;
+	object = object ?: xdpb_request_object(request);
 
-	struct xdpb_object *object =
-		map != NULL ? xdpb_map_tie(map)->object : xdpb_request_object(request);
 	const struct xdpb_observer journal = {xdpb_statefile_note_update, request->control->state};
 	int err = object != NULL ? xdpb_mapfile_store(file, object, XDPB_STORE_ALL, &journal)
 	                         : -errno;
 	if (err != 0)
 		return err;
-	/* The data path has yet to hear of inner maps that the file has created. */
-	xdpb_control_running(request->control, &running);
-	for (uint32_t i = 0; err == 0 && i < running.count; i++)
-		if (running.objects[i] == object)
-			err = xdpb_datapath_prepare(request->control->datapath,
-			                            xdpb_port_program(running.ports[i]));
 	for (uint32_t i = 0; i < file->lists.count; i++)
 		entries += (json_int_t)file->lists.items[i].count;
-	return err != 0 ? err : xdpb_request_reply(request, json_pack("{s:I}", "entries", entries));
+	return xdpb_request_reply(request, json_pack("{s:I}", "entries", entries));
 }
 
 int

@@ -14,9 +14,9 @@ const char *const xdpb_param_names[XDPB_PARAM_COUNT] = {
 	[XDPB_PARAM_MAP] = "map",         [XDPB_PARAM_MAP_FILE] = "map_file",
 	[XDPB_PARAM_NAME] = "name",       [XDPB_PARAM_OBJECT_FILE] = "object_file",
 	[XDPB_PARAM_PORT] = "port",       [XDPB_PARAM_PROG] = "prog",
-	[XDPB_PARAM_RESET] = "reset",     [XDPB_PARAM_SET] = "set",
-	[XDPB_PARAM_SNAPLEN] = "snaplen", [XDPB_PARAM_VALUE] = "value",
-	[XDPB_PARAM_VALUES] = "values",
+	[XDPB_PARAM_RESET] = "reset",     [XDPB_PARAM_DRY_RUN] = "dry_run",
+	[XDPB_PARAM_SET] = "set",         [XDPB_PARAM_SNAPLEN] = "snaplen",
+	[XDPB_PARAM_VALUE] = "value",     [XDPB_PARAM_VALUES] = "values",
 };
 
 int

@@ -179,8 +179,7 @@ xdpb_control_describe_port(struct xdpb_control *control, const struct xdpb_port 
 	                 xdpb_control_port_name(control, port), "ifindex",
 	                 (json_int_t)port->ifindex, "up", xdpb_port_is_up(port), "object",
 	                 xdpb_describe_text(program != NULL ? program->object->name : NULL),
-	                 "program",
-	                 xdpb_describe_text(program != NULL ? program->def->name : NULL));
+	                 "program", xdpb_describe_text(program != NULL ? program->def.name : NULL));
 }
 
 json_t *
@@ -277,7 +276,7 @@ xdpb_command_map_list(struct xdpb_request *request)
 
 		for (uint32_t j = 0; j < object->maps.count; j++)
 			maps = xdpb_describe_append(maps, describe_map(request->control, object,
-			                                               object->maps.items[j]));
+			                                               object->maps.items[j]->map));
 	}
 	return xdpb_request_reply(request, json_pack("{s:o}", "maps", maps));
 }

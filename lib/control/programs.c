@@ -6,24 +6,17 @@
  * runs. Only then do the shared maps and the ports change. The old object goes once no frame that
  * is queued in a cpumap needs it.
  */
-#include <stdlib.h>
-#include <sys/sysinfo.h>
-
-#include "common/clock.h"
 #include "common/error.h"
 #include "control/commands.h"
-#include "control/constants.h"
+#include "engine/backend.h"
+#include "mapfile/carried.h"
 #include "mapfile/mapfile.h"
 #include "mapfile/scope.h"
+#include "runtime/carry.h"
 #include "runtime/describe.h"
-#include "runtime/inherit.h"
-
-enum {
-	LAST_BATCHES = 256 /* of events: more than the buffer of bpf_printk() holds */
-};
 
 /* The ports that a request is for, and what runs on them. */
-struct stage {
+struct chosen_ports {
 	struct xdpb_request *request;
 	struct xdpb_port *ports[XDPB_MAX_PORTS];
 	uint32_t port_count;
@@ -31,111 +24,39 @@ struct stage {
 };
 
 struct replacement {
-	struct stage stage;
-	struct xdpb_legacy legacy;
-	struct xdpb_carry carry;
+	struct chosen_ports chosen;
+	struct xdpb_carry_opts carry;
+	struct xdpb_carried carried;
+	bool dry_run;
 	struct xdpb_mapfile *map_file;
 	struct xdpb_object *object;
 	struct xdpb_program *program;
 };
 
-static int
-add_tenant(struct xdpb_control *control, struct xdpb_object *object, bool owned)
-{
-	for (uint32_t i = 0; i < control->tenants.count; i++)
-		if (control->tenants.items[i].object == object)
-			return 0;
-	return XDPB_PUSH(&control->tenants, (struct xdpb_tenant){.object = object, .owned = owned})
-	               ? 0
-	               : -ENOMEM;
-}
-
-static void
-hurry(struct xdpb_tenant *tenant, bool wanted)
-{
-	if (tenant->hurried != wanted)
-		xdpb_budget_hurry(&tenant->object->budget, wanted);
-	tenant->hurried = wanted;
-}
-
-bool
-xdpb_tenants_evict(struct xdpb_control *control)
-{
-	bool waiting = false;
-
-	for (uint32_t i = control->tenants.count; i-- > 0;) {
-		struct xdpb_tenant *tenant = &control->tenants.items[i];
-		bool running = false;
-
-		XDPB_FOR_EACH_PORT(port, control) {
-			const struct xdpb_program *program = xdpb_port_program(port);
-
-			running |= program != NULL && program->object == tenant->object;
-		}
-
-		bool lingers = !running &&
-		               xdpb_datapath_release_object(control->datapath, tenant->object) != 0;
-		tenant->leaving_ns = running ? 0 : tenant->leaving_ns ?: xdpb_clock_ns();
-		hurry(tenant, lingers && xdpb_patience_is_over(tenant->leaving_ns));
-		waiting |= lingers;
-		if (running || lingers)
-			continue;
-		/* A shared map may never run dry, but then its other object goes on with it. */
-		for (int batch = 0;
-		     batch < LAST_BATCHES && xdpb_events_forward(control, tenant->object);)
-			batch++;
-		if (tenant->owned)
-			xdpb_object_close(tenant->object);
-		*tenant = control->tenants.items[--control->tenants.count];
-	}
-	return waiting;
-}
-
-void
-xdpb_tenants_close(struct xdpb_control *control)
-{
-	for (uint32_t i = 0; i < control->tenants.count; i++) {
-		struct xdpb_object *object = control->tenants.items[i].object;
-
-		hurry(&control->tenants.items[i], false);
-		if (!control->tenants.items[i].owned)
-			continue;
-		XDPB_FOR_EACH_PORT(port, control) {
-			const struct xdpb_program *program = xdpb_port_program(port);
-
-			if (program != NULL && program->object == object)
-				xdpb_port_attach(port, NULL);
-		}
-		xdpb_datapath_forget(control->datapath, object);
-		xdpb_object_close(object);
-	}
-	free(control->tenants.items);
-}
-
 /* By default, the ports that have had a program: others, such as a way to Linux, want none. */
 static int
-set_stage(struct stage *stage, struct xdpb_request *request)
+choose_ports(struct chosen_ports *chosen, struct xdpb_request *request)
 {
 	struct xdpb_control *control = request->control;
-	struct xdpb_port *chosen = NULL;
+	struct xdpb_port *named = NULL;
 	bool any_had = false;
-	int err = xdpb_request_port(request, &chosen);
+	int err = xdpb_request_port(request, &named);
 
-	stage->request = request;
+	chosen->request = request;
 	XDPB_FOR_EACH_PORT(port, control) {
 		control->ports[port->slot].had_program |= xdpb_port_program(port) != NULL;
 		any_had |= control->ports[port->slot].had_program;
 	}
 	XDPB_FOR_EACH_PORT(port, control) {
-		if (chosen != NULL ? port == chosen
-		                   : control->ports[port->slot].had_program || !any_had) {
-			stage->ports[stage->port_count++] = port;
-			xdpb_running_add(&stage->old, port);
+		if (named != NULL ? port == named
+		                  : control->ports[port->slot].had_program || !any_had) {
+			chosen->ports[chosen->port_count++] = port;
+			xdpb_running_add(&chosen->old, port);
 		}
 	}
-	for (uint32_t i = 0; err == 0 && i < stage->old.count; i++)
-		err = add_tenant(control, stage->old.objects[i], false);
-	return err == 0 && stage->port_count == 0 ? xdpb_fail(ENODEV, "there is no port") : err;
+	for (uint32_t i = 0; err == 0 && i < chosen->old.count; i++)
+		err = xdpb_leaving_add(control, chosen->old.objects[i]);
+	return err == 0 && chosen->port_count == 0 ? xdpb_fail(ENODEV, "there is no port") : err;
 }
 
 /* They outlast an unload too: the next object would otherwise run with its defaults. */
@@ -149,37 +70,37 @@ settings_of(const struct xdpb_control *control, const struct xdpb_port *port)
 
 /* The program is prepared, so this cannot fail. */
 static void
-put_on_stage(const struct stage *stage, struct xdpb_program *program)
+switch_ports(const struct chosen_ports *chosen, struct xdpb_program *program)
 {
-	struct xdpb_control *control = stage->request->control;
+	struct xdpb_control *control = chosen->request->control;
 
-	for (uint32_t i = 0; i < stage->port_count; i++) {
-		struct xdpb_port_notes *notes = &control->ports[stage->ports[i]->slot];
-		json_t *settings = json_incref(settings_of(control, stage->ports[i]));
+	for (uint32_t i = 0; i < chosen->port_count; i++) {
+		struct xdpb_port_notes *notes = &control->ports[chosen->ports[i]->slot];
+		json_t *settings = json_incref(settings_of(control, chosen->ports[i]));
 
 		json_decref(notes->settings);
 		notes->settings = settings;
-		xdpb_port_attach(stage->ports[i], program);
 	}
+	xdpb_ports_switch(chosen->ports, chosen->port_count, program);
 	xdpb_control_update_state(control);
 }
 
 int
 xdpb_command_prog_unload(struct xdpb_request *request)
 {
-	struct stage stage = {0};
-	int err = set_stage(&stage, request);
+	struct chosen_ports chosen = {0};
+	int err = choose_ports(&chosen, request);
 
 	if (err == 0)
-		put_on_stage(&stage, NULL);
+		switch_ports(&chosen, NULL);
 	return err;
 }
 
 static uint32_t
-default_cpus(const struct xdpb_control *control)
+default_cpus(const struct xdpb_control *control, const struct xdpb_context *context)
 {
 	const struct xdpb_datapath *datapath = control->datapath;
-	uint32_t cpus = control->opts.cpus ?: RTE_MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
+	uint32_t cpus = control->opts.cpus ?: context->cpus;
 
 	for (uint32_t i = 0; i < xdpb_worker_count(datapath); i++)
 		cpus = RTE_MAX(cpus, datapath->workers[i]->cpu + 1);
@@ -189,14 +110,18 @@ default_cpus(const struct xdpb_control *control)
 static int
 choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 {
-	struct xdpb_request *request = job->stage.request;
-	const struct xdpb_running *old = &job->stage.old;
+	struct xdpb_request *request = job->chosen.request;
+	const struct xdpb_running *old = &job->chosen.old;
 
-	opts->cpus = default_cpus(request->control);
+	opts->flags = XDPB_OBJECT_DEFER_MAPS;
+	opts->context = xdpb_datapath_lock_context(request->control->datapath);
+	opts->cpus = default_cpus(request->control, opts->context);
+	xdpb_context_unlock(opts->context);
 	if (old->count != 0) {
 		opts->cpus = old->objects[0]->cpus;
-		opts->loop_budget = old->objects[0]->budget.whole;
-		opts->auto_llvm = old->objects[0]->auto_llvm;
+		opts->loop_budget = old->objects[0]->origin->budget.whole;
+		opts->auto_llvm = old->objects[0]->origin->auto_llvm;
+		opts->engine = old->objects[0]->origin->engine->name;
 	}
 	for (uint32_t i = 1; i < old->count; i++)
 		if (old->objects[i]->cpus != opts->cpus)
@@ -205,27 +130,27 @@ choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 }
 
 static int
-choose_legacy(struct replacement *job)
+choose_resets(struct replacement *job)
 {
-	struct xdpb_request *request = job->stage.request;
+	struct xdpb_request *request = job->chosen.request;
 	struct xdpb_json given = request->params[XDPB_PARAM_RESET];
 	const char **names = NULL;
 	int err = 0;
 
 	if (xdpb_json_kind(given) == XDPB_JSON_BOOL)
-		job->legacy.reset_all = *given.start == 't';
+		job->carry.reset_all = *given.start == 't';
 	else
 		err = xdpb_request_list(request, XDPB_PARAM_RESET, &names);
-	job->legacy.predecessors = job->stage.old.objects;
-	job->legacy.predecessor_count = job->stage.old.count;
-	job->legacy.reset = names;
+	job->carry.old = job->chosen.old.objects;
+	job->carry.old_count = job->chosen.old.count;
+	job->carry.reset = names;
 	return err;
 }
 
 static int
 open_files(struct replacement *job)
 {
-	struct xdpb_request *request = job->stage.request;
+	struct xdpb_request *request = job->chosen.request;
 	const struct xdpb_attachment *maps = &request->map_file;
 	const struct xdpb_attachment *file = &request->object_file;
 	struct xdpb_object_opts opts = {.size = sizeof(opts)};
@@ -233,18 +158,20 @@ open_files(struct replacement *job)
 	int err = choose_options(job, &opts);
 
 	if (err == 0)
-		err = choose_legacy(job);
+		err = choose_resets(job);
 	if (err == 0)
 		err = xdpb_request_text(request, XDPB_PARAM_PROG, &name);
 	if (err != 0)
 		return err;
-	job->object =
-		xdpb_object_open_heir(file->name, file->bytes, file->size, &opts, &job->legacy);
+	job->object = xdpb_object_open_memory(file->name, file->bytes, file->size, &opts);
 	if (job->object == NULL) {
 		if (errno == ENOTSUP)
 			request->failure = XDPB_FAILURE_UNAVAILABLE;
-		return errno == EEXIST ? xdpb_request_refuse(request, -EEXIST) : -errno;
+		return -errno;
 	}
+	err = xdpb_object_blame(job->object, xdpb_object_carry_maps(job->object, &job->carry));
+	if (err != 0)
+		return err == -EEXIST ? xdpb_request_refuse(request, err) : err;
 	job->program = xdpb_object_find_program(job->object, name);
 	if (job->program == NULL)
 		return -errno;
@@ -257,7 +184,7 @@ open_files(struct replacement *job)
 static int
 fill(const struct replacement *job, enum xdpb_store_scope scope)
 {
-	struct xdpb_request *request = job->stage.request;
+	struct xdpb_request *request = job->chosen.request;
 	struct xdpb_json globals = request->params[XDPB_PARAM_SET];
 	struct xdpb_json name = {0};
 	struct xdpb_json value = {0};
@@ -287,16 +214,29 @@ fill(const struct replacement *job, enum xdpb_store_scope scope)
 }
 
 static json_t *
-maps_with_fate(const struct replacement *job, enum xdpb_fate fate)
+maps_with_outcome(const struct xdpb_object *object, enum xdpb_map_outcome outcome)
 {
 	json_t *names = json_array();
 
-	for (uint32_t i = 0; i < job->object->maps.count; i++) {
-		const struct xdpb_map *map = job->object->maps.items[i];
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		const struct xdpb_object_map *entry = object->maps.items[i];
 
-		if (!map->frozen && xdpb_legacy_fate(&job->legacy, job->object, i) == fate)
-			names = xdpb_describe_append(names, xdpb_describe_text(map->def.name));
+		if (!entry->source.read_only && entry->outcome == outcome)
+			names = xdpb_describe_append(names,
+			                             xdpb_describe_text(entry->map->def.name));
 	}
+	return names;
+}
+
+static json_t *
+resized_maps(const struct xdpb_object *object)
+{
+	json_t *names = json_array();
+
+	for (uint32_t i = 0; i < object->maps.count; i++)
+		if (object->maps.items[i]->resized != NULL)
+			names = xdpb_describe_append(
+				names, xdpb_describe_text(object->maps.items[i]->map->def.name));
 	return names;
 }
 
@@ -305,16 +245,16 @@ maps_left_behind(const struct replacement *job)
 {
 	json_t *names = json_array();
 
-	for (uint32_t i = 0; i < job->stage.old.count; i++) {
-		const struct xdpb_object *old = job->stage.old.objects[i];
+	for (uint32_t i = 0; i < job->chosen.old.count; i++) {
+		const struct xdpb_object *old = job->chosen.old.objects[i];
 
 		for (uint32_t j = 0; j < old->maps.count; j++) {
-			const struct xdpb_map *map = old->maps.items[j];
+			const struct xdpb_map *map = old->maps.items[j]->map;
 			bool is_listed = !xdpb_object_map_by_name(job->object, map->def.name);
 
 			for (uint32_t earlier = 0; is_listed && earlier < i; earlier++)
 				is_listed = !xdpb_object_map_by_name(
-					job->stage.old.objects[earlier], map->def.name);
+					job->chosen.old.objects[earlier], map->def.name);
 			if (is_listed && !map->frozen)
 				names = xdpb_describe_append(names,
 				                             xdpb_describe_text(map->def.name));
@@ -328,42 +268,43 @@ describe_replacement(const struct replacement *job)
 {
 	json_t *ports = json_array();
 
-	for (uint32_t i = 0; i < job->stage.port_count; i++)
+	for (uint32_t i = 0; i < job->chosen.port_count; i++)
 		ports = xdpb_describe_append(
-			ports, json_string(xdpb_control_port_name(job->stage.request->control,
-		                                                  job->stage.ports[i])));
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "object",
+			ports, json_string(xdpb_control_port_name(job->chosen.request->control,
+		                                                  job->chosen.ports[i])));
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "object",
 	                 xdpb_describe_text(job->object->name), "program",
-	                 xdpb_describe_text(job->program->def->name), "ports", ports, "carried",
-	                 maps_with_fate(job, XDPB_FATE_CARRIED), "reset",
-	                 maps_with_fate(job, XDPB_FATE_RESET), "created",
-	                 maps_with_fate(job, XDPB_FATE_CREATED), "dropped", maps_left_behind(job),
-	                 "set", xdpb_carry_describe(job->object, true), "set_unused",
-	                 xdpb_carry_describe(job->object, false));
+	                 xdpb_describe_text(job->program->def.name), "ports", ports, "carried",
+	                 maps_with_outcome(job->object, XDPB_MAP_CARRIED), "reset",
+	                 maps_with_outcome(job->object, XDPB_MAP_RESET), "created",
+	                 maps_with_outcome(job->object, XDPB_MAP_CREATED), "dropped",
+	                 maps_left_behind(job), "set", xdpb_carried_describe(job->object, true),
+	                 "set_unused", xdpb_carried_describe(job->object, false), "resized",
+	                 resized_maps(job->object), "dry_run", job->dry_run);
 }
 
 static int
 fill_own_maps(struct replacement *job)
 {
-	const struct stage *stage = &job->stage;
+	const struct chosen_ports *chosen = &job->chosen;
 	int err = 0;
 
-	for (uint32_t i = 0; err == 0 && i < stage->port_count; i++)
-		err = xdpb_carry_add(&job->carry,
-		                     settings_of(stage->request->control, stage->ports[i]));
+	for (uint32_t i = 0; err == 0 && i < chosen->port_count; i++)
+		err = xdpb_carried_add(&job->carried,
+		                       settings_of(chosen->request->control, chosen->ports[i]));
 	if (err == 0)
-		err = xdpb_carry_apply(&job->carry, &job->legacy, job->object);
+		err = xdpb_carried_apply(&job->carried, &job->carry, job->object);
 	if (err == 0)
 		err = fill(job, XDPB_STORE_OWN);
 	if (err != 0)
 		return err;
-	return xdpb_request_refuse(stage->request, xdpb_carry_check(&job->carry, job->object));
+	return xdpb_request_refuse(chosen->request, xdpb_carried_check(&job->carried, job->object));
 }
 
 static int
 prepare(struct replacement *job)
 {
-	struct xdpb_request *request = job->stage.request;
+	struct xdpb_request *request = job->chosen.request;
 	int err = open_files(job);
 
 	if (err == 0)
@@ -371,49 +312,59 @@ prepare(struct replacement *job)
 	if (err == 0)
 		err = xdpb_request_refuse(request, xdpb_program_load(job->program));
 	if (err == 0)
-		err = xdpb_request_reply(request, describe_replacement(job));
+		err = xdpb_request_refuse(
+			request,
+			xdpb_object_blame(job->object, xdpb_object_copy_resized(job->object)));
 	if (err == 0)
-		err = add_tenant(request->control, job->object, true);
-	return err;
+		err = xdpb_datapath_prepare(request->control->datapath, job->program);
+	return err ?: xdpb_request_reply(request, describe_replacement(job));
 }
 
 /* Whether there is one old object, and it leaves all of its ports. */
 static bool
-replaces_one_object(const struct stage *stage)
+replaces_one_object(const struct chosen_ports *chosen)
 {
 	uint32_t ports = 0;
 
-	if (stage->old.count != 1)
+	if (chosen->old.count != 1)
 		return false;
-	XDPB_FOR_EACH_PORT(port, stage->request->control) {
+	XDPB_FOR_EACH_PORT(port, chosen->request->control) {
 		const struct xdpb_program *program = xdpb_port_program(port);
 
-		ports += program != NULL && program->object == stage->old.objects[0];
+		ports += program != NULL && program->object == chosen->old.objects[0];
 	}
-	return ports <= stage->port_count;
+	return ports <= chosen->port_count;
+}
+
+static int
+commit(const struct replacement *job)
+{
+	int err = fill(job, XDPB_STORE_SHARED);
+
+	if (err != 0)
+		return err;
+	if (replaces_one_object(&job->chosen))
+		xdpb_statefile_note_replacement(job->chosen.request->control->state,
+		                                job->chosen.old.objects[0], job->object);
+	switch_ports(&job->chosen, job->program);
+	return 0;
 }
 
 int
 xdpb_command_prog_load(struct xdpb_request *request)
 {
-	struct replacement job = {0};
-	int err = set_stage(&job.stage, request);
+	const struct xdpb_json dry_run = request->params[XDPB_PARAM_DRY_RUN];
+	struct replacement job = {.dry_run = dry_run.start != NULL && *dry_run.start == 't'};
 
-	if (err == 0)
-		err = prepare(&job);
-	/* From here on it is a tenant, and goes the way of any that is on no port. */
-	if (err != 0)
-		xdpb_object_close(job.object);
-	if (err == 0)
-		err = xdpb_datapath_prepare(request->control->datapath, job.program);
-	if (err == 0)
-		err = fill(&job, XDPB_STORE_SHARED);
-	if (err == 0 && replaces_one_object(&job.stage))
-		xdpb_statefile_note_replacement(request->control->state, job.stage.old.objects[0],
-		                                job.object);
-	if (err == 0)
-		put_on_stage(&job.stage, job.program);
+	if (dry_run.start != NULL && xdpb_json_kind(dry_run) != XDPB_JSON_BOOL)
+		return xdpb_param_blame(XDPB_PARAM_DRY_RUN,
+		                        xdpb_json_expected("true or false", dry_run));
+
+	int err = choose_ports(&job.chosen, request) ?: prepare(&job);
+	if (err == 0 && !job.dry_run)
+		err = commit(&job);
+	xdpb_object_close(job.object);
 	xdpb_mapfile_close(job.map_file);
-	xdpb_carry_free(&job.carry);
+	xdpb_carried_free(&job.carried);
 	return err;
 }

@@ -152,7 +152,13 @@ dispatch(struct xdpb_request *request, struct xdpb_json root)
 		err = name_file(request, XDPB_PARAM_MAP_FILE, &request->map_file);
 	if (err == 0 && command->takes_long)
 		xdpb_statefile_flush(request->control->state, true);
-	return err != 0 ? err : command->run(request);
+	if (err != 0)
+		return err;
+
+	struct xdpb_context *context = xdpb_datapath_lock_context(request->control->datapath);
+	err = command->run(request);
+	xdpb_context_unlock(context);
+	return err;
 }
 
 int

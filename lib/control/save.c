@@ -27,6 +27,9 @@ xdpb_control_open_state(struct xdpb_control *control)
 void
 xdpb_control_close_state(struct xdpb_control *control)
 {
+	/* A start that failed leaves every file as it was. */
+	if (control->state != NULL && control->state->started)
+		xdpb_control_update_state(control);
 	xdpb_statefile_flush(control->state, true);
 	if (control->state != control->opts.state)
 		xdpb_statefile_close(control->state);
@@ -74,7 +77,11 @@ save_all(struct xdpb_control *control, json_t **files)
 int
 xdpb_control_save(struct xdpb_control *control)
 {
-	return save_all(control, NULL);
+	struct xdpb_context *context = xdpb_datapath_lock_context(control->datapath);
+	int err = save_all(control, NULL);
+
+	xdpb_context_unlock(context);
+	return err;
 }
 
 int

@@ -2,7 +2,8 @@
 /*
  * A control, and what it knows of the data path's ports and objects.
  *
- * All of it belongs to the serving thread. Workers touch only a capture's ring, and DPDK's
+ * All of it belongs to the serving thread, which holds the context's lock while it reads objects.
+ * Workers touch only a capture's ring, and DPDK's
  * telemetry thread only the data path's counters.
  */
 #ifndef XDPB_CONTROL_STATE_H
@@ -15,7 +16,7 @@
 
 #include "control/listener.h"
 #include "datapath/state.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 #include "state/service.h"
 
 enum {
@@ -33,12 +34,11 @@ struct xdpb_port_notes {
 	struct json_t *settings; /* of the object that was last taken off it, or NULL */
 };
 
-/* An object that a client loaded, or one of the caller's that a client took off its ports. */
-struct xdpb_tenant {
+/* An object that a client took off its ports. It is kept for its queued frames and last events. */
+struct xdpb_leaving_object {
 	struct xdpb_object *object;
-	bool owned;
-	bool hurried;        /* for the frames that are queued for its cpumap programs */
-	uint64_t leaving_ns; /* since when it has been on no port; 0 until then */
+	bool hurried;
+	uint64_t since_ns;
 };
 
 struct xdpb_control {
@@ -52,7 +52,7 @@ struct xdpb_control {
 	uint64_t start_ns;
 	uint64_t activity; /* counts the turns of all clients */
 	struct xdpb_client *clients[XDPB_MAX_CLIENTS];
-	XDPB_VECTOR(struct xdpb_tenant) tenants;
+	XDPB_VECTOR(struct xdpb_leaving_object) leaving;
 	LIST_ENTRY(xdpb_control) telemetry_link;
 	struct xdpb_port_notes ports[1 + XDPB_MAX_PORTS]; /* by slot */
 };
@@ -78,13 +78,16 @@ struct xdpb_running {
 void xdpb_running_add(struct xdpb_running *running, struct xdpb_port *port);
 void xdpb_control_running(const struct xdpb_control *control, struct xdpb_running *running);
 
-/* programs.c */
+/* leaving.c */
+
+/* Keeps the object from now until it is on no port and idle. Errors: ENOMEM. */
+int xdpb_leaving_add(struct xdpb_control *control, struct xdpb_object *object);
 
 /* Lets go of the objects that nothing needs any more. Returns whether one must wait. */
-bool xdpb_tenants_evict(struct xdpb_control *control);
+bool xdpb_leaving_sweep(struct xdpb_control *control);
 
-/* Closes the control's own objects, once no packet runs. */
-void xdpb_tenants_close(struct xdpb_control *control);
+/* Lets go of them all. */
+void xdpb_leaving_close(struct xdpb_control *control);
 
 /* events.c */
 

@@ -108,7 +108,7 @@ static bool
 is_listed_earlier(const struct xdpb_running *running, uint32_t index, const struct xdpb_map *map)
 {
 	for (uint32_t i = 0; i < index; i++)
-		if (xdpb_object_map_id(running->objects[i], map) != 0)
+		if (xdpb_object_entry_of(running->objects[i], map) != NULL)
 			return true;
 	return false;
 }
@@ -124,7 +124,7 @@ list_maps(struct xdpb_control *control)
 	xdpb_control_running(control, &running);
 	for (uint32_t i = 0; i < running.count; i++) {
 		for (uint32_t j = 0; j < running.objects[i]->maps.count; j++) {
-			const struct xdpb_map *map = running.objects[i]->maps.items[j];
+			const struct xdpb_map *map = running.objects[i]->maps.items[j]->map;
 
 			if (!xdpb_map_get_usage(map, &usage) || is_listed_earlier(&running, i, map))
 				continue;
@@ -164,9 +164,9 @@ list_lost_events(struct xdpb_control *control)
 	for (uint32_t i = 0; i < running.count; i++) {
 		const char *port = xdpb_control_port_name(control, running.ports[i]);
 
-		list = add_lost_events(list, running.objects[i]->log, NULL, port);
+		list = add_lost_events(list, running.objects[i]->origin->log, NULL, port);
 		for (uint32_t j = 0; j < running.objects[i]->maps.count; j++) {
-			const struct xdpb_map *map = running.objects[i]->maps.items[j];
+			const struct xdpb_map *map = running.objects[i]->maps.items[j]->map;
 
 			if (!is_listed_earlier(&running, i, map))
 				list = add_lost_events(list, map, map->def.name, port);

@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Putting a program on a port, and tying its object's redirect maps to the data path. */
+/* Putting a program on a port, and binding the redirect maps that it leads to. */
+#include <stdlib.h>
+
 #include "common/error.h"
 #include "datapath/cpumap.h"
 #include "datapath/xsk.h"
-#include "runtime/runtime.h"
+#include "runtime/binding.h"
+#include "runtime/carry.h"
+
+struct xdpb_attachments {
+	struct xdpb_binding binding;
+	struct xdpb_datapath *datapath;
+};
 
 static int
 devmap_change(void *context, struct xdpb_map *map,
@@ -24,185 +32,258 @@ static const struct xdpb_redirect_hook hooks[] = {
 };
 
 static int
-hook_map(struct xdpb_datapath *datapath, struct xdpb_map *map)
+bind_map(struct xdpb_binding *binding, struct xdpb_map *map)
 {
 	uint32_t type = map->def.type;
 
 	if (type >= RTE_DIM(hooks) || hooks[type].change == NULL || map->unsupported != NULL)
 		return 0;
-	for (uint32_t i = 0; i < datapath->hooked_maps.count; i++)
-		if (datapath->hooked_maps.items[i] == map)
-			return 0;
-	if (!XDPB_PUSH(&datapath->hooked_maps, map))
-		return -ENOMEM;
 
 	struct xdpb_redirect_hook hook = hooks[type];
-	hook.context = datapath;
-	int status = xdpb_redirect_install_hook(map, &hook);
-	if (status != 0)
-		datapath->hooked_maps.count--;
-	return status;
+	hook.context = ((struct xdpb_attachments *)binding)->datapath;
+	return xdpb_redirect_install_hook(map, &hook);
 }
 
-/* Lets go of the object's maps among those that were hooked after the first `keep`. */
-static void
-unhook_maps(struct xdpb_datapath *datapath, const struct xdpb_object *object, uint32_t keep)
+static bool
+has_queued_frames(struct xdpb_binding *binding, uint32_t *entered)
 {
-	struct xdpb_map **maps = datapath->hooked_maps.items;
-
-	for (uint32_t i = datapath->hooked_maps.count; i-- > keep;) {
-		if (xdpb_map_tie(maps[i])->object == object) {
-			xdpb_redirect_remove_hook(maps[i]);
-			maps[i] = maps[--datapath->hooked_maps.count];
-		}
-	}
+	return xdpb_cpumap_has_queued_frames(((struct xdpb_attachments *)binding)->datapath,
+	                                     binding->context, NULL, entered);
 }
 
+/* NULL until a program has been prepared. */
+static struct xdpb_binding *
+binding_of(const struct xdpb_datapath *datapath)
+{
+	return (struct xdpb_binding *)__atomic_load_n(&datapath->attachments, __ATOMIC_ACQUIRE);
+}
+
+struct xdpb_context *
+xdpb_datapath_lock_context(const struct xdpb_datapath *datapath)
+{
+	const struct xdpb_binding *binding = binding_of(datapath);
+
+	return xdpb_context_lock(binding != NULL ? binding->context : NULL);
+}
+
+/* Under the locks of the context and the data path. */
 static int
-check_cpu_id(const struct xdpb_object *object, uint32_t cpu)
+begin_binding(struct xdpb_datapath *datapath, struct xdpb_context *context)
 {
-	if (cpu < object->cpus)
-		return 0;
-	return xdpb_fail(EINVAL,
-	                 "%s: a worker runs as CPU %u, but the object was opened for %u CPUs",
-	                 object->name, cpu, object->cpus);
-}
+	if (datapath->attachments != NULL)
+		return xdpb_binding_begin(&datapath->attachments->binding, context);
 
-int
-xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu)
-{
-	int status = 0;
-
-	for (uint32_t i = 0; i < datapath->objects.count && status == 0; i++)
-		status = check_cpu_id(datapath->objects.items[i], cpu);
-	return status;
-}
-
-/* The count of objects if it is not among them. */
-static uint32_t
-index_of(const struct xdpb_datapath *datapath, const struct xdpb_object *object)
-{
-	uint32_t i = 0;
-
-	while (i < datapath->objects.count && datapath->objects.items[i] != object)
-		i++;
-	return i;
-}
-
-/* Under the data path's lock. */
-static int
-adopt_object(struct xdpb_datapath *datapath, struct xdpb_object *object)
-{
-	uint32_t hooked = datapath->hooked_maps.count;
-	int status = 0;
-
-	for (uint32_t i = 0; i < datapath->worker_count && status == 0; i++)
-		status = check_cpu_id(object, datapath->workers[i]->cpu);
-	for (uint32_t i = 0; i < object->maps.count && status == 0; i++)
-		status = hook_map(datapath, object->maps.items[i]);
-	if (status == 0 && index_of(datapath, object) == datapath->objects.count &&
-	    !XDPB_PUSH(&datapath->objects, object))
-		status = -ENOMEM;
-	if (status != 0)
-		unhook_maps(datapath, object, hooked);
-	return status;
-}
-
-int
-xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
-{
-	if (program->def->attach != XDPB_ATTACH_PORT)
-		return xdpb_fail(EINVAL, "%s: program '%s' is for a map's entries, not for a port",
-		                 program->object->name, program->def->name);
-
-	int status = xdpb_program_load(program);
-	if (status != 0)
-		return status;
-	pthread_mutex_lock(&datapath->lock);
-	status = adopt_object(datapath, program->object);
-	pthread_mutex_unlock(&datapath->lock);
-	return status;
-}
-
-int
-xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
-{
-	int status = program != NULL ? xdpb_datapath_prepare(port->datapath, program) : 0;
-
-	if (status != 0)
-		return status;
-	/* Under the lock, so that xdpb_datapath_release_object() never reads a program that is
-	 * gone. */
-	pthread_mutex_lock(&port->datapath->lock);
-	struct xdpb_program *old = xdpb_port_program(port);
-	__atomic_store_n(&port->program, program != NULL ? &program->target : NULL,
-	                 __ATOMIC_RELEASE);
-	pthread_mutex_unlock(&port->datapath->lock);
-	if (old != NULL && old != program)
-		xdpb_budget_wait_for_bursts(&old->object->budget);
-	else
-		xdpb_rcu_synchronize();
+	struct xdpb_attachments *attachments = malloc(sizeof(*attachments));
+	if (attachments == NULL)
+		return xdpb_fail_memory();
+	*attachments = (struct xdpb_attachments){
+		{.bind_map = bind_map, .has_queued_frames = has_queued_frames}, datapath};
+	xdpb_binding_begin(&attachments->binding, context);
+	__atomic_store_n(&datapath->attachments, attachments, __ATOMIC_RELEASE);
 	return 0;
-}
-
-void
-xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
-{
-	pthread_mutex_lock(&datapath->lock);
-	for (uint32_t i = 0; i < datapath->objects.count; i++)
-		xdpb_budget_hurry(&datapath->objects.items[i]->budget, hurry);
-	pthread_mutex_unlock(&datapath->lock);
 }
 
 struct xdpb_program *
 xdpb_port_program(const struct xdpb_port *port)
 {
-	const struct xdpb_target *target = __atomic_load_n(&port->program, __ATOMIC_ACQUIRE);
-
-	return target != NULL ? RTE_PTR_SUB(target, offsetof(struct xdpb_program, target)) : NULL;
-}
-
-void
-xdpb_datapath_forget(struct xdpb_datapath *datapath, const struct xdpb_object *object)
-{
-	pthread_mutex_lock(&datapath->lock);
-	unhook_maps(datapath, object, 0);
-
-	uint32_t i = index_of(datapath, object);
-	if (i < datapath->objects.count)
-		datapath->objects.items[i] = datapath->objects.items[--datapath->objects.count];
-	pthread_mutex_unlock(&datapath->lock);
+	return xdpb_target_program(__atomic_load_n(&port->program, __ATOMIC_ACQUIRE));
 }
 
 static int
-check_on_no_port(struct xdpb_datapath *datapath, const struct xdpb_object *object)
+check_cpu_id(const struct xdpb_origin *origin, uint32_t cpu)
 {
-	int status = 0;
+	if (cpu < origin->cpus)
+		return 0;
+	return xdpb_blame(
+		origin->name,
+		xdpb_fail(EINVAL, "a worker runs as CPU %u, but the object was opened for %u CPUs",
+	                  cpu, origin->cpus));
+}
 
+int
+xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu)
+{
+	int err = 0;
+
+	for (uint32_t slot = 1; err == 0 && slot <= datapath->port_count; slot++) {
+		const struct xdpb_program *program = xdpb_port_program(datapath->ports[slot]);
+
+		err = program != NULL ? check_cpu_id(program->origin, cpu) : 0;
+	}
+	return err;
+}
+
+/* Under the context's lock, which comes before the data path's. */
+static int
+prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
+{
+	struct xdpb_object *object = program->object;
+
+	if (program->def.attach != XDPB_ATTACH_PORT)
+		return xdpb_object_blame(
+			object,
+			xdpb_fail(EINVAL, "program '%s' is for a map's entries, not for a port",
+		                  program->name));
+
+	int err = xdpb_program_load(program);
+	if (err != 0)
+		return err;
 	pthread_mutex_lock(&datapath->lock);
-	for (uint32_t slot = 1; slot <= datapath->port_count && status == 0; slot++) {
-		const struct xdpb_port *port = datapath->ports[slot];
-		const struct xdpb_program *program = xdpb_port_program(port);
+	for (uint32_t i = 0; err == 0 && i < datapath->worker_count; i++)
+		err = check_cpu_id(program->origin, datapath->workers[i]->cpu);
+	if (err == 0)
+		err = begin_binding(datapath, program->context);
+	pthread_mutex_unlock(&datapath->lock);
+	if (err == 0)
+		err = xdpb_object_blame(object, xdpb_object_copy_resized(object));
+	return err ?: xdpb_bind_object(binding_of(datapath), object);
+}
 
-		if (program != NULL && program->object == object)
-			status = xdpb_fail(EBUSY, "%s: program '%s' still runs on ifindex %u",
-			                   object->name, program->def->name, port->ifindex);
+int
+xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
+{
+	xdpb_context_lock(program->context);
+
+	int err = prepare(datapath, program);
+	xdpb_context_unlock(program->context);
+	return err;
+}
+
+/* The wait is outside the context's lock, which others would need meanwhile. */
+void
+xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count, struct xdpb_program *program)
+{
+	struct xdpb_datapath *datapath = ports[0]->datapath;
+	const struct xdpb_binding *binding = binding_of(datapath);
+	struct xdpb_program *old[XDPB_MAX_PORTS];
+	struct xdpb_budget *budgets[XDPB_MAX_PORTS];
+	uint32_t budget_count = 0;
+
+	if (binding == NULL)
+		return;
+	xdpb_context_lock(binding->context);
+	pthread_mutex_lock(&datapath->lock);
+	for (uint32_t i = 0; i < count; i++) {
+		old[i] = xdpb_port_program(ports[i]);
+		if (old[i] != NULL && old[i] != program)
+			budgets[budget_count++] = &old[i]->origin->budget;
+		if (program != NULL)
+			xdpb_object_hold(program->object);
+		__atomic_store_n(&ports[i]->program, program != NULL ? &program->target : NULL,
+		                 __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&datapath->lock);
-	return status;
+	xdpb_context_unlock(binding->context);
+
+	xdpb_budgets_wait_for_bursts(budgets, budget_count);
+
+	xdpb_context_lock(binding->context);
+	if (program != NULL)
+		xdpb_object_finish_resized(program->object);
+	for (uint32_t i = 0; i < count; i++)
+		xdpb_object_close(old[i] != NULL ? old[i]->object : NULL);
+	xdpb_context_unlock(binding->context);
+}
+
+int
+xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
+{
+	struct xdpb_object *object = NULL;
+	int err = 0;
+
+	if (program != NULL) {
+		struct xdpb_context *context = xdpb_context_lock(program->context);
+
+		object = xdpb_program_hold_object(program);
+		err = object != NULL ? prepare(port->datapath, program) : -ENOMEM;
+		xdpb_context_unlock(context);
+	}
+	if (err == 0)
+		xdpb_ports_switch(&port, 1, program);
+	xdpb_object_close(object);
+	return err;
+}
+
+void
+xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
+{
+	const struct xdpb_binding *binding = binding_of(datapath);
+	struct xdpb_origin *origin;
+
+	if (binding == NULL)
+		return;
+	xdpb_context_lock(binding->context);
+	LIST_FOREACH(origin, &binding->context->origins, link)
+		if (origin->binding == binding)
+			xdpb_budget_hurry(&origin->budget, hurry);
+	xdpb_context_unlock(binding->context);
+}
+
+void
+xdpb_datapath_detach_all(struct xdpb_datapath *datapath)
+{
+	struct xdpb_binding *binding = binding_of(datapath);
+
+	if (binding == NULL)
+		return;
+
+	struct xdpb_context *context = xdpb_context_lock(binding->context);
+	xdpb_binding_end(binding);
+	for (uint32_t slot = 1; slot <= datapath->port_count; slot++) {
+		const struct xdpb_program *program = xdpb_port_program(datapath->ports[slot]);
+
+		xdpb_object_close(program != NULL ? program->object : NULL);
+	}
+	xdpb_context_unlock(context);
+	free(datapath->attachments);
+}
+
+/* The maps keep their rings until then: a second program may redirect a frame once more. */
+static bool
+is_idle(struct xdpb_datapath *datapath, struct xdpb_object *object)
+{
+	uint32_t before = 0;
+	uint32_t after = 0;
+
+	if (xdpb_cpumap_has_queued_frames(datapath, object->context, object, &before))
+		return false;
+	/* A frame that a worker holds just now is either done by then, or has entered a ring. */
+	xdpb_budget_wait_for_bursts(&object->origin->budget);
+	return !xdpb_cpumap_has_queued_frames(datapath, object->context, object, &after) &&
+	       after == before;
+}
+
+static int
+release(struct xdpb_datapath *datapath, struct xdpb_object *object)
+{
+	struct xdpb_object *running[XDPB_MAX_PORTS];
+	const uint32_t count = __atomic_load_n(&datapath->port_count, __ATOMIC_ACQUIRE);
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct xdpb_port *port = datapath->ports[i + 1];
+		const struct xdpb_program *program = xdpb_port_program(port);
+
+		running[i] = program != NULL ? program->object : NULL;
+		if (program != NULL && program->object == object)
+			return xdpb_fail(EBUSY, "program '%s' still runs on ifindex %u",
+			                 program->name, port->ifindex);
+	}
+	if (!is_idle(datapath, object))
+		return xdpb_fail(EAGAIN, "frames are still queued for its cpumap programs");
+	xdpb_unbind_object(binding_of(datapath), object, running, count);
+	return 0;
 }
 
 int
 xdpb_datapath_release_object(struct xdpb_datapath *datapath, struct xdpb_object *object)
 {
-	int status = check_on_no_port(datapath, object);
+	const struct xdpb_binding *binding = binding_of(datapath);
 
-	if (status != 0)
-		return status;
-	/* The maps keep their rings until then: a second program may redirect a frame once more. */
-	if (!xdpb_cpumap_programs_are_idle(datapath, object))
-		return xdpb_fail(EAGAIN, "%s: frames are still queued for its cpumap programs",
-		                 object->name);
-	xdpb_datapath_forget(datapath, object);
-	return 0;
+	if (binding == NULL || binding->context != object->context || !object->has_maps)
+		return 0;
+	xdpb_context_lock(object->context);
+
+	int err = release(datapath, object);
+	xdpb_context_unlock(object->context);
+	return xdpb_object_blame(object, err);
 }

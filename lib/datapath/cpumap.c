@@ -16,7 +16,7 @@
 #include "common/error.h"
 #include "datapath/recycle.h"
 #include "datapath/ring.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 enum {
 	MAX_HOPS = 32,
@@ -73,7 +73,7 @@ create_ring(struct xdpb_datapath *datapath, const struct xdpb_map *map,
 		return NULL;
 	ring->program = entry->program;
 	ring->cpu = entry->key;
-	ring->object = xdpb_map_tie(map)->object;
+	ring->program_id = entry->program != NULL ? entry->program->id : 0;
 	memcpy(ring->map_name, map->def.name, name_size);
 	ring->frames = xdpb_ring_create(capacity, sizeof(struct xdpb_queued_frame),
 	                                datapath->opts.workers == 1);
@@ -119,39 +119,29 @@ xdpb_cpumap_retire(void *context __rte_unused, struct xdpb_map *map __rte_unused
 	__atomic_store_n(&ring->retired, xdpb_rcu_start(), __ATOMIC_RELEASE);
 }
 
-/* Whether the rings with the object's programs are empty. `entered` counts frames ever put in. */
-static bool
-rings_are_empty(struct xdpb_datapath *datapath, const struct xdpb_object *object, uint32_t *entered)
+bool
+xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath, const struct xdpb_context *context,
+                              const struct xdpb_object *object, uint32_t *entered)
 {
-	bool empty = true;
+	bool queued = false;
 
-	*entered = 0;
 	pthread_mutex_lock(&datapath->rings_lock);
 	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++) {
 		const struct xdpb_cpu_ring *ring = datapath->cpu_rings.items[i];
+		const struct xdpb_program *program =
+			xdpb_ids_find(&context->programs, ring->program_id);
 
-		if (ring->object != object || ring->program == NULL)
+		if (ring->program_id == 0 ||
+		    (object != NULL ? program == NULL || program->object != object
+		                    : program != NULL))
 			continue;
 
 		uint32_t produced = __atomic_load_n(&ring->frames->prod.tail, __ATOMIC_ACQUIRE);
-		empty &= produced == __atomic_load_n(&ring->frames->cons.tail, __ATOMIC_ACQUIRE);
+		queued |= produced != __atomic_load_n(&ring->frames->cons.tail, __ATOMIC_ACQUIRE);
 		*entered += produced;
 	}
 	pthread_mutex_unlock(&datapath->rings_lock);
-	return empty;
-}
-
-bool
-xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, struct xdpb_object *object)
-{
-	uint32_t before = 0;
-	uint32_t after = 0;
-
-	if (!rings_are_empty(datapath, object, &before))
-		return false;
-	/* A frame that a worker holds just now is either done by then, or has entered a ring. */
-	xdpb_budget_wait_for_bursts(&object->budget);
-	return rings_are_empty(datapath, object, &after) && after == before;
+	return queued;
 }
 
 bool

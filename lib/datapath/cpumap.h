@@ -13,7 +13,7 @@ struct xdpb_cpu_ring {
 	bool finished;    /* the worker has let go of it */
 	uint64_t retired; /* the grace period's token; 0 while the entry exists */
 	struct xdpb_cpu_ring *next;
-	const struct xdpb_object *object; /* only compared, since the ring may outlive it */
+	uint32_t program_id; /* for control threads, since an empty ring may outlive its program */
 	char map_name[];
 };
 
@@ -37,8 +37,13 @@ void xdpb_cpu_ring_enqueue(struct xdpb_cpu_ring *ring, const struct xdpb_burst *
                            struct rte_mbuf *const *mbufs, const struct xdpb_head *heads,
                            uint32_t count);
 
-/* Whether no frame is queued for a program of an object that is on no port, or running in one. */
-bool xdpb_cpumap_programs_are_idle(struct xdpb_datapath *datapath, struct xdpb_object *object);
+/*
+ * Whether frames are queued for a program of the object or, with NULL, for one that has left the
+ * context. Adds how many ever were to `*entered`. Under the context's lock.
+ */
+bool xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath,
+                                   const struct xdpb_context *context,
+                                   const struct xdpb_object *object, uint32_t *entered);
 
 /* False if its entry has been replaced or deleted. */
 bool xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state *state);

@@ -75,8 +75,7 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 		return;
 	while (datapath->watches != NULL)
 		xdpb_watch_stop(datapath->watches);
-	while (datapath->objects.count > 0)
-		xdpb_datapath_forget(datapath, datapath->objects.items[0]);
+	xdpb_datapath_detach_all(datapath);
 	xdpb_cpu_rings_destroy(datapath);
 	for (uint32_t i = 0; i < datapath->worker_count; i++)
 		destroy_worker(datapath->workers[i]);
@@ -84,8 +83,6 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 		xdpb_xsk_destroy(datapath->sockets.items[i]);
 	for (uint32_t slot = 0; slot <= datapath->port_count; slot++)
 		free(datapath->ports[slot]);
-	free(datapath->hooked_maps.items);
-	free(datapath->objects.items);
 	free(datapath->sockets.items);
 	pthread_mutex_destroy(&datapath->lock);
 	pthread_mutex_destroy(&datapath->rings_lock);

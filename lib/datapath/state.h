@@ -77,10 +77,9 @@ struct xdpb_datapath {
 	struct xdpb_port *buckets[XDPB_PORT_BUCKETS]; /* by ifindex, probed linearly */
 
 	pthread_mutex_t lock;
-	XDPB_VECTOR(struct xdpb_map *) hooked_maps;
-	XDPB_VECTOR(struct xdpb_object *) objects;
+	struct xdpb_attachments *attachments; /* NULL until a program is attached */
 
-	/* A map's hook takes this one under the map's own lock, which `lock` is held around. */
+	/* A map's hook takes this one under the map's own lock. */
 	pthread_mutex_t rings_lock;
 	XDPB_VECTOR(struct xdpb_cpu_ring *) cpu_rings;
 	XDPB_VECTOR(struct xdpb_xsk *) sockets;
@@ -127,11 +126,18 @@ xdpb_port_is_up(const struct xdpb_port *port)
 /* NULL if the port has none. */
 struct xdpb_program *xdpb_port_program(const struct xdpb_port *port);
 
-/* All of xdpb_port_attach() that can fail. xdpb_datapath_release_object() undoes it. */
+/* All of xdpb_port_attach() that can fail, for a program that has an object. */
 int xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *program);
 
-/* Lets go of the object whatever still needs it. No packet may run afterwards. */
-void xdpb_datapath_forget(struct xdpb_datapath *datapath, const struct xdpb_object *object);
+/* xdpb_port_attach() for several ports at once, of NULL or a program that is prepared. */
+void xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count,
+                       struct xdpb_program *program);
+
+/* xdpb_context_lock() of its programs' context or, until it has one, of the process's own. */
+struct xdpb_context *xdpb_datapath_lock_context(const struct xdpb_datapath *datapath);
+
+/* Takes every program off, and lets go of their maps. No packet may run afterwards. */
+void xdpb_datapath_detach_all(struct xdpb_datapath *datapath);
 
 /* Fails unless every attached object has a CPU id `cpu`. Under the data path's lock. */
 int xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu);

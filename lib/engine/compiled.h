@@ -16,9 +16,10 @@ struct xdpb_lookup {
 
 /* A compiled program, and what it can reach. */
 struct xdpb_compiled {
-	const struct xdpb_exec *exec;
-	const char *engine_name; /* atomic: "auto" changes it when it swaps */
-	const char *code;        /* as text, if it was asked for */
+	const struct xdpb_exec *exec; /* until it is published */
+	bool runs_one;                /* it can be the target of a tail call, and will stay so */
+	const char *engine_name;      /* atomic: "auto" changes it when it swaps */
+	const char *code;             /* as text, if it was asked for */
 	struct xdpb_scope scope;
 	const struct xdpb_helper *const *helpers;
 	uint32_t helper_count;

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/error.h"
 #include "engine/fallback.h"
@@ -109,9 +108,7 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
 		return generate(program, &xdpb_engine_rte_interp, input, ir);
 #ifdef XDPB_HAS_LLVM
 	if (when == XDPB_AUTO_LLVM_IN_BACKGROUND)
-		program->upgrade =
-			xdpb_upgrade_start(ir, input->disabled, &program->generated->exec,
-		                           &program->compiled.engine_name);
+		program->upgrade = xdpb_upgrade_prepare(ir, input->disabled);
 #endif
 	return 0;
 }
@@ -124,10 +121,8 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	if (analysis == NULL)
 		return -errno;
 	ir->loop_budget = input->loop_budget;
-	for (uint32_t i = 0; i < input->map_count; i++) {
-		ir->cpus = MAX(ir->cpus, input->maps[i]->cpus);
-		ir->may_follow_tail_call |= input->maps[i]->def.type == BPF_MAP_TYPE_PROG_ARRAY;
-	}
+	ir->cpus = input->cpus;
+	ir->may_follow_tail_call = input->is_tail_call_target;
 	program->compiled.scope.log = input->log;
 
 	int error = xdpb_lower(analysis, ir, &program->compiled, &program->lasting);
@@ -146,11 +141,35 @@ xdpb_compile(const struct xdpb_compile_input *input)
 	int error = program != NULL ? build(program, input, &ir) : xdpb_fail_memory();
 
 	xdpb_ir_release(&ir);
-	if (error == 0)
+	if (error == 0) {
+		program->compiled.runs_one =
+			input->is_tail_call_target ||
+			(program->upgrade == NULL && program->compiled.exec->run_one != NULL);
 		return &program->compiled;
+	}
 	xdpb_compiled_free((struct xdpb_compiled *)program);
 	xdpb_fail(-error, "program %s: %s", input->code->name, xdpb_last_error());
 	return NULL;
+}
+
+void
+xdpb_compiled_publish(struct xdpb_compiled *compiled, struct xdpb_target *target)
+{
+	/* Pairs with the workers' loads of `exec`. */
+	__atomic_store_n(&target->exec, compiled->exec, __ATOMIC_RELEASE);
+#ifdef XDPB_HAS_LLVM
+	struct program *program = (struct program *)compiled;
+
+	xdpb_upgrade_start(program->upgrade, target, &program->generated, &compiled->engine_name);
+#endif
+}
+
+void
+xdpb_compiled_stop_upgrade(struct xdpb_compiled *compiled __attribute__((unused)))
+{
+#ifdef XDPB_HAS_LLVM
+	xdpb_upgrade_stop(((struct program *)compiled)->upgrade);
+#endif
 }
 
 void

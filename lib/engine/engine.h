@@ -18,21 +18,31 @@ struct xdpb_engine;
 /* NULL is "auto". Errors: EINVAL, unknown; ENOTSUP, not available. */
 const struct xdpb_engine *xdpb_engine_find(const char *name);
 
-/* All of it must outlive the result. */
+/* What it points to must outlive the result. */
 struct xdpb_compile_input {
 	const struct xdpb_engine *engine;
 	const struct xdpb_code *code;
-	struct xdpb_map *const *maps; /* the object's, in the image's order; constants frozen */
+	struct xdpb_map *const *maps; /* those that the code indexes; constants frozen */
 	uint32_t map_count;
+	uint32_t cpus;
 	struct xdpb_map *log;
 	const uint32_t *loop_budget; /* read anew for each packet, as a relaxed atomic */
 	uint32_t disabled;           /* xdpb_disable values */
 	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;
+	bool is_tail_call_target;
 };
 
 /* Errors: as xdpb_program_load(). The message names the program, but not the file. */
 struct xdpb_compiled *xdpb_compile(const struct xdpb_compile_input *input);
+
+/* Has the target run the code. With "auto", a thread will put that of LLVM in its place. */
+void xdpb_compiled_publish(struct xdpb_compiled *compiled, struct xdpb_target *target);
+
+/* On return nothing writes to the target any more. */
+void xdpb_compiled_stop_upgrade(struct xdpb_compiled *compiled);
+
+/* Takes NULL. Nothing may still run it. */
 void xdpb_compiled_free(struct xdpb_compiled *compiled);
 
 #endif

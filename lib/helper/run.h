@@ -138,8 +138,8 @@ struct xdpb_run {
 };
 
 /*
- * A compiled program. Callers are inside an RCU read section, and load the functions with acquire
- * order, as optimised code may take their place.
+ * A compiled program, which never changes once a target has it. Callers are inside an RCU read
+ * section, as other code may take its place there.
  */
 struct xdpb_exec {
 	/* Runs 1 to XDPB_MAX_BURST packets in order. Helpers keep the mbufs' fields up to date. */

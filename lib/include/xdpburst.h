@@ -9,6 +9,7 @@
 #define XDPBURST_H
 
 #include "xdpburst/base.h"
+#include "xdpburst/context.h"
 #include "xdpburst/control.h"
 #include "xdpburst/datapath.h"
 #include "xdpburst/device.h"

@@ -103,7 +103,7 @@ struct xdpb_map_access xdpb_map_get_access(struct xdpb_map *map);
  *
  * Errors: EINVAL, the file does not fit; ENOTSUP, it has a filter's bits instead of its values.
  */
-int xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
-                          xdpb_map_entry_fn callback, void *arg);
+int xdpb_mapfile_for_each(const struct xdpb_mapfile *file, const struct xdpb_object *object,
+                          struct xdpb_map *map, xdpb_map_entry_fn callback, void *arg);
 
 #endif

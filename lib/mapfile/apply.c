@@ -26,7 +26,7 @@ struct job {
 	struct xdpb_object *object;
 	struct xdpb_encoder encoder;
 	struct xdpb_arena arena;
-	struct target *targets;  /* by map id, less one */
+	struct target *targets;  /* by the map's place in the object */
 	struct target **of_list; /* by the list's place in the file */
 	struct target *current;
 	enum xdpb_store_scope scope;
@@ -36,7 +36,7 @@ struct job {
 static struct target *
 target_of(const struct job *job, const struct xdpb_map *map)
 {
-	return &job->targets[xdpb_object_map_id(job->object, map) - 1];
+	return &job->targets[xdpb_object_entry_of(job->object, map)->index];
 }
 
 static int
@@ -55,7 +55,8 @@ find_targets(struct job *job)
 		if (map == NULL)
 			return errno == ENOMEM ? -ENOMEM : -EINVAL;
 		job->of_list[i] = target_of(job, map);
-		if (job->scope != XDPB_STORE_SHARED || xdpb_map_is_shared(map))
+		if (job->scope != XDPB_STORE_SHARED ||
+		    xdpb_object_entry_of(job->object, map)->is_live)
 			job->of_list[i]->count += file->lists.items[i].count;
 	}
 	for (uint32_t i = 0; job->saved != NULL && i < job->saved->list_names.count; i++) {
@@ -79,13 +80,14 @@ start_checks(struct job *job)
 
 		if (target->count == 0)
 			continue;
-		err = xdpb_shape_init(&target->shape, &job->arena, job->object->maps.items[i]);
+		err = xdpb_shape_init(&target->shape, &job->arena, job->object,
+		                      job->object->maps.items[i]->map);
 		if (err == 0)
 			err = xdpb_check_start(&target->check, &target->shape, target->count);
 		if (err != 0)
 			break;
 		growth += xdpb_check_growth(&target->shape, target->count);
-		if (xdpb_object_check_memory(job->object, growth) != 0)
+		if (xdpb_context_check_memory(job->object->context, growth) != 0)
 			err = xdpb_fail(ENOMEM, "map '%s': %s", target->shape.map->def.name,
 			                xdpb_last_error());
 	}
@@ -136,7 +138,9 @@ apply_entry(void *context, const struct xdpb_entry *entry)
 static bool
 is_spared(const struct job *job, const struct target *target)
 {
-	return target->saved || !xdpb_store_reaches(job->scope, target->shape.map);
+	return target->saved ||
+	       !xdpb_store_reaches(job->scope,
+	                           xdpb_object_entry_of(job->object, target->shape.map));
 }
 
 static int
@@ -193,15 +197,16 @@ store(const struct xdpb_mapfile *file, struct xdpb_object *object, enum xdpb_sto
 		.scope = scope,
 	};
 
-	pthread_mutex_lock(&object->lock);
+	xdpb_context_lock(object->context);
 	uint32_t map_count = object->maps.count;
-	int err = check_file(&job);
+	int err = object->has_maps ? check_file(&job)
+	                           : xdpb_fail(EINVAL, "the maps are not created yet");
 	job.storing = true;
 	if (err == 0)
 		err = apply_lists(&job);
 	else
 		xdpb_object_drop_maps(object, map_count);
-	pthread_mutex_unlock(&object->lock);
+	xdpb_context_unlock(object->context);
 	xdpb_encoder_free(&job.encoder);
 	xdpb_arena_free(&job.arena);
 	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : 0;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/error.h"
+#include "map/contents.h"
 #include "map/redirect.h"
 
 static const uint64_t any_value;
@@ -13,13 +14,9 @@ static const uint64_t any_value;
 static size_t
 walk_keys(const struct xdpb_shape *shape, struct xdpb_map *copy)
 {
-	const void *previous = NULL;
 	size_t count = 0;
 
-	/* The bound holds even if running programs make the walk start again. */
-	while (count < shape->map->def.max_entries &&
-	       xdpb_map_control_next_key(shape->map, previous, shape->key_bytes) == 0) {
-		previous = shape->key_bytes;
+	for (uint32_t position = 0; xdpb_map_scan(shape->map, &position, shape->key_bytes);) {
 		count++;
 		if (copy != NULL)
 			xdpb_map_control_update(copy, shape->key_bytes, &any_value, BPF_ANY, NULL);
@@ -82,7 +79,6 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 		check->values = xdpb_map_create(&def, map->cpus);
 		if (check->values == NULL)
 			return -errno;
-		check->values->owner = map->owner;
 		/* So that the data path is asked too, about its ports, workers and sockets. */
 		if (xdpb_redirect_hook_of(map) != NULL)
 			xdpb_redirect_install_hook(check->values, xdpb_redirect_hook_of(map));
@@ -104,6 +100,20 @@ xdpb_check_growth(const struct xdpb_shape *shape, size_t count)
 	       (def->key_size + ((uint64_t)shape->slots * shape->stride));
 }
 
+/* An id in a file may be the kernel's, and name something else here by chance. */
+static bool
+is_in_object(const struct xdpb_shape *shape, const void *referent)
+{
+	if (referent == NULL)
+		return false;
+	if (shape->map->def.inner != NULL)
+		return xdpb_object_entry_of(shape->object, referent) != NULL;
+
+	const struct xdpb_program *program = xdpb_target_program(referent);
+	return program->object == shape->object ||
+	       xdpb_object_program_by_name(shape->object, program->name) == program;
+}
+
 static int
 check_value(struct xdpb_check *check, const struct xdpb_shape *shape)
 {
@@ -113,8 +123,9 @@ check_value(struct xdpb_check *check, const struct xdpb_shape *shape)
 
 	if (err != 0)
 		return err;
-	if (referent == NULL && xdpb_map_value_reference(shape->map, shape->value_bytes, &id) !=
-	                                XDPB_MAP_REFERS_TO_NOTHING)
+	if (xdpb_map_value_reference(shape->map, shape->value_bytes, &id) !=
+	            XDPB_MAP_REFERS_TO_NOTHING &&
+	    !is_in_object(shape, referent))
 		return xdpb_fail(
 			EINVAL,
 			"value: nothing in the object has the id %u; programs and maps go by name",

@@ -10,9 +10,10 @@
 
 #include "common/error.h"
 #include "common/sized.h"
+#include "map/contents.h"
 #include "mapfile/format.h"
 #include "mapfile/padding.h"
-#include "runtime/holder.h"
+#include "runtime/references.h"
 
 enum {
 	/* A larger .bss is left out while it is all zeroes, like any array slot. */
@@ -55,7 +56,11 @@ created_inner_map(const struct dump *dump, const void *value)
 
 	if (xdpb_map_value_reference(dump->shape.map, value, &id) != XDPB_MAP_REFERS_TO_MAP)
 		return NULL;
-	return id > object->image->map_count ? xdpb_object_map_by_id(object, id) : NULL;
+
+	const struct xdpb_map *map = xdpb_ids_find(&object->context->maps, id);
+	const struct xdpb_object_map *entry =
+		map != NULL ? xdpb_object_entry_of(object, map) : NULL;
+	return entry != NULL && !entry->is_declared ? map : NULL;
 }
 
 static void
@@ -165,7 +170,7 @@ int
 xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form)
 {
 	const struct dump dump = {
-		.writer = {out, xdpb_map_tie(shape->map)->object},
+		.writer = {out, shape->object},
 		.shape = *shape,
 		.form = form,
 	};
@@ -198,11 +203,8 @@ write_entry(const void *key, const void *value, void *arg)
 static bool
 is_always_dumped(const struct xdpb_shape *shape)
 {
-	const struct xdpb_image *image = xdpb_map_tie(shape->map)->object->image;
-
 	return shape->value->kind == XDPB_LAYOUT_SECTION &&
-	       (shape->value->size <= SMALL_SECTION_SIZE ||
-	        image->maps[shape->map->id - 1].initial != NULL);
+	       (shape->value->size <= SMALL_SECTION_SIZE || shape->source->initial != NULL);
 }
 
 static void
@@ -241,15 +243,15 @@ dump_entries(struct dump *dump)
 		return xdpb_map_for_each(shape->map, write_entry, dump);
 
 	/* From a copy, or a running counter's bytes would be of different moments. */
-	int err = xdpb_map_control_lookup(shape->map, &first, shape->value_bytes, 0);
-	return err != 0 ? err : write_entry(&first, shape->value_bytes, dump);
+	xdpb_map_read_entry(shape->map, &first, shape->value_bytes);
+	return write_entry(&first, shape->value_bytes, dump);
 }
 
 static int
 dump_map(struct dump *dump, struct xdpb_map *map)
 {
 	struct xdpb_arena arena = {0};
-	int err = xdpb_shape_init(&dump->shape, &arena, map);
+	int err = xdpb_shape_init(&dump->shape, &arena, dump->writer.object, map);
 
 	dump->empty = true;
 	(dump->form == XDPB_DUMP_TEXT ? xdpb_write_bare_name : xdpb_write_name)(&dump->writer,
@@ -264,7 +266,8 @@ dump_map(struct dump *dump, struct xdpb_map *map)
 }
 
 int
-xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char *after)
+xdpb_dump_lines(const struct xdpb_object *object, struct xdpb_map *map, FILE *out,
+                const char *before, const char *after)
 {
 	char *between = NULL;
 
@@ -272,12 +275,10 @@ xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char 
 		return xdpb_fail_memory();
 
 	const struct punctuation marks = {.first_entry = before, .next_entry = between};
-	struct dump dump = {.writer = {out, xdpb_map_tie(map)->object},
-	                    .form = XDPB_DUMP_STATE,
-	                    .marks = &marks,
-	                    .empty = true};
+	struct dump dump = {
+		.writer = {out, object}, .form = XDPB_DUMP_STATE, .marks = &marks, .empty = true};
 	struct xdpb_arena arena = {0};
-	int err = xdpb_shape_init(&dump.shape, &arena, map) ?: dump_entries(&dump);
+	int err = xdpb_shape_init(&dump.shape, &arena, object, map) ?: dump_entries(&dump);
 
 	fputs(dump.empty ? "" : after, out);
 	xdpb_arena_free(&arena);
@@ -285,12 +286,20 @@ xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char 
 	return err;
 }
 
-static int
-choose_held_map(void *context, uint32_t id)
-{
-	bool *chosen = context;
+struct choice {
+	const struct xdpb_object *object;
+	bool *chosen;
+};
 
-	chosen[id - 1] = true;
+static int
+choose_held_map(void *context, struct xdpb_counted *held)
+{
+	const struct choice *choice = context;
+	const struct xdpb_object_map *entry =
+		xdpb_object_entry_of(choice->object, xdpb_counted_map(held)->map);
+
+	if (entry != NULL)
+		choice->chosen[entry->index] = true;
 	return 0;
 }
 
@@ -298,28 +307,31 @@ choose_held_map(void *context, uint32_t id)
 static int
 choose_maps(const struct xdpb_object *object, const char *const *only, bool *chosen)
 {
-	int err = 0;
+	if (!object->has_maps)
+		return xdpb_fail(EINVAL, "the maps are not created yet");
+	for (uint32_t i = 0; only == NULL && i < object->maps.count; i++) {
+		const struct xdpb_object_map *entry = object->maps.items[i];
 
-	for (uint32_t i = 0; err == 0 && only == NULL && i < object->image->map_count; i++) {
-		chosen[i] = true;
-		if (object->maps.items[i]->def.inner != NULL)
-			err = xdpb_holder_walk(object->maps.items[i], choose_held_map, chosen);
+		chosen[i] |= entry->is_declared;
+		if (entry->map->def.inner != NULL)
+			xdpb_entries_walk(entry->map, choose_held_map,
+			                  &(struct choice){object, chosen});
 	}
 	for (; only != NULL && *only != NULL; only++) {
 		const struct xdpb_map *map = xdpb_object_need_map(object, *only);
 
 		if (map == NULL)
 			return -ENOENT;
-		chosen[xdpb_object_map_id(object, map) - 1] = true;
+		chosen[xdpb_object_entry_of(object, map)->index] = true;
 	}
-	return err;
+	return 0;
 }
 
 static bool
 is_state(const struct xdpb_object *object, uint32_t index)
 {
 	const struct xdpb_image_map *source = xdpb_object_map_source(object, index);
-	const struct xdpb_map *map = object->maps.items[index];
+	const struct xdpb_map *map = object->maps.items[index]->map;
 
 	return (source == NULL || !source->read_only) && map->def.type != BPF_MAP_TYPE_XSKMAP &&
 	       xdpb_map_storage(map) != XDPB_STORAGE_NONE;
@@ -346,7 +358,7 @@ dump_chosen(const struct xdpb_object *object, FILE *out, const bool *chosen,
 			continue;
 		xdpb_write(&dump.writer, separator);
 		separator = dump.marks->next_map;
-		err = dump_map(&dump, object->maps.items[i]);
+		err = dump_map(&dump, object->maps.items[i]->map);
 	}
 	if (err == 0)
 		xdpb_write(&dump.writer, dump.marks->end);
@@ -360,15 +372,15 @@ int
 xdpb_dump_maps(struct xdpb_object *object, FILE *out, const char *const *only,
                enum xdpb_dump_form form)
 {
+	xdpb_context_lock(object->context);
+
 	bool *chosen = calloc(object->maps.count + 1, sizeof(*chosen));
+	int err = chosen != NULL ? choose_maps(object, only, chosen) : xdpb_fail_memory();
 
-	if (chosen == NULL)
-		return xdpb_fail_memory();
-
-	int err = choose_maps(object, only, chosen);
 	if (err == 0)
 		err = dump_chosen(object, out, chosen, form);
 	free(chosen);
+	xdpb_context_unlock(object->context);
 	return err;
 }
 
@@ -381,7 +393,7 @@ xdpb_dump_walk_state(const struct xdpb_object *object,
 
 	for (uint32_t i = 0; err == 0 && i < object->maps.count; i++)
 		if (chosen[i] && is_state(object, i))
-			err = visit(context, object->maps.items[i]);
+			err = visit(context, object->maps.items[i]->map);
 	free(chosen);
 	return err;
 }

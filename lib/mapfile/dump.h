@@ -28,7 +28,8 @@ int xdpb_dump_walk_state(const struct xdpb_object *object,
                          int (*visit)(void *context, struct xdpb_map *map), void *context);
 
 /* Writes one map's entries in that form, each between `before` and `after`. */
-int xdpb_dump_lines(struct xdpb_map *map, FILE *out, const char *before, const char *after);
+int xdpb_dump_lines(const struct xdpb_object *object, struct xdpb_map *map, FILE *out,
+                    const char *before, const char *after);
 
 /* Writes the entry in the shape's buffers. Errors: ENOMEM. */
 int xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form);

@@ -9,7 +9,7 @@
 #include "common/error.h"
 #include "mapfile/scalar.h"
 #include "runtime/choices.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 enum {
 	PATH_SIZE = 256
@@ -230,7 +230,7 @@ encode_reference(struct job *job, struct place place, struct xdpb_json value)
 		const struct xdpb_map *map = xdpb_object_need_map(object, name);
 
 		return map != NULL
-		               ? put_bits(job, place, xdpb_object_map_id(object, map))
+		               ? put_bits(job, place, map->id)
 		               : xdpb_fail(EINVAL, "%s (to create one, list it in the file too)",
 		                           xdpb_last_error());
 	}

@@ -5,7 +5,7 @@
 
 #include "mapfile/scalar.h"
 #include "runtime/choices.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 void
 xdpb_write_number(const struct xdpb_writer *writer, uint64_t number)
@@ -173,13 +173,13 @@ referent_name(const struct xdpb_writer *writer, const struct xdpb_layout *layout
 
 	memcpy(&id, bytes, layout->size);
 	if (layout->kind == XDPB_LAYOUT_MAP) {
-		const struct xdpb_map *map = xdpb_object_map_by_id(writer->object, id);
+		const struct xdpb_map *map = xdpb_ids_find(&writer->object->context->maps, id);
 
 		return map != NULL ? map->def.name : NULL;
 	}
 
-	const struct xdpb_program *program = xdpb_object_program_by_id(writer->object, id);
-	return program != NULL ? program->def->name : NULL;
+	const struct xdpb_program *program = xdpb_ids_find(&writer->object->context->programs, id);
+	return program != NULL ? program->def.name : NULL;
 }
 
 static void

@@ -22,25 +22,25 @@ xdpb_global_is_listed(const char *name)
 }
 
 const struct xdpb_image_global *
-xdpb_global_find(const struct xdpb_image *image, const char *name)
+xdpb_global_find(const struct xdpb_object *object, const char *name)
 {
 	const struct xdpb_image_global *found = NULL;
 	struct xdpb_choices choices = {.wanted = name};
 
-	for (uint32_t i = 0; i < image->global_count; i++) {
-		if (!xdpb_name_matches(image->globals[i].name, name))
+	for (uint32_t i = 0; i < object->globals.count; i++) {
+		if (!xdpb_name_matches(object->globals.items[i].name, name))
 			continue;
 		if (found != NULL) {
 			xdpb_set_error(EINVAL, "several globals are named '%s'", name);
 			return NULL;
 		}
-		found = &image->globals[i];
+		found = &object->globals.items[i];
 	}
 	if (found != NULL)
 		return found;
-	for (uint32_t i = 0; i < image->global_count; i++)
-		if (xdpb_global_is_listed(image->globals[i].name))
-			xdpb_choices_add(&choices, image->globals[i].name);
+	for (uint32_t i = 0; i < object->globals.count; i++)
+		if (xdpb_global_is_listed(object->globals.items[i].name))
+			xdpb_choices_add(&choices, object->globals.items[i].name);
 	xdpb_set_error(ENOENT, "no global is named '%s': %s", name, xdpb_choices_hint(&choices));
 	return NULL;
 }
@@ -98,12 +98,14 @@ static json_t *
 set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
            bool storing)
 {
-	const struct xdpb_map *map = object->maps.items[global->map];
+	const struct xdpb_map *map = object->maps.items[global->map]->map;
 	uint8_t *bytes = malloc(global->size + 1);
 	json_t *text = NULL;
 
 	if (bytes == NULL)
 		xdpb_fail_memory();
+	else if (!object->has_maps)
+		xdpb_set_error(EINVAL, "the maps are not created yet");
 	else if (map->unsupported != NULL)
 		xdpb_set_error(EINVAL, "%s is not supported", map->unsupported);
 	else if (map->frozen)
@@ -122,7 +124,7 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 json_t *
 xdpb_global_check(struct xdpb_object *object, const char *name, const char *value)
 {
-	const struct xdpb_image_global *global = xdpb_global_find(object->image, name);
+	const struct xdpb_image_global *global = xdpb_global_find(object, name);
 
 	return global != NULL ? set_global(object, global, value, false) : NULL;
 }
@@ -131,16 +133,16 @@ int
 xdpb_global_store(struct xdpb_object *object, const char *name, const char *value,
                   enum xdpb_store_scope scope)
 {
-	const struct xdpb_image_global *global = xdpb_global_find(object->image, name);
+	const struct xdpb_image_global *global = xdpb_global_find(object, name);
 
 	if (global == NULL)
 		return -errno;
 
-	const struct xdpb_map *map = object->maps.items[global->map];
-	if (scope == XDPB_STORE_SHARED && !xdpb_map_is_shared(map))
+	const struct xdpb_object_map *entry = object->maps.items[global->map];
+	if (scope == XDPB_STORE_SHARED && !entry->is_live)
 		return 0;
 
-	json_t *text = set_global(object, global, value, xdpb_store_reaches(scope, map));
+	json_t *text = set_global(object, global, value, xdpb_store_reaches(scope, entry));
 	return text != NULL ? xdpb_setting_put(object->settings, global->name, text) : -errno;
 }
 
@@ -153,7 +155,7 @@ xdpb_object_set_global(struct xdpb_object *object, const char *name, const char 
 static int
 write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *global, bool as_text)
 {
-	const struct xdpb_map *map = writer->object->maps.items[global->map];
+	const struct xdpb_map *map = writer->object->maps.items[global->map]->map;
 	uint8_t *bytes = malloc(global->size + 1);
 
 	if (bytes == NULL)
@@ -170,9 +172,8 @@ write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *g
 int
 xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name, bool as_text)
 {
-	const struct xdpb_image *image = object->image;
 	const struct xdpb_image_global *wanted =
-		name != NULL ? xdpb_global_find(image, name) : NULL;
+		name != NULL ? xdpb_global_find(object, name) : NULL;
 	const struct xdpb_writer writer = {out, object};
 	const char *separator = "";
 	int err = 0;
@@ -181,11 +182,11 @@ xdpb_dump_globals(const struct xdpb_object *object, FILE *out, const char *name,
 		return -errno;
 	flockfile(out);
 	xdpb_write(&writer, as_text ? "" : "{");
-	for (uint32_t i = 0; err == 0 && i < image->global_count; i++) {
-		const struct xdpb_image_global *global = &image->globals[i];
+	for (uint32_t i = 0; err == 0 && i < object->globals.count; i++) {
+		const struct xdpb_image_global *global = &object->globals.items[i];
 
 		if ((wanted != NULL ? global != wanted : !xdpb_global_is_listed(global->name)) ||
-		    object->maps.items[global->map]->unsupported != NULL)
+		    object->maps.items[global->map]->map->unsupported != NULL)
 			continue;
 		xdpb_write(&writer, separator);
 		err = write_global(&writer, global, as_text);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'apply.c',
+    'carried.c',
     'check.c',
     'dump.c',
     'encode.c',

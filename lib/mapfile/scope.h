@@ -18,10 +18,10 @@ enum xdpb_store_scope {
 };
 
 static inline bool
-xdpb_store_reaches(enum xdpb_store_scope scope, const struct xdpb_map *map)
+xdpb_store_reaches(enum xdpb_store_scope scope, const struct xdpb_object_map *entry)
 {
 	return scope == XDPB_STORE_ALL ||
-	       scope == (xdpb_map_is_shared(map) ? XDPB_STORE_SHARED : XDPB_STORE_OWN);
+	       scope == (entry->is_live ? XDPB_STORE_SHARED : XDPB_STORE_OWN);
 }
 
 /* Is told of each entry once it is stored. `encoder` has made the shape's buffers of `entry`. */

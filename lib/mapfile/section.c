@@ -15,7 +15,7 @@ struct walk {
 const uint8_t *
 xdpb_section_initial(const struct xdpb_shape *shape)
 {
-	return xdpb_map_tie(shape->map)->object->image->maps[shape->map->id - 1].initial;
+	return shape->source->initial;
 }
 
 bool

@@ -40,7 +40,8 @@ int xdpb_settings_note_variable(const struct xdpb_encoder *encoder, const struct
 bool xdpb_global_is_listed(const char *name);
 
 /* Errors: ENOENT; EINVAL, several have the name. */
-const struct xdpb_image_global *xdpb_global_find(const struct xdpb_image *image, const char *name);
+const struct xdpb_image_global *xdpb_global_find(const struct xdpb_object *object,
+                                                 const char *name);
 
 /* The string that xdpb_global_store() would record, or NULL with its error. */
 json_t *xdpb_global_check(struct xdpb_object *object, const char *name, const char *value);

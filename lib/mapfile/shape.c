@@ -152,12 +152,13 @@ prefix_key(struct xdpb_arena *arena, uint32_t size)
 }
 
 static const struct xdpb_layout *
-value_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const struct xdpb_map *map)
+value_layout(struct xdpb_arena *arena, const struct xdpb_image *image,
+             const struct xdpb_image_map *map)
 {
 	const struct type_row *row = &type_rows[map->def.type];
 
-	if (map->id <= image->map_count && image->maps[map->id - 1].is_section)
-		return image->maps[map->id - 1].variables;
+	if (map->is_section)
+		return map->variables;
 	if (row->value != NULL)
 		return row->value;
 
@@ -169,7 +170,8 @@ value_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const str
 }
 
 static const struct xdpb_layout *
-key_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const struct xdpb_map *map)
+key_layout(struct xdpb_arena *arena, const struct xdpb_image *image,
+           const struct xdpb_image_map *map)
 {
 	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE && map->def.btf_key_type == 0)
 		return prefix_key(arena, map->def.key_size);
@@ -177,11 +179,14 @@ key_layout(struct xdpb_arena *arena, const struct xdpb_image *image, const struc
 }
 
 int
-xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena, struct xdpb_map *map)
+xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena,
+                const struct xdpb_object *object, struct xdpb_map *map)
 {
-	const struct xdpb_image *image = xdpb_map_tie(map)->object->image;
+	const struct xdpb_object_map *entry = xdpb_object_entry_of(object, map);
+	const struct xdpb_image *image = entry->btf != NULL ? entry->btf->image : NULL;
+	const struct xdpb_image_map *source = &entry->source;
 
-	*shape = (struct xdpb_shape){.map = map, .storage = xdpb_map_storage(map)};
+	*shape = (struct xdpb_shape){object, source, map, .storage = xdpb_map_storage(map)};
 	if (shape->storage == XDPB_STORAGE_NONE)
 		return 0;
 
@@ -191,16 +196,16 @@ xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena, struct xdpb_
 	shape->stride = xdpb_map_value_buffer_size(map) / shape->slots;
 	shape->key_bytes = xdpb_arena_alloc(arena, 1, map->def.key_size);
 	shape->value_bytes = xdpb_arena_alloc(arena, shape->slots, shape->stride);
-	shape->value = value_layout(arena, image, map);
+	shape->value = value_layout(arena, image, source);
 	if (map->def.key_size != 0)
-		shape->key = key_layout(arena, image, map);
+		shape->key = key_layout(arena, image, source);
 	if (shape->key_bytes == NULL || shape->value_bytes == NULL || shape->value == NULL ||
 	    (map->def.key_size != 0 && shape->key == NULL))
 		return xdpb_fail_memory();
 	if (shape->value->kind == XDPB_LAYOUT_SECTION)
 		shape->typed = shape->value->count != 0;
 	else
-		shape->typed = shape->has_rules || map->def.btf_key_type != 0 ||
-		               map->def.btf_value_type != 0;
+		shape->typed = shape->has_rules || source->def.btf_key_type != 0 ||
+		               source->def.btf_value_type != 0;
 	return 0;
 }

@@ -4,10 +4,12 @@
 #define XDPB_MAPFILE_SHAPE_H
 
 #include "object/layout.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 #include "runtime/walk.h"
 
 struct xdpb_shape {
+	const struct xdpb_object *object;
+	const struct xdpb_image_map *source; /* the object's word on the map */
 	struct xdpb_map *map;
 	enum xdpb_storage storage;
 	const struct xdpb_layout *key; /* NULL if entries have none */
@@ -21,8 +23,9 @@ struct xdpb_shape {
 	uint8_t *value_bytes;
 };
 
-/* All that the shape points to lives in the arena. Errors: ENOMEM. */
-int xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena, struct xdpb_map *map);
+/* The map is one of the object's. The buffers live in the arena. Errors: ENOMEM. */
+int xdpb_shape_init(struct xdpb_shape *shape, struct xdpb_arena *arena,
+                    const struct xdpb_object *object, struct xdpb_map *map);
 
 /*
  * A Bloom filter does not keep its values, so a dump gives its bits, in pieces. Raise the format

@@ -31,12 +31,12 @@ struct probe {
 
 static int
 run_probe(struct probe *probe, const struct xdpb_mapfile *file, const struct xdpb_list *list,
-          struct xdpb_map *map, xdpb_entry_fn visit)
+          const struct xdpb_object *object, struct xdpb_map *map, xdpb_entry_fn visit)
 {
 	struct xdpb_arena arena = {0};
-	int err = xdpb_shape_init(&probe->shape, &arena, map);
+	int err = xdpb_shape_init(&probe->shape, &arena, object, map);
 
-	probe->encoder = (struct xdpb_encoder){xdpb_map_tie(map)->object, .order = list->order};
+	probe->encoder = (struct xdpb_encoder){object, .order = list->order};
 	if (err == 0)
 		err = xdpb_list_walk(file, list, map->def.name, visit, probe);
 	xdpb_encoder_free(&probe->encoder);
@@ -66,14 +66,15 @@ try_entry(void *context, const struct xdpb_entry *entry)
 }
 
 static enum fit
-try_map(const struct xdpb_mapfile *file, const struct xdpb_list *list, struct xdpb_map *map)
+try_map(const struct xdpb_mapfile *file, const struct xdpb_list *list,
+        const struct xdpb_object *object, struct xdpb_map *map)
 {
 	struct probe probe = {0};
 
 	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
 		return FIT_NONE;
 
-	int err = run_probe(&probe, file, list, map, try_entry);
+	int err = run_probe(&probe, file, list, object, map, try_entry);
 	if (err != 0)
 		return err == -ENOMEM ? FIT_NO_MEMORY : FIT_NONE;
 	return probe.loose ? FIT_LOOSE : FIT_EXACT;
@@ -89,10 +90,10 @@ find_by_entries(const struct xdpb_mapfile *file, const struct xdpb_list *list,
 
 	/* With one map there is nothing to tell apart, and its own errors say more. */
 	if (object->maps.count == 1)
-		return object->maps.items[0];
+		return object->maps.items[0]->map;
 	for (uint32_t i = 0; i < object->maps.count; i++) {
-		struct xdpb_map *map = object->maps.items[i];
-		enum fit fit = try_map(file, list, map);
+		struct xdpb_map *map = object->maps.items[i]->map;
+		enum fit fit = try_map(file, list, object, map);
 
 		if (fit == FIT_NO_MEMORY) {
 			xdpb_fail_memory();
@@ -123,11 +124,11 @@ find_by_kernel_name(const struct xdpb_object *object, const char *name)
 	struct xdpb_map *found = NULL;
 
 	for (uint32_t i = 0; i < object->maps.count; i++) {
-		if (strncmp(object->maps.items[i]->def.name, name, KERNEL_NAME_LENGTH) != 0)
+		if (strncmp(object->maps.items[i]->map->def.name, name, KERNEL_NAME_LENGTH) != 0)
 			continue;
 		if (found != NULL)
 			return NULL;
-		found = object->maps.items[i];
+		found = object->maps.items[i]->map;
 	}
 	return found;
 }
@@ -163,7 +164,7 @@ static bool
 has_cpumap(const struct xdpb_object *object)
 {
 	for (uint32_t i = 0; i < object->maps.count; i++)
-		if (is_cpumap(object->maps.items[i]))
+		if (is_cpumap(object->maps.items[i]->map))
 			return true;
 	return false;
 }
@@ -197,7 +198,7 @@ xdpb_mapfile_cpus(const struct xdpb_mapfile *file, const struct xdpb_object *obj
 		struct xdpb_map *map = find_target(file, list, object);
 
 		if (is_cpumap(map))
-			run_probe(&probe, file, list, map, count_cpumap_key);
+			run_probe(&probe, file, list, object, map, count_cpumap_key);
 	}
 	return probe.cpus;
 }
@@ -221,8 +222,8 @@ hand_over(void *context, const struct xdpb_entry *entry)
 }
 
 int
-xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
-                      xdpb_map_entry_fn callback, void *arg)
+xdpb_mapfile_for_each(const struct xdpb_mapfile *file, const struct xdpb_object *object,
+                      struct xdpb_map *map, xdpb_map_entry_fn callback, void *arg)
 {
 	struct probe probe = {.callback = callback, .arg = arg};
 	int err = 0;
@@ -230,7 +231,8 @@ xdpb_mapfile_for_each(const struct xdpb_mapfile *file, struct xdpb_map *map,
 	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
 		return 0;
 	for (uint32_t i = 0; err == 0 && probe.result == 0 && i < file->lists.count; i++)
-		if (find_target(file, &file->lists.items[i], xdpb_map_tie(map)->object) == map)
-			err = run_probe(&probe, file, &file->lists.items[i], map, hand_over);
+		if (find_target(file, &file->lists.items[i], object) == map)
+			err = run_probe(&probe, file, &file->lists.items[i], object, map,
+			                hand_over);
 	return err != 0 ? xdpb_fail(-err, "%s: %s", file->path, xdpb_last_error()) : probe.result;
 }

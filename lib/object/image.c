@@ -123,7 +123,6 @@ open_owned(uint8_t *bytes, size_t length)
 		.global_count = loader->globals.count,
 		.programs = loader->programs.items,
 		.program_count = loader->programs.count,
-		.program_names = loader->program_names,
 	};
 	return &loader->image;
 }
@@ -156,6 +155,27 @@ xdpb_image_open_file(const char *path)
 		return NULL;
 	}
 	return open_owned((uint8_t *)bytes, length);
+}
+
+struct xdpb_image *
+xdpb_image_open_types(const void *bytes, size_t length)
+{
+	if (xdpb_file_check_size(&xdpb_object_file, length) != 0)
+		return NULL;
+
+	struct xdpb_loader *loader = calloc(1, sizeof(*loader));
+	int err = loader != NULL
+	                  ? xdpb_types_open(&loader->types, &loader->arena, bytes, (uint32_t)length)
+	                  : xdpb_fail_memory();
+
+	if (err == 0 && xdpb_load_layouts(loader) == 0) {
+		loader->image =
+			(struct xdpb_image){.btf = loader->types.btf, .layouts = loader->layouts};
+		return &loader->image;
+	}
+	xdpb_image_close((struct xdpb_image *)loader);
+	errno = err != 0 ? -err : ENOMEM;
+	return NULL;
 }
 
 void

@@ -57,13 +57,21 @@ struct xdpb_image {
 	uint32_t global_count;
 	const struct xdpb_image_program *programs;
 	uint32_t program_count;
-	xdpb_names program_names; /* counted from 1 */
 };
 
 /* Copies what it needs of `bytes`. Messages do not name the file: the caller adds that. */
 struct xdpb_image *xdpb_image_open(const void *bytes, size_t length);
 struct xdpb_image *xdpb_image_open_file(const char *path);
+/* An image with nothing but the types of a .BTF section. */
+struct xdpb_image *xdpb_image_open_types(const void *bytes, size_t length);
 void xdpb_image_close(struct xdpb_image *image);
+
+/* Checks the types that `def` names, prepares their layouts, and notes a lock in the value. */
+int xdpb_image_type_map(struct xdpb_image *image, struct xdpb_map_def *def);
+
+/* Code from instructions, with a function wherever they call one. Only `name` must outlive it. */
+struct xdpb_code *xdpb_code_create(const struct bpf_insn *insns, uint32_t count, const char *name,
+                                   const char *const *kfuncs, uint32_t kfunc_count);
 
 /* Appends the functions that a program uses, and relocates. The image must outlive the result. */
 struct xdpb_code *xdpb_image_link(const struct xdpb_image *image, uint32_t program);

@@ -365,6 +365,7 @@ xdpb_load_layouts(struct xdpb_loader *loader)
 	                                                        sizeof(struct xdpb_layout *));
 	builder.tried = allocate(&builder, loader->types.count, sizeof(bool));
 	loader->layouts = builder.layouts;
+	loader->layouts_tried = builder.tried;
 	for (uint32_t i = 0; !builder.out_of_memory && i < loader->maps.count; i++) {
 		struct xdpb_image_map *map = &loader->maps.items[i];
 		uint32_t first = end;
@@ -381,5 +382,36 @@ xdpb_load_layouts(struct xdpb_loader *loader)
 		}
 	}
 	/* Without its type, the same text could stand for other bytes. */
+	return builder.out_of_memory ? -ENOMEM : 0;
+}
+
+static bool
+has_size(const struct xdpb_types *types, uint32_t type, uint32_t size)
+{
+	return type == 0 ||
+	       (type < types->count && types->facts[type].sized && types->facts[type].size == size);
+}
+
+int
+xdpb_image_type_map(struct xdpb_image *image, struct xdpb_map_def *def)
+{
+	struct xdpb_loader *loader = (struct xdpb_loader *)image;
+	const struct xdpb_types *types = &loader->types;
+	struct builder builder = {&loader->arena,        types, loader->layouts,
+	                          loader->layouts_tried, 0,     false};
+
+	if (!has_size(types, def->btf_key_type, def->key_size) ||
+	    !has_size(types, def->btf_value_type, def->value_size))
+		return xdpb_fail(EINVAL, "map '%s': its BTF has no such types of %u and %u bytes",
+		                 def->name, def->key_size, def->value_size);
+	if (btf_is_struct(xdpb_type_bare(types, def->btf_value_type))) {
+		const struct xdpb_type_facts *facts = &types->facts[def->btf_value_type];
+
+		def->has_lock = facts->has_lock;
+		def->lock_offset = facts->lock_offset;
+		def->unsupported_field = facts->unsupported_field;
+	}
+	build(&builder, def->btf_key_type);
+	build(&builder, def->btf_value_type);
 	return builder.out_of_memory ? -ENOMEM : 0;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Lays out a program and the functions that it uses, in the order that libbpf gives them. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@ struct linked {
 	XDPB_VECTOR(struct xdpb_function) functions;
 	XDPB_VECTOR(struct xdpb_line) lines;
 	XDPB_VECTOR(const char *) names;
+	struct xdpb_arena text; /* of code that has no image */
 };
 
 /* Instructions whose references have yet to be followed. */
@@ -178,6 +180,89 @@ xdpb_image_link(const struct xdpb_image *image, uint32_t program)
 	return &linker.out->code;
 }
 
+static int
+add_function(struct linked *out, uint32_t start, const char *name)
+{
+	const size_t size = sizeof("function at 1000000");
+	char *made = name == NULL ? xdpb_arena_alloc(&out->text, size, 1) : NULL;
+
+	if (made != NULL)
+		snprintf(made, size, "function at %u", start);
+
+	const struct xdpb_function function = {.name = name ?: made, .start = start};
+	return function.name != NULL && XDPB_PUSH(&out->functions, function) ? 0 : -ENOMEM;
+}
+
+/* A target outside the code starts no function, so the analysis refuses the call. */
+static int
+find_functions(struct linked *out, const char *name)
+{
+	const struct bpf_insn *insns = out->insns.items;
+	const uint32_t count = out->insns.count;
+	bool *starts = calloc(count, sizeof(*starts));
+	int err = starts != NULL ? add_function(out, 0, name) : xdpb_fail_memory();
+
+	for (uint32_t at = 0; err == 0 && at < count; at++) {
+		const int64_t target = (int64_t)at + 1 + insns[at].imm;
+
+		if (xdpb_insn_refers_to_function(&insns[at]) && target > 0 && target < count)
+			starts[target] = true;
+	}
+	for (uint32_t at = 0; err == 0 && at < count; at++) {
+		if (starts[at])
+			err = add_function(out, at, NULL);
+		out->functions.items[out->functions.count - 1].length++;
+	}
+	free(starts);
+	return err;
+}
+
+static int
+copy_code(struct linked *out, const struct bpf_insn *insns, uint32_t count,
+          const char *const *kfuncs, uint32_t kfunc_count)
+{
+	if (count == 0 || count > XDPB_MAX_INSNS)
+		return xdpb_fail(count == 0 ? EINVAL : E2BIG, "a program has 1 to %u instructions",
+		                 XDPB_MAX_INSNS);
+	for (uint32_t i = 0; i < count; i++)
+		if (!XDPB_PUSH(&out->insns, insns[i]))
+			return -ENOMEM;
+	for (uint32_t i = 0; i < kfunc_count; i++) {
+		char *copy = xdpb_arena_alloc(&out->text, strlen(kfuncs[i]) + 1, 1);
+
+		if (copy == NULL ||
+		    !XDPB_PUSH(&out->names, memcpy(copy, kfuncs[i], strlen(kfuncs[i]))))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+struct xdpb_code *
+xdpb_code_create(const struct bpf_insn *insns, uint32_t count, const char *name,
+                 const char *const *kfuncs, uint32_t kfunc_count)
+{
+	struct linked *out = calloc(1, sizeof(*out));
+	int err = out != NULL ? copy_code(out, insns, count, kfuncs, kfunc_count)
+	                                ?: find_functions(out, name)
+	                      : xdpb_fail_memory();
+
+	if (err != 0) {
+		xdpb_code_free((struct xdpb_code *)out);
+		errno = -err;
+		return NULL;
+	}
+	out->code = (struct xdpb_code){
+		.name = name,
+		.insns = out->insns.items,
+		.insn_count = count,
+		.functions = out->functions.items,
+		.function_count = out->functions.count,
+		.names = out->names.items,
+		.name_count = out->names.count,
+	};
+	return &out->code;
+}
+
 void
 xdpb_code_free(struct xdpb_code *code)
 {
@@ -189,5 +274,6 @@ xdpb_code_free(struct xdpb_code *code)
 	free(linked->functions.items);
 	free(linked->lines.items);
 	free((void *)linked->names.items);
+	xdpb_arena_free(&linked->text);
 	free(linked);
 }

@@ -68,6 +68,7 @@ struct xdpb_loader {
 	XDPB_VECTOR(struct xdpb_image_global) globals;
 	uint32_t kconfig_map;
 	const struct xdpb_layout **layouts;
+	bool *layouts_tried;
 
 	/* All executable sections, end to end. A function is referred to by its routine's index. */
 	struct bpf_insn *insns;

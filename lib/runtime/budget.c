@@ -32,13 +32,15 @@ xdpb_patience_is_over(uint64_t start_ns)
 }
 
 void
-xdpb_budget_wait_for_bursts(struct xdpb_budget *budget)
+xdpb_budgets_wait_for_bursts(struct xdpb_budget *const *budgets, uint32_t count)
 {
 	uint64_t token = xdpb_rcu_start();
 
 	if (xdpb_rcu_wait(token, xdpb_clock_ns() + PATIENCE_NS))
 		return;
-	xdpb_budget_hurry(budget, true);
+	for (uint32_t i = 0; i < count; i++)
+		xdpb_budget_hurry(budgets[i], true);
 	xdpb_rcu_wait(token, UINT64_MAX);
-	xdpb_budget_hurry(budget, false);
+	for (uint32_t i = 0; i < count; i++)
+		xdpb_budget_hurry(budgets[i], false);
 }

@@ -25,6 +25,12 @@ void xdpb_budget_hurry(struct xdpb_budget *budget, bool hurry);
 bool xdpb_patience_is_over(uint64_t start_ns);
 
 /* xdpb_rcu_synchronize(), with a hurry if it takes long. */
-void xdpb_budget_wait_for_bursts(struct xdpb_budget *budget);
+void xdpb_budgets_wait_for_bursts(struct xdpb_budget *const *budgets, uint32_t count);
+
+static inline void
+xdpb_budget_wait_for_bursts(struct xdpb_budget *budget)
+{
+	xdpb_budgets_wait_for_bursts(&budget, 1);
+}
 
 #endif

@@ -144,7 +144,7 @@ describe_reach(const struct xdpb_program *program)
 		list = json_array();
 	for (uint32_t i = 1; i < reach.programs.count; i++)
 		list = xdpb_describe_append(
-			list, xdpb_describe_text(reach.programs.items[i].program->def->name));
+			list, xdpb_describe_text(reach.programs.items[i].program->def.name));
 	xdpb_reach_free(&reach);
 	return list;
 }
@@ -175,9 +175,9 @@ describe_loaded(const struct xdpb_program *program)
 json_t *
 xdpb_describe_program(const struct xdpb_program *program)
 {
-	const struct xdpb_image_program *def = program->def;
+	const struct xdpb_image_program *def = &program->def;
 
-	pthread_mutex_lock(&program->object->lock);
+	xdpb_context_lock(program->context);
 	bool loaded = program->compiled != NULL;
 	json_t *root = json_pack(
 		"{s:o, s:o, s:I, s:s, s:b, s:b}", "name", xdpb_describe_text(def->name), "section",
@@ -187,7 +187,7 @@ xdpb_describe_program(const struct xdpb_program *program)
 		json_decref(root);
 		root = NULL;
 	}
-	pthread_mutex_unlock(&program->object->lock);
+	xdpb_context_unlock(program->context);
 	return root;
 }
 
@@ -199,7 +199,7 @@ xdpb_program_describe(const struct xdpb_program *program)
 
 	json_decref(root);
 	if (result == NULL)
-		xdpb_object_blame(program->object, xdpb_fail_memory());
+		xdpb_blame(program->origin->name, xdpb_fail_memory());
 	return result;
 }
 
@@ -218,9 +218,9 @@ xdpb_describe_usage(json_t *object, const struct xdpb_map *map)
 json_t *
 xdpb_describe_faults(json_t *list, struct xdpb_object *object)
 {
-	pthread_mutex_lock(&object->lock);
-	for (uint32_t i = 0; i < object->image->program_count; i++) {
-		const struct xdpb_program *program = &object->programs[i];
+	xdpb_context_lock(object->context);
+	for (uint32_t i = 0; i < object->programs.count; i++) {
+		const struct xdpb_program *program = object->programs.items[i];
 		const struct xdpb_compiled *compiled = program->compiled;
 
 		for (uint32_t j = 0; compiled != NULL && j < compiled->site_count; j++) {
@@ -230,9 +230,9 @@ xdpb_describe_faults(json_t *list, struct xdpb_object *object)
 				continue;
 			list = xdpb_describe_append(
 				list, xdpb_describe_set(describe_site(site), "program",
-			                                xdpb_describe_text(program->def->name)));
+			                                xdpb_describe_text(program->def.name)));
 		}
 	}
-	pthread_mutex_unlock(&object->lock);
+	xdpb_context_unlock(object->context);
 	return list;
 }

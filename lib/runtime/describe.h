@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 /* Any bytes as a string, through xdpb_text_escape(). NULL for NULL. */
 json_t *xdpb_describe_text(const char *raw);

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public element calls: they check sizes, and turn ids into programs and maps. */
 #include "common/error.h"
+#include "map/contents.h"
+#include "runtime/holder.h"
 #include "runtime/load.h"
+#include "runtime/references.h"
 
 static int
 blame(const struct xdpb_map *map, int result)
 {
-	if (result >= 0)
-		return result;
-	return xdpb_fail(-result, "%s: %s", xdpb_map_tie(map)->file, xdpb_last_error());
+	return xdpb_blame(xdpb_map_state(map)->file, result);
 }
 
 static int
@@ -35,7 +36,7 @@ check_buffers(const struct xdpb_map *map, const void *key, size_t key_size, cons
 int
 xdpb_map_admit(struct xdpb_map *map, const void *value, const void **referent)
 {
-	const struct xdpb_object *object = xdpb_map_tie(map)->object;
+	const struct xdpb_context *context = xdpb_map_state(map)->context;
 	uint32_t id = 0;
 	enum xdpb_map_reference kind = xdpb_map_value_reference(map, value, &id);
 
@@ -43,45 +44,106 @@ xdpb_map_admit(struct xdpb_map *map, const void *value, const void **referent)
 	if (kind == XDPB_MAP_REFERS_TO_NOTHING)
 		return 0;
 	if (kind == XDPB_MAP_REFERS_TO_MAP) {
-		struct xdpb_map *inner = xdpb_object_map_by_id(object, id);
+		struct xdpb_map *inner = xdpb_ids_find(&context->maps, id);
 
 		*referent = inner;
 		return inner != NULL ? xdpb_admit_inner_map(map, inner) : 0;
 	}
 
-	struct xdpb_program *program = xdpb_object_program_by_id(object, id);
+	struct xdpb_program *program = xdpb_ids_find(&context->programs, id);
 	if (program == NULL)
 		return 0;
 	*referent = &program->target;
 	return xdpb_admit_program(map, program);
 }
 
+static bool
+has_references(const struct xdpb_map *map)
+{
+	return map->unsupported == NULL && (map->def.inner != NULL || xdpb_map_routes(&map->def));
+}
+
+/* What the entry refers to now, or 0. */
+static uint32_t
+held_id(struct xdpb_map *map, const void *key)
+{
+	uint32_t value[2];
+	uint32_t id = 0;
+
+	if (map->def.type != BPF_MAP_TYPE_XSKMAP && xdpb_map_read_entry(map, key, value))
+		xdpb_map_value_reference(map, value, &id);
+	return id;
+}
+
+static int
+write_counted(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+              const void *referent)
+{
+	const uint32_t old = held_id(map, key);
+	struct xdpb_map_state *inner = NULL;
+	uint32_t id = 0;
+	int err = 0;
+
+	if (referent != NULL) {
+		if (xdpb_map_value_reference(map, value, &id) == XDPB_MAP_REFERS_TO_MAP)
+			inner = xdpb_map_state(referent);
+		err = xdpb_entries_hold(map, id,
+		                        inner != NULL ? &inner->counted
+		                                      : &xdpb_target_program(referent)->counted);
+	}
+	if (err != 0)
+		return err;
+	err = xdpb_map_control_update(map, key, value, flags, referent);
+	if (err == 0 && inner != NULL)
+		inner->was_held = true;
+	if ((err == 0 ? old : id) != 0)
+		xdpb_entries_release(map, err == 0 ? old : id);
+	return err;
+}
+
+int
+xdpb_map_store_program(struct xdpb_map *map, const void *key, struct xdpb_program *program)
+{
+	return write_counted(map, key, &program->target.id, BPF_ANY, &program->target);
+}
+
 int
 xdpb_map_store(struct xdpb_map *map, const void *key, const void *value, uint64_t flags)
 {
-	const void *referent = NULL;
-	int err = xdpb_map_admit(map, value, &referent);
+	if (!has_references(map))
+		return xdpb_map_control_update(map, key, value, flags, NULL);
 
-	return err != 0 ? err : xdpb_map_control_update(map, key, value, flags, referent);
+	struct xdpb_context *context = xdpb_context_lock(xdpb_map_state(map)->context);
+	const void *referent = NULL;
+	int err = xdpb_map_admit(map, value, &referent)
+	                  ?: write_counted(map, key, value, flags, referent);
+
+	xdpb_context_unlock(context);
+	return err;
+}
+
+int
+xdpb_map_remove(struct xdpb_map *map, const void *key)
+{
+	if (!has_references(map))
+		return xdpb_map_control_delete(map, key);
+
+	struct xdpb_context *context = xdpb_context_lock(xdpb_map_state(map)->context);
+	const uint32_t old = held_id(map, key);
+	int err = xdpb_map_control_delete(map, key);
+
+	if (err == 0 && old != 0)
+		xdpb_entries_release(map, old);
+	xdpb_context_unlock(context);
+	return err;
 }
 
 int
 xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size, const void *value,
                 size_t value_size, uint64_t flags)
 {
-	uint32_t id = 0;
-	int err = check_buffers(map, key, key_size, value, value_size);
-
-	if (err != 0)
-		return blame(map, err);
-	if (xdpb_map_value_reference(map, value, &id) == XDPB_MAP_REFERS_TO_NOTHING)
-		return blame(map, xdpb_map_control_update(map, key, value, flags, NULL));
-
-	struct xdpb_object *object = xdpb_map_tie(map)->object;
-	pthread_mutex_lock(&object->lock);
-	err = xdpb_map_store(map, key, value, flags);
-	pthread_mutex_unlock(&object->lock);
-	return blame(map, err);
+	return blame(map, check_buffers(map, key, key_size, value, value_size)
+	                          ?: xdpb_map_store(map, key, value, flags));
 }
 
 int
@@ -98,7 +160,7 @@ xdpb_map_delete(struct xdpb_map *map, const void *key, size_t key_size)
 {
 	int err = check_buffer(map, "key", key, key_size, map->def.key_size);
 
-	return blame(map, err != 0 ? err : xdpb_map_control_delete(map, key));
+	return blame(map, err != 0 ? err : xdpb_map_remove(map, key));
 }
 
 int

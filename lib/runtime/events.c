@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Handing bpf_printk() text, ring buffer records and perf samples to the application. */
 #include "map/events.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 enum {
 	/* More than a buffer of the usual size holds, yet busy programs cannot keep a poll going.
@@ -47,10 +47,11 @@ xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void
                         uint32_t limit)
 {
 	struct delivery delivery = {{.kind = XDPB_EVENT_PRINTK}, callback, arg, limit};
-	int count = drain(object->log, &delivery, &object->unreported_log_losses);
+	int count = drain(object->origin->log, &delivery, &object->origin->unreported_log_losses);
 
-	for (uint32_t i = 0; i < object->maps.count; i++) {
-		struct xdpb_map *map = object->maps.items[i];
+	xdpb_context_lock(object->context);
+	for (uint32_t i = 0; object->has_maps && i < object->maps.count; i++) {
+		struct xdpb_map *map = object->maps.items[i]->map;
 		bool is_ring = map->def.type == BPF_MAP_TYPE_RINGBUF;
 
 		if ((!is_ring && map->def.type != BPF_MAP_TYPE_PERF_EVENT_ARRAY) ||
@@ -58,8 +59,9 @@ xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void
 			continue;
 		delivery.event.kind = is_ring ? XDPB_EVENT_RINGBUF : XDPB_EVENT_PERF;
 		delivery.event.map = map;
-		count += drain(map, &delivery, &xdpb_map_tie(map)->unreported_losses);
+		count += drain(map, &delivery, &xdpb_map_state(map)->unreported_losses);
 	}
+	xdpb_context_unlock(object->context);
 	return count;
 }
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "runtime/holder.h"
 
-#include <rte_common.h>
-
 #include "common/error.h"
 
 const char *
@@ -33,41 +31,16 @@ holds_programs(const struct xdpb_map_def *def)
 }
 
 bool
-xdpb_holder_leads_to_programs(const struct xdpb_map_def *def)
+xdpb_map_routes(const struct xdpb_map_def *def)
 {
-	return holds_programs(def->inner != NULL ? def->inner : def);
-}
-
-struct id_walk {
-	const struct xdpb_map *map;
-	int (*visit)(void *context, uint32_t id);
-	void *context;
-};
-
-static int
-visit_entry(const void *key __rte_unused, const void *value, void *arg)
-{
-	const struct id_walk *walk = arg;
-	uint32_t id = 0;
-
-	if (xdpb_map_value_reference(walk->map, value, &id) == XDPB_MAP_REFERS_TO_NOTHING)
-		return 0;
-	return walk->visit(walk->context, id);
+	def = def->inner ?: def;
+	return holds_programs(def) || def->type == BPF_MAP_TYPE_XSKMAP;
 }
 
 int
-xdpb_holder_walk(struct xdpb_map *map, int (*visit)(void *context, uint32_t id), void *context)
+xdpb_holder_check_pair(const struct xdpb_map *map, const struct xdpb_image_program *a,
+                       const struct xdpb_image_program *b)
 {
-	return xdpb_map_for_each(map, visit_entry, &(struct id_walk){map, visit, context});
-}
-
-int
-xdpb_holder_check_pair(const struct xdpb_map *map, const struct xdpb_program *first,
-                       const struct xdpb_program *second)
-{
-	const struct xdpb_image_program *a = first->def;
-	const struct xdpb_image_program *b = second->def;
-
 	if (!holds_programs(&map->def))
 		return 0;
 	if (map->def.type == BPF_MAP_TYPE_PROG_ARRAY && a->attach != b->attach)
@@ -85,10 +58,9 @@ xdpb_holder_check_pair(const struct xdpb_map *map, const struct xdpb_program *fi
 }
 
 int
-xdpb_holder_check_program(const struct xdpb_map *map, const struct xdpb_program *user,
-                          const struct xdpb_program *program)
+xdpb_holder_check_program(const struct xdpb_map *map, const struct xdpb_image_program *user,
+                          const struct xdpb_image_program *def)
 {
-	const struct xdpb_image_program *def = program->def;
 	enum xdpb_attach needed = second_stage(&map->def);
 
 	if (!def->is_xdp)
@@ -100,5 +72,5 @@ xdpb_holder_check_program(const struct xdpb_map *map, const struct xdpb_program 
 			EINVAL,
 			"map '%s': it takes programs from section 'xdp/%s', but '%s' is in '%s'",
 			map->def.name, xdpb_attach_name(needed), def->name, def->section);
-	return user != NULL ? xdpb_holder_check_pair(map, user, program) : 0;
+	return user != NULL ? xdpb_holder_check_pair(map, user, def) : 0;
 }

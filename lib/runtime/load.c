@@ -5,72 +5,164 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/sized.h"
+#include "runtime/binding.h"
 #include "runtime/holder.h"
+#include "runtime/references.h"
+
+static struct xdpb_compiled *
+compile(struct xdpb_program *program, const struct xdpb_engine *engine)
+{
+	struct xdpb_origin *origin = program->origin;
+	uint64_t start = xdpb_clock_ns();
+	struct xdpb_compiled *compiled = xdpb_compile(&(struct xdpb_compile_input){
+		.engine = engine ?: origin->engine,
+		.code = program->code,
+		.maps = program->maps.items,
+		.map_count = program->maps.count,
+		.cpus = origin->cpus,
+		.log = origin->log,
+		.loop_budget = &origin->budget.turns,
+		.disabled = origin->disabled,
+		.auto_llvm = origin->auto_llvm,
+		.keep_code = origin->keep_code,
+		.is_tail_call_target = program->is_tail_call_target,
+	});
+
+	if (compiled != NULL)
+		program->load_nanoseconds = xdpb_clock_ns() - start;
+	return compiled;
+}
 
 static int
-compile(struct xdpb_program *program)
+compile_again(struct xdpb_program *program, const struct xdpb_engine *engine)
 {
-	const struct xdpb_object *object = program->object;
-	uint64_t start = xdpb_clock_ns();
+	struct xdpb_compiled *old = program->compiled;
+	struct xdpb_compiled *compiled = compile(program, engine);
 
-	program->code = xdpb_image_link(object->image, (uint32_t)(program - object->programs));
-	if (program->code == NULL)
+	if (compiled == NULL)
 		return -errno;
-	program->compiled = xdpb_compile(&(struct xdpb_compile_input){
-		.engine = object->engine,
-		.code = program->code,
-		.maps = object->maps.items,
-		.map_count = object->image->map_count,
-		.log = object->log,
-		.loop_budget = &object->budget.turns,
-		.disabled = object->disabled,
-		.auto_llvm = object->auto_llvm,
-		.keep_code = object->keep_code,
-	});
-	if (program->compiled == NULL)
-		return -errno;
-	program->load_nanoseconds = xdpb_clock_ns() - start;
+	xdpb_compiled_stop_upgrade(old);
+	xdpb_compiled_publish(compiled, &program->target);
+	program->compiled = compiled;
+	program->engine = engine;
+	xdpb_budget_wait_for_bursts(&program->origin->budget);
+	/* The same instructions and constants give the same places. */
+	for (uint32_t i = 0; i < old->site_count && old->site_count == compiled->site_count; i++)
+		__atomic_fetch_add(&compiled->sites[i].failures, old->sites[i].failures,
+		                   __ATOMIC_RELAXED);
+	xdpb_compiled_free(old);
 	return 0;
 }
 
-void
-xdpb_program_unload(struct xdpb_program *program)
+int
+xdpb_program_compile(struct xdpb_program *program, const struct xdpb_compile_opts *opts)
 {
-	if (program->compiled != NULL)
-		xdpb_compiled_free(program->compiled);
-	if (program->code != NULL)
-		xdpb_code_free(program->code);
-	program->compiled = NULL;
-	program->code = NULL;
+	struct xdpb_compile_opts ours;
+	int err = xdpb_sized_read(&ours, sizeof(ours), opts);
+	const struct xdpb_engine *engine =
+		err == 0 && ours.engine != NULL ? xdpb_engine_find(ours.engine) : NULL;
+
+	if (err != 0 || (ours.engine != NULL && engine == NULL))
+		return -errno;
+	xdpb_context_lock(program->context);
+	err = program->compiled != NULL
+	              ? compile_again(program, engine ?: program->engine)
+	              : xdpb_fail(ENOENT, "program %s is not loaded", program->name);
+	xdpb_context_unlock(program->context);
+	return xdpb_blame(program->origin->name, err);
+}
+
+/* Constants are frozen exactly while code exists that may have folded them. */
+static void
+freeze_constants(const struct xdpb_program *program, bool frozen)
+{
+	const struct xdpb_object *object = program->object;
+
+	for (uint32_t i = 0; object != NULL && !frozen && i < object->programs.count; i++)
+		if (object->programs.items[i]->compiled != NULL)
+			return;
+	for (uint32_t i = 0; object != NULL && object->has_maps && i < object->maps.count; i++)
+		if (object->maps.items[i]->source.read_only)
+			object->maps.items[i]->map->frozen = frozen;
+	for (uint32_t i = 0; frozen && i < program->maps.count; i++)
+		program->maps.items[i]->frozen |=
+			xdpb_map_state(program->maps.items[i])->source.read_only;
 }
 
 static int
+check_cpus(const struct xdpb_map *map, const struct xdpb_program *program)
+{
+	if (map->cpus == program->origin->cpus)
+		return 0;
+	return xdpb_fail(EINVAL, "map '%s' is for %u CPUs, but program %s for %u", map->def.name,
+	                 map->cpus, program->name, program->origin->cpus);
+}
+
+static int
+give_code(struct xdpb_program *program, bool is_tail_call_target)
+{
+	int err = xdpb_program_link(program);
+
+	program->is_tail_call_target |= is_tail_call_target;
+	if (program->compiled != NULL && (program->compiled->runs_one || !is_tail_call_target))
+		return 0;
+	if (xdpb_program_is_loaded(program))
+		return compile_again(program, program->engine);
+	for (uint32_t i = 0; err == 0 && i < program->maps.count; i++)
+		err = check_cpus(program->maps.items[i], program);
+	if (err != 0)
+		return err;
+	freeze_constants(program, true);
+	xdpb_compiled_free(program->compiled);
+	program->compiled = compile(program, program->engine);
+	return program->compiled != NULL ? 0 : -errno;
+}
+
+static bool
+is_tail_called(const struct xdpb_map *holder)
+{
+	return holder != NULL && holder->def.type == BPF_MAP_TYPE_PROG_ARRAY;
+}
+
+/* One that was first found another way may now need to be a target of tail calls. */
+static int
 add_program(struct xdpb_reach *reach, struct xdpb_program *program, const struct xdpb_map *holder)
 {
+	program->is_tail_call_target |= is_tail_called(holder);
 	for (uint32_t i = 0; i < reach->programs.count; i++)
 		if (reach->programs.items[i].program == program)
-			return 0;
+			return program->compiled != NULL
+			               ? give_code(program, is_tail_called(holder))
+			               : 0;
 	return XDPB_PUSH(&reach->programs, (struct xdpb_reached_program){program, holder})
 	               ? 0
 	               : -ENOMEM;
 }
 
+static const struct xdpb_image_program *
+first_user_of(const struct xdpb_map *map)
+{
+	const struct xdpb_image_program *first = &xdpb_map_state(map)->first_user;
+
+	return first->name != NULL ? first : NULL;
+}
+
 /* Adds a map that `user` can reach, unless it cannot hold programs. */
 static int
-add_map(struct xdpb_reach *reach, struct xdpb_map *map, const struct xdpb_program *user)
+add_map(struct xdpb_reach *reach, struct xdpb_map *map, const struct xdpb_image_program *user)
 {
-	const struct xdpb_program *first = xdpb_map_tie(map)->user;
+	const struct xdpb_image_program *first = first_user_of(map);
 	bool known = false;
 
-	if (!xdpb_holder_leads_to_programs(&map->def))
+	if (!xdpb_map_routes(&map->def))
 		return 0;
 	for (uint32_t i = 0; i < reach->maps.count && !known; i++) {
 		known = reach->maps.items[i].map == map;
 		if (known)
 			first = reach->maps.items[i].user;
 	}
-	if (first == NULL)
-		first = user;
+	first = first ?: user;
 
 	int err = xdpb_holder_check_pair(map, first, user);
 	if (err != 0 || known)
@@ -82,13 +174,13 @@ static int
 visit_program(struct xdpb_reach *reach, struct xdpb_reached_program found)
 {
 	struct xdpb_program *program = found.program;
-	int err = program->compiled == NULL ? compile(program) : 0;
+	int err = give_code(program, is_tail_called(found.holder));
 
 	if (err != 0 && found.holder != NULL)
 		return xdpb_fail(-err, "through map '%s': %s", found.holder->def.name,
 		                 xdpb_last_error());
 	for (uint32_t i = 0; err == 0 && i < program->compiled->scope.map_count; i++)
-		err = add_map(reach, program->compiled->scope.maps[i], program);
+		err = add_map(reach, program->compiled->scope.maps[i], &program->def);
 	return err;
 }
 
@@ -98,24 +190,17 @@ struct map_visit {
 };
 
 static int
-visit_held(void *context, uint32_t id)
+visit_held(void *context, struct xdpb_counted *held)
 {
 	const struct map_visit *visit = context;
-	const struct xdpb_program *user = visit->holder.user;
-	const struct xdpb_map *map = visit->holder.map;
+	const struct xdpb_reached_map *holder = &visit->holder;
 
-	if (map->def.inner != NULL)
-		return add_map(visit->reach, xdpb_object_map_by_id(user->object, id), user);
+	if (!held->is_program)
+		return add_map(visit->reach, xdpb_counted_map(held)->map, holder->user);
 
-	struct xdpb_program *program = xdpb_object_program_by_id(user->object, id);
-	int err = xdpb_holder_check_program(map, user, program);
-	return err != 0 ? err : add_program(visit->reach, program, map);
-}
-
-static int
-visit_map(struct xdpb_reach *reach, struct xdpb_reached_map holder)
-{
-	return xdpb_holder_walk(holder.map, visit_held, &(struct map_visit){reach, holder});
+	struct xdpb_program *program = xdpb_counted_program(held);
+	return xdpb_holder_check_program(holder->map, holder->user, &program->def)
+	               ?: add_program(visit->reach, program, holder->map);
 }
 
 /* Extends `reach` until nothing new is found, compiling programs on the way. */
@@ -126,13 +211,15 @@ complete(struct xdpb_reach *reach)
 	uint32_t maps_done = 0;
 	int err = 0;
 
-	while (err == 0) {
-		if (programs_done < reach->programs.count)
+	while (err == 0 &&
+	       (programs_done < reach->programs.count || maps_done < reach->maps.count)) {
+		if (programs_done < reach->programs.count) {
 			err = visit_program(reach, reach->programs.items[programs_done++]);
-		else if (maps_done < reach->maps.count)
-			err = visit_map(reach, reach->maps.items[maps_done++]);
-		else
-			break;
+		} else {
+			struct map_visit visit = {reach, reach->maps.items[maps_done++]};
+
+			err = xdpb_entries_walk(visit.holder.map, visit_held, &visit);
+		}
 	}
 	return err;
 }
@@ -140,9 +227,7 @@ complete(struct xdpb_reach *reach)
 int
 xdpb_program_reach(struct xdpb_program *program, struct xdpb_reach *reach)
 {
-	int err = add_program(reach, program, NULL);
-
-	return err != 0 ? err : complete(reach);
+	return add_program(reach, program, NULL) ?: complete(reach);
 }
 
 void
@@ -152,25 +237,40 @@ xdpb_reach_free(struct xdpb_reach *reach)
 	free(reach->maps.items);
 }
 
+static int
+note_first_user(const struct xdpb_reached_map *reached)
+{
+	struct xdpb_image_program *first = &xdpb_map_state(reached->map)->first_user;
+
+	if (first->name != NULL)
+		return 0;
+	*first = (struct xdpb_image_program){.name = strdup(reached->user->name),
+	                                     .attach = reached->user->attach,
+	                                     .frags = reached->user->frags};
+	return first->name != NULL ? 0 : xdpb_fail_memory();
+}
+
 /* Completes `reach` and publishes all of it, or none. Frees `reach`. */
 static int
 load(struct xdpb_reach *reach)
 {
 	int err = complete(reach);
 
+	for (uint32_t i = 0; err == 0 && i < reach->maps.count; i++)
+		err = note_first_user(&reach->maps.items[i]);
 	for (uint32_t i = 0; i < reach->programs.count; i++) {
 		struct xdpb_program *program = reach->programs.items[i].program;
 
-		if (program->target.exec != NULL)
+		if (xdpb_program_is_loaded(program))
 			continue;
-		if (err == 0) /* pairs with the workers' loads of `exec` */
-			__atomic_store_n(&program->target.exec, program->compiled->exec,
-			                 __ATOMIC_RELEASE);
-		else
-			xdpb_program_unload(program);
+		if (err == 0) {
+			xdpb_compiled_publish(program->compiled, &program->target);
+		} else if (program->code != NULL) {
+			xdpb_compiled_free(program->compiled);
+			program->compiled = NULL;
+			freeze_constants(program, false);
+		}
 	}
-	for (uint32_t i = 0; err == 0 && i < reach->maps.count; i++)
-		xdpb_map_tie(reach->maps.items[i].map)->user = reach->maps.items[i].user;
 	xdpb_reach_free(reach);
 	return err;
 }
@@ -180,65 +280,47 @@ load_program(struct xdpb_program *program, const struct xdpb_map *holder)
 {
 	struct xdpb_reach reach = {0};
 
-	if (program->target.exec != NULL)
-		return 0;
+	if (xdpb_program_is_loaded(program))
+		return give_code(program, is_tail_called(holder));
+	return add_program(&reach, program, holder) ?: load(&reach);
+}
 
-	int err = add_program(&reach, program, holder);
-	return err != 0 ? err : load(&reach);
+static int
+bind_like(const struct xdpb_map *holder, struct xdpb_counted *held)
+{
+	struct xdpb_binding *binding = xdpb_map_state(holder)->binding;
+
+	return binding != NULL ? xdpb_bind(binding, held) : 0;
 }
 
 int
 xdpb_admit_program(const struct xdpb_map *holder, struct xdpb_program *program)
 {
-	const struct xdpb_program *user = xdpb_map_tie(holder)->user;
-	int err = xdpb_holder_check_program(holder, user, program);
+	const struct xdpb_image_program *user = first_user_of(holder);
+	int err = xdpb_holder_check_program(holder, user, &program->def)
+	                  ?: check_cpus(holder, program);
 
-	return err != 0 || user == NULL ? err : load_program(program, holder);
+	if (err == 0 && user != NULL)
+		err = load_program(program, holder);
+	return err ?: bind_like(holder, &program->counted);
 }
 
 int
 xdpb_admit_inner_map(const struct xdpb_map *holder, struct xdpb_map *inner)
 {
-	const struct xdpb_program *user = xdpb_map_tie(holder)->user;
+	const struct xdpb_image_program *user = first_user_of(holder);
 	struct xdpb_reach reach = {0};
+	int err = user != NULL ? add_map(&reach, inner, user) ?: load(&reach) : 0;
 
-	if (user == NULL)
-		return 0;
-
-	int err = add_map(&reach, inner, user);
-	return err != 0 ? err : load(&reach);
-}
-
-/* Constants are frozen exactly while code exists that may have folded them. */
-static void
-freeze_constants(struct xdpb_object *object, bool frozen)
-{
-	for (uint32_t i = 0; i < object->image->map_count; i++)
-		if (object->image->maps[i].read_only)
-			object->maps.items[i]->frozen = frozen;
-}
-
-static bool
-has_loaded_program(const struct xdpb_object *object)
-{
-	for (uint32_t i = 0; i < object->image->program_count; i++)
-		if (object->programs[i].target.exec != NULL)
-			return true;
-	return false;
+	return err ?: bind_like(holder, &xdpb_map_state(inner)->counted);
 }
 
 int
 xdpb_program_load(struct xdpb_program *program)
 {
-	struct xdpb_object *object = program->object;
+	xdpb_context_lock(program->context);
 
-	pthread_mutex_lock(&object->lock);
-	bool first = !has_loaded_program(object);
-	if (first)
-		freeze_constants(object, true);
 	int err = load_program(program, NULL);
-	if (first && err != 0)
-		freeze_constants(object, false);
-	pthread_mutex_unlock(&object->lock);
-	return xdpb_object_blame(object, err);
+	xdpb_context_unlock(program->context);
+	return xdpb_blame(program->origin->name, err);
 }

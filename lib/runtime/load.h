@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Loading programs together with all that they can reach. Callers hold the object's lock.
+ * Loading programs together with all that they can reach. Callers hold the context's lock.
  *
  * Whatever a loaded program can reach through maps is loaded too, so workers never meet a target
  * without code.
@@ -8,7 +8,7 @@
 #ifndef XDPB_RUNTIME_LOAD_H
 #define XDPB_RUNTIME_LOAD_H
 
-#include "runtime/runtime.h"
+#include "runtime/context.h"
 
 struct xdpb_reached_program {
 	struct xdpb_program *program;
@@ -17,7 +17,7 @@ struct xdpb_reached_program {
 
 struct xdpb_reached_map {
 	struct xdpb_map *map;
-	const struct xdpb_program *user;
+	const struct xdpb_image_program *user;
 };
 
 /* Programs, and maps that can lead to more: each once, in the order found. Ready when zeroed. */
@@ -33,7 +33,5 @@ void xdpb_reach_free(struct xdpb_reach *reach);
 /* Checks that a program or an inner map suits `holder`, and loads what storing it would need. */
 int xdpb_admit_program(const struct xdpb_map *holder, struct xdpb_program *program);
 int xdpb_admit_inner_map(const struct xdpb_map *holder, struct xdpb_map *inner);
-
-void xdpb_program_unload(struct xdpb_program *program);
 
 #endif

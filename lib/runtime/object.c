@@ -1,206 +1,240 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening and closing objects. */
+/* Opening, completing and closing objects. */
+#include "runtime/object.h"
+
+#include <search.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
-#include <sys/sysinfo.h>
 
 #include <jansson.h>
 
 #include "common/error.h"
 #include "common/fnv.h"
 #include "common/sized.h"
-#include "runtime/inherit.h"
-#include "runtime/load.h"
+#include "runtime/references.h"
 
-static const struct xdpb_legacy no_legacy;
-
-static const struct xdpb_map_def log_def = {
-	.name = "bpf_printk",
-	.type = BPF_MAP_TYPE_RINGBUF,
-	.max_entries = 1 << 20,
-};
-
-int
-xdpb_object_blame(const struct xdpb_object *object, int result)
+/* Takes over a reference to the origin. */
+static struct xdpb_object *
+create_empty(struct xdpb_context *context, struct xdpb_origin *origin)
 {
-	return result < 0 ? xdpb_fail(-result, "%s: %s", object->name, xdpb_last_error()) : result;
-}
+	struct xdpb_object *object = malloc(sizeof(*object));
+	json_t *settings = json_object();
 
-static int
-take_options(struct xdpb_object *object, const struct xdpb_object_opts *given,
-             const struct xdpb_legacy *legacy)
-{
-	struct xdpb_object_opts opts;
-	int err = xdpb_sized_read(&opts, sizeof(opts), given);
-
-	if (err != 0)
-		return err;
-	if (opts.cpus > XDPB_MAP_MAX_CPUS)
-		return xdpb_fail(E2BIG, "%u CPUs are past the limit of %d", opts.cpus,
-		                 XDPB_MAP_MAX_CPUS);
-	if (opts.loop_budget > UINT32_MAX)
-		return xdpb_fail(E2BIG, "a loop budget must be below 2^32");
-	if (opts.auto_llvm > XDPB_AUTO_LLVM_NEVER)
-		return xdpb_fail(EINVAL, "unknown value of the option 'auto_llvm'");
-	object->auto_llvm = opts.auto_llvm;
-	object->cpus = opts.cpus;
-	if (object->cpus == 0)
-		object->cpus = MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
-	object->budget.whole = opts.loop_budget != 0 ? opts.loop_budget : XDPB_DEFAULT_LOOP_BUDGET;
-	object->budget.turns = object->budget.whole;
-	if (opts.engine == NULL && legacy->predecessor_count != 0)
-		object->engine = legacy->predecessors[0]->engine;
-	else
-		object->engine = xdpb_engine_find(opts.engine);
-	return object->engine != NULL ? 0 : -errno;
-}
-
-static int
-create_programs(struct xdpb_object *object)
-{
-	const struct xdpb_image *image = object->image;
-
-	object->programs = calloc(image->program_count + 1, sizeof(*object->programs));
-	if (object->programs == NULL)
-		return xdpb_fail_memory();
-	for (uint32_t i = 0; i < image->program_count; i++)
-		object->programs[i] = (struct xdpb_program){
-			.target.id = i + 1,
-			.object = object,
-			.def = &image->programs[i],
-		};
-	return 0;
-}
-
-/* As in the kernel, a slot's program is not judged until another that can call it is loaded. */
-static int
-fill_slot(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_image_slot *slot)
-{
-	uint32_t id = slot->target + 1;
-
-	if (map->def.key_size != sizeof(slot->key) || map->def.value_size != sizeof(id))
-		return xdpb_fail(EINVAL, "map '%s': initial values need 4-byte keys and values",
-		                 map->def.name);
-	if (map->def.type == BPF_MAP_TYPE_PROG_ARRAY)
-		return xdpb_map_control_update(map, &slot->key, &id, BPF_ANY,
-		                               &object->programs[slot->target].target);
-	/* The slot stays empty, so nothing may run on the outer map either. */
-	if (object->maps.items[slot->target]->unsupported != NULL) {
-		map->unsupported = object->maps.items[slot->target]->unsupported;
-		return 0;
+	if (object == NULL || settings == NULL) {
+		free(object);
+		json_decref(settings);
+		xdpb_origin_put(origin);
+		xdpb_fail_memory();
+		return NULL;
 	}
-	return xdpb_map_store(map, &slot->key, &id, BPF_ANY);
+	*object = (struct xdpb_object){
+		.context = context,
+		.references = 1,
+		.origin = origin,
+		.name = origin->name,
+		.cpus = origin->cpus,
+		.digest = XDPB_FNV_START,
+		.settings = settings,
+	};
+	LIST_INSERT_HEAD(&context->objects, object, link);
+	context->references++;
+	return object;
+}
+
+struct xdpb_object *
+xdpb_object_create(const char *name, const struct xdpb_object_opts *opts)
+{
+	struct xdpb_object *object = NULL;
+	struct xdpb_object_opts ours;
+	int err = xdpb_sized_read(&ours, sizeof(ours), opts);
+
+	name = name ?: "object";
+	if (err == 0 && (ours.flags & ~(uint64_t)XDPB_OBJECT_DEFER_MAPS) != 0)
+		err = xdpb_fail(EINVAL, "unknown flags");
+	if (err == 0) {
+		struct xdpb_context *context = xdpb_context_lock(ours.context);
+		struct xdpb_origin *origin = xdpb_origin_create(context, name, &ours);
+
+		object = origin != NULL ? create_empty(context, origin) : NULL;
+		xdpb_context_unlock(context);
+	}
+	if (object != NULL)
+		object->has_maps = (ours.flags & XDPB_OBJECT_DEFER_MAPS) == 0;
+	else
+		xdpb_blame(name, -errno);
+	return object;
 }
 
 static int
-fill_map(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_image_map *source)
+check_adjustable(const struct xdpb_object *object)
 {
-	const uint32_t key = 0;
-	int err = 0;
+	return object->has_maps ? xdpb_fail(EBUSY, "its maps are created already") : 0;
+}
 
-	if (source->initial != NULL && map->unsupported == NULL && !xdpb_map_is_shared(map))
-		err = xdpb_map_control_update(map, &key, source->initial, BPF_ANY, NULL);
-	for (uint32_t i = 0; err == 0 && i < source->slot_count && map->unsupported == NULL; i++)
-		err = fill_slot(object, map, &source->slots[i]);
+static int
+add(struct xdpb_object *object, const char *name, const void *bytes, size_t length,
+    const struct xdpb_file_opts *opts)
+{
+	struct xdpb_file_opts ours;
+	int err = xdpb_sized_read(&ours, sizeof(ours), opts) ?: check_adjustable(object);
+	struct xdpb_image *image = err == 0 ? xdpb_image_open(bytes, length) : NULL;
+
+	if (image == NULL)
+		return -errno;
+	object->digest = xdpb_fnv(object->digest, bytes, length);
+	xdpb_context_lock(object->context);
+	err = xdpb_object_declare(object, name, image, ours.shared_maps);
+	xdpb_context_unlock(object->context);
 	return err;
 }
 
-static struct xdpb_map *
-create_map(struct xdpb_object *object, struct xdpb_map_def def)
+int
+xdpb_object_add_memory(struct xdpb_object *object, const char *name, const void *bytes,
+                       size_t length, const struct xdpb_file_opts *opts)
 {
-	/* The programs that leave these to their loader index them by CPU. */
-	if (def.max_entries == 0 &&
-	    (def.type == BPF_MAP_TYPE_ARRAY || def.type == BPF_MAP_TYPE_CPUMAP))
-		def.max_entries = object->cpus;
-	return xdpb_object_add_map(object, &def);
+	name = name ?: "object";
+	return xdpb_blame(name, add(object, name, bytes, length, opts));
 }
 
-static int
-create_maps(struct xdpb_object *object, const struct xdpb_legacy *legacy)
+int
+xdpb_object_add_file(struct xdpb_object *object, const char *path,
+                     const struct xdpb_file_opts *opts)
 {
-	const struct xdpb_image *image = object->image;
+	char *bytes;
+	size_t length;
+	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length)
+	                  ?: add(object, path, bytes, length, opts);
 
-	for (uint32_t i = 0; i < image->map_count; i++)
-		if (create_map(object, image->maps[i].def) == NULL)
-			return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
-
-	int err = xdpb_legacy_share(legacy, object);
-	for (uint32_t i = 0; err == 0 && i < image->map_count; i++)
-		err = fill_map(object, object->maps.items[i], &image->maps[i]);
-	if (err == 0)
-		err = xdpb_legacy_copy(legacy, object);
-	if (err != 0)
-		return err;
-	object->log = xdpb_map_create(&log_def, object->cpus);
-	return object->log != NULL ? 0 : -errno;
+	free(bytes);
+	return xdpb_blame(path, err);
 }
 
+/* With no `bytes`, `name` is a path. */
 static struct xdpb_object *
-create(const char *name, const void *bytes, size_t length, const struct xdpb_object_opts *opts,
-       const struct xdpb_legacy *legacy)
+open_object(const char *name, const void *bytes, size_t length, const struct xdpb_object_opts *opts)
 {
-	struct xdpb_image *image = xdpb_image_open(bytes, length);
+	struct xdpb_object *object = xdpb_object_create(name, opts);
 
-	if (image == NULL) {
-		xdpb_set_error(errno, "%s: %s", name, xdpb_last_error());
+	if (object == NULL)
 		return NULL;
-	}
 
-	size_t name_size = strlen(name) + 1;
-	struct xdpb_object *object = calloc(1, sizeof(*object) + name_size);
-	if (object == NULL) {
-		xdpb_image_close(image);
-		xdpb_set_error(ENOMEM, "%s: out of memory", name);
-		return NULL;
-	}
-	object->name = memcpy(object + 1, name, name_size);
-	object->image = image;
-	object->digest = xdpb_fnv(XDPB_FNV_START, bytes, length);
-	object->settings = json_object();
-	pthread_mutex_init(&object->lock, NULL);
+	const bool wants_maps = object->has_maps;
+	object->has_maps = false;
 
-	int err =
-		object->settings != NULL ? take_options(object, opts, legacy) : xdpb_fail_memory();
-	if (err == 0)
-		err = create_programs(object);
-	if (err == 0)
-		err = create_maps(object, legacy);
+	int err = bytes != NULL ? xdpb_object_add_memory(object, name, bytes, length, NULL)
+	                        : xdpb_object_add_file(object, name, NULL);
+	if (err == 0 && wants_maps)
+		err = xdpb_object_create_maps(object);
 	if (err == 0)
 		return object;
 	xdpb_object_close(object);
-	xdpb_set_error(-err, "%s: %s", name, xdpb_last_error());
+	errno = -err;
 	return NULL;
 }
 
 struct xdpb_object *
 xdpb_object_open(const char *path, const struct xdpb_object_opts *opts)
 {
-	struct xdpb_object *object = NULL;
-	char *bytes;
-	size_t length;
-	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length);
-
-	if (err == 0)
-		object = create(path, bytes, length, opts, &no_legacy);
-	else
-		xdpb_set_error(-err, "%s: %s", path, xdpb_last_error());
-	free(bytes);
-	return object;
+	return open_object(path, NULL, 0, opts);
 }
 
 struct xdpb_object *
 xdpb_object_open_memory(const char *name, const void *bytes, size_t length,
                         const struct xdpb_object_opts *opts)
 {
-	return create(name != NULL ? name : "object", bytes, length, opts, &no_legacy);
+	return open_object(name, bytes ?: "", bytes != NULL ? length : 0, opts);
 }
 
-struct xdpb_object *
-xdpb_object_open_heir(const char *name, const void *bytes, size_t length,
-                      const struct xdpb_object_opts *opts, const struct xdpb_legacy *legacy)
+static int
+adjust_map(struct xdpb_object *object, const char *name, const struct xdpb_map_opts *opts)
 {
-	return create(name, bytes, length, opts, legacy);
+	struct xdpb_object_map *entry = xdpb_object_need_entry(object, name);
+
+	if (entry == NULL)
+		return -ENOENT;
+	if (entry->source.is_section || entry->map != NULL)
+		return xdpb_fail(EINVAL, "map '%s' cannot be adjusted: it %s", name,
+		                 entry->map != NULL ? "is shared" : "holds variables");
+	if (opts->name != NULL || opts->btf != NULL || opts->btf_key_type != 0 ||
+	    opts->btf_value_type != 0)
+		return xdpb_fail(EINVAL, "map '%s': its name and types cannot be adjusted", name);
+	return xdpb_map_opts_apply(opts, &entry->source.def, &entry->inner);
+}
+
+int
+xdpb_object_adjust_map(struct xdpb_object *object, const char *name,
+                       const struct xdpb_map_opts *opts)
+{
+	struct xdpb_map_opts ours;
+
+	return xdpb_object_blame(object, xdpb_sized_read(&ours, sizeof(ours), opts)
+	                                         ?: check_adjustable(object)
+	                                                    ?: adjust_map(object, name, &ours));
+}
+
+/* As in the kernel, a slot's program is not judged until another that can call it is loaded. */
+static int
+fill_slot(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_image_slot *slot)
+{
+	if (map->def.key_size != sizeof(slot->key) || map->def.value_size != sizeof(uint32_t))
+		return xdpb_fail(EINVAL, "map '%s': initial values need 4-byte keys and values",
+		                 map->def.name);
+	if (map->def.type == BPF_MAP_TYPE_PROG_ARRAY)
+		return xdpb_map_store_program(map, &slot->key,
+		                              object->programs.items[slot->target]);
+
+	const struct xdpb_map *inner = object->maps.items[slot->target]->map;
+	if (inner->unsupported == NULL)
+		return xdpb_map_store(map, &slot->key, &inner->id, BPF_ANY);
+	/* The slot stays empty, so nothing may run on the outer map either. */
+	map->unsupported = inner->unsupported;
+	return xdpb_entries_hold(map, inner->id, &xdpb_map_state(inner)->counted);
+}
+
+static int
+fill_map(struct xdpb_object *object, const struct xdpb_object_map *entry)
+{
+	const struct xdpb_image_map *source = &entry->source;
+	struct xdpb_map *map = entry->map;
+	const uint32_t key = 0;
+	int err = 0;
+
+	if (source->initial != NULL && map->unsupported == NULL)
+		err = xdpb_map_control_update(map, &key, source->initial, BPF_ANY, NULL);
+	for (uint32_t i = 0; err == 0 && i < source->slot_count && map->unsupported == NULL; i++)
+		err = fill_slot(object, map, &source->slots[i]);
+	return err;
+}
+
+int
+xdpb_object_fill_maps(struct xdpb_object *object)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		struct xdpb_object_map *entry = object->maps.items[i];
+
+		if (entry->map != NULL)
+			continue;
+		entry->map = xdpb_context_add_map(object->context, &entry->source, entry->btf,
+		                                  object->cpus, object->name);
+		if (entry->map == NULL)
+			return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
+	}
+	object->has_maps = true;
+	for (uint32_t i = 0; err == 0 && i < object->maps.count; i++)
+		if (!object->maps.items[i]->is_live)
+			err = fill_map(object, object->maps.items[i]);
+	return err;
+}
+
+int
+xdpb_object_create_maps(struct xdpb_object *object)
+{
+	xdpb_context_lock(object->context);
+
+	int err = check_adjustable(object) ?: xdpb_object_fill_maps(object);
+	xdpb_context_unlock(object->context);
+	return xdpb_object_blame(object, err);
 }
 
 const char *
@@ -212,13 +246,86 @@ xdpb_object_name(const struct xdpb_object *object)
 void
 xdpb_object_disable(struct xdpb_object *object, uint32_t disabled)
 {
-	object->disabled = disabled;
+	object->origin->disabled = disabled;
 }
 
 void
 xdpb_object_keep_code(struct xdpb_object *object)
 {
-	object->keep_code = true;
+	object->origin->keep_code = true;
+}
+
+struct xdpb_object *
+xdpb_object_hold(struct xdpb_object *object)
+{
+	object->references++;
+	return object;
+}
+
+struct xdpb_object *
+xdpb_program_hold_object(struct xdpb_program *program)
+{
+	if (program->object != NULL)
+		return xdpb_object_hold(program->object);
+	program->origin->references++;
+
+	struct xdpb_object *object = create_empty(program->context, program->origin);
+	if (object == NULL)
+		return NULL;
+	object->has_maps = true;
+
+	int err = xdpb_object_list_program(object, xdpb_program_get(program));
+	for (uint32_t i = 0; err == 0 && i < program->maps.count; i++)
+		if (xdpb_object_map_by_name(object, program->maps.items[i]->def.name) == NULL)
+			err = xdpb_object_list_map(object, program->maps.items[i], true);
+	if (err == 0)
+		return object;
+	xdpb_object_close(object);
+	return NULL;
+}
+
+static void
+keep_node(void *node __attribute__((unused)))
+{
+}
+
+/* A program that may outlast the object needs its maps now. If that fails, so will its load. */
+static void
+drop_programs(struct xdpb_object *object)
+{
+	for (uint32_t i = 0; i < object->programs.count; i++) {
+		struct xdpb_program *program = object->programs.items[i];
+		const struct xdpb_counted *counted = &program->counted;
+
+		if (program->object == object) {
+			if (program->def.is_xdp && object->has_maps &&
+			    (counted->users > 1 || counted->holders != 0))
+				xdpb_program_link(program);
+			program->object = NULL;
+			program->file = NULL;
+		}
+		xdpb_program_put(program);
+	}
+	tdestroy(object->programs_by_name, keep_node);
+	free((void *)object->programs.items);
+}
+
+static void
+destroy(struct xdpb_object *object)
+{
+	LIST_REMOVE(object, link);
+	drop_programs(object);
+	xdpb_object_drop_maps(object, 0);
+	for (uint32_t i = 0; i < object->files.count; i++)
+		xdpb_btf_put(object->files.items[i]->btf);
+	free((void *)object->files.items);
+	free((void *)object->maps.items);
+	free(object->globals.items);
+	xdpb_arena_free(&object->arena);
+	json_decref(object->settings);
+	xdpb_origin_put(object->origin);
+	object->context->references--;
+	free(object);
 }
 
 void
@@ -226,14 +333,9 @@ xdpb_object_close(struct xdpb_object *object)
 {
 	if (object == NULL)
 		return;
-	for (uint32_t i = 0; object->programs != NULL && i < object->image->program_count; i++)
-		xdpb_program_unload(&object->programs[i]);
-	xdpb_object_drop_maps(object, 0);
-	xdpb_map_destroy(object->log);
-	free((void *)object->maps.items);
-	free(object->programs);
-	json_decref(object->settings);
-	xdpb_image_close((struct xdpb_image *)object->image);
-	pthread_mutex_destroy(&object->lock);
-	free(object);
+
+	struct xdpb_context *context = xdpb_context_lock(object->context);
+	if (--object->references == 0)
+		destroy(object);
+	xdpb_context_unlock(context);
 }

@@ -11,8 +11,8 @@
 #include "common/error.h"
 #include "map/contents.h"
 #include "map/redirect.h"
+#include "runtime/object.h"
 #include "runtime/pages.h"
-#include "runtime/runtime.h"
 
 enum {
 	SKIP_BYTES = 4096

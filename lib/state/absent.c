@@ -109,7 +109,7 @@ xdpb_absent_sockets(const struct xdpb_object *object)
 	char name[XDPB_NAME_SIZE];
 
 	for (uint32_t i = 0; i < object->maps.count; i++) {
-		struct xdpb_map *map = object->maps.items[i];
+		struct xdpb_map *map = object->maps.items[i]->map;
 
 		if (!holds_sockets(map))
 			continue;
@@ -136,10 +136,7 @@ store_entry(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts,
 	if (opts != NULL && !xdpb_absent_resolve(file->state, opts, shape, port))
 		return port != NULL ? xdpb_fail(ENODEV, "port %s is absent", port)
 		                    : xdpb_fail(ENODEV, "its port or its CPU is absent");
-	pthread_mutex_lock(&file->object->lock);
-	int err = xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
-	pthread_mutex_unlock(&file->object->lock);
-	return err;
+	return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
 }
 
 static int
@@ -160,7 +157,7 @@ retry_row(struct xdpb_snapshot *file, const struct xdpb_restore_opts *opts, stru
 	int err = xdpb_json_parse(text, strlen(text), &document);
 	if (err == 0)
 		err = xdpb_entry_split(document.root, &entry)
-		              ?: xdpb_shape_init(&shape, &arena, map);
+		              ?: xdpb_shape_init(&shape, &arena, file->object, map);
 	if (err == 0)
 		err = xdpb_entry_encode(&entry, &encoder, &shape);
 	if (err == 0)

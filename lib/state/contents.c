@@ -14,15 +14,15 @@ xdpb_bytes_are_zero(const uint8_t *bytes, size_t size)
 const struct xdpb_image_map *
 xdpb_contents_source(const struct xdpb_object *object, const struct xdpb_map *map)
 {
-	return xdpb_object_map_source(object, xdpb_object_map_id(object, map) - 1);
+	return xdpb_object_map_source(object, xdpb_object_entry_of(object, map)->index);
 }
 
 const char *
 xdpb_contents_slot_name(const struct xdpb_object *object, const struct xdpb_map *map,
                         const struct xdpb_image_slot *slot)
 {
-	return map->def.inner != NULL ? object->image->maps[slot->target].def.name
-	                              : object->image->programs[slot->target].name;
+	return map->def.inner != NULL ? object->maps.items[slot->target]->source.def.name
+	                              : object->programs.items[slot->target]->name;
 }
 
 void
@@ -34,7 +34,7 @@ xdpb_contents_remove(const struct xdpb_shape *shape, const void *key)
 		memset(shape->value_bytes, 0, (size_t)shape->slots * shape->stride);
 		xdpb_map_control_update(shape->map, key, shape->value_bytes, BPF_ANY, NULL);
 	} else {
-		xdpb_map_control_delete(shape->map, key);
+		xdpb_map_remove(shape->map, key);
 	}
 }
 
@@ -69,13 +69,12 @@ xdpb_contents_clear(const struct xdpb_shape *shape)
 int
 xdpb_contents_revert(const struct xdpb_shape *shape, const void *key)
 {
-	const struct xdpb_image_map *source =
-		xdpb_contents_source(xdpb_map_tie(shape->map)->object, shape->map);
+	const struct xdpb_image_map *source = shape->source;
 
-	if (source != NULL && source->initial != NULL)
+	if (source->initial != NULL)
 		return xdpb_map_control_update(shape->map, key, source->initial, BPF_ANY, NULL);
-	for (uint32_t i = 0; source != NULL && i < source->slot_count; i++) {
-		uint32_t id = source->slots[i].target + 1;
+	for (uint32_t i = 0; i < source->slot_count; i++) {
+		uint32_t id = xdpb_object_slot_id(shape->object, source, &source->slots[i]);
 
 		if (memcmp(key, &source->slots[i].key, sizeof(source->slots[i].key)) == 0)
 			return xdpb_map_store(shape->map, key, &id, BPF_ANY);

@@ -15,7 +15,7 @@
 
 #include <xdpburst/statefile.h>
 
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 enum {
 	XDPB_PORT_NAME_SIZE = 128,

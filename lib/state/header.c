@@ -46,7 +46,7 @@ xdpb_header_shape(const struct xdpb_object *object, const struct xdpb_map *map)
 		}
 		return json_pack("{s:o}", "variables", names);
 	}
-	if (map->def.inner == NULL && !xdpb_holder_leads_to_programs(&map->def))
+	if (map->def.inner == NULL && !xdpb_map_routes(&map->def))
 		return json_pack("{s:I, s:I, s:b}", "key_size", (json_int_t)map->def.key_size,
 		                 "value_size", (json_int_t)map->def.value_size, "per_cpu",
 		                 xdpb_map_is_per_cpu(map));
@@ -71,6 +71,7 @@ add_shape(void *context, struct xdpb_map *map)
 	struct survey *survey = context;
 	char name[XDPB_NAME_SIZE];
 
+	xdpb_map_state(map)->is_saved = true;
 	return json_object_set_new(survey->shapes, xdpb_name_escape(name, map->def.name),
 	                           xdpb_header_shape(survey->object, map));
 }
@@ -101,7 +102,7 @@ xdpb_header_facts(const struct xdpb_snapshot *file)
 
 		if (port->program == NULL || port->program->object != object)
 			continue;
-		program = program ?: port->program->def->name;
+		program = program ?: port->program->def.name;
 		ports = xdpb_describe_append(ports, json_string(port->name));
 	}
 	return json_pack("{s:o, s:o, s:o?, s:b, s:o, s:O, s:O*, s:o}", "object",

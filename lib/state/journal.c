@@ -114,7 +114,9 @@ is_on_disk(const struct xdpb_snapshot *file, const struct xdpb_map *map)
 {
 	char name[XDPB_NAME_SIZE];
 
-	return json_object_get(file->maps, xdpb_name_escape(name, map->def.name)) != NULL;
+	/* An inner map may have the name of one that is gone. */
+	return xdpb_map_state(map)->is_saved &&
+	       json_object_get(file->maps, xdpb_name_escape(name, map->def.name)) != NULL;
 }
 
 static void
@@ -155,10 +157,11 @@ record_map(struct xdpb_snapshot *file, struct xdpb_map *map)
 	char *text = json_dumps(quoted, JSON_ENCODE_ANY);
 	bool whole = json_dumpf(shape, out, JSON_COMPACT) == 0 && text != NULL;
 
+	xdpb_map_state(map)->is_saved = true;
 	whole &= json_object_set_new(file->maps, name, shape) == 0;
 	fputs("}\n", out);
 	snprintf(start, sizeof(start), "{\"update\":%s,\"entry\":", text ?: "");
-	if (!whole || xdpb_dump_lines(map, out, start, "}\n") != 0)
+	if (!whole || xdpb_dump_lines(file->object, map, out, start, "}\n") != 0)
 		give_up(file);
 	free(text);
 	json_decref(quoted);
@@ -219,9 +222,9 @@ xdpb_journal_update(struct xdpb_snapshot *file, const struct xdpb_encoder *encod
 	if (xdpb_map_value_reference(shape->map, shape->value_bytes, &id) != XDPB_MAP_REFERS_TO_MAP)
 		return;
 
-	struct xdpb_map *inner = xdpb_object_map_by_id(file->object, id);
-	if (!is_on_disk(file, inner) && xdpb_map_storage(inner) != XDPB_STORAGE_NONE &&
-	    inner->def.type != BPF_MAP_TYPE_XSKMAP)
+	struct xdpb_map *inner = xdpb_ids_find(&file->object->context->maps, id);
+	if (xdpb_object_entry_of(file->object, inner) != NULL && !is_on_disk(file, inner) &&
+	    xdpb_map_storage(inner) != XDPB_STORAGE_NONE && inner->def.type != BPF_MAP_TYPE_XSKMAP)
 		record_map(file, inner);
 }
 
@@ -248,7 +251,7 @@ void
 xdpb_journal_global(struct xdpb_snapshot *file, const struct xdpb_object *object,
                     const struct xdpb_image_global *global)
 {
-	record_variable(file, object->maps.items[global->map], global->name,
+	record_variable(file, object->maps.items[global->map]->map, global->name,
 	                xdpb_setting_get(object->settings, global->name));
 }
 
@@ -262,7 +265,7 @@ record_unless_shared(void *context, struct xdpb_map *map)
 {
 	const struct replacement *job = context;
 
-	if (xdpb_object_map_id(job->old, map) == 0 || !is_on_disk(job->file, map))
+	if (xdpb_object_entry_of(job->old, map) == NULL || !is_on_disk(job->file, map))
 		record_map(job->file, map);
 	return 0;
 }

@@ -52,7 +52,7 @@ turn_to(struct merge *merge, struct xdpb_map *map)
 	char name[XDPB_NAME_SIZE];
 
 	xdpb_arena_free(&merge->arena);
-	if (xdpb_shape_init(shape, &merge->arena, map) != 0)
+	if (xdpb_shape_init(shape, &merge->arena, merge->file->object, map) != 0)
 		return -ENOMEM;
 	xdpb_name_escape(name, map->def.name);
 	merge->old = xdpb_base_find(merge->old_base, name);

@@ -101,8 +101,8 @@ begin_map(struct xdpb_replay *replay, struct xdpb_outcome *outcome, json_t *save
 	                                 .saved_shape = json_incref(saved_shape),
 	                                 .begun = true};
 	json_object_del(replay->absent, outcome->name);
-	if (outcome->shape.map == NULL &&
-	    xdpb_shape_init(&outcome->shape, &replay->arena, map) != 0)
+	if (outcome->shape.map != map &&
+	    xdpb_shape_init(&outcome->shape, &replay->arena, object, map) != 0)
 		return -ENOMEM;
 	if (xdpb_shape_is_section(&outcome->shape))
 		return again ? clear_section(outcome) : 0;
@@ -190,6 +190,12 @@ restore_reference(struct xdpb_replay *replay, struct xdpb_outcome *outcome,
 	const char *initial = saved_slot(outcome, shape->key_bytes);
 	if (initial != NULL && strcmp(initial, name) == 0)
 		return xdpb_contents_revert(shape, shape->key_bytes);
+
+	/* With another size, it is a new map that has the name of one which was freed. */
+	const struct xdpb_map *known = xdpb_object_map_by_name(object, name);
+	if (shape->map->def.inner != NULL && known != NULL && size != 0 &&
+	    known->def.max_entries != size)
+		xdpb_object_note_unheld(object, known);
 	if (shape->map->def.inner != NULL && name[0] != '\0' &&
 	    xdpb_object_map_by_name(object, name) == NULL &&
 	    xdpb_object_add_inner_map(object, shape->map, name, size) == NULL)
@@ -242,7 +248,7 @@ restore_entry(struct xdpb_replay *replay, struct xdpb_outcome *outcome, struct x
 
 		xdpb_absent_forget(replay->absent, shape);
 		if (!xdpb_absent_resolve(replay->file->state, replay->opts, shape, port)) {
-			xdpb_map_control_delete(shape->map, shape->key_bytes);
+			xdpb_map_remove(shape->map, shape->key_bytes);
 			return xdpb_absent_add(replay->absent, shape, text, port);
 		}
 	}

@@ -181,9 +181,9 @@ note_restored(struct restore *job, const struct xdpb_replay *replay,
 static int
 run_replay(struct restore *job, struct xdpb_replay *replay)
 {
-	pthread_mutex_lock(&job->object->lock);
+	xdpb_context_lock(job->object->context);
 	int err = xdpb_replay_run(replay);
-	pthread_mutex_unlock(&job->object->lock);
+	xdpb_context_unlock(job->object->context);
 	if (err != 0)
 		return err;
 	if (json_object_update_recursive(job->file->absent, replay->absent) != 0)
@@ -364,12 +364,12 @@ merge_map_file(struct restore *job)
 {
 	struct xdpb_snapshot *file = job->file;
 
-	pthread_mutex_lock(&job->object->lock);
+	xdpb_context_lock(job->object->context);
 	if (job->opts.maps != NULL)
 		file->base = xdpb_merge_edits(file, &job->opts, job->old_base, job->restored);
 	else
 		file->base = xdpb_base_share(job->old_base) ?: xdpb_base_create();
-	pthread_mutex_unlock(&job->object->lock);
+	xdpb_context_unlock(job->object->context);
 	if (file->base == NULL)
 		return -ENOMEM;
 	file->stale |= !xdpb_base_equal(file->base, job->old_base);

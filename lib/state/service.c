@@ -193,7 +193,7 @@ xdpb_statefile_follow_ports(struct xdpb_statefile *state)
 static bool
 holds(const struct xdpb_snapshot *file, const struct xdpb_map *map)
 {
-	return file->object != NULL && xdpb_object_map_id(file->object, map) != 0;
+	return file->object != NULL && xdpb_object_entry_of(file->object, map) != NULL;
 }
 
 void
@@ -224,9 +224,9 @@ xdpb_statefile_note_global(struct xdpb_statefile *state, const struct xdpb_objec
 	if (state == NULL)
 		return;
 
-	const struct xdpb_image_global *global = xdpb_global_find(object->image, name);
+	const struct xdpb_image_global *global = xdpb_global_find(object, name);
 	XDPB_FOR_EACH_FILE(file, state)
-		if (holds(file, object->maps.items[global->map]))
+		if (holds(file, object->maps.items[global->map]->map))
 			xdpb_journal_global(file, object, global);
 }
 

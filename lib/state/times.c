@@ -135,10 +135,10 @@ xdpb_times_start_guess(const struct xdpb_object *object)
 {
 	struct xdpb_times_guess guess = {0};
 
-	for (uint32_t i = 0; i < object->image->program_count; i++) {
-		struct xdpb_code *code = object->image->programs[i].is_xdp
-		                                 ? xdpb_image_link(object->image, i)
-		                                 : NULL;
+	for (uint32_t i = 0; i < object->programs.count; i++) {
+		struct xdpb_program *program = object->programs.items[i];
+		const struct xdpb_code *code =
+			xdpb_program_link(program) == 0 ? program->code : NULL;
 
 		if (code == NULL)
 			continue;
@@ -148,7 +148,6 @@ xdpb_times_start_guess(const struct xdpb_object *object)
 			if (unit != 0 && guess.unit_ns != 1)
 				guess.unit_ns = unit;
 		}
-		xdpb_code_free(code);
 	}
 	return guess;
 }

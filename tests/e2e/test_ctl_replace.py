@@ -107,11 +107,11 @@ def test_maps_carry_over_by_name(forwarder):
 
 
 def test_a_changed_shape_needs_a_reset(forwarder):
-    larger = operated(TABLE_SIZE=8192)
-    message = "map 'table' cannot be carried over: its max_entries has changed from 4096 to 8192"
-    assert message in load(forwarder, larger, status=1).stderr
-    assert "did you mean 'table'?" in load(forwarder, larger, "--reset", "tabel", status=2).stderr
-    assert load(forwarder, larger, "--reset", "table").json["reset"] == ["table"]
+    narrower = operated(TABLE_KEY="__u16")
+    message = "map 'table' cannot be carried over: its key_size has changed from 4 to 2"
+    assert message in load(forwarder, narrower, status=1).stderr
+    assert "did you mean 'table'?" in load(forwarder, narrower, "--reset", "tabel", status=2).stderr
+    assert load(forwarder, narrower, "--reset", "table").json["reset"] == ["table"]
     after = contents(forwarder)
     assert (after["table"], len(after["rules"])) == ([], 1)
 

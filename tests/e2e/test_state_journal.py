@@ -54,7 +54,6 @@ def test_every_change_outlasts_a_kill_and_is_replayed_once(state, tmp_path):
     )
     maps = {"table": listed({1: 1}), "tenants": listed({0: "a"}), "a": listed({0: 7})}
     with idle(operated(), *PROG, "--state", state, maps=maps) as running:
-        running.ctl("map", "delete", "tenants", 0)
         running.ctl("state", "save")
         saved = state.read_bytes()
         for words in [
@@ -68,6 +67,7 @@ def test_every_change_outlasts_a_kill_and_is_replayed_once(state, tmp_path):
             "map update by_version 1 9",
             "map update ports 0 1",
             "map update tenants 3 a",
+            "map delete tenants 0",
             f"map load {more}",
             "global set verdict 1",
         ]:

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 #include "trial/digest.h"
 
 enum {
@@ -22,8 +22,7 @@ static bool
 is_compiled_before(const struct xdpb_program *program)
 {
 	static uint64_t seen[REMEMBERED_PROGRAMS];
-	const struct xdpb_image *image = program->object->image;
-	struct xdpb_code *code = xdpb_image_link(image, program->def - image->programs);
+	struct xdpb_code *code = xdpb_image_link(program->btf->image, program->index);
 
 	if (code == NULL)
 		return false;
@@ -41,8 +40,8 @@ is_compiled_before(const struct xdpb_program *program)
 			digest = digest_add(digest, &function->params[j],
 			                    offsetof(typeof(function->params[j]), nonnull) + 1);
 	}
-	for (uint32_t i = 0; i < image->map_count; i++) {
-		const struct xdpb_image_map *map = &image->maps[i];
+	for (uint32_t i = 0; i < program->btf->image->map_count; i++) {
+		const struct xdpb_image_map *map = &program->btf->image->maps[i];
 		const uint32_t shape[] = {map->def.type,       map->def.key_size,
 		                          map->def.value_size, map->def.max_entries,
 		                          map->def.flags,      map->def.lock_offset};

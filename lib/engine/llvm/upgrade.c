@@ -10,19 +10,23 @@
 
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/rcu.h"
 #include "engine/fallback.h"
 
 enum {
 	/* A program that is replaced again sooner than this is not worth LLVM's time. */
 	DELAY_NS = XDPB_NS_PER_SECOND / 4,
+	CANCEL_CHECK_NS = XDPB_NS_PER_SECOND / 100,
 };
 
 struct xdpb_upgrade {
 	struct xdpb_generated *generated;
-	struct xdpb_exec *exec;
+	struct xdpb_generated **first;
+	struct xdpb_target *target;
 	const char *name;
 	const char **engine_name;
 	pthread_t thread;
+	bool has_thread;
 	bool cancelled;
 	int cancel; /* during its turn an eventfd, and else -1 */
 };
@@ -80,16 +84,30 @@ cancel(struct xdpb_upgrade *upgrade)
 	pthread_mutex_unlock(&compiler.lock);
 }
 
+static bool
+is_cancelled(const struct xdpb_upgrade *upgrade)
+{
+	pthread_mutex_lock(&compiler.lock);
+
+	bool cancelled = upgrade->cancelled;
+	pthread_mutex_unlock(&compiler.lock);
+	return cancelled;
+}
+
 /* These stores pair with the acquire loads of whoever calls the program. */
 static void
 swap(const struct xdpb_upgrade *upgrade)
 {
-	const struct xdpb_exec *optimised = &upgrade->generated->exec;
-
-	__atomic_store_n(&upgrade->exec->run_burst, optimised->run_burst, __ATOMIC_RELEASE);
-	if (optimised->run_one != NULL)
-		__atomic_store_n(&upgrade->exec->run_one, optimised->run_one, __ATOMIC_RELEASE);
+	upgrade->generated->exec.features = (*upgrade->first)->exec.features;
+	__atomic_store_n(&upgrade->target->exec, &upgrade->generated->exec, __ATOMIC_RELEASE);
 	__atomic_store_n(upgrade->engine_name, xdpb_engine_llvm.name, __ATOMIC_RELEASE);
+
+	const uint64_t token = xdpb_rcu_start();
+	while (!xdpb_rcu_wait(token, xdpb_clock_ns() + CANCEL_CHECK_NS))
+		if (is_cancelled(upgrade))
+			return;
+	xdpb_engine_rte.destroy(*upgrade->first);
+	*upgrade->first = NULL;
 }
 
 static void *
@@ -127,25 +145,42 @@ start_thread(struct xdpb_upgrade *upgrade)
 }
 
 struct xdpb_upgrade *
-xdpb_upgrade_start(struct xdpb_ir *ir, uint32_t disabled, struct xdpb_exec *exec,
-                   const char **engine_name)
+xdpb_upgrade_prepare(struct xdpb_ir *ir, uint32_t disabled)
 {
 	struct xdpb_upgrade *upgrade = malloc(sizeof(*upgrade));
+	struct xdpb_generated *generated = upgrade != NULL ? xdpb_llvm_prepare(ir, disabled) : NULL;
 
-	if (upgrade != NULL) {
-		*upgrade = (struct xdpb_upgrade){.generated = xdpb_llvm_prepare(ir, disabled),
-		                                 .exec = exec,
-		                                 .name = ir->name,
-		                                 .engine_name = engine_name,
-		                                 .cancel = -1};
-		if (upgrade->generated != NULL && start_thread(upgrade) == 0)
-			return upgrade;
-		if (upgrade->generated != NULL)
-			xdpb_engine_llvm.destroy(upgrade->generated);
+	if (generated == NULL) {
 		free(upgrade);
+		xdpb_report_fallback(ir->name, &xdpb_engine_llvm, "out of memory");
+		return NULL;
 	}
-	xdpb_report_fallback(ir->name, &xdpb_engine_llvm, "out of memory or threads");
-	return NULL;
+	*upgrade = (struct xdpb_upgrade){.generated = generated, .name = ir->name, .cancel = -1};
+	return upgrade;
+}
+
+void
+xdpb_upgrade_start(struct xdpb_upgrade *upgrade, struct xdpb_target *target,
+                   struct xdpb_generated **first, const char **engine_name)
+{
+	if (upgrade == NULL)
+		return;
+	upgrade->target = target;
+	upgrade->first = first;
+	upgrade->engine_name = engine_name;
+	upgrade->has_thread = start_thread(upgrade) == 0;
+	if (!upgrade->has_thread)
+		xdpb_report_fallback(upgrade->name, &xdpb_engine_llvm, "out of threads");
+}
+
+void
+xdpb_upgrade_stop(struct xdpb_upgrade *upgrade)
+{
+	if (upgrade == NULL || !upgrade->has_thread)
+		return;
+	cancel(upgrade);
+	pthread_join(upgrade->thread, NULL);
+	upgrade->has_thread = false;
 }
 
 void
@@ -153,8 +188,7 @@ xdpb_upgrade_free(struct xdpb_upgrade *upgrade)
 {
 	if (upgrade == NULL)
 		return;
-	cancel(upgrade);
-	pthread_join(upgrade->thread, NULL);
+	xdpb_upgrade_stop(upgrade);
 	xdpb_engine_llvm.destroy(upgrade->generated);
 	free(upgrade);
 }

@@ -24,6 +24,7 @@
 /** The most packets that one call runs. */
 #define XDPB_MAX_BURST 64
 
+struct xdpb_context;
 struct xdpb_map;
 struct xdpb_object;
 struct xdpb_program;

@@ -12,8 +12,8 @@
  * statistics of its ethdevs. So make other calls on those objects, and xdpb_port_attach(), on the
  * serving thread. Element calls on maps stay safe from any thread.
  *
- * The caller's objects stay the caller's, also once a client has replaced their programs. A map
- * that was carried over is then one map in both objects.
+ * An object that the caller has not closed stays, also once a client has replaced its programs. A
+ * map that was carried over is then one map in both objects.
  */
 #ifndef XDPBURST_CONTROL_H
 #define XDPBURST_CONTROL_H
@@ -70,7 +70,7 @@ XDPB_API struct xdpb_control *xdpb_control_create(struct xdpb_datapath *datapath
                                                   const struct xdpb_control_opts *opts);
 
 /**
- * Removes the socket, and closes the objects that clients loaded. Call it after the workers have
+ * Removes the socket. What clients have loaded stays on its ports. Call it after the workers have
  * stopped for good, and before the data path is destroyed. Takes NULL.
  */
 XDPB_API void xdpb_control_destroy(struct xdpb_control *control);

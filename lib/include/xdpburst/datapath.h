@@ -119,7 +119,7 @@ XDPB_API struct xdpb_datapath *xdpb_datapath_create(const struct xdpb_datapath_o
 
 /**
  * Frees the data path and the frames still in its rings. No thread may be using it. Call it before
- * closing the objects that it has not released, and before freeing mempools. Takes NULL.
+ * freeing mempools. Takes NULL.
  */
 XDPB_API void xdpb_datapath_destroy(struct xdpb_datapath *datapath);
 
@@ -173,19 +173,20 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
  * packet passes. On return the old program has finished; after a failure it stays. If that takes
  * over half a second, the old object's packets get only 16,384 loop turns each for the rest of it.
  *
- * The program's object now belongs to this data path, until it is released. Entries of its
- * devmaps, cpumaps and XSKMAPs, present and future, must name ports, workers and sockets that
- * exist: add those first.
+ * The port keeps the program and its object until another takes their place. The devmaps, cpumaps
+ * and XSKMAPs that they lead to now belong to this data path. Their entries, present and future,
+ * must name ports, workers and sockets that exist: add those first.
  *
  * Errors: those of xdpb_program_load(); EINVAL, a program for a map's entries, an object with too
  * few CPU ids for the workers, or an entry with no port or socket; ENODEV, a cpumap entry with no
- * worker; EBUSY, such a map belongs to another data path.
+ * worker; EBUSY, such a map belongs to another data path; EXDEV, the data path has run a program of
+ * another context; EEXIST, the entries of a resized map do not fit.
  */
 XDPB_API int xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program);
 
 /**
- * Lets go of an object whose programs are on no port any more, so that it can be closed or attached
- * again. No queued frame is lost. Does nothing to an object that does not belong to the data path.
+ * Lets go of the maps of an object whose programs are on no port any more, so that it can go to
+ * another data path. No queued frame is lost. Closing an object does not need this.
  *
  * Errors: EBUSY, a port runs one of its programs; EAGAIN, frames are still queued for its cpumap
  * programs: try again when the workers have drained them.

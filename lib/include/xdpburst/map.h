@@ -6,7 +6,11 @@
  * Element calls are safe beside each other and beside running packets. Their buffer sizes must be
  * the map's, or they fail with EINVAL. The value buffer of a per-CPU map holds one slot for each
  * CPU, each rounded up to 8 bytes. Where the kernel takes a file descriptor in a value and reads
- * back an id, both are xdpb_program_id() or the map's id here.
+ * back an id, both are xdpb_program_id() or the map's id here. That may be of any program or map
+ * of the same context, which then lives as long as the entry.
+ *
+ * Each element call can also fail with EPERM, if the map is frozen or its flags forbid the call,
+ * and with EOPNOTSUPP or the kernel's own 524, if its type has no such operation.
  */
 #ifndef XDPBURST_MAP_H
 #define XDPBURST_MAP_H
@@ -19,7 +23,7 @@ struct xdpb_map_info {
 	const char *type_name; /**< As bpftool prints it. */
 	/** Why the map could not be created, or NULL. Programs that reach it are refused. */
 	const char *unsupported;
-	uint32_t id;   /**< Non-zero, and unique in the newest object that has it. */
+	uint32_t id;   /**< Non-zero, and unique in its context. */
 	uint32_t type; /**< A BPF_MAP_TYPE_ value. */
 	uint32_t key_size;
 	uint32_t value_size;
@@ -39,27 +43,40 @@ XDPB_API struct xdpb_map *xdpb_object_find_map(struct xdpb_object *object, const
 /**
  * Adds to the object a map shaped like the inner maps of `outer`, ready to be stored there.
  * `max_entries` 0 keeps the template's.
+ *
+ * Errors: EINVAL, `outer` is no map of maps; EEXIST, the name is taken; E2BIG; ENOMEM.
  */
 XDPB_API struct xdpb_map *xdpb_object_create_inner_map(struct xdpb_object *object,
                                                        const struct xdpb_map *outer,
                                                        const char *name, uint32_t max_entries);
 
+/**
+ * Has the object keep such a map only while a map of maps holds it, as it does with those that a
+ * map file creates. Errors: EINVAL, the object has not created it.
+ */
+XDPB_API int xdpb_object_release_inner_map(struct xdpb_object *object, struct xdpb_map *map);
+
+/** Errors: EINVAL, `info` has no size. */
 XDPB_API int xdpb_map_get_info(const struct xdpb_map *map, struct xdpb_map_info *info);
 
-/** Peeks at a queue or a stack, and tests a Bloom filter for `value`. */
+/** Peeks at a queue or a stack, and tests a Bloom filter for `value`. Errors: ENOENT. */
 XDPB_API int xdpb_map_lookup(struct xdpb_map *map, const void *key, size_t key_size, void *value,
                              size_t value_size, uint64_t flags);
 
 /**
  * Pushes to a queue, a stack or a Bloom filter.
  * Storing a program loads it, if a loaded program can reach the map.
+ *
+ * Errors: EEXIST and ENOENT, by `flags`; E2BIG or ENOSPC, the map is full; EBADF, an id names
+ * nothing; EINVAL, a program, a map or a port does not suit; those of xdpb_program_load().
  */
 XDPB_API int xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size,
                              const void *value, size_t value_size, uint64_t flags);
 
+/** Errors: ENOENT; EINVAL, it is an array. */
 XDPB_API int xdpb_map_delete(struct xdpb_map *map, const void *key, size_t key_size);
 
-/** Pops from a queue or a stack. */
+/** Pops from a queue or a stack. Errors: ENOENT. */
 XDPB_API int xdpb_map_lookup_and_delete(struct xdpb_map *map, const void *key, size_t key_size,
                                         void *value, size_t value_size, uint64_t flags);
 

@@ -3,6 +3,10 @@
  * @file
  * Objects and their programs. Nothing here needs the EAL, the kernel's BPF or any privilege.
  *
+ * An object is a set of maps, programs and variables that go by name, usually those of an ELF file.
+ * It has a reference to each, so what it finds for you lasts as long as it does. See context.h for
+ * references of your own.
+ *
  * Calls on one object must not overlap each other, but they may overlap running packets.
  */
 #ifndef XDPBURST_OBJECT_H
@@ -18,6 +22,13 @@ enum xdpb_auto_llvm {
 	XDPB_AUTO_LLVM_NEVER = 2,
 };
 
+struct xdpb_map_opts;
+
+enum xdpb_object_flag {
+	/** Create no maps until xdpb_object_create_maps(), so that they can be adjusted first. */
+	XDPB_OBJECT_DEFER_MAPS = 1 << 0,
+};
+
 struct xdpb_object_opts {
 	size_t size;
 	/**
@@ -26,12 +37,14 @@ struct xdpb_object_opts {
 	 * LLVM runs in a short-lived child process, so the application may see a SIGCHLD.
 	 */
 	const char *engine;
-	/** How many CPU ids exist for programs and per-CPU maps. Default: the machine's count. */
+	/** How many CPU ids exist for programs and per-CPU maps. Default: the context's. */
 	uint32_t cpus;
 	/** An xdpb_auto_llvm value. */
 	uint32_t auto_llvm;
 	/** Loop turns that a packet may take before it is aborted: below 2^32. Default: 2^25. */
 	uint64_t loop_budget;
+	struct xdpb_context *context; /**< Default: the process's own. */
+	uint64_t flags;               /**< xdpb_object_flag values. */
 };
 
 /**
@@ -49,7 +62,89 @@ XDPB_API struct xdpb_object *xdpb_object_open_memory(const char *name, const voi
                                                      size_t length,
                                                      const struct xdpb_object_opts *opts);
 
-/** Frees the object, its programs and its maps. No data path may still use them. Takes NULL. */
+/**
+ * Creates an object with nothing in it, to which files, maps and programs can be added. That is how
+ * map files and a control come to know maps and programs that have no file.
+ *
+ * Errors: those of xdpb_object_open() for the options.
+ */
+XDPB_API struct xdpb_object *xdpb_object_create(const char *name,
+                                                const struct xdpb_object_opts *opts);
+
+struct xdpb_file_opts {
+	size_t size;
+	/**
+	 * Names of maps, ending in NULL. If the object has such a map already, the file's programs
+	 * use that one, and the file must declare it the same.
+	 */
+	const char *const *shared_maps;
+};
+
+/**
+ * Adds the maps, programs and variables of another ELF file, while the maps are deferred. A name
+ * that the object has already gets the file's before it: the .bss of lb.o becomes "lb/.bss".
+ * After a failure, close the object.
+ *
+ * Errors: those of xdpb_object_open(); EBUSY, the maps exist; EEXIST, that name is taken too.
+ */
+XDPB_API int xdpb_object_add_file(struct xdpb_object *object, const char *path,
+                                  const struct xdpb_file_opts *opts);
+
+/** As xdpb_object_add_file(), from bytes that are not needed afterwards. */
+XDPB_API int xdpb_object_add_memory(struct xdpb_object *object, const char *name, const void *bytes,
+                                    size_t length, const struct xdpb_file_opts *opts);
+
+/**
+ * Changes a map's definition, while the maps are deferred. Members of `opts` that are not zero take
+ * the place of the file's, `flags` are added and `clear_flags` taken away. `inner` does the same
+ * for the template of a map of maps, which the file may lack. The name and the types stay.
+ *
+ * Errors: ENOENT; EBUSY, the maps exist; EINVAL, the map holds variables or is shared.
+ */
+XDPB_API int xdpb_object_adjust_map(struct xdpb_object *object, const char *name,
+                                    const struct xdpb_map_opts *opts);
+
+/**
+ * Has the object use an existing map under that map's name. While the maps are deferred, it takes
+ * the place of one that is declared the same, and gets no initial contents. A name that the object
+ * lacks can be added at any time. A replacement never copies or resizes a map that was shared.
+ *
+ * Errors: EINVAL, it is declared differently or for other CPUs; EEXIST; EXDEV; ENOMEM.
+ */
+XDPB_API int xdpb_object_share_map(struct xdpb_object *object, struct xdpb_map *map);
+
+/** Adds an existing program, so that map files can name it. Errors: EEXIST; EXDEV; ENOMEM. */
+XDPB_API int xdpb_object_share_program(struct xdpb_object *object, struct xdpb_program *program);
+
+/**
+ * Creates the maps that were deferred. After a failure, close the object.
+ *
+ * Errors: EINVAL, a bad definition; E2BIG, past a limit; ENOMEM; EBUSY, they exist.
+ */
+XDPB_API int xdpb_object_create_maps(struct xdpb_object *object);
+
+struct xdpb_replace_opts {
+	size_t size;
+	/** The names of maps that start afresh, ending in NULL. */
+	const char *const *reset;
+};
+
+/**
+ * As xdpb_object_create_maps(), for an object that is to replace `old`. It takes over the maps of
+ * the same names, and the values that were given to variables, by the rules of `ctl prog load`.
+ * `old` goes on as it is until xdpb_port_attach() switches, and can be closed after that. A map
+ * whose size has changed gets its entries at that switch.
+ *
+ * Errors: those of xdpb_object_create_maps(); EEXIST, a map or a value cannot be carried over and
+ * is not reset; ENOENT, a name in `reset`; EINVAL, `old` has another context or other CPUs.
+ */
+XDPB_API int xdpb_object_replace(struct xdpb_object *object, struct xdpb_object *old,
+                                 const struct xdpb_replace_opts *opts);
+
+/**
+ * Ends your use of the object. It stays while one of its programs is on a port, and its maps and
+ * programs while anything else refers to them. Takes NULL.
+ */
 XDPB_API void xdpb_object_close(struct xdpb_object *object);
 
 /** The path or the name that it was opened with. */
@@ -60,7 +155,8 @@ XDPB_API struct xdpb_program *xdpb_object_next_program(struct xdpb_object *objec
                                                        struct xdpb_program *previous);
 
 /**
- * Finds an XDP program by name or, with NULL, the only one that can attach to a port.
+ * Finds an XDP program by name or, with NULL, the only one of the first file that can attach to
+ * a port.
  *
  * Errors: ENOENT, no such program; EINVAL, several to choose from.
  */
@@ -69,9 +165,10 @@ XDPB_API struct xdpb_program *xdpb_object_find_program(struct xdpb_object *objec
 
 XDPB_API const char *xdpb_program_name(const struct xdpb_program *program);
 
+/** NULL if it has none, or that is gone. A program on a port always has one. */
 XDPB_API struct xdpb_object *xdpb_program_object(const struct xdpb_program *program);
 
-/** The non-zero number that stands for this program in the values of its object's maps. */
+/** The non-zero number that stands for this program in the values of its context's maps. */
 XDPB_API uint32_t xdpb_program_id(const struct xdpb_program *program);
 
 /**

@@ -10,6 +10,9 @@
 #ifndef TABLE_SIZE
 #define TABLE_SIZE 4096
 #endif
+#ifndef TABLE_KEY
+#define TABLE_KEY __u32
+#endif
 #ifndef CHECK
 #define CHECK check
 #endif
@@ -40,7 +43,7 @@ padding(struct xdp_md *ctx)
 }
 #endif
 
-MAP(table, HASH, TABLE_SIZE, __u32, __u64);
+MAP(table, HASH, TABLE_SIZE, TABLE_KEY, __u64);
 MAP(rules, HASH, 4, __be32, struct rule);
 MAP(by_version, PERCPU_ARRAY, 3, __u32, __u64);
 MAP(ports, DEVMAP, 4, __u32, struct bpf_devmap_val);

@@ -37,3 +37,10 @@ foreach name, engines : {
         )
     endforeach
 endforeach
+
+test('context',
+    executable('test_context', 'test_context.c', dependencies: [unit_dep, traffic_dep]),
+    args: [steer_object],
+    suite: 'unit',
+    timeout: 300,
+)

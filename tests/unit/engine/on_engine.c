@@ -101,6 +101,7 @@ engine_load(struct loaded *loaded, const char *engine, const struct program *pro
 		.map_count = MAP_COUNT,
 		.loop_budget = &loaded->loop_budget,
 	};
+	loaded->input.cpus = loaded->input.maps[0]->cpus;
 	loaded->compiled = xdpb_compile(&loaded->input);
 	return loaded->compiled != NULL;
 }

@@ -10,7 +10,7 @@
 #include <xdpburst_internal.h>
 
 #include "harness.h"
-#include "runtime/runtime.h"
+#include "runtime/object.h"
 
 static struct xdpb_object *object;
 

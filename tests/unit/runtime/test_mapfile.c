@@ -160,7 +160,7 @@ walks(void)
 
 	reopen();
 	REQUIRE(file != NULL && xdpb_mapfile_apply(file, object) == 0);
-	CU_ASSERT(xdpb_mapfile_for_each(file, map("table"), note_key, &digits) == 1 &&
+	CU_ASSERT(xdpb_mapfile_for_each(file, object, map("table"), note_key, &digits) == 1 &&
 	          digits == 73);
 	digits = 0;
 	CU_ASSERT(xdpb_map_for_each(map("table"), note_key, &digits) == 1 && digits == 3);

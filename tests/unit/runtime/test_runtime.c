@@ -258,7 +258,7 @@ events_carry_their_losses(void)
 	struct tally tally = {0};
 
 	reopen();
-	CU_ASSERT(xdpb_ringbuf_output(object->log, "hello", 5, 0) == 0);
+	CU_ASSERT(xdpb_ringbuf_output(object->origin->log, "hello", 5, 0) == 0);
 	CU_ASSERT(xdpb_ringbuf_output(map("ring"), record, sizeof(record), 0) == 0);
 	CU_ASSERT(xdpb_ringbuf_output(map("ring"), record, sizeof(record), 0) == -EAGAIN);
 	CU_ASSERT(xdpb_object_poll_events(object, count_event, &tally) == 2);

@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Contexts, and what their maps and programs share: BTF, and the options of a load. */
+#include "runtime/context.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+#include "common/error.h"
+#include "common/room.h"
+#include "common/sized.h"
+#include "runtime/reclaim.h"
+
+static struct xdpb_context own_context = {
+	.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+	.references = 1,
+};
+
+static const struct xdpb_map_def log_def = {
+	.name = "bpf_printk",
+	.type = BPF_MAP_TYPE_RINGBUF,
+	.max_entries = 1 << 20,
+};
+
+int
+xdpb_blame(const char *name, int result)
+{
+	return result < 0 && name[0] != '\0' ? xdpb_fail(-result, "%s: %s", name, xdpb_last_error())
+	                                     : result;
+}
+
+static int
+check_cpus(size_t cpus)
+{
+	if (cpus <= XDPB_MAP_MAX_CPUS)
+		return 0;
+	return xdpb_fail(E2BIG, "%zu CPUs are past the limit of %d", cpus, XDPB_MAP_MAX_CPUS);
+}
+
+struct xdpb_context *
+xdpb_context_create(const struct xdpb_context_opts *opts)
+{
+	struct xdpb_context_opts ours;
+
+	if (xdpb_sized_read(&ours, sizeof(ours), opts) != 0 || check_cpus(ours.cpus) != 0)
+		return NULL;
+
+	struct xdpb_context *context = malloc(sizeof(*context));
+	if (context == NULL) {
+		xdpb_fail_memory();
+		return NULL;
+	}
+	*context = (struct xdpb_context){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+	                                 .references = 1,
+	                                 .cpus = (uint32_t)ours.cpus};
+	return context;
+}
+
+struct xdpb_context *
+xdpb_context_lock(struct xdpb_context *context)
+{
+	context = context ?: &own_context;
+	pthread_mutex_lock(&context->lock);
+	context->lock_depth++;
+	context->cpus = context->cpus ?: (uint32_t)MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
+	return context;
+}
+
+void
+xdpb_context_unlock(struct xdpb_context *context)
+{
+	const int cause = errno;
+
+	if (context->lock_depth == 1)
+		xdpb_reclaim(context);
+
+	const bool is_unused = --context->lock_depth == 0 && context->references == 0;
+	pthread_mutex_unlock(&context->lock);
+	if (is_unused) {
+		pthread_mutex_destroy(&context->lock);
+		free(context);
+	}
+	errno = cause;
+}
+
+void
+xdpb_context_put(struct xdpb_context *context)
+{
+	if (context == NULL)
+		return;
+	xdpb_context_lock(context)->references--;
+	xdpb_context_unlock(context);
+}
+
+int
+xdpb_context_get_info(struct xdpb_context *context, struct xdpb_context_info *info)
+{
+	context = xdpb_context_lock(context);
+	xdpb_reclaim(context);
+
+	const struct xdpb_context_info ours = {
+		.maps = context->maps.count,
+		.programs = context->programs.count,
+		.btfs = context->btfs.count,
+		.map_bytes = context->promised_memory,
+		.waiting = context->garbage.count,
+	};
+	xdpb_context_unlock(context);
+	return xdpb_sized_write(info, &ours, sizeof(ours));
+}
+
+int
+xdpb_context_check_memory(struct xdpb_context *context, uint64_t extra)
+{
+	uint64_t needed = context->promised_memory + extra;
+
+	if (needed <= context->memory_limit)
+		return 0;
+
+	struct xdpb_room room = xdpb_room();
+	context->memory_limit = room.bytes;
+	if (needed <= room.bytes)
+		return 0;
+	return xdpb_fail(ENOMEM,
+	                 "it needs %" PRIu64 " bytes beside the %" PRIu64
+	                 " of other maps, past the limit of %" PRIu64
+	                 " bytes of memory that %s allows",
+	                 extra, context->promised_memory, room.bytes, room.set_by);
+}
+
+struct xdpb_btf *
+xdpb_btf_create(struct xdpb_context *context, struct xdpb_image *image)
+{
+	struct xdpb_btf *btf = malloc(sizeof(*btf));
+	uint32_t id = btf != NULL && image->btf != NULL ? xdpb_ids_add(&context->btfs, btf) : 0;
+
+	if (btf == NULL || (image->btf != NULL && id == 0)) {
+		free(btf);
+		xdpb_image_close(image);
+		xdpb_fail_memory();
+		return NULL;
+	}
+	*btf = (struct xdpb_btf){context, image, id, 1};
+	context->references++;
+	return btf;
+}
+
+struct xdpb_btf *
+xdpb_context_create_btf(struct xdpb_context *context, const void *bytes, size_t length)
+{
+	struct xdpb_image *image = xdpb_image_open_types(bytes, length);
+
+	if (image == NULL)
+		return NULL;
+	context = xdpb_context_lock(context);
+
+	struct xdpb_btf *btf = xdpb_btf_create(context, image);
+	xdpb_context_unlock(context);
+	return btf;
+}
+
+uint32_t
+xdpb_btf_id(const struct xdpb_btf *btf)
+{
+	return btf->id;
+}
+
+struct xdpb_btf *
+xdpb_btf_hold(struct xdpb_btf *btf)
+{
+	if (btf != NULL)
+		btf->references++;
+	return btf;
+}
+
+void
+xdpb_btf_put(struct xdpb_btf *btf)
+{
+	if (btf == NULL)
+		return;
+
+	struct xdpb_context *context = xdpb_context_lock(btf->context);
+	if (--btf->references == 0) {
+		if (btf->id != 0)
+			xdpb_ids_remove(&context->btfs, btf->id);
+		xdpb_image_close(btf->image);
+		free(btf);
+		context->references--;
+	}
+	xdpb_context_unlock(context);
+}
+
+static int
+take_options(struct xdpb_origin *origin, const struct xdpb_object_opts *opts)
+{
+	if (check_cpus(opts->cpus) != 0)
+		return -E2BIG;
+	if (opts->loop_budget > UINT32_MAX)
+		return xdpb_fail(E2BIG, "a loop budget must be below 2^32");
+	if (opts->auto_llvm > XDPB_AUTO_LLVM_NEVER)
+		return xdpb_fail(EINVAL, "unknown value of the option 'auto_llvm'");
+	origin->auto_llvm = opts->auto_llvm;
+	origin->cpus = opts->cpus ?: origin->cpus;
+	origin->budget.whole = (uint32_t)opts->loop_budget ?: XDPB_DEFAULT_LOOP_BUDGET;
+	origin->budget.turns = origin->budget.whole;
+	origin->engine = xdpb_engine_find(opts->engine);
+	origin->log = origin->engine != NULL ? xdpb_map_create(&log_def, origin->cpus) : NULL;
+	return origin->log != NULL ? 0 : -errno;
+}
+
+struct xdpb_origin *
+xdpb_origin_create(struct xdpb_context *context, const char *name,
+                   const struct xdpb_object_opts *opts)
+{
+	struct xdpb_origin *origin = malloc(sizeof(*origin) + strlen(name) + 1);
+
+	if (origin == NULL) {
+		xdpb_fail_memory();
+		return NULL;
+	}
+	*origin = (struct xdpb_origin){.references = 1, .cpus = context->cpus};
+	memcpy(origin->name, name, strlen(name) + 1);
+	if (take_options(origin, opts) != 0) {
+		free(origin);
+		return NULL;
+	}
+	LIST_INSERT_HEAD(&context->origins, origin, link);
+	return origin;
+}
+
+void
+xdpb_origin_put(struct xdpb_origin *origin)
+{
+	if (origin == NULL || --origin->references != 0)
+		return;
+	LIST_REMOVE(origin, link);
+	xdpb_map_destroy(origin->log);
+	free(origin);
+}
