@@ -115,12 +115,6 @@ growth(struct span span, const char *name)
 	return count_of(span.now, name) - count_of(span.before, name);
 }
 
-static void
-set_rate(json_t *row, const char *key, double amount, double seconds)
-{
-	report_set_count(row, key, amount > 0 ? (uint64_t)((amount / seconds) + 0.5) : 0);
-}
-
 static struct span
 span_of_row(struct span span, const char *list, size_t index)
 {
@@ -149,18 +143,19 @@ add_port_rates(json_t *report, struct span port)
 		bool dropped = counter->kind == XDPB_COUNTER_DROPPED;
 
 		if (counter->kind <= XDPB_COUNTER_VERDICT) {
-			set_rate(row, counter->name, amount, port.seconds);
+			report_set_rate(row, counter->name, amount, port.seconds);
 		} else if (amount > 0 && (dropped || counter->kind == XDPB_COUNTER_DELIVERED)) {
 			json_t *end = must(json_pack("{s:O*, s:s}", "port",
 			                             json_object_get(port.now, "name"),
 			                             dropped ? "cause" : "way", counter->name));
 
-			set_rate(end, "per_second", amount, port.seconds);
+			report_set_rate(end, "per_second", amount, port.seconds);
 			json_array_append_new(
 				json_object_get(report, dropped ? "dropped" : "delivered"), end);
 		}
 	}
-	set_rate(row, "rx_missed", missed_of(port.now) - missed_of(port.before), port.seconds);
+	report_set_rate(row, "rx_missed", missed_of(port.now) - missed_of(port.before),
+	                port.seconds);
 	json_array_append_new(json_object_get(report, "ports_per_second"), row);
 }
 
@@ -170,8 +165,8 @@ add_worker_rates(json_t *report, struct span worker)
 	json_t *row = must(json_object());
 
 	copy_member(row, worker.now, "cpu");
-	set_rate(row, "received", growth(worker, "received"), worker.seconds);
-	set_rate(row, "from_cpumap", growth(worker, "cpumap_dequeued"), worker.seconds);
+	report_set_rate(row, "received", growth(worker, "received"), worker.seconds);
+	report_set_rate(row, "from_cpumap", growth(worker, "cpumap_dequeued"), worker.seconds);
 	json_array_append_new(json_object_get(report, "workers_per_second"), row);
 }
 
@@ -225,7 +220,7 @@ fault_rates(struct span total)
 			    agree_on(fault, earlier, "check"))
 				amount -= json_number_value(json_object_get(earlier, "failures"));
 		}
-		set_rate(fault, "per_second", amount, total.seconds);
+		report_set_rate(fault, "per_second", amount, total.seconds);
 	}
 	return faults;
 }

@@ -228,8 +228,7 @@ stats_add_port_rates(json_t *row, const json_t *counts, const json_t *earlier, d
 		{"received", "received_pps"}, {"sent", "sent_pps"}, {"dropped", "dropped_pps"}};
 
 	for (size_t i = 0; i < RTE_DIM(rates); i++)
-		report_set_count(row, rates[i][1],
-		                 (uint64_t)(growth(counts, earlier, rates[i][0]) / seconds));
+		report_set_rate(row, rates[i][1], growth(counts, earlier, rates[i][0]), seconds);
 }
 
 void

@@ -281,3 +281,9 @@ report_print(FILE *out, json_t *report, bool as_json)
 		print_block(out, report, 0);
 	}
 }
+
+void
+report_set_rate(json_t *row, const char *key, double amount, double seconds)
+{
+	report_set_count(row, key, amount > 0 ? (uint64_t)((amount / seconds) + 0.5) : 0);
+}

@@ -6,7 +6,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
-#include "common/room.h"
+#include "common/memory_limit.h"
 
 /* The kernel walks a million instructions, with at most about a hundred cells in each state. */
 #define MAX_STEPS (1 << 29)
@@ -162,7 +162,7 @@ check_effort(struct xdpb_graph *graph)
 	if (graph->kept_bytes <= graph->bytes_known_to_fit)
 		return 0;
 	graph->bytes_known_to_fit = graph->kept_bytes + (graph->kept_bytes / 8);
-	if (xdpb_room_check_half(graph->bytes_known_to_fit) != 0)
+	if (xdpb_memory_check_half(graph->bytes_known_to_fit) != 0)
 		return xdpb_fail(ENOMEM, "in the analysis, %s", xdpb_last_error());
 	return 0;
 }

@@ -10,7 +10,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
-#include "common/room.h"
+#include "common/memory_limit.h"
 
 int
 xdpb_file_check_size(const struct xdpb_file_kind *kind, uint64_t size)
@@ -18,7 +18,7 @@ xdpb_file_check_size(const struct xdpb_file_kind *kind, uint64_t size)
 	if (size > kind->max_size)
 		return xdpb_fail(E2BIG, "it is past the limit of %" PRIu64 " MiB for %s",
 		                 kind->max_size >> 20, kind->name);
-	return xdpb_room_check_half(size);
+	return xdpb_memory_check_half(size);
 }
 
 /* Adds `wanted` bytes, or fewer at the end of the file. Returns 1 there, else 0 or -errno. */

@@ -4,8 +4,8 @@ lib_sources += files(
     'draft.c',
     'error.c',
     'file.c',
+    'memory_limit.c',
     'rcu.c',
-    'room.c',
     'sized.c',
     'text.c',
 )

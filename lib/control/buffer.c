@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/room.h"
+#include "common/memory_limit.h"
 
 enum {
 	KEPT_CAPACITY = 4 << 20
@@ -38,7 +38,7 @@ xdpb_buffer_reserve_output(struct xdpb_buffer *buffer, size_t size)
 	size_t needed = buffer->length + size;
 
 	if (!buffer->past_limit && needed > KEPT_CAPACITY && needed > buffer->capacity)
-		buffer->past_limit = needed > xdpb_room().bytes / 4;
+		buffer->past_limit = needed > xdpb_memory_limit_find().bytes / 4;
 	return buffer->past_limit ? NULL : xdpb_buffer_reserve(buffer, size);
 }
 

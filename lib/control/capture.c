@@ -13,13 +13,11 @@
 
 #include "common/clock.h"
 #include "common/error.h"
-#include "control/commands.h"
+#include "control/client.h"
 #include "map/events.h"
-#include "mapfile/scalar.h"
 
 enum {
 	RING_BYTES = 8 << 20,
-	MAX_SNAPLEN = 256 * 1024,
 	BATCH = 16,
 };
 
@@ -41,7 +39,7 @@ struct record {
 	uint8_t data[];
 };
 
-static const char *const action_names[] = {
+const char *const xdpb_capture_actions[] = {
 	[XDPB_ABORTED] = "XDP_ABORTED", [XDPB_DROP] = "XDP_DROP",         [XDPB_PASS] = "XDP_PASS",
 	[XDPB_TX] = "XDP_TX",           [XDPB_REDIRECT] = "XDP_REDIRECT", NULL,
 };
@@ -81,7 +79,7 @@ write_packet(void *context, uint32_t slot __rte_unused, const void *data, uint32
 	        "{\"event\":\"packet\",\"time_ns\":%" PRIu64
 	        ",\"ifindex\":%u,\"queue\":%u,\"cpu\":%u,\"action\":\"%s\",\"length\":%u,\"data\":",
 	        xdpb_timespec_ns(record->time), record->ifindex, record->queue, record->cpu,
-	        action_names[record->action], record->length);
+	        xdpb_capture_actions[record->action], record->length);
 	xdpb_client_write_hex(client, record->data, size - offsetof(struct record, data));
 	if (capture->lost != capture->reported_lost)
 		fprintf(client->out, ",\"lost\":%" PRIu64, capture->lost - capture->reported_lost);
@@ -118,92 +116,36 @@ xdpb_capture_free(struct xdpb_capture *capture)
 	free(capture);
 }
 
-static int
-read_choice(struct xdpb_request *request, struct xdpb_watch_opts *opts, uint32_t *snaplen)
-{
-	struct xdpb_json length = request->params[XDPB_PARAM_SNAPLEN];
-	struct xdpb_port *port = NULL;
-	const char **actions = NULL;
-	int err = xdpb_request_port(request, &port);
-
-	if (err == 0)
-		err = xdpb_request_list(request, XDPB_PARAM_ACTIONS, &actions);
-	if (err != 0)
-		return err;
-	opts->ifindex = port != NULL ? port->ifindex : 0;
-	for (; actions != NULL && *actions != NULL; actions++) {
-		int action = xdpb_word_index(action_names, *actions);
-
-		if (action < 0)
-			return xdpb_param_blame(XDPB_PARAM_ACTIONS, action);
-		opts->actions |= 1U << action;
-	}
-	*snaplen = MAX_SNAPLEN;
-	if (length.start != NULL &&
-	    (!xdpb_number_read_u32(length, snaplen) || *snaplen == 0 || *snaplen > MAX_SNAPLEN))
-		return xdpb_param_blame(XDPB_PARAM_SNAPLEN,
-		                        xdpb_json_expected("a number from 1 to 262144", length));
-	return 0;
-}
-
-static int
-check_room(struct xdpb_request *request)
-{
-	uint32_t captures = 0;
-
-	if (request->client->capture != NULL)
-		return xdpb_fail(EALREADY, "this client is capturing already");
-	XDPB_FOR_EACH_CLIENT(client, request->control)
-		captures += client->capture != NULL;
-	if (captures < XDPB_MAX_CAPTURES)
-		return 0;
-	request->failure = XDPB_FAILURE_UNAVAILABLE;
-	return xdpb_fail(EBUSY, "%d captures are running, which is the limit", XDPB_MAX_CAPTURES);
-}
-
 int
-xdpb_command_capture_start(struct xdpb_request *request)
+xdpb_capture_start(struct xdpb_client *client, const struct xdpb_watch_opts *opts, uint32_t snaplen)
 {
 	static const struct xdpb_map_def ring = {
 		.name = "capture",
 		.type = BPF_MAP_TYPE_RINGBUF,
 		.max_entries = RING_BYTES,
 	};
-	struct xdpb_watch_opts opts = {.size = sizeof(opts)};
-	uint32_t snaplen = 0;
-	int err = read_choice(request, &opts, &snaplen);
-
-	if (err == 0)
-		err = check_room(request);
-	if (err != 0)
-		return err;
-
 	struct xdpb_capture *capture = calloc(1, sizeof(*capture));
+
 	if (capture == NULL)
 		return xdpb_fail_memory();
 	capture->snaplen = snaplen;
 	capture->ring = xdpb_map_create(&ring, 1);
 	if (capture->ring != NULL)
 		capture->watch =
-			xdpb_watch_start(request->control->datapath, copy_packet, capture, &opts);
+			xdpb_watch_start(client->control->datapath, copy_packet, capture, opts);
 	if (capture->watch == NULL) {
-		err = -errno;
+		int err = -errno;
+
 		xdpb_capture_free(capture);
 		return err;
 	}
-	request->client->capture = capture;
+	client->capture = capture;
 	return 0;
 }
 
-int
-xdpb_command_capture_stop(struct xdpb_request *request)
+void
+xdpb_capture_stop(struct xdpb_capture *capture)
 {
-	struct xdpb_client *client = request->client;
-	struct xdpb_capture *capture = client->capture;
-
-	if (capture == NULL)
-		return xdpb_fail(EINVAL, "this client is not capturing");
 	xdpb_watch_stop(capture->watch);
 	capture->watch = NULL;
-	return 0;
 }

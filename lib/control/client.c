@@ -13,7 +13,6 @@
 
 enum {
 	READ_SIZE = 256 * 1024,
-	MAX_BACKLOG = 1 << 20,
 	TURN_NS = 2 * 1000 * 1000, /* after which other clients come first */
 };
 
@@ -91,25 +90,6 @@ xdpb_client_admit(struct xdpb_control *control, int fd)
 		*find_place(control) = client;
 	else
 		xdpb_client_close(client);
-}
-
-bool
-xdpb_client_is_behind(const struct xdpb_client *client)
-{
-	return client->output.length >= MAX_BACKLOG;
-}
-
-void
-xdpb_client_write_hex(struct xdpb_client *client, const void *bytes, size_t length)
-{
-	static const char digits[] = "0123456789abcdef";
-
-	putc_unlocked('"', client->out);
-	for (const uint8_t *at = bytes; length-- > 0; at++) {
-		putc_unlocked(digits[*at >> 4], client->out);
-		putc_unlocked(digits[*at & 15], client->out);
-	}
-	putc_unlocked('"', client->out);
 }
 
 static void

@@ -50,6 +50,15 @@ void xdpb_client_write_hex(struct xdpb_client *client, const void *bytes, size_t
 
 /* capture.c */
 
+/* By enum xdpb_action, and then NULL. */
+extern const char *const xdpb_capture_actions[];
+
+int xdpb_capture_start(struct xdpb_client *client, const struct xdpb_watch_opts *opts,
+                       uint32_t snaplen);
+
+/* Copies no more packets. Those that are waiting still go to the client. */
+void xdpb_capture_stop(struct xdpb_capture *capture);
+
 /* Writes the packets that are waiting, until the client is behind. */
 void xdpb_capture_forward(struct xdpb_client *client);
 

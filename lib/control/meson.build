@@ -2,7 +2,9 @@
 lib_sources += files(
     'buffer.c',
     'capture.c',
+    'capture_commands.c',
     'client.c',
+    'client_output.c',
     'commands.c',
     'control.c',
     'events.c',

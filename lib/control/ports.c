@@ -10,18 +10,6 @@
 #include "runtime/choices.h"
 #include "runtime/describe.h"
 
-struct xdpb_port *
-xdpb_control_next_port(const struct xdpb_control *control, const struct xdpb_port *previous)
-{
-	struct xdpb_datapath *datapath = control->datapath;
-	uint32_t slot = previous != NULL ? previous->slot + 1 : 1;
-
-	pthread_mutex_lock(&datapath->lock);
-	struct xdpb_port *port = slot <= datapath->port_count ? datapath->ports[slot] : NULL;
-	pthread_mutex_unlock(&datapath->lock);
-	return port;
-}
-
 int
 xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port, const char *name,
                        int number)

@@ -57,14 +57,23 @@ struct xdpb_control {
 	struct xdpb_port_notes ports[1 + XDPB_MAX_PORTS]; /* by slot */
 };
 
-/* ports.c */
-
 /* Walks the ports: pass NULL for the first. Safe from any thread. */
-struct xdpb_port *xdpb_control_next_port(const struct xdpb_control *control,
-                                         const struct xdpb_port *previous);
+static inline struct xdpb_port *
+xdpb_control_next_port(const struct xdpb_control *control, const struct xdpb_port *previous)
+{
+	struct xdpb_datapath *datapath = control->datapath;
+	uint32_t slot = previous != NULL ? previous->slot + 1 : 1;
+
+	pthread_mutex_lock(&datapath->lock);
+	struct xdpb_port *port = slot <= datapath->port_count ? datapath->ports[slot] : NULL;
+	pthread_mutex_unlock(&datapath->lock);
+	return port;
+}
 
 #define XDPB_FOR_EACH_PORT(port, control) \
 	for (struct xdpb_port * (port) = NULL; ((port) = xdpb_control_next_port(control, port));)
+
+/* ports.c */
 
 const char *xdpb_control_port_name(struct xdpb_control *control, const struct xdpb_port *port);
 

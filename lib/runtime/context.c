@@ -8,7 +8,7 @@
 #include <sys/sysinfo.h>
 
 #include "common/error.h"
-#include "common/room.h"
+#include "common/memory_limit.h"
 #include "common/sized.h"
 #include "runtime/reclaim.h"
 
@@ -118,15 +118,15 @@ xdpb_context_check_memory(struct xdpb_context *context, uint64_t extra)
 	if (needed <= context->memory_limit)
 		return 0;
 
-	struct xdpb_room room = xdpb_room();
-	context->memory_limit = room.bytes;
-	if (needed <= room.bytes)
+	struct xdpb_memory_limit limit = xdpb_memory_limit_find();
+	context->memory_limit = limit.bytes;
+	if (needed <= limit.bytes)
 		return 0;
 	return xdpb_fail(ENOMEM,
 	                 "it needs %" PRIu64 " bytes beside the %" PRIu64
 	                 " of other maps, past the limit of %" PRIu64
 	                 " bytes of memory that %s allows",
-	                 extra, context->promised_memory, room.bytes, room.set_by);
+	                 extra, context->promised_memory, limit.bytes, limit.set_by);
 }
 
 struct xdpb_btf *

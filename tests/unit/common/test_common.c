@@ -10,16 +10,16 @@
 
 #include "common/arena.h"
 #include "common/error.h"
-#include "common/room.h"
+#include "common/memory_limit.h"
 #include "common/sized.h"
 #include "harness.h"
 
 static const char *
-escaped(const char *text, size_t room)
+escaped(const char *text, size_t limit)
 {
 	static char out[64];
 
-	return xdpb_text_escape(out, room, text, strlen(text));
+	return xdpb_text_escape(out, limit, text, strlen(text));
 }
 
 static void
@@ -105,11 +105,11 @@ remove_file(const char *path, const struct stat *status, int kind, struct FTW *p
 
 /* On a machine with 1,000 bytes of memory and 100 of swap. */
 static bool
-room_is(const char *root, uint64_t bytes, const char *set_by)
+limit_is(const char *root, uint64_t bytes, const char *set_by)
 {
-	struct xdpb_room room = xdpb_room_in_cgroups(root, 1000, 100);
+	struct xdpb_memory_limit limit = xdpb_memory_limit_in_cgroups(root, 1000, 100);
 
-	return room.bytes == bytes && strcmp(room.set_by, set_by) == 0;
+	return limit.bytes == bytes && strcmp(limit.set_by, set_by) == 0;
 }
 
 static void
@@ -118,23 +118,23 @@ cgroups_narrow_the_memory(void)
 	char root[] = "/tmp/xdpburst-cgroups-XXXXXX";
 
 	REQUIRE(mkdtemp(root) != NULL);
-	CU_ASSERT(room_is(root, 1100, "the machine"));
+	CU_ASSERT(limit_is(root, 1100, "the machine"));
 
 	put_file(root, "proc/self/cgroup", "0::/slice/unit\n");
 	put_file(root, "sys/fs/cgroup/slice/unit/memory.max", "max\n");
-	CU_ASSERT(room_is(root, 1100, "the machine"));
+	CU_ASSERT(limit_is(root, 1100, "the machine"));
 	put_file(root, "sys/fs/cgroup/slice/memory.max", "500\n");
-	CU_ASSERT(room_is(root, 600, "the cgroup"));
+	CU_ASSERT(limit_is(root, 600, "the cgroup"));
 	put_file(root, "sys/fs/cgroup/slice/unit/memory.swap.max", "0\n");
-	CU_ASSERT(room_is(root, 500, "the cgroup"));
+	CU_ASSERT(limit_is(root, 500, "the cgroup"));
 
 	/* Version 1, in a container that has its own group as the mount. */
 	put_file(root, "proc/self/cgroup", "5:cpu,cpuacct:/slice\n4:memory:/docker/1\n0::/\n");
 	put_file(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
-	CU_ASSERT(room_is(root, 1100, "the machine"));
+	CU_ASSERT(limit_is(root, 1100, "the machine"));
 	put_file(root, "sys/fs/cgroup/memory/memory.limit_in_bytes", "300\n");
 	put_file(root, "sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "350\n");
-	CU_ASSERT(room_is(root, 350, "the cgroup"));
+	CU_ASSERT(limit_is(root, 350, "the cgroup"));
 	CU_ASSERT_EQUAL(nftw(root, remove_file, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "common/room.h"
+#include "common/memory_limit.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -78,8 +78,8 @@ narrow_by_group(struct allowance *allowance, const char *root, const struct hier
 	}
 }
 
-struct xdpb_room
-xdpb_room_in_cgroups(const char *root, uint64_t ram, uint64_t swap)
+struct xdpb_memory_limit
+xdpb_memory_limit_in_cgroups(const char *root, uint64_t ram, uint64_t swap)
 {
 	struct allowance allowance = {ram, swap, UINT64_MAX};
 	char line[PATH_MAX];
@@ -102,49 +102,50 @@ xdpb_room_in_cgroups(const char *root, uint64_t ram, uint64_t swap)
 		fclose(file);
 
 	uint64_t bytes = RTE_MIN(allowance.ram + allowance.swap, allowance.sum);
-	return (struct xdpb_room){bytes, bytes < ram + swap ? "the cgroup" : "the machine"};
+	return (struct xdpb_memory_limit){bytes, bytes < ram + swap ? "the cgroup" : "the machine"};
 }
 
 static void
-narrow_by_resource(struct xdpb_room *room, int resource, const char *name)
+narrow_by_resource(struct xdpb_memory_limit *limit, int resource, const char *name)
 {
-	struct rlimit limit;
+	struct rlimit rlimit;
 
-	if (getrlimit(resource, &limit) == 0 && limit.rlim_cur < room->bytes)
-		*room = (struct xdpb_room){limit.rlim_cur, name};
+	if (getrlimit(resource, &rlimit) == 0 && rlimit.rlim_cur < limit->bytes)
+		*limit = (struct xdpb_memory_limit){rlimit.rlim_cur, name};
 }
 
-struct xdpb_room
-xdpb_room(void)
+struct xdpb_memory_limit
+xdpb_memory_limit_find(void)
 {
-	struct xdpb_room room = {UINT64_MAX, "the machine"};
+	struct xdpb_memory_limit limit = {UINT64_MAX, "the machine"};
 	struct sysinfo machine;
 
 	if (sysinfo(&machine) == 0)
-		room = xdpb_room_in_cgroups("", (uint64_t)machine.totalram * machine.mem_unit,
-		                            (uint64_t)machine.totalswap * machine.mem_unit);
-	narrow_by_resource(&room, RLIMIT_AS, "RLIMIT_AS");
-	narrow_by_resource(&room, RLIMIT_DATA, "RLIMIT_DATA");
-	return room;
+		limit = xdpb_memory_limit_in_cgroups(
+			"", (uint64_t)machine.totalram * machine.mem_unit,
+			(uint64_t)machine.totalswap * machine.mem_unit);
+	narrow_by_resource(&limit, RLIMIT_AS, "RLIMIT_AS");
+	narrow_by_resource(&limit, RLIMIT_DATA, "RLIMIT_DATA");
+	return limit;
 }
 
 int
-xdpb_room_check_half(uint64_t bytes)
+xdpb_memory_check_half(uint64_t bytes)
 {
 	if (bytes <= SURELY_FITS)
 		return 0;
 
-	struct xdpb_room room = xdpb_room();
-	if (bytes <= room.bytes / 2)
+	struct xdpb_memory_limit limit = xdpb_memory_limit_find();
+	if (bytes <= limit.bytes / 2)
 		return 0;
 	return xdpb_fail(ENOMEM,
 	                 "it is past the limit of %" PRIu64
 	                 " MiB, half of the memory that %s allows",
-	                 room.bytes / 2 >> 20, room.set_by);
+	                 limit.bytes / 2 >> 20, limit.set_by);
 }
 
 uint64_t
 xdpb_memory_limit(void)
 {
-	return xdpb_room().bytes;
+	return xdpb_memory_limit_find().bytes;
 }
