@@ -24,9 +24,6 @@ struct job {
 	/* The first number whose byte order is in doubt, and its size in bytes. */
 	struct xdpb_json doubtful;
 	uint32_t doubtful_size;
-	bool partial;     /* a member is left out, which bpftool never does */
-	bool has_address; /* nor does it write an address as one */
-	uint32_t given;   /* members of the current record so far */
 };
 
 /* A layout at its place in the whole. */
@@ -103,13 +100,9 @@ in_network_order(struct job *job, xdpb_u128 bits, uint32_t size, struct xdpb_jso
 {
 	enum xdpb_number_order order = job->encoder->order;
 	xdpb_u128 swapped = xdpb_swap_bytes(bits, size);
-	/* Bpftool's number for an address is small only if that ends in .0, as a network's does. */
-	bool may_be_address =
-		size == sizeof(uint32_t) && (bits >> 24 != 0 || job->encoder->in_prefix);
-	bool in_doubt = order == XDPB_ORDER_UNKNOWN || order == XDPB_ORDER_HOST ||
-	                (order == XDPB_ORDER_LIKELY_MEANT && may_be_address);
 
-	if (in_doubt && swapped != bits && xdpb_json_kind(value) == XDPB_JSON_NUMBER &&
+	if (order == XDPB_ORDER_UNKNOWN && swapped != bits &&
+	    xdpb_json_kind(value) == XDPB_JSON_NUMBER &&
 	    job->doubtful.start == NULL) {
 		job->doubtful = value;
 		job->doubtful_size = size;
@@ -282,10 +275,8 @@ encode_member(struct job *job, struct place record, const struct xdpb_member *me
 			job->bytes[(place.bit_offset / 8) + i] &=
 				job->written[(place.bit_offset / 8) + i];
 
-	uint32_t given = job->given;
 	int err = encode(job, place, value);
 
-	job->given = given + 1;
 	return err != 0 ? fail_within(job, err, member->name, 0) : 0;
 }
 
@@ -347,16 +338,6 @@ encode_members(struct job *job, struct place place, struct xdpb_json object, uin
 	return err;
 }
 
-static uint32_t
-count_members(const struct xdpb_layout *layout)
-{
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < layout->count; i++)
-		count += !layout->members[i].alias;
-	return count;
-}
-
 static int
 encode_record(struct job *job, struct place place, struct xdpb_json value)
 {
@@ -366,14 +347,11 @@ encode_record(struct job *job, struct place place, struct xdpb_json value)
 
 	if (kind != XDPB_JSON_OBJECT && place.layout->bare != NULL)
 		return encode_member(job, place, place.layout->bare, value);
-	job->given = 0;
 	if (kind != XDPB_JSON_LIST || place.layout->kind != XDPB_LAYOUT_SECTION)
 		err = encode_members(job, place, value, &next);
 	else
 		for (struct xdpb_json item = {0}; err == 0 && xdpb_json_next(value, &item);)
 			err = encode_members(job, place, item, &next);
-	if (job->given < place.layout->count && !job->partial)
-		job->partial = job->given < count_members(place.layout);
 	return err;
 }
 
@@ -419,10 +397,8 @@ encode_typed(struct job *job, struct place place, struct xdpb_json value)
 	uint32_t size =
 		xdpb_json_text(value, text, sizeof(text)) ? xdpb_address_read(text, address) : 0;
 
-	if (size != 0 && takes_address(place, size)) {
-		job->has_address |= !xdpb_layout_is_text(place.layout);
+	if (size != 0 && takes_address(place, size))
 		return put_bytes(job, place, address, size);
-	}
 	switch (place.layout->kind) {
 	case XDPB_LAYOUT_INTEGER:
 	case XDPB_LAYOUT_BOOL:
@@ -461,18 +437,8 @@ reserve_scratch(struct xdpb_encoder *encoder, size_t size)
 static int
 check_order(const struct job *job, const char *what)
 {
-	enum xdpb_number_order order = job->encoder->order;
-
-	if (job->doubtful.start == NULL || (order == XDPB_ORDER_HOST && !job->has_address) ||
-	    (order == XDPB_ORDER_LIKELY_MEANT && job->partial))
+	if (job->doubtful.start == NULL)
 		return 0;
-	if (order == XDPB_ORDER_HOST)
-		return xdpb_fail(
-			EINVAL,
-			"%s: the byte order of %.*s, a __be%u, is ambiguous: the file starts "
-			"as bpftool's does, but bpftool prints no addresses. Write the file "
-			"as {\"MAP\": [...]}, with the number that is meant",
-			what, XDPB_JSON_EXCERPT(job->doubtful), job->doubtful_size * 8);
 	return xdpb_fail(EINVAL,
 	                 "%s: the byte order of %.*s, a __be%u, is ambiguous. If bpftool printed "
 	                 "the list, write the file as " XDPB_BPFTOOL_WRAPPING
@@ -497,9 +463,6 @@ xdpb_encode(struct xdpb_encoder *encoder, const char *what, const struct xdpb_la
 	job.path[0] = '\0';
 	job.doubtful = (struct xdpb_json){0};
 	job.doubtful_size = 0;
-	job.partial = false;
-	job.has_address = false;
-	job.given = 0;
 
 	size_t raw_count = read_raw(&job, value, size);
 	if (raw_count != 0 && raw_count != size)

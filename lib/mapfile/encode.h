@@ -14,9 +14,7 @@ struct xdpb_object;
  */
 enum xdpb_number_order {
 	XDPB_ORDER_MEANT,
-	XDPB_ORDER_HOST, /* but refused beside an address, which bpftool never prints */
-	/* Meant, but a __be32 is refused where it may be an address that bpftool has printed. */
-	XDPB_ORDER_LIKELY_MEANT,
+	XDPB_ORDER_HOST,
 	XDPB_ORDER_UNKNOWN, /* refused, unless both orders give the same bytes */
 };
 
@@ -27,7 +25,6 @@ enum xdpb_number_order {
 struct xdpb_encoder {
 	const struct xdpb_object *object;
 	enum xdpb_number_order order;
-	bool in_prefix; /* while it encodes the key of an LPM trie */
 	uint8_t *scratch;
 	size_t scratch_size;
 };

@@ -162,13 +162,11 @@ xdpb_entry_encode_key(const struct xdpb_entry *entry, struct xdpb_encoder *encod
 		memset(shape->key_bytes, 0, def->key_size);
 		return 0;
 	}
-	encoder->in_prefix = def->type == BPF_MAP_TYPE_LPM_TRIE;
-	if (encoder->in_prefix && xdpb_json_kind(key) == XDPB_JSON_STRING &&
+	if (def->type == BPF_MAP_TYPE_LPM_TRIE && xdpb_json_kind(key) == XDPB_JSON_STRING &&
 	    xdpb_address_kind(def->key_size - sizeof(uint32_t)) != NULL)
 		err = encode_prefix(shape, key);
 	else
 		err = xdpb_encode(encoder, "key", shape->key, key, shape->key_bytes);
-	encoder->in_prefix = false;
 	return err != 0 ? err : check_key(shape);
 }
 

@@ -62,7 +62,7 @@ order_of(const struct xdpb_mapfile *file, struct xdpb_json entries)
 {
 	if (file->from_bpftool)
 		return XDPB_ORDER_HOST;
-	return has_bpftool_layout(entries) ? XDPB_ORDER_UNKNOWN : XDPB_ORDER_LIKELY_MEANT;
+	return has_bpftool_layout(entries) ? XDPB_ORDER_UNKNOWN : XDPB_ORDER_MEANT;
 }
 
 static int

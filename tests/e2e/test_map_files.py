@@ -8,7 +8,6 @@ from ipaddress import ip_address
 import pytest
 
 from harness import packets, pcap
-from harness.large import PASS, declare
 from map_cases import EVERY_TYPE, SAMPLE, one, raw, u32, values
 
 SAMPLE_BYTES = b"".join(
@@ -258,17 +257,3 @@ def test_bad_files(load, content, message):
     text = load(content, status=2)
     assert "rules.json: " in text
     assert message in text
-
-
-def test_a_small_be32_is_the_number_that_is_meant_except_in_a_prefix(
-    xdpburst, replay, compile_bpf, tmp_path
-):
-    source = "struct net { __u32 prefixlen; __be32 addr; };" + declare(
-        "ids", "HASH", 4, key="__be32"
-    )
-    obj = compile_bpf(source + declare("nets", "LPM_TRIE", 4, key="struct net", flags=1) + PASS)
-    (entry,) = replay(obj, [], maps={"ids": [{"key": 258, "value": 1}]}).maps["ids"]
-    assert entry["key"] == ["0x00", "0x00", "0x01", "0x02"]
-    rules = tmp_path / "rules.json"
-    rules.write_text(json.dumps({"nets": [{"key": {"prefixlen": 8, "addr": 10}, "value": 1}]}))
-    assert "byte order" in xdpburst("check", obj, "--maps", rules, status=2).stderr
