@@ -108,7 +108,7 @@ def test_maps_carry_over_by_name(forwarder):
 
 def test_a_changed_shape_needs_a_reset(forwarder):
     narrower = operated(TABLE_KEY="__u16")
-    message = "map 'table' cannot be carried over: its key_size has changed from 4 to 2"
+    message = "map 'table' cannot be carried over: its key size has changed from 4 to 2"
     assert message in load(forwarder, narrower, status=1).stderr
     assert "did you mean 'table'?" in load(forwarder, narrower, "--reset", "tabel", status=2).stderr
     assert load(forwarder, narrower, "--reset", "table").json["reset"] == ["table"]
