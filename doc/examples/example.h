@@ -27,15 +27,15 @@ check(bool success)
 		rte_exit(EXIT_FAILURE, "%s\n", xdpb_last_error());
 }
 
-/* Starts the EAL, and the port with one queue each way. Returns the operands: OBJ [MAPS]. */
+/* Starts the EAL, and the port with one queue each way. Returns the operands: `least` or more. */
 static inline char **
-start_dpdk(int argc, char **argv)
+start_dpdk(int argc, char **argv, int least, const char *usage)
 {
 	struct rte_eth_conf conf = {0};
 	int used = rte_eal_init(argc, argv);
 
-	if (used < 0 || argc - used < 2)
-		rte_exit(EXIT_FAILURE, "usage: EAL-OPTIONS -- OBJ [MAPS]\n");
+	if (used < 0 || argc - used - 1 < least)
+		rte_exit(EXIT_FAILURE, "usage: EAL-OPTIONS -- %s\n", usage);
 
 	struct rte_mempool *pool = rte_pktmbuf_pool_create(
 		"example", 2047, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
@@ -51,14 +51,39 @@ start_dpdk(int argc, char **argv)
 struct xdp {
 	struct xdpb_object *object;
 	struct xdpb_datapath *datapath;
+	struct xdpb_port *port;
 	struct xdpb_worker *worker;
 	struct xdpb_queue *queue;
 };
 
+/* The port has no program yet. */
+static inline struct xdp
+start_datapath(const struct xdpb_port_opts *opts)
+{
+	struct xdp xdp = {.datapath = xdpb_datapath_create(NULL)};
+
+	check(xdp.datapath != NULL);
+	xdp.port = xdpb_datapath_add_ethdev(xdp.datapath, IFINDEX, PORT, opts);
+	check(xdp.port != NULL);
+	xdp.worker = xdpb_datapath_add_worker(xdp.datapath, 0, NULL);
+	check(xdp.worker != NULL);
+	xdp.queue = xdpb_worker_add_queue(xdp.worker, xdp.port, 0, NULL);
+	check(xdp.queue != NULL);
+	return xdp;
+}
+
+static inline void
+attach(const struct xdp *xdp, struct xdpb_object *object)
+{
+	struct xdpb_program *program = xdpb_object_find_program(object, NULL);
+
+	check(program != NULL && xdpb_port_attach(xdp->port, program) == 0);
+}
+
 static inline struct xdp
 start_xdp(const char *object_path, const char *maps_path, const struct xdpb_port_opts *opts)
 {
-	struct xdp xdp;
+	struct xdp xdp = start_datapath(opts);
 
 	xdp.object = xdpb_object_open(object_path, NULL);
 	check(xdp.object != NULL);
@@ -68,19 +93,21 @@ start_xdp(const char *object_path, const char *maps_path, const struct xdpb_port
 		check(maps != NULL && xdpb_mapfile_apply(maps, xdp.object) == 0);
 		xdpb_mapfile_close(maps);
 	}
-
-	xdp.datapath = xdpb_datapath_create(NULL);
-	check(xdp.datapath != NULL);
-	struct xdpb_port *port = xdpb_datapath_add_ethdev(xdp.datapath, IFINDEX, PORT, opts);
-	check(port != NULL);
-	xdp.worker = xdpb_datapath_add_worker(xdp.datapath, 0, NULL);
-	check(xdp.worker != NULL);
-	xdp.queue = xdpb_worker_add_queue(xdp.worker, port, 0, NULL);
-	check(xdp.queue != NULL);
-
-	struct xdpb_program *program = xdpb_object_find_program(xdp.object, NULL);
-	check(program != NULL && xdpb_port_attach(port, program) == 0);
+	attach(&xdp, xdp.object);
 	return xdp;
+}
+
+static inline void
+process_packets(const struct xdp *xdp)
+{
+	for (unsigned int seen = 0; seen < PACKETS;) {
+		struct rte_mbuf *mbufs[BURST];
+		uint16_t count = rte_eth_rx_burst(PORT, 0, mbufs, BURST);
+
+		xdpb_queue_process(xdp->queue, mbufs, count);
+		xdpb_worker_drain(xdp->worker);
+		seen += count;
+	}
 }
 
 static inline int

@@ -32,17 +32,10 @@ main(int argc, char **argv)
 	uint64_t bytes = 0;
 	struct xdpb_port_opts opts = {
 		.size = sizeof(opts), .pass = take_passed, .pass_arg = &bytes};
-	char **operands = start_dpdk(argc, argv);
+	char **operands = start_dpdk(argc, argv, 1, "OBJ [MAPS]");
 	struct xdp xdp = start_xdp(operands[0], operands[1], &opts);
 
-	for (unsigned int seen = 0; seen < PACKETS;) {
-		struct rte_mbuf *mbufs[BURST];
-		uint16_t count = rte_eth_rx_burst(PORT, 0, mbufs, BURST);
-
-		xdpb_queue_process(xdp.queue, mbufs, count);
-		xdpb_worker_drain(xdp.worker);
-		seen += count;
-	}
+	process_packets(&xdp);
 	print_counters(xdp.datapath);
 	printf("passed_bytes %" PRIu64 "\n", bytes);
 	return stop(&xdp);

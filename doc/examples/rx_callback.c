@@ -20,7 +20,7 @@ existing_loop(void)
 int
 main(int argc, char **argv)
 {
-	char **operands = start_dpdk(argc, argv);
+	char **operands = start_dpdk(argc, argv, 1, "OBJ [MAPS]");
 	struct xdp xdp = start_xdp(operands[0], operands[1], NULL);
 	const struct rte_eth_rxtx_callback *callback =
 		rte_eth_add_rx_callback(PORT, 0, xdpb_queue_rx_callback, xdp.queue);

@@ -5,7 +5,7 @@
 int
 main(int argc, char **argv)
 {
-	char **operands = start_dpdk(argc, argv);
+	char **operands = start_dpdk(argc, argv, 1, "OBJ [MAPS]");
 	struct xdp xdp = start_xdp(operands[0], operands[1], NULL);
 	unsigned int totals[XDPB_REDIRECT + 1] = {0};
 

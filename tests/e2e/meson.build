@@ -8,7 +8,9 @@ endforeach
 alias_target('command', xdpburst, example_objects)
 
 library_examples = []
-foreach name : ['forward', 'host', 'nic', 'rx_callback', 'tap', 'verdicts']
+foreach name : [
+    'forward', 'host', 'instructions', 'nic', 'replace', 'rx_callback', 'state', 'tap', 'verdicts',
+]
     library_examples += executable('example_' + name,
         meson.project_source_root() / 'doc' / 'examples' / name + '.c',
         dependencies: xdpburst_dep,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The examples of doc/library.md, on a null port."""
 
+import json
 import os
 import subprocess
 
@@ -52,3 +53,42 @@ def test_maps_are_filled_and_errors_told(bpf_prog):
     result = run_example("forward", bpf_prog("forwarder"), maps / "forwarder.json")
     assert result.returncode == 1
     assert "no port has ifindex" in result.stderr
+
+
+COUNTER = """
+#include "map.h"
+MAP(seen, HASH, %d, __u32, __u64, 0);
+SEC("xdp") int count(struct xdp_md *ctx)
+{
+    __u32 key = 0;
+    __u64 zero = 0, *packets;
+
+    bpf_map_update_elem(&seen, &key, &zero, BPF_NOEXIST);
+    packets = bpf_map_lookup_elem(&seen, &key);
+    if (packets)
+        *packets += 1;
+    return XDP_DROP;
+}
+"""
+
+
+def packets_seen(name, *operands):
+    result = run_example(name, *operands)
+    assert result.returncode == 0, result.stderr
+    (entry,) = json.loads(result.stdout)["seen"]
+    return entry["formatted"]["value"]
+
+
+@pytest.mark.parametrize("new_size", [4, 64], ids=["same", "resized"])
+def test_a_replacement_keeps_maps(compile_bpf, new_size):
+    objects = compile_bpf(COUNTER % 4), compile_bpf(COUNTER % new_size)
+    assert packets_seen("replace", *objects) == 2 * PACKETS
+
+
+def test_state_is_restored(compile_bpf, tmp_path):
+    operands = compile_bpf(COUNTER % 4), tmp_path / "state"
+    assert [packets_seen("state", *operands) for _ in range(2)] == [PACKETS, 2 * PACKETS]
+
+
+def test_a_program_needs_no_file():
+    assert counts("instructions") == {"packets": PACKETS}
