@@ -47,9 +47,8 @@ parse_word(const struct command *command, const struct option_spec *spec, const 
 	options_fail(command, "--%s takes %s, not '%s'", spec->name, option_choices(spec), text);
 }
 
-/* Unlike strtoull(), this takes no sign, space or octal. */
-static bool
-read_number(const char *text, int base, uint64_t *number)
+bool
+options_read_number(const char *text, int base, uint64_t *number)
 {
 	char *end;
 
@@ -65,7 +64,7 @@ parse_number(const struct command *command, const struct option_spec *spec, cons
 {
 	uint64_t number;
 
-	if (!read_number(text, 10, &number) || number < spec->min || number > spec->max)
+	if (!options_read_number(text, 10, &number) || number < spec->min || number > spec->max)
 		options_fail(command,
 		             "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
 		             spec->name, spec->min, spec->max, text);
@@ -77,7 +76,7 @@ parse_mask(const struct command *command, const struct option_spec *spec, const 
 {
 	uint64_t mask;
 
-	if (!read_number(text, 16, &mask) || mask == 0)
+	if (!options_read_number(text, 16, &mask) || mask == 0)
 		options_fail(command, "--%s takes a non-zero hexadecimal mask, not '%s'",
 		             spec->name, text);
 	return mask;

@@ -64,6 +64,9 @@ struct operands {
  */
 struct operands options_parse(const struct command *command, int argc, char **argv, void *config);
 
+/* Unlike strtoull(), this takes no sign, space or octal. After 0x, `base` is 16. */
+bool options_read_number(const char *text, int base, uint64_t *number);
+
 /* Frees the lists in `config`. */
 void options_release(const struct command *command, void *config);
 

@@ -4,6 +4,7 @@ app_sources += files(
     'eal.c',
     'events.c',
     'frames.c',
+    'map_options.c',
     'shared_options.c',
     'subject.c',
     'testbed.c',

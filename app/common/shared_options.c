@@ -36,6 +36,41 @@ const struct option_spec object_option_specs[] = {
 		.kind = OPTION_LIST,
 		.offset = MEMBER(globals),
 	},
+	{
+		.name = "map-size",
+		.value_name = "NAME=ENTRIES",
+		.help = "Set a map's max_entries",
+		.kind = OPTION_LIST,
+		.offset = MEMBER(map_sizes),
+	},
+	{
+		.name = "map-flags",
+		.value_name = "NAME=FLAGS",
+		.help = "Replace a map's flags",
+		.kind = OPTION_LIST,
+		.offset = MEMBER(map_flags),
+	},
+	{
+		.name = "inner-map",
+		.value_name = "NAME=SHAPE",
+		.help = "The inner maps of a map of maps, as TYPE,KEY_SIZE,VALUE_SIZE,ENTRIES[,FLAGS]",
+		.kind = OPTION_LIST,
+		.offset = MEMBER(inner_maps),
+	},
+	{
+		.name = "with",
+		.value_name = "OBJ",
+		.help = "Add another file's programs and maps",
+		.kind = OPTION_LIST,
+		.offset = MEMBER(added_files),
+	},
+	{
+		.name = "share-map",
+		.value_name = "NAME",
+		.help = "Have all files use one map of this name",
+		.kind = OPTION_LIST,
+		.offset = MEMBER(shared_maps),
+	},
 	{0},
 };
 

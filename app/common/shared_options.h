@@ -20,11 +20,18 @@ struct shared_options {
 	const char *maps;
 	const char *state; /* A map file that, if it exists, takes precedence over `maps`. */
 	struct string_list globals;
+	struct string_list map_sizes;
+	struct string_list map_flags;
+	struct string_list inner_maps;
+	struct string_list added_files;
+	struct string_list shared_maps;
 	const char *dump_maps;
 	struct string_list only_maps;
 	uint32_t burst;    /* The command's defaults set this to DEFAULT_BURST. */
 	uint32_t disabled; /* xdpb_disable values, which only the benchmark suite sets. */
 	enum xdpb_auto_llvm auto_llvm; /* What --engine auto means for the command. */
+	/* In fwd: the objects opened so far, ending in NULL. A name may then be another's. */
+	struct xdpb_object *const *other_objects;
 	bool keep_code;
 	bool gro;
 	bool json;
@@ -32,7 +39,7 @@ struct shared_options {
 
 extern const char *const engine_names[];
 
-extern const struct option_spec object_option_specs[]; /* --prog, --engine, --maps, --set */
+extern const struct option_spec object_option_specs[]; /* --prog, --maps, --with and the like */
 extern const struct option_spec dump_option_specs[];   /* --dump-maps, --only-map */
 extern const struct option_spec burst_option_specs[];  /* --burst */
 extern const struct option_spec gro_option_specs[];    /* --gro */

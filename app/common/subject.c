@@ -18,35 +18,121 @@ input_status(int error)
 	return error == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
 }
 
-static struct xdpb_object *
-open_with_cpus(const struct subject *subject, uint32_t cpus)
+static int
+add_files(struct xdpb_object *object, const struct shared_options *options)
+{
+	const struct xdpb_file_opts opts = {.size = sizeof(opts),
+	                                    .shared_maps = options->shared_maps.items};
+	int err = 0;
+
+	for (size_t i = 0; err == 0 && i < options->added_files.count; i++)
+		err = xdpb_object_add_file(object, options->added_files.items[i], &opts);
+	return err;
+}
+
+static int
+adjust_map(struct xdpb_object *object, const struct map_change *change)
+{
+	const struct xdpb_map_opts inner = {
+		.size = sizeof(inner),
+		.type = change->inner.type,
+		.key_size = change->inner.key_size,
+		.value_size = change->inner.value_size,
+		.max_entries = change->inner.max_entries,
+		.flags = change->inner.flags,
+		.clear_flags = ~change->inner.flags,
+	};
+	const struct xdpb_map_opts opts = {
+		.size = sizeof(opts),
+		.inner = inner.type != 0 ? &inner : NULL,
+		.max_entries = change->max_entries,
+		.flags = change->flags,
+		.clear_flags = change->has_flags ? ~change->flags : 0,
+	};
+
+	return xdpb_object_adjust_map(object, change->name, &opts);
+}
+
+static int
+share_map(struct xdpb_object *object, const char *name, struct xdpb_object *const *others)
+{
+	/* An adjustment that changes nothing tells whether the object declares the map. */
+	int err = xdpb_object_adjust_map(object, name, NULL);
+
+	for (; err == 0 && others != NULL && *others != NULL; others++) {
+		struct xdpb_map *map = xdpb_object_find_map(*others, name);
+
+		if (map != NULL)
+			return xdpb_object_share_map(object, map);
+	}
+	return err;
+}
+
+static int
+create_maps(const struct subject *subject, struct xdpb_object *object)
+{
+	const struct shared_options *options = subject->options;
+	const int ignored = options->other_objects != NULL ? -ENOENT : 0;
+	int err = add_files(object, options);
+
+	for (size_t i = 0; err == 0 && i < subject->changes.count; i++) {
+		err = adjust_map(object, &subject->changes.items[i]);
+		err = err == ignored ? 0 : err;
+	}
+	for (size_t i = 0; err == 0 && i < options->shared_maps.count; i++) {
+		err = share_map(object, options->shared_maps.items[i], options->other_objects);
+		err = err == ignored ? 0 : err;
+	}
+	return err != 0 ? err : xdpb_object_create_maps(object);
+}
+
+static int
+open_with_cpus(const struct subject *subject, uint32_t cpus, struct xdpb_object **object)
 {
 	const struct xdpb_object_opts opts = {
 		.size = sizeof(opts),
 		.engine = engine_names[subject->options->engine],
 		.cpus = cpus,
 		.auto_llvm = subject->options->auto_llvm,
+		.flags = XDPB_OBJECT_DEFER_MAPS,
 	};
 
-	return xdpb_object_open(subject->path, &opts);
+	xdpb_object_close(*object);
+	*object = xdpb_object_open(subject->path, &opts);
+	return *object != NULL ? create_maps(subject, *object) : -errno;
+}
+
+static enum status
+fail_to_open(int err)
+{
+	map_options_report(xdpb_last_error());
+	return err == -ENOTSUP ? STATUS_MACHINE : input_status(-err);
+}
+
+enum status
+subject_open_unfilled(const struct subject *subject, struct xdpb_object **object)
+{
+	*object = NULL;
+
+	int err = open_with_cpus(subject, subject->cpus, object);
+
+	return err == 0 ? STATUS_OK : fail_to_open(err);
 }
 
 /* It gets `wanted_cpus` instead if those are more, and there is memory for them. */
 static enum status
 open_object(struct subject *subject, uint32_t cpus, uint32_t wanted_cpus)
 {
-	xdpb_object_close(subject->object);
 	subject->cpus = MAX(cpus, wanted_cpus);
-	subject->object = open_with_cpus(subject, subject->cpus);
-	if (subject->object == NULL && errno == ENOMEM && wanted_cpus > cpus) {
-		subject->cpus = cpus;
-		subject->object = open_with_cpus(subject, cpus);
-	}
-	if (subject->object == NULL) {
-		enum status status = errno == ENOTSUP ? STATUS_MACHINE : input_status(errno);
 
-		return FAIL_LIBRARY(status);
+	int err = open_with_cpus(subject, subject->cpus, &subject->object);
+
+	if (err == -ENOMEM && wanted_cpus > cpus) {
+		subject->cpus = cpus;
+		err = open_with_cpus(subject, cpus, &subject->object);
 	}
+	if (err != 0)
+		return fail_to_open(err);
 	xdpb_object_disable(subject->object, subject->options->disabled);
 	if (subject->options->keep_code)
 		xdpb_object_keep_code(subject->object);
@@ -136,6 +222,8 @@ subject_restore(struct subject *subject, const char *path, const struct shared_o
 
 	enum status status = check_options(options);
 	if (status == STATUS_OK)
+		status = map_changes_parse(&subject->changes, options);
+	if (status == STATUS_OK)
 		status = open_object(subject, cpus,
 		                     state != NULL ? xdpb_statefile_cpus(state, opts) : 0);
 	if (status == STATUS_OK)
@@ -207,6 +295,8 @@ void
 subject_protect_inputs(const struct subject *subject, struct outputs *outputs)
 {
 	outputs_protect(outputs, subject->path);
+	for (size_t i = 0; i < subject->options->added_files.count; i++)
+		outputs_protect(outputs, subject->options->added_files.items[i]);
 	outputs_protect(outputs, subject->options->maps);
 	outputs_protect(outputs, subject->options->state);
 }
@@ -246,5 +336,6 @@ void
 subject_close(struct subject *subject)
 {
 	xdpb_object_close(subject->object);
+	map_changes_free(&subject->changes);
 	*subject = (struct subject){0};
 }

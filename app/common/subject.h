@@ -8,6 +8,7 @@
 #include <jansson.h>
 #include <xdpburst.h>
 
+#include "map_options.h"
 #include "message.h"
 #include "outputs.h"
 #include "shared_options.h"
@@ -15,6 +16,7 @@
 struct subject {
 	const char *path;
 	const struct shared_options *options;
+	struct map_changes changes;
 	struct xdpb_object *object;
 	struct xdpb_program *program; /* NULL until subject_load(). */
 	uint32_t cpus;                /* How many CPU ids the object has. */
@@ -38,6 +40,9 @@ enum status subject_restore(struct subject *subject, const char *path,
                             const struct shared_options *options, uint32_t min_cpus,
                             struct xdpb_statefile *state, const struct xdpb_restore_opts *opts);
 
+/* Opens the subject's files once more, with the maps as the files fill them. */
+enum status subject_open_unfilled(const struct subject *subject, struct xdpb_object **object);
+
 /* Picks the program that --prog names, or the only one, and loads it. */
 enum status subject_load(struct subject *subject);
 
@@ -50,7 +55,7 @@ json_t *subject_report(const struct subject *subject);
 /* xdpb_program_describe(), parsed. */
 json_t *describe_program(const struct xdpb_program *program);
 
-/* Keeps outputs from replacing the object, the map file and the state. */
+/* Keeps outputs from replacing the objects, the map file and the state. */
 void subject_protect_inputs(const struct subject *subject, struct outputs *outputs);
 
 /* Opens the file of --dump-maps, if any. Call it before the run, so that a bad path shows early. */

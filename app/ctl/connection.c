@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "map_options.h"
 #include "sockets.h"
 
 #define RESULT_START "{\"result\":"
@@ -145,6 +146,7 @@ connection_send(struct connection *connection, struct request *request)
 			         request->attachments[i].size);
 		free(request->attachments[i].bytes);
 	}
+	free(request->attachments);
 	free(request->line);
 	return status;
 }
@@ -167,7 +169,7 @@ report_error(const char *line)
 	    0) {
 		fail_to_understand();
 	} else {
-		message_error("%s", message);
+		map_options_report(message);
 		if (strcmp(kind, "refused") == 0)
 			status = STATUS_NO;
 		else if (strcmp(kind, "invalid") == 0)

@@ -14,8 +14,6 @@
 /* Starts a word that is raw bytes. */
 #define HEX_PREFIX "hex:"
 
-#define MAX_ATTACHMENTS 2
-
 /* Built as text, since keys and values may hold numbers that jansson cannot. It must not move. */
 struct request {
 	FILE *out;
@@ -24,7 +22,7 @@ struct request {
 	struct attachment {
 		void *bytes;
 		size_t size;
-	} attachments[MAX_ATTACHMENTS];
+	} *attachments;
 	unsigned int attachment_count;
 	enum status status; /* Of the first part that was wrong; such a request is never sent. */
 };
@@ -40,6 +38,8 @@ void request_value(struct request *request, const char *name, const char *word);
 void request_assignments(struct request *request, const char *name, const char *const *words);
 /* "-" is standard input. */
 void request_object_file(struct request *request, const char *path);
+/* A list that ends in NULL. These must come between the other two. */
+void request_added_files(struct request *request, const char *const *paths);
 void request_map_file(struct request *request, const char *path);
 
 struct connection {

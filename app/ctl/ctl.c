@@ -42,6 +42,12 @@ static const struct option_spec option_specs[] = {
 		.offset = MEMBER(reset_all),
 	},
 	{
+		.name = "dry-run",
+		.help = "prog load: only tell what would become of the maps",
+		.kind = OPTION_FLAG,
+		.offset = MEMBER(dry_run),
+	},
+	{
 		.name = "if",
 		.help = "map update: whether the entry must exist already",
 		.kind = OPTION_CHOICE,
@@ -107,7 +113,8 @@ static const struct verb {
 	{{"prog list", "", "List the programs"}, verb_prog_list, " json port "},
 	{{"prog load", "OBJ", "Replace the program under traffic, and carry its maps over"},
          verb_prog_load,
-         " json port prog engine maps set reset reset-all "},
+         " json port prog engine maps set map-size map-flags inner-map with share-map reset "
+         "reset-all dry-run "},
 	{{"prog unload", "", "Remove the program and its maps; every packet then passes"},
          verb_prog_unload,
          " json port "},

@@ -5,6 +5,7 @@ app_sources += files(
     'ctl.c',
     'follow.c',
     'pcapng.c',
+    'prog_load.c',
     'request.c',
     'sockets.c',
     'verbs.c',

@@ -121,31 +121,46 @@ request_assignments(struct request *request, const char *name, const char *const
 	fputc('}', request->out);
 }
 
-static void
-attach(struct request *request, const char *name, const char *path,
-       const struct xdpb_file_kind *kind)
+static json_t *
+attach(struct request *request, const char *path, const struct xdpb_file_kind *kind)
 {
 	if (path == NULL || request->status != STATUS_OK)
-		return;
+		return NULL;
+	request->attachments =
+		must(reallocarray(request->attachments, request->attachment_count + 1,
+	                          sizeof(*request->attachments)));
 
 	struct attachment *file = &request->attachments[request->attachment_count++];
 	bool is_stdin = strcmp(path, "-") == 0;
 
+	*file = (struct attachment){0};
 	request->status = file_read_path(kind, path, &file->bytes, &file->size);
-	request_json(request, name,
-	             must(json_pack("{s:o, s:I}", "name",
-	                            report_string(is_stdin ? "standard input" : path), "size",
-	                            (json_int_t)file->size)));
+	return must(json_pack("{s:o, s:I}", "name",
+	                      report_string(is_stdin ? "standard input" : path), "size",
+	                      (json_int_t)file->size));
 }
 
 void
 request_object_file(struct request *request, const char *path)
 {
-	attach(request, "object_file", path, &xdpb_object_file);
+	request_json(request, "object_file", attach(request, path, &xdpb_object_file));
+}
+
+void
+request_added_files(struct request *request, const char *const *paths)
+{
+	if (paths == NULL)
+		return;
+
+	json_t *files = must(json_array());
+
+	for (; *paths != NULL; paths++)
+		json_array_append_new(files, attach(request, *paths, &xdpb_object_file));
+	request_json(request, "with_files", files);
 }
 
 void
 request_map_file(struct request *request, const char *path)
 {
-	attach(request, "map_file", path, &xdpb_map_file);
+	request_json(request, "map_file", attach(request, path, &xdpb_map_file));
 }

@@ -14,8 +14,8 @@ session_request(const struct session *session, struct request *request, const ch
 	request_text(request, "port", session->config.port);
 }
 
-static enum status
-print_result(struct session *session, struct request *request)
+enum status
+session_print_result(struct session *session, struct request *request)
 {
 	json_t *result = NULL;
 	enum status status = connection_call(&session->connection, request, &result);
@@ -100,7 +100,7 @@ print_list(struct session *session, const char *command, const char *list,
 
 	session_request(session, &request, command);
 	if (session->config.shared.json)
-		return print_result(session, &request);
+		return session_print_result(session, &request);
 
 	enum status status = connection_call(&session->connection, &request, &result);
 	json_t *rows = must(json_array());
@@ -146,42 +146,13 @@ verb_map_list(struct session *session)
 	return print_list(session, "map.list", "maps", columns);
 }
 
-static json_t *
-maps_to_reset(const struct ctl_config *config)
-{
-	if (config->reset_all)
-		return json_true();
-
-	json_t *names = must(json_array());
-	for (size_t i = 0; i < config->resets.count; i++)
-		json_array_append_new(names, report_string(config->resets.items[i]));
-	return names;
-}
-
-enum status
-verb_prog_load(struct session *session)
-{
-	const struct shared_options *shared = &session->config.shared;
-	struct request request;
-
-	session_request(session, &request, "prog.load");
-	request_text(&request, "prog", shared->prog);
-	if (shared->engine != ENGINE_UNCHANGED)
-		request_text(&request, "engine", engine_names[shared->engine]);
-	request_json(&request, "reset", maps_to_reset(&session->config));
-	request_assignments(&request, "set", shared->globals.items);
-	request_object_file(&request, session->operands[0]);
-	request_map_file(&request, shared->maps);
-	return print_result(session, &request);
-}
-
 enum status
 verb_prog_unload(struct session *session)
 {
 	struct request request;
 
 	session_request(session, &request, "prog.unload");
-	return print_result(session, &request);
+	return session_print_result(session, &request);
 }
 
 static void
@@ -211,7 +182,7 @@ verb_map_update(struct session *session)
 	request_entry(session, &request, "map.update", has_key ? session->operands[1] : NULL);
 	request_value(&request, "value", session->operands[has_key ? 2 : 1]);
 	request_text(&request, "if", condition_names[session->config.condition]);
-	return print_result(session, &request);
+	return session_print_result(session, &request);
 }
 
 enum status
@@ -220,7 +191,7 @@ verb_map_delete(struct session *session)
 	struct request request;
 
 	request_entry(session, &request, "map.delete", session->operands[1]);
-	return print_result(session, &request);
+	return session_print_result(session, &request);
 }
 
 enum status
@@ -241,7 +212,7 @@ verb_map_load(struct session *session)
 	session_request(session, &request, "map.load");
 	request_text(&request, "map", session->operands[1]);
 	request_map_file(&request, session->operands[0]);
-	return print_result(session, &request);
+	return session_print_result(session, &request);
 }
 
 enum status
@@ -262,7 +233,7 @@ verb_global_set(struct session *session)
 	session_request(session, &request, "global.set");
 	request_text(&request, "name", session->operands[0]);
 	request_value(&request, "value", session->operands[1]);
-	return print_result(session, &request);
+	return session_print_result(session, &request);
 }
 
 enum status
@@ -275,7 +246,7 @@ verb_state_save(struct session *session)
 		return FAIL(STATUS_USAGE, "'state save' takes --port only with a FILE");
 	session_request(session, &request, path == NULL ? "state.save" : "map.dump");
 	if (path == NULL)
-		return print_result(session, &request);
+		return session_print_result(session, &request);
 	request_text(&request, "format", "state");
 	return write_text(session, &request, path, true);
 }

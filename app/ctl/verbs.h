@@ -14,6 +14,7 @@ struct ctl_config {
 	const char *port;
 	struct string_list resets;
 	bool reset_all;
+	bool dry_run;
 	unsigned int condition; /* An index into condition_names. */
 	struct string_list actions;
 	uint32_t snaplen;
@@ -31,6 +32,9 @@ struct session {
 
 /* request_start(), with --port. */
 void session_request(const struct session *session, struct request *request, const char *command);
+
+/* Sends and frees the request, and prints its answer. */
+enum status session_print_result(struct session *session, struct request *request);
 
 /* For the verbs that go on: whether --count and the output allow more, and whether a wait ends
  * them. */

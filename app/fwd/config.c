@@ -243,6 +243,34 @@ check_tap_prefix(const char *prefix)
 		             MAX_TAP_PREFIX, prefix);
 }
 
+/* `ctl prog load` takes these in its turn. */
+static void
+refuse_object_options(const struct fwd_config *config)
+{
+	const struct shared_options *shared = &config->shared;
+	const bool has_none = config->port_objects.count == 0;
+	const struct {
+		const char *name;
+		bool given;
+	} options[] = {
+		{"prog", shared->prog != NULL},
+		{"maps", shared->maps != NULL},
+		{"set", shared->globals.count != 0},
+		{"map-size", shared->map_sizes.count != 0 && has_none},
+		{"map-flags", shared->map_flags.count != 0 && has_none},
+		{"inner-map", shared->inner_maps.count != 0 && has_none},
+		{"with", shared->added_files.count != 0},
+		{"share-map", shared->shared_maps.count != 0 && has_none},
+		{"only-map", shared->only_maps.count != 0},
+		{"dump-maps", shared->dump_maps != NULL && config->mode != MODE_XDP},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(options); i++)
+		if (options[i].given)
+			options_fail(&fwd_command, "--%s needs an object file%s", options[i].name,
+			             config->eal_argv != NULL ? " after '--'" : "");
+}
+
 void
 fwd_config_parse(struct fwd_config *config, int argc, char **argv)
 {
@@ -257,9 +285,8 @@ fwd_config_parse(struct fwd_config *config, int argc, char **argv)
 	}
 	if (operands.count != 0)
 		config->object_path = operands.items[0];
-	else if (config->mode == MODE_XDP || config->shared.maps || config->shared.dump_maps)
-		options_fail(&fwd_command, "an object file is needed%s",
-		             separator != 0 ? " after '--'" : "");
+	else
+		refuse_object_options(config);
 	if (config->ifindex_list != NULL)
 		parse_ifindexes(config);
 	parse_port_settings(config);

@@ -45,7 +45,7 @@ struct port_settings {
 struct fwd_config {
 	struct shared_options shared;
 	struct events events;
-	const char *object_path; /* NULL is allowed in modes that run no program. */
+	const char *object_path; /* NULL to start without a program. */
 	char **eal_argv;         /* NULL without "--". */
 	int eal_argc;
 

@@ -46,7 +46,7 @@ struct forwarder {
 	struct fwd_config config;
 	struct hosted_object objects[MAX_PORTS];
 	unsigned int object_count;
-	struct hosted_object *operand;   /* OBJ itself; NULL without one. */
+	struct hosted_object *operand;   /* OBJ. Without one, its subject has no object. */
 	const struct port *operand_port; /* The first port that starts with it. */
 	struct outputs outputs;
 	struct streams streams;

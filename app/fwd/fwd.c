@@ -185,10 +185,11 @@ run_fwd(int argc, char **argv)
 
 const struct command fwd_command = {
 	.name = "fwd",
-	.synopsis = "[EAL-OPTION... --] [OPTION...] OBJ",
+	.synopsis = "[EAL-OPTION... --] [OPTION...] [OBJ]",
 	.summary = "Run a program on DPDK ports or Linux interfaces",
 	.description =
-		"Forwards until SIGINT or SIGTERM, then prints the counts.\n"
+		"Forwards until SIGINT or SIGTERM, then prints the counts. Without OBJ, every\n"
+		"packet passes until 'xdpburst ctl prog load'.\n"
 		"\n"
 		"  xdpburst fwd --iface eth0 filter.o\n"
 		"  xdpburst fwd --iface veth0 --iface veth1 filter.o\n"

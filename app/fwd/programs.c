@@ -91,6 +91,17 @@ program_name(const struct fwd_config *config, const struct port *port)
 	                                                          : config->shared.prog;
 }
 
+static void
+list_earlier_objects(const struct forwarder *forwarder, struct hosted_object *hosted)
+{
+	size_t count = 0;
+
+	for (const struct hosted_object *other = forwarder->objects; other < hosted; other++)
+		if (other->subject.object != NULL)
+			hosted->earlier[count++] = other->subject.object;
+	hosted->options.other_objects = hosted->earlier;
+}
+
 /* Opens an object for the first port that runs it. */
 static enum status
 open_object(struct forwarder *forwarder, const struct port *first)
@@ -114,9 +125,21 @@ open_object(struct forwarder *forwarder, const struct port *first)
 			ports[count++] = port->name;
 	hosted->options = config->shared;
 	if (settings->object != NULL)
-		hosted->options = (struct shared_options){.engine = config->shared.engine,
-		                                          .maps = settings->maps,
-		                                          .state = config->shared.state};
+		hosted->options = (struct shared_options){
+			.engine = config->shared.engine,
+			.maps = settings->maps,
+			.state = config->shared.state,
+			.map_sizes = config->shared.map_sizes,
+			.map_flags = config->shared.map_flags,
+			.inner_maps = config->shared.inner_maps,
+			.shared_maps = config->shared.shared_maps,
+		};
+	if (config->port_objects.count != 0)
+		list_earlier_objects(forwarder, hosted);
+	if (settings->object == NULL && config->object_path == NULL) {
+		hosted->subject.options = &hosted->options;
+		return STATUS_OK;
+	}
 	return subject_restore(&hosted->subject, settings->object ?: config->object_path,
 	                       &hosted->options, count_cpu_ids(config), state, &opts);
 }
@@ -137,9 +160,40 @@ load_port_program(struct forwarder *forwarder, struct port *port)
 		forwarder->operand_port = port;
 	}
 	hosted->options.prog = program_name(&forwarder->config, port);
-	if (status == STATUS_OK)
+	if (status == STATUS_OK && hosted->subject.object == NULL && settings->prog != NULL)
+		return FAIL(STATUS_USAGE, "--port-prog needs an object file for port %u",
+		            port->number);
+	if (status == STATUS_OK && hosted->subject.object != NULL)
 		status = subject_load(&hosted->subject);
 	port->first_program = hosted->subject.program;
+	return status;
+}
+
+static enum status
+check_map_name(const struct forwarder *forwarder, const char *name)
+{
+	for (unsigned int i = 0; i < forwarder->object_count; i++) {
+		struct xdpb_object *object = forwarder->objects[i].subject.object;
+
+		if (object != NULL && xdpb_object_find_map(object, name) != NULL)
+			return STATUS_OK;
+	}
+	return FAIL(STATUS_USAGE, "an option names map '%s', which none of the objects has", name);
+}
+
+/* Each of several objects has passed over the names that it lacks. */
+static enum status
+check_map_names(const struct forwarder *forwarder)
+{
+	const struct shared_options *options = &forwarder->config.shared;
+	struct map_changes changes;
+	enum status status = map_changes_parse(&changes, options);
+
+	for (size_t i = 0; status == STATUS_OK && i < changes.count; i++)
+		status = check_map_name(forwarder, changes.items[i].name);
+	for (size_t i = 0; status == STATUS_OK && i < options->shared_maps.count; i++)
+		status = check_map_name(forwarder, options->shared_maps.items[i]);
+	map_changes_free(&changes);
 	return status;
 }
 
@@ -147,16 +201,18 @@ enum status
 programs_load(struct forwarder *forwarder)
 {
 	enum status status = check_port_settings(forwarder) ?: programs_lock_state(forwarder) ?: declare_ports(forwarder);
+	const struct fwd_config *config = &forwarder->config;
 
-	if (forwarder->config.object_path == NULL)
+	if (config->object_path == NULL && config->mode != MODE_XDP)
 		return status;
 	FOR_EACH_PORT(port, forwarder)
 		if (status == STATUS_OK && !port_is_tap(port))
 			status = load_port_program(forwarder, port);
-	if (status == STATUS_OK && forwarder->operand == NULL)
+	if (status == STATUS_OK && forwarder->operand == NULL &&
+	    (config->object_path != NULL || config->shared.dump_maps != NULL))
 		return FAIL(STATUS_USAGE, "no port is left to run %s: each has a --port-object",
-		            forwarder->config.object_path);
-	return status;
+		            config->object_path ?: "the object of --dump-maps");
+	return status ?: check_map_names(forwarder);
 }
 
 enum status
@@ -170,6 +226,8 @@ programs_attach(struct forwarder *forwarder)
 	FOR_EACH_PORT(port, forwarder) {
 		int err = xdpb_port_attach(port->handle, port->first_program);
 
+		if (err == 0 && !port_is_tap(port))
+			err = xdpb_control_expect_program(forwarder->control, port->handle);
 		if (err != 0)
 			return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
 	}
@@ -220,7 +278,7 @@ programs_write_dump(const struct forwarder *forwarder)
 	if (running != NULL)
 		subject.object = xdpb_program_object(running);
 	if (subject.object == NULL && subject.dump != NULL)
-		return FAIL(STATUS_USAGE, "%s: the program was unloaded, and its maps with it",
+		return FAIL(STATUS_USAGE, "%s: no program is loaded, so there are no maps",
 		            subject.options->dump_maps);
 	return subject_write_dump(&subject);
 }

@@ -10,6 +10,7 @@
 struct hosted_object {
 	struct subject subject;
 	struct shared_options options;
+	struct xdpb_object *earlier[MAX_PORTS + 1]; /* For `options`. */
 };
 
 /* Keeps other forwarders off the file of --state, unless that is done already. */

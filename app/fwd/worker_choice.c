@@ -106,6 +106,7 @@ workers_serve_maps(struct forwarder *forwarder)
 	enum status status = STATUS_OK;
 
 	for (unsigned int i = 0; status == STATUS_OK && i < forwarder->object_count; i++)
-		status = serve_object(forwarder, forwarder->objects[i].subject.object);
+		if (forwarder->objects[i].subject.object != NULL)
+			status = serve_object(forwarder, forwarder->objects[i].subject.object);
 	return status;
 }

@@ -19,7 +19,8 @@ struct kernel {
 	bool maps_for_scan;   /* Large arrays are made quick to read. */
 	bool only_known_maps; /* Leave out those that our side lacks: no program reaches them. */
 
-	struct bpf_object *object;
+	struct bpf_object **objects; /* By the trial's file. */
+	uint32_t object_count;
 	int *map_fds; /* By the trial's map, once they are filled. */
 	char *log;    /* The verifier's, after a refusal. */
 	char *reason; /* Why it is not loaded. */
@@ -48,6 +49,10 @@ json_t *kernel_log_tail(const struct kernel *kernel);
  * what it creates lasts until that ends.
  */
 enum status kernel_start(struct kernel *kernel);
+
+/* By the names that they have on our side. NULL if no file has them. */
+struct bpf_program *kernel_find_program(const struct kernel *kernel, const char *name);
+struct bpf_map *kernel_find_map(const struct kernel *kernel, const char *name);
 
 int kernel_program_fd(const struct kernel *kernel, const char *name);
 

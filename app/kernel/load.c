@@ -29,17 +29,64 @@ keep_first_warning(enum libbpf_print_level level, const char *format, va_list ar
 	return 0;
 }
 
+/* What a name on our side is in that file; NULL if it is "STEM/name" for another file. */
+static const char *
+name_in_file(const struct kernel *kernel, uint32_t file, const char *name)
+{
+	const char *slash = strchr(name, '/');
+	const char *base = basename(kernel->trial->files[file].path);
+	size_t length = slash != NULL ? (size_t)(slash - name) : 0;
+
+	if (slash == NULL)
+		return name;
+	return file != 0 && length == strcspn(base, ".") && strncmp(base, name, length) == 0
+	               ? slash + 1
+	               : NULL;
+}
+
+struct bpf_program *
+kernel_find_program(const struct kernel *kernel, const char *name)
+{
+	struct bpf_program *program = NULL;
+
+	for (uint32_t i = 0; program == NULL && i < kernel->object_count; i++) {
+		const char *own = name_in_file(kernel, i, name);
+
+		if (own != NULL)
+			program = bpf_object__find_program_by_name(kernel->objects[i], own);
+	}
+	return program;
+}
+
+/* Returns the map's file, or NULL. */
+static const struct bpf_object *
+find_map(const struct kernel *kernel, const char *name, struct bpf_map **map)
+{
+	*map = NULL;
+	for (uint32_t i = 0; i < kernel->object_count; i++) {
+		const char *own = name_in_file(kernel, i, name);
+
+		if (own != NULL)
+			*map = bpf_object__find_map_by_name(kernel->objects[i], own);
+		if (*map != NULL)
+			return kernel->objects[i];
+	}
+	return NULL;
+}
+
+struct bpf_map *
+kernel_find_map(const struct kernel *kernel, const char *name)
+{
+	struct bpf_map *map;
+
+	find_map(kernel, name, &map);
+	return map;
+}
+
 /* The section's name may be one that libbpf no longer knows, so the kind comes from our side. */
 static void
-prepare_program(const struct kernel *kernel, struct bpf_program *program)
+prepare_program(const struct kernel *kernel, struct bpf_program *program, const json_t *description)
 {
-	const json_t *description =
-		json_object_get(kernel->trial->programs, bpf_program__name(program));
-
-	bpf_program__set_autoload(program, description != NULL);
-	if (description == NULL)
-		return;
-
 	const char *attach = json_string_value(json_object_get(description, "attach"));
 	enum bpf_attach_type type = BPF_XDP;
 
@@ -47,6 +94,7 @@ prepare_program(const struct kernel *kernel, struct bpf_program *program)
 		type = BPF_XDP_DEVMAP;
 	else if (strcmp(attach, "cpumap") == 0)
 		type = BPF_XDP_CPUMAP;
+	bpf_program__set_autoload(program, true);
 	/* Not the object's log, which would also get what the kernel says of BTF. */
 	bpf_program__set_log_buf(program, kernel->log, LOG_SIZE);
 	if (bpf_program__type(program) != BPF_PROG_TYPE_XDP)
@@ -91,44 +139,140 @@ complete_sizes(struct bpf_map *map, const struct map_shape *shape)
 		bpf_map__set_max_entries(map, shape->info.max_entries);
 }
 
-static void
+static int
+apply_change(struct bpf_map *map, const struct map_change *change)
+{
+	const struct inner_shape *inner = &change->inner;
+
+	if (change->max_entries != 0)
+		bpf_map__set_max_entries(map, change->max_entries);
+	if (change->has_flags)
+		bpf_map__set_map_flags(map, change->flags);
+	if (inner->type == 0)
+		return 0;
+
+	LIBBPF_OPTS(bpf_map_create_opts, opts, .map_flags = inner->flags);
+	int fd = bpf_map_create(inner->type, NULL, inner->key_size, inner->value_size,
+	                        inner->max_entries, &opts);
+
+	return fd < 0 ? fd : bpf_map__set_inner_map_fd(map, fd);
+}
+
+static int
 prepare_map(const struct kernel *kernel, struct bpf_map *map, const struct trial_map *ours)
 {
 	const struct map_shape *shape = &ours->shape;
+	const struct map_change *change =
+		map_changes_find(&kernel->trial->subject->changes, shape->info.name);
+	int error = change != NULL ? apply_change(map, change) : 0;
 	/* These two restrict only the system call, by which the map is filled and read. */
 	uint32_t flags = bpf_map__map_flags(map) & ~(BPF_F_RDONLY | BPF_F_WRONLY);
 
 	bpf_map__set_autocreate(map, true);
 	if (bpf_map__is_internal(map)) {
 		set_globals(map, &ours->initial);
-		return;
+		return error;
 	}
 	complete_sizes(map, shape);
 	if (kernel->maps_for_scan && shape->info.max_entries >= LARGE_ARRAY_ENTRIES &&
 	    can_be_mapped(kernel->trial, shape))
 		flags |= BPF_F_MMAPABLE;
 	bpf_map__set_map_flags(map, flags);
+	return error;
 }
 
-static void
-prepare_object(const struct kernel *kernel)
+/* Starts with nothing to load. */
+static int
+open_file(struct kernel *kernel, const struct trial_file *file, void **converted)
 {
-	const struct trial *trial = kernel->trial;
+	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare");
+	size_t size = 0;
 	struct bpf_program *program;
 	struct bpf_map *map;
 
-	bpf_object__for_each_program(program, kernel->object)
-		prepare_program(kernel, program);
-	bpf_object__for_each_map(map, kernel->object) {
+	*converted = convert_object(file->bytes, file->size, &size);
+
+	struct bpf_object *object = *converted != NULL
+	                                    ? bpf_object__open_mem(*converted, size, &opts)
+	                                    : bpf_object__open_mem(file->bytes, file->size, &opts);
+
+	if (object == NULL)
+		return -errno;
+	kernel->objects[kernel->object_count++] = object;
+	bpf_object__for_each_program(program, object)
+		bpf_program__set_autoload(program, false);
+	bpf_object__for_each_map(map, object) {
 		bpf_map__set_pin_path(map, NULL);
 		if (!bpf_map__is_internal(map) && kernel->only_known_maps)
 			bpf_map__set_autocreate(map, false);
 	}
-	for (uint32_t i = 0; i < trial->map_count; i++) {
-		map = bpf_object__find_map_by_name(kernel->object, trial->maps[i].shape.info.name);
-		if (map != NULL)
-			prepare_map(kernel, map, &trial->maps[i]);
+	return 0;
+}
+
+/* Gives a later file the maps of --share-map that an earlier one has created. */
+static int
+share_maps(const struct kernel *kernel, const struct bpf_object *object)
+{
+	const struct string_list *names = &kernel->trial->subject->options->shared_maps;
+	int error = 0;
+
+	for (size_t i = 0; error == 0 && i < names->count; i++) {
+		struct bpf_map *first = kernel_find_map(kernel, names->items[i]);
+		struct bpf_map *map = bpf_object__find_map_by_name(object, names->items[i]);
+
+		if (map == NULL || map == first || !bpf_map__autocreate(first))
+			continue;
+		bpf_map__set_autocreate(map, true);
+		error = bpf_map__reuse_fd(map, bpf_map__fd(first));
 	}
+	return error;
+}
+
+/* Prepares what the newest file has of the trial's programs and maps. */
+static int
+prepare_object(const struct kernel *kernel)
+{
+	const struct trial *trial = kernel->trial;
+	const struct bpf_object *object = kernel->objects[kernel->object_count - 1];
+	const char *name;
+	json_t *description;
+	int error = 0;
+
+	json_object_foreach(trial->programs, name, description) {
+		struct bpf_program *program = kernel_find_program(kernel, name);
+
+		if (program != NULL && bpf_program__fd(program) < 0)
+			prepare_program(kernel, program, description);
+	}
+	for (uint32_t i = 0; error == 0 && i < trial->map_count; i++) {
+		struct bpf_map *map;
+
+		name = trial->maps[i].shape.info.name;
+		if (find_map(kernel, name, &map) == object)
+			error = prepare_map(kernel, map, &trial->maps[i]);
+	}
+	return error != 0 ? error : share_maps(kernel, object);
+}
+
+static int
+load_file(struct kernel *kernel, const struct trial_file *file)
+{
+	void *converted;
+
+	first_warning[0] = '\0';
+	libbpf_watch_start(file->path, file->size);
+
+	int error = open_file(kernel, file, &converted);
+
+	if (error == 0) {
+		error = prepare_object(kernel);
+		first_warning[0] = '\0';
+	}
+	if (error == 0)
+		error = bpf_object__load(kernel->objects[kernel->object_count - 1]);
+	free(converted);
+	libbpf_watch_stop();
+	return error;
 }
 
 /* libbpf passes over what it does not take for a program, such as a symbol without a type. */
@@ -152,32 +296,14 @@ kernel_load(struct kernel *kernel)
 {
 	const struct trial *trial = kernel->trial;
 	libbpf_print_fn_t old_print = libbpf_set_print(keep_first_warning);
+	int error = 0;
 
 	kernel->log = must(calloc(1, LOG_SIZE));
-	first_warning[0] = '\0';
-
-	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "compare");
-
-	libbpf_watch_start(trial->subject->path, trial->object_size);
-
-	size_t size = trial->object_size;
-	void *converted = convert_object(trial->object_bytes, size, &size);
-
-	kernel->object = converted != NULL ? bpf_object__open_mem(converted, size, &opts)
-	                                   : bpf_object__open_mem(trial->object_bytes,
-	                                                          trial->object_size, &opts);
-
-	int error = -errno;
-
-	if (kernel->object != NULL) {
-		prepare_object(kernel);
-		first_warning[0] = '\0';
-		error = bpf_object__load(kernel->object);
-	}
-	free(converted);
-	libbpf_watch_stop();
+	kernel->objects = must(calloc(trial->file_count, sizeof(struct bpf_object *)));
+	for (uint32_t i = 0; error == 0 && i < trial->file_count; i++)
+		error = load_file(kernel, &trial->files[i]);
 	libbpf_set_print(old_print);
-	if (error == 0 && kernel->object != NULL)
+	if (error == 0)
 		return check_all_loaded(kernel);
 	kernel->reason = first_warning[0] != '\0' ? format_string("%s", first_warning)
 	                                          : format_string("libbpf: %s", strerror(-error));
@@ -210,7 +336,7 @@ kernel_log_tail(const struct kernel *kernel)
 int
 kernel_program_fd(const struct kernel *kernel, const char *name)
 {
-	const struct bpf_program *program = bpf_object__find_program_by_name(kernel->object, name);
+	const struct bpf_program *program = kernel_find_program(kernel, name);
 
 	return program != NULL ? bpf_program__fd(program) : -ENOENT;
 }
@@ -218,7 +344,9 @@ kernel_program_fd(const struct kernel *kernel, const char *name)
 void
 kernel_close(struct kernel *kernel)
 {
-	bpf_object__close(kernel->object);
+	for (uint32_t i = 0; i < kernel->object_count; i++)
+		bpf_object__close(kernel->objects[i]);
+	free((void *)kernel->objects);
 	free(kernel->map_fds);
 	free(kernel->log);
 	free(kernel->reason);

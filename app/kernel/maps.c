@@ -190,8 +190,7 @@ takes_batches(const struct map_shape *shape)
 static enum status
 fill_map(const struct kernel *kernel, const struct trial_map *map)
 {
-	struct bpf_map *declared =
-		bpf_object__find_map_by_name(kernel->object, map->shape.info.name);
+	struct bpf_map *declared = kernel_find_map(kernel, map->shape.info.name);
 
 	/* Global variables got their values at load. */
 	if (declared != NULL && bpf_map__is_internal(declared))
@@ -209,7 +208,7 @@ fill_map(const struct kernel *kernel, const struct trial_map *map)
 static int
 open_map(const struct kernel *kernel, const struct xdpb_map_info *info)
 {
-	struct bpf_map *declared = bpf_object__find_map_by_name(kernel->object, info->name);
+	struct bpf_map *declared = kernel_find_map(kernel, info->name);
 
 	if (declared != NULL)
 		return bpf_map__fd(declared);

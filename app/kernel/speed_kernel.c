@@ -76,8 +76,7 @@ load_feeder(struct side *side, const struct bpf_program *target)
 static const struct bpf_program *
 program_under_test(const struct side *side)
 {
-	return bpf_object__find_program_by_name(side->kernel.object,
-	                                        xdpb_program_name(side->kernel.trial->program));
+	return kernel_find_program(&side->kernel, xdpb_program_name(side->kernel.trial->program));
 }
 
 static double

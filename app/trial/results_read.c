@@ -265,8 +265,10 @@ enum status
 results_check_trial(const struct results *results, const char *name, const struct trial *trial)
 {
 	if (results->object_digest != results_object_digest(trial))
-		return FAIL(STATUS_USAGE, "%s: recorded with another object than %s", name,
-		            trial->subject->path);
+		return FAIL(
+			STATUS_USAGE,
+			"%s: recorded with another object than %s, or with other options for its files and maps",
+			name, trial->subject->path);
 	if (!span_is(results->program, xdpb_program_name(trial->program)))
 		return FAIL(STATUS_USAGE, "%s: recorded with program '%.*s', not '%s'", name,
 		            (int)MIN(results->program.length, NAME_MAX), results->program.bytes,

@@ -12,7 +12,20 @@ static const struct span no_bytes;
 uint64_t
 results_object_digest(const struct trial *trial)
 {
-	return digest_add(DIGEST_START, trial->object_bytes, trial->object_size);
+	const struct map_changes *changes = &trial->subject->changes;
+	uint64_t digest = DIGEST_START;
+
+	for (uint32_t i = 0; i < trial->file_count; i++)
+		digest = digest_add(digest, trial->files[i].bytes, trial->files[i].size);
+	/* What the options have made of a map counts as a part of the object. */
+	for (uint32_t i = 0; i < trial->map_count; i++) {
+		const struct xdpb_map_info *info = &trial->maps[i].shape.info;
+		uint32_t shape[] = {htole32(i), htole32(info->max_entries), htole32(info->flags)};
+
+		if (map_changes_find(changes, info->name) != NULL)
+			digest = digest_add(digest, shape, sizeof(shape));
+	}
+	return digest;
 }
 
 uint64_t

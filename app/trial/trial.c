@@ -6,41 +6,59 @@
 
 #include "file.h"
 
+/* `id` is that of a program of `object`, which has the names of the subject's. */
 static void
-add_program(struct trial *trial, uint32_t id)
+add_program(struct trial *trial, struct xdpb_object *object, uint32_t id)
 {
 	struct xdpb_program *program = NULL;
 
-	while (id != 0 && (program = xdpb_object_next_program(trial->subject->object, program))) {
+	while (id != 0 && (program = xdpb_object_next_program(object, program)) != NULL) {
+		const char *name = xdpb_program_name(program);
+
 		if (xdpb_program_id(program) == id)
-			json_object_set_new_nocheck(trial->programs, xdpb_program_name(program),
-			                            describe_program(program));
+			json_object_set_new_nocheck(trial->programs, name,
+			                            describe_program(xdpb_object_find_program(
+							    trial->subject->object, name)));
 	}
 }
 
 static void
-add_held_programs(struct trial *trial, const struct contents *contents)
+add_held_programs(struct trial *trial, struct xdpb_object *object, const struct contents *contents)
 {
 	for (size_t i = 0; i < contents->count; i++)
-		add_program(trial, map_value_program(contents->shape, contents_value(contents, i)));
+		add_program(trial, object,
+		            map_value_program(contents->shape, contents_value(contents, i)));
 }
 
 /* libbpf stores these at load, so the kernel needs them even if a map file has replaced them. */
 static enum status
-add_built_in_programs(struct trial *trial, const char *map_name)
+add_built_in_programs(struct trial *trial)
 {
-	struct xdpb_object *object = xdpb_object_open_memory(
-		trial->subject->path, trial->object_bytes, trial->object_size, NULL);
+	struct xdpb_object *object = NULL;
+	enum status status = STATUS_OK;
 
-	if (object == NULL)
-		return FAIL_LIBRARY(STATUS_MACHINE);
+	for (uint32_t i = 0; status == STATUS_OK && i < trial->map_count; i++) {
+		const struct map_shape *filled = &trial->maps[i].shape;
 
-	struct map_shape shape = map_shape_of(xdpb_object_find_map(object, map_name), trial->cpus);
-	struct contents contents = {.shape = &shape};
-	enum status status = contents_read(&contents);
+		if (filled->kind != KIND_PROGRAMS)
+			continue;
+		if (object == NULL)
+			status = subject_open_unfilled(trial->subject, &object);
 
-	add_held_programs(trial, &contents);
-	contents_free(&contents);
+		struct xdpb_map *map = status == STATUS_OK
+		                               ? xdpb_object_find_map(object, filled->info.name)
+		                               : NULL;
+
+		if (map == NULL)
+			continue;
+
+		struct map_shape shape = map_shape_of(map, trial->cpus);
+		struct contents contents = {.shape = &shape};
+
+		status = contents_read(&contents);
+		add_held_programs(trial, object, &contents);
+		contents_free(&contents);
+	}
 	xdpb_object_close(object);
 	return status;
 }
@@ -51,7 +69,7 @@ add_map(struct trial *trial, struct xdpb_map *map)
 	struct map_shape shape = map_shape_of(map, trial->cpus);
 
 	/* No program reaches an unsupported map, and each side describes its own kernel. */
-	if (shape.info.unsupported != NULL || strcmp(shape.info.name, ".kconfig") == 0)
+	if (shape.info.unsupported != NULL || strcmp(basename(shape.info.name), ".kconfig") == 0)
 		return STATUS_OK;
 	if (shape.kind == KIND_UNKNOWN)
 		return FAIL(STATUS_MACHINE, "map '%s': a %s cannot be copied to the kernel",
@@ -63,24 +81,22 @@ add_map(struct trial *trial, struct xdpb_map *map)
 
 	enum status status = contents_read(&added->initial);
 
-	add_held_programs(trial, &added->initial);
+	add_held_programs(trial, trial->subject->object, &added->initial);
 	if (status == STATUS_OK && shape.kind == KIND_BLOOM &&
 	    trial->subject->options->maps != NULL)
 		status = contents_read_file(&added->initial, trial->subject->object,
 		                            trial->subject->options->maps);
-	if (status == STATUS_OK && shape.kind == KIND_PROGRAMS)
-		status = add_built_in_programs(trial, shape.info.name);
 	return status;
 }
 
 static enum status
-read_object(struct trial *trial)
+read_file(struct trial *trial, const char *path)
 {
-	const char *path = trial->subject->path;
-	enum status status =
-		file_read_path(&xdpb_object_file, path, &trial->object_bytes, &trial->object_size);
+	struct trial_file *file = &trial->files[trial->file_count++];
+	enum status status = file_read_path(&xdpb_object_file, path, &file->bytes, &file->size);
 
-	if (status == STATUS_OK && trial->object_size == 0)
+	file->path = path;
+	if (status == STATUS_OK && file->size == 0)
 		return FAIL(STATUS_USAGE, "%s: the object is read twice, so it cannot be a pipe",
 		            path);
 	return status;
@@ -91,6 +107,7 @@ trial_open(struct trial *trial, const struct subject *subject, struct xdpb_progr
            uint32_t cpus)
 {
 	struct xdpb_map *map = NULL;
+	const struct string_list *added = &subject->options->added_files;
 	size_t map_count = 0;
 
 	while ((map = xdpb_object_next_map(subject->object, map)) != NULL)
@@ -98,17 +115,20 @@ trial_open(struct trial *trial, const struct subject *subject, struct xdpb_progr
 	*trial = (struct trial){
 		.subject = subject,
 		.program = program,
+		.files = must(calloc(added->count + 1, sizeof(*trial->files))),
 		.cpus = cpus,
 		.maps = must(calloc(map_count + 1, sizeof(*trial->maps))),
 		.programs = must(json_object()),
 	};
-	add_program(trial, xdpb_program_id(program));
+	add_program(trial, subject->object, xdpb_program_id(program));
 
-	enum status status = read_object(trial);
+	enum status status = read_file(trial, subject->path);
 
+	for (size_t i = 0; status == STATUS_OK && i < added->count; i++)
+		status = read_file(trial, added->items[i]);
 	while (status == STATUS_OK && (map = xdpb_object_next_map(subject->object, map)) != NULL)
 		status = add_map(trial, map);
-	return status;
+	return status == STATUS_OK ? add_built_in_programs(trial) : status;
 }
 
 void
@@ -117,7 +137,9 @@ trial_close(struct trial *trial)
 	for (uint32_t i = 0; i < trial->map_count; i++)
 		contents_free(&trial->maps[i].initial);
 	free(trial->maps);
-	free(trial->object_bytes);
+	for (uint32_t i = 0; i < trial->file_count; i++)
+		free(trial->files[i].bytes);
+	free(trial->files);
 	json_decref(trial->programs);
 	packet_list_free(&trial->capture);
 	*trial = (struct trial){0};

@@ -24,11 +24,18 @@ struct trial_map {
 	struct contents initial;
 };
 
+/* OBJ, or a file of --with. */
+struct trial_file {
+	const char *path;
+	void *bytes;
+	size_t size;
+};
+
 struct trial {
 	const struct subject *subject;
 	struct xdpb_program *program;
-	void *object_bytes;
-	size_t object_size;
+	struct trial_file *files;
+	uint32_t file_count;
 	uint32_t cpus; /* The CPU ids that both sides have. */
 	struct trial_map *maps;
 	uint32_t map_count;

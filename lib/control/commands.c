@@ -25,7 +25,9 @@ const struct xdpb_command xdpb_commands[] = {
 	{"port.list", xdpb_command_port_list, 0, P(PORT), false},
 	{"prog.list", xdpb_command_prog_list, 0, P(PORT), false},
 	{"prog.load", xdpb_command_prog_load, P(OBJECT_FILE),
-         P(PORT) | P(PROG) | P(ENGINE) | P(MAP_FILE) | P(SET) | P(RESET) | P(DRY_RUN), true},
+         P(PORT) | P(PROG) | P(ENGINE) | P(MAP_FILE) | P(SET) | P(RESET) | P(DRY_RUN) | P(ADJUST) |
+                 P(WITH_FILES) | P(SHARE),
+         true},
 	{"prog.unload", xdpb_command_prog_unload, 0, P(PORT), true},
 	{"map.list", xdpb_command_map_list, 0, P(PORT), false},
 	{"map.lookup", xdpb_command_map_lookup, P(MAP), P(PORT) | P(KEY) | P(FORMAT), false},

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+    'adjust.c',
     'buffer.c',
     'capture.c',
     'capture_commands.c',
@@ -16,6 +17,7 @@ lib_sources += files(
     'ports.c',
     'programs.c',
     'request.c',
+    'restore.c',
     'save.c',
     'stats.c',
     'telemetry.c',

@@ -11,6 +11,15 @@
 #include "runtime/describe.h"
 
 int
+xdpb_control_expect_program(struct xdpb_control *control, const struct xdpb_port *port)
+{
+	if (port->datapath != control->datapath)
+		return xdpb_fail(EINVAL, "ifindex %u belongs to another data path", port->ifindex);
+	control->ports[port->slot].had_program = true;
+	return 0;
+}
+
+int
 xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port, const char *name,
                        int number)
 {

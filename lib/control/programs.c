@@ -8,6 +8,7 @@
  */
 #include "common/error.h"
 #include "control/commands.h"
+#include "control/restore.h"
 #include "engine/backend.h"
 #include "mapfile/carried.h"
 #include "mapfile/mapfile.h"
@@ -27,6 +28,7 @@ struct replacement {
 	struct chosen_ports chosen;
 	struct xdpb_carry_opts carry;
 	struct xdpb_carried carried;
+	struct xdpb_first_load first;
 	bool dry_run;
 	struct xdpb_mapfile *map_file;
 	struct xdpb_object *object;
@@ -117,6 +119,9 @@ choose_options(struct replacement *job, struct xdpb_object_opts *opts)
 	opts->context = xdpb_datapath_lock_context(request->control->datapath);
 	opts->cpus = default_cpus(request->control, opts->context);
 	xdpb_context_unlock(opts->context);
+	opts->cpus = RTE_MAX(opts->cpus,
+	                     xdpb_first_load_plan(&job->first, request->control, job->chosen.ports,
+	                                          job->chosen.port_count));
 	if (old->count != 0) {
 		opts->cpus = old->objects[0]->cpus;
 		opts->loop_budget = old->objects[0]->origin->budget.whole;
@@ -144,6 +149,11 @@ choose_resets(struct replacement *job)
 	job->carry.old = job->chosen.old.objects;
 	job->carry.old_count = job->chosen.old.count;
 	job->carry.reset = names;
+	job->first.is_due &= !job->carry.reset_all;
+	if (err == 0 && job->first.is_due && names != NULL && names[0] != NULL)
+		return xdpb_fail(
+			EINVAL,
+			"the first load restores the saved state as a whole: leave out --reset, or start afresh with --reset-all");
 	return err;
 }
 
@@ -169,6 +179,9 @@ open_files(struct replacement *job)
 			request->failure = XDPB_FAILURE_UNAVAILABLE;
 		return -errno;
 	}
+	err = xdpb_request_adjust(request, job->object, &job->chosen.old);
+	if (err != 0)
+		return err;
 	err = xdpb_object_blame(job->object, xdpb_object_carry_maps(job->object, &job->carry));
 	if (err != 0)
 		return err == -EEXIST ? xdpb_request_refuse(request, err) : err;
@@ -263,6 +276,17 @@ maps_left_behind(const struct replacement *job)
 	return names;
 }
 
+/* NULL if there was none. */
+static json_t *
+restored_file(const struct replacement *job)
+{
+	const struct xdpb_snapshot *file = job->first.file;
+
+	return file != NULL && xdpb_path_exists(file->read_path)
+	               ? xdpb_describe_text(file->read_path)
+	               : NULL;
+}
+
 static json_t *
 describe_replacement(const struct replacement *job)
 {
@@ -272,7 +296,7 @@ describe_replacement(const struct replacement *job)
 		ports = xdpb_describe_append(
 			ports, json_string(xdpb_control_port_name(job->chosen.request->control,
 		                                                  job->chosen.ports[i])));
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "object",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o*}", "object",
 	                 xdpb_describe_text(job->object->name), "program",
 	                 xdpb_describe_text(job->program->def.name), "ports", ports, "carried",
 	                 maps_with_outcome(job->object, XDPB_MAP_CARRIED), "reset",
@@ -280,7 +304,8 @@ describe_replacement(const struct replacement *job)
 	                 maps_with_outcome(job->object, XDPB_MAP_CREATED), "dropped",
 	                 maps_left_behind(job), "set", xdpb_carried_describe(job->object, true),
 	                 "set_unused", xdpb_carried_describe(job->object, false), "resized",
-	                 resized_maps(job->object), "dry_run", job->dry_run);
+	                 resized_maps(job->object), "dry_run", job->dry_run, "restored",
+	                 restored_file(job));
 }
 
 static int
@@ -308,7 +333,9 @@ prepare(struct replacement *job)
 	int err = open_files(job);
 
 	if (err == 0)
-		err = fill_own_maps(job);
+		err = job->first.is_due ? xdpb_first_load_restore(&job->first, request,
+		                                                  job->program, job->map_file)
+		                        : fill_own_maps(job);
 	if (err == 0)
 		err = xdpb_request_refuse(request, xdpb_program_load(job->program));
 	if (err == 0)
@@ -339,7 +366,7 @@ replaces_one_object(const struct chosen_ports *chosen)
 static int
 commit(const struct replacement *job)
 {
-	int err = fill(job, XDPB_STORE_SHARED);
+	int err = job->first.is_due ? 0 : fill(job, XDPB_STORE_SHARED);
 
 	if (err != 0)
 		return err;
@@ -363,6 +390,8 @@ xdpb_command_prog_load(struct xdpb_request *request)
 	int err = choose_ports(&job.chosen, request) ?: prepare(&job);
 	if (err == 0 && !job.dry_run)
 		err = commit(&job);
+	if (err != 0 || job.dry_run)
+		xdpb_first_load_cancel(&job.first);
 	xdpb_object_close(job.object);
 	xdpb_mapfile_close(job.map_file);
 	xdpb_carried_free(&job.carried);

@@ -114,19 +114,37 @@ check_params(const struct xdpb_request *request, const struct xdpb_command *comm
 }
 
 static int
-name_file(struct xdpb_request *request, enum xdpb_param param, struct xdpb_attachment *file)
+name_file(struct xdpb_request *request, enum xdpb_param param, struct xdpb_json given,
+          struct xdpb_attachment *file)
 {
 	static const char *const names[] = {"name", "size"};
 	struct xdpb_json fields[RTE_DIM(names)];
 
 	file->name = xdpb_param_names[param];
-	if (!xdpb_request_has(request, param))
+	if (given.start == NULL)
 		return 0;
 
-	int err = xdpb_json_split(request->params[param], names, RTE_DIM(names), fields);
+	int err = xdpb_json_split(given, names, RTE_DIM(names), fields);
 	if (err == 0 && fields[0].start != NULL)
 		err = xdpb_request_decode(request, fields[0], &file->name);
 	return xdpb_param_blame(param, err);
+}
+
+static int
+name_files(struct xdpb_request *request)
+{
+	const struct xdpb_json *params = request->params;
+	struct xdpb_json item = {0};
+	int err = name_file(request, XDPB_PARAM_OBJECT_FILE, params[XDPB_PARAM_OBJECT_FILE],
+	                    &request->object_file);
+
+	for (uint32_t i = 0; err == 0 && i < request->added_count &&
+	                     xdpb_json_next(params[XDPB_PARAM_WITH_FILES], &item);
+	     i++)
+		err = name_file(request, XDPB_PARAM_WITH_FILES, item, &request->added_files[i]);
+	return err != 0 ? err
+	                : name_file(request, XDPB_PARAM_MAP_FILE, params[XDPB_PARAM_MAP_FILE],
+	                            &request->map_file);
 }
 
 static int
@@ -147,9 +165,7 @@ dispatch(struct xdpb_request *request, struct xdpb_json root)
 	if (err == 0)
 		err = check_params(request, command);
 	if (err == 0)
-		err = name_file(request, XDPB_PARAM_OBJECT_FILE, &request->object_file);
-	if (err == 0)
-		err = name_file(request, XDPB_PARAM_MAP_FILE, &request->map_file);
+		err = name_files(request);
 	if (err == 0 && command->takes_long)
 		xdpb_statefile_flush(request->control->state, true);
 	if (err != 0)
@@ -255,10 +271,9 @@ answer(struct xdpb_request *request, struct xdpb_json root)
 
 /* Places the file at `*end` in the input, and moves that past it. */
 static int
-place_file(const struct xdpb_request *request, struct xdpb_json root, enum xdpb_param param,
+place_file(const struct xdpb_request *request, struct xdpb_json given, enum xdpb_param param,
            struct xdpb_attachment *file, size_t *end)
 {
-	struct xdpb_json given = xdpb_json_member(root, xdpb_param_names[param]);
 	struct xdpb_number size;
 
 	if (given.start == NULL)
@@ -269,13 +284,53 @@ place_file(const struct xdpb_request *request, struct xdpb_json root, enum xdpb_
 	file->size = (size_t)RTE_MIN(size.magnitude, (xdpb_u128)SIZE_MAX);
 
 	int err = xdpb_file_check_size(
-		param == XDPB_PARAM_OBJECT_FILE ? &xdpb_object_file : &xdpb_map_file, file->size);
+		param == XDPB_PARAM_MAP_FILE ? &xdpb_map_file : &xdpb_object_file, file->size);
 	if (err != 0)
 		return xdpb_param_blame(param, err);
 	if (*end + file->size <= request->client->input.length)
 		file->bytes = xdpb_buffer_front(&request->client->input) + *end;
 	*end += file->size;
 	return 0;
+}
+
+static int
+place_added_files(struct xdpb_request *request, struct xdpb_json list, size_t *end)
+{
+	const enum xdpb_param param = XDPB_PARAM_WITH_FILES;
+	size_t start = *end;
+	int err = 0;
+
+	if (list.start == NULL)
+		return 0;
+	if (xdpb_json_kind(list) != XDPB_JSON_LIST)
+		return xdpb_param_blame(param, xdpb_json_expected("a list of files", list));
+	for (struct xdpb_json item = {0}; err == 0 && xdpb_json_next(list, &item);) {
+		if (request->added_count == XDPB_MAX_ADDED_FILES)
+			return xdpb_param_blame(param, xdpb_fail(E2BIG, "there can be at most %d",
+			                                         XDPB_MAX_ADDED_FILES));
+		err = place_file(request, item, param,
+		                 &request->added_files[request->added_count++], end);
+	}
+	/* Together they may be as large as one object. */
+	return err != 0 ? err
+	                : xdpb_param_blame(param,
+	                                   xdpb_file_check_size(&xdpb_object_file, *end - start));
+}
+
+static int
+place_files(struct xdpb_request *request, struct xdpb_json root, size_t *end)
+{
+	const char *const *names = xdpb_param_names;
+	int err = place_file(request, xdpb_json_member(root, names[XDPB_PARAM_OBJECT_FILE]),
+	                     XDPB_PARAM_OBJECT_FILE, &request->object_file, end);
+
+	if (err == 0)
+		err = place_added_files(request,
+		                        xdpb_json_member(root, names[XDPB_PARAM_WITH_FILES]), end);
+	if (err == 0)
+		err = place_file(request, xdpb_json_member(root, names[XDPB_PARAM_MAP_FILE]),
+		                 XDPB_PARAM_MAP_FILE, &request->map_file, end);
+	return err;
 }
 
 /* Answers if the files have arrived. `*size` is at first the line's, and then takes them in. */
@@ -287,10 +342,8 @@ answer_when_whole(struct xdpb_client *client, struct xdpb_json root, size_t *siz
 		.client = client,
 		.out = client->out,
 	};
-	int err = place_file(&request, root, XDPB_PARAM_OBJECT_FILE, &request.object_file, size);
+	int err = place_files(&request, root, size);
 
-	if (err == 0)
-		err = place_file(&request, root, XDPB_PARAM_MAP_FILE, &request.map_file, size);
 	if (err == 0 && *size <= client->input.length)
 		answer(&request, root);
 	else if (err != 0)

@@ -8,11 +8,16 @@
 #include "control/client.h"
 #include "mapfile/json.h"
 
+enum {
+	XDPB_MAX_ADDED_FILES = 32 /* in one request */
+};
+
 enum xdpb_param {
 	XDPB_PARAM_COMMAND,
 	XDPB_PARAM_ID,
 	XDPB_PARAM_VERSION,
 	XDPB_PARAM_ACTIONS,
+	XDPB_PARAM_ADJUST,
 	XDPB_PARAM_ENGINE,
 	XDPB_PARAM_FORMAT,
 	XDPB_PARAM_IF,
@@ -26,9 +31,11 @@ enum xdpb_param {
 	XDPB_PARAM_RESET,
 	XDPB_PARAM_DRY_RUN,
 	XDPB_PARAM_SET,
+	XDPB_PARAM_SHARE,
 	XDPB_PARAM_SNAPLEN,
 	XDPB_PARAM_VALUE,
 	XDPB_PARAM_VALUES,
+	XDPB_PARAM_WITH_FILES,
 	XDPB_PARAM_COUNT
 };
 
@@ -51,6 +58,8 @@ struct xdpb_request {
 	FILE *out;
 	struct xdpb_json params[XDPB_PARAM_COUNT];
 	struct xdpb_attachment object_file;
+	struct xdpb_attachment added_files[XDPB_MAX_ADDED_FILES];
+	uint32_t added_count;
 	struct xdpb_attachment map_file;
 	struct xdpb_arena arena; /* freed after the answer */
 	enum xdpb_failure failure;
@@ -118,6 +127,12 @@ int xdpb_request_reply(struct xdpb_request *request, json_t *result);
 
 /* Has what the command writes to `out` from now on sent as the string in {"text": ...}. */
 int xdpb_request_reply_text(struct xdpb_request *request);
+
+/* adjust.c */
+
+/* Applies "with_files", "adjust" and "share" to an object that is to replace `old`. */
+int xdpb_request_adjust(struct xdpb_request *request, struct xdpb_object *object,
+                        const struct xdpb_running *old);
 
 /* ports.c */
 

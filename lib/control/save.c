@@ -12,7 +12,9 @@ xdpb_control_open_state(struct xdpb_control *control)
 
 	if (opts->state_path == NULL) {
 		control->state = opts->state;
-		xdpb_statefile_report_unused(control->state);
+		/* With no object yet, the files wait for the first that a client loads. */
+		if (control->state != NULL && control->state->files.count != 0)
+			xdpb_statefile_report_unused(control->state);
 		return 0;
 	}
 	if (opts->state != NULL)

@@ -82,6 +82,15 @@ XDPB_API void xdpb_control_destroy(struct xdpb_control *control);
 XDPB_API int xdpb_control_name_port(struct xdpb_control *control, const struct xdpb_port *port,
                                     const char *name, int number);
 
+/**
+ * Makes the port one of those that get a program which a client loads without naming a port.
+ * Otherwise those are the ports that have had a program or, if none has, all of them.
+ *
+ * Errors: EINVAL, the port belongs to another data path.
+ */
+XDPB_API int xdpb_control_expect_program(struct xdpb_control *control,
+                                         const struct xdpb_port *port);
+
 /** For an event loop: it polls as readable when xdpb_control_serve() has work. */
 XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
 

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A forwarder that starts without a program."""
+
+import json
+
+import pytest
+
+from harness.control import Client, idle, loaded
+from harness.state import ENDINGS, dumped, end, files_in, listed, table_object
+
+
+@pytest.fixture
+def state(tmp_path):
+    """A state whose table holds one entry."""
+    path = tmp_path / "saved" / "state"
+    path.parent.mkdir()
+    with idle(table_object(), "--state", path) as forwarder:
+        forwarder.ctl("map", "update", "table", 1, 10)
+        end(forwarder)
+    return path
+
+
+def test_every_packet_passes_until_a_program_is_loaded(tmp_path):
+    dump = tmp_path / "dump.json"
+    with loaded("--dump-maps", dump, ports=2) as forwarder, Client(forwarder) as client:
+        client.let_packets_pass()
+        counters = client.call("stats")["counters"]
+        assert counters["xdp_pass"] > 0 and counters["xdp_drop"] == 0
+        forwarder.ctl("prog", "load", table_object())
+        client.wait_for(lambda stats: stats["counters"]["xdp_drop"] > 0, "drops")
+        forwarder.stop()
+    assert json.loads(dump.read_text()) == {"table": []}
+
+
+@pytest.mark.parametrize(
+    "option", [("--maps", "a.json"), ("--set", "a=1"), ("--map-size", "a=1"), ("--with", "a.o")]
+)
+def test_options_for_an_object_need_one(xdpburst, option):
+    said = xdpburst("fwd", "--iface", "no-such-0", *option, status=2).stderr
+    assert f"{option[0]} needs an object file" in said
+
+
+def test_the_state_is_left_alone_without_a_program(state):
+    before = files_in(state.parent)
+    with idle("--state", state) as forwarder:
+        end(forwarder)
+    assert files_in(state.parent) == before
+
+
+@ENDINGS
+def test_the_first_object_gets_the_state(state, tmp_path, how):
+    maps = tmp_path / "maps.json"
+    maps.write_text(json.dumps({"table": listed({2: 20})}))
+    with idle("--state", state) as forwarder:
+        forwarder.ctl("prog", "load", table_object(), "--prog", "absent", status=2)
+        forwarder.ctl("prog", "load", table_object(), "--dry-run")
+        forwarder.ctl("prog", "load", table_object(), "--maps", maps)
+        assert dumped(forwarder) == {"table": {1: 10, 2: 20}}
+        forwarder.ctl("map", "update", "table", 3, 30)
+        end(forwarder, how)
+    with idle("--state", state) as forwarder:
+        forwarder.ctl("prog", "load", table_object())
+        assert dumped(forwarder) == {"table": {1: 10, 2: 20, 3: 30}}
+        end(forwarder)
+
+
+def test_reset_all_starts_afresh_and_keeps_the_file(state):
+    before = state.read_bytes()
+    with idle("--state", state) as forwarder:
+        said = forwarder.ctl("prog", "load", table_object(), "--reset", "table", status=2).stderr
+        assert "--reset-all" in said
+        forwarder.ctl("prog", "load", table_object(), "--reset-all")
+        assert dumped(forwarder) == {"table": {}}
+        end(forwarder)
+    assert state.with_name("state.kept-1").read_bytes() == before
