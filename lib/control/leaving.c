@@ -22,11 +22,11 @@ xdpb_leaving_add(struct xdpb_control *control, struct xdpb_object *object)
 }
 
 static void
-hurry(struct xdpb_leaving_object *leaving, bool wanted)
+reduce_budget(struct xdpb_leaving_object *leaving, bool wanted)
 {
-	if (leaving->hurried != wanted)
-		xdpb_budget_hurry(&leaving->object->origin->budget, wanted);
-	leaving->hurried = wanted;
+	if (leaving->is_reduced != wanted)
+		xdpb_budget_reduce(&leaving->object->origin->budget, wanted);
+	leaving->is_reduced = wanted;
 }
 
 bool
@@ -37,7 +37,7 @@ xdpb_leaving_sweep(struct xdpb_control *control)
 		const int err = xdpb_datapath_release_object(control->datapath, leaving->object);
 
 		leaving->since_ns = leaving->since_ns ?: xdpb_clock_ns();
-		hurry(leaving, err == -EAGAIN && xdpb_patience_is_over(leaving->since_ns));
+		reduce_budget(leaving, err == -EAGAIN && xdpb_wait_is_overdue(leaving->since_ns));
 		if (err == -EAGAIN)
 			continue;
 		/* A shared map may never run dry, but then its other object goes on with it. */
@@ -54,7 +54,7 @@ void
 xdpb_leaving_close(struct xdpb_control *control)
 {
 	for (uint32_t i = 0; i < control->leaving.count; i++) {
-		hurry(&control->leaving.items[i], false);
+		reduce_budget(&control->leaving.items[i], false);
 		xdpb_object_close(control->leaving.items[i].object);
 	}
 	free(control->leaving.items);

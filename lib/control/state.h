@@ -37,7 +37,7 @@ struct xdpb_port_notes {
 /* An object that a client took off its ports. It is kept for its queued frames and last events. */
 struct xdpb_leaving_object {
 	struct xdpb_object *object;
-	bool hurried;
+	bool is_reduced;
 	uint64_t since_ns;
 };
 

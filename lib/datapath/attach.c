@@ -205,7 +205,7 @@ xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
 }
 
 void
-xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
+xdpb_datapath_reduce_budgets(struct xdpb_datapath *datapath, bool reduce)
 {
 	const struct xdpb_binding *binding = binding_of(datapath);
 	struct xdpb_origin *origin;
@@ -215,7 +215,7 @@ xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry)
 	xdpb_context_lock(binding->context);
 	LIST_FOREACH(origin, &binding->context->origins, link)
 		if (origin->binding == binding)
-			xdpb_budget_hurry(&origin->budget, hurry);
+			xdpb_budget_reduce(&origin->budget, reduce);
 	xdpb_context_unlock(binding->context);
 }
 

@@ -22,13 +22,13 @@ limit_loops_unless_met(void *arg)
 {
 	struct deadline *deadline = arg;
 	const uint64_t end_ns =
-		xdpb_clock_ns() + (XDPB_PATIENCE_MS * (XDPB_NS_PER_SECOND / MS_PER_S));
+		xdpb_clock_ns() + (XDPB_BURST_WAIT_MS * (XDPB_NS_PER_SECOND / MS_PER_S));
 	const struct timespec end = {(time_t)(end_ns / XDPB_NS_PER_SECOND),
 	                             (long)(end_ns % XDPB_NS_PER_SECOND)};
 
 	deadline->missed = sem_clockwait(&deadline->met, CLOCK_MONOTONIC, &end) != 0;
 	if (deadline->missed)
-		xdpb_datapath_hurry(deadline->datapath, true);
+		xdpb_datapath_reduce_budgets(deadline->datapath, true);
 	return NULL;
 }
 
@@ -69,7 +69,7 @@ xdpb_datapath_stop(struct xdpb_datapath *datapath, void (*join)(void *arg), void
 
 	const bool timed = start_timer(&timer, &deadline);
 	if (!timed)
-		xdpb_datapath_hurry(datapath, true);
+		xdpb_datapath_reduce_budgets(datapath, true);
 	if (join != NULL)
 		join(arg);
 	drain_all(datapath);
@@ -78,5 +78,5 @@ xdpb_datapath_stop(struct xdpb_datapath *datapath, void (*join)(void *arg), void
 		pthread_join(timer, NULL);
 	sem_destroy(&deadline.met);
 	if (!timed || deadline.missed)
-		xdpb_datapath_hurry(datapath, false);
+		xdpb_datapath_reduce_budgets(datapath, false);
 }

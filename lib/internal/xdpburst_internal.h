@@ -75,14 +75,14 @@ enum xdpb_baseline {
 void xdpb_queue_process_baseline(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs,
                                  uint32_t count, enum xdpb_baseline baseline);
 
-/* How long a program may keep its replacement, or a stop, waiting before it is hurried. */
-#define XDPB_PATIENCE_MS 500
+/* How long a program may keep its replacement, or a stop, waiting with its whole budget. */
+#define XDPB_BURST_WAIT_MS 500
 
 /*
  * From a call with true to its call with false, packets get a small loop budget, so that a program
  * which spins cannot hold up a stop. No object may be attached or released in between.
  */
-void xdpb_datapath_hurry(struct xdpb_datapath *datapath, bool hurry);
+void xdpb_datapath_reduce_budgets(struct xdpb_datapath *datapath, bool reduce);
 
 /* A map as programs reach it, for C code that stands in for a program. */
 struct xdpb_map_access {

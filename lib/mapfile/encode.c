@@ -102,8 +102,7 @@ in_network_order(struct job *job, xdpb_u128 bits, uint32_t size, struct xdpb_jso
 	xdpb_u128 swapped = xdpb_swap_bytes(bits, size);
 
 	if (order == XDPB_ORDER_UNKNOWN && swapped != bits &&
-	    xdpb_json_kind(value) == XDPB_JSON_NUMBER &&
-	    job->doubtful.start == NULL) {
+	    xdpb_json_kind(value) == XDPB_JSON_NUMBER && job->doubtful.start == NULL) {
 		job->doubtful = value;
 		job->doubtful_size = size;
 	}

@@ -194,7 +194,6 @@ xdpb_image_close(struct xdpb_image *image)
 	free(loader->lines.items);
 	free((void *)loader->names.items);
 	free(loader->programs.items);
-	free(loader->program_names.items);
 	free(loader->entries.items);
 	btf__free(loader->types.btf);
 	xdpb_elf_close(&loader->elf);

@@ -78,7 +78,6 @@ struct xdpb_loader {
 	XDPB_VECTOR(const char *) names;
 
 	XDPB_VECTOR(struct xdpb_image_program) programs;
-	xdpb_names program_names;
 	XDPB_VECTOR(uint32_t) entries; /* the routine of each program */
 };
 

@@ -111,12 +111,9 @@ xdpb_load_programs(struct xdpb_loader *loader)
 			continue;
 		classify(&program, context_name(loader, routine));
 		use->runs |= program.is_xdp;
-		if (!XDPB_PUSH(&loader->programs, program) || !XDPB_PUSH(&loader->entries, i) ||
-		    xdpb_names_add(&loader->program_names, program.name, loader->programs.count) !=
-		            0)
+		if (!XDPB_PUSH(&loader->programs, program) || !XDPB_PUSH(&loader->entries, i))
 			return -ENOMEM;
 	}
 	classify_tail_calls(loader);
-	xdpb_names_sort(&loader->program_names);
 	return 0;
 }

@@ -9,26 +9,27 @@
 #include "common/clock.h"
 #include "common/rcu.h"
 
-#define HURRIED_TURNS (1U << 14) /* more than a jumbo frame has bytes */
-#define PATIENCE_NS (XDPB_PATIENCE_MS * (XDPB_NS_PER_SECOND / 1000))
+#define REDUCED_TURNS (1U << 14) /* more than a jumbo frame has bytes */
+#define BURST_WAIT_NS (XDPB_BURST_WAIT_MS * (XDPB_NS_PER_SECOND / 1000))
 
 void
-xdpb_budget_hurry(struct xdpb_budget *budget, bool hurry)
+xdpb_budget_reduce(struct xdpb_budget *budget, bool reduce)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
-	budget->hurries += hurry ? 1 : -1;
+	budget->reductions += reduce ? 1 : -1;
 	__atomic_store_n(&budget->turns,
-	                 budget->hurries != 0 ? MIN(budget->whole, HURRIED_TURNS) : budget->whole,
+	                 budget->reductions != 0 ? MIN(budget->whole, REDUCED_TURNS)
+	                                         : budget->whole,
 	                 __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&lock);
 }
 
 bool
-xdpb_patience_is_over(uint64_t start_ns)
+xdpb_wait_is_overdue(uint64_t start_ns)
 {
-	return xdpb_clock_ns() - start_ns > PATIENCE_NS;
+	return xdpb_clock_ns() - start_ns > BURST_WAIT_NS;
 }
 
 void
@@ -36,11 +37,11 @@ xdpb_budgets_wait_for_bursts(struct xdpb_budget *const *budgets, uint32_t count)
 {
 	uint64_t token = xdpb_rcu_start();
 
-	if (xdpb_rcu_wait(token, xdpb_clock_ns() + PATIENCE_NS))
+	if (xdpb_rcu_wait(token, xdpb_clock_ns() + BURST_WAIT_NS))
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		xdpb_budget_hurry(budgets[i], true);
+		xdpb_budget_reduce(budgets[i], true);
 	xdpb_rcu_wait(token, UINT64_MAX);
 	for (uint32_t i = 0; i < count; i++)
-		xdpb_budget_hurry(budgets[i], false);
+		xdpb_budget_reduce(budgets[i], false);
 }

@@ -5,7 +5,7 @@
 
 #include "engine/backend.h"
 
-/* Whether LLVM would take very long or, told to hurry, be no better than rte. */
+/* Whether LLVM would take very long or, told to optimise less, be no better than rte. */
 bool xdpb_llvm_is_huge(const struct xdpb_ir *ir);
 
 extern const struct xdpb_engine xdpb_engine_llvm;

@@ -40,7 +40,7 @@ XDPB_API const char *xdpb_last_error(void);
 
 /**
  * Copies `length` bytes of text from an object or a packet so that they are safe to show: control
- * characters and invalid UTF-8 become \xNN. The copy is cut to fit and always ends in a NUL.
+ * characters and invalid UTF-8 become `\xNN`. The copy is cut to fit and always ends in a NUL.
  *
  * @return `out`.
  */

@@ -166,7 +166,7 @@ spinning_later(struct xdp_md *ctx)
 	return spin();
 }
 
-/* Far more turns than a hurried packet gets, and far fewer than the budget. */
+/* Far more turns than a reduced budget has, and far fewer than a whole one. */
 SEC("xdp")
 int
 lengthy(struct xdp_md *ctx)

@@ -324,11 +324,11 @@ test_a_hurry_aborts_only_long_loops_and_only_while_it_lasts(void)
 	const uint32_t long_frame = 10 * FRAME_LENGTH;
 
 	rig_start((struct rig_opts){.program = "dawdle"});
-	xdpb_datapath_hurry(rig.datapath, true);
-	xdpb_datapath_hurry(rig.datapath, true);
-	xdpb_datapath_hurry(rig.datapath, false);
+	xdpb_datapath_reduce_budgets(rig.datapath, true);
+	xdpb_datapath_reduce_budgets(rig.datapath, true);
+	xdpb_datapath_reduce_budgets(rig.datapath, false);
 	PROCESS(frame_from(rig.pool, (struct orders){.serial = 1}, long_frame), FRAME(.serial = 2));
-	xdpb_datapath_hurry(rig.datapath, false);
+	xdpb_datapath_reduce_budgets(rig.datapath, false);
 	PROCESS(frame_from(rig.pool, (struct orders){.serial = 3}, long_frame));
 	CU_ASSERT(TRAY_HOLDS(&rig.passed, 2, 3) && counter("fault") == 1);
 	rig_stop();
