@@ -12,7 +12,7 @@ from harness import command, machine
 from harness.control import loaded
 from harness.paths import BUILD, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "doc").glob("*.md"))]
 
 
 def commands_of(page):

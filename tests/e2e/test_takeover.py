@@ -9,6 +9,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 
 import pytest
 
@@ -31,6 +32,7 @@ from harness.host import (
 from harness.lab import BOTH_PORTS, LEFT, RIGHT
 from harness.native_xdp import NativeObject
 from harness.network import family_of, read_frame, tcp_pair, tcp_transfer, udp_transfer, wait_until
+from harness.paths import ROOT
 
 pytestmark = [pytest.mark.root, pytest.mark.netns, pytest.mark.kernel]
 
@@ -501,3 +503,12 @@ def test_a_lone_port_that_linux_does_not_share_says_that_it_passes_nowhere(lab, 
         client.wait_for(lambda stats: stats["counters"]["pass_nowhere"] == 1, "the frame")
     nothing_arrives(wire)
     assert "net_tap0 has no port to pair with" in forwarder.stderr
+
+
+def test_the_quickstart_demo():
+    script = ROOT / "tests" / "e2e" / "demo_host.py"
+    result = subprocess.run(
+        [sys.executable, "-B", script], capture_output=True, text=True, timeout=120, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("The session works. 0 of 60") == 3

@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A swap keeps the entries of a resized map, and frees the maps that it leaves behind."""
+
+import json
+import signal
+
+import pytest
+
+from harness.bpf import compile_bpf
+from harness.control import Client, idle, loaded
+from harness.machine import is_sanitized
+from harness.state import dumped, end, listed, table_object
+
+ENTRIES = {0: 10, 1: 11, 7: 17}
+MEGABYTE = 1024
+
+
+def load(forwarder, obj, *options, **more):
+    return forwarder.ctl("prog", "load", obj, "--json", *options, **more)
+
+
+def lists_object(value_size):
+    return compile_bpf(f"""
+    struct {{
+        __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+        __uint(max_entries, 1);
+        __type(key, __u32);
+        __array(values, struct {{
+            __uint(type, BPF_MAP_TYPE_ARRAY);
+            __uint(max_entries, 1);
+            __type(key, __u32);
+            __uint(value_size, {value_size});
+        }});
+    }} lists SEC(".maps");
+    SEC("xdp") int fill(void *ctx)
+    {{
+        __u32 key = 0;
+        void *list = bpf_map_lookup_elem(&lists, &key);
+        char *value = list ? bpf_map_lookup_elem(list, &key) : 0;
+
+        for (int i = 0; value && i < {value_size}; i += 4096)
+            value[i] = 1;
+        return XDP_DROP;
+    }}
+    """)
+
+
+@pytest.mark.parametrize("kind", ["HASH", "LRU_HASH", "ARRAY"])
+@pytest.mark.parametrize("size", [8, 4096], ids=["smaller", "larger"])
+def test_entries_are_kept(kind, size):
+    with idle(table_object(kind=kind), maps={"table": listed(ENTRIES)}) as running:
+        answer = load(running, table_object(kind=kind, entries=size)).json
+        assert answer["carried"] == answer["resized"] == ["table"]
+        assert dumped(running)["table"] == ENTRIES
+        running.stop()
+
+
+@pytest.mark.parametrize(("kind", "size"), [("HASH", 2), ("ARRAY", 7)])
+def test_entries_that_do_not_fit_refuse_the_swap(kind, size):
+    with idle(table_object(kind=kind), maps={"table": listed(ENTRIES)}) as running:
+        refusal = load(running, table_object(kind=kind, entries=size), status=1)
+        assert f"its entries do not fit its max_entries of {size}" in refusal.stderr
+        assert dumped(running)["table"] == ENTRIES
+        running.stop()
+
+
+def test_a_resized_map_outlasts_a_kill(tmp_path):
+    state = ("--state", tmp_path / "state")
+    larger = table_object(entries=4096)
+    with idle(table_object(), *state) as running:
+        running.ctl("map", "update", "table", 1, 11)
+        load(running, larger)
+        running.ctl("map", "update", "table", 2, 12)
+        end(running, signal.SIGKILL)
+    with idle(larger, *state) as running:
+        assert dumped(running)["table"] == {1: 11, 2: 12}
+        running.stop()
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer keeps freed memory")
+def test_replaced_inner_maps_are_freed(tmp_path):
+    rules = tmp_path / "rules.json"
+    with loaded(lists_object(4 << 20)) as running, Client(running) as client:
+        resident = []
+        for turn in range(40):
+            rules.write_text(json.dumps({"lists": listed({0: f"l{turn}"}), f"l{turn}": []}))
+            running.ctl("map", "load", rules)
+            client.let_packets_pass()
+            resident.append(running.resident_kb())
+        assert [m["name"] for m in client.call("map.list")["maps"]] == ["lists", "l39"]
+        assert resident[-1] - resident[1] < 8 * MEGABYTE
+
+        load(running, table_object())
+        client.let_packets_pass()
+        assert running.resident_kb() < resident[-1] - 3 * MEGABYTE
+        running.stop()
+
+
+def test_the_name_of_a_freed_inner_map_can_be_used_again(tmp_path):
+    obj, rules, state = lists_object(4), tmp_path / "rules.json", ("--state", tmp_path / "state")
+    with idle(obj, *state) as running:
+        for entries in (listed({0: 1}), []):
+            rules.write_text(json.dumps({"lists": listed({0: "list"}), "list": entries}))
+            running.ctl("map", "load", rules)
+            before = running.ctl("map", "dump", "--json").json
+            assert len(before["list"]) == len(entries)
+            if entries:
+                running.ctl("map", "delete", "lists", 0)
+        end(running, signal.SIGKILL)
+    with idle(obj, *state) as running:
+        assert running.ctl("map", "dump", "--json").json["list"] == []
+        running.stop()
