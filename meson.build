@@ -84,7 +84,7 @@ endif
 doc_dir = get_option('datadir') / 'doc' / 'xdpburst'
 program_dir = get_option('datadir') / 'xdpburst'
 install_subdir('doc', install_dir: doc_dir, strip_directory: true, exclude_files: 'meson.build')
-install_data('LICENSE', install_dir: doc_dir)
+install_data('CHANGELOG.md', 'LICENSE', install_dir: doc_dir)
 
 subdir('bpf_progs')
 subdir('app')
