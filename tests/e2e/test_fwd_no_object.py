@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness.control import Client, idle, loaded
+from harness.control import Client, gate, globals_of, idle, loaded
 from harness.state import ENDINGS, dumped, end, files_in, listed, table_object
 
 
@@ -73,3 +73,24 @@ def test_reset_all_starts_afresh_and_keeps_the_file(state):
         assert dumped(forwarder) == {"table": {}}
         end(forwarder)
     assert state.with_name("state.kept-1").read_bytes() == before
+
+
+def test_the_first_load_restores_values_and_takes_new_ones(tmp_path):
+    obj, path = gate("int low = 1", "int high = 2"), tmp_path / "state"
+    with idle(obj, "--state", path, "--set", "low=5") as forwarder:
+        end(forwarder)
+    with idle("--state", path) as forwarder:
+        answer = forwarder.ctl("prog", "load", obj, "--set", "high=9", "--json").json
+        assert answer["restored"] == str(path)
+        assert globals_of(forwarder) == {"low": 5, "high": 9}
+        end(forwarder)
+
+
+@pytest.mark.root
+@pytest.mark.netns
+def test_the_way_into_linux_gets_no_program(lab):
+    with idle("--pass", "linux", namespace=lab.namespace()) as forwarder:
+        answer = forwarder.ctl("prog", "load", table_object(), "--json").json
+        assert len(forwarder.ctl("port", "list", "--json").json["ports"]) == 2
+        assert answer["ports"] == ["net_null0"]
+        forwarder.stop()

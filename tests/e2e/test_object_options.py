@@ -294,3 +294,33 @@ def test_the_server_names_a_wrong_parameter(root, params, cause):
         error = client.ask("prog.load", object_file=root.read_bytes(), **params)["error"]
         assert error["kind"] == "invalid" and cause in error["message"]
         forwarder.stop()
+
+
+def test_prog_load_shares_the_map_of_another_port(root, leaf):
+    with idle(root, "--port-object", f"1={root}", ports=2) as forwarder:
+        forwarder.ctl("map", "update", "counts", 0, 7, "--port", 0)
+        forwarder.ctl("prog", "load", leaf, "--prog", "leaf", "--port", 1, "--share-map", "counts")
+        for value in (7, 8):
+            dump = forwarder.ctl("map", "dump", "counts", "--port", 1, "--json").json
+            assert entries(dump["counts"]) == {0: value}
+            forwarder.ctl("map", "update", "counts", 0, 8, "--port", 0)
+        forwarder.stop()
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("devmap", {"ifindex": 2}), ("cpumap", {"qsize": 64})], ids=["dev", "cpu"]
+)
+def test_a_redirect_runs_another_files_program(replay, kind, value):
+    first = compile_bpf(f"""
+    struct {{
+        __uint(type, BPF_MAP_TYPE_{kind.upper()});
+        __uint(max_entries, 1);
+        __type(key, __u32);
+        __type(value, struct bpf_{kind}_val);
+    }} targets SEC(".maps");
+    SEC("xdp") int steer(void *ctx) {{ return bpf_redirect_map(&targets, 0, 0); }}
+    """)
+    second = compile_bpf(f'SEC("xdp/{kind}") int deny(void *ctx) {{ return XDP_DROP; }}')
+    maps = {"targets": [{"key": 0, "value": value | {"prog": "deny"}}]}
+    result = replay(first, FRAMES, "--with", second, *RTE, maps=maps)
+    assert result.actions == ["XDP_REDIRECT"] * 3 and result.out["drop"] == FRAMES
