@@ -4,7 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <bpf/btf.h>
 #include <linux/bpf.h>
+
+#define PIN_BY_NAME 1 /* The last kind of pinning that libbpf knows. */
 
 static bool
 is_function(const struct elf_copy *copy, const Elf64_Sym *symbol)
@@ -101,6 +104,69 @@ export_functions(struct elf_copy *copy)
 	return changed;
 }
 
+/* NULL unless the member is __uint(pinning, N). */
+static const struct btf_type *
+pinning_of(const struct btf *btf, const struct btf_member *member)
+{
+	const char *name = btf__name_by_offset(btf, member->name_off);
+	const struct btf_type *type = btf__type_by_id(btf, member->type);
+
+	if (name == NULL || strcmp(name, "pinning") != 0 || type == NULL || !btf_is_ptr(type))
+		return NULL;
+	type = btf__type_by_id(btf, type->type);
+	return type != NULL && btf_is_array(type) ? type : NULL;
+}
+
+/*
+ * libbpf refuses the kinds of pinning that other loaders have added. Nothing is pinned here, so the
+ * member gets a new type that says 0: the old one may stand for other numbers too.
+ */
+static bool
+clear_pinning(struct btf *btf)
+{
+	bool changed = false;
+
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+
+		for (uint32_t i = 0; btf_is_struct(type) && i < btf_vlen(type); i++) {
+			const struct btf_type *number = pinning_of(btf, &btf_members(type)[i]);
+
+			if (number == NULL || btf_array(number)->nelems <= PIN_BY_NAME)
+				continue;
+
+			struct btf_array old = *btf_array(number);
+			int zero = btf__add_ptr(
+				btf, btf__add_array(btf, (int)old.index_type, (int)old.type, 0));
+
+			if (zero < 0)
+				return false;
+			/* Adding types moves the others. */
+			type = btf__type_by_id(btf, id);
+			btf_members(type)[i].type = zero;
+			changed = true;
+		}
+	}
+	return changed;
+}
+
+static bool
+convert_pinning(struct elf_copy *copy)
+{
+	size_t section = elf_copy_find(copy, ".BTF");
+	Elf_Data *data = copy->sections[section].data;
+	struct btf *btf = data->d_buf != NULL ? btf__new(data->d_buf, data->d_size) : NULL;
+	uint32_t size;
+	const void *types = btf != NULL && clear_pinning(btf) ? btf__raw_data(btf, &size) : NULL;
+
+	if (types != NULL) {
+		data->d_size = 0;
+		elf_copy_append(copy, section, types, size);
+	}
+	btf__free(btf);
+	return types != NULL;
+}
+
 void *
 convert_object(const void *bytes, size_t size, size_t *new_size)
 {
@@ -110,6 +176,7 @@ convert_object(const void *bytes, size_t size, size_t *new_size)
 	if (elf_copy_open(&copy, bytes, size)) {
 		changed |= convert_functions(&copy);
 		changed |= export_functions(&copy);
+		changed |= convert_pinning(&copy);
 		changed |= convert_maps(&copy);
 	}
 

@@ -135,6 +135,19 @@ __attribute__((used)) SEC("xdp/unused") static int unused_program(void *ctx) { r
     + COUNT
 )
 
+OWN_PINNING = (
+    """
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 16);
+    __uint(pinning, 16);
+    __type(key, __u32);
+    __type(value, __u64);
+} hits SEC(".maps");
+"""
+    + COUNT
+)
+
 BY_INDEX = (
     """
 struct definition { __u32 type, key_size, value_size, max_entries, flags, inner_map_idx, node; };
@@ -174,6 +187,7 @@ OBJECTS = {
     "aya": (AYA, False, None, 4, 3 + 4 + 4 + 1),
     "events without sizes": (EVENTS, True, None, 4, 3 * 4),
     "static and mixed maps": (STATIC_AND_MIXED, True, None, 3, 2),
+    "a loader's own pinning": (OWN_PINNING, True, None, 4, 3),
     "inner_map_idx": (BY_INDEX, False, IN_SLOT_1, 2, 1),
     "inner_map_idx with BTF": (BY_INDEX, True, IN_SLOT_1, 2, 1),
     "inner_id and inner_idx": (BY_ID, False, None, 2, 1),
