@@ -103,6 +103,38 @@ is_copied(const struct xdpb_map *map)
 	       (map->def.inner != NULL || xdpb_map_routes(&map->def));
 }
 
+/* Otherwise a swap would shrink a map back to the size in its file, and an LRU map would evict. */
+static void
+keep_adjustments(struct xdpb_object_map *entry, const struct xdpb_object_map *old)
+{
+	struct xdpb_map_def *def = &entry->source.def;
+
+	if (def->type != old->source.def.type)
+		return;
+	if (old->has_size && !entry->has_size)
+		def->max_entries = old->source.def.max_entries;
+	if (old->has_flags && !entry->has_flags)
+		def->flags = old->source.def.flags;
+	if (old->has_inner && !entry->has_inner && old->source.def.inner != NULL) {
+		const struct xdpb_map_def *inner = old->source.def.inner;
+		const struct xdpb_map_opts shape = {
+			.size = sizeof(shape),
+			.type = inner->type,
+			.key_size = inner->key_size,
+			.value_size = inner->value_size,
+			.max_entries = inner->max_entries,
+			.flags = inner->flags,
+			.clear_flags = ~inner->flags,
+		};
+
+		xdpb_map_opts_apply(&(struct xdpb_map_opts){.size = sizeof(shape), .inner = &shape},
+		                    def, &entry->inner);
+	}
+	entry->has_size |= old->has_size;
+	entry->has_flags |= old->has_flags;
+	entry->has_inner |= old->has_inner;
+}
+
 static int
 choose_map(const struct xdpb_carry_opts *opts, struct xdpb_object_map *entry)
 {
@@ -113,6 +145,7 @@ choose_map(const struct xdpb_carry_opts *opts, struct xdpb_object_map *entry)
 		entry->outcome = XDPB_MAP_CARRIED;
 	if (old == NULL || entry->map != NULL)
 		return 0;
+	keep_adjustments(entry, old);
 	if (opts->reset_all || xdpb_carry_resets(opts, source->def.name)) {
 		entry->outcome = XDPB_MAP_RESET;
 		return 0;
@@ -188,7 +221,9 @@ follow_inner_map(const struct copy *copy, uint32_t *id)
 	if (inner == NULL && is_copied(old)) {
 		inner = xdpb_object_add_inner_map(object, copy->to, old->def.name,
 		                                  old->def.max_entries);
-		err = inner != NULL ? copy_entries(from, object, inner) : -errno;
+		if (inner == NULL)
+			return -errno;
+		err = copy_entries(from, object, inner);
 	} else if (inner == NULL) {
 		inner = old;
 		err = xdpb_object_list_map(object, old, false);
@@ -268,10 +303,10 @@ xdpb_object_carry_maps(struct xdpb_object *object, const struct xdpb_carry_opts 
 		err = xdpb_object_fill_maps(object);
 	for (uint32_t i = 0; err == 0 && i < count; i++) {
 		const struct xdpb_object_map *entry = object->maps.items[i];
+		const struct old_map old = first_old_map(opts, &entry->source);
 
-		if (entry->outcome == XDPB_MAP_CARRIED && !entry->is_live)
-			err = refuse(entry, copy_entries(first_old_map(opts, &entry->source),
-			                                 object, entry->map));
+		if (old.entry != NULL && entry->outcome == XDPB_MAP_CARRIED && !entry->is_live)
+			err = refuse(entry, copy_entries(old, object, entry->map));
 	}
 	return err;
 }

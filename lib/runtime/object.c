@@ -157,6 +157,9 @@ adjust_map(struct xdpb_object *object, const char *name, const struct xdpb_map_o
 	if (opts->name != NULL || opts->btf != NULL || opts->btf_key_type != 0 ||
 	    opts->btf_value_type != 0)
 		return xdpb_fail(EINVAL, "map '%s': its name and types cannot be adjusted", name);
+	entry->has_size |= opts->max_entries != 0;
+	entry->has_flags |= (opts->flags | opts->clear_flags) != 0;
+	entry->has_inner |= opts->inner != NULL;
 	return xdpb_map_opts_apply(opts, &entry->source.def, &entry->inner);
 }
 

@@ -21,8 +21,7 @@ enum xdpb_map_outcome {
 
 /* A map as one object knows it. */
 struct xdpb_object_map {
-	/* As the object declares it, under the object's name for it. Slots index the object's
-	 * lists. */
+	/* As the object declares and names it. Slots index the object's lists. */
 	struct xdpb_image_map source;
 	struct xdpb_map_def inner;
 	struct xdpb_btf *btf; /* of `source`, or NULL */
@@ -31,6 +30,10 @@ struct xdpb_object_map {
 	bool is_declared;  /* otherwise it is an inner map that was created later */
 	bool needs_holder; /* it leaves the object when the last entry that holds it does */
 	bool is_live;      /* what is stored in it shows elsewhere, or would be overwritten */
+	/* What the loader has set in place of the file's, which a replacement keeps. */
+	bool has_size;
+	bool has_flags;
+	bool has_inner;
 	enum xdpb_map_outcome outcome;
 	struct xdpb_map *resized; /* whose entries it gets at the switch, or NULL */
 };

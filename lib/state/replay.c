@@ -106,6 +106,8 @@ begin_map(struct xdpb_replay *replay, struct xdpb_outcome *outcome, json_t *save
 		return -ENOMEM;
 	if (xdpb_shape_is_section(&outcome->shape))
 		return again ? clear_section(outcome) : 0;
+	/* Each object that shares a queue has all of it in its file. */
+	again |= xdpb_map_state(map)->is_shared && xdpb_map_storage(map) == XDPB_STORAGE_SEQUENCE;
 	return again || outcome->shape.has_rules ? xdpb_contents_clear(&outcome->shape) : 0;
 }
 

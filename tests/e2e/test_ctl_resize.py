@@ -9,7 +9,7 @@ import pytest
 from harness.bpf import compile_bpf
 from harness.control import Client, idle, loaded
 from harness.machine import is_sanitized
-from harness.state import dumped, end, listed, table_object
+from harness.state import DROP, dumped, end, listed, table_object
 
 ENTRIES = {0: 10, 1: 11, 7: 17}
 MEGABYTE = 1024
@@ -110,3 +110,42 @@ def test_the_name_of_a_freed_inner_map_can_be_used_again(tmp_path):
     with idle(obj, *state) as running:
         assert running.ctl("map", "dump", "--json").json["list"] == []
         running.stop()
+
+
+def test_what_the_operator_has_sized_keeps_its_size():
+    obj = table_object(kind="LRU_HASH", entries=4)
+    flows = {key: key for key in range(100)}
+    with idle(obj, "--map-size", "table=4096", maps={"table": listed(flows)}) as running:
+        for _ in range(2):
+            assert load(running, obj).json["resized"] == []
+        assert load(running, obj, "--map-size", "table=8192").json["resized"] == ["table"]
+        assert dumped(running)["table"] == flows
+        running.stop()
+
+
+def test_flags_and_inner_shapes_carry_over():
+    for obj, *options in (
+        (table_object(), "--map-flags", "table=no_prealloc"),
+        (lists_object(4), "--inner-map", "lists=hash,4,8,16"),
+    ):
+        with idle(obj, *options) as running:
+            for _ in range(2):
+                assert len(load(running, obj).json["carried"]) == 1
+            running.stop()
+
+
+def test_a_queue_that_ports_share_is_restored_once(tmp_path):
+    obj = compile_bpf(f"""
+    struct {{
+        __uint(type, BPF_MAP_TYPE_QUEUE);
+        __uint(max_entries, 8);
+        __type(value, __u32);
+    }} backlog SEC(".maps");
+    {DROP}""")
+    line = (obj, "--port-object", f"1={obj}", "--share-map", "backlog", "--state", tmp_path / "s")
+    for turn, how in enumerate([signal.SIGTERM, signal.SIGKILL, signal.SIGTERM, signal.SIGTERM]):
+        with idle(*line, ports=2) as running:
+            running.ctl("map", "update", "backlog", turn)
+            queued = running.ctl("map", "dump", "backlog", "--json").json["backlog"]
+            assert [entry["formatted"]["value"] for entry in queued] == list(range(turn + 1))
+            end(running, how)

@@ -131,7 +131,7 @@ struct xdpb_replace_opts {
 
 /**
  * As xdpb_object_create_maps(), for an object that is to replace `old`. It takes over the maps of
- * the same names, and the values that were given to variables, by the rules of `ctl prog load`.
+ * the same names, their adjustments and the values given to variables, as `ctl prog load` does.
  * `old` goes on as it is until xdpb_port_attach() switches, and can be closed after that. A map
  * whose size has changed gets its entries at that switch.
  *
