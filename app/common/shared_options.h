@@ -18,7 +18,7 @@ struct shared_options {
 	const char *prog;
 	unsigned int engine; /* An index into engine_names. */
 	const char *maps;
-	const char *state; /* A map file that, if it exists, takes precedence over `maps`. */
+	const char *state; /* The file of --state. */
 	struct string_list globals;
 	struct string_list map_sizes;
 	struct string_list map_flags;

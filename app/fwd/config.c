@@ -67,7 +67,7 @@ static const struct option_spec operating_specs[] = {
 	OPTION("socket", "NAME", STRING, socket,
                "The control socket's name, or its path (default: the process id)"),
 	OPTION("state", "FILE", STRING, shared.state,
-               "Load the maps from this file if it exists, and save them there at exit"),
+               "Keep the maps and the values that were set in this file, across restarts"),
 	{0},
 };
 

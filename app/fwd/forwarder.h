@@ -61,7 +61,8 @@ struct forwarder {
 	struct xdpb_devices *devices;
 	struct xdpb_datapath *datapath;
 	struct xdpb_control *control;
-	char *socket_path; /* NULL if there is no socket. */
+	struct xdpb_statefile *state; /* NULL without --state. */
+	char *socket_path;            /* NULL if there is no socket. */
 
 	uint64_t cpumap_slots;
 	bool serves_host; /* Some port has --pass host. */
@@ -90,9 +91,11 @@ enum status signals_hold_again(struct forwarder *forwarder);
 /* Starts the EAL with the user's options, and checks that the devices they name exist. */
 enum status dpdk_start(struct forwarder *forwarder);
 
-/* Finds, numbers and pairs the ports without touching them. */
+/* Finds and numbers the ports without touching them. */
 enum status ports_choose(struct forwarder *forwarder);
-enum status ports_choose_pass(struct forwarder *forwarder); /* A part of that. */
+
+/* Decides where each port's passed frames go. */
+enum status ports_choose_pass(struct forwarder *forwarder);
 
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);

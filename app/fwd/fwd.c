@@ -87,10 +87,11 @@ divert_streams(struct forwarder *forwarder)
 
 /* No traffic is taken until the last step, so a start that fails changes nothing. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	signals_hold,    start_users_eal,    ports_choose, workers_choose,     signals_let_through,
-	programs_load,   workers_serve_maps, open_outputs, signals_hold_again, ports_prepare,
-	start_own_eal,   create_datapath,    service_open, ports_open,         workers_connect,
-	programs_attach, divert_streams,     ports_start,
+	signals_hold,       programs_lock_state, start_users_eal,     ports_choose,
+	ports_choose_pass,  workers_choose,      signals_let_through, programs_load,
+	workers_serve_maps, open_outputs,        signals_hold_again,  ports_prepare,
+	start_own_eal,      create_datapath,     service_open,        ports_open,
+	workers_connect,    programs_attach,     divert_streams,      ports_start,
 };
 
 /* Returns how many mbufs had not come back. */

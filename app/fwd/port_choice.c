@@ -139,5 +139,5 @@ ports_choose(struct forwarder *forwarder)
 	const struct xdpb_devices_opts opts = {sizeof(opts), tell, forwarder};
 
 	forwarder->devices = must(xdpb_devices_create(&opts));
-	return find_ports(forwarder) ?: check_ifindexes(forwarder) ?: ports_choose_pass(forwarder);
+	return find_ports(forwarder) ?: check_ifindexes(forwarder);
 }

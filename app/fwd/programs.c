@@ -6,8 +6,6 @@
 
 #include "forwarder.h"
 
-static struct xdpb_statefile *state; /* NULL without --state. */
-
 static void
 print_warning(const char *text, void *arg __rte_unused)
 {
@@ -19,10 +17,10 @@ programs_lock_state(struct forwarder *forwarder)
 {
 	const struct xdpb_statefile_opts opts = {.size = sizeof(opts), .on_warning = print_warning};
 
-	if (forwarder->config.shared.state == NULL || state != NULL)
+	if (forwarder->config.shared.state == NULL)
 		return STATUS_OK;
-	state = xdpb_statefile_open(forwarder->config.shared.state, &opts);
-	if (state == NULL) {
+	forwarder->state = xdpb_statefile_open(forwarder->config.shared.state, &opts);
+	if (forwarder->state == NULL) {
 		enum status status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
 
 		return FAIL_LIBRARY(status);
@@ -30,17 +28,12 @@ programs_lock_state(struct forwarder *forwarder)
 	return STATUS_OK;
 }
 
-struct xdpb_statefile *
-programs_state(void)
-{
-	return state;
-}
-
 static enum status
 declare_ports(struct forwarder *forwarder)
 {
 	FOR_EACH_PORT(port, forwarder)
-		if (state != NULL && xdpb_statefile_add_port(state, port->name, port->ifindex) != 0)
+		if (forwarder->state != NULL &&
+		    xdpb_statefile_add_port(forwarder->state, port->name, port->ifindex) != 0)
 			return FAIL_LIBRARY(STATUS_MACHINE);
 	return STATUS_OK;
 }
@@ -141,7 +134,7 @@ open_object(struct forwarder *forwarder, const struct port *first)
 		return STATUS_OK;
 	}
 	return subject_restore(&hosted->subject, settings->object ?: config->object_path,
-	                       &hosted->options, count_cpu_ids(config), state, &opts);
+	                       &hosted->options, count_cpu_ids(config), forwarder->state, &opts);
 }
 
 static enum status
@@ -200,7 +193,7 @@ check_map_names(const struct forwarder *forwarder)
 enum status
 programs_load(struct forwarder *forwarder)
 {
-	enum status status = check_port_settings(forwarder) ?: programs_lock_state(forwarder) ?: declare_ports(forwarder);
+	enum status status = check_port_settings(forwarder) ?: declare_ports(forwarder);
 	const struct fwd_config *config = &forwarder->config;
 
 	if (config->object_path == NULL && config->mode != MODE_XDP)
@@ -288,7 +281,7 @@ programs_close(struct forwarder *forwarder)
 {
 	for (unsigned int i = 0; i < forwarder->object_count; i++)
 		subject_close(&forwarder->objects[i].subject);
-	xdpb_statefile_close(state);
-	state = NULL;
+	xdpb_statefile_close(forwarder->state);
+	forwarder->state = NULL;
 	forwarder->object_count = 0;
 }

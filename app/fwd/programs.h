@@ -13,11 +13,8 @@ struct hosted_object {
 	struct xdpb_object *earlier[MAX_PORTS + 1]; /* For `options`. */
 };
 
-/* Keeps other forwarders off the file of --state, unless that is done already. */
+/* Keeps other forwarders off the file of --state. */
 enum status programs_lock_state(struct forwarder *forwarder);
-
-/* NULL without --state. */
-struct xdpb_statefile *programs_state(void);
 
 /* Opens the objects, fills their maps, and loads each port's program. */
 enum status programs_load(struct forwarder *forwarder);

@@ -42,7 +42,7 @@ service_open(struct forwarder *forwarder)
 	struct fwd_config *config = &forwarder->config;
 	struct xdpb_control_opts opts = {
 		.size = sizeof(opts),
-		.state = programs_state(),
+		.state = forwarder->state,
 		.on_event = take_event,
 		.read_device = read_device,
 		.arg = forwarder,

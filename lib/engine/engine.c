@@ -119,7 +119,7 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	struct xdpb_analysis *analysis = xdpb_analyse(input->code, input->maps, input->map_count);
 
 	if (analysis == NULL)
-		return -errno;
+		return errno != 0 ? -errno : -EINVAL;
 	ir->loop_budget = input->loop_budget;
 	ir->cpus = input->cpus;
 	ir->may_follow_tail_call = input->is_tail_call_target;

@@ -15,12 +15,6 @@
 #include "mapfile/settings.h"
 #include "runtime/choices.h"
 
-bool
-xdpb_global_is_listed(const char *name)
-{
-	return strstr(name, ".____fmt") == NULL;
-}
-
 const struct xdpb_image_global *
 xdpb_global_find(const struct xdpb_object *object, const char *name)
 {

@@ -8,6 +8,12 @@
 #include "mapfile/format.h"
 #include "runtime/choices.h"
 
+bool
+xdpb_global_is_listed(const char *name)
+{
+	return strstr(name, ".____fmt") == NULL;
+}
+
 json_t *
 xdpb_setting_text(const struct xdpb_encoder *encoder, const struct xdpb_layout *layout,
                   struct xdpb_json given, const uint8_t *bytes)

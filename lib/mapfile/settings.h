@@ -34,10 +34,10 @@ int xdpb_settings_note(const struct xdpb_encoder *encoder, const struct xdpb_sha
 int xdpb_settings_note_variable(const struct xdpb_encoder *encoder, const struct xdpb_shape *shape,
                                 const struct xdpb_member *variable, struct xdpb_json given);
 
-/* global.c */
-
 /* Each use of bpf_printk() declares its format as a variable, which would crowd out the rest. */
 bool xdpb_global_is_listed(const char *name);
+
+/* global.c */
 
 /* Errors: ENOENT; EINVAL, several have the name. */
 const struct xdpb_image_global *xdpb_global_find(const struct xdpb_object *object,

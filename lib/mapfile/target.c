@@ -228,7 +228,7 @@ xdpb_mapfile_for_each(const struct xdpb_mapfile *file, const struct xdpb_object 
 	struct probe probe = {.callback = callback, .arg = arg};
 	int err = 0;
 
-	if (xdpb_map_storage(map) == XDPB_STORAGE_NONE)
+	if (map == NULL || xdpb_map_storage(map) == XDPB_STORAGE_NONE)
 		return 0;
 	for (uint32_t i = 0; err == 0 && probe.result == 0 && i < file->lists.count; i++)
 		if (find_target(file, &file->lists.items[i], object) == map)

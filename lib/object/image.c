@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,22 +11,6 @@ check_start(const char *bytes, size_t length)
 }
 
 const struct xdpb_file_kind xdpb_object_file = {"an object", XDPB_MAX_OBJECT_BYTES, check_start};
-
-const char *
-xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...)
-{
-	char text[XDPB_MAX_NAME + 1];
-	va_list args;
-	size_t size;
-	char *copy;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	size = strlen(text) + 1;
-	copy = xdpb_arena_alloc(&loader->arena, size, 1);
-	return copy != NULL ? memcpy(copy, text, size) : NULL;
-}
 
 static int
 prepare_uses(struct xdpb_loader *loader)

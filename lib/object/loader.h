@@ -102,6 +102,9 @@ const char *xdpb_loader_text(struct xdpb_loader *loader, const char *format, ...
 /* The part of xdpb_load_maps() that reads the sections "maps" and "maps/NAME". */
 int xdpb_load_legacy_maps(struct xdpb_loader *loader);
 
+/* Gives the map the sizes that libbpf, cilium/ebpf and aya work out from its type. */
+void xdpb_loader_complete_sizes(struct xdpb_map_def *def);
+
 /* Adds a declared map. `slots_offset` is as in struct xdpb_map_place. */
 int xdpb_loader_add_map(struct xdpb_loader *loader, uint32_t section, uint32_t offset,
                         const struct xdpb_map_def *def, uint32_t slots_offset);

@@ -7,7 +7,6 @@
 
 enum {
 	MAX_ATTRIBUTES = 32,
-	MIN_RING_BYTES = 4096,
 };
 
 struct declaration {
@@ -145,43 +144,6 @@ read_declaration(const struct xdpb_types *types, uint32_t id, struct declaration
 	return err;
 }
 
-/* As libbpf and aya round it. A size that is too large for that stays, and is refused later. */
-static uint32_t
-round_ring_size(uint32_t size)
-{
-	uint64_t rounded = MIN_RING_BYTES;
-
-	while (rounded < size)
-		rounded *= 2;
-	return size != 0 && rounded <= UINT32_MAX ? rounded : size;
-}
-
-/* Gives the map the sizes that libbpf, cilium/ebpf and aya work out from its type. */
-static void
-complete_sizes(struct xdpb_map_def *def)
-{
-	bool is_perf = def->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY;
-	bool is_ring = def->type == BPF_MAP_TYPE_RINGBUF;
-
-	/* Such a type describes the events, for the sake of code generators. */
-	if ((is_perf || is_ring) && def->btf_value_type != 0)
-		*def = (struct xdpb_map_def){
-			.name = def->name,
-			.type = def->type,
-			.key_size = def->key_size,
-			.max_entries = def->max_entries,
-			.flags = def->flags,
-			.extra = def->extra,
-			.btf_key_type = def->btf_key_type,
-		};
-	if (is_perf && def->key_size == 0)
-		def->key_size = sizeof(uint32_t);
-	if ((is_perf || xdpb_type_holds_maps(def->type)) && def->value_size == 0)
-		def->value_size = sizeof(uint32_t);
-	if (is_ring)
-		def->max_entries = round_ring_size(def->max_entries);
-}
-
 static int
 read_inner_template(struct xdpb_loader *loader, struct declaration *outer)
 {
@@ -201,21 +163,8 @@ read_inner_template(struct xdpb_loader *loader, struct declaration *outer)
 	err = read_declaration(&loader->types, outer->values_type, inner);
 	if (err == 0 && inner->has_values)
 		return fail_attribute(&inner->def, "values", "cannot be used in an inner map");
-	complete_sizes(&inner->def);
+	xdpb_loader_complete_sizes(&inner->def);
 	return err;
-}
-
-int
-xdpb_loader_add_map(struct xdpb_loader *loader, uint32_t section, uint32_t offset,
-                    const struct xdpb_map_def *def, uint32_t slots_offset)
-{
-	struct xdpb_map_place place = {offset, loader->maps.count, slots_offset};
-	struct xdpb_image_map map = {.def = *def};
-
-	complete_sizes(&map.def);
-	if (!XDPB_PUSH(&loader->sections[section].maps, place) || !XDPB_PUSH(&loader->maps, map))
-		return -ENOMEM;
-	return 0;
 }
 
 static int
@@ -258,15 +207,4 @@ xdpb_load_maps(struct xdpb_loader *loader)
 		XDPB_SORT_BY_KEY(&loader->sections[i].maps);
 	XDPB_SORT_BY_KEY(&loader->map_ids);
 	return err;
-}
-
-uint32_t
-xdpb_loader_map_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset)
-{
-	const struct xdpb_section_use *use = &loader->sections[section];
-	uint32_t index = XDPB_COUNT_BELOW(&use->maps, offset);
-
-	if (index == use->maps.count || use->maps.items[index].offset != offset)
-		return XDPB_NO_INDEX;
-	return use->maps.items[index].map;
 }

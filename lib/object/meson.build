@@ -13,6 +13,7 @@ lib_sources += files(
     'layout.c',
     'legacy_maps.c',
     'link.c',
+    'loader.c',
     'maps.c',
     'names.c',
     'programs.c',

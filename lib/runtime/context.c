@@ -77,7 +77,7 @@ xdpb_context_unlock(struct xdpb_context *context)
 
 	const bool is_unused = --context->lock_depth == 0 && context->references == 0;
 	pthread_mutex_unlock(&context->lock);
-	if (is_unused) {
+	if (is_unused && context != &own_context) {
 		pthread_mutex_destroy(&context->lock);
 		free(context);
 	}

@@ -137,7 +137,7 @@ static struct xdpb_map *
 create(struct xdpb_context *context, const struct xdpb_map_opts *opts)
 {
 	struct xdpb_image_map source = {.def.name = opts->name ?: "map"};
-	struct xdpb_map_def inner;
+	struct xdpb_map_def inner = {0};
 
 	if (opts->btf != NULL && opts->btf->context != context) {
 		xdpb_set_error(EXDEV, "map '%s': its BTF is of another context", source.def.name);
