@@ -9,6 +9,7 @@
 #include "takeover_settings.h"
 
 volatile struct takeover_settings settings SEC(".data");
+const volatile __u32 has_xfrm; /* Without it, the kernel lacks the helper. */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -29,13 +30,21 @@ xdpburst_gate(struct __sk_buff *skb)
 	return TC_ACT_UNSPEC;
 }
 
+/* Linux receives a packet from an IPsec tunnel again once it is decrypted, but past XDP. */
+static int
+is_decrypted(struct __sk_buff *skb)
+{
+	struct bpf_xfrm_state state;
+
+	return has_xfrm && bpf_skb_get_xfrm_state(skb, 0, &state, sizeof(state), 0) == 0;
+}
+
 SEC("tc")
 int
 xdpburst_hold(struct __sk_buff *skb)
 {
-	/* The host's own copy of a broadcast or multicast that it sent, which no socket gives us.
-	 */
-	if (skb->pkt_type == PACKET_LOOPBACK)
+	/* The host's own copy of a broadcast or multicast, which no socket gives us. */
+	if (skb->pkt_type == PACKET_LOOPBACK || is_decrypted(skb))
 		return TC_ACT_UNSPEC;
 	if (skb->mark != settings.mark)
 		return TC_ACT_SHOT;

@@ -83,6 +83,17 @@ set_first_entry(const struct takeover *takeover, const char *map, const void *va
 }
 
 static int
+load_object(struct bpf_object *object)
+{
+	const uint32_t has_xfrm = libbpf_probe_bpf_helper(BPF_PROG_TYPE_SCHED_CLS,
+	                                                  BPF_FUNC_skb_get_xfrm_state, NULL) == 1;
+	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+
+	return bpf_map__set_initial_value(constants, &has_xfrm, sizeof(has_xfrm))
+	               ?: bpf_object__load(object);
+}
+
+static int
 load_programs(struct takeover *takeover)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, opts, .object_name = "xdpburst");
@@ -90,7 +101,7 @@ load_programs(struct takeover *takeover)
 
 	takeover->object = bpf_object__open_mem(programs, sizeof(programs), &opts);
 
-	int err = takeover->object != NULL ? bpf_object__load(takeover->object) : -errno;
+	int err = takeover->object != NULL ? load_object(takeover->object) : -errno;
 	libbpf_set_print(print);
 	if (err != 0)
 		return err;
