@@ -102,7 +102,7 @@ def test_fwd_includes_no_private_header_of_the_library():
     app = ROOT / "app"
     private = [path for path in (ROOT / "lib").rglob("*.h") if "include" not in path.parts[-3:]]
     private_names = {path.name for path in [*private, *(ROOT / "drivers").glob("*.h")]}
-    places = [app / "fwd", app / "common", app / "capture", app]
+    places = [app, *app.iterdir()]
     sources = "".join(path.read_text() for path in (app / "fwd").glob("*.[ch]"))
     included = set(re.findall(r'^#include [<"](.*)[>"]', sources, re.MULTILINE))
     foreign = {name for name in included if not any((place / name).exists() for place in places)}
