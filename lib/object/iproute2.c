@@ -34,38 +34,24 @@ xdpb_iproute2_slot_of(const struct xdpb_loader *loader, const char *section, uin
 	return loader->map_ids.items[index].map;
 }
 
-struct filled_slot {
-	uint32_t map;
-	struct xdpb_image_slot slot;
-};
-
 int
 xdpb_load_iproute2_slots(struct xdpb_loader *loader)
 {
-	uint32_t room = loader->map_ids.count != 0 ? loader->programs.count : 0;
-	struct filled_slot *filled = XDPB_ARENA_NEW(&loader->arena, struct filled_slot, room);
-	struct xdpb_image_slot *slots =
-		XDPB_ARENA_NEW(&loader->arena, struct xdpb_image_slot, room);
+	uint32_t most = loader->map_ids.count != 0 ? loader->programs.count : 0;
+	struct xdpb_filled_slot *filled =
+		XDPB_ARENA_NEW(&loader->arena, struct xdpb_filled_slot, most);
 	uint32_t count = 0;
 
-	if (filled == NULL || slots == NULL)
+	if (filled == NULL)
 		return -ENOMEM;
-	for (uint32_t i = 0; i < room; i++) {
+	for (uint32_t i = 0; i < most; i++) {
 		const struct xdpb_image_program *program = &loader->programs.items[i];
 		uint32_t key = 0;
 		uint32_t map = xdpb_iproute2_slot_of(loader, program->section, &key);
 		bool starts_section = i == 0 || program[-1].section != program->section;
 
 		if (map != XDPB_NO_INDEX && program->is_xdp && starts_section)
-			filled[count++] = (struct filled_slot){map, {key, i}};
+			filled[count++] = (struct xdpb_filled_slot){map, map, {key, i}};
 	}
-	xdpb_sort_by_key(filled, count, sizeof(*filled));
-	for (uint32_t i = 0; i < count; i++) {
-		struct xdpb_image_map *map = &loader->maps.items[filled[i].map];
-
-		slots[i] = filled[i].slot;
-		if (map->slot_count++ == 0)
-			map->slots = &slots[i];
-	}
-	return 0;
+	return xdpb_loader_set_slots(loader, filled, count);
 }

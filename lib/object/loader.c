@@ -85,3 +85,22 @@ xdpb_loader_map_at(const struct xdpb_loader *loader, uint32_t section, int64_t o
 		return XDPB_NO_INDEX;
 	return use->maps.items[index].map;
 }
+
+int
+xdpb_loader_set_slots(struct xdpb_loader *loader, struct xdpb_filled_slot *filled, uint32_t count)
+{
+	struct xdpb_image_slot *slots =
+		XDPB_ARENA_NEW(&loader->arena, struct xdpb_image_slot, count);
+
+	if (slots == NULL)
+		return -ENOMEM;
+	xdpb_sort_by_key(filled, count, sizeof(*filled));
+	for (uint32_t i = 0; i < count; i++) {
+		struct xdpb_image_map *map = &loader->maps.items[filled[i].map];
+
+		slots[i] = filled[i].slot;
+		if (map->slot_count++ == 0)
+			map->slots = &slots[i];
+	}
+	return 0;
+}

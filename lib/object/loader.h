@@ -113,6 +113,16 @@ int xdpb_loader_add_map(struct xdpb_loader *loader, uint32_t section, uint32_t o
 int xdpb_loader_add_section_map(struct xdpb_loader *loader, const char *name, const void *initial,
                                 uint32_t size, uint32_t flags);
 
+struct xdpb_filled_slot {
+	uint32_t order; /* sorting by it brings the slots of each map together */
+	uint32_t map;
+	struct xdpb_image_slot slot;
+};
+
+/* Gives the maps the slots that the source fills. */
+int xdpb_loader_set_slots(struct xdpb_loader *loader, struct xdpb_filled_slot *filled,
+                          uint32_t count);
+
 /* These return XDPB_NO_INDEX if nothing starts at that byte of the section. */
 uint32_t xdpb_loader_map_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);
 uint32_t xdpb_loader_insn_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset);

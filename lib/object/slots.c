@@ -4,12 +4,6 @@
 
 #include "object/loader.h"
 
-struct filled_slot {
-	uint32_t offset; /* in .maps */
-	uint32_t map;
-	struct xdpb_image_slot slot;
-};
-
 static uint32_t
 program_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset)
 {
@@ -23,7 +17,7 @@ program_at(const struct xdpb_loader *loader, uint32_t section, int64_t offset)
 
 static int
 read_slot(const struct xdpb_loader *loader, uint32_t section,
-          const struct xdpb_relocation *relocation, struct filled_slot *filled)
+          const struct xdpb_relocation *relocation, struct xdpb_filled_slot *filled)
 {
 	const struct xdpb_section_use *use = &loader->sections[section];
 	const struct xdpb_symbol *symbol = &loader->elf.symbols[relocation->symbol];
@@ -42,7 +36,7 @@ read_slot(const struct xdpb_loader *loader, uint32_t section,
 		                 def->name);
 	memcpy(&addend, loader->elf.sections[section].bytes + relocation->offset, sizeof(addend));
 	target = (int64_t)symbol->offset + addend;
-	filled->offset = relocation->offset;
+	filled->order = relocation->offset;
 	filled->map = place->map;
 	filled->slot.key = (relocation->offset - place->slots_offset) / sizeof(uint64_t);
 	filled->slot.target = def->inner != NULL
@@ -61,11 +55,10 @@ xdpb_load_slots(struct xdpb_loader *loader)
 	uint32_t index = xdpb_elf_find_stored(&loader->elf, ".maps");
 	const struct xdpb_section *section = &loader->elf.sections[index];
 	uint32_t count = index != 0 ? section->relocation_count : 0;
-	struct filled_slot *filled = XDPB_ARENA_NEW(&loader->arena, struct filled_slot, count);
-	struct xdpb_image_slot *slots =
-		XDPB_ARENA_NEW(&loader->arena, struct xdpb_image_slot, count);
+	struct xdpb_filled_slot *filled =
+		XDPB_ARENA_NEW(&loader->arena, struct xdpb_filled_slot, count);
 
-	if (filled == NULL || slots == NULL)
+	if (filled == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < count; i++) {
 		struct xdpb_relocation relocation;
@@ -76,14 +69,5 @@ xdpb_load_slots(struct xdpb_loader *loader)
 		if (err != 0)
 			return err;
 	}
-	/* This brings the slots of each map together. */
-	xdpb_sort_by_key(filled, count, sizeof(*filled));
-	for (uint32_t i = 0; i < count; i++) {
-		struct xdpb_image_map *map = &loader->maps.items[filled[i].map];
-
-		slots[i] = filled[i].slot;
-		if (map->slot_count++ == 0)
-			map->slots = &slots[i];
-	}
-	return 0;
+	return xdpb_loader_set_slots(loader, filled, count);
 }
