@@ -210,7 +210,7 @@ static __rte_noinline int
 move_in_packet(const struct xdpb_run *run, const struct xdpb_dynptr *to, uint64_t to_offset,
                const struct xdpb_dynptr *from, uint64_t from_offset, uint64_t length)
 {
-	uint8_t bytes[COPY_STEP];
+	uint8_t bytes[COPY_STEP] = {0};
 	const struct xdpb_dynptr buffer = view_of(from_pointer(bytes), sizeof(bytes));
 	bool backwards = to->offset + to_offset > from->offset + from_offset;
 
