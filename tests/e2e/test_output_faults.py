@@ -155,7 +155,8 @@ def test_a_file_that_fills_the_disk_costs_neither_forwarding_nor_the_state(disk,
         forwarder.wait_for(f"cannot write log: {NO_SPACE}")
         client.let_packets_pass()
         forwarder.stop(status=2)
-        assert forwarder.stderr.count(NO_SPACE) == 1
+        # The first save of the state may meet the full disk too, and is tried again.
+        assert forwarder.stderr.count(f"cannot write log: {NO_SPACE}") == 1
     files = disk.contents()
     assert files.pop("log") == b"older"
     assert {name for name in files if ".bss" in json.loads(files[name])} == {"state", "dump"}
