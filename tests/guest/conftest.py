@@ -43,7 +43,8 @@ def start(lab, request):
         lab.cleanup.callback(explain_failure, forwarder)
 
         def is_up(wire):
-            lines = forwarder.stderr.splitlines()
+            # A port's first line goes on to name the port that it passes to.
+            lines = [line.partition(";")[0] for line in forwarder.stderr.splitlines()]
             return any(wire.address in line and "link up" in line for line in lines)
 
         wait_until(lambda: all(map(is_up, wires)), "the links")
