@@ -13,14 +13,6 @@ enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	FAR_SITES = 8,
 	PART = 4, /* packets that run between two turns of the second stage */
-	/* Cache misses cannot overlap in a shorter burst. */
-	MIN_LOOK_AHEAD_BURST = 4,
-	/* A trial alternates bursts of the worker's choice with those of a challenger. */
-	TRIAL_PAIRS = 12,
-	WINS_NEEDED = 9,
-	PERIOD = 2048,
-	/* The first periods are only their trials, so that the choice is soon made. */
-	SHORT_PERIODS = 8,
 };
 
 struct xdpb_ahead {
@@ -128,8 +120,7 @@ prefetch_packet(struct rte_mbuf *const *mbufs, uint32_t index, uint32_t count)
 		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[index], void *));
 }
 
-/* A loop that is longer than this would cost more than the cache miss behind it. */
-static const uint32_t slice_loop_budget = 16;
+static const uint32_t slice_loop_budget = XDPB_LOOK_LOOP_BUDGET;
 
 static void
 set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32_t *loop_budget)
@@ -229,48 +220,18 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
 
-/*
- * Whether looking ahead pays depends on the traffic, so it is measured. Counting wins rather than
- * cycles keeps an interrupt from deciding.
- */
-static void
-run_trial(struct xdpb_look_choice *choice, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
-          uint8_t *verdicts, uint32_t count)
-{
-	uint32_t challenger = (choice->look + 1 + choice->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
-	bool challenges = choice->bursts % 2 != 0;
-	uint64_t start = __builtin_readcyclecounter();
-
-	run_packets(run, mbufs, verdicts, count, challenges ? challenger : choice->look);
-
-	uint64_t cycles = ((__builtin_readcyclecounter() - start) * XDPB_MAX_BURST) / count;
-	choice->challenger_wins += challenges && cycles < choice->cycles;
-	choice->cycles = cycles;
-	if (choice->bursts + 1 < 2 * TRIAL_PAIRS)
-		return;
-	if (choice->challenger_wins >= WINS_NEEDED)
-		choice->look = challenger;
-	choice->challenger_wins = 0;
-}
-
 void
 xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
 {
-	if (xdpb_settings.choices == NULL || count < MIN_LOOK_AHEAD_BURST) {
+	if (xdpb_settings.choices == NULL || count < XDPB_LOOK_MIN_BURST) {
 		run_packets(run, mbufs, verdicts, count, XDPB_LOOK_NOWHERE);
 		return;
 	}
 
 	struct xdpb_look_choice *choice = &xdpb_settings.choices[run->cpu];
-	if (choice->bursts < 2 * TRIAL_PAIRS)
-		run_trial(choice, run, mbufs, verdicts, count);
-	else
-		run_packets(run, mbufs, verdicts, count, choice->look);
-	if (++choice->bursts == (choice->periods < SHORT_PERIODS ? 2 * TRIAL_PAIRS : PERIOD)) {
-		choice->bursts = 0;
-		choice->periods++;
-	}
+	run_packets(run, mbufs, verdicts, count, xdpb_look_begin(choice));
+	xdpb_look_end(choice, count);
 }
 
 uint64_t

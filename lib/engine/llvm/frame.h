@@ -6,27 +6,9 @@
 #ifndef XDPB_ENGINE_LLVM_FRAME_H
 #define XDPB_ENGINE_LLVM_FRAME_H
 
-#include <stdalign.h>
-
+#include "engine/look.h"
 #include "helper/run.h"
 #include "map/hash.h"
-
-/* How far the slice goes. */
-enum xdpb_look {
-	XDPB_LOOK_NOWHERE,
-	XDPB_LOOK_TO_FIRST, /* far lookup */
-	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
-	XDPB_LOOKS,
-};
-
-/* How far one worker looks ahead. It tries another choice now and then. Starts as zeros. */
-struct xdpb_look_choice {
-	alignas(64) uint32_t bursts; /* in this period */
-	uint32_t periods;
-	uint32_t look;
-	uint32_t challenger_wins;
-	uint64_t cycles; /* a packet, in the trial's last burst */
-};
 
 struct xdpb_settings {
 	struct xdpb_look_choice *choices; /* by CPU; NULL without look-ahead */

@@ -2,7 +2,6 @@
 #include "engine/llvm/llvm.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -55,12 +54,8 @@ plan_look_ahead(struct optimised *optimised, const struct xdpb_ir *ir, struct xd
 
 	if (error != 0 || slice->blocks.count == 0)
 		return error;
-	optimised->choices = aligned_alloc(alignof(struct xdpb_look_choice),
-	                                   ir->cpus * sizeof(struct xdpb_look_choice));
-	if (optimised->choices == NULL)
-		return xdpb_fail_memory();
-	memset(optimised->choices, 0, ir->cpus * sizeof(struct xdpb_look_choice));
-	return 0;
+	optimised->choices = xdpb_look_choices_create(ir->cpus);
+	return optimised->choices != NULL ? 0 : xdpb_fail_memory();
 }
 
 struct xdpb_generated *

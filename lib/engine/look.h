@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How far a worker looks ahead. Whether that pays depends on the traffic, so it is measured: now
+ * and then a trial alternates bursts of the worker's choice with those of a challenger.
+ */
+#ifndef XDPB_ENGINE_LOOK_H
+#define XDPB_ENGINE_LOOK_H
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_cycles.h>
+
+#include "helper/run.h"
+
+/* How far the slice goes. */
+enum xdpb_look {
+	XDPB_LOOK_NOWHERE,
+	XDPB_LOOK_TO_FIRST, /* far lookup */
+	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
+	XDPB_LOOKS,
+};
+
+enum {
+	/* Cache misses cannot overlap in a shorter burst. */
+	XDPB_LOOK_MIN_BURST = 4,
+	/* A longer loop in the slice would cost more than the cache miss behind it. */
+	XDPB_LOOK_LOOP_BUDGET = 16,
+
+	XDPB_LOOK_TRIAL_BURSTS = 2 * 12,
+	XDPB_LOOK_WINS_NEEDED = 9,
+	XDPB_LOOK_PERIOD = 2048,
+	/* The first periods are only their trials, so that the choice is soon made. */
+	XDPB_LOOK_SHORT_PERIODS = 8,
+};
+
+/* One worker's. Starts as zeros. */
+struct xdpb_look_choice {
+	alignas(64) uint32_t bursts; /* in this period */
+	uint32_t periods;
+	uint32_t look;
+	uint32_t challenger_wins;
+	uint64_t start;  /* of a burst in a trial */
+	uint64_t cycles; /* for a full burst, at the pace of the trial's last one */
+};
+
+/* One for each CPU, to be given to free(). NULL without memory. */
+static inline struct xdpb_look_choice *
+xdpb_look_choices_create(uint32_t cpus)
+{
+	size_t size = cpus * sizeof(struct xdpb_look_choice);
+	struct xdpb_look_choice *choices = aligned_alloc(alignof(struct xdpb_look_choice), size);
+
+	return choices != NULL ? memset(choices, 0, size) : NULL;
+}
+
+static inline uint64_t
+xdpb_look_clock(void)
+{
+#ifdef XDPB_BITCODE
+	return __builtin_readcyclecounter(); /* DPDK's is in assembly */
+#else
+	return rte_rdtsc();
+#endif
+}
+
+static inline enum xdpb_look
+xdpb_look_challenger(const struct xdpb_look_choice *choice)
+{
+	return (choice->look + 1 + choice->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
+}
+
+/* How far to look in a burst of at least XDPB_LOOK_MIN_BURST. xdpb_look_end() must follow it. */
+static inline enum xdpb_look
+xdpb_look_begin(struct xdpb_look_choice *choice)
+{
+	if (choice->bursts >= XDPB_LOOK_TRIAL_BURSTS)
+		return choice->look;
+	choice->start = xdpb_look_clock();
+	return choice->bursts % 2 != 0 ? xdpb_look_challenger(choice) : choice->look;
+}
+
+/* Counting wins rather than cycles keeps an interrupt from deciding. */
+static inline void
+xdpb_look_judge(struct xdpb_look_choice *choice, uint32_t packets)
+{
+	uint64_t cycles = ((xdpb_look_clock() - choice->start) * XDPB_MAX_BURST) / packets;
+
+	choice->challenger_wins += choice->bursts % 2 != 0 && cycles < choice->cycles;
+	choice->cycles = cycles;
+	if (choice->bursts + 1 < XDPB_LOOK_TRIAL_BURSTS)
+		return;
+	if (choice->challenger_wins >= XDPB_LOOK_WINS_NEEDED)
+		choice->look = xdpb_look_challenger(choice);
+	choice->challenger_wins = 0;
+}
+
+static inline void
+xdpb_look_end(struct xdpb_look_choice *choice, uint32_t packets)
+{
+	bool is_short = choice->periods < XDPB_LOOK_SHORT_PERIODS;
+
+	if (choice->bursts < XDPB_LOOK_TRIAL_BURSTS)
+		xdpb_look_judge(choice, packets);
+	if (++choice->bursts == (is_short ? XDPB_LOOK_TRIAL_BURSTS : XDPB_LOOK_PERIOD)) {
+		choice->bursts = 0;
+		choice->periods++;
+	}
+}
+
+#endif
