@@ -8,6 +8,7 @@ foreach name : [
     'drop',
     'firewall',
     'forwarder',
+    'gateway',
     'macswap',
     'pass',
     'ratelimit',

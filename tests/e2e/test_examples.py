@@ -44,7 +44,11 @@ def test_matches_the_kernel(compare, bpf_prog, name, engine):
         pytest.skip("its map file names two CPUs")
     if name == "forwarder" and not os.path.exists("/dev/net/tun"):
         pytest.skip("its devices need /dev/net/tun")
-    result = compare(bpf_prog(name), traffic.mixed(), "--engine", engine, maps=map_file(name))
+    frames, options = traffic.mixed(), ("--engine", engine)
+    if name == "gateway":
+        frames += [frame for case in SESSIONS for frame in conversation(*case)[0]]
+        options += ("--prog", "root")
+    result = compare(bpf_prog(name), frames, *options, maps=map_file(name))
     assert result.json["result"] == "match"
 
 
@@ -202,6 +206,87 @@ def test_balancer_passes_other_traffic(example):
         (MALFORMED, DROP),
     ]
     check_verdicts(example, "balancer", cases)
+
+
+CLIENT4, CLIENT6 = packets.SRC4, "fd00::77"
+SESSIONS = [
+    (tcp, CLIENT4, (VIP4, 80), ("10.0.1.1", 8080), "02:00:00:00:01:01"),
+    (udp, CLIENT4, (VIP4, 53), ("10.0.1.2", 5353), "02:00:00:00:01:02"),
+    (tcp, CLIENT6, (VIP6, 80), ("fd00:1::1", 8080), "02:00:00:00:01:01"),
+    (udp, CLIENT6, (VIP6, 53), ("fd00:1::2", 5353), "02:00:00:00:01:02"),
+]
+
+
+def conversation(build, client, service, server, server_mac):
+    """A request and its reply, as they reach the gateway and as they leave it."""
+
+    def request(to, **lower):
+        return build(b"ask", client, to[0], 2000, to[1], **lower)
+
+    def reply(sender, **lower):
+        return build(b"answer", sender[0], client, sender[1], 2000, **lower)
+
+    sent = {"ttl": 63, "src_mac": packets.DST_MAC}
+    return [request(service), reply(server)], [
+        request(server, dst_mac=server_mac, **sent),
+        reply(service, dst_mac=packets.SRC_MAC, **sent),
+    ]
+
+
+def gateway_counters(result):
+    entries = result.maps["counters"]
+    return {entry["formatted"]["key"]: sum(packets_by_cpu(entry)) for entry in entries}
+
+
+@pytest.mark.parametrize("program", ["root", "gateway"])
+def test_gateway_translates_both_directions(example, program):
+    arriving, leaving = zip(*(conversation(*case) for case in SESSIONS), strict=True)
+    result = example("gateway", [frame for pair in arriving for frame in pair], "--prog", program)
+    assert result.out["tx"] == [frame for pair in leaving for frame in pair]
+    halves = ["IPV4", "IPV6", "TCP", "UDP", "NEW_SESSION", "INBOUND", "OUTBOUND"]
+    assert gateway_counters(result) == {"COUNT_RECEIVED": 8} | {f"COUNT_{n}": 4 for n in halves}
+    sessions = [entry["formatted"]["value"] for entry in result.maps["sessions"]]
+    assert [session["packets"] for session in sessions] == [[1, 1]] * 4
+    assert sorted(session["bytes"] for session in sessions) == sorted(
+        [len(frame) - 14 for frame in pair] for pair in arriving
+    )
+
+
+def test_gateway_leaves_udp_without_a_checksum(example):
+    (request, _), (translated, _) = conversation(*SESSIONS[1])
+    frames = [frame[:40] + bytes(2) + frame[42:] for frame in (request, translated)]
+    assert example("gateway", frames[:1], "--prog", "root").out["tx"] == frames[1:]
+
+
+def test_gateway_lets_replies_out_only_during_a_session(example):
+    (_, reply), _ = conversation(*SESSIONS[0])
+    ack, syn, reset = (
+        tcp(dst=VIP4, sport=2000, flags=flags) for flags in (packets.ACK, packets.SYN, packets.RST)
+    )
+    frames = [reply, ack, syn, ack, reply, reset, reply]
+    strict = [{"key": 0, "value": {"require_syn": True}}]
+    result = example("gateway", frames, "--prog", "root", settings=strict)
+    assert result.actions == [DROP, DROP, TX, TX, TX, TX, DROP]
+
+
+def test_gateway_drops_or_passes_what_it_cannot_forward(example):
+    cases = [
+        (tcp(src="192.0.2.66", dst=VIP4), DROP),
+        (tcp(src="2001:db8:bad::1", dst=VIP6), DROP),
+        (tcp(src="::ffff:192.0.2.1", dst="::ffff:" + VIP4), DROP),
+        (MALFORMED, DROP),
+        (tcp(dst=VIP4, dport=22), PASS),
+        (tcp(dst=VIP4, ttl=1), PASS),
+        (tcp(dst=VIP4, frag=0x2000), PASS),
+        (tcp(dst=VIP4, vlans=(5,)), PASS),
+        (packets.ping(dst=VIP4), PASS),
+        (udp(bytes(1280 - 28), dst=VIP4), TX),
+        (udp(bytes(1281 - 28), dst=VIP4), PASS),
+    ]
+    counters = gateway_counters(check_verdicts(example, "gateway", cases, "--prog", "root"))
+    assert [counters[f"COUNT_{name}"] for name in ("DENIED", "MALFORMED", "FOR_HOST")] == [2, 2, 6]
+    assert example("gateway", [tcp(dst=VIP4)], "--prog", "root", next_hops=[]).actions == [DROP]
+    assert example("gateway", [tcp(dst=VIP4)], "--prog", "root", chain=[]).actions == [PASS]
 
 
 def test_forwarder_switches_floods_and_tags(example):
