@@ -12,6 +12,7 @@ struct xdpb_lookup {
 	bool always_inlined;
 	bool inlined_by_llvm;
 	bool prefetched_by_llvm;
+	bool prefetched_by_rte;
 };
 
 /* A compiled program, and what it can reach. */

@@ -18,6 +18,7 @@
 
 struct rte_mbuf;
 struct xdpb_exec;
+struct xdpb_hints;
 struct xdpb_holdings;
 
 enum {
@@ -120,6 +121,7 @@ struct xdpb_run {
 	uint64_t stack_size;
 
 	uint64_t random_state;
+	struct xdpb_hints *hints; /* what run_slice() adds to */
 
 	/* The helpers' own. */
 	uint32_t holding; /* not 0 if `holdings` may have something to release */
@@ -147,6 +149,8 @@ struct xdpb_exec {
 	                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
 	/* Continues with the current packet, as the target of a tail call. */
 	uint64_t (*run_one)(const struct xdpb_exec *exec, struct xdpb_run *run);
+	/* Likewise for the rte engine's look-ahead, without effects. It may be NULL. */
+	uint64_t (*run_slice)(const struct xdpb_exec *exec, struct xdpb_run *run);
 	uint32_t features;
 };
 

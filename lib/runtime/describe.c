@@ -82,7 +82,9 @@ describe_lookups(const struct xdpb_compiled *compiled, bool on_llvm)
 		                  xdpb_describe_text(place->file), "line",
 		                  place->file != NULL ? json_integer(place->line) : NULL, "inlined",
 		                  lookup->always_inlined || (on_llvm && lookup->inlined_by_llvm),
-		                  "prefetched", on_llvm && lookup->prefetched_by_llvm));
+		                  "prefetched",
+		                  on_llvm ? lookup->prefetched_by_llvm
+		                          : lookup->prefetched_by_rte));
 	}
 	return list;
 }

@@ -199,6 +199,12 @@ int xdpb_ir_prune(struct xdpb_ir *ir);
  */
 int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 
+/*
+ * Likewise, but it also reaches the program's tail calls, and counts them in the struct xdpb_run.
+ * Each is an XDPB_IR_TAIL_CALL, which must lead to the target's slice and not to the target.
+ */
+int xdpb_ir_slice_with_tail_calls(const struct xdpb_ir *ir, struct xdpb_ir *slice);
+
 /* Takes a half-built one. */
 void xdpb_ir_release(struct xdpb_ir *ir);
 

@@ -42,10 +42,13 @@ make_constant(struct xdpb_ir_op *op, uint64_t value)
 
 /* False if the slice cannot go past the call. */
 static bool
-disarm_call(struct xdpb_ir_op *op)
+disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 {
 	const struct xdpb_ir_call *call = op->call;
 
+	/* It finds the target, and only counts in the struct xdpb_run. */
+	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
+		return keeps_tail_calls;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
 		make_constant(op, 0);
 		return true;
@@ -74,9 +77,9 @@ end_here(struct xdpb_ir_block *block)
 	block->a = block->b = xdpb_ir_constant(0);
 }
 
-/* True if the block has a far lookup. */
+/* True if the block has a far lookup, or a tail call that is kept. */
 static bool
-disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block)
+disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls)
 {
 	bool has_far = false;
 
@@ -88,13 +91,19 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block)
 		if (op->code == XDPB_IR_ATOMIC_ADD ||
 		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
 			make_constant(op, 0);
-		} else if (op->code == XDPB_IR_CALL && !disarm_call(op)) {
+		} else if (op->code == XDPB_IR_CALL && !disarm_call(op, keeps_tail_calls)) {
 			block->op_count = i;
 			end_here(block);
+			if (op->call->role == XDPB_IR_CALL_NESTED) {
+				block->ending = XDPB_IR_TAIL_CALL;
+				block->a = op->call->args[1];
+			}
 			break;
 		}
 		has_far |= is_far(op);
 	}
+	if (block->ending == XDPB_IR_TAIL_CALL && keeps_tail_calls)
+		return true;
 	if (xdpb_ir_successors(block) == 0)
 		end_here(block);
 	return has_far;
@@ -163,8 +172,8 @@ copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	return 0;
 }
 
-int
-xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+static int
+make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_calls)
 {
 	*slice = (struct xdpb_ir){
 		.name = ir->name,
@@ -180,7 +189,7 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	if (err != 0)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
-		useful[i] = disarm(slice, slice->blocks.items[i]);
+		useful[i] = disarm(slice, slice->blocks.items[i], keeps_tail_calls);
 	cut_off_the_rest(slice, useful);
 	if (!useful[0]) {
 		slice->blocks.count = 0;
@@ -191,4 +200,16 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 		err = xdpb_ir_prune(slice);
 	}
 	return err;
+}
+
+int
+xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+{
+	return make_slice(ir, slice, false);
+}
+
+int
+xdpb_ir_slice_with_tail_calls(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+{
+	return make_slice(ir, slice, true);
 }
