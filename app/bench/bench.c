@@ -7,9 +7,9 @@
 #include "counters.h"
 #include "cycle.h"
 #include "progress.h"
-#include "race.h"
 #include "report.h"
 #include "suite.h"
+#include "timing.h"
 
 enum {
 	ROUNDS = 15,
@@ -34,7 +34,7 @@ struct bench {
 	uint64_t packets; /* All that have run, with the warm-up. */
 };
 
-/* A race_run_fn. */
+/* A timing_fn. */
 static double
 run_whole_path(void *arg, uint64_t packets)
 {
@@ -84,18 +84,19 @@ static void
 measure_rounds(struct bench *bench, json_t *report)
 {
 	/* A round is whole passes, so that each has the same mix of packets. */
-	const struct race_rules rules = {ROUNDS, ROUND_NS, bench->cycle.count};
-	struct contender contenders[] = {
+	const struct timing_rules rules = {ROUNDS, ROUND_NS, bench->cycle.count};
+	struct timing timings[] = {
 		{.run = run_whole_path, .arg = bench},
 		{.run = run_feed_only, .arg = &bench->cycle},
 	};
-	const struct race_result *whole = &contenders[0].result;
+	const struct timing_result *whole = &timings[0].result;
 
-	race_run(contenders, RTE_DIM(contenders), &rules);
+	timing_warm_up(timings, RTE_DIM(timings), &rules);
+	timing_take_turns(timings, RTE_DIM(timings), &rules);
 	report_rate(report, whole->median);
 	json_object_set_new(report, "fastest_round_ns", report_real(whole->fastest));
 	json_object_set_new(report, "slowest_round_ns", report_real(whole->slowest));
-	json_object_set_new(report, "restoring_alone_ns", report_real(contenders[1].result.median));
+	json_object_set_new(report, "restoring_alone_ns", report_real(timings[1].result.median));
 	json_object_set_new(report, "instructions_per_cycle",
 	                    report_real(whole->instructions_per_cycle));
 }

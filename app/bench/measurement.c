@@ -78,14 +78,13 @@ choose_variants(struct measurement *measurement, const char *maps)
 				break;
 		}
 	}
-	measurement->contenders =
-		must(calloc(measurement->count + 1, sizeof(*measurement->contenders)));
+	measurement->timings = must(calloc(measurement->count + 1, sizeof(*measurement->timings)));
 }
 
 /* Over the first way, on the same engine if that has one; NAN if it did not run. */
 static double
 speedup(const struct measurement *measurement, const struct variant *variant,
-        const struct race_result *result)
+        const struct timing_result *result)
 {
 	for (size_t i = 0; i < measurement->count; i++) {
 		const struct variant *other = &measurement->variants[i];
@@ -93,8 +92,8 @@ speedup(const struct measurement *measurement, const struct variant *variant,
 		if (other->way == measurement->experiment->ways &&
 		    (other->way->runner != RUNNER_ENGINE ||
 		     other->options.engine == variant->options.engine)) {
-			const struct race_result *base = &measurement->contenders[i].result;
-			uint32_t round = race_typical_round(base, result);
+			const struct timing_result *base = &measurement->timings[i].result;
+			uint32_t round = timing_typical_round(base, result);
 
 			return base->net[round] / result->net[round];
 		}
@@ -106,7 +105,7 @@ static json_t *
 describe_result(const struct measurement *measurement, size_t index)
 {
 	const struct variant *variant = &measurement->variants[index];
-	const struct race_result *result = &measurement->contenders[index].result;
+	const struct timing_result *result = &measurement->timings[index].result;
 	bool has_engine = variant->way->runner == RUNNER_ENGINE;
 
 	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", measurement->job->name,
@@ -122,12 +121,14 @@ describe_result(const struct measurement *measurement, size_t index)
 enum status
 measurement_time(struct measurement *measurement, uint64_t pass)
 {
-	struct race_rules rules = measurement->conditions->rules;
+	struct timing_rules rules = measurement->conditions->rules;
 
 	rules.pass = pass;
 
-	enum status status = race_run(measurement->contenders, measurement->count, &rules);
+	enum status status = timing_warm_up(measurement->timings, measurement->count, &rules);
 
+	if (status == STATUS_OK)
+		status = timing_take_turns(measurement->timings, measurement->count, &rules);
 	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
 		json_array_append_new(measurement->rows, describe_result(measurement, i));
 	return status;
@@ -162,7 +163,7 @@ run_in_child(const void *arg, FILE *out)
 	for (size_t i = 0; i < measurement.count; i++)
 		subject_close(&measurement.variants[i].subject);
 	free(measurement.variants);
-	free(measurement.contenders);
+	free(measurement.timings);
 	return status;
 }
 

@@ -4,8 +4,8 @@
 #define XDPBURST_APP_BENCH_MEASUREMENT_H
 
 #include "experiments.h"
-#include "race.h"
 #include "subject.h"
+#include "timing.h"
 
 #define BENCH_EGRESS_IFINDEX 2
 
@@ -16,7 +16,7 @@ struct conditions {
 	bool has_kernel;
 	int second_core;    /* Or -1. */
 	uint32_t max_flows; /* Larger jobs are left out. */
-	struct race_rules rules;
+	struct timing_rules rules;
 };
 
 /* Each has its own copy of the object, loaded and with its maps filled. */
@@ -31,7 +31,7 @@ struct measurement {
 	const struct experiment *experiment;
 	const struct job *job;
 	struct variant *variants;
-	struct contender *contenders; /* One for each variant. */
+	struct timing *timings; /* One for each variant. */
 	size_t count;
 	json_t *rows;
 };
@@ -41,7 +41,7 @@ enum status measurement_run(const struct conditions *conditions,
                             const struct experiment *experiment, const struct job *job,
                             json_t *rows);
 
-/* These open the contenders, call measurement_time(), and close them. */
+/* These open the timings, call measurement_time(), and close them. */
 enum status measure_programs(struct measurement *measurement);
 enum status measure_paths(struct measurement *measurement);
 

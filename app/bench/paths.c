@@ -169,7 +169,7 @@ open_path(const struct measurement *measurement, size_t index, struct wire *wire
 		.baseline = variant->way->baseline,
 		.reads_socket = measurement->job->reads_socket,
 	};
-	measurement->contenders[index] = (struct contender){
+	measurement->timings[index] = (struct timing){
 		.run = second_worker ? run_two_workers : run_one_worker,
 		.close = close_path,
 		.arg = path,
@@ -214,8 +214,8 @@ measure_paths(struct measurement *measurement)
 		status = measurement_time(measurement, XDPB_MAX_BURST);
 	for (size_t i = 0; i < measurement->count; i++) {
 		if (status == STATUS_OK)
-			status = check_outcomes(measurement, measurement->contenders[i].arg);
-		contender_close(&measurement->contenders[i]);
+			status = check_outcomes(measurement, measurement->timings[i].arg);
+		timing_close(&measurement->timings[i]);
 	}
 	wire_close(&wire);
 	return status;

@@ -43,12 +43,11 @@ close_native(void *arg)
 }
 
 static enum status
-open_native(struct contender *contender, const struct subject *subject,
-            const struct workload *workload)
+open_native(struct timing *timing, const struct subject *subject, const struct workload *workload)
 {
 	struct native_side *side = must(calloc(1, sizeof(*side)));
 
-	*contender = (struct contender){run_native, run_native_empty, close_native, .arg = side};
+	*timing = (struct timing){run_native, run_native_empty, close_native, .arg = side};
 	side->empty = (struct feed){
 		.workload = workload,
 		.frames = &side->frames,
@@ -90,35 +89,33 @@ prime(const struct feed *feed)
 
 /* The kernel starts from a copy of the maps as this side has primed them. */
 static enum status
-move_to_kernel(struct contender *contender, const struct subject *subject,
+move_to_kernel(struct timing *timing, const struct subject *subject,
                const struct workload *workload, struct trial *trial)
 {
-	contender_close(contender);
+	timing_close(timing);
 
 	enum status status = trial_open(trial, subject, subject->program, 1);
 
-	return status == STATUS_OK ? speed_open_kernel(contender, trial, workload) : status;
+	return status == STATUS_OK ? speed_open_kernel(timing, trial, workload) : status;
 }
 
 static enum status
-open_contenders(struct measurement *measurement, const struct workload *workload,
-                struct trial *trial)
+open_timings(struct measurement *measurement, const struct workload *workload, struct trial *trial)
 {
 	uint64_t first_digest = 0;
 
 	for (size_t i = 0; i < measurement->count; i++) {
 		const struct variant *variant = &measurement->variants[i];
-		struct contender *contender = &measurement->contenders[i];
+		struct timing *timing = &measurement->timings[i];
 		bool native = variant->way->runner == RUNNER_NATIVE;
-		enum status status =
-			native ? open_native(contender, &variant->subject, workload)
-			       : speed_open_here(contender, &variant->subject, workload);
+		enum status status = native ? open_native(timing, &variant->subject, workload)
+		                            : speed_open_here(timing, &variant->subject, workload);
 
 		if (status != STATUS_OK)
 			return status;
 
-		uint64_t digest = prime(native ? &((struct native_side *)contender->arg)->program
-		                               : speed_feed_here(contender));
+		uint64_t digest = prime(native ? &((struct native_side *)timing->arg)->program
+		                               : speed_feed_here(timing));
 
 		if (i == 0)
 			first_digest = digest;
@@ -126,7 +123,7 @@ open_contenders(struct measurement *measurement, const struct workload *workload
 			return FAIL(STATUS_NO, "%s: the ways of running it give different results",
 			            measurement->job->name);
 		if (variant->way->runner == RUNNER_KERNEL)
-			status = move_to_kernel(contender, &variant->subject, workload, trial);
+			status = move_to_kernel(timing, &variant->subject, workload, trial);
 		if (status != STATUS_OK)
 			return status;
 	}
@@ -139,12 +136,12 @@ measure_programs(struct measurement *measurement)
 	struct packet_list traffic = traffic_make(&measurement->job->traffic);
 	struct workload workload = workload_choose(&traffic);
 	struct trial trial = {0};
-	enum status status = open_contenders(measurement, &workload, &trial);
+	enum status status = open_timings(measurement, &workload, &trial);
 
 	if (status == STATUS_OK)
 		status = measurement_time(measurement, workload.count);
 	for (size_t i = 0; i < measurement->count; i++)
-		contender_close(&measurement->contenders[i]);
+		timing_close(&measurement->timings[i]);
 	trial_close(&trial);
 	free(workload.frames);
 	packet_list_free(&traffic);

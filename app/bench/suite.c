@@ -21,8 +21,8 @@
 
 #define QUICK_MAX_FLOWS 100000
 
-static const struct race_rules full_rules = {.rounds = 63, .round_ns = 3000000};
-static const struct race_rules quick_rules = {.rounds = 3, .round_ns = 1000000};
+static const struct timing_rules full_rules = {.rounds = 63, .round_ns = 3000000};
+static const struct timing_rules quick_rules = {.rounds = 3, .round_ns = 1000000};
 
 const struct option_spec suite_option_specs[] = {
 	{

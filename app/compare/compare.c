@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* xdpburst compare: the same object, maps and packets here and in the kernel. */
 #include <string.h>
-#include <sys/param.h>
 
 #include "command.h"
 #include "difference.h"
@@ -59,7 +58,7 @@ common_cpus(const struct compare *compare)
 {
 	if (compare->config.against != NULL)
 		return compare->kernel.cpus;
-	return MIN(compare->subject.cpus, (uint32_t)MAX(libbpf_num_possible_cpus(), 1));
+	return RTE_MIN(compare->subject.cpus, (uint32_t)RTE_MAX(libbpf_num_possible_cpus(), 1));
 }
 
 static enum status

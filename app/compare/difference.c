@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <linux/bpf.h>
 
@@ -52,7 +51,7 @@ hex_string(struct span span)
 static int64_t
 first_different_byte(struct span a, struct span b)
 {
-	uint32_t common = MIN(a.length, b.length);
+	uint32_t common = RTE_MIN(a.length, b.length);
 	uint32_t offset = 0;
 
 	if (a.length == b.length && memcmp(a.bytes, b.bytes, common) == 0)
@@ -142,7 +141,7 @@ static bool
 same_value(const struct map_shape *shape, struct span here, struct span kernel)
 {
 	/* The kernel pads a sample and its 4-byte length to 8 bytes, with whatever was there. */
-	if (shape->kind == KIND_PERF && roundup(here.length + 4, 8) == kernel.length + 4)
+	if (shape->kind == KIND_PERF && RTE_ALIGN_CEIL(here.length + 4, 8) == kernel.length + 4)
 		kernel.length = here.length;
 	return first_different_byte(here, kernel) < 0;
 }
@@ -220,7 +219,7 @@ may_have_evicted(const struct map_shape *shape, size_t keys, uint32_t cpus)
 
 	if ((shape->info.flags & BPF_F_NO_COMMON_LRU) != 0)
 		room /= cpus;
-	return shape->kind == KIND_LRU && keys >= room - MIN(room / 2, LRU_EVICTION_GROUP);
+	return shape->kind == KIND_LRU && keys >= room - RTE_MIN(room / 2, LRU_EVICTION_GROUP);
 }
 
 static void

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "kernel/speed_kernel.h"
 #include "machine.h"
@@ -31,13 +30,13 @@ struct job {
 	struct workload workload;
 };
 
-/* A child_job that writes a struct race_result for each side. */
+/* A child_job that writes a struct timing_result for each side. */
 static enum status
-race_sides(const void *arg, FILE *out)
+time_sides(const void *arg, FILE *out)
 {
 	const struct job *job = arg;
-	const struct race_rules rules = {ROUNDS, ROUND_NS, job->workload.count};
-	struct contender sides[SIDE_COUNT] = {0};
+	const struct timing_rules rules = {ROUNDS, ROUND_NS, job->workload.count};
+	struct timing sides[SIDE_COUNT] = {0};
 	enum status status = pin_to_cpu(first_allowed_cpu());
 
 	if (status == STATUS_OK)
@@ -45,16 +44,18 @@ race_sides(const void *arg, FILE *out)
 	if (status == STATUS_OK)
 		status = speed_open_here(&sides[HERE], job->trial->subject, &job->workload);
 	if (status == STATUS_OK)
-		status = race_run(sides, SIDE_COUNT, &rules);
+		status = timing_warm_up(sides, SIDE_COUNT, &rules);
+	if (status == STATUS_OK)
+		status = timing_take_turns(sides, SIDE_COUNT, &rules);
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		fwrite(&sides[side].result, sizeof(sides[side].result), 1, out);
-		contender_close(&sides[side]);
+		timing_close(&sides[side]);
 	}
 	return status;
 }
 
 static json_t *
-describe_side(const struct race_result *result, uint32_t round)
+describe_side(const struct timing_result *result, uint32_t round)
 {
 	return json_pack("{s:o, s:o, s:o, s:o}", "net_ns", report_real(result->net[round]),
 	                 "overhead_ns", report_real(result->overhead[round]), "fastest_round_ns",
@@ -63,12 +64,12 @@ describe_side(const struct race_result *result, uint32_t round)
 }
 
 static json_t *
-describe_speed(const struct workload *workload, const struct race_result *results)
+describe_speed(const struct workload *workload, const struct timing_result *results)
 {
-	uint32_t round = race_typical_round(&results[KERNEL], &results[HERE]);
+	uint32_t round = timing_typical_round(&results[KERNEL], &results[HERE]);
 	double here = results[HERE].net[round];
 	double kernel = results[KERNEL].net[round];
-	bool resolved = MIN(here, kernel) >= MIN_RESOLVED_NS;
+	bool resolved = RTE_MIN(here, kernel) >= MIN_RESOLVED_NS;
 
 	/* The mitigations decide what the kernel's indirect calls cost. */
 	return json_pack("{s:i, s:o, s:o, s:o, s:o}", "frames", (int)workload->count, "here",
@@ -90,8 +91,8 @@ time_job(const struct job *job, json_t *report)
 	if (trial_calls(job->trial, "bpf_xdp_adjust_meta"))
 		return "a repeated test run cannot take metadata off again";
 
-	bool timed = child_run("the timing", race_sides, job, &results, &size) == STATUS_OK &&
-	             size == SIDE_COUNT * sizeof(struct race_result);
+	bool timed = child_run("the timing", time_sides, job, &results, &size) == STATUS_OK &&
+	             size == SIDE_COUNT * sizeof(struct timing_result);
 
 	if (timed)
 		json_object_set_new(report, "speed", describe_speed(&job->workload, results));

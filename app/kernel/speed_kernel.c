@@ -124,13 +124,12 @@ close_side(void *arg)
 }
 
 enum status
-speed_open_kernel(struct contender *contender, const struct trial *trial,
-                  const struct workload *workload)
+speed_open_kernel(struct timing *timing, const struct trial *trial, const struct workload *workload)
 {
 	struct side *side = must(calloc(1, sizeof(*side)));
 	enum status status = STATUS_OK;
 
-	*contender = (struct contender){
+	*timing = (struct timing){
 		.run = run_program,
 		.run_overhead = run_empty,
 		.close = close_side,

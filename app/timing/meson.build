@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 app_sources += files(
     'machine.c',
-    'race.c',
+    'timing.c',
 )

@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <linux/bpf.h>
+
+#include <rte_common.h>
 
 #include "digest.h"
 
@@ -31,8 +32,8 @@ map_shape_of(struct xdpb_map *map, uint32_t cpus)
 	xdpb_map_get_info(map, &shape.info);
 	if (shape.info.type < sizeof(kinds) / sizeof(*kinds))
 		shape.kind = kinds[shape.info.type];
-	shape.slots = MIN(shape.info.cpus, cpus);
-	shape.slot_size = roundup(shape.info.value_size, 8);
+	shape.slots = RTE_MIN(shape.info.cpus, cpus);
+	shape.slot_size = RTE_ALIGN_CEIL(shape.info.value_size, 8);
 	shape.value_size = shape.slots > 0 ? shape.slots * shape.slot_size : shape.info.value_size;
 	return shape;
 }
@@ -48,7 +49,7 @@ map_value_program(const struct map_shape *shape, const void *value)
 {
 	uint32_t words[2] = {0};
 
-	memcpy(words, value, MIN(shape->value_size, sizeof(words)));
+	memcpy(words, value, RTE_MIN(shape->value_size, sizeof(words)));
 	if (shape->kind == KIND_PROGRAMS)
 		return words[0];
 	return shape->kind == KIND_DEVICES || shape->kind == KIND_CPUS ? words[1] : 0;
@@ -70,9 +71,9 @@ contents_add(struct contents *contents, const void *key, const void *value)
 	if (shape->kind == KIND_ARRAY && is_all_zero(value, shape->value_size))
 		return;
 	if (contents->count == contents->capacity) {
-		contents->capacity = MAX(contents->capacity * 2, 1);
+		contents->capacity = RTE_MAX(contents->capacity * 2, 1UL);
 		contents->keys = must(reallocarray(contents->keys, contents->capacity,
-		                                   MAX(shape->info.key_size, 1)));
+		                                   RTE_MAX(shape->info.key_size, 1U)));
 		contents->values =
 			must(reallocarray(contents->values, contents->capacity, shape->value_size));
 	}

@@ -2,7 +2,6 @@
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "digest.h"
 #include "report.h"
@@ -38,7 +37,9 @@ take(struct span *from, void *to, uint32_t size)
 static void *
 grow(void *items, size_t count, size_t item_size)
 {
-	return powerof2(count) ? must(reallocarray(items, MAX(count * 2, 1), item_size)) : items;
+	return (count & (count - 1)) == 0
+	               ? must(reallocarray(items, RTE_MAX(count * 2, 1UL), item_size))
+	               : items;
 }
 
 static bool
@@ -132,7 +133,7 @@ parse_records(struct results *results, size_t offset)
 {
 	for (;;) {
 		struct span rest = {(uint8_t *)results->bytes + offset,
-		                    MIN(results->size - offset, UINT32_MAX)};
+		                    RTE_MIN(results->size - offset, UINT32_MAX)};
 		struct record_header header;
 		struct span body;
 
@@ -271,7 +272,7 @@ results_check_trial(const struct results *results, const char *name, const struc
 			name, trial->subject->path);
 	if (!span_is(results->program, xdpb_program_name(trial->program)))
 		return FAIL(STATUS_USAGE, "%s: recorded with program '%.*s', not '%s'", name,
-		            (int)MIN(results->program.length, NAME_MAX), results->program.bytes,
+		            (int)RTE_MIN(results->program.length, NAME_MAX), results->program.bytes,
 		            xdpb_program_name(trial->program));
 
 	/* Maps first: the programs that they hold decide whether the capture's times count. */

@@ -2,7 +2,6 @@
 #include "speed_here.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "clock.h"
 #include "embedded.h"
@@ -25,7 +24,7 @@ feed_run(const struct feed *feed, uint64_t packets)
 	uint64_t start = clock_now_ns();
 
 	for (uint64_t done = 0; done < packets; done += feed->burst) {
-		uint32_t count = MIN(packets - done, feed->burst);
+		uint32_t count = RTE_MIN(packets - done, feed->burst);
 
 		frames_make_burst(feed->frames, &workload->frames[next], mbufs, count);
 		feed->judge(feed->arg, mbufs, actions, count);
@@ -76,7 +75,7 @@ close_side(void *arg)
 }
 
 enum status
-speed_open_here(struct contender *contender, const struct subject *subject,
+speed_open_here(struct timing *timing, const struct subject *subject,
                 const struct workload *workload)
 {
 	const struct embedded *feeder = embedded_find("feeder.o");
@@ -88,7 +87,7 @@ speed_open_here(struct contender *contender, const struct subject *subject,
 	};
 	struct side *side = must(calloc(1, sizeof(*side)));
 
-	*contender = (struct contender){
+	*timing = (struct timing){
 		.run = run_program,
 		.run_overhead = run_empty,
 		.close = close_side,
@@ -113,9 +112,9 @@ speed_open_here(struct contender *contender, const struct subject *subject,
 }
 
 const struct feed *
-speed_feed_here(const struct contender *contender)
+speed_feed_here(const struct timing *timing)
 {
-	const struct side *side = contender->arg;
+	const struct side *side = timing->arg;
 
 	return &side->feed;
 }

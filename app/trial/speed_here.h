@@ -4,8 +4,8 @@
 #define XDPBURST_APP_TRIAL_SPEED_HERE_H
 
 #include "frames.h"
-#include "race.h"
 #include "subject.h"
+#include "timing.h"
 #include "workload.h"
 
 /* Gives each packet a verdict, and leaves the mbufs to the caller. */
@@ -21,14 +21,14 @@ struct feed {
 	void *arg;
 };
 
-/* As a race_run_fn. */
+/* As a timing_fn. */
 double feed_run(const struct feed *feed, uint64_t packets);
 
-/* Keep the thread on first_allowed_cpu(), and call contender_close() even on failure. */
-enum status speed_open_here(struct contender *contender, const struct subject *subject,
+/* Keep the thread on first_allowed_cpu(), and call timing_close() even on failure. */
+enum status speed_open_here(struct timing *timing, const struct subject *subject,
                             const struct workload *workload);
 
-/* The feed of a contender from speed_open_here(), until that is run. */
-const struct feed *speed_feed_here(const struct contender *contender);
+/* The feed of a timing from speed_open_here(), until that is run. */
+const struct feed *speed_feed_here(const struct timing *timing);
 
 #endif

@@ -2,7 +2,6 @@
 #include "workload.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include <xdpburst.h>
 
@@ -16,12 +15,12 @@ enum {
 struct workload
 workload_choose(const struct packet_list *capture)
 {
-	size_t capacity = MIN(capture->count, MAX_FRAMES) + XDPB_MAX_BURST;
+	size_t capacity = RTE_MIN(capture->count, MAX_FRAMES) + XDPB_MAX_BURST;
 	struct workload workload = {.frames = must(calloc(capacity, sizeof(*workload.frames)))};
 
 	for (size_t i = 0; i < capture->count && workload.count < MAX_FRAMES; i++) {
 		const struct capture_packet *packet = &capture->packets[i];
-		size_t max_length = MAX(workload.max_length, packet->length);
+		size_t max_length = RTE_MAX(workload.max_length, packet->length);
 
 		/* The feeder cannot restore fragments. */
 		if (frame_is_runt(packet) || packet->length > FRAME_MAX_LINEAR)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "race.h"
+#include "timing.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ enum {
 	MIN_WARM_UP_PACKETS = 256,
 };
 
-/* A race that has taken this long starts no round past MIN_ROUNDS. */
+/* A timing that has taken this long starts no round past MIN_ROUNDS. */
 #define PATIENCE_NS UINT64_C(10000000000)
 
 /* Descriptors of the CPU's counters for this thread in user mode, or -1. */
@@ -28,9 +28,8 @@ struct meter {
 	int cycles;
 };
 
-struct lane {
-	struct contender *contender;
-	uint64_t packets; /* In a round. */
+/* What the counters gave for one timing. */
+struct tally {
 	double instructions;
 	double cycles;
 };
@@ -77,54 +76,67 @@ read_counter(int fd)
 	return fd >= 0 && read(fd, &count, sizeof(count)) == sizeof(count) ? (double)count : NAN;
 }
 
-/* Adds what the run takes to the lane's counts, or with a `sign` of -1 takes it off. */
+/* Adds what the run takes to the tally, or with a `sign` of -1 takes it off. */
 static double
-run_metered(struct lane *lane, const struct meter *meter, race_run_fn run, int sign)
+run_metered(const struct timing *timing, timing_fn run, const struct meter *meter,
+            struct tally *tally, int sign)
 {
 	double instructions = read_counter(meter->instructions);
 	double cycles = read_counter(meter->cycles);
-	double nanoseconds = run(lane->contender->arg, lane->packets);
+	double nanoseconds = run(timing->arg, timing->packets);
 
-	lane->instructions += sign * (read_counter(meter->instructions) - instructions);
-	lane->cycles += sign * (read_counter(meter->cycles) - cycles);
+	tally->instructions += sign * (read_counter(meter->instructions) - instructions);
+	tally->cycles += sign * (read_counter(meter->cycles) - cycles);
 	return nanoseconds;
 }
 
-/* The first run fills maps and caches, so only the second tells how long a round will take. */
+/*
+ * The first run fills maps and caches, and a short one shows mostly what it costs to start. So the
+ * runs grow until one, after the first, was about as long as a round.
+ */
 static bool
-warm_up(struct lane *lane, const struct race_rules *rules)
+warm_up(struct timing *timing, const struct timing_rules *rules)
 {
-	const struct contender *contender = lane->contender;
-
-	lane->packets = roundup(MIN_WARM_UP_PACKETS, rules->pass);
-	for (int i = 0; i < 2; i++) {
-		double estimate = contender->run(contender->arg, lane->packets);
+	timing->packets = roundup(MIN_WARM_UP_PACKETS, rules->pass);
+	for (bool first = true;; first = false) {
+		uint64_t packets = timing->packets;
+		double estimate = timing->run(timing->arg, packets);
 
 		if (estimate < 0)
 			return false;
 
 		uint64_t fitting = (uint64_t)((double)rules->round_ns / RTE_MAX(estimate, 1));
 
-		lane->packets = roundup(fitting + 1, rules->pass);
+		timing->packets = roundup(fitting + 1, rules->pass);
+		if (!first && timing->packets < 2 * packets)
+			return true;
 	}
-	return true;
+}
+
+enum status
+timing_warm_up(struct timing *timings, size_t count, const struct timing_rules *rules)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!warm_up(&timings[i], rules))
+			return STATUS_MACHINE;
+	}
+	return STATUS_OK;
 }
 
 static bool
-take_turn(struct lane *lane, const struct meter *meter, uint32_t round)
+take_turn(struct timing *timing, const struct meter *meter, struct tally *tally, uint32_t round)
 {
-	struct contender *contender = lane->contender;
 	double overhead = 0;
 
-	if (contender->run_overhead != NULL)
-		overhead = run_metered(lane, meter, contender->run_overhead, -1);
+	if (timing->run_overhead != NULL)
+		overhead = run_metered(timing, timing->run_overhead, meter, tally, -1);
 	if (overhead < 0)
 		return false;
 
-	double gross = run_metered(lane, meter, contender->run, 1);
+	double gross = run_metered(timing, timing->run, meter, tally, 1);
 
-	contender->result.overhead[round] = overhead;
-	contender->result.net[round] = RTE_MAX(gross - overhead, 0);
+	timing->result.overhead[round] = overhead;
+	timing->result.net[round] = RTE_MAX(gross - overhead, 0);
 	return gross >= 0;
 }
 
@@ -145,25 +157,25 @@ sort_times(double *sorted, const double *times, uint32_t count)
 }
 
 static void
-set_result(struct lane *lane, uint32_t rounds)
+set_result(struct timing *timing, const struct tally *tally, uint32_t rounds)
 {
-	bool counted = !lane->contender->off_thread && lane->cycles > 0 && lane->instructions > 0;
-	struct race_result *result = &lane->contender->result;
-	double sorted[RACE_MAX_ROUNDS];
+	bool counted = !timing->off_thread && tally->cycles > 0 && tally->instructions > 0;
+	struct timing_result *result = &timing->result;
+	double sorted[TIMING_MAX_ROUNDS];
 
 	sort_times(sorted, result->net, rounds);
 	result->rounds = rounds;
 	result->fastest = sorted[0];
 	result->median = sorted[rounds / 2];
 	result->slowest = sorted[rounds - 1];
-	result->instructions_per_cycle = counted ? lane->instructions / lane->cycles : NAN;
+	result->instructions_per_cycle = counted ? tally->instructions / tally->cycles : NAN;
 }
 
 uint32_t
-race_typical_round(const struct race_result *first, const struct race_result *second)
+timing_typical_round(const struct timing_result *first, const struct timing_result *second)
 {
-	double ratios[RACE_MAX_ROUNDS] = {0};
-	double sorted[RACE_MAX_ROUNDS];
+	double ratios[TIMING_MAX_ROUNDS] = {0};
+	double sorted[TIMING_MAX_ROUNDS];
 	uint32_t round = 0;
 
 	for (uint32_t i = 0; i < first->rounds; i++)
@@ -175,35 +187,31 @@ race_typical_round(const struct race_result *first, const struct race_result *se
 }
 
 enum status
-race_run(struct contender *contenders, size_t count, const struct race_rules *rules)
+timing_take_turns(struct timing *timings, size_t count, const struct timing_rules *rules)
 {
-	struct lane *lanes = must(calloc(count, sizeof(*lanes)));
+	struct tally *tallies = must(calloc(count, sizeof(*tallies)));
 	struct meter meter = meter_open();
 	uint64_t deadline = clock_now_ns() + PATIENCE_NS;
 	uint32_t rounds = 0;
 	bool ok = true;
 
-	for (size_t i = 0; ok && i < count; i++) {
-		lanes[i].contender = &contenders[i];
-		ok = warm_up(&lanes[i], rules);
-	}
 	do {
 		for (size_t i = 0; ok && i < count; i++)
-			ok = take_turn(&lanes[i], &meter, rounds);
+			ok = take_turn(&timings[i], &meter, &tallies[i], rounds);
 		rounds++;
-	} while (ok && rounds < RTE_MIN(rules->rounds, RACE_MAX_ROUNDS) &&
+	} while (ok && rounds < RTE_MIN(rules->rounds, TIMING_MAX_ROUNDS) &&
 	         (rounds < MIN_ROUNDS || clock_now_ns() < deadline));
 	for (size_t i = 0; ok && i < count; i++)
-		set_result(&lanes[i], rounds);
+		set_result(&timings[i], &tallies[i], rounds);
 	meter_close(&meter);
-	free(lanes);
+	free(tallies);
 	return ok ? STATUS_OK : STATUS_MACHINE;
 }
 
 void
-contender_close(struct contender *contender)
+timing_close(struct timing *timing)
 {
-	if (contender->close != NULL)
-		contender->close(contender->arg);
-	*contender = (struct contender){0};
+	if (timing->close != NULL)
+		timing->close(timing->arg);
+	*timing = (struct timing){0};
 }
