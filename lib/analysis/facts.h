@@ -77,7 +77,7 @@ enum xdpb_size_source {
 /* A memory access or a pointer argument. It is proven if `guards` is 0. */
 struct xdpb_check {
 	const char *what; /* such as "packet read"; NULL if there is nothing to check */
-	uint64_t maps;
+	uint64_t maps;    /* by bit, those that a map argument may be, or a value belong to */
 	uint64_t inner_maps;
 	uint32_t size;
 	uint16_t guards;

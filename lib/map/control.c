@@ -9,6 +9,7 @@
 #include "map/contents.h"
 #include "map/redirect_table.h"
 #include "map/type.h"
+#include "map/writes.h"
 
 enum access {
 	READS = 1 << 0,
@@ -124,7 +125,10 @@ xdpb_map_control_update(struct xdpb_map *map, const void *key, const void *value
 	const struct xdpb_map_ops *ops = map->type->ops;
 	int error = check_access(map, WRITES, flags);
 
-	pthread_mutex_lock(&map->control_lock);
+	/* The analysis cannot tell which inner maps a program writes. */
+	if (referent != NULL && xdpb_map_has(map, XDPB_MAP_HOLDS_MAPS))
+		xdpb_map_allow_program_writes((struct xdpb_map *)referent);
+	xdpb_map_begin_write(map);
 	if (error == 0 && ops->push != NULL)
 		error = ops->push(map, value, flags);
 	else if (error == 0 && ops->write != NULL)
@@ -132,7 +136,7 @@ xdpb_map_control_update(struct xdpb_map *map, const void *key, const void *value
 	else if (error == 0)
 		error = -XDPB_ENOTSUPP;
 	error = report_write(map, "update", error);
-	pthread_mutex_unlock(&map->control_lock);
+	xdpb_map_end_write(map);
 	return error;
 }
 
@@ -142,11 +146,11 @@ xdpb_map_control_delete(struct xdpb_map *map, const void *key)
 	const struct xdpb_map_ops *ops = map->type->ops;
 	int error = check_access(map, WRITES, 0);
 
-	pthread_mutex_lock(&map->control_lock);
+	xdpb_map_begin_write(map);
 	if (error == 0)
 		error = ops->remove != NULL ? ops->remove(map, key) : refusal(map);
 	error = report_write(map, "delete from", error);
-	pthread_mutex_unlock(&map->control_lock);
+	xdpb_map_end_write(map);
 	return error;
 }
 
@@ -157,12 +161,12 @@ xdpb_map_control_lookup_and_delete(struct xdpb_map *map, const void *key, void *
 	const struct xdpb_map_ops *ops = map->type->ops;
 	int error = check_access(map, READS | WRITES, flags);
 
-	pthread_mutex_lock(&map->control_lock);
+	xdpb_map_begin_write(map);
 	if (error == 0 && ops->pop != NULL)
 		error = ops->pop(map, value);
 	else if (error == 0)
 		error = ops->take != NULL ? ops->take(map, key, value, flags) : -XDPB_ENOTSUPP;
-	pthread_mutex_unlock(&map->control_lock);
+	xdpb_map_end_write(map);
 	return report(map, "take from", error);
 }
 

@@ -53,6 +53,15 @@ struct xdpb_array_layout {
 	uint64_t cpu_stride; /* 0 unless per-CPU */
 };
 
+/* See map/writes.h. All are atomic. */
+struct xdpb_map_writes {
+	uint64_t begun; /* by the control plane */
+	uint64_t ended;
+	uint64_t spell_start_ns;
+	uint64_t last_ns;
+	bool by_programs;
+};
+
 struct xdpb_map {
 	/*
 	 * Chosen for the key size at creation, and never NULL. A map of maps yields the inner map,
@@ -85,6 +94,7 @@ struct xdpb_map {
 	uint64_t memory_size;
 	uint64_t cache_size;          /* of one core's own caches */
 	pthread_mutex_t control_lock; /* held by control calls that write */
+	struct xdpb_map_writes writes;
 };
 
 /*

@@ -27,5 +27,6 @@ lib_sources += files(
     'ringbuf.c',
     'spin.c',
     'value.c',
+    'writes.c',
     'xskmap.c',
 )

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 #include "map/torn.h"
+#include "map/writes.h"
 #include "mapfile/dump.h"
 #include "mapfile/encode.h"
 #include "mapfile/format.h"
@@ -92,7 +93,7 @@ static json_t *
 set_global(struct xdpb_object *object, const struct xdpb_image_global *global, const char *value,
            bool storing)
 {
-	const struct xdpb_map *map = object->maps.items[global->map]->map;
+	struct xdpb_map *map = object->maps.items[global->map]->map;
 	uint8_t *bytes = malloc(global->size + 1);
 	json_t *text = NULL;
 
@@ -106,9 +107,8 @@ set_global(struct xdpb_object *object, const struct xdpb_image_global *global, c
 		xdpb_set_error(EPERM, "constants cannot change once a program is loaded");
 	else
 		text = encode_text(object, global->layout, value, bytes);
-	/* In place, so that what running programs write to its neighbours is not lost. */
 	if (text != NULL && storing)
-		xdpb_copy_torn(map->array.values + global->offset, bytes, global->size);
+		xdpb_map_write_bytes(map, global->offset, bytes, global->size);
 	free(bytes);
 	if (text == NULL)
 		xdpb_set_error(errno, "global '%s': %s", global->name, xdpb_last_error());

@@ -2,7 +2,7 @@
 #include "mapfile/section.h"
 
 #include "common/error.h"
-#include "map/torn.h"
+#include "map/writes.h"
 #include "runtime/choices.h"
 
 struct walk {
@@ -96,8 +96,8 @@ store_variable(void *context, const char *name __attribute__((unused)),
 	const struct xdpb_shape *shape = context;
 	size_t offset = variable->bit_offset / 8;
 
-	xdpb_copy_torn(shape->map->array.values + offset, shape->value_bytes + offset,
-	               variable->layout->size);
+	xdpb_map_write_bytes(shape->map, offset, shape->value_bytes + offset,
+	                     variable->layout->size);
 	return 0;
 }
 

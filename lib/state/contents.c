@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "map/writes.h"
 #include "mapfile/section.h"
 
 bool
@@ -89,8 +90,10 @@ xdpb_contents_revert_variable(const struct xdpb_shape *shape, const struct xdpb_
 	const uint8_t *initial = xdpb_section_initial(shape);
 	size_t offset = variable->bit_offset / 8;
 
+	xdpb_map_begin_write(shape->map);
 	if (initial != NULL)
 		memcpy(shape->map->array.values + offset, initial + offset, variable->layout->size);
 	else
 		memset(shape->map->array.values + offset, 0, variable->layout->size);
+	xdpb_map_end_write(shape->map);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "map/writes.h"
 #include "mapfile/mapfile.h"
 #include "mapfile/padding.h"
 #include "mapfile/scalar.h"
@@ -133,8 +134,8 @@ restore_variable(void *context, const char *name, const struct xdpb_member *vari
 	if (xdpb_encode(&job->replay->encoder, name, variable->layout, given,
 	                shape->value_bytes + offset) != 0)
 		return note_unused(outcome, 1);
-	memcpy(shape->map->array.values + offset, shape->value_bytes + offset,
-	       variable->layout->size);
+	xdpb_map_write_bytes(shape->map, offset, shape->value_bytes + offset,
+	                     variable->layout->size);
 	outcome->used++;
 	return 0;
 }

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Who writes a map, and when, so that code can be compiled for what the map holds.
+ *
+ * Such code compares `writes.begun` with the value that it was compiled for before it relies on the
+ * contents. A writer raises it before it changes anything, and so waits for nobody.
+ */
+#ifndef XDPB_MAP_WRITES_H
+#define XDPB_MAP_WRITES_H
+
+#include "map/map.h"
+
+/* Around every change by the control plane. They take and release the map's `control_lock`. */
+void xdpb_map_begin_write(struct xdpb_map *map);
+void xdpb_map_end_write(struct xdpb_map *map);
+
+/* Changes part of a data section in place, so that programs' writes to the rest are not lost. */
+void xdpb_map_write_bytes(struct xdpb_map *map, size_t offset, const void *bytes, uint32_t size);
+
+/* Call it before any program runs that may write the map. There is no way back. */
+void xdpb_map_allow_program_writes(struct xdpb_map *map);
+
+enum xdpb_map_activity {
+	XDPB_MAP_WRITTEN_BY_PROGRAMS,
+	XDPB_MAP_BEING_WRITTEN,
+	/* Quiet for less than a second, or for less time than its last spell of writes took. */
+	XDPB_MAP_LATELY_WRITTEN,
+	XDPB_MAP_SETTLED,
+};
+
+/* With either of the last two, what is read afterwards holds until `writes.begun` leaves `*count`.
+ */
+enum xdpb_map_activity xdpb_map_get_activity(const struct xdpb_map *map, uint64_t *count);
+
+#endif
