@@ -58,6 +58,18 @@ xdpb_store32(void *bytes, uint32_t word)
 	memcpy(bytes, &word, sizeof(word));
 }
 
+/* Asks for the cache line as a store would, which takes it from other cores. */
+XDPB_INLINE void
+xdpb_prefetch_to_write(const void *bytes)
+{
+	/* The compiler uses this instruction only if told of a newer CPU. Older ones ignore it. */
+#ifdef __x86_64__
+	__asm__ volatile("prefetchw %a0" : : "p"(bytes));
+#else
+	__builtin_prefetch(bytes, 1);
+#endif
+}
+
 /* Copies `width` to twice `width` bytes, at most 32, reading all before writing any. */
 XDPB_INLINE void
 xdpb_copy_ends(uint8_t *to, const uint8_t *from, uint32_t size, uint32_t width)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* HASH, PERCPU_HASH, LRU_HASH and LRU_PERCPU_HASH. hash_read.h explains who races with whom. */
+#include <sched.h>
+
 #include <rte_common.h>
 
 #include "common/error.h"
@@ -15,34 +17,77 @@ enum {
 	UNLOCKED_TRIES = 8,
 };
 
+/* A search of one bucket by a reader. */
+struct reading {
+	struct xdpb_bucket *bucket;
+	uint32_t version;
+	bool locked;
+};
+
+static struct reading
+begin_read(const struct xdpb_hash_table *table, uint32_t hash, bool lock)
+{
+	if (lock) {
+		struct xdpb_bucket *bucket = xdpb_hash_lock(table, hash);
+
+		return (struct reading){bucket, bucket->version, true};
+	}
+	for (;;) {
+		union xdpb_hash_extent extent = xdpb_hash_extent(table);
+		struct xdpb_bucket *bucket = xdpb_hash_bucket(table, extent, hash);
+		uint32_t version = __atomic_load_n(&bucket->version, __ATOMIC_ACQUIRE);
+
+		/* A later split changes the version. */
+		if (xdpb_hash_bucket(table, xdpb_hash_extent(table), hash) == bucket)
+			return (struct reading){bucket, version, false};
+	}
+}
+
+/* Whether no element has left the bucket since begin_read(). */
+static bool
+end_read(struct reading reading)
+{
+	bool steady = !xdpb_bucket_changed(reading.bucket, reading.version);
+
+	if (reading.locked)
+		xdpb_spin_unlock(&reading.bucket->lock);
+	return steady;
+}
+
 void *
-xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe, const void *bytes,
+xdpb_hash_lookup_slowly(const struct xdpb_map *map, uint64_t digest, const void *bytes,
                         uint32_t cpu)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_key key;
-	uint32_t version;
-	uint32_t number;
 
 	xdpb_key_init(&key, bytes, map->def.key_size);
-	do {
-		version = __atomic_load_n(&probe.bucket->version, __ATOMIC_ACQUIRE);
-		number = xdpb_hash_search(table, probe, &key, version).number;
-	} while (number == 0 && xdpb_bucket_changed(probe.bucket, version));
-	if (number == 0)
-		return NULL;
-	xdpb_element_touch(xdpb_hash_element(table, number));
-	return xdpb_hash_value(table, number, cpu);
+	for (;;) {
+		struct reading reading = begin_read(table, xdpb_digest_hash(digest), false);
+		struct xdpb_found found = xdpb_hash_search(
+			table, reading.bucket, xdpb_digest_tag(digest), &key, reading.version);
+
+		if (found.number != 0)
+			return xdpb_hash_use(table, found.number, &key, cpu);
+		if (end_read(reading))
+			return NULL;
+	}
 }
 
 /* Locks the key's bucket, and returns its element or 0. */
 static uint32_t
-lock_key(const struct xdpb_map *map, const void *bytes, struct xdpb_probe *probe)
+lock_key(const struct xdpb_map *map, const void *bytes, struct xdpb_bucket **bucket)
 {
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_key key;
 
 	xdpb_key_init(&key, bytes, map->def.key_size);
-	return xdpb_hash_lock_key(xdpb_hash_table_of(map), &key, probe).number;
+
+	uint64_t digest = xdpb_digest(&table->seed, &key);
+
+	*bucket = xdpb_hash_lock(table, xdpb_digest_hash(digest));
+	return xdpb_hash_search(table, *bucket, xdpb_digest_tag(digest), &key, (*bucket)->version)
+	        .number;
 }
 
 static int
@@ -51,26 +96,6 @@ hash_write(struct xdpb_map *map, const void *key, const void *value, uint64_t fl
 {
 	(void)referent;
 	return map->update(map, key, value, flags, map->cpus);
-}
-
-/* Starts a read of a bucket that has been tried `tries` times. Returns its version. */
-static uint32_t
-begin_read(struct xdpb_bucket *bucket, uint32_t tries)
-{
-	if (tries >= UNLOCKED_TRIES)
-		xdpb_spin_lock(&bucket->lock);
-	return __atomic_load_n(&bucket->version, __ATOMIC_ACQUIRE);
-}
-
-/* Whether no element has left the bucket since begin_read(). */
-static bool
-end_read(struct xdpb_bucket *bucket, uint32_t tries, uint32_t version)
-{
-	bool steady = !xdpb_bucket_changed(bucket, version);
-
-	if (tries >= UNLOCKED_TRIES)
-		xdpb_spin_unlock(&bucket->lock);
-	return steady;
 }
 
 /* It does not refresh an LRU entry, and never gives the value of a key that reused the element. */
@@ -82,17 +107,19 @@ hash_read(struct xdpb_map *map, const void *bytes, void *value, uint64_t flags)
 
 	xdpb_key_init(&key, bytes, map->def.key_size);
 
-	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
+	uint64_t digest = xdpb_digest(&table->seed, &key);
 
 	for (uint32_t tries = 0;; tries++) {
-		uint32_t version = begin_read(probe.bucket, tries);
-		uint32_t number = xdpb_hash_search(table, probe, &key, version).number;
+		struct reading reading =
+			begin_read(table, xdpb_digest_hash(digest), tries >= UNLOCKED_TRIES);
+		struct xdpb_found found = xdpb_hash_search(
+			table, reading.bucket, xdpb_digest_tag(digest), &key, reading.version);
 
-		if (number != 0)
-			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
+		if (found.number != 0)
+			xdpb_value_read(map, xdpb_hash_value(table, found.number, 0),
 			                table->values.cpu_stride, value, flags);
-		if (end_read(probe.bucket, tries, version))
-			return number != 0 ? 0 : -ENOENT;
+		if (end_read(reading))
+			return found.number != 0 ? 0 : -ENOENT;
 	}
 }
 
@@ -100,17 +127,17 @@ static int
 hash_take(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-	struct xdpb_probe probe;
-	uint32_t number = lock_key(map, key, &probe);
+	struct xdpb_bucket *bucket;
+	uint32_t number = lock_key(map, key, &bucket);
 
 	if (number != 0) {
 		if (value != NULL)
 			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
 			                table->values.cpu_stride, value, flags);
-		xdpb_hash_unlink(xdpb_hash_of(map), probe.bucket, number);
+		xdpb_hash_unlink(table, bucket, number);
 		xdpb_hash_pool_put(xdpb_hash_of(map), number);
 	}
-	xdpb_spin_unlock(&probe.bucket->lock);
+	xdpb_spin_unlock(&bucket->lock);
 	return number != 0 ? 0 : -ENOENT;
 }
 
@@ -130,9 +157,9 @@ element_at(const struct xdpb_hash *hash, uint32_t position)
 }
 
 static uint32_t
-home_of(const struct xdpb_hash *hash, uint32_t number)
+hash_in(const struct xdpb_hash *hash, uint32_t number)
 {
-	return __atomic_load_n(&xdpb_hash_element(&hash->table, number)->home, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&xdpb_hash_element(&hash->table, number)->hash, __ATOMIC_ACQUIRE);
 }
 
 /* False if no key has the position. Any element may be reused for another key as it is read. */
@@ -145,24 +172,28 @@ copy_key_at(const struct xdpb_hash *hash, uint32_t position, void *key)
 		if (number == 0)
 			return false;
 
-		uint32_t home = home_of(hash, number);
+		uint32_t hash_value = hash_in(hash, number);
 
-		if (home == 0)
+		/* A writer is in the midst of a change, and may have been preempted. */
+		if (hash_value == 0) {
+			if (tries >= UNLOCKED_TRIES)
+				sched_yield();
 			continue;
+		}
 
-		struct xdpb_bucket *bucket = &hash->table.buckets[home - 1];
-		uint32_t version = begin_read(bucket, tries);
+		struct reading reading =
+			begin_read(&hash->table, hash_value, tries >= UNLOCKED_TRIES);
 
 		number = element_at(hash, position);
 
-		bool in_bucket = home_of(hash, number) == home;
+		bool in_bucket = hash_in(hash, number) == hash_value;
 
 		xdpb_copy_torn(key, xdpb_hash_element(&hash->table, number)->key,
 		               hash->map.def.key_size);
 
 		bool in_place = element_at(hash, position) == number;
 
-		if (end_read(bucket, tries, version) && in_bucket && in_place)
+		if (end_read(reading) && in_bucket && in_place)
 			return true;
 	}
 }
@@ -186,15 +217,15 @@ static uint32_t
 position_after(struct xdpb_hash *hash, const void *key)
 {
 	const struct xdpb_hash_table *table = &hash->table;
-	struct xdpb_probe probe;
+	struct xdpb_bucket *bucket;
 	uint32_t position = 0;
 
 	if (key != NULL) {
-		uint32_t number = lock_key(&hash->map, key, &probe);
+		uint32_t number = lock_key(&hash->map, key, &bucket);
 
 		if (number != 0)
 			position = table->links[number].position + 1;
-		xdpb_spin_unlock(&probe.bucket->lock);
+		xdpb_spin_unlock(&bucket->lock);
 	}
 	return position != 0 ? position : xdpb_hash_pool_first(hash);
 }
@@ -225,10 +256,10 @@ hash_next_value(struct xdpb_map *map, void *cursor, uint32_t cpu)
 static const void *
 hash_cursor_key(const struct xdpb_map *map, const void *cursor)
 {
-	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	uint32_t number = xdpb_load32(cursor);
 
-	return xdpb_hash_element(&hash->table, number < hash->element_count ? number : 0)->key;
+	return xdpb_hash_element(table, number < table->element_count ? number : 0)->key;
 }
 
 static uint64_t
@@ -257,25 +288,24 @@ hash_footprint(const struct xdpb_map *map)
 	uint64_t keys = hash_count(map);
 	uint64_t apart = table->values.cpu_stride != 0 ? table->values.stride : 0;
 
-	return RTE_MIN(keys, table->bucket_count) * sizeof(struct xdpb_bucket) +
+	return RTE_MIN(keys, xdpb_hash_bucket_count(table)) * sizeof(struct xdpb_bucket) +
 	       keys * (table->element_size + apart);
 }
 
 static bool
 hash_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
-	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
-	const struct xdpb_hash_table *table = &hash->table;
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	const struct xdpb_memory_items keys = {
 		.start = table->elements,
-		.count = hash->element_count,
+		.count = table->element_count,
 		.stride = table->element_size,
 		.from = sizeof(struct xdpb_element),
 		.to = sizeof(struct xdpb_element) + map->def.key_size,
 	};
 
 	return xdpb_memory_within(&keys, address, size) ||
-	       xdpb_value_within(map, &table->values, hash->element_count, address, size);
+	       xdpb_value_within(map, &table->values, table->element_count, address, size);
 }
 
 static int

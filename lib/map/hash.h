@@ -14,30 +14,46 @@
 
 #include "map/hash_read.h"
 
-/* In `order`: the position is taken, but its key is on the way in or out. */
+/* In `order`: the position is taken, but its key is still on the way in. */
 #define XDPB_HASH_IN_TRANSIT UINT32_MAX
+
+/* The elements [start, end). */
+struct xdpb_hash_range {
+	uint32_t start;
+	uint32_t end;
+};
 
 /* One for each CPU, and a last one for the control plane. */
 struct xdpb_hash_writer {
 	alignas(64) uint32_t spare; /* takes the new value when a key is replaced */
-	uint32_t hand;              /* LRU: the elements [hand, hand_end) are ours to look at */
-	uint32_t hand_end;
+	/* LRU: the elements that are ours to look at, in this order. */
+	struct xdpb_hash_range hand;
+	struct xdpb_hash_range soon;  /* their buckets have been prefetched */
+	struct xdpb_hash_range later; /* they themselves have been */
+	struct xdpb_hash_range stretch;
 	uint64_t evictions;
 	uint64_t refusals;
 };
 
+typedef int (*xdpb_hash_update_fn)(struct xdpb_map *map, const void *key, const void *value,
+                                   uint64_t flags, uint32_t cpu, uint64_t digest);
+
 struct xdpb_hash {
 	struct xdpb_map map;
 	alignas(64) struct xdpb_hash_table table;
+	xdpb_hash_update_fn update_by_digest;
 	struct xdpb_hash_writer *writers;
-	uint32_t *order; /* by position: an element that is in a bucket, IN_TRANSIT, or 0 if free */
+	uint32_t *order; /* by position: the key's element, IN_TRANSIT, or 0 if free */
 	uint32_t spares;
-	uint32_t element_count; /* with the spares and the unused number 0 */
+	uint32_t max_buckets;
 	bool per_cpu;
 	bool lru;
 
+	alignas(64) union xdpb_hash_extent extent;
+
 	alignas(64) struct xdpb_spin pool_lock;
 	uint32_t count;
+	uint32_t grow_above; /* the count that the index is large enough for */
 	uint32_t free_list;
 	uint32_t positions;      /* given out so far, each with a fresh element */
 	uint32_t first_position; /* none before it is in use */
@@ -61,33 +77,54 @@ xdpb_hash_table_of(const struct xdpb_map *map)
 void xdpb_hash_choose_calls(struct xdpb_map *map);
 
 /* The whole lookup, for the few keys that the first matching tag does not settle. */
-void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, struct xdpb_probe probe,
-                              const void *bytes, uint32_t cpu);
+void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, uint64_t digest, const void *bytes,
+                              uint32_t cpu);
 
-/* `table` is the map's, or a copy: it never changes. */
-XDPB_INLINE void *
-xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table, const void *bytes,
-                 uint32_t key_size, uint32_t cpu)
+/*
+ * The calls for programs. `table` is the map's or a copy of it. A digest stays the same for the
+ * map's life, but differs between maps.
+ */
+
+XDPB_INLINE uint64_t
+xdpb_hash_digest(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size)
 {
 	struct xdpb_key key;
 
 	xdpb_key_init(&key, bytes, key_size);
+	return xdpb_digest(&table->seed, &key);
+}
 
-	struct xdpb_probe probe = xdpb_hash_probe(table, &key);
+/* The end of a lookup that has found its key. */
+XDPB_INLINE void *
+xdpb_hash_use(const struct xdpb_hash_table *table, uint32_t number, const struct xdpb_key *key,
+              uint32_t cpu)
+{
+	struct xdpb_element *element = xdpb_hash_element(table, number);
+
+	xdpb_element_touch(element);
+	if (table->values.cpu_stride != 0)
+		return xdpb_hash_value(table, number, cpu);
+	return &element->key[key->word_count];
+}
+
+XDPB_INLINE void *
+xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+               const struct xdpb_key *key, uint32_t cpu, uint64_t digest)
+{
+	struct xdpb_probe probe = xdpb_hash_place(table, digest);
+	/* Before the tags, since a key can move from the chain to a slot. */
+	uint32_t chain = __atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE);
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
+	const void *bytes = key->bytes;
 
 	if (matches != 0) {
 		uint32_t number = __atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)],
 		                                  __ATOMIC_ACQUIRE);
-		struct xdpb_element *element = xdpb_hash_element(table, number);
 
-		if (__builtin_expect(xdpb_key_equals(&key, element->key), true)) {
-			xdpb_element_touch(element);
-			if (table->values.cpu_stride != 0)
-				return xdpb_hash_value(table, number, cpu);
-			return &element->key[key.word_count];
-		}
-	} else if (__builtin_expect(__atomic_load_n(&probe.bucket->overflow, __ATOMIC_RELAXED) == 0,
+		if (__builtin_expect(xdpb_key_equals(key, xdpb_hash_element(table, number)->key),
+		                     true))
+			return xdpb_hash_use(table, number, key, cpu);
+	} else if (__builtin_expect(chain == 0 && !xdpb_hash_has_grown(table, probe.extent),
 	                            true)) {
 		return NULL;
 	}
@@ -95,52 +132,94 @@ xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table
 	/* Inlined into a program, the key may be only in registers until here. */
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
 
-	xdpb_key_store(&key, copy);
+	xdpb_key_store(key, copy);
 	bytes = copy;
 #endif
-	return xdpb_hash_lookup_slowly(map, probe, bytes, cpu);
+	return xdpb_hash_lookup_slowly(map, digest, bytes, cpu);
 }
 
-/* Returns the digest, as the hint for map->prefetch_value. */
-XDPB_INLINE uint64_t
-xdpb_hash_prefetch(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size)
+XDPB_INLINE void *
+xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table, const void *bytes,
+                 uint32_t key_size, uint32_t cpu)
 {
 	struct xdpb_key key;
 
 	xdpb_key_init(&key, bytes, key_size);
+	return xdpb_hash_find(map, table, &key, cpu, xdpb_digest(&table->seed, &key));
+}
 
-	uint64_t digest = xdpb_digest(&table->seed, &key);
+/* `digest` is no hint: it must be what xdpb_hash_digest() gives for this key and this map. */
+XDPB_INLINE void *
+xdpb_hash_lookup_by_digest(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                           const void *bytes, uint32_t key_size, uint32_t cpu, uint64_t digest)
+{
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, bytes, key_size);
+	return xdpb_hash_find(map, table, &key, cpu, digest);
+}
+
+/* map->update, with `digest` likewise. */
+XDPB_INLINE int
+xdpb_hash_update_by_digest(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
+                           uint32_t cpu, uint64_t digest)
+{
+	return xdpb_hash_of(map)->update_by_digest(map, key, value, flags, cpu, digest);
+}
+
+/* Look-ahead's first stage. Returns the digest, as the hint for map->prefetch_value. */
+XDPB_INLINE uint64_t
+xdpb_hash_prefetch(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size)
+{
+	uint64_t digest = xdpb_hash_digest(table, bytes, key_size);
 
 	__builtin_prefetch(xdpb_hash_place(table, digest).bucket);
 	return digest;
 }
 
-/* Lays out the map's memory. */
-int xdpb_hash_pool_init(struct xdpb_hash *hash);
-
-/* An element for a new key in the locked bucket, by eviction if need be. 0 if the map is full. */
-uint32_t xdpb_hash_pool_get(struct xdpb_hash *hash, struct xdpb_bucket *locked,
-                            struct xdpb_hash_writer *writer);
-
-void xdpb_hash_pool_put(struct xdpb_hash *hash, uint32_t number);
-
-/* Where iteration can start. */
-uint32_t xdpb_hash_pool_first(struct xdpb_hash *hash);
-
-/* Puts an element that `cpu` has filled into its locked bucket, and zeroes other CPUs' values. */
-void xdpb_hash_link(struct xdpb_hash *hash, struct xdpb_probe probe, uint32_t number, uint32_t cpu);
-
-/* Takes an element out of its locked bucket. */
-void xdpb_hash_unlink(struct xdpb_hash *hash, struct xdpb_bucket *bucket, uint32_t number);
-
-/* Between taking an element out of its bucket and reusing it. */
-XDPB_INLINE void
-xdpb_hash_retire(struct xdpb_bucket *bucket, struct xdpb_element *element)
+/*
+ * The second stage, for any digest. Prefetches the likely element and returns its number, or 0.
+ * No branch depends on the bucket: without a matching tag, the overflow chain's head is taken.
+ */
+XDPB_INLINE uint32_t
+xdpb_hash_prefetch_element(const struct xdpb_hash_table *table, uint64_t digest, uint32_t cpu)
 {
-	__atomic_store_n(&element->home, 0, __ATOMIC_RELEASE);
-	__atomic_store_n(&bucket->version, bucket->version + 1, __ATOMIC_RELEASE);
-	/* Pairs with xdpb_bucket_changed(): who sees the element reused sees the new version. */
-	__atomic_thread_fence(__ATOMIC_RELEASE);
+	struct xdpb_probe probe = xdpb_hash_place(table, digest);
+	uint32_t slot =
+		__builtin_ctz(xdpb_bucket_match(probe.bucket, probe.tag) | 1U << XDPB_BUCKET_SLOTS);
+	uint32_t number = __atomic_load_n(&probe.bucket->numbers[slot], __ATOMIC_RELAXED);
+	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
+
+	__builtin_prefetch(first);
+	__builtin_prefetch(first + table->prefetch_reach);
+	if (table->prefetch_value_apart)
+		__builtin_prefetch(xdpb_hash_value(table, number, cpu));
+	return number;
+}
+
+/*
+ * A lookup that tries only the element `number`, which may be any number at all. NULL does not mean
+ * that the key is missing, only that a full lookup must tell.
+ */
+XDPB_INLINE void *
+xdpb_hash_lookup_by_hint(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size,
+                         uint32_t cpu, uint32_t number)
+{
+	if (__builtin_expect(number >= table->element_count, false))
+		return NULL;
+
+	const struct xdpb_element *element = xdpb_hash_element(table, number);
+	uint32_t hash = __atomic_load_n(&element->hash, __ATOMIC_ACQUIRE);
+	struct xdpb_key key;
+
+	xdpb_key_init(&key, bytes, key_size);
+	if (hash == 0 || !xdpb_key_equals(&key, element->key))
+		return NULL;
+	/* The key may be one that a writer is filling in, ahead of its value. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (__builtin_expect(__atomic_load_n(&element->hash, __ATOMIC_RELAXED) != hash, false))
+		return NULL;
+	return xdpb_hash_use(table, number, &key, cpu);
 }
 
 #endif

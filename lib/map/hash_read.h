@@ -6,7 +6,7 @@
  * overflow chain. Writers hold the bucket's lock. Readers hold nothing, and an element may be
  * reused under them at once, as in the kernel. So a writer bumps the bucket's version between
  * unlinking an element and reusing it, and a reader that met a wrong key checks the version before
- * it reports a miss.
+ * it reports a miss. hash_index.c tells how the buckets grow in number under those readers.
  */
 #ifndef XDPB_MAP_HASH_READ_H
 #define XDPB_MAP_HASH_READ_H
@@ -23,7 +23,8 @@
 #include "map/spin.h"
 
 enum {
-	XDPB_BUCKET_SLOTS = 11
+	XDPB_BUCKET_SLOTS = 11,
+	XDPB_HASH_COLUMN_BITS = 12, /* of a hash value: they pick the bucket within a row */
 };
 
 struct xdpb_bucket {
@@ -41,8 +42,10 @@ struct xdpb_bucket {
 
 /* Unless the map is per-CPU, the value follows the key. */
 struct xdpb_element {
-	uint32_t home; /* the bucket's number plus 1, or 0 while in none */
-	uint32_t idle; /* LRU only: unused since the clock hand passed */
+	uint32_t hash; /* of its key; not 0 only while it is in a bucket */
+	uint8_t idle;  /* LRU only: unused since the clock hand passed */
+	uint8_t tag;   /* this and the slot are for who holds the bucket's lock */
+	uint8_t slot;  /* XDPB_BUCKET_SLOTS on the chain */
 	uint64_t key[];
 };
 
@@ -52,22 +55,35 @@ struct xdpb_element_links {
 	uint32_t position; /* in the order of iteration */
 };
 
+/* How far the index has grown. It is loaded and stored whole, and never repeats. */
+union xdpb_hash_extent {
+	struct {
+		uint32_t mask;  /* the bits of a hash value that are in use; never the lowest */
+		uint32_t limit; /* from here on, such bits name buckets that do not exist yet */
+	};
+	uint64_t word;
+};
+
+/* Nothing in it changes while the map lives, so a copy is as good. */
 struct xdpb_hash_table {
 	struct xdpb_digest_seed seed;
+	const union xdpb_hash_extent *extent;
 	struct xdpb_bucket *buckets;
-	uint64_t bucket_count;
+	uint64_t columns; /* the buckets in a row */
 	uint8_t *elements;
 	uint64_t element_size;
 	struct xdpb_array_layout values; /* by element number */
+	uint32_t element_count;          /* with the spares and the unused number 0 */
 	uint32_t prefetch_reach;         /* from an element to a byte in the second cache line worth
 	                                    fetching */
 	bool prefetch_value_apart;       /* those two lines do not hold the value's start */
 	struct xdpb_element_links *links; /* by element number */
 };
 
-/* Where a key belongs. */
+/* Where a key belongs, for as long as the index has this extent. */
 struct xdpb_probe {
 	struct xdpb_bucket *bucket;
+	union xdpb_hash_extent extent;
 	uint8_t tag;
 };
 
@@ -77,14 +93,54 @@ struct xdpb_found {
 	uint32_t *link;
 };
 
-XDPB_INLINE struct xdpb_probe
-xdpb_hash_place(const struct xdpb_hash_table *table, uint64_t digest)
+/* The part of a digest that picks the bucket, as an element keeps it. */
+XDPB_INLINE uint32_t
+xdpb_digest_hash(uint64_t digest)
+{
+	return (uint32_t)(digest >> 32) | 1;
+}
+
+XDPB_INLINE uint8_t
+xdpb_digest_tag(uint64_t digest)
 {
 	uint8_t tag = (uint8_t)digest;
 
+	return tag + (tag == 0);
+}
+
+/* Pairs with the release that publishes a new bucket. */
+XDPB_INLINE union xdpb_hash_extent
+xdpb_hash_extent(const struct xdpb_hash_table *table)
+{
+	return (union xdpb_hash_extent){
+		.word = __atomic_load_n(&table->extent->word, __ATOMIC_ACQUIRE)};
+}
+
+XDPB_INLINE bool
+xdpb_hash_has_grown(const struct xdpb_hash_table *table, union xdpb_hash_extent since)
+{
+	return xdpb_hash_extent(table).word != since.word;
+}
+
+XDPB_INLINE struct xdpb_bucket *
+xdpb_hash_bucket(const struct xdpb_hash_table *table, union xdpb_hash_extent extent, uint32_t hash)
+{
+	uint32_t bits = hash & extent.mask;
+	uint32_t fewer = bits & extent.mask >> 1;
+
+	bits = bits < extent.limit ? bits : fewer;
+	return &table->buckets[bits * table->columns >> XDPB_HASH_COLUMN_BITS];
+}
+
+XDPB_INLINE struct xdpb_probe
+xdpb_hash_place(const struct xdpb_hash_table *table, uint64_t digest)
+{
+	union xdpb_hash_extent extent = xdpb_hash_extent(table);
+
 	return (struct xdpb_probe){
-		.bucket = &table->buckets[((digest >> 32) * table->bucket_count) >> 32],
-		.tag = tag + (tag == 0),
+		.bucket = xdpb_hash_bucket(table, extent, digest >> 32),
+		.extent = extent,
+		.tag = xdpb_digest_tag(digest),
 	};
 }
 
@@ -152,13 +208,12 @@ xdpb_element_touch(struct xdpb_element *element)
 
 /* Without the lock, a miss counts only if the bucket's version is unchanged. */
 XDPB_INLINE struct xdpb_found
-xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_probe probe,
+xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, uint8_t tag,
                  const struct xdpb_key *key, uint32_t version)
 {
-	struct xdpb_bucket *bucket = probe.bucket;
 	struct xdpb_found found;
 
-	for (uint32_t left = xdpb_bucket_match(bucket, probe.tag); left != 0; left &= left - 1) {
+	for (uint32_t left = xdpb_bucket_match(bucket, tag); left != 0; left &= left - 1) {
 		found.link = &bucket->slots[__builtin_ctz(left)];
 		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
 		if (xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Changes to the buckets of a hash, inline so that they can be compiled for one key size. */
+/* The update of a hash, inline so that it can be compiled for one key size. */
 #ifndef XDPB_MAP_HASH_WRITE_H
 #define XDPB_MAP_HASH_WRITE_H
 
-#include "map/hash.h"
+#include "map/hash_clock.h"
+#include "map/hash_index.h"
+#include "map/hash_pool.h"
 #include "map/torn.h"
 #include "map/type.h"
 #include "map/value.h"
@@ -13,19 +15,8 @@ struct xdpb_hash_change {
 	const void *value;
 	uint64_t flags;
 	uint32_t cpu;
+	uint64_t digest;
 };
-
-/* Locks the key's bucket and searches it. */
-XDPB_INLINE struct xdpb_found
-xdpb_hash_lock_key(const struct xdpb_hash_table *table, const struct xdpb_key *key,
-                   struct xdpb_probe *probe)
-{
-	*probe = xdpb_hash_probe(table, key);
-	/* Taking the lock waits for all earlier stores, and the bucket can arrive meanwhile. */
-	__builtin_prefetch(probe->bucket, 1);
-	xdpb_spin_lock(&probe->bucket->lock);
-	return xdpb_hash_search(table, *probe, key, probe->bucket->version);
-}
 
 XDPB_INLINE void
 xdpb_hash_store_value(const struct xdpb_hash *hash, uint32_t number, struct xdpb_hash_change change)
@@ -43,30 +34,50 @@ xdpb_hash_store_value(const struct xdpb_hash *hash, uint32_t number, struct xdpb
 
 /* Fills an element that is about to enter the bucket. */
 XDPB_INLINE void
-xdpb_hash_fill(const struct xdpb_hash *hash, const struct xdpb_bucket *bucket, uint32_t number,
-               const struct xdpb_key *key, struct xdpb_hash_change change, bool idle)
+xdpb_hash_fill(const struct xdpb_hash *hash, uint32_t number, const struct xdpb_key *key,
+               struct xdpb_hash_change change, bool idle)
 {
-	const struct xdpb_hash_table *table = &hash->table;
-	struct xdpb_element *element = xdpb_hash_element(table, number);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
 	xdpb_key_store(key, element->key);
 	xdpb_hash_store_value(hash, number, change);
 	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);
-	__atomic_store_n(&element->home, bucket - table->buckets + 1, __ATOMIC_RELEASE);
+}
+
+XDPB_INLINE void
+xdpb_hash_zero_other_cpus(const struct xdpb_hash *hash, uint32_t number, uint32_t cpu)
+{
+	for (uint32_t other = 0; other < hash->map.cpus; other++) {
+		if (other != cpu)
+			xdpb_zero_torn(xdpb_hash_value(&hash->table, number, other),
+			               hash->table.values.stride);
+	}
 }
 
 XDPB_INLINE int
-xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_probe probe, const struct xdpb_key *key,
+xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_bucket *bucket, const struct xdpb_key *key,
                  struct xdpb_hash_change change)
 {
-	uint32_t number = xdpb_hash_pool_get(hash, probe.bucket, &hash->writers[change.cpu]);
+	struct xdpb_hash_writer *writer = &hash->writers[change.cpu];
+	uint32_t number = 0;
+	bool full;
 
-	if (number == 0) {
-		xdpb_map_count_one(&hash->writers[change.cpu].refusals);
-		return -E2BIG;
-	}
-	xdpb_hash_fill(hash, probe.bucket, number, key, change, hash->lru);
-	xdpb_hash_link(hash, probe, number, change.cpu);
+	do {
+		full = xdpb_hash_is_full(hash);
+		if (full && !hash->lru) {
+			xdpb_map_count_one(&writer->refusals);
+			return -E2BIG;
+		}
+		number = full ? xdpb_hash_evict(hash, bucket, writer) : xdpb_hash_pool_get(hash);
+	} while (number == 0);
+	xdpb_hash_fill(hash, number, key, change, hash->lru);
+	if (hash->per_cpu && change.cpu != hash->map.cpus)
+		xdpb_hash_zero_other_cpus(hash, number, change.cpu);
+	/* A victim's element is at its position already. */
+	if (!full)
+		__atomic_store_n(&hash->order[hash->table.links[number].position], number,
+		                 __ATOMIC_RELEASE);
+	xdpb_hash_link(&hash->table, bucket, number, change.digest);
 	return 0;
 }
 
@@ -77,15 +88,21 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 {
 	struct xdpb_hash_writer *writer = &hash->writers[change.cpu];
 	uint32_t number = writer->spare != 0 ? writer->spare : 1 + change.cpu;
+	struct xdpb_element *old = xdpb_hash_element(&hash->table, found.number);
+	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 	struct xdpb_element_links *links = hash->table.links;
 	uint32_t position = links[found.number].position;
 
-	xdpb_hash_fill(hash, bucket, number, key, change, false);
+	xdpb_hash_fill(hash, number, key, change, false);
+	element->tag = old->tag;
+	element->slot = old->slot;
 	links[number].position = position;
 	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);
+	xdpb_element_set_hash(old, 0);
 	__atomic_store_n(&hash->order[position], number, __ATOMIC_RELEASE);
 	__atomic_store_n(found.link, number, __ATOMIC_RELEASE);
-	xdpb_hash_retire(bucket, xdpb_hash_element(&hash->table, found.number));
+	xdpb_element_set_hash(element, xdpb_digest_hash(change.digest));
+	xdpb_bucket_bump(bucket);
 	writer->spare = found.number;
 }
 
@@ -93,25 +110,29 @@ XDPB_INLINE int
 xdpb_hash_update(struct xdpb_hash *hash, const void *bytes, uint32_t key_size,
                  struct xdpb_hash_change change)
 {
-	struct xdpb_probe probe;
+	const struct xdpb_hash_table *table = &hash->table;
 	struct xdpb_key key;
 
 	if (!xdpb_value_flags_valid(&hash->map, change.flags))
 		return -EINVAL;
 	xdpb_key_init(&key, bytes, key_size);
 
-	struct xdpb_found found = xdpb_hash_lock_key(&hash->table, &key, &probe);
+	struct xdpb_bucket *bucket = xdpb_hash_lock(table, xdpb_digest_hash(change.digest));
+	struct xdpb_found found = xdpb_hash_search(table, bucket, xdpb_digest_tag(change.digest),
+	                                           &key, bucket->version);
 	int err = xdpb_map_check_presence(change.flags, found.number != 0);
 
 	if (err == 0 && found.number == 0) {
-		err = xdpb_hash_insert(hash, probe, &key, change);
+		err = xdpb_hash_insert(hash, bucket, &key, change);
 	} else if (err == 0 && (hash->per_cpu || (change.flags & BPF_F_LOCK) != 0)) {
 		xdpb_hash_store_value(hash, found.number, change);
-		xdpb_element_touch(xdpb_hash_element(&hash->table, found.number));
+		xdpb_element_touch(xdpb_hash_element(table, found.number));
 	} else if (err == 0) {
-		xdpb_hash_replace(hash, probe.bucket, found, &key, change);
+		xdpb_hash_replace(hash, bucket, found, &key, change);
 	}
-	xdpb_spin_unlock(&probe.bucket->lock);
+	xdpb_spin_unlock(&bucket->lock);
+	if (xdpb_hash_is_crowded(hash))
+		xdpb_hash_grow(hash);
 	return err;
 }
 

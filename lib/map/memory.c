@@ -40,8 +40,9 @@ fail_to_reserve(uint64_t size)
 	                 limited ? " under RLIMIT_AS" : "");
 }
 
-int
-xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
+/* If there is room for a huge page, one can start at the offset `aligned`. */
+static int
+reserve(struct xdpb_map *map, uint64_t size, uint64_t aligned)
 {
 	uint64_t length = RTE_ALIGN_CEIL(size, (uint64_t)getpagesize());
 	uint64_t slack = length >= XDPB_HUGE_PAGE ? XDPB_HUGE_PAGE : 0;
@@ -51,7 +52,7 @@ xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 	if (mapping == MAP_FAILED)
 		return fail_to_reserve(size);
 
-	uint64_t lead = slack != 0 ? -(uintptr_t)mapping % XDPB_HUGE_PAGE : 0;
+	uint64_t lead = slack != 0 ? -((uintptr_t)mapping + aligned) % XDPB_HUGE_PAGE : 0;
 
 	if (lead != 0)
 		munmap(mapping, lead);
@@ -63,6 +64,23 @@ xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 	madvise(map->memory, length, MADV_NOHUGEPAGE);
 	XDPB_POISON(map->memory + size, length - size);
 	return 0;
+}
+
+int
+xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
+{
+	return reserve(map, size, 0);
+}
+
+int
+xdpb_memory_reserve_growing(struct xdpb_map *map, uint64_t size, uint64_t small, uint64_t end)
+{
+	int err = reserve(map, size, small);
+
+	if (err == 0 && end >= small + XDPB_HUGE_PAGE)
+		madvise(map->memory + small, RTE_ALIGN_FLOOR(end - small, XDPB_HUGE_PAGE),
+		        MADV_HUGEPAGE);
+	return err;
 }
 
 void

@@ -5,7 +5,7 @@
 #include <rte_common.h>
 
 #include "fixture.h"
-#include "map/hash.h"
+#include "map/hash_index.h"
 
 enum {
 	MILLION = 1000000,
@@ -20,7 +20,7 @@ longest_chain(const struct xdpb_map *map)
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	uint32_t longest = 0;
 
-	for (uint64_t i = 0; i < table->bucket_count; i++) {
+	for (uint64_t i = 0; i < xdpb_hash_bucket_count(table); i++) {
 		uint32_t length = 0;
 
 		for (uint32_t number = table->buckets[i].overflow; number != 0; length++)
@@ -30,17 +30,18 @@ longest_chain(const struct xdpb_map *map)
 	return longest;
 }
 
-/* Knowing the map's seed, which no sender does, finds keys that all fall into its first bucket. */
+/* Knowing the map's seed, which no sender does, finds keys that stay in its first bucket. */
 static void
 choose_colliding(const struct xdpb_map *map, uint32_t keys[COLLIDING])
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	const union xdpb_hash_extent two_rows = {.mask = (2 << XDPB_HASH_COLUMN_BITS) - 2,
+	                                         .limit = 2 << XDPB_HASH_COLUMN_BITS};
 
 	for (uint32_t candidate = 0, found = 0; found < COLLIDING; candidate++) {
-		struct xdpb_key key;
+		uint64_t digest = xdpb_hash_digest(table, &candidate, sizeof(candidate));
 
-		xdpb_key_init(&key, &candidate, sizeof(candidate));
-		if (xdpb_hash_probe(table, &key).bucket == table->buckets)
+		if (xdpb_hash_bucket(table, two_rows, xdpb_digest_hash(digest)) == table->buckets)
 			keys[found++] = candidate;
 	}
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "map/hash_read.h"
+#include "map/hash.h"
 
 enum {
 	MANY = 20000
@@ -128,6 +128,104 @@ order_and_victims_do_not_depend_on_the_seed(void)
 	xdpb_map_destroy(maps[1]);
 }
 
+static void *
+by_hint(struct xdpb_map *map, uint32_t key, uint32_t number)
+{
+	return xdpb_hash_lookup_by_hint(xdpb_hash_table_of(map), &key, sizeof(key), 1, number);
+}
+
+static uint32_t
+hint_for(struct xdpb_map *map, uint32_t key)
+{
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+
+	return xdpb_hash_prefetch_element(table, xdpb_hash_prefetch(table, &key, sizeof(key)), 1);
+}
+
+/* Elements that are unused, spare or freed hold the key 0 or one that has left. */
+static void
+only_the_right_hint_finds_a_key(void)
+{
+	const struct xdpb_map_def defs[] = {
+		{DEF(HASH, 4, 8, 8)},
+		{DEF(LRU_HASH, 4, 8, 8)},
+		{DEF(LRU_PERCPU_HASH, 4, 8, 8)},
+	};
+
+	for (size_t i = 0; i < sizeof(defs) / sizeof(defs[0]); i++) {
+		struct xdpb_map *map = make_map(&defs[i]);
+		uint32_t wrong = 0;
+
+		for (uint32_t turn = 0; turn < 500; turn++) {
+			uint32_t key = turn * turn % 23;
+
+			if (turn % 5 == 0)
+				xdpb_map_program_delete(map, &key);
+			else
+				put(map, key, turn, turn % CPUS);
+			for (key = 0; key < 23; key++) {
+				void *value = find(map, key, 1);
+				uint32_t finds = 0;
+
+				for (uint32_t number = -8; number != 32; number++) {
+					void *found = by_hint(map, key, number);
+
+					finds += found != NULL;
+					wrong += found != NULL && found != value;
+				}
+				wrong += finds != (value != NULL);
+			}
+		}
+		CU_ASSERT_EQUAL(wrong, 0);
+		xdpb_map_destroy(map);
+	}
+}
+
+static void
+a_lookup_by_hint_counts_as_a_use(void)
+{
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, 2));
+
+	CU_ASSERT_EQUAL(hint_for(map, 1), 0);
+	put(map, 1, 10, 0);
+
+	uint32_t hint = hint_for(map, 1);
+
+	put(map, 2, 20, 0);
+	CU_ASSERT_PTR_NOT_NULL(by_hint(map, 1, hint));
+	put(map, 3, 30, 0);
+	CU_ASSERT(holds(map, 1, 10, 0) && find(map, 2, 0) == NULL);
+	xdpb_map_destroy(map);
+}
+
+static void
+calls_by_digest_equal_those_by_key(void)
+{
+	for (uint32_t size = 4; size <= 64; size += 3) {
+		struct xdpb_map *map = MAKE(DEF(LRU_HASH, size, 8, 500));
+		const struct xdpb_hash_table copy = *xdpb_hash_table_of(map);
+		uint32_t wrong = 0;
+
+		for (uint64_t i = 0; i < 1000; i++) {
+			const uint64_t key[8] = {i};
+			uint64_t digest = xdpb_hash_digest(&copy, key, size);
+
+			wrong += xdpb_hash_lookup_by_digest(map, &copy, key, size, 0, digest) !=
+			         NULL;
+			wrong += xdpb_hash_update_by_digest(map, key, &i, BPF_NOEXIST, 0, digest) !=
+			         0;
+
+			const uint64_t *value = map->lookup(map, key, 0);
+
+			wrong += value == NULL || *value != i ||
+			         xdpb_hash_lookup_by_digest(map, &copy, key, size, 0, digest) !=
+			                 value;
+		}
+		CU_ASSERT(wrong == 0 && usage_is(map, 500, 500, 0));
+		xdpb_map_destroy(map);
+	}
+}
+
 /* With and without AES, counters at any place in a key spread over buckets and tags. */
 static void
 digests_spread_regular_keys(void)
@@ -177,6 +275,9 @@ main(void)
 		UNIT_TEST(a_new_key_zeroes_the_other_cpus),
 		UNIT_TEST(an_lru_keeps_the_keys_in_use),
 		UNIT_TEST(order_and_victims_do_not_depend_on_the_seed),
+		UNIT_TEST(only_the_right_hint_finds_a_key),
+		UNIT_TEST(a_lookup_by_hint_counts_as_a_use),
+		UNIT_TEST(calls_by_digest_equal_those_by_key),
 		UNIT_TEST(digests_spread_regular_keys),
 		UNIT_TEST(vector_and_portable_tag_matches_agree),
 	};

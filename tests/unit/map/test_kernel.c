@@ -17,6 +17,7 @@
 
 enum {
 	STEPS = 6000,
+	KEYS = 24,
 	DEFINITIONS = 20000,
 	BUFFER = PROBE_BYTES * XDPB_MAP_MAX_CPUS,
 	KEYED = 1 << PROBE_LOOKUP | 1 << PROBE_UPDATE | 1 << PROBE_DELETE,
@@ -81,9 +82,10 @@ draw(uint32_t count)
 #define PICK(...) ((const uint32_t[]){__VA_ARGS__}[draw(RTE_DIM(((uint32_t[]){__VA_ARGS__})))])
 
 static void
-draw_call(const struct xdpb_map_def *def, struct probe_call *call, uint8_t *value, uint32_t size)
+draw_call(const struct xdpb_map_def *def, uint32_t keys, struct probe_call *call, uint8_t *value,
+          uint32_t size)
 {
-	uint32_t word = draw(24);
+	uint32_t word = draw(keys);
 	uint32_t bits = (def->key_size - 4) * 8;
 
 	memset(call, 0, sizeof(*call));
@@ -240,32 +242,50 @@ close_pair(struct pair *pair)
 	xdpb_map_destroy(pair->our_inner);
 }
 
+static bool
+agrees_for(const struct shape *shape, uint32_t keys, uint32_t steps)
+{
+	static uint8_t value[BUFFER];
+	struct pair pair;
+	bool same = true;
+
+	open_pair(&pair, shape);
+	for (uint32_t step = 0; step < steps && same; step++) {
+		uint32_t size = xdpb_map_value_buffer_size(pair.ours);
+		uint32_t operation = draw(PROBE_OPERATIONS);
+		struct probe_call call;
+
+		draw_call(&shape->def, keys, &call, value, size);
+		if ((shape->program_operations >> operation & 1) != 0)
+			same = program_step(&pair, operation, &call);
+		else
+			same = control_step(&pair, &call, value, size);
+	}
+	close_pair(&pair);
+	return same;
+}
+
 static void
 random_operations_agree(void)
 {
-	static uint8_t value[BUFFER];
+	/* The kernel waits for a grace period on each write to a map of maps. */
+	for (const struct shape *shape = shapes; shape < shapes + RTE_DIM(shapes); shape++)
+		CU_ASSERT(agrees_for(shape, KEYS, shape->def.inner != NULL ? STEPS / 30 : STEPS));
+}
 
-	for (const struct shape *shape = shapes; shape < shapes + RTE_DIM(shapes); shape++) {
-		/* The kernel waits for a grace period on each write to a map of maps. */
-		uint32_t steps = shape->def.inner != NULL ? STEPS / 30 : STEPS;
-		struct pair pair;
-		bool same = true;
+/* Each index doubles several times, and the first map fills up. */
+static void
+growing_hashes_agree(void)
+{
+	static const struct shape growing[] = {
+		{{DEF(HASH, 4, 8, 1600)}, KEYED, false},
+		{{DEF(PERCPU_HASH, 16, 8, 5000)}, KEYED, false},
+		{{DEF(LRU_HASH, 40, 8, 1 << 19)}, KEYED, false},
+		{{DEF(LRU_PERCPU_HASH, 6, 8, 1 << 19)}, KEYED, false},
+	};
 
-		open_pair(&pair, shape);
-		for (uint32_t step = 0; step < steps && same; step++) {
-			uint32_t size = xdpb_map_value_buffer_size(pair.ours);
-			uint32_t operation = draw(PROBE_OPERATIONS);
-			struct probe_call call;
-
-			draw_call(&shape->def, &call, value, size);
-			if ((shape->program_operations >> operation & 1) != 0)
-				same = program_step(&pair, operation, &call);
-			else
-				same = control_step(&pair, &call, value, size);
-		}
-		CU_ASSERT(same);
-		close_pair(&pair);
-	}
+	for (size_t i = 0; i < RTE_DIM(growing); i++)
+		CU_ASSERT(agrees_for(&growing[i], 4000, 4 * STEPS));
 }
 
 static void
@@ -369,6 +389,7 @@ main(int argc, char **argv)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(random_operations_agree),
+		UNIT_TEST(growing_hashes_agree),
 		UNIT_TEST(random_definitions_agree),
 		UNIT_TEST(full_hashes_are_no_larger),
 	};

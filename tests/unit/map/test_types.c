@@ -106,8 +106,10 @@ look_ahead_pays_only_while_a_map_holds_much(void)
 	while (!xdpb_map_prefetch_pays(map))
 		REQUIRE(put(map, keys++, 0, 0) == 0);
 	CU_ASSERT(keys > 1024);
-	CU_ASSERT(xdpb_map_program_delete(map, &(uint32_t){0}) == 0 &&
-	          !xdpb_map_prefetch_pays(map));
+	/* The last key may have added a bucket too, which stays. */
+	for (uint32_t key = 0; key < 4; key++)
+		REQUIRE(xdpb_map_program_delete(map, &key) == 0);
+	CU_ASSERT(!xdpb_map_prefetch_pays(map));
 	xdpb_map_destroy(map);
 }
 
