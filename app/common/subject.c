@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
 #include <xdpburst_internal.h>
+
+#include <rte_common.h>
 
 #include "report.h"
 
@@ -123,7 +124,7 @@ subject_open_unfilled(const struct subject *subject, struct xdpb_object **object
 static enum status
 open_object(struct subject *subject, uint32_t cpus, uint32_t wanted_cpus)
 {
-	subject->cpus = MAX(cpus, wanted_cpus);
+	subject->cpus = RTE_MAX(cpus, wanted_cpus);
 
 	int err = open_with_cpus(subject, subject->cpus, &subject->object);
 
@@ -216,7 +217,7 @@ subject_restore(struct subject *subject, const char *path, const struct shared_o
                 uint32_t min_cpus, struct xdpb_statefile *state,
                 const struct xdpb_restore_opts *opts)
 {
-	uint32_t cpus = MAX((uint32_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1), min_cpus);
+	uint32_t cpus = RTE_MAX((uint32_t)get_nprocs_conf(), min_cpus);
 
 	*subject = (struct subject){.path = path, .options = options};
 

@@ -2,10 +2,11 @@
 #include "convert.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include <bpf/btf.h>
 #include <linux/bpf.h>
+
+#include <rte_common.h>
 
 #define PIN_BY_NAME 1 /* The last kind of pinning that libbpf knows. */
 
@@ -30,7 +31,7 @@ function_end(const struct elf_copy *copy, const Elf64_Sym *function)
 
 		if (other->st_shndx == function->st_shndx && other->st_value > function->st_value &&
 		    is_function(copy, other))
-			end = MIN(end, other->st_value);
+			end = RTE_MIN(end, other->st_value);
 	}
 	return end;
 }

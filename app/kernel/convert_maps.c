@@ -2,10 +2,11 @@
 /* Turns legacy and static maps into global ones that BTF describes in .maps. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <bpf/btf.h>
 #include <linux/bpf.h>
+
+#include <rte_common.h>
 
 #include "convert.h"
 #include "message.h"
@@ -114,7 +115,8 @@ read_words(const struct converter *converter, struct map *map)
 	uint32_t *words = map->words;
 
 	map->size = symbol->st_size != 0 ? symbol->st_size : end - symbol->st_value;
-	memcpy(words, (char *)data->d_buf + symbol->st_value, MIN(map->size, sizeof(map->words)));
+	memcpy(words, (char *)data->d_buf + symbol->st_value,
+	       RTE_MIN(map->size, sizeof(map->words)));
 	/* A template has no map on our side from which these could be taken later. */
 	if (words[TYPE] == BPF_MAP_TYPE_LPM_TRIE)
 		words[FLAGS] |= BPF_F_NO_PREALLOC;

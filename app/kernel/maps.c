@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "kernel.h"
 #include "stand_in.h"
@@ -32,7 +33,8 @@ batch_create(const struct kernel *kernel, const struct trial_map *map)
 	size_t value_size = shape->slots > 0 ? (size_t)shape->slot_size * libbpf_num_possible_cpus()
 	                                     : shape->value_size;
 	size_t fitting = BATCH_BYTES / (shape->info.key_size + value_size + 1);
-	uint32_t capacity = MIN(MAX(fitting, MIN_BATCH_ENTRIES), MAX(shape->info.max_entries, 1));
+	uint32_t wanted = RTE_MAX(fitting, (uint32_t)MIN_BATCH_ENTRIES);
+	uint32_t capacity = RTE_MIN(wanted, shape->info.max_entries ?: 1);
 
 	return (struct batch){
 		.kernel = kernel,
@@ -98,7 +100,7 @@ static enum status
 fill_in_batches(struct batch *batch, const struct contents *contents)
 {
 	for (size_t done = 0; done < contents->count; done += batch->capacity) {
-		uint32_t count = MIN(contents->count - done, batch->capacity);
+		uint32_t count = RTE_MIN(contents->count - done, batch->capacity);
 
 		for (uint32_t i = 0; i < count; i++)
 			value_to_kernel(batch, batch->values + i * batch->value_size,
@@ -296,7 +298,7 @@ read_mapped(const struct batch *batch, struct contents *contents)
 	if (values == MAP_FAILED)
 		return false;
 	for (uint64_t first = 0; first < shape->info.max_entries; first += slots_at_once) {
-		uint32_t count = MIN(shape->info.max_entries - first, slots_at_once);
+		uint32_t count = RTE_MIN(shape->info.max_entries - first, slots_at_once);
 
 		if (is_all_zero(values + first * shape->slot_size,
 		                (size_t)count * shape->slot_size))

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -83,7 +83,7 @@ struct poller {
 		struct xdpb_queue *queue;
 	} sources[MAX_SOURCES];
 	unsigned int source_count;
-	atomic_bool stopping;
+	bool stopping;
 	pthread_t thread;
 };
 
@@ -105,7 +105,7 @@ poll_queues(void *arg)
 	struct poller *poller = arg;
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 
-	while (!atomic_load(&poller->stopping)) {
+	while (!__atomic_load_n(&poller->stopping, __ATOMIC_RELAXED)) {
 		for (unsigned int i = 0; i < poller->source_count; i++) {
 			const struct source *source = &poller->sources[i];
 			uint32_t count =
@@ -123,7 +123,7 @@ join_poller(void *arg)
 {
 	struct poller *poller = arg;
 
-	atomic_store(&poller->stopping, true);
+	__atomic_store_n(&poller->stopping, true, __ATOMIC_RELAXED);
 	pthread_join(poller->thread, NULL);
 }
 

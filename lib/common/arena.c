@@ -3,7 +3,6 @@
 
 #include <stdalign.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include <rte_common.h>
 
@@ -36,7 +35,7 @@ xdpb_arena_alloc(struct xdpb_arena *arena, size_t count, size_t item_size)
 		xdpb_fail_memory();
 		return NULL;
 	}
-	size = roundup(size, GRAIN);
+	size = RTE_ALIGN_CEIL(size, GRAIN);
 	if (arena->chunks == NULL || size > arena->free_bytes) {
 		size_t chunk_bytes = RTE_MAX(size, CHUNK_BYTES);
 		struct xdpb_arena_chunk *chunk = calloc(1, sizeof(*chunk) + chunk_bytes);

@@ -29,6 +29,13 @@ xdpb_set_error(int code, const char *format, ...)
 	errno = code;
 }
 
+int
+xdpb_blame(const char *name, int result)
+{
+	return result < 0 && name[0] != '\0' ? xdpb_fail(-result, "%s: %s", name, xdpb_last_error())
+	                                     : result;
+}
+
 const char *
 xdpb_last_error(void)
 {

@@ -24,4 +24,7 @@ void xdpb_set_error(int code, const char *format, ...) __attribute__((format(pri
 /* For a system call that has just failed. */
 #define xdpb_fail_system() xdpb_fail(errno, "%s", strerror(errno))
 
+/* Puts the name, if any, before the message of a failure, and returns `result`. */
+int xdpb_blame(const char *name, int result);
+
 #endif

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* __kconfig externs. They describe this library's behaviour, never the running kernel. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "object/loader.h"
 
@@ -34,7 +36,7 @@ static bool
 can_hold(const struct btf_type *type, uint64_t value)
 {
 	return (btf_is_int(type) || btf_is_any_enum(type)) && type->size <= sizeof(value) &&
-	       (type->size == sizeof(value) || value >> (type->size * NBBY) == 0);
+	       (type->size == sizeof(value) || value >> (type->size * CHAR_BIT) == 0);
 }
 
 /* Gives an extern its place at the end of the map, whose size so far is `*size`. */
@@ -55,7 +57,8 @@ place_extern(struct xdpb_loader *loader, struct btf_var_secinfo *place, uint32_t
 		return xdpb_fail(EINVAL, "the type of kconfig extern '%s' cannot hold its value",
 		                 name);
 	place->size = facts->size;
-	place->offset = roundup(*size, MIN(facts->size & -facts->size, MAX_ALIGNMENT));
+	place->offset =
+		RTE_ALIGN_CEIL(*size, RTE_MIN(facts->size & -facts->size, (uint32_t)MAX_ALIGNMENT));
 	if ((uint64_t)place->offset + place->size > MAX_KCONFIG_BYTES)
 		return xdpb_fail(E2BIG, "kconfig externs take more than %u bytes",
 		                 MAX_KCONFIG_BYTES);

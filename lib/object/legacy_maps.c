@@ -2,7 +2,8 @@
 /* Maps that are declared as structures of numbers, in the sections "maps" and "maps/NAME". */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "object/loader.h"
 
@@ -76,7 +77,8 @@ read_fields(const struct xdpb_elf *elf, struct legacy_map *map, const struct leg
 	if (map->size < offsetof(struct fields, flags))
 		return xdpb_fail(EINVAL, "legacy map '%s' is too short for a definition",
 		                 symbol->name);
-	memcpy(&map->fields, section->bytes + symbol->offset, MIN(map->size, sizeof(map->fields)));
+	memcpy(&map->fields, section->bytes + symbol->offset,
+	       RTE_MIN(map->size, sizeof(map->fields)));
 	return 0;
 }
 
@@ -131,7 +133,7 @@ find_map(const struct legacy_maps *maps, uint32_t section, uint32_t offset)
 static int
 follow_pointers(const struct xdpb_elf *elf, const struct legacy_maps *maps, uint32_t index)
 {
-	const uint32_t member = roundup(offsetof(struct fields, id), sizeof(uint64_t));
+	const uint32_t member = RTE_ALIGN_CEIL(offsetof(struct fields, id), sizeof(uint64_t));
 	const struct xdpb_section *section = &elf->sections[index];
 
 	for (uint32_t i = 0; i < section->relocation_count; i++) {

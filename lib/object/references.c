@@ -4,7 +4,8 @@
  * resolved spoils only its instruction, so the rest of the object stays usable.
  */
 #include <stdlib.h>
-#include <sys/param.h>
+
+#include <rte_common.h>
 
 #include "object/loader.h"
 
@@ -51,7 +52,8 @@ kernel_name(struct xdpb_loader *loader, const char *name)
 
 	if (name[length] == '\0')
 		return name;
-	return xdpb_loader_text(loader, "%.*s", (int)MIN(length, MAX_KERNEL_NAME), name);
+	return xdpb_loader_text(loader, "%.*s", (int)RTE_MIN(length, (size_t)MAX_KERNEL_NAME),
+	                        name);
 }
 
 static int

@@ -88,7 +88,8 @@ add_object(struct xdpb_tour *tour, struct xdpb_object *object)
 	for (uint32_t i = object->programs.count; i-- > 0;)
 		xdpb_tour_add(tour, &object->programs.items[i]->counted);
 	for (uint32_t i = object->maps.count; i-- > 0;)
-		xdpb_tour_add(tour, &xdpb_map_state(object->maps.items[i]->map)->counted);
+		if (object->maps.items[i]->map != NULL)
+			xdpb_tour_add(tour, &xdpb_map_state(object->maps.items[i]->map)->counted);
 }
 
 int

@@ -2,9 +2,10 @@
 #include "runtime/budget.h"
 
 #include <pthread.h>
-#include <sys/param.h>
 
 #include <xdpburst_internal.h>
+
+#include <rte_common.h>
 
 #include "common/clock.h"
 #include "common/rcu.h"
@@ -20,7 +21,7 @@ xdpb_budget_reduce(struct xdpb_budget *budget, bool reduce)
 	pthread_mutex_lock(&lock);
 	budget->reductions += reduce ? 1 : -1;
 	__atomic_store_n(&budget->turns,
-	                 budget->reductions != 0 ? MIN(budget->whole, REDUCED_TURNS)
+	                 budget->reductions != 0 ? RTE_MIN(budget->whole, REDUCED_TURNS)
 	                                         : budget->whole,
 	                 __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&lock);

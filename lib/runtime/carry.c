@@ -115,21 +115,8 @@ keep_adjustments(struct xdpb_object_map *entry, const struct xdpb_object_map *ol
 		def->max_entries = old->source.def.max_entries;
 	if (old->has_flags && !entry->has_flags)
 		def->flags = old->source.def.flags;
-	if (old->has_inner && !entry->has_inner && old->source.def.inner != NULL) {
-		const struct xdpb_map_def *inner = old->source.def.inner;
-		const struct xdpb_map_opts shape = {
-			.size = sizeof(shape),
-			.type = inner->type,
-			.key_size = inner->key_size,
-			.value_size = inner->value_size,
-			.max_entries = inner->max_entries,
-			.flags = inner->flags,
-			.clear_flags = ~inner->flags,
-		};
-
-		xdpb_map_opts_apply(&(struct xdpb_map_opts){.size = sizeof(shape), .inner = &shape},
-		                    def, &entry->inner);
-	}
+	if (old->has_inner && !entry->has_inner)
+		xdpb_map_def_reshape_inner(def, &entry->inner, &old->inner);
 	entry->has_size |= old->has_size;
 	entry->has_flags |= old->has_flags;
 	entry->has_inner |= old->has_inner;
@@ -276,8 +263,8 @@ copy_entries(struct old_map from, struct xdpb_object *object, struct xdpb_map *t
 static int
 check_opts(const struct xdpb_object *object, const struct xdpb_carry_opts *opts)
 {
-	if (object->has_maps)
-		return xdpb_fail(EBUSY, "its maps are created already");
+	if (xdpb_object_need_deferred(object) != 0)
+		return -EBUSY;
 	for (uint32_t i = 0; i < opts->old_count; i++)
 		if (opts->old[i]->context != object->context ||
 		    opts->old[i]->cpus != object->cpus || !opts->old[i]->has_maps)

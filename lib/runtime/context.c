@@ -4,13 +4,14 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <sys/sysinfo.h>
+
+#include <rte_common.h>
 
 #include "common/error.h"
 #include "common/memory_limit.h"
 #include "common/sized.h"
-#include "runtime/reclaim.h"
+#include "runtime/references.h"
 
 static struct xdpb_context own_context = {
 	.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
@@ -22,13 +23,6 @@ static const struct xdpb_map_def log_def = {
 	.type = BPF_MAP_TYPE_RINGBUF,
 	.max_entries = 1 << 20,
 };
-
-int
-xdpb_blame(const char *name, int result)
-{
-	return result < 0 && name[0] != '\0' ? xdpb_fail(-result, "%s: %s", name, xdpb_last_error())
-	                                     : result;
-}
 
 static int
 check_cpus(size_t cpus)
@@ -63,7 +57,7 @@ xdpb_context_lock(struct xdpb_context *context)
 	context = context ?: &own_context;
 	pthread_mutex_lock(&context->lock);
 	context->lock_depth++;
-	context->cpus = context->cpus ?: (uint32_t)MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
+	context->cpus = context->cpus ?: (uint32_t)RTE_MIN(get_nprocs_conf(), XDPB_MAP_MAX_CPUS);
 	return context;
 }
 
@@ -97,7 +91,8 @@ int
 xdpb_context_get_info(struct xdpb_context *context, struct xdpb_context_info *info)
 {
 	context = xdpb_context_lock(context);
-	xdpb_reclaim(context);
+	if (context->lock_depth == 1)
+		xdpb_reclaim(context);
 
 	const struct xdpb_context_info ours = {
 		.maps = context->maps.count,
@@ -108,6 +103,91 @@ xdpb_context_get_info(struct xdpb_context *context, struct xdpb_context_info *in
 	};
 	xdpb_context_unlock(context);
 	return xdpb_sized_write(info, &ours, sizeof(ours));
+}
+
+uint32_t
+xdpb_context_next_map_id(struct xdpb_context *context, uint32_t previous)
+{
+	context = xdpb_context_lock(context);
+
+	uint32_t id = xdpb_ids_next(&context->maps, previous);
+	xdpb_context_unlock(context);
+	return id;
+}
+
+uint32_t
+xdpb_context_next_program_id(struct xdpb_context *context, uint32_t previous)
+{
+	context = xdpb_context_lock(context);
+
+	uint32_t id = xdpb_ids_next(&context->programs, previous);
+	xdpb_context_unlock(context);
+	return id;
+}
+
+struct xdpb_map *
+xdpb_context_get_map(struct xdpb_context *context, uint32_t id)
+{
+	context = xdpb_context_lock(context);
+
+	struct xdpb_map *map = xdpb_map_get(xdpb_ids_find(&context->maps, id));
+	if (map == NULL)
+		xdpb_set_error(ENOENT, "no map has the id %u", id);
+	xdpb_context_unlock(context);
+	return map;
+}
+
+struct xdpb_program *
+xdpb_context_get_program(struct xdpb_context *context, uint32_t id)
+{
+	context = xdpb_context_lock(context);
+
+	struct xdpb_program *program = xdpb_program_get(xdpb_ids_find(&context->programs, id));
+	if (program == NULL)
+		xdpb_set_error(ENOENT, "no program has the id %u", id);
+	xdpb_context_unlock(context);
+	return program;
+}
+
+static void
+count_user(struct xdpb_context *context, struct xdpb_counted *counted, bool is_new)
+{
+	xdpb_context_lock(context);
+	if (is_new)
+		counted->users++;
+	else
+		xdpb_counted_put(counted);
+	xdpb_context_unlock(context);
+}
+
+struct xdpb_map *
+xdpb_map_get(struct xdpb_map *map)
+{
+	if (map != NULL)
+		count_user(xdpb_map_state(map)->context, &xdpb_map_state(map)->counted, true);
+	return map;
+}
+
+struct xdpb_program *
+xdpb_program_get(struct xdpb_program *program)
+{
+	if (program != NULL)
+		count_user(program->context, &program->counted, true);
+	return program;
+}
+
+void
+xdpb_map_put(struct xdpb_map *map)
+{
+	if (map != NULL)
+		count_user(xdpb_map_state(map)->context, &xdpb_map_state(map)->counted, false);
+}
+
+void
+xdpb_program_put(struct xdpb_program *program)
+{
+	if (program != NULL)
+		count_user(program->context, &program->counted, false);
 }
 
 int
@@ -181,13 +261,7 @@ xdpb_btf_put(struct xdpb_btf *btf)
 		return;
 
 	struct xdpb_context *context = xdpb_context_lock(btf->context);
-	if (--btf->references == 0) {
-		if (btf->id != 0)
-			xdpb_ids_remove(&context->btfs, btf->id);
-		xdpb_image_close(btf->image);
-		free(btf);
-		context->references--;
-	}
+	xdpb_btf_release(btf);
 	xdpb_context_unlock(context);
 }
 
@@ -227,14 +301,4 @@ xdpb_origin_create(struct xdpb_context *context, const char *name,
 	}
 	LIST_INSERT_HEAD(&context->origins, origin, link);
 	return origin;
-}
-
-void
-xdpb_origin_put(struct xdpb_origin *origin)
-{
-	if (origin == NULL || --origin->references != 0)
-		return;
-	LIST_REMOVE(origin, link);
-	xdpb_map_destroy(origin->log);
-	free(origin);
 }

@@ -180,10 +180,6 @@ struct xdpb_btf *xdpb_btf_hold(struct xdpb_btf *btf); /* Takes NULL. */
 /* `opts` are whole: see xdpb_sized_read(). */
 struct xdpb_origin *xdpb_origin_create(struct xdpb_context *context, const char *name,
                                        const struct xdpb_object_opts *opts);
-void xdpb_origin_put(struct xdpb_origin *origin);
-
-/* Needs no lock. Puts the name, if any, before the message of a failure, and returns `result`. */
-int xdpb_blame(const char *name, int result);
 
 /* map_state.c */
 
@@ -196,8 +192,9 @@ struct xdpb_map *xdpb_context_add_map(struct xdpb_context *context,
 int xdpb_map_opts_apply(const struct xdpb_map_opts *opts, struct xdpb_map_def *def,
                         struct xdpb_map_def *inner);
 
-/* Only for xdpb_context_unlock(), once its entries are released. */
-void xdpb_map_free(struct xdpb_map *map);
+/* Gives `def` the template `inner`: its own types, in the shape of another object's template. */
+void xdpb_map_def_reshape_inner(struct xdpb_map_def *def, struct xdpb_map_def *inner,
+                                const struct xdpb_map_def *shape);
 
 /* element.c */
 
@@ -222,7 +219,16 @@ struct xdpb_program *xdpb_context_add_program(struct xdpb_context *context,
 int xdpb_program_set_code(struct xdpb_program *program, struct xdpb_code *code,
                           struct xdpb_map *const *maps, uint32_t map_count);
 
-/* Only for xdpb_context_unlock(), once its maps are released. */
-void xdpb_program_free(struct xdpb_program *program);
+/* Gives a program of an open object its code and its maps, unless it has them. */
+int xdpb_program_link(struct xdpb_program *program);
+
+/* reclaim.c */
+
+/* Frees what nothing refers to. The caller holds nothing that is only lent. */
+void xdpb_reclaim(struct xdpb_context *context);
+
+/* Each ends a reference, and takes NULL. */
+void xdpb_btf_release(struct xdpb_btf *btf);
+void xdpb_origin_put(struct xdpb_origin *origin);
 
 #endif

@@ -4,27 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of the first entry whose id is not below `id`. */
-static uint32_t
-position_of(const struct xdpb_ids *ids, uint64_t id)
-{
-	uint32_t first = 0;
-
-	for (uint32_t end = ids->entries.count; first < end;) {
-		uint32_t middle = first + ((end - first) / 2);
-
-		if (ids->entries.items[middle].id < id)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first;
-}
+#include "object/names.h"
 
 void *
 xdpb_ids_find(const struct xdpb_ids *ids, uint32_t id)
 {
-	uint32_t at = position_of(ids, id);
+	uint32_t at = XDPB_COUNT_BELOW(&ids->entries, id);
 
 	return at < ids->entries.count && ids->entries.items[at].id == id
 	               ? ids->entries.items[at].item
@@ -34,7 +19,8 @@ xdpb_ids_find(const struct xdpb_ids *ids, uint32_t id)
 uint32_t
 xdpb_ids_next(const struct xdpb_ids *ids, uint32_t previous)
 {
-	for (uint32_t at = position_of(ids, previous + UINT64_C(1)); at < ids->entries.count; at++)
+	for (uint32_t at = XDPB_COUNT_BELOW(&ids->entries, previous + UINT64_C(1));
+	     at < ids->entries.count; at++)
 		if (ids->entries.items[at].item != NULL)
 			return ids->entries.items[at].id;
 	return 0;
@@ -50,7 +36,7 @@ xdpb_ids_add(struct xdpb_ids *ids, void *item)
 		entry.id = (entry.id % INT32_MAX) + 1;
 	while (xdpb_ids_find(ids, entry.id) != NULL);
 
-	uint32_t at = position_of(ids, entry.id);
+	uint32_t at = XDPB_COUNT_BELOW(&ids->entries, entry.id);
 	if (!XDPB_PUSH(&ids->entries, entry))
 		return 0;
 	memmove(&ids->entries.items[at + 1], &ids->entries.items[at],
@@ -65,10 +51,10 @@ xdpb_ids_remove(struct xdpb_ids *ids, uint32_t id)
 {
 	uint32_t kept = 0;
 
-	ids->entries.items[position_of(ids, id)].item = NULL;
+	ids->entries.items[XDPB_COUNT_BELOW(&ids->entries, id)].item = NULL;
 	if (--ids->count == 0) {
 		free(ids->entries.items);
-		*ids = (struct xdpb_ids){0};
+		*ids = (struct xdpb_ids){.last = ids->last};
 	}
 	if (ids->count >= ids->entries.count / 2)
 		return;

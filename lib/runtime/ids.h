@@ -10,7 +10,7 @@ struct xdpb_id_entry {
 	void *item; /* NULL once it is removed */
 };
 
-/* Ready when zeroed. It is so again, and holds no memory, whenever it is empty. */
+/* Ready when zeroed. It holds no memory whenever it is empty. */
 struct xdpb_ids {
 	XDPB_VECTOR(struct xdpb_id_entry) entries; /* sorted */
 	uint32_t count;

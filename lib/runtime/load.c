@@ -73,21 +73,27 @@ xdpb_program_compile(struct xdpb_program *program, const struct xdpb_compile_opt
 	return xdpb_blame(program->origin->name, err);
 }
 
-/* Constants are frozen exactly while code exists that may have folded them. */
-static void
-freeze_constants(const struct xdpb_program *program, bool frozen)
+static int
+freeze(struct xdpb_reach *reach, struct xdpb_map *map)
+{
+	if (map->frozen || !xdpb_map_state(map)->source.read_only)
+		return 0;
+	map->frozen = XDPB_PUSH(&reach->frozen, map);
+	return map->frozen ? 0 : -ENOMEM;
+}
+
+/* Code may fold the constants that it names. The rest of its object's are frozen with them. */
+static int
+freeze_constants(struct xdpb_reach *reach, const struct xdpb_program *program)
 {
 	const struct xdpb_object *object = program->object;
+	int err = 0;
 
-	for (uint32_t i = 0; object != NULL && !frozen && i < object->programs.count; i++)
-		if (object->programs.items[i]->compiled != NULL)
-			return;
-	for (uint32_t i = 0; object != NULL && object->has_maps && i < object->maps.count; i++)
-		if (object->maps.items[i]->source.read_only)
-			object->maps.items[i]->map->frozen = frozen;
-	for (uint32_t i = 0; frozen && i < program->maps.count; i++)
-		program->maps.items[i]->frozen |=
-			xdpb_map_state(program->maps.items[i])->source.read_only;
+	for (uint32_t i = 0; err == 0 && i < program->maps.count; i++)
+		err = freeze(reach, program->maps.items[i]);
+	for (uint32_t i = 0; err == 0 && program->file != NULL && i < object->maps.count; i++)
+		err = freeze(reach, object->maps.items[i]->map);
+	return err;
 }
 
 static int
@@ -100,7 +106,7 @@ check_cpus(const struct xdpb_map *map, const struct xdpb_program *program)
 }
 
 static int
-give_code(struct xdpb_program *program, bool is_tail_call_target)
+give_code(struct xdpb_reach *reach, struct xdpb_program *program, bool is_tail_call_target)
 {
 	int err = xdpb_program_link(program);
 
@@ -111,9 +117,9 @@ give_code(struct xdpb_program *program, bool is_tail_call_target)
 		return compile_again(program, program->engine);
 	for (uint32_t i = 0; err == 0 && i < program->maps.count; i++)
 		err = check_cpus(program->maps.items[i], program);
+	err = err ?: freeze_constants(reach, program);
 	if (err != 0)
 		return err;
-	freeze_constants(program, true);
 	xdpb_compiled_free(program->compiled);
 	program->compiled = compile(program, program->engine);
 	return program->compiled != NULL ? 0 : -errno;
@@ -133,7 +139,7 @@ add_program(struct xdpb_reach *reach, struct xdpb_program *program, const struct
 	for (uint32_t i = 0; i < reach->programs.count; i++)
 		if (reach->programs.items[i].program == program)
 			return program->compiled != NULL
-			               ? give_code(program, is_tail_called(holder))
+			               ? give_code(reach, program, is_tail_called(holder))
 			               : 0;
 	return XDPB_PUSH(&reach->programs, (struct xdpb_reached_program){program, holder})
 	               ? 0
@@ -174,7 +180,7 @@ static int
 visit_program(struct xdpb_reach *reach, struct xdpb_reached_program found)
 {
 	struct xdpb_program *program = found.program;
-	int err = give_code(program, is_tail_called(found.holder));
+	int err = give_code(reach, program, is_tail_called(found.holder));
 
 	if (err != 0 && found.holder != NULL)
 		return xdpb_fail(-err, "through map '%s': %s", found.holder->def.name,
@@ -235,6 +241,7 @@ xdpb_reach_free(struct xdpb_reach *reach)
 {
 	free(reach->programs.items);
 	free(reach->maps.items);
+	free((void *)reach->frozen.items);
 }
 
 static int
@@ -265,12 +272,13 @@ load(struct xdpb_reach *reach)
 			continue;
 		if (err == 0) {
 			xdpb_compiled_publish(program->compiled, &program->target);
-		} else if (program->code != NULL) {
+		} else {
 			xdpb_compiled_free(program->compiled);
 			program->compiled = NULL;
-			freeze_constants(program, false);
 		}
 	}
+	for (uint32_t i = 0; err != 0 && i < reach->frozen.count; i++)
+		reach->frozen.items[i]->frozen = false;
 	xdpb_reach_free(reach);
 	return err;
 }
@@ -281,7 +289,7 @@ load_program(struct xdpb_program *program, const struct xdpb_map *holder)
 	struct xdpb_reach reach = {0};
 
 	if (xdpb_program_is_loaded(program))
-		return give_code(program, is_tail_called(holder));
+		return give_code(&reach, program, is_tail_called(holder));
 	return add_program(&reach, program, holder) ?: load(&reach);
 }
 

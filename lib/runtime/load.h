@@ -24,6 +24,7 @@ struct xdpb_reached_map {
 struct xdpb_reach {
 	XDPB_VECTOR(struct xdpb_reached_program) programs;
 	XDPB_VECTOR(struct xdpb_reached_map) maps;
+	XDPB_VECTOR(struct xdpb_map *) frozen; /* by this load, and only if it succeeds */
 };
 
 /* Finds what a loaded program can reach. Free `reach` whatever the result. */

@@ -63,26 +63,10 @@ xdpb_context_add_map(struct xdpb_context *context, const struct xdpb_image_map *
 	return map;
 }
 
-void
-xdpb_map_free(struct xdpb_map *map)
-{
-	struct xdpb_map_state *state = xdpb_map_state(map);
-
-	state->context->promised_memory -= map->promised;
-	state->context->references--;
-	xdpb_map_destroy(map);
-	xdpb_btf_put(state->btf);
-	free((void *)state->first_user.name);
-	free(state);
-}
-
+/* Types of another size would no longer describe the map. */
 static void
-apply_members(const struct xdpb_map_opts *opts, struct xdpb_map_def *def)
+set_sizes(struct xdpb_map_def *def, uint32_t key_size, uint32_t value_size)
 {
-	const uint32_t key_size = opts->key_size ?: def->key_size;
-	const uint32_t value_size = opts->value_size ?: def->value_size;
-
-	/* Types of another size would no longer describe it. */
 	if (key_size != def->key_size)
 		def->btf_key_type = 0;
 	if (value_size != def->value_size) {
@@ -91,10 +75,25 @@ apply_members(const struct xdpb_map_opts *opts, struct xdpb_map_def *def)
 	}
 	def->key_size = key_size;
 	def->value_size = value_size;
+}
+
+static void
+apply_members(const struct xdpb_map_opts *opts, struct xdpb_map_def *def)
+{
+	set_sizes(def, opts->key_size ?: def->key_size, opts->value_size ?: def->value_size);
 	def->type = opts->type ?: def->type;
 	def->max_entries = opts->max_entries ?: def->max_entries;
 	def->flags = (def->flags | opts->flags) & ~opts->clear_flags;
 	def->extra = opts->extra ?: def->extra;
+}
+
+/* Moves the template to where it can be changed. */
+static struct xdpb_map_def *
+own_template(struct xdpb_map_def *def, struct xdpb_map_def *inner)
+{
+	*inner = def->inner != NULL ? *def->inner : (struct xdpb_map_def){.name = def->name};
+	def->inner = inner;
+	return inner;
 }
 
 int
@@ -110,65 +109,19 @@ xdpb_map_opts_apply(const struct xdpb_map_opts *opts, struct xdpb_map_def *def,
 		return xdpb_fail(EINVAL, "map '%s' is not a map of maps", def->name);
 	if (xdpb_sized_read(&template, sizeof(template), opts->inner) != 0)
 		return -EINVAL;
-	if (def->inner != inner)
-		*inner =
-			def->inner != NULL ? *def->inner : (struct xdpb_map_def){.name = def->name};
-	def->inner = inner;
-	apply_members(&template, inner);
+	apply_members(&template, own_template(def, inner));
 	return 0;
 }
 
-static int
-read_types(struct xdpb_btf *btf, const struct xdpb_map_opts *given, struct xdpb_map_def *def)
+void
+xdpb_map_def_reshape_inner(struct xdpb_map_def *def, struct xdpb_map_def *inner,
+                           const struct xdpb_map_def *shape)
 {
-	struct xdpb_map_opts opts;
-
-	xdpb_sized_read(&opts, sizeof(opts), given);
-	def->btf_key_type = opts.btf_key_type;
-	def->btf_value_type = opts.btf_value_type;
-	if (def->btf_key_type == 0 && def->btf_value_type == 0)
-		return 0;
-	if (btf == NULL)
-		return xdpb_fail(EINVAL, "map '%s' has types, but no BTF", def->name);
-	return xdpb_image_type_map(btf->image, def);
-}
-
-static struct xdpb_map *
-create(struct xdpb_context *context, const struct xdpb_map_opts *opts)
-{
-	struct xdpb_image_map source = {.def.name = opts->name ?: "map"};
-	struct xdpb_map_def inner = {0};
-
-	if (opts->btf != NULL && opts->btf->context != context) {
-		xdpb_set_error(EXDEV, "map '%s': its BTF is of another context", source.def.name);
-		return NULL;
-	}
-	if (xdpb_map_opts_apply(opts, &source.def, &inner) != 0 ||
-	    read_types(opts->btf, opts, &source.def) != 0 ||
-	    (opts->inner != NULL && read_types(opts->btf, opts->inner, &inner) != 0))
-		return NULL;
-
-	struct xdpb_map *map = xdpb_context_add_map(context, &source, opts->btf, context->cpus, "");
-	if (map == NULL || map->unsupported == NULL)
-		return map;
-	xdpb_set_error(ENOTSUP, "cannot create map '%s': %s is not supported", map->def.name,
-	               map->unsupported);
-	xdpb_map_put(map);
-	return NULL;
-}
-
-struct xdpb_map *
-xdpb_context_create_map(struct xdpb_context *context, const struct xdpb_map_opts *opts)
-{
-	struct xdpb_map_opts ours;
-
-	if (xdpb_sized_read(&ours, sizeof(ours), opts) != 0)
-		return NULL;
-	context = xdpb_context_lock(context);
-
-	struct xdpb_map *map = create(context, &ours);
-	xdpb_context_unlock(context);
-	return map;
+	set_sizes(own_template(def, inner), shape->key_size, shape->value_size);
+	inner->type = shape->type;
+	inner->max_entries = shape->max_entries;
+	inner->flags = shape->flags;
+	inner->extra = shape->extra;
 }
 
 int

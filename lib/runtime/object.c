@@ -65,17 +65,11 @@ xdpb_object_create(const char *name, const struct xdpb_object_opts *opts)
 }
 
 static int
-check_adjustable(const struct xdpb_object *object)
-{
-	return object->has_maps ? xdpb_fail(EBUSY, "its maps are created already") : 0;
-}
-
-static int
 add(struct xdpb_object *object, const char *name, const void *bytes, size_t length,
     const struct xdpb_file_opts *opts)
 {
 	struct xdpb_file_opts ours;
-	int err = xdpb_sized_read(&ours, sizeof(ours), opts) ?: check_adjustable(object);
+	int err = xdpb_sized_read(&ours, sizeof(ours), opts) ?: xdpb_object_need_deferred(object);
 	struct xdpb_image *image = err == 0 ? xdpb_image_open(bytes, length) : NULL;
 
 	if (image == NULL)
@@ -144,36 +138,6 @@ xdpb_object_open_memory(const char *name, const void *bytes, size_t length,
 	return open_object(name, bytes ?: "", bytes != NULL ? length : 0, opts);
 }
 
-static int
-adjust_map(struct xdpb_object *object, const char *name, const struct xdpb_map_opts *opts)
-{
-	struct xdpb_object_map *entry = xdpb_object_need_entry(object, name);
-
-	if (entry == NULL)
-		return -ENOENT;
-	if (entry->source.is_section || entry->map != NULL)
-		return xdpb_fail(EINVAL, "map '%s' cannot be adjusted: it %s", name,
-		                 entry->map != NULL ? "is shared" : "holds variables");
-	if (opts->name != NULL || opts->btf != NULL || opts->btf_key_type != 0 ||
-	    opts->btf_value_type != 0)
-		return xdpb_fail(EINVAL, "map '%s': its name and types cannot be adjusted", name);
-	entry->has_size |= opts->max_entries != 0;
-	entry->has_flags |= (opts->flags | opts->clear_flags) != 0;
-	entry->has_inner |= opts->inner != NULL;
-	return xdpb_map_opts_apply(opts, &entry->source.def, &entry->inner);
-}
-
-int
-xdpb_object_adjust_map(struct xdpb_object *object, const char *name,
-                       const struct xdpb_map_opts *opts)
-{
-	struct xdpb_map_opts ours;
-
-	return xdpb_object_blame(object, xdpb_sized_read(&ours, sizeof(ours), opts)
-	                                         ?: check_adjustable(object)
-	                                                    ?: adjust_map(object, name, &ours));
-}
-
 /* As in the kernel, a slot's program is not judged until another that can call it is loaded. */
 static int
 fill_slot(struct xdpb_object *object, struct xdpb_map *map, const struct xdpb_image_slot *slot)
@@ -235,7 +199,7 @@ xdpb_object_create_maps(struct xdpb_object *object)
 {
 	xdpb_context_lock(object->context);
 
-	int err = check_adjustable(object) ?: xdpb_object_fill_maps(object);
+	int err = xdpb_object_need_deferred(object) ?: xdpb_object_fill_maps(object);
 	xdpb_context_unlock(object->context);
 	return xdpb_object_blame(object, err);
 }

@@ -6,6 +6,7 @@
 #ifndef XDPB_RUNTIME_OBJECT_H
 #define XDPB_RUNTIME_OBJECT_H
 
+#include "common/error.h"
 #include "runtime/context.h"
 
 enum {
@@ -88,6 +89,18 @@ xdpb_object_blame(const struct xdpb_object *object, int result)
 	return xdpb_blame(object->name, result);
 }
 
+static inline int
+xdpb_object_need_maps(const struct xdpb_object *object)
+{
+	return object->has_maps ? 0 : xdpb_fail(EINVAL, "its maps are not created yet");
+}
+
+static inline int
+xdpb_object_need_deferred(const struct xdpb_object *object)
+{
+	return object->has_maps ? xdpb_fail(EBUSY, "its maps are created already") : 0;
+}
+
 /* xdpb_object_poll_events(), for at most `limit` events from each source. */
 int xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void *arg,
                             uint32_t limit);
@@ -111,10 +124,17 @@ int xdpb_object_fill_maps(struct xdpb_object *object);
 int xdpb_object_declare(struct xdpb_object *object, const char *name, struct xdpb_image *image,
                         const char *const *shared);
 
-/* Gives a program of an open object its code and its maps, unless it has them. */
-int xdpb_program_link(struct xdpb_program *program);
-
 /* object_maps.c */
+
+/* Adds a map from the template of `outer`. `max_entries` 0 keeps the template's. */
+struct xdpb_map *xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
+                                           const char *name, uint32_t max_entries);
+
+/* Fails with EEXIST and the first difference. `max_entries` counts only if `sized`. */
+int xdpb_map_def_compare(const struct xdpb_map_def *old, const struct xdpb_map_def *new,
+                         bool sized);
+
+/* map_list.c */
 
 /* Lists a declaration, with no map yet. Its name must outlive the entry. */
 struct xdpb_object_map *xdpb_object_declare_map(struct xdpb_object *object,
@@ -124,19 +144,11 @@ struct xdpb_object_map *xdpb_object_declare_map(struct xdpb_object *object,
 /* Lists an existing map, as one that is declared or as an inner map that needs a holder. */
 int xdpb_object_list_map(struct xdpb_object *object, struct xdpb_map *map, bool is_declared);
 
-/* Adds a map from the template of `outer`. `max_entries` 0 keeps the template's. */
-struct xdpb_map *xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
-                                           const char *name, uint32_t max_entries);
-
 /* Lets go of all but the first `count` maps. */
 void xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count);
 
 /* Lets go of an inner map that needs a holder, if it has lost the last. */
 void xdpb_object_note_unheld(struct xdpb_object *object, const struct xdpb_map *map);
-
-/* Fails with EEXIST and the first difference. `max_entries` counts only if `sized`. */
-int xdpb_map_def_compare(const struct xdpb_map_def *old, const struct xdpb_map_def *new,
-                         bool sized);
 
 /* NULL if there is none, without a message. */
 struct xdpb_object_map *xdpb_object_entry_by_name(const struct xdpb_object *object,

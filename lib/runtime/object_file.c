@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Adding what an ELF file declares to an object, which may have other files already. */
-#include <stdlib.h>
-
 #include "common/error.h"
 #include "runtime/choices.h"
 #include "runtime/object.h"
@@ -200,35 +198,4 @@ xdpb_object_declare(struct xdpb_object *object, const char *name, struct xdpb_im
 	if (err == 0)
 		err = each(&job, image->map_count, declare_slots);
 	return err ?: each(&job, image->global_count, declare_global);
-}
-
-int
-xdpb_program_link(struct xdpb_program *program)
-{
-	const struct xdpb_object_file *file = program->file;
-
-	if (program->code != NULL)
-		return 0;
-	if (file == NULL)
-		return xdpb_fail(EINVAL, "program %s: its object was closed before it was linked",
-		                 program->name);
-	if (!program->object->has_maps)
-		return xdpb_fail(EINVAL, "its maps are not created yet");
-
-	const struct xdpb_image *image = file->btf->image;
-	struct xdpb_map **maps =
-		(struct xdpb_map **)calloc(image->map_count + 1, sizeof(struct xdpb_map *));
-	if (maps == NULL)
-		return xdpb_fail_memory();
-	for (uint32_t i = 0; i < image->map_count; i++) {
-		maps[i] = file->maps[i]->map;
-		/* Then it will not be compiled again when it is stored there. */
-		program->is_tail_call_target |= maps[i]->def.type == BPF_MAP_TYPE_PROG_ARRAY;
-	}
-
-	struct xdpb_code *code = xdpb_image_link(image, program->index);
-	int err = code != NULL ? xdpb_program_set_code(program, code, maps, image->map_count)
-	                       : -errno;
-	free((void *)maps);
-	return err;
 }

@@ -1,86 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The maps that an object lists: adding, sharing and finding them. */
+/* The calls that add maps to an object, adjust, share and find them. */
 #include <inttypes.h>
-#include <search.h>
-#include <stdlib.h>
 
 #include <rte_common.h>
 
 #include "common/error.h"
-#include "runtime/choices.h"
+#include "common/sized.h"
 #include "runtime/object.h"
-
-static int
-compare_names(const void *first, const void *second)
-{
-	return strcmp(((const struct xdpb_object_map *)first)->source.def.name,
-	              ((const struct xdpb_object_map *)second)->source.def.name);
-}
-
-static struct xdpb_object_map *
-find_exactly(const struct xdpb_object *object, const char *name)
-{
-	const struct xdpb_object_map wanted = {.source.def.name = name};
-	struct xdpb_object_map *const *place = tfind(&wanted, &object->maps_by_name, compare_names);
-
-	return place != NULL ? *place : NULL;
-}
-
-static void
-drop(struct xdpb_object *object, struct xdpb_object_map *entry)
-{
-	struct xdpb_object_map *last = object->maps.items[--object->maps.count];
-
-	object->maps.items[entry->index] = last;
-	last->index = entry->index;
-	if (find_exactly(object, entry->source.def.name) == entry)
-		tdelete(entry, &object->maps_by_name, compare_names);
-	xdpb_map_put(entry->resized);
-	xdpb_map_put(entry->map);
-	free(entry);
-}
-
-struct xdpb_object_map *
-xdpb_object_declare_map(struct xdpb_object *object, const struct xdpb_image_map *source,
-                        struct xdpb_btf *btf)
-{
-	if (object->maps.count == XDPB_MAX_MAPS) {
-		xdpb_set_error(
-			E2BIG, "cannot create map '%s' (%s): it is past the limit of %d maps",
-			source->def.name, xdpb_map_type_name(source->def.type), XDPB_MAX_MAPS);
-		return NULL;
-	}
-
-	struct xdpb_object_map *entry = malloc(sizeof(*entry));
-	if (entry == NULL || !XDPB_PUSH(&object->maps, entry)) {
-		free(entry);
-		xdpb_fail_memory();
-		return NULL;
-	}
-	*entry = (struct xdpb_object_map){.source = *source,
-	                                  .btf = btf,
-	                                  .index = object->maps.count - 1,
-	                                  .is_declared = true};
-	if (tsearch(entry, &object->maps_by_name, compare_names) != NULL)
-		return entry;
-	drop(object, entry);
-	xdpb_fail_memory();
-	return NULL;
-}
-
-int
-xdpb_object_list_map(struct xdpb_object *object, struct xdpb_map *map, bool is_declared)
-{
-	const struct xdpb_map_state *state = xdpb_map_state(map);
-	struct xdpb_object_map *entry = xdpb_object_declare_map(object, &state->source, state->btf);
-
-	if (entry == NULL)
-		return -errno;
-	entry->map = xdpb_map_get(map);
-	entry->is_declared = is_declared;
-	entry->needs_holder = !is_declared;
-	return 0;
-}
 
 struct xdpb_map *
 xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *outer,
@@ -90,6 +16,12 @@ xdpb_object_add_inner_map(struct xdpb_object *object, const struct xdpb_map *out
 		xdpb_set_error(EINVAL, "map '%s' is not a map of maps", outer->def.name);
 		return NULL;
 	}
+	if (xdpb_map_state(outer)->context != object->context) {
+		xdpb_set_error(EXDEV, "map '%s' is of another context", outer->def.name);
+		return NULL;
+	}
+	if (xdpb_object_need_maps(object) != 0)
+		return NULL;
 	if (xdpb_object_entry_by_name(object, name) != NULL) {
 		xdpb_set_error(EEXIST, "map '%s' exists already", name);
 		return NULL;
@@ -122,16 +54,6 @@ xdpb_object_create_inner_map(struct xdpb_object *object, const struct xdpb_map *
 	return map;
 }
 
-void
-xdpb_object_note_unheld(struct xdpb_object *object, const struct xdpb_map *map)
-{
-	struct xdpb_object_map *entry = find_exactly(object, map->def.name);
-
-	if (entry != NULL && entry->map == map && entry->needs_holder &&
-	    xdpb_map_state(map)->was_held && xdpb_map_state(map)->counted.holders == 0)
-		drop(object, entry);
-}
-
 int
 xdpb_object_release_inner_map(struct xdpb_object *object, struct xdpb_map *map)
 {
@@ -140,21 +62,54 @@ xdpb_object_release_inner_map(struct xdpb_object *object, struct xdpb_map *map)
 	struct xdpb_object_map *entry = xdpb_object_entry_of(object, map);
 	int err = 0;
 
-	if (entry == NULL || entry->is_declared)
+	if (entry == NULL || entry->is_declared) {
 		err = xdpb_fail(EINVAL, "map '%s' was not created as an inner map", map->def.name);
-	else if (xdpb_map_state(map)->counted.holders == 0)
-		drop(object, entry);
-	else
-		entry->needs_holder = true;
+	} else {
+		entry->needs_holder = xdpb_map_state(map)->was_held = true;
+		xdpb_object_note_unheld(object, map);
+	}
 	xdpb_context_unlock(object->context);
 	return xdpb_object_blame(object, err);
 }
 
-void
-xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count)
+static int
+adjust_map(struct xdpb_object *object, const char *name, const struct xdpb_map_opts *opts)
 {
-	while (object->maps.count > count)
-		drop(object, object->maps.items[object->maps.count - 1]);
+	struct xdpb_object_map *entry = xdpb_object_need_entry(object, name);
+
+	if (entry == NULL)
+		return -ENOENT;
+
+	struct xdpb_map_def def = entry->source.def;
+
+	if (entry->source.is_section || entry->map != NULL)
+		return xdpb_fail(EINVAL, "map '%s' cannot be adjusted: it %s", name,
+		                 entry->map != NULL ? "is shared" : "holds variables");
+	if (opts->name != NULL || opts->btf != NULL || opts->btf_key_type != 0 ||
+	    opts->btf_value_type != 0)
+		return xdpb_fail(EINVAL, "map '%s': its name and types cannot be adjusted", name);
+	if (opts->type != 0 && opts->type != def.type &&
+	    (def.inner != NULL ? !xdpb_map_type_has(opts->type, XDPB_MAP_HOLDS_MAPS)
+	                       : entry->source.slot_count != 0))
+		return xdpb_fail(EINVAL, "map '%s' holds programs or maps, which a %s cannot", name,
+		                 xdpb_map_type_name(opts->type));
+	if (xdpb_map_opts_apply(opts, &def, &entry->inner) != 0)
+		return -EINVAL;
+	entry->source.def = def;
+	entry->has_size |= opts->max_entries != 0;
+	entry->has_flags |= (opts->flags | opts->clear_flags) != 0;
+	entry->has_inner |= opts->inner != NULL;
+	return 0;
+}
+
+int
+xdpb_object_adjust_map(struct xdpb_object *object, const char *name,
+                       const struct xdpb_map_opts *opts)
+{
+	struct xdpb_map_opts ours;
+	int err = xdpb_sized_read(&ours, sizeof(ours), opts) ?: xdpb_object_need_deferred(object);
+
+	return xdpb_object_blame(object, err ?: adjust_map(object, name, &ours));
 }
 
 int
@@ -193,7 +148,6 @@ share_map(struct xdpb_object *object, struct xdpb_map *map)
 {
 	struct xdpb_map_state *state = xdpb_map_state(map);
 	struct xdpb_object_map *entry = xdpb_object_entry_by_name(object, map->def.name);
-	int err = 0;
 
 	if (state->context != object->context)
 		return xdpb_fail(EXDEV, "it is of another context");
@@ -201,17 +155,18 @@ share_map(struct xdpb_object *object, struct xdpb_map *map)
 		return xdpb_fail(EINVAL, "it is for %u CPUs, not for %u", map->cpus, object->cpus);
 	if (entry != NULL && entry->map != NULL)
 		return entry->map == map ? 0 : xdpb_fail(EEXIST, "the object has one of that name");
-	if (entry == NULL)
-		err = xdpb_object_list_map(object, map, true);
-	else if (entry->source.is_section)
-		err = xdpb_fail(EINVAL, "it holds variables");
-	else if (xdpb_map_def_compare(&state->source.def, &entry->source.def, true) != 0)
-		err = -EINVAL;
-	else
+	if (entry == NULL) {
+		if (xdpb_object_list_map(object, map, true) != 0)
+			return -errno;
+		entry = xdpb_object_entry_of(object, map);
+	} else if (entry->source.is_section) {
+		return xdpb_fail(EINVAL, "it holds variables");
+	} else if (xdpb_map_def_compare(&state->source.def, &entry->source.def, true) != 0) {
+		return -EINVAL;
+	} else {
 		entry->map = xdpb_map_get(map);
-	if (err != 0)
-		return err;
-	xdpb_object_entry_of(object, map)->is_live = true;
+	}
+	entry->is_live = true;
 	state->is_shared = true;
 	return 0;
 }
@@ -227,65 +182,6 @@ xdpb_object_share_map(struct xdpb_object *object, struct xdpb_map *map)
 		xdpb_set_error(-err, "%s: map '%s' cannot be shared: %s", object->name,
 		               map->def.name, xdpb_last_error());
 	return err;
-}
-
-struct xdpb_object_map *
-xdpb_object_entry_of(const struct xdpb_object *object, const struct xdpb_map *map)
-{
-	struct xdpb_object_map *first = find_exactly(object, map->def.name);
-
-	if (first == NULL || first->map == map)
-		return first;
-	/* A file can give two of its maps one name. */
-	for (uint32_t i = 0; first->is_declared && i < object->maps.count; i++)
-		if (object->maps.items[i]->map == map)
-			return object->maps.items[i];
-	return NULL;
-}
-
-struct xdpb_object_map *
-xdpb_object_entry_by_name(const struct xdpb_object *object, const char *name)
-{
-	struct xdpb_object_map *entry = find_exactly(object, name);
-
-	for (uint32_t i = 0;
-	     entry == NULL && xdpb_name_may_be_escaped(name) && i < object->maps.count; i++)
-		if (xdpb_name_matches(object->maps.items[i]->source.def.name, name))
-			entry = object->maps.items[i];
-	return entry;
-}
-
-struct xdpb_map *
-xdpb_object_map_by_name(const struct xdpb_object *object, const char *name)
-{
-	const struct xdpb_object_map *entry = xdpb_object_entry_by_name(object, name);
-
-	return entry != NULL ? entry->map : NULL;
-}
-
-struct xdpb_object_map *
-xdpb_object_need_entry(const struct xdpb_object *object, const char *name)
-{
-	struct xdpb_object_map *entry = xdpb_object_entry_by_name(object, name);
-
-	if (entry != NULL)
-		return entry;
-
-	struct xdpb_choices choices = {.wanted = name};
-	for (uint32_t i = 0; i < object->maps.count; i++)
-		xdpb_choices_add(&choices, object->maps.items[i]->source.def.name);
-	xdpb_set_error(ENOENT, "no map is named '%s': %s", name, xdpb_choices_hint(&choices));
-	return NULL;
-}
-
-struct xdpb_map *
-xdpb_object_need_map(const struct xdpb_object *object, const char *name)
-{
-	const struct xdpb_object_map *entry = xdpb_object_need_entry(object, name);
-
-	if (entry != NULL && entry->map == NULL)
-		xdpb_set_error(ENOENT, "map '%s' is not created yet", name);
-	return entry != NULL ? entry->map : NULL;
 }
 
 struct xdpb_map *

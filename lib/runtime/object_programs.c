@@ -45,8 +45,8 @@ xdpb_object_share_program(struct xdpb_object *object, struct xdpb_program *progr
 	return xdpb_object_blame(object, err);
 }
 
-static struct xdpb_program *
-next_program(const struct xdpb_object *object, const struct xdpb_program *previous)
+struct xdpb_program *
+xdpb_object_next_program(struct xdpb_object *object, struct xdpb_program *previous)
 {
 	uint32_t i = previous != NULL && previous->object == object ? previous->position : 0;
 
@@ -57,12 +57,6 @@ next_program(const struct xdpb_object *object, const struct xdpb_program *previo
 		if (object->programs.items[i]->def.is_xdp)
 			return object->programs.items[i];
 	return NULL;
-}
-
-struct xdpb_program *
-xdpb_object_next_program(struct xdpb_object *object, struct xdpb_program *previous)
-{
-	return next_program(object, previous);
 }
 
 struct xdpb_program *
@@ -86,6 +80,8 @@ xdpb_object_need_program(const struct xdpb_object *object, const char *name)
 	struct xdpb_choices choices = {.wanted = name};
 	for (uint32_t i = 0; i < object->programs.count; i++) {
 		program = object->programs.items[i];
+		if (program->def.is_xdp)
+			xdpb_choices_add(&choices, program->name);
 		if (!xdpb_name_matches(program->name, name))
 			continue;
 		if (program->def.is_xdp)
@@ -94,17 +90,15 @@ xdpb_object_need_program(const struct xdpb_object *object, const char *name)
 		               name, program->def.section);
 		return NULL;
 	}
-	for (struct xdpb_program *each = NULL; (each = next_program(object, each)) != NULL;)
-		xdpb_choices_add(&choices, each->name);
 	xdpb_set_error(ENOENT, "no XDP program is named '%s': %s", name,
 	               xdpb_choices_hint(&choices));
 	return NULL;
 }
 
 static void
-explain_no_port_program(const struct xdpb_object *object)
+explain_no_port_program(struct xdpb_object *object)
 {
-	const struct xdpb_program *second_stage = next_program(object, NULL);
+	const struct xdpb_program *second_stage = xdpb_object_next_program(object, NULL);
 
 	if (second_stage != NULL)
 		xdpb_set_error(ENOENT,
@@ -120,12 +114,13 @@ explain_no_port_program(const struct xdpb_object *object)
 
 /* The programs of further files are there to be called. */
 static struct xdpb_program *
-only_port_program(const struct xdpb_object *object)
+only_port_program(struct xdpb_object *object)
 {
 	struct xdpb_choices choices = {0};
 	struct xdpb_program *found = NULL;
 
-	for (struct xdpb_program *each = NULL; (each = next_program(object, each)) != NULL;) {
+	for (struct xdpb_program *each = NULL;
+	     (each = xdpb_object_next_program(object, each)) != NULL;) {
 		if (each->def.attach == XDPB_ATTACH_PORT &&
 		    (object->files.count == 0 || each->file == object->files.items[0])) {
 			xdpb_choices_add(&choices, each->def.name);

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "common/sized.h"
-#include "runtime/context.h"
+#include "runtime/object.h"
 
 #define WIDE_LOAD (BPF_LD | BPF_IMM | BPF_DW)
 
@@ -32,18 +31,6 @@ xdpb_context_add_program(struct xdpb_context *context, const struct xdpb_image_p
 	origin->references++;
 	context->references++;
 	return program;
-}
-
-void
-xdpb_program_free(struct xdpb_program *program)
-{
-	xdpb_compiled_free(program->compiled);
-	xdpb_code_free(program->code);
-	free((void *)program->maps.items);
-	xdpb_origin_put(program->origin);
-	xdpb_btf_put(program->btf);
-	program->context->references--;
-	free(program);
 }
 
 /* Renumbers the maps in the code. `places` has for each of `maps` its new index plus one. */
@@ -90,75 +77,35 @@ xdpb_program_set_code(struct xdpb_program *program, struct xdpb_code *code,
 	return 0;
 }
 
-static int
-check_options(const struct xdpb_context *context, const struct xdpb_program_opts *opts,
-              const struct xdpb_object_opts *load)
+int
+xdpb_program_link(struct xdpb_program *program)
 {
-	if (opts->kind > XDPB_PROGRAM_CPUMAP || load->context != NULL || load->flags != 0 ||
-	    (opts->flags & ~(uint64_t)(XDPB_PROGRAM_FRAGS | XDPB_PROGRAM_GPL)) != 0)
-		return xdpb_fail(EINVAL, "an unknown kind, flag or option of a program");
-	for (uint32_t i = 0; i < opts->map_count; i++)
-		if (xdpb_map_state(opts->maps[i])->context != context)
-			return xdpb_fail(EXDEV, "map '%s' is of another context",
-			                 opts->maps[i]->def.name);
-	return 0;
-}
+	const struct xdpb_object_file *file = program->file;
 
-static int
-fill(struct xdpb_program *program, const struct xdpb_program_opts *opts)
-{
-	struct xdpb_code *code = xdpb_code_create(opts->insns, opts->insn_count, program->name,
-	                                          opts->kfuncs, opts->kfunc_count);
+	if (program->code != NULL)
+		return 0;
+	if (file == NULL)
+		return xdpb_fail(EINVAL, "program %s: its object was closed before it was linked",
+		                 program->name);
+	if (xdpb_object_need_maps(program->object) != 0)
+		return -EINVAL;
 
-	if (code == NULL)
-		return -errno;
-	code->attach = program->def.attach;
-	code->frags = program->def.frags;
-	code->gpl_compatible = (opts->flags & XDPB_PROGRAM_GPL) != 0;
-	return xdpb_program_set_code(program, code, opts->maps, opts->map_count)
-	               ?: xdpb_program_load(program);
-}
+	const struct xdpb_image *image = file->btf->image;
+	struct xdpb_map **maps =
+		(struct xdpb_map **)calloc(image->map_count + 1, sizeof(struct xdpb_map *));
+	if (maps == NULL)
+		return xdpb_fail_memory();
+	for (uint32_t i = 0; i < image->map_count; i++) {
+		maps[i] = file->maps[i]->map;
+		/* Then it will not be compiled again when it is stored there. */
+		program->is_tail_call_target |= maps[i]->def.type == BPF_MAP_TYPE_PROG_ARRAY;
+	}
 
-static struct xdpb_program *
-create(struct xdpb_context *context, const struct xdpb_program_opts *opts)
-{
-	static const char *const sections[] = {"xdp", "xdp/devmap", "xdp/cpumap"};
-	struct xdpb_object_opts load;
-
-	if (xdpb_sized_read(&load, sizeof(load), opts->load) != 0 ||
-	    check_options(context, opts, &load) != 0)
-		return NULL;
-
-	const struct xdpb_image_program def = {
-		.name = opts->name ?: "program",
-		.section = sections[opts->kind],
-		.is_xdp = true,
-		.attach = (enum xdpb_attach)opts->kind,
-		.frags = (opts->flags & XDPB_PROGRAM_FRAGS) != 0,
-	};
-	struct xdpb_origin *origin = xdpb_origin_create(context, "", &load);
-	struct xdpb_program *program =
-		origin != NULL ? xdpb_context_add_program(context, &def, origin, NULL) : NULL;
-
-	xdpb_origin_put(origin);
-	if (program == NULL || fill(program, opts) == 0)
-		return program;
-	xdpb_program_put(program);
-	return NULL;
-}
-
-struct xdpb_program *
-xdpb_context_create_program(struct xdpb_context *context, const struct xdpb_program_opts *opts)
-{
-	struct xdpb_program_opts ours;
-
-	if (xdpb_sized_read(&ours, sizeof(ours), opts) != 0)
-		return NULL;
-	context = xdpb_context_lock(context);
-
-	struct xdpb_program *program = create(context, &ours);
-	xdpb_context_unlock(context);
-	return program;
+	struct xdpb_code *code = xdpb_image_link(image, program->index);
+	int err = code != NULL ? xdpb_program_set_code(program, code, maps, image->map_count)
+	                       : -errno;
+	free((void *)maps);
+	return err;
 }
 
 const char *

@@ -8,7 +8,7 @@
  * even while it is attached. Here a walk from everything that has a user finds the rest. That
  * garbage loses its ids at once, and is freed when no burst and no queued frame needs it.
  */
-#include "runtime/reclaim.h"
+#include <stdlib.h>
 
 #include "common/clock.h"
 #include "common/rcu.h"
@@ -19,6 +19,53 @@
 
 /* Longer than a burst takes, unless its program spins. */
 #define WAIT_NS (XDPB_NS_PER_SECOND / 20)
+
+void
+xdpb_btf_release(struct xdpb_btf *btf)
+{
+	if (btf == NULL || --btf->references != 0)
+		return;
+	if (btf->id != 0)
+		xdpb_ids_remove(&btf->context->btfs, btf->id);
+	btf->context->references--;
+	xdpb_image_close(btf->image);
+	free(btf);
+}
+
+void
+xdpb_origin_put(struct xdpb_origin *origin)
+{
+	if (origin == NULL || --origin->references != 0)
+		return;
+	LIST_REMOVE(origin, link);
+	xdpb_map_destroy(origin->log);
+	free(origin);
+}
+
+static void
+free_map(struct xdpb_map *map)
+{
+	struct xdpb_map_state *state = xdpb_map_state(map);
+
+	state->context->promised_memory -= map->promised;
+	state->context->references--;
+	xdpb_map_destroy(map);
+	xdpb_btf_release(state->btf);
+	free((void *)state->first_user.name);
+	free(state);
+}
+
+static void
+free_program(struct xdpb_program *program)
+{
+	xdpb_compiled_free(program->compiled);
+	xdpb_code_free(program->code);
+	free((void *)program->maps.items);
+	xdpb_origin_put(program->origin);
+	xdpb_btf_release(program->btf);
+	program->context->references--;
+	free(program);
+}
 
 static void
 free_unheld_maps(struct xdpb_context *context)
@@ -38,7 +85,7 @@ free_unheld_maps(struct xdpb_context *context)
 			continue;
 		xdpb_ids_remove(&context->maps, map->id);
 		xdpb_counted_release_all(&state->counted);
-		xdpb_map_free(map);
+		free_map(map);
 	}
 }
 
@@ -130,9 +177,9 @@ free_garbage(struct xdpb_garbage *garbage)
 	for (struct xdpb_counted *each = garbage->first, *next; each != NULL; each = next) {
 		next = each->next;
 		if (each->is_program)
-			xdpb_program_free(xdpb_counted_program(each));
+			free_program(xdpb_counted_program(each));
 		else
-			xdpb_map_free(xdpb_counted_map(each)->map);
+			free_map(xdpb_counted_map(each)->map);
 	}
 	*garbage = (struct xdpb_garbage){0};
 }

@@ -20,8 +20,9 @@ may_be_in_a_cycle(struct xdpb_counted *counted)
 	return counted->is_program || xdpb_map_routes(&xdpb_counted_map(counted)->map->def);
 }
 
-void
-xdpb_counted_note_fall(struct xdpb_counted *counted)
+/* Call it whenever one of the counts has fallen. */
+static void
+note_fall(struct xdpb_counted *counted)
 {
 	if (counted->is_garbage)
 		return;
@@ -39,94 +40,11 @@ xdpb_counted_note_fall(struct xdpb_counted *counted)
 	}
 }
 
-struct xdpb_map *
-xdpb_map_get(struct xdpb_map *map)
+void
+xdpb_counted_put(struct xdpb_counted *counted)
 {
-	struct xdpb_context *context = xdpb_context_lock(xdpb_map_state(map)->context);
-
-	xdpb_map_state(map)->counted.users++;
-	xdpb_context_unlock(context);
-	return map;
-}
-
-struct xdpb_program *
-xdpb_program_get(struct xdpb_program *program)
-{
-	xdpb_context_lock(program->context);
-	program->counted.users++;
-	xdpb_context_unlock(program->context);
-	return program;
-}
-
-static void
-put(struct xdpb_context *context, struct xdpb_counted *counted)
-{
-	xdpb_context_lock(context);
 	counted->users--;
-	xdpb_counted_note_fall(counted);
-	xdpb_context_unlock(context);
-}
-
-void
-xdpb_map_put(struct xdpb_map *map)
-{
-	if (map != NULL)
-		put(xdpb_map_state(map)->context, &xdpb_map_state(map)->counted);
-}
-
-void
-xdpb_program_put(struct xdpb_program *program)
-{
-	if (program != NULL)
-		put(program->context, &program->counted);
-}
-
-struct xdpb_map *
-xdpb_context_get_map(struct xdpb_context *context, uint32_t id)
-{
-	context = xdpb_context_lock(context);
-
-	struct xdpb_map *map = xdpb_ids_find(&context->maps, id);
-	if (map != NULL)
-		xdpb_map_get(map);
-	else
-		xdpb_set_error(ENOENT, "no map has the id %u", id);
-	xdpb_context_unlock(context);
-	return map;
-}
-
-struct xdpb_program *
-xdpb_context_get_program(struct xdpb_context *context, uint32_t id)
-{
-	context = xdpb_context_lock(context);
-
-	struct xdpb_program *program = xdpb_ids_find(&context->programs, id);
-	if (program != NULL)
-		xdpb_program_get(program);
-	else
-		xdpb_set_error(ENOENT, "no program has the id %u", id);
-	xdpb_context_unlock(context);
-	return program;
-}
-
-uint32_t
-xdpb_context_next_map_id(struct xdpb_context *context, uint32_t previous)
-{
-	context = xdpb_context_lock(context);
-
-	uint32_t id = xdpb_ids_next(&context->maps, previous);
-	xdpb_context_unlock(context);
-	return id;
-}
-
-uint32_t
-xdpb_context_next_program_id(struct xdpb_context *context, uint32_t previous)
-{
-	context = xdpb_context_lock(context);
-
-	uint32_t id = xdpb_ids_next(&context->programs, previous);
-	xdpb_context_unlock(context);
-	return id;
+	note_fall(counted);
 }
 
 static int
@@ -162,7 +80,7 @@ let_go(void *node)
 	struct held *held = node;
 
 	held->counted->holders--;
-	xdpb_counted_note_fall(held->counted);
+	note_fall(held->counted);
 	free(held);
 }
 
@@ -193,7 +111,7 @@ xdpb_counted_release_all(struct xdpb_counted *counted)
 			xdpb_map_state(program->maps.items[--program->maps.count]);
 
 		state->programs--;
-		xdpb_counted_note_fall(&state->counted);
+		note_fall(&state->counted);
 	}
 }
 

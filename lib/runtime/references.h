@@ -20,8 +20,8 @@ xdpb_counted_map(struct xdpb_counted *counted)
 	return (struct xdpb_map_state *)counted;
 }
 
-/* Call it whenever one of the counts has fallen. */
-void xdpb_counted_note_fall(struct xdpb_counted *counted);
+/* One user fewer. */
+void xdpb_counted_put(struct xdpb_counted *counted);
 
 /* One more, or one fewer, of the map's entries refers to `held`. Errors: ENOMEM. */
 int xdpb_entries_hold(struct xdpb_map *map, uint32_t id, struct xdpb_counted *held);

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <rte_bitops.h>
 #include <rte_common.h>
@@ -88,7 +87,7 @@ walk_slots(const struct walk *walk)
 
 	xdpb_pages_scan(&pages, words, count * sizeof(*words));
 	for (uint64_t first = 0; result == 0 && first < count; first += step) {
-		uint64_t end = MIN(first + step, count);
+		uint64_t end = RTE_MIN(first + step, count);
 
 		if (!xdpb_pages_touched(&pages, &words[first], (end - first) * sizeof(*words)))
 			continue;
@@ -121,7 +120,7 @@ walk_array(const struct walk *walk)
 {
 	const struct xdpb_array_layout *array = &walk->map->array;
 	uint64_t count = walk->map->def.max_entries;
-	uint64_t step = MAX(SKIP_BYTES / array->stride, 1);
+	uint64_t step = RTE_MAX(SKIP_BYTES / array->stride, UINT64_C(1));
 	struct xdpb_pages pages;
 	int result = 0;
 
@@ -129,7 +128,7 @@ walk_array(const struct walk *walk)
 	                ((count - 1) * array->stride) + ((walk->slots - 1) * array->cpu_stride) +
 	                        walk->map->def.value_size);
 	for (uint64_t first = 0; result == 0 && first < count; first += step) {
-		uint64_t end = MIN(first + step, count);
+		uint64_t end = RTE_MIN(first + step, count);
 
 		if (!holds_data(walk, &pages, first, end - first))
 			continue;

@@ -59,7 +59,7 @@ XDPB_API uint32_t xdpb_context_next_program_id(struct xdpb_context *context, uin
 XDPB_API struct xdpb_map *xdpb_context_get_map(struct xdpb_context *context, uint32_t id);
 XDPB_API struct xdpb_program *xdpb_context_get_program(struct xdpb_context *context, uint32_t id);
 
-/** Each gives another reference, and returns its argument. */
+/** Each gives another reference, and returns its argument, which may be NULL. */
 XDPB_API struct xdpb_map *xdpb_map_get(struct xdpb_map *map);
 XDPB_API struct xdpb_program *xdpb_program_get(struct xdpb_program *program);
 

@@ -44,7 +44,8 @@ XDPB_API struct xdpb_map *xdpb_object_find_map(struct xdpb_object *object, const
  * Adds to the object a map shaped like the inner maps of `outer`, ready to be stored there.
  * `max_entries` 0 keeps the template's.
  *
- * Errors: EINVAL, `outer` is no map of maps; EEXIST, the name is taken; E2BIG; ENOMEM.
+ * Errors: EINVAL, `outer` is no map of maps or the object's maps are deferred; EEXIST, the name is
+ * taken; EXDEV; E2BIG; ENOMEM.
  */
 XDPB_API struct xdpb_map *xdpb_object_create_inner_map(struct xdpb_object *object,
                                                        const struct xdpb_map *outer,

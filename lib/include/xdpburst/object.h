@@ -99,7 +99,8 @@ XDPB_API int xdpb_object_add_memory(struct xdpb_object *object, const char *name
  * the place of the file's, `flags` are added and `clear_flags` taken away. `inner` does the same
  * for the template of a map of maps, which the file may lack. The name and the types stay.
  *
- * Errors: ENOENT; EBUSY, the maps exist; EINVAL, the map holds variables or is shared.
+ * Errors: ENOENT; EBUSY, the maps exist; EINVAL, the map holds variables or is shared, or the new
+ * type cannot hold its programs or maps.
  */
 XDPB_API int xdpb_object_adjust_map(struct xdpb_object *object, const char *name,
                                     const struct xdpb_map_opts *opts);
