@@ -62,6 +62,8 @@ change_immediate(struct dice *dice, uint32_t at)
 
 	if (insn->code == CALL && insn->src_reg == 0)
 		insn->imm = (int32_t)roll(dice, HELPER_IDS);
+	else if (insn->code == CALL && insn->src_reg == BPF_PSEUDO_KFUNC_CALL)
+		insn->imm = (int32_t)roll(dice, KFUNC_COUNT);
 	else if (insn->imm == 0 || insn->code == CALL || insn->code == WIDE_LOAD)
 		change_insn(dice, at);
 	else
@@ -131,13 +133,10 @@ analyse(struct claims *claims)
 
 	if (loaded.run == NULL)
 		engine_load(&loaded, "rte-interp", program, &world, 0);
-	loaded.code.insn_count = program->length;
-	loaded.code.function_count = program->function_count;
-
-	struct xdpb_analysis *analysis = xdpb_analyse(&loaded.code, loaded.maps, MAP_COUNT);
-	if (analysis != NULL)
-		claims_create(claims, analysis);
-	return analysis != NULL;
+	if (claims_create(claims, program, loaded.maps))
+		return true;
+	claims_destroy(claims);
+	return false;
 }
 
 static bool

@@ -7,14 +7,15 @@
 #include "machine.h"
 
 static void
-add_node(struct claims *claims, const struct xdpb_node *node)
+add_node(struct claims *claims, uint32_t start, const struct xdpb_node *node)
 {
 	const struct xdpb_routine *routine = node->instance->routine;
 
 	for (uint32_t i = 0; routine->function != NULL && i < node->fact_count; i++) {
 		const struct xdpb_fact *fact = &node->facts[i];
-		struct instruction_claims *of = &claims->of[routine->function->start + fact->index];
-		struct claim *claim = XDPB_ARENA_NEW(&claims->analysis->arena, struct claim, 1);
+		struct instruction_claims *of =
+			&claims->of[start + routine->function->start + fact->index];
+		struct claim *claim = XDPB_ARENA_NEW(&claims->arena, struct claim, 1);
 
 		assert(claim != NULL);
 		*claim = (struct claim){
@@ -28,24 +29,32 @@ add_node(struct claims *claims, const struct xdpb_node *node)
 	}
 }
 
-void
-claims_create(struct claims *claims, struct xdpb_analysis *analysis)
+bool
+claims_create(struct claims *claims, const struct program *program, struct xdpb_map *const *maps)
 {
-	assert(analysis != NULL);
-	*claims = (struct claims){
-		.analysis = analysis,
-		.of = XDPB_ARENA_NEW(&analysis->arena, struct instruction_claims,
-	                             analysis->code->insn_count),
-	};
+	*claims = (struct claims){0};
+	claims->of = XDPB_ARENA_NEW(&claims->arena, struct instruction_claims, program->length);
 	assert(claims->of != NULL);
-	for (uint32_t i = 0; i < analysis->nodes.count; i++)
-		add_node(claims, analysis->nodes.items[i]);
+	program_split(program, &claims->parts);
+	for (uint32_t i = 0; i < claims->parts.count; i++) {
+		const struct part *part = &claims->parts.of[i];
+		struct xdpb_analysis *analysis = xdpb_analyse(&part->code, maps, MAP_COUNT);
+
+		if (analysis == NULL)
+			return false;
+		claims->analyses[i] = analysis;
+		for (uint32_t node = 0; node < analysis->nodes.count; node++)
+			add_node(claims, part->start, analysis->nodes.items[node]);
+	}
+	return true;
 }
 
 void
 claims_destroy(struct claims *claims)
 {
-	xdpb_analysis_free(claims->analysis);
+	for (uint32_t i = 0; i < claims->parts.count; i++)
+		xdpb_analysis_free(claims->analyses[i]);
+	xdpb_arena_free(&claims->arena);
 }
 
 static bool
@@ -140,7 +149,7 @@ claims_prove(const struct claims *claims, uint32_t at)
 void
 claims_check_stop(struct claims *claims, const struct reference_stop *stop)
 {
-	if (claims->falsehood == NULL && stop->ending == ENDS_IN_VIOLATION &&
+	if (claims->falsehood == NULL && stop->ending == ENDS_IN_VIOLATION && !stop->is_misuse &&
 	    claims_prove(claims, stop->insn))
 		refute(claims, stop->packet, stop->insn, stop->reason);
 }

@@ -15,7 +15,9 @@ struct claim {
 };
 
 struct claims {
-	struct xdpb_analysis *analysis;
+	struct parts parts;
+	struct xdpb_analysis *analyses[MAX_PROGRAMS];
+	struct xdpb_arena arena;
 	struct instruction_claims {
 		struct claim *first;
 		bool merged;     /* into the instruction before */
@@ -28,8 +30,9 @@ struct claims {
 	uint32_t insn;
 };
 
-/* Takes over the analysis. */
-void claims_create(struct claims *claims, struct xdpb_analysis *analysis);
+/* False if the analysis refuses one of the programs. Destroy the claims either way. */
+bool claims_create(struct claims *claims, const struct program *program,
+                   struct xdpb_map *const *maps);
 void claims_destroy(struct claims *claims);
 
 /* Whether the instruction has no guard and no trap, wherever it is called from. */

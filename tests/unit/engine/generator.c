@@ -10,8 +10,10 @@ enum {
 	GROUP_SIZE = 12,
 	MAX_FUNCTION_SIZE = 24,
 	/* Three functions that are never run, but would be 27,000 instructions if inlined. */
-	FIRST_BALLAST = MAX_FUNCTIONS - 3,
+	FIRST_BALLAST = SIGNATURES - 3,
 	BALLAST_LENGTH = 30,
+	/* A target may run 33 times for a packet. */
+	MAX_TARGET_SIZE = 24,
 };
 
 static void write_statements(struct writer *w);
@@ -40,15 +42,31 @@ static const struct statement_kind {
 	{write_packet_helper, 2, false},
 	{write_checksum, 1, false},
 	{write_call, 5, false},
+	{write_tail_call, 3, false},
+	{write_table_loop, 1, false},
+	{write_counter, 2, false},
+	{write_flow_lookup, 1, false},
+	{write_lookup_and_insert, 1, false},
+	{write_inner_map, 1, false},
+	{write_header_fields, 2, false},
+	{write_byte_copy, 1, false},
+	{write_new_head, 1, false},
+	{write_metadata, 2, false},
+	{write_ring_output, 1, false},
+	{write_dynptr, 1, false},
 	{write_goto, 2, false},
 	{write_return, 1, false},
 	{write_statements, 3, true},
 	{write_if, 8, true},
 	{write_choice, 4, true},
 	{write_loop, 3, true},
+	{write_setting, 3, true},
+	{write_rare_match, 2, true},
+	{write_record, 1, true},
 };
 
 #define STATEMENT_KINDS (sizeof(statement_kinds) / sizeof(statement_kinds[0]))
+_Static_assert(STATEMENT_KINDS <= MAX_STATEMENT_KINDS, "each needs a weight");
 
 static bool
 is_left_out(const struct recipe *recipe, uint64_t id)
@@ -135,6 +153,8 @@ write_exit(struct writer *w)
 		emit_imm(w, BPF_AND, BPF_REG_0, 1);
 	else if (w->function == &w->signatures[0] && chance(&w->dice, 70))
 		emit_imm(w, BPF_AND, BPF_REG_0, 3);
+	else if (w->function == &w->signatures[0] && w->is_target)
+		emit(w, BPF_ALU | BPF_MOV | BPF_X, BPF_REG_0, BPF_REG_0, 0, 0); /* it is an int */
 	emit(w, EXIT, 0, 0, 0, 0);
 }
 
@@ -171,7 +191,7 @@ write_ballast_call(struct writer *w)
 	emit(w, BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_0, 0, 1, 0);
 	emit(w, CALL, 0, BPF_PSEUDO_CALL, 0, FIRST_BALLAST);
 	set_type(w, BPF_REG_1, junk);
-	for (int i = FIRST_BALLAST; i < MAX_FUNCTIONS; i++)
+	for (int i = FIRST_BALLAST; i < SIGNATURES; i++)
 		w->signatures[i].used = true;
 }
 
@@ -179,7 +199,7 @@ static void
 write_ballast(struct writer *w, uint32_t index)
 {
 	for (int i = 0; i < BALLAST_LENGTH; i++)
-		if (index + 1 < MAX_FUNCTIONS)
+		if (index + 1 < SIGNATURES)
 			emit(w, CALL, 0, BPF_PSEUDO_CALL, 0, (int32_t)index + 1);
 		else
 			emit_imm(w, BPF_MOV, BPF_REG_0, 0);
@@ -190,8 +210,8 @@ static void
 write_function(struct writer *w, uint32_t index)
 {
 	const struct signature *function = &w->signatures[index];
-	uint32_t size = index == 0 ? w->recipe->size
-	                           : 1 + roll(&w->dice, MIN(w->recipe->size, MAX_FUNCTION_SIZE));
+	uint32_t size = index == 0 ? w->size_limit
+	                           : 1 + roll(&w->dice, MIN(w->size_limit, MAX_FUNCTION_SIZE));
 	int context = BPF_REG_1;
 
 	w->function = function;
@@ -214,11 +234,13 @@ write_function(struct writer *w, uint32_t index)
 	write_block(w, size);
 	if (chance(&w->dice, index == 0 ? 90 : 30))
 		write_statement(w, write_report, 0);
+	if (chance(&w->dice, 60))
+		write_statement(w, write_tail_call, 0);
 	write_exit(w);
 }
 
 static struct type
-some_param(struct dice *dice, enum linkage linkage)
+some_param(const struct writer *w, struct dice *dice, enum linkage linkage)
 {
 	uint32_t room = PICK(dice, 4, 8, 16);
 	uint32_t choice = roll(dice, 6);
@@ -228,13 +250,13 @@ some_param(struct dice *dice, enum linkage linkage)
 	if (linkage == GLOBAL)
 		return memory_of(WRITABLE | OR_NULL, room, 1);
 	if (choice == 3)
-		return (struct type){.kind = MAP, .sources = (1 << MAP_COUNT) - 1};
+		return (struct type){.kind = MAP, .sources = w->any_map};
 	return memory_of(choice == 4 ? READABLE | OR_NULL : WRITABLE & ~IN_PACKET, room,
 	                 choice == 4 ? 1 : 8);
 }
 
 static struct signature
-some_signature(struct dice *dice, uint32_t index)
+some_signature(const struct writer *w, struct dice *dice, uint32_t index)
 {
 	struct signature signature = {
 		.linkage = PICK(dice, STATIC, STATIC, GLOBAL, GLOBAL, CALLBACK),
@@ -253,8 +275,10 @@ some_signature(struct dice *dice, uint32_t index)
 		return signature;
 	}
 	for (uint32_t i = 1, count = roll(dice, XDPB_MAX_ARGS); i <= count; i++)
-		signature.params[i] = some_param(dice, signature.linkage);
-	if (chance(dice, 30) && signature.linkage == STATIC)
+		signature.params[i] = some_param(w, dice, signature.linkage);
+	if (chance(dice, 60) && (w->signatures[0].spoils & BY_TAIL_CALL))
+		signature.spoils = w->signatures[0].spoils;
+	else if (chance(dice, 30) && signature.linkage == STATIC)
 		signature.result = memory_of((READABLE | OR_NULL) & ~IN_STACK, 8, 1);
 	return signature;
 }
@@ -262,7 +286,7 @@ some_signature(struct dice *dice, uint32_t index)
 static void
 describe(struct xdpb_function *function, const struct signature *signature, uint32_t index)
 {
-	static const char *const names[MAX_FUNCTIONS] = {
+	static const char *const names[SIGNATURES] = {
 		"main", "f1", "f2", "f3",       "f4",       "f5",
 		"f6",   "f7", "f8", "ballast1", "ballast2", "ballast3",
 	};
@@ -292,33 +316,62 @@ choose_weights(struct writer *w, struct dice *dice)
 	}
 }
 
-void
-generate(const struct recipe *recipe, struct program *program, struct statement_list *written)
+static void
+write_program(struct writer *w, uint64_t seed, bool makes_tail_calls)
 {
-	struct writer w = {.recipe = recipe, .program = program, .written = written};
-	struct dice dice = {derive(recipe->seed, MAX_FUNCTIONS)};
-	uint32_t starts[MAX_FUNCTIONS];
+	struct program *program = w->program;
+	struct dice dice = {derive(seed, SIGNATURES)};
+	uint32_t spoils = IN_PACKET | IN_HASH | (makes_tail_calls ? BY_TAIL_CALL : 0);
+	uint32_t starts[SIGNATURES];
 
-	program->length = program->function_count = written->count = 0;
-	choose_weights(&w, &dice);
-	w.signatures[0] =
-		(struct signature){GLOBAL, {the_context}, any_number, IN_PACKET | IN_HASH, 0, true};
-	for (uint32_t i = 1; i < MAX_FUNCTIONS; i++)
-		w.signatures[i] = some_signature(&dice, i);
+	choose_weights(w, &dice);
+	w->any_map = ORDINARY_MAPS | (chance(&dice, 15) ? 1 << MAP_COUNTERS : 0);
+	w->unwritten = 1 << MAP_CONSTANTS | (chance(&dice, 85) ? SETTINGS_MAPS : 0);
+	w->signatures[0] = (struct signature){GLOBAL, {the_context}, any_number, spoils, 0, true};
+	for (uint32_t i = 1; i < SIGNATURES; i++)
+		w->signatures[i] = some_signature(w, &dice, i);
 
-	for (uint32_t i = 0; i < MAX_FUNCTIONS; i++) {
+	program->targets |= (uint64_t)w->is_target << program->function_count;
+	for (uint32_t i = 0; i < SIGNATURES; i++) {
 		starts[i] = program->length;
-		if (!w.signatures[i].used)
+		if (!w->signatures[i].used)
 			continue;
-		begin_statement(&w, derive(recipe->seed, i), 0);
-		(w.signatures[i].linkage == BALLAST ? write_ballast : write_function)(&w, i);
+		begin_statement(w, derive(seed, i), 0);
+		(w->signatures[i].linkage == BALLAST ? write_ballast : write_function)(w, i);
 
 		struct xdpb_function *function = &program->functions[program->function_count++];
 		*function = (struct xdpb_function){.start = starts[i],
 		                                   .length = program->length - starts[i]};
-		describe(function, &w.signatures[i], i);
+		describe(function, &w->signatures[i], i);
 	}
-	for (uint32_t at = 0; at < program->length; at++)
+	for (uint32_t at = starts[0]; at < program->length; at++)
 		if (insn_names_function(&program->insns[at]))
 			program->insns[at].imm = (int32_t)(starts[program->insns[at].imm] - at - 1);
+}
+
+void
+generate(const struct recipe *recipe, struct program *program, struct statement_list *written)
+{
+	struct dice dice = {recipe->seed};
+	bool makes_tail_calls = chance(&dice, 25);
+	bool for_any_kernel = chance(&dice, 75);
+	bool first_is_target = chance(&dice, 40) && recipe->size <= MAX_TARGET_SIZE;
+	uint32_t count =
+		makes_tail_calls ? PICK(&dice, 2, 2, 3, MAX_PROGRAMS) - first_is_target : 1;
+
+	program->length = program->function_count = written->count = 0;
+	program->targets = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t target_size = 1 + roll(&dice, MIN(recipe->size, MAX_TARGET_SIZE));
+		struct writer w = {
+			.recipe = recipe,
+			.program = program,
+			.written = written,
+			.size_limit = i == 0 ? recipe->size : target_size,
+			.is_target = makes_tail_calls && (i != 0 || first_is_target),
+			.for_any_kernel = for_any_kernel,
+		};
+
+		write_program(&w, roll64(&dice), makes_tail_calls);
+	}
 }

@@ -6,6 +6,8 @@
 
 #include <rte_mbuf.h>
 
+#include "map/events.h"
+
 enum {
 	CPU = 1,
 	CPUS = 2,
@@ -42,78 +44,162 @@ engine_names(void)
 static void
 read_table(struct xdpb_map *map, struct table *table)
 {
-	uint64_t key = 0;
+	union key key = {0};
 
 	*table = (struct table){0};
 	while (xdpb_map_control_next_key(map, table->count != 0 ? &key : NULL, &key) == 0)
 		memcpy(table_insert(table, key), map->lookup(map, &key, CPU), map->def.value_size);
 }
 
+static void
+take_record(void *records, uint32_t slot __rte_unused, const void *data, uint32_t size)
+{
+	world_add_record(records, data, size);
+}
+
+static void
+read_records(const struct loaded *loaded, struct records *records)
+{
+	uint64_t lost;
+
+	records->length = 0;
+	must(xdpb_events_consume(loaded->maps[MAP_RING], take_record, records, UINT32_MAX, &lost) >=
+	     0);
+}
+
 void
 engine_get_maps(const struct loaded *loaded, struct world *world)
 {
 	for (int i = 0; i < MAP_COUNT; i++)
-		read_table(loaded->maps[i], &world->tables[i]);
+		if (world_map_has_values(i))
+			read_table(loaded->maps[i], &world->tables[i]);
+	read_records(loaded, &world->records);
+}
+
+/* The other CPU's values are zeros. */
+static void
+write_table(struct xdpb_map *map, const struct table *table)
+{
+	uint32_t size = map->def.value_size;
+	union key key;
+
+	while (xdpb_map_type_has(map->def.type, XDPB_MAP_HASH) &&
+	       xdpb_map_control_next_key(map, NULL, &key) == 0)
+		must(xdpb_map_control_delete(map, &key) == 0);
+	for (uint64_t i = 0; i < table->count; i++) {
+		uint8_t values[CPUS * DATA_SIZE] = {0};
+
+		memcpy(values + (xdpb_map_is_per_cpu(map) ? CPU * size : 0),
+		       table->entries[i].value, size);
+		must(xdpb_map_control_update(map, &table->entries[i].key, values, BPF_ANY, NULL) ==
+		     0);
+	}
 }
 
 void
 engine_set_maps(struct loaded *loaded, const struct world *world)
 {
-	for (int i = 0; i < MAP_COUNT; i++) {
-		struct xdpb_map *map = loaded->maps[i];
-		const struct table *table = &world->tables[i];
-		uint64_t key = 0;
+	static struct records unwanted;
 
-		while (world_map_is_hash(i) && xdpb_map_control_next_key(map, NULL, &key) == 0)
-			must(xdpb_map_control_delete(map, &key) == 0);
-		for (uint64_t j = 0; j < table->count; j++)
-			must(map->update(map, &table->entries[j].key, table->entries[j].value,
-			                 BPF_ANY, CPU) == 0);
+	for (int i = 0; i < MAP_COUNT; i++)
+		if (world_map_has_values(i) && !loaded->maps[i]->frozen)
+			write_table(loaded->maps[i], &world->tables[i]);
+	read_records(loaded, &unwanted);
+}
+
+static void
+put_referent(struct xdpb_map *map, const union key *key, uint32_t id, const void *referent)
+{
+	must(xdpb_map_control_update(map, key, &id, BPF_ANY, referent) == 0);
+}
+
+static void
+create_maps(struct loaded *loaded, const struct world *world)
+{
+	for (int i = 0; i < MAP_COUNT; i++) {
+		const struct table *table = &world->tables[i];
+
+		loaded->maps[i] = xdpb_map_create(&world_maps[i], CPUS);
+		must(loaded->maps[i] != NULL);
+		loaded->maps[i]->id = i + 1;
+		for (uint64_t j = 0; world_maps[i].inner != NULL && j < table->count; j++) {
+			const struct xdpb_map *inner = loaded->maps[*table->entries[j].value];
+
+			put_referent(loaded->maps[i], &table->entries[j].key, inner->id, inner);
+		}
 	}
+	engine_set_maps(loaded, world);
+	loaded->maps[MAP_CONSTANTS]->frozen = true;
+}
+
+static bool
+compile(struct loaded *loaded, const char *engine, uint32_t part)
+{
+	struct loaded_program *program = &loaded->programs[part];
+
+	program->input = (struct xdpb_compile_input){
+		.engine = xdpb_engine_find(engine),
+		.code = &loaded->parts.of[part].code,
+		.maps = loaded->maps,
+		.map_count = MAP_COUNT,
+		.cpus = CPUS,
+		.loop_budget = &loaded->loop_budget,
+		.is_tail_call_target = loaded->parts.of[part].is_target,
+	};
+	program->compiled = xdpb_compile(&program->input);
+	if (program->compiled == NULL)
+		return false;
+	program->target.id = part + 1;
+	xdpb_compiled_publish(program->compiled, &program->target);
+	return true;
 }
 
 bool
 engine_load(struct loaded *loaded, const char *engine, const struct program *program,
             const struct world *world, uint32_t loop_budget)
 {
+	const struct table *slots = &world->tables[MAP_PROGRAMS];
+
 	*loaded = (struct loaded){.run = xdpb_run_create(CPU, 1), .loop_budget = loop_budget};
 	must(loaded->run != NULL);
 	loaded->run->ingress_ifindex = INGRESS_IFINDEX;
-	for (int i = 0; i < MAP_COUNT; i++) {
-		loaded->maps[i] = xdpb_map_create(&world_maps[i], CPUS);
-		must(loaded->maps[i] != NULL);
-	}
-	engine_set_maps(loaded, world);
-	loaded->maps[MAP_CONSTANTS]->frozen = true;
+	create_maps(loaded, world);
+	program_split(program, &loaded->parts);
+	for (uint32_t i = 0; i < loaded->parts.count; i++)
+		if (!compile(loaded, engine, i))
+			return false;
 
-	loaded->code = (struct xdpb_code){
-		.name = "main",
-		.gpl_compatible = true,
-		.insns = program->insns,
-		.insn_count = program->length,
-		.functions = program->functions,
-		.function_count = program->function_count,
-	};
-	loaded->input = (struct xdpb_compile_input){
-		.engine = xdpb_engine_find(engine),
-		.code = &loaded->code,
-		.maps = loaded->maps,
-		.map_count = MAP_COUNT,
-		.loop_budget = &loaded->loop_budget,
-	};
-	loaded->input.cpus = loaded->input.maps[0]->cpus;
-	loaded->compiled = xdpb_compile(&loaded->input);
-	return loaded->compiled != NULL;
+	for (uint64_t i = 0; i < slots->count; i++) {
+		int part = program_target(&loaded->parts, slots->entries[i].value);
+
+		if (part >= 0)
+			put_referent(loaded->maps[MAP_PROGRAMS], &slots->entries[i].key, part + 1,
+			             &loaded->programs[part].target);
+	}
+	return true;
 }
 
 void
 engine_unload(struct loaded *loaded)
 {
-	if (loaded->compiled != NULL)
-		xdpb_compiled_free(loaded->compiled);
+	for (uint32_t i = 0; i < loaded->parts.count; i++)
+		xdpb_compiled_free(loaded->programs[i].compiled);
 	xdpb_run_destroy(loaded->run);
-	for (int i = 0; i < MAP_COUNT; i++)
+	for (int i = MAP_COUNT; i-- > 0;)
 		xdpb_map_destroy(loaded->maps[i]);
+}
+
+uint32_t
+engine_locate(const struct loaded *loaded, const struct xdpb_site *site)
+{
+	for (uint32_t i = 1; i < loaded->parts.count; i++) {
+		const struct xdpb_compiled *compiled = loaded->programs[i].compiled;
+
+		if ((uintptr_t)site - (uintptr_t)compiled->sites <
+		    compiled->site_count * sizeof(*site))
+			return loaded->parts.of[i].start + site->insn;
+	}
+	return site->insn;
 }
 
 static bool
@@ -140,12 +226,21 @@ maps_are_intact(const struct loaded *loaded)
 	return intact;
 }
 
+/* The one place where compiled code runs. */
+static void
+run_burst(struct loaded *loaded, struct rte_mbuf *const *burst, uint8_t *verdicts, uint32_t count)
+{
+	const struct xdpb_exec *exec =
+		__atomic_load_n(&loaded->programs[0].target.exec, __ATOMIC_ACQUIRE);
+
+	exec->run_burst(exec, loaded->run, burst, verdicts, count);
+}
+
 void
 engine_run(struct loaded *loaded, struct packet *packets, uint32_t count)
 {
 	static struct buffer buffers[PACKET_COUNT];
 	static struct rte_mbuf mbufs[PACKET_COUNT];
-	const struct xdpb_exec *exec = loaded->compiled->exec;
 	struct rte_mbuf *burst[PACKET_COUNT];
 	uint8_t verdicts[XDPB_MAX_BURST];
 	uint8_t constants[CONSTANTS_SIZE];
@@ -154,26 +249,32 @@ engine_run(struct loaded *loaded, struct packet *packets, uint32_t count)
 		return;
 	memcpy(constants, loaded->maps[MAP_CONSTANTS]->array.values, sizeof(constants));
 	memset(buffers, 0, count * sizeof(buffers[0]));
-	memset(loaded->run->heads, 0, sizeof(loaded->run->heads));
 	for (uint32_t i = 0; i < count; i++) {
-		memcpy(buffers[i].bytes + HEADROOM, packets[i].bytes, packets[i].length);
+		uint32_t meta_length = packets[i].meta_length;
+
+		loaded->run->heads[i] = (struct xdpb_head){.meta_length = meta_length};
+		memcpy(buffers[i].bytes + HEADROOM - meta_length, packets[i].bytes,
+		       packets[i].length);
 		mbufs[i] = (struct rte_mbuf){
 			.buf_addr = buffers[i].bytes,
 			.buf_len = sizeof(buffers[i].bytes),
 			.data_off = HEADROOM,
-			.data_len = packets[i].length,
-			.pkt_len = packets[i].length,
+			.data_len = packets[i].length - meta_length,
+			.pkt_len = packets[i].length - meta_length,
 			.nb_segs = 1,
 			.refcnt = 1,
 		};
 		burst[i] = &mbufs[i];
 	}
 
-	exec->run_burst(exec, loaded->run, burst, verdicts, count);
+	run_burst(loaded, burst, verdicts, count);
 
 	for (uint32_t i = 0; i < count; i++) {
-		world_set_packet(&packets[i], 0, rte_pktmbuf_mtod(burst[i], void *),
-		                 burst[i]->data_len);
+		uint32_t meta_length = loaded->run->heads[i].meta_length;
+
+		world_set_packet(&packets[i], 0,
+		                 rte_pktmbuf_mtod(burst[i], uint8_t *) - meta_length, meta_length,
+		                 meta_length + burst[i]->data_len);
 		packets[i].verdict = verdicts[i];
 		loaded->trespassed |= !is_zero(buffers[i].before, MARGIN) ||
 		                      !is_zero(buffers[i].after, MARGIN) ||

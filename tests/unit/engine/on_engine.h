@@ -8,11 +8,14 @@
 #include "world.h"
 
 struct loaded {
-	struct xdpb_code code;
+	struct parts parts;
+	struct loaded_program {
+		struct xdpb_compile_input input;
+		struct xdpb_compiled *compiled;
+		struct xdpb_target target;
+	} programs[MAX_PROGRAMS]; /* by part. Packets go to the first. */
 	struct xdpb_map *maps[MAP_COUNT];
 	uint32_t loop_budget;
-	struct xdpb_compile_input input;
-	struct xdpb_compiled *compiled;
 	struct xdpb_run *run;
 	bool trespassed; /* a byte has changed that no program may write */
 };
@@ -20,15 +23,19 @@ struct loaded {
 /* The engines that this build has, ended by NULL. */
 const char *const *engine_names(void);
 
-/* False if the program is refused. Unload either way. */
+/* False if the program, or a target of its tail calls, is refused. Unload either way. */
 bool engine_load(struct loaded *loaded, const char *engine, const struct program *program,
                  const struct world *world, uint32_t loop_budget);
 void engine_unload(struct loaded *loaded);
 
+/* These concern what programs can change. Both empty the ring buffer. */
 void engine_set_maps(struct loaded *loaded, const struct world *world);
 void engine_get_maps(const struct loaded *loaded, struct world *world);
 
 /* Runs packets as one burst. */
 void engine_run(struct loaded *loaded, struct packet *packets, uint32_t count);
+
+/* The instruction of a fault, counted through all the programs. */
+uint32_t engine_locate(const struct loaded *loaded, const struct xdpb_site *site);
 
 #endif

@@ -6,8 +6,11 @@
 #include "program.h"
 #include "world.h"
 
+/* As kernel_enter(), and reads the kernel's ids of the kfuncs. */
+const char *kernel_prepare(void);
+
 /*
- * Call kernel_enter() first. Descriptors stay open until the process ends.
+ * Call kernel_prepare() first. Descriptors stay open until the process ends.
  *
  * @return False if the verifier refuses the program; `text` then has its reason.
  */

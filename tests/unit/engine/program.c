@@ -1,12 +1,60 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "program.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "arithmetic.h"
 #include "helper/helper.h"
 #include "world.h"
+
+const char *const kfunc_names[KFUNC_COUNT] = {
+	[KFUNC_DYNPTR_FROM_XDP] = "bpf_dynptr_from_xdp",
+	[KFUNC_DYNPTR_SLICE] = "bpf_dynptr_slice",
+	[KFUNC_DYNPTR_SLICE_RDWR] = "bpf_dynptr_slice_rdwr",
+	[KFUNC_DYNPTR_ADJUST] = "bpf_dynptr_adjust",
+	[KFUNC_DYNPTR_SIZE] = "bpf_dynptr_size",
+	[KFUNC_DYNPTR_CLONE] = "bpf_dynptr_clone",
+};
+
+void
+program_split(const struct program *program, struct parts *parts)
+{
+	struct part *part = NULL;
+
+	parts->count = 0;
+	for (uint32_t i = 0; i < program->function_count; i++) {
+		const struct xdpb_function *function = &program->functions[i];
+		bool is_target = (program->targets >> i & 1) != 0;
+
+		if (i == 0 || is_target) {
+			assert(parts->count < MAX_PROGRAMS);
+			part = &parts->of[parts->count++];
+			*part = (struct part){.start = function->start, .is_target = is_target};
+			part->code = (struct xdpb_code){
+				.name = function->name,
+				.gpl_compatible = true,
+				.insns = &program->insns[function->start],
+				.functions = &parts->functions[i],
+				.names = kfunc_names,
+				.name_count = KFUNC_COUNT,
+			};
+		}
+		parts->functions[i] = *function;
+		parts->functions[i].start -= part->start;
+		part->code.insn_count += function->length;
+		part->code.function_count++;
+	}
+}
+
+int
+program_target(const struct parts *parts, const uint8_t *value)
+{
+	uint32_t first = !parts->of[0].is_target;
+
+	return parts->count > first ? (int)(first + *value % (parts->count - first)) : -1;
+}
 
 static const char *const operators[16] = {
 	"+=", "-=", "*=", "/=", "|=", "&=", "<<=", ">>=", "?", "%=", "^=", "=", "s>>=",
@@ -100,6 +148,8 @@ print_insn(const struct bpf_insn *insn, uint32_t at)
 		printf("exit");
 	else if (insn->code == CALL && insn->src_reg == 0)
 		printf("call %s", xdpb_helper_name(insn->imm));
+	else if (insn->code == CALL && insn->src_reg == BPF_PSEUDO_KFUNC_CALL)
+		printf("call %s", (uint32_t)insn->imm < KFUNC_COUNT ? kfunc_names[insn->imm] : "?");
 	else if (insn->code == CALL)
 		printf("call %d", (int32_t)at + 1 + insn->imm);
 	else if (insn->code == WIDE_LOAD)
@@ -119,7 +169,8 @@ program_print(const struct program *program)
 	for (uint32_t i = 0; i < program->function_count; i++) {
 		const struct xdpb_function *function = &program->functions[i];
 
-		printf("%s%s:\n", function->global ? "global " : "", function->name);
+		printf("%s%s%s:\n", function->global ? "global " : "", function->name,
+		       (program->targets >> i & 1) != 0 ? ", a target of tail calls" : "");
 		for (uint32_t at = function->start; at < function->start + function->length; at++)
 			if (program->insns[at].code != 0)
 				print_insn(&program->insns[at], at);
@@ -234,7 +285,7 @@ mutate(struct bpf_insn *insn, struct dice *dice)
 		insn->imm = (int32_t)roll(dice, MAP_COUNT);
 	else if (insn->code == WIDE_LOAD && insn->src_reg == BPF_PSEUDO_MAP_IDX_VALUE &&
 	         chance(dice, 30))
-		insn->imm = insn->imm == MAP_DATA ? MAP_CONSTANTS : MAP_DATA;
+		insn->imm = (int32_t)PICK(dice, MAP_DATA, MAP_CONSTANTS, MAP_GLOBALS);
 	else if (insn->code == WIDE_LOAD)
 		insn[1].imm = (int32_t)((uint32_t)insn[1].imm + roll_nudge(dice));
 	else if (!is_plain || chance(dice, 20))

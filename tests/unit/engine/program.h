@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A program made of instructions rather than read from an object: printing and editing it. */
+/*
+ * A program made of instructions rather than read from an object: printing and editing it. The
+ * programs that its tail calls reach follow it, each with functions of its own.
+ */
 #ifndef XDPB_TEST_PROGRAM_H
 #define XDPB_TEST_PROGRAM_H
 
@@ -7,7 +10,8 @@
 
 enum {
 	MAX_LENGTH = 32000, /* so that every jump's distance fits */
-	MAX_FUNCTIONS = 12,
+	MAX_PROGRAMS = 4,
+	MAX_FUNCTIONS = 48, /* of them all */
 
 	/* What <linux/bpf.h> may be too old for. */
 	MODE_SIGNED = 0x80,
@@ -21,12 +25,39 @@ enum {
 	LONG_JUMP = BPF_JMP32 | BPF_JA,
 };
 
+/* The imm of a BPF_PSEUDO_KFUNC_CALL. */
+enum kfunc {
+	KFUNC_DYNPTR_FROM_XDP,
+	KFUNC_DYNPTR_SLICE,
+	KFUNC_DYNPTR_SLICE_RDWR,
+	KFUNC_DYNPTR_ADJUST,
+	KFUNC_DYNPTR_SIZE,
+	KFUNC_DYNPTR_CLONE,
+	KFUNC_COUNT,
+};
+
+extern const char *const kfunc_names[KFUNC_COUNT];
+
 struct program {
 	struct bpf_insn insns[MAX_LENGTH];
 	uint64_t tags[MAX_LENGTH]; /* an instruction keeps its tag when others are left out */
 	uint32_t length;
 	struct xdpb_function functions[MAX_FUNCTIONS];
 	uint32_t function_count;
+	/* The functions, by bit, that tail calls reach. Each begins a program, as the first does.
+	 */
+	uint64_t targets;
+};
+
+/* The programs one by one, as a loader takes them. It points into itself and into the program. */
+struct parts {
+	struct part {
+		struct xdpb_code code;
+		uint32_t start; /* its first instruction, in the whole */
+		bool is_target;
+	} of[MAX_PROGRAMS];
+	uint32_t count;
+	struct xdpb_function functions[MAX_FUNCTIONS];
 };
 
 static inline bool
@@ -70,6 +101,11 @@ insn_bytes(const struct bpf_insn *insn)
 {
 	return (const unsigned int[]){4, 2, 1, 8}[BPF_SIZE(insn->code) >> 3];
 }
+
+void program_split(const struct program *program, struct parts *parts);
+
+/* The part that a value in the table of MAP_PROGRAMS stands for, or -1 if none is a target. */
+int program_target(const struct parts *parts, const uint8_t *value);
 
 void program_print(const struct program *program);
 

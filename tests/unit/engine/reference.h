@@ -14,11 +14,28 @@ enum ending {
 	ENDS_UNDEFINED,
 };
 
+/* What the tests must be seen to reach. */
+enum event {
+	EVENT_TAIL_CALL,
+	EVENT_TAIL_CALL_FROM_FUNCTION,
+	EVENT_TAIL_CALL_LIMIT,
+	EVENT_INNER_MAP,
+	EVENT_METADATA_ACCESS,
+	EVENT_METADATA_RESIZED,
+	EVENT_RECORD_SUBMITTED,
+	EVENT_RING_FULL,
+	EVENT_DYNPTR_COPY,
+	EVENT_SLICE,
+	EVENT_COUNT,
+};
+
 struct reference_stop {
 	enum ending ending;
 	uint32_t packet; /* the first that did not end well, or PACKET_COUNT */
 	uint32_t insn;
 	const char *reason;
+	bool is_misuse;  /* the violation is for a helper to find, not for a guard */
+	uint32_t events; /* by bit */
 };
 
 struct claims;

@@ -10,14 +10,17 @@ enum {
 };
 
 /* The map and the key of a map helper. */
-static uint64_t
-read_key(struct machine *machine, const struct word *arguments)
+static union key
+read_key(struct machine *machine, const struct word *arguments, bool writes)
 {
-	uint64_t key = 0;
+	uint32_t map = arguments[0].owner;
+	union key key = {0};
 
 	machine_expect(machine, arguments[0], WORD_MAP);
+	if (!world_map_has_values(map) && (writes || world_maps[map].inner == NULL))
+		machine_stop(machine, ENDS_IN_VIOLATION, "a map is of the wrong type");
 
-	uint32_t size = world_maps[arguments[0].owner].key_size;
+	uint32_t size = world_maps[map].key_size;
 	memcpy(&key, machine_read(machine, arguments[1], size), size);
 	return key;
 }
@@ -25,11 +28,16 @@ read_key(struct machine *machine, const struct word *arguments)
 static struct word
 lookup(struct machine *machine, const struct word *arguments)
 {
-	uint64_t key = read_key(machine, arguments);
-	uint8_t *value = table_find(&machine->tables[arguments[0].owner], key);
+	union key key = read_key(machine, arguments, false);
+	uint32_t map = arguments[0].owner;
+	uint8_t *value = table_find(&machine->tables[map], key);
 
-	return value != NULL ? (struct word){WORD_VALUE, arguments[0].owner, 0, value}
-	                     : number_word(0);
+	if (value == NULL)
+		return number_word(0);
+	if (world_map_has_values(map))
+		return (struct word){.kind = WORD_VALUE, .owner = map, .value = value};
+	machine_note(machine, EVENT_INNER_MAP);
+	return (struct word){.kind = WORD_MAP, .owner = *value};
 }
 
 static uint32_t
@@ -45,7 +53,7 @@ writable_map(struct machine *machine, struct word map)
 static int64_t
 update(struct machine *machine, const struct word *arguments)
 {
-	uint64_t key = read_key(machine, arguments);
+	union key key = read_key(machine, arguments, true);
 	uint32_t size = world_maps[arguments[0].owner].value_size;
 	const uint8_t *source = machine_read(machine, arguments[2], size);
 	uint64_t flags = machine_number(machine, arguments[3]);
@@ -74,7 +82,7 @@ update(struct machine *machine, const struct word *arguments)
 static int64_t
 erase(struct machine *machine, const struct word *arguments)
 {
-	uint64_t key = read_key(machine, arguments);
+	union key key = read_key(machine, arguments, true);
 	uint32_t map = writable_map(machine, arguments[0]);
 
 	if (!world_map_is_hash(map))
@@ -91,15 +99,35 @@ adjust(struct machine *machine, const struct word *arguments, bool at_head)
 	int32_t delta = (int32_t)machine_number(machine, arguments[1]);
 	int64_t head = (int64_t)machine->head + (at_head ? delta : 0);
 	int64_t tail = (int64_t)machine->tail + (at_head ? 0 : delta);
+	uint32_t meta_length = machine->head - machine->meta;
 
 	machine_expect(machine, arguments[0], WORD_CONTEXT);
-	machine_revoke(machine, WORD_PACKET, 0);
-	if (head < RESERVED_HEADROOM || tail > HEADROOM + LINEAR_SIZE || tail - head < MIN_PACKET)
+	machine_revoke_packet(machine);
+	if (head - meta_length < RESERVED_HEADROOM || tail > HEADROOM + LINEAR_SIZE ||
+	    tail - head < MIN_PACKET)
 		return -EINVAL;
 	if (tail > machine->tail)
 		memset(machine->buffer + machine->tail, 0, (size_t)delta);
+	memmove(machine->buffer + head - meta_length, machine->buffer + machine->meta, meta_length);
+	machine->meta = (uint32_t)head - meta_length;
 	machine->head = (uint32_t)head;
 	machine->tail = (uint32_t)tail;
+	return 0;
+}
+
+static int64_t
+adjust_metadata(struct machine *machine, const struct word *arguments)
+{
+	int64_t meta = (int64_t)machine->meta + (int32_t)machine_number(machine, arguments[1]);
+
+	machine_expect(machine, arguments[0], WORD_CONTEXT);
+	machine_revoke_packet(machine);
+	if (meta < RESERVED_HEADROOM || meta > machine->head)
+		return -EINVAL;
+	if ((machine->head - meta) % 4 != 0 || machine->head - meta > UINT8_MAX)
+		return -EACCES;
+	machine->meta = (uint32_t)meta;
+	machine_note(machine, EVENT_METADATA_RESIZED);
 	return 0;
 }
 
@@ -110,7 +138,7 @@ copy_bytes(struct machine *machine, const struct word *arguments, bool loads)
 	uint64_t size = machine_number(machine, arguments[3]);
 
 	machine_expect(machine, arguments[0], WORD_CONTEXT);
-	if (size == 0 || arguments[2].kind == WORD_PACKET)
+	if (size == 0 || word_is_in_packet(arguments[2]))
 		machine_stop(machine, ENDS_UNDEFINED, "the kernel allows no such copy");
 	machine_reach(machine, arguments[2], size, loads);
 	if (offset > UINT16_MAX)
@@ -196,6 +224,8 @@ machine_call_helper(struct machine *machine, int32_t id, const struct word *argu
 	case BPF_FUNC_xdp_adjust_head:
 	case BPF_FUNC_xdp_adjust_tail:
 		return number_word(adjust(machine, arguments, id == BPF_FUNC_xdp_adjust_head));
+	case BPF_FUNC_xdp_adjust_meta:
+		return number_word(adjust_metadata(machine, arguments));
 	case BPF_FUNC_xdp_load_bytes:
 	case BPF_FUNC_xdp_store_bytes:
 		return number_word(copy_bytes(machine, arguments, id == BPF_FUNC_xdp_load_bytes));
@@ -207,6 +237,6 @@ machine_call_helper(struct machine *machine, int32_t id, const struct word *argu
 	case BPF_FUNC_loop:
 		return number_word(loop(machine, arguments));
 	default:
-		machine_stop(machine, ENDS_UNDEFINED, "the helper is unknown");
+		return machine_call_lending_helper(machine, id, arguments);
 	}
 }

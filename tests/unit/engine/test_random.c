@@ -18,8 +18,8 @@
 #include <string.h>
 
 #include "harness.h"
-#include "kernel.h"
 #include "on_engine.h"
+#include "on_kernel.h"
 #include "shrink.h"
 
 enum {
@@ -37,6 +37,20 @@ struct tally {
 	uint32_t longest;
 	uint64_t guards;
 	uint64_t proven;
+	uint32_t events[EVENT_COUNT]; /* in how many cases; with the kernel, of those that it ran */
+};
+
+static const char *const event_names[EVENT_COUNT] = {
+	[EVENT_TAIL_CALL] = "made a tail call",
+	[EVENT_TAIL_CALL_FROM_FUNCTION] = "made one from a subprogram",
+	[EVENT_TAIL_CALL_LIMIT] = "ran out of tail calls",
+	[EVENT_INNER_MAP] = "found an inner map",
+	[EVENT_METADATA_ACCESS] = "read or wrote metadata",
+	[EVENT_METADATA_RESIZED] = "resized metadata",
+	[EVENT_RECORD_SUBMITTED] = "submitted a record",
+	[EVENT_RING_FULL] = "found the ring buffer full",
+	[EVENT_DYNPTR_COPY] = "read or wrote through a dynptr",
+	[EVENT_SLICE] = "took a slice of one",
 };
 
 static struct test_case test;
@@ -101,6 +115,8 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 			test.program.length > tally.longest ? test.program.length : tally.longest;
 		tally.guards += outcome.guard_count;
 		tally.proven += outcome.proven_count;
+		for (int i = 0; i < EVENT_COUNT && (outcome.kernel_accepted || !with_kernel); i++)
+			tally.events[i] += outcome.events >> i & 1;
 		if (outcome.failure != NO_FAILURE) {
 			tally.failures++;
 			report_failure(seed, outcome);
@@ -109,6 +125,8 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 	printf("\n%u programs of up to %u instructions; %u load, with %" PRIu64
 	       " guarded and %" PRIu64 " proven accesses\n",
 	       tally.cases, tally.longest, tally.accepted, tally.guards, tally.proven);
+	for (int i = 0; i < EVENT_COUNT; i++)
+		printf("%6u %s\n", tally.events[i], event_names[i]);
 	CU_ASSERT_EQUAL(tally.failures, 0);
 	return tally;
 }
@@ -123,7 +141,10 @@ is_sample(const struct tally *tally)
 static void
 safe_programs_match_the_reference(void)
 {
-	run_cases(1, 200, false, false);
+	struct tally tally = run_cases(1, 200, false, false);
+
+	for (int i = 0; i < EVENT_COUNT; i++)
+		CU_ASSERT(!is_sample(&tally) || tally.events[i] > 0);
 }
 
 static void
@@ -158,7 +179,7 @@ main(int argc, char **argv)
 	if (strcmp(property, "mutated") == 0)
 		return UNIT_RUN(property, mutated);
 	if (strcmp(property, "kernel") == 0) {
-		const char *obstacle = kernel_enter();
+		const char *obstacle = kernel_prepare();
 
 		return obstacle != NULL ? unit_skip(obstacle) : UNIT_RUN(property, kernel);
 	}

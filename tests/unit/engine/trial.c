@@ -82,16 +82,17 @@ run_packets(const struct trial *trial, struct loaded *loaded, uint32_t first, ui
 		if (loaded->trespassed)
 			fail(FAILURE_UNCAUGHT, "memory outside the program's objects has changed");
 		for (uint32_t i = 0; i < count; i++) {
-			const struct xdpb_site *site = loaded->run->faults[i];
-
 			if (found.packets[at + i].verdict != XDPB_VERDICT_FAULT)
 				continue;
+
+			const struct xdpb_site *site = loaded->run->faults[i];
+			uint32_t insn = engine_locate(loaded, site);
 			if (trial->is_safe)
 				fail(FAILURE_ABORTED, "packet %u is aborted at instruction %u (%s)",
-				     at + i, site->insn, site->check);
+				     at + i, insn, site->check);
 			if (first_abort.packet == PACKET_COUNT) {
 				first_abort.packet = at + i;
-				first_abort.insn = site->insn;
+				first_abort.insn = insn;
 			}
 			return at + i;
 		}
@@ -134,11 +135,13 @@ run_reference(const struct trial *trial, const struct loaded *loaded)
 {
 	enter_stage("reference");
 	expected = start;
-	claims_create(&claims, xdpb_analyse(&loaded->code, loaded->maps, MAP_COUNT));
+	if (!claims_create(&claims, trial->program, loaded->maps))
+		fail(FAILURE_ENGINES_DIFFER, "%s", xdpb_last_error());
 	stop = reference_run(trial->program, &expected,
 	                     trial->is_safe ? SAFE_STEPS : unsafe_steps(trial), &claims);
 	claims_check_stop(&claims, &stop);
 	outcome->ending = stop.ending;
+	outcome->events = stop.events;
 	if (trial->is_safe && stop.ending != ENDS_WELL)
 		fail(FAILURE_IN_GENERATOR, "at instruction %u %s", stop.insn, stop.reason);
 }
@@ -181,8 +184,10 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 		     accepted ? "only this engine accepts it" : xdpb_last_error());
 	outcome->accepted = accepted;
 	if (accepted && is_first) {
-		outcome->guard_count = loaded.compiled->guard_count;
-		outcome->proven_count = loaded.compiled->proven_count;
+		for (uint32_t i = 0; i < loaded.parts.count; i++) {
+			outcome->guard_count += loaded.programs[i].compiled->guard_count;
+			outcome->proven_count += loaded.programs[i].compiled->proven_count;
+		}
 		run_reference(trial, &loaded);
 	}
 

@@ -35,6 +35,7 @@ struct outcome {
 	bool accepted;
 	bool kernel_accepted;
 	enum ending ending;
+	uint32_t events; /* as in struct reference_stop */
 	uint32_t guard_count;
 	uint32_t proven_count;
 };

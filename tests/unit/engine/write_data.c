@@ -65,7 +65,7 @@ create_any(struct writer *w, int reg)
 		create(w, reg, the_context);
 		break;
 	case 3:
-		create(w, reg, (struct type){.kind = MAP, .sources = (1 << MAP_COUNT) - 1});
+		create(w, reg, (struct type){.kind = MAP, .sources = w->any_map});
 		break;
 	default:
 		produce(w, reg, memory_of(READABLE | OR_NULL, 1, 1));
@@ -88,7 +88,7 @@ write_move(struct writer *w)
 	set_type(w, reg, any_number);
 }
 
-static void
+void
 load_member(struct writer *w, int reg, int offset)
 {
 	int context = find_place(w, ALL_REGISTERS, the_context);
@@ -107,8 +107,8 @@ load_packet_start(struct writer *w, int reg)
 	load_member(w, reg, offsetof(struct xdp_md, data));
 }
 
-void
-check_length(struct writer *w, int pointer, uint32_t room, struct label *label)
+static void
+check_room(struct writer *w, int pointer, uint32_t room, int end_member, struct label *label)
 {
 	uint32_t held = w->held;
 	int probe = take_register(w);
@@ -120,7 +120,7 @@ check_length(struct writer *w, int pointer, uint32_t room, struct label *label)
 	static const int fails[2][2] = {{BPF_JGT, BPF_JLT}, {BPF_JGE, BPF_JLE}};
 	static const int passes[2][2] = {{BPF_JLE, BPF_JGE}, {BPF_JLT, BPF_JGT}};
 
-	load_member(w, end, offsetof(struct xdp_md, data_end));
+	load_member(w, end, end_member);
 	emit_reg(w, BPF_MOV, probe, pointer);
 	emit_imm(w, BPF_ADD, probe, (int32_t)room);
 	set_type(w, probe, junk);
@@ -132,6 +132,18 @@ check_length(struct writer *w, int pointer, uint32_t room, struct label *label)
 	}
 	set_type(w, pointer, memory_of(IN_PACKET, room, 1));
 	w->held = held;
+}
+
+void
+check_length(struct writer *w, int pointer, uint32_t room, struct label *label)
+{
+	check_room(w, pointer, room, offsetof(struct xdp_md, data_end), label);
+}
+
+void
+check_metadata_length(struct writer *w, int pointer, uint32_t room, struct label *label)
+{
+	check_room(w, pointer, room, offsetof(struct xdp_md, data), label);
 }
 
 void
@@ -147,7 +159,7 @@ write_packet_pointer(struct writer *w)
 	check_length(w, pointer, PICK(&w->dice, 1, 2, 8, 8, 14, 15, 16, 24, 32, 34), some_exit(w));
 }
 
-static void
+void
 load_number(struct writer *w, int reg, int pointer, int offset, uint32_t size)
 {
 	bool is_signed = chance(&w->dice, 30) && size < 8;
@@ -187,17 +199,26 @@ write_input(struct writer *w)
 	set_type(w, reg, any_number);
 }
 
-/* Adds a number to an output, so that no packet's and no turn's result is lost. */
+/* It adds, so that no packet's and no turn's result is lost. */
+void
+output_number(struct writer *w, int reg)
+{
+	int offset = INPUT_SIZE + 8 * (int)roll(&w->dice, (DATA_SIZE - INPUT_SIZE) / 8);
+	uint32_t held = w->held;
+
+	w->held |= 1U << reg;
+
+	int pointer = take_register(w);
+	emit_wide(w, pointer, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
+	emit(w, BPF_STX | BPF_ATOMIC | BPF_DW, pointer, reg, offset, BPF_ADD);
+	set_type(w, pointer, memory_of(IN_ARRAY, DATA_SIZE, 8));
+	w->held = held;
+}
+
 void
 write_output(struct writer *w)
 {
-	int offset = INPUT_SIZE + 8 * (int)roll(&w->dice, (DATA_SIZE - INPUT_SIZE) / 8);
-	int number = operand(w, any_number);
-	int pointer = take_register(w);
-
-	emit_wide(w, pointer, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
-	emit(w, BPF_STX | BPF_ATOMIC | BPF_DW, pointer, number, offset, BPF_ADD);
-	set_type(w, pointer, memory_of(IN_ARRAY, DATA_SIZE, 8));
+	output_number(w, operand(w, any_number));
 }
 
 static void
@@ -222,11 +243,6 @@ write_null_test(struct writer *w)
 {
 	rule_out_null(w, operand(w, memory_of(READABLE | OR_NULL, 1, 1)));
 }
-
-struct address {
-	int reg;
-	int offset;
-};
 
 static struct address
 some_address(struct writer *w, uint32_t sources, uint32_t size, bool aligned)
@@ -258,7 +274,7 @@ write_load(struct writer *w)
 	load_number(w, take_register(w), address.reg, address.offset, size);
 }
 
-static void
+void
 store_number(struct writer *w, struct address address, uint32_t size)
 {
 	if (chance(&w->dice, 25))

@@ -10,7 +10,7 @@ enum {
 	MAX_TURNS = 60,
 };
 
-static void
+void
 jump_maybe(struct writer *w, struct label *label)
 {
 	int code = PICK(&w->dice, BPF_JMP, BPF_JMP32);
@@ -27,7 +27,7 @@ jump_maybe(struct writer *w, struct label *label)
 	w->held = 0;
 }
 
-static void
+void
 jump_always(struct writer *w, struct label *label)
 {
 	jump(w, chance(&w->dice, 20) ? LONG_JUMP : BPF_JMP | BPF_JA, 0, 0, 0, label);
@@ -49,6 +49,8 @@ write_return(struct writer *w)
 {
 	struct label stay = {0};
 
+	if (w->holds_record)
+		return;
 	/* Seldom, or little of the program would run. */
 	jump(w, BPF_JMP | BPF_JNE | BPF_K, operand(w, any_number), 0, (int32_t)some_number(w),
 	     &stay);
@@ -72,8 +74,8 @@ write_if(struct writer *w)
 	place_label(w, &done, true);
 }
 
-/* A place that no statement inside will change, or -1. Those that calls keep are preferred. */
-static int
+/* Places that calls keep are preferred. */
+int
 pin(struct writer *w, bool may_be_slot)
 {
 	uint32_t places = chance(&w->dice, 70) ? ALL_REGISTERS & ~CALL_CLOBBERED : ALL_REGISTERS;

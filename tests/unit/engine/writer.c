@@ -155,6 +155,16 @@ take_register(struct writer *w)
 	return reg;
 }
 
+int
+take_saved_register(struct writer *w)
+{
+	int reg = find_place(w, ALL_REGISTERS & ~CALL_CLOBBERED & ~w->pinned & ~w->held, junk);
+
+	assert(reg >= 0);
+	w->held |= 1U << reg;
+	return reg;
+}
+
 static int
 operand_among(struct writer *w, uint32_t registers, struct type wanted)
 {
@@ -230,8 +240,10 @@ create_pointer(struct writer *w, int reg, struct type wanted)
 		emit_reg(w, BPF_MOV, reg, BPF_REG_10);
 		emit_imm(w, BPF_ADD, reg, (int32_t)offset - SCRATCH_SIZE);
 	} else {
-		emit_wide(w, reg, BPF_PSEUDO_MAP_IDX_VALUE,
-		          (uint64_t)offset << 32 | (source == IN_ARRAY ? MAP_DATA : MAP_CONSTANTS));
+		uint32_t map =
+			source == IN_ARRAY ? MAP_DATA : PICK(&w->dice, MAP_CONSTANTS, MAP_GLOBALS);
+
+		emit_wide(w, reg, BPF_PSEUDO_MAP_IDX_VALUE, (uint64_t)offset << 32 | map);
 	}
 	set_type(w, reg, (struct type){MEMORY, source, size - offset, offset, 8});
 }
@@ -249,8 +261,8 @@ create(struct writer *w, int reg, struct type wanted)
 	} else if (wanted.kind == MAP) {
 		uint32_t map = roll(&w->dice, MAP_COUNT);
 
-		while ((wanted.sources >> map & 1) == 0)
-			map = (map + 1) % MAP_COUNT;
+		while (((wanted.sources & ~INNER_MAPS) >> map & 1) == 0)
+			map = roll(&w->dice, MAP_COUNT);
 		emit_wide(w, reg, BPF_PSEUDO_MAP_IDX, map);
 		set_type(w, reg, (struct type){.kind = MAP, .sources = 1U << map});
 	}

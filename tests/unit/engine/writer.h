@@ -3,7 +3,8 @@
  * The generator's state. It knows what type each register and spill slot has on every path, and
  * writes only instructions that suit those types.
  *
- * Each frame has, from r10 down: numbers that pointers may point to, the context, the spill slots.
+ * Each frame has, from r10 down: numbers that pointers may point to, the context, the spill slots,
+ * and two dynptrs.
  */
 #ifndef XDPB_TEST_WRITER_H
 #define XDPB_TEST_WRITER_H
@@ -21,7 +22,14 @@ enum {
 	CALL_CLOBBERED = (1 << BPF_REG_6) - 1,
 	SCRATCH_SIZE = 32,
 	CONTEXT_OFFSET = -SCRATCH_SIZE - 8,
-	MAX_STATEMENT_KINDS = 32,
+	MAX_STATEMENT_KINDS = 48,
+	SIGNATURES = MAX_FUNCTIONS / MAX_PROGRAMS,
+
+	/* Maps, by bit. */
+	SETTINGS_MAPS = 1 << MAP_GLOBALS | 1 << MAP_SETTINGS | 1 << MAP_CPU_SETTINGS |
+	                1 << MAP_TINY_HASH | 1 << MAP_EMPTY_HASH,
+	INNER_MAPS = 1 << MAP_INNER_ARRAY | 1 << MAP_INNER_HASH,
+	ORDINARY_MAPS = ((1 << MAP_COUNTERS) - 1) | SETTINGS_MAPS | INNER_MAPS,
 };
 
 enum kind {
@@ -34,12 +42,14 @@ enum kind {
 
 enum source {
 	IN_STACK = 1 << 0,
-	IN_PACKET = 1 << 1,
+	IN_PACKET = 1 << 1, /* or in its metadata */
 	IN_ARRAY = 1 << 2,
 	IN_HASH = 1 << 3,
-	IN_CONSTANTS = 1 << 4,
-	OR_NULL = 1 << 5,
-	WRITABLE = IN_STACK | IN_PACKET | IN_ARRAY | IN_HASH,
+	IN_CONSTANTS = 1 << 4, /* or in any map that this program leaves alone */
+	IN_RECORD = 1 << 5,
+	OR_NULL = 1 << 6,
+	BY_TAIL_CALL = 1 << 7, /* no pointer has it: a function that spoils it may make one */
+	WRITABLE = IN_STACK | IN_PACKET | IN_ARRAY | IN_HASH | IN_RECORD,
 	READABLE = WRITABLE | IN_CONSTANTS,
 };
 
@@ -53,6 +63,11 @@ struct type {
 
 struct shape {
 	struct type of[PLACES];
+};
+
+struct address {
+	int reg;
+	int offset;
 };
 
 /* A place that jumps go forward to. */
@@ -82,8 +97,13 @@ struct writer {
 	const struct recipe *recipe;
 	struct program *program;
 	struct statement_list *written;
-	struct signature signatures[MAX_FUNCTIONS];
+	struct signature signatures[SIGNATURES];
 	uint32_t weights[MAX_STATEMENT_KINDS];
+	uint32_t size_limit; /* of the program's first function */
+	uint32_t any_map;    /* the maps, by bit, that any statement may use */
+	uint32_t unwritten;  /* those of them that none may write */
+	bool is_target;
+	bool for_any_kernel; /* some refuse bpf_xdp_adjust_meta() and bpf_dynptr_slice_rdwr() */
 
 	const struct signature *function;
 	struct shape shape;
@@ -92,6 +112,7 @@ struct writer {
 	uint32_t changed;   /* places that have been set */
 	uint32_t may_spoil; /* sources */
 	uint32_t turns;     /* of the enclosing loops together */
+	bool holds_record;
 
 	/* The statement being written. */
 	struct dice dice;
@@ -140,6 +161,8 @@ uint64_t some_number(struct writer *w);
 
 /* These hold their register until the statement ends. */
 int take_register(struct writer *w);
+/* One that calls keep. */
+int take_saved_register(struct writer *w);
 int operand(struct writer *w, struct type wanted);
 /* A register that may be changed, with a value of that type. */
 int changeable(struct writer *w, struct type wanted);
@@ -169,18 +192,64 @@ int bounded_number(struct writer *w, uint32_t limit);
 void load_packet_start(struct writer *w, int reg);
 /* Leaves for `label` unless the packet has `room` bytes at `pointer`. */
 void check_length(struct writer *w, int pointer, uint32_t room, struct label *label);
+/* Likewise for the metadata. */
+void check_metadata_length(struct writer *w, int pointer, uint32_t room, struct label *label);
+void load_member(struct writer *w, int reg, int offset);
+void load_number(struct writer *w, int reg, int pointer, int offset, uint32_t size);
+void store_number(struct writer *w, struct address address, uint32_t size);
+/* Adds the register's number to an output. */
+void output_number(struct writer *w, int reg);
 /* Gives the register a new value of any type. */
 void create_any(struct writer *w, int reg);
 
 /* write_calls.c */
 bool can_call(const struct writer *w);
+/* These set and hold the register. */
+void argument(struct writer *w, int reg, struct type type);
+void constant_argument(struct writer *w, int reg, int32_t number);
+void small_argument(struct writer *w, int reg, uint32_t limit);
+void map_argument(struct writer *w, int reg, enum world_map map);
+void stack_argument(struct writer *w, int reg, int offset);
+/* `kind` is the call's src_reg. No register is held afterwards. */
+void call(struct writer *w, int kind, int32_t id, struct type result);
+/* What a lookup in one of these maps gives. */
+struct type value_in(const struct writer *w, uint32_t maps);
+/* Leaves for `label` if r0 is NULL. */
+void check_result(struct writer *w, struct label *label);
+void write_tail_call(struct writer *w);
 void write_lookup(struct writer *w);
 void write_map_change(struct writer *w);
 void write_packet_helper(struct writer *w);
 void write_checksum(struct writer *w);
 void write_call(struct writer *w);
 
+/* write_tables.c */
+/* r0 then points to a value of at least 8 bytes, unless the code has left for `missing`. */
+void find_setting(struct writer *w, struct label *missing);
+void write_setting(struct writer *w);
+void write_rare_match(struct writer *w);
+void write_table_loop(struct writer *w);
+void write_counter(struct writer *w);
+void write_flow_lookup(struct writer *w);
+void write_lookup_and_insert(struct writer *w);
+void write_inner_map(struct writer *w);
+
+/* write_headers.c */
+void write_header_fields(struct writer *w);
+void write_byte_copy(struct writer *w);
+void write_new_head(struct writer *w);
+void write_metadata(struct writer *w);
+
+/* write_lending.c */
+void write_ring_output(struct writer *w);
+void write_record(struct writer *w);
+void write_dynptr(struct writer *w);
+
 /* write_flow.c */
+/* A place that no statement inside will change, or -1. The caller restores `pinned`. */
+int pin(struct writer *w, bool may_be_slot);
+void jump_maybe(struct writer *w, struct label *label);
+void jump_always(struct writer *w, struct label *label);
 void write_if(struct writer *w);
 void write_choice(struct writer *w);
 void write_goto(struct writer *w);
