@@ -27,8 +27,9 @@ app_deps = [xdpburst_dep, libbpf, libelf, dependency('zlib'), cc.find_library('m
 commands_dep = declare_dependency(
     include_directories: app_include,
     link_with: static_library('commands', app_sources,
-        # bench/native.c includes the example programs.
+        # The suite knows what the gateway's maps hold.
         include_directories: [app_include, '../bpf_progs'],
+        link_with: ceilings,
         dependencies: app_deps,
     ),
     dependencies: app_deps,

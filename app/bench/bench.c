@@ -204,6 +204,8 @@ check_usage(const struct bench_config *config, unsigned int operand_count)
 		{"dump-maps", shared->dump_maps != NULL, 2},
 		{"only-map", shared->only_maps.count > 0, 2},
 		{"only", config->suite.only.count > 0, 0},
+		{"job", config->suite.job != NULL, 0},
+		{"way", config->suite.way != NULL, 0},
 		{"quick", config->suite.quick, 0},
 	};
 
@@ -269,9 +271,10 @@ const struct command bench_command = {
 		"sees the original bytes, and restoring them is part of the time. After a warm-up\n"
 		"it reports the median round. No NIC is involved: this is no wire rate.\n"
 		"\n"
-		"With no operands it runs the benchmark suite, for about two minutes: the example\n"
-		"programs on each engine, as native code and, as root, in the kernel; then the data\n"
-		"path with each of its ways of going faster on and off.\n",
+		"With no operands it runs the benchmark suite, for about three minutes: the example\n"
+		"programs on each engine, as hand-tuned C and, as root, in the kernel; then under\n"
+		"floods and updates; then the data path with each of its ways of going faster on\n"
+		"and off.\n",
 	.max_operands = 2,
 	.options = bench_options,
 	.defaults = &bench_defaults,

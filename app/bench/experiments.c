@@ -1,95 +1,67 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "experiments.h"
 
+#include "gateway.h"
+#include "map_files.h"
 #include "measurement.h"
 
 enum {
 	MILLION = 1000000,
-	LISTED_SOURCES = 10000,
-	BACKENDS = 64,
 	/* So many frames do not stay in a core's own caches while they wait. */
 	COLD_RING = 16384,
 };
 
-static void
-write_balancer_maps(FILE *out)
-{
-	fputs("{\"tunnel\": [{\"key\": 0, \"value\": {\"source_v4\": \"10.0.0.1\"}}], \"services\": [",
-	      out);
-	for (int ipv6 = 0; ipv6 < 2; ipv6++)
-		fprintf(out,
-		        "%s{\"key\": {\"address\": \"%s\", \"port\": %d, \"protocol\": 6},"
-		        " \"value\": {\"count\": %d}}",
-		        ipv6 ? "," : "", ipv6 ? TRAFFIC_SERVER_V6 : "::ffff:" TRAFFIC_SERVER_V4,
-		        TRAFFIC_PORT, BACKENDS);
-	fputs("], \"backends\": [", out);
-	for (int i = 0; i < BACKENDS; i++)
-		fprintf(out, "%s{\"key\": %d, \"value\": \"::ffff:10.0.1.%d\"}", i ? "," : "", i,
-		        i + 1);
-	fputs("]}", out);
-}
-
-/* Lists the source of every other flow. */
-static void
-write_sources(FILE *out, const char *map, const char *key_suffix, const char *value)
-{
-	fprintf(out, "{\"%s\": [", map);
-	for (uint32_t i = 0; i < LISTED_SOURCES; i++) {
-		uint32_t source = traffic_source(2 * i);
-
-		fprintf(out, "%s{\"key\": \"%u.%u.%u.%u%s\", \"value\": %s}", i ? "," : "",
-		        source >> 24, source >> 16 & 0xff, source >> 8 & 0xff, source & 0xff,
-		        key_suffix, value);
-	}
-	fputs("]}", out);
-}
-
-static void
-write_blocklist_maps(FILE *out)
-{
-	write_sources(out, "blocked_v4", "", "0");
-}
-
-static void
-write_firewall_maps(FILE *out)
-{
-	write_sources(out, "rules_v4", "/24", "{\"action\": \"DENY\"}");
-}
-
-static void
-write_ratelimit_maps(FILE *out)
-{
-	fputs("{\"limits\": [{\"key\": 0, \"value\": {\"packets_per_second\": 1000, \"burst\": 20}}]}",
-	      out);
-}
-
-static void
-write_port_maps(FILE *out)
-{
-	fprintf(out, "{\"ports\": [{\"key\": 0, \"value\": %d}]}", BENCH_EGRESS_IFINDEX);
-}
-
-static void
-write_socket_maps(FILE *out)
-{
-	fputs("{\"sockets\": [{\"key\": 0, \"value\": 1}]}", out);
-}
-
-#define PROGRAM_JOB(program, what, ...) \
-	{#program ", " what, #program ".o", .write_maps = write_##program##_maps, __VA_ARGS__}
-#define THOUSAND_CONNECTIONS PROGRAM_JOB(balancer, "1,024 flows", .traffic.flows = 1024)
-#define MILLION_CONNECTIONS PROGRAM_JOB(balancer, "a million flows", .traffic.flows = MILLION)
+#define PROGRAM_JOB(example, what, ...) \
+	{#example ", " what, #example ".o", #example, write_##example##_maps, __VA_ARGS__}
+#define TUNED_JOB(example, what, count) \
+	PROGRAM_JOB(example, what, .traffic.flows = (count), .ceiling = &example##_ceiling)
+#define GATEWAY_JOB(what, ...) PROGRAM_JOB(gateway, what, .traffic.flows = 1024, __VA_ARGS__)
+#define THOUSAND_CONNECTIONS TUNED_JOB(balancer, "1,024 flows", 1024)
+#define MILLION_CONNECTIONS TUNED_JOB(balancer, "a million flows", MILLION)
+#define THOUSAND_SESSIONS TUNED_JOB(gateway, "1,024 flows", 1024)
+#define MILLION_SESSIONS TUNED_JOB(gateway, "a million flows", MILLION)
 #define SPOOFED_FLOOD PROGRAM_JOB(ratelimit, "a spoofed flood", .traffic.flows = MILLION)
 
 static const struct job program_jobs[] = {
-	PROGRAM_JOB(balancer, "one flow", .traffic.flows = 1),
+	TUNED_JOB(balancer, "one flow", 1),
 	THOUSAND_CONNECTIONS,
-	PROGRAM_JOB(balancer, "mixed sizes and IPv6", .traffic = {1024, .mixed = true}),
+	PROGRAM_JOB(balancer, "mixed sizes and IPv6", .traffic = {1024, TRAFFIC_MIXED_SIZES}),
+	PROGRAM_JOB(balancer, "an even mix", .traffic = {1024, TRAFFIC_EVEN_MIX}),
 	MILLION_CONNECTIONS,
 	PROGRAM_JOB(blocklist, "1,024 flows", .traffic.flows = 1024),
-	PROGRAM_JOB(firewall, "1,024 flows", .traffic.flows = 1024),
+	TUNED_JOB(firewall, "1,024 flows", 1024),
+	THOUSAND_SESSIONS,
+	PROGRAM_JOB(gateway, "an even mix", .traffic = {1024, TRAFFIC_EVEN_MIX}),
+	MILLION_SESSIONS,
 	PROGRAM_JOB(ratelimit, "1,024 flows", .traffic.flows = 1024),
 	SPOOFED_FLOOD,
+	{0},
+};
+
+static const struct job root_jobs[] = {
+	THOUSAND_SESSIONS,
+	MILLION_SESSIONS,
+	{0},
+};
+
+static const struct job flood_jobs[] = {
+	GATEWAY_JOB("10,000 sessions", .map = "sessions", .map_size = 10000),
+	GATEWAY_JOB("a million sessions", .map = "sessions", .map_size = MILLION),
+	{0},
+};
+
+static const struct job shift_jobs[] = {
+	PROGRAM_JOB(gateway, "IPv6 UDP", .traffic = {1024, TRAFFIC_IPV6_UDP},
+                    .earlier_traffic = {1024, TRAFFIC_IPV4_TCP}),
+	{0},
+};
+
+/* Neither change alters what becomes of the frames. */
+static const struct job update_jobs[] = {
+	GATEWAY_JOB("its sessions", .map = "sessions",
+                    .changed_byte = offsetof(struct session, bytes[OUTBOUND])),
+	GATEWAY_JOB("its settings", .map = "settings",
+                    .changed_byte = offsetof(struct settings, require_syn)),
 	{0},
 };
 
@@ -108,7 +80,7 @@ static const struct job drop_jobs[] = {
 static const struct job verdict_jobs[] = {
 	{"DROP", .object = "drop.o"},
 	{"TX", .object = "macswap.o"},
-	{"REDIRECT", "verdicts.o", "to_port", .write_maps = write_port_maps},
+	{"REDIRECT", "verdicts.o", "to_port", .write_maps = write_verdicts_maps},
 	{0},
 };
 
@@ -117,8 +89,14 @@ static const struct job tx_jobs[] = {
 	{0},
 };
 
+static const struct job worker_jobs[] = {
+	{"TX", .object = "macswap.o"},
+	{"a flood of one LRU", "verdicts.o", .program = "flood"},
+	{0},
+};
+
 static const struct job sorting_jobs[] = {
-	{"four verdicts at random", "verdicts.o", "at_random", .write_maps = write_port_maps},
+	{"four verdicts at random", "verdicts.o", "at_random", .write_maps = write_verdicts_maps},
 	{0},
 };
 
@@ -129,7 +107,7 @@ static const struct job prefetch_jobs[] = {
 };
 
 static const struct job socket_jobs[] = {
-	{"REDIRECT to a socket", "verdicts.o", "to_xsk", write_socket_maps, .reads_socket = true},
+	{"REDIRECT to a socket", "verdicts.o", "to_xsk", write_verdicts_maps, .reads_socket = true},
 	{0},
 };
 
@@ -143,7 +121,36 @@ const struct experiment experiments[] = {
 		measure_programs,
 		program_jobs,
 		WAYS({"kernel", .runner = RUNNER_KERNEL}, {.name = "bytecode"},
-                     {"native C", .runner = RUNNER_NATIVE}),
+                     {"hand-tuned C", .runner = RUNNER_CEILING}),
+	},
+	{
+		"root",
+		"the program alone, net of an empty one",
+		measure_programs,
+		root_jobs,
+		WAYS({.name = "alone"}, {"behind its root", .program = "root"}),
+	},
+	{
+		"floods",
+		"the program alone, with a new source in each packet and its LRU full",
+		measure_floods,
+		flood_jobs,
+		WAYS({.name = "1,024 flows"}, {"spoofed", .disturbed = true}),
+	},
+	{
+		"shift",
+		"the program alone, in the seconds after its traffic has changed",
+		measure_shift,
+		shift_jobs,
+		WAYS({.name = "steady"}, {"after IPv4 TCP", .disturbed = true}),
+	},
+	{
+		"updates",
+		"the program alone, while another core updates a map",
+		measure_updates,
+		update_jobs,
+		WAYS({.name = "none"},
+                     {"10,000 a second", .disturbed = true, .second = SECOND_THREAD}),
 	},
 	{
 		"look-ahead",
@@ -200,8 +207,9 @@ const struct experiment experiments[] = {
 		"workers",
 		"the whole path, with a queue and a core for each worker",
 		measure_paths,
-		tx_jobs,
-		WAYS({.name = "one worker"}, {"two workers", .second_worker = true}),
+		worker_jobs,
+		WAYS({.name = "one worker"}, {"two workers", .second = SECOND_THREAD},
+                     {"two processes", .second = SECOND_PROCESS}),
 	},
 	{0},
 };

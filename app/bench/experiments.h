@@ -8,6 +8,7 @@
 
 #include <xdpburst_internal.h>
 
+#include "ceiling/ceiling.h"
 #include "message.h"
 #include "traffic.h"
 
@@ -18,7 +19,13 @@ struct job {
 	const char *object;  /* An embedded file. */
 	const char *program; /* NULL for the object's only one. */
 	void (*write_maps)(FILE *map_file);
-	struct traffic_plan traffic; /* For measure_programs(). */
+	/* For programs that are timed alone. */
+	struct traffic_plan traffic;
+	struct traffic_plan earlier_traffic; /* Before a shift. */
+	const struct ceiling *ceiling;
+	const char *map;       /* The one that is flooded or updated. */
+	uint32_t map_size;     /* 0 leaves it as it is declared. */
+	uint32_t changed_byte; /* Of a value, by an update. */
 	/* For measure_paths(). */
 	uint32_t rx_ring; /* See wire_open(). */
 	bool reads_socket;
@@ -27,15 +34,24 @@ struct job {
 enum runner {
 	RUNNER_ENGINE, /* Each engine in turn. */
 	RUNNER_KERNEL,
-	RUNNER_NATIVE, /* The program's C source, compiled with the command. */
-	RUNNER_NONE,   /* Mbufs are received and put straight back. */
+	RUNNER_CEILING, /* Only where the job has one. */
+	RUNNER_NONE,    /* Mbufs are received and put straight back. */
+};
+
+/* What runs on a second core. */
+enum second_kind {
+	SECOND_NONE,
+	SECOND_THREAD,
+	SECOND_PROCESS, /* Only in an experiment's last way. */
 };
 
 struct way {
 	const char *name;
 	enum runner runner;
-	uint32_t burst; /* Default: that of --burst. */
-	bool second_worker;
+	const char *program; /* Default: the job's. */
+	uint32_t burst;      /* Default: that of --burst. */
+	enum second_kind second;
+	bool disturbed;    /* By the experiment's flood, shift or updates. */
 	uint32_t disabled; /* xdpb_disable values. */
 	enum xdpb_baseline baseline;
 };

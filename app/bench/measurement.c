@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "embedded.h"
 #include "machine.h"
@@ -46,39 +47,45 @@ write_inputs(const struct job *job, struct memory_file *object, struct memory_fi
 }
 
 static void
-add_variant(struct measurement *measurement, const struct way *way, unsigned int engine,
-            const char *maps)
+add_variant(struct measurement *measurement, const struct way *way, unsigned int engine)
 {
 	measurement->variants = must(reallocarray(measurement->variants, measurement->count + 1,
 	                                          sizeof(struct variant)));
 	measurement->variants[measurement->count++] = (struct variant){
 		.way = way,
-		.options.prog = measurement->job->program,
+		.options.prog = way->program != NULL ? way->program : measurement->job->program,
 		.options.engine = engine,
-		.options.maps = measurement->job->write_maps != NULL ? maps : NULL,
 		.options.burst =
 			way->burst != 0 ? way->burst : measurement->conditions->shared->burst,
 		.options.disabled = way->disabled,
 	};
 }
 
-static void
-choose_variants(struct measurement *measurement, const char *maps)
+static bool
+is_to_run(const struct measurement *measurement, const struct way *way)
 {
 	const struct conditions *conditions = measurement->conditions;
 
+	return (way->runner != RUNNER_KERNEL || conditions->has_kernel) &&
+	       (way->runner != RUNNER_CEILING || measurement->job->ceiling != NULL) &&
+	       (way->second == SECOND_NONE || conditions->second_core >= 0) &&
+	       (conditions->way == NULL || strstr(way->name, conditions->way) != NULL);
+}
+
+static void
+choose_variants(struct measurement *measurement)
+{
 	for (const struct way *way = measurement->experiment->ways; way->name != NULL; way++) {
-		if ((way->runner == RUNNER_KERNEL && !conditions->has_kernel) ||
-		    (way->second_worker && conditions->second_core < 0))
-			continue;
-		for (uint32_t left = conditions->engines; left != 0; left &= left - 1) {
-			add_variant(measurement, way, __builtin_ctz(left), maps);
-			/* The others need an engine only to get at the maps. */
+		uint32_t engines =
+			is_to_run(measurement, way) ? measurement->conditions->engines : 0;
+
+		for (; engines != 0; engines &= engines - 1) {
+			add_variant(measurement, way, __builtin_ctz(engines));
+			/* The others need an engine only to fill the maps. */
 			if (way->runner != RUNNER_ENGINE)
 				break;
 		}
 	}
-	measurement->timings = must(calloc(measurement->count + 1, sizeof(*measurement->timings)));
 }
 
 /* Over the first way, on the same engine if that has one; NAN if it did not run. */
@@ -102,35 +109,78 @@ speedup(const struct measurement *measurement, const struct variant *variant,
 }
 
 static json_t *
-describe_result(const struct measurement *measurement, size_t index)
+describe_result(const struct measurement *measurement, const char *job, size_t index)
 {
 	const struct variant *variant = &measurement->variants[index];
 	const struct timing_result *result = &measurement->timings[index].result;
 	bool has_engine = variant->way->runner == RUNNER_ENGINE;
 
-	return json_pack("{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", measurement->job->name,
-	                 "way", variant->way->name, "engine",
-	                 has_engine ? engine_names[variant->options.engine] : NULL, "ns_per_packet",
-	                 report_real(result->median), "fastest_round_ns",
-	                 report_real(result->fastest), "slowest_round_ns",
-	                 report_real(result->slowest), "speedup",
-	                 report_real(speedup(measurement, variant, result)),
-	                 "instructions_per_cycle", report_real(result->instructions_per_cycle));
+	return json_pack(
+		"{s:s, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "job", job, "way", variant->way->name,
+		"engine", has_engine ? engine_names[variant->options.engine] : NULL,
+		"ns_per_packet", report_real(result->median), "fastest_round_ns",
+		report_real(result->fastest), "slowest_round_ns", report_real(result->slowest),
+		"speedup", report_real(speedup(measurement, variant, result)),
+		"instructions_per_cycle", report_real(result->instructions_per_cycle));
+}
+
+enum status
+measurement_warm_up(struct measurement *measurement, uint64_t pass)
+{
+	struct timing_rules rules = measurement->conditions->rules;
+	/* No sooner, or the library's compiling thread would be bound to this CPU too. */
+	enum status status = pin_to_cpu(first_allowed_cpu());
+
+	rules.pass = pass;
+	return status == STATUS_OK
+	               ? timing_warm_up(measurement->timings, measurement->count, &rules)
+	               : status;
+}
+
+enum status
+measurement_take_turns(struct measurement *measurement, const char *job)
+{
+	enum status status = timing_take_turns(measurement->timings, measurement->count,
+	                                       &measurement->conditions->rules);
+
+	for (size_t i = 0; status == STATUS_OK && job != NULL && i < measurement->count; i++)
+		json_array_append_new(measurement->rows, describe_result(measurement, job, i));
+	return status;
 }
 
 enum status
 measurement_time(struct measurement *measurement, uint64_t pass)
 {
-	struct timing_rules rules = measurement->conditions->rules;
+	enum status status = measurement_warm_up(measurement, pass);
 
-	rules.pass = pass;
+	return status == STATUS_OK ? measurement_take_turns(measurement, measurement->job->name)
+	                           : status;
+}
 
-	enum status status = timing_warm_up(measurement->timings, measurement->count, &rules);
+static enum status
+open_and_time(struct measurement *measurement)
+{
+	const struct job *job = measurement->job;
+	struct memory_file object;
+	struct memory_file maps;
+	enum status status = write_inputs(job, &object, &maps);
+	char *size = job->map_size != 0 ? format_string("%s=%u", job->map, job->map_size) : NULL;
+	const char *sizes[] = {size, NULL};
 
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++) {
+		struct variant *variant = &measurement->variants[i];
+
+		variant->options.maps = job->write_maps != NULL ? maps.path : NULL;
+		variant->options.map_sizes = (struct string_list){sizes, size != NULL};
+		status = subject_open(&variant->subject, object.path, &variant->options, 2);
+		if (status == STATUS_OK)
+			status = subject_load(&variant->subject);
+	}
 	if (status == STATUS_OK)
-		status = timing_take_turns(measurement->timings, measurement->count, &rules);
-	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
-		json_array_append_new(measurement->rows, describe_result(measurement, i));
+		status = measurement->experiment->time(measurement);
+	for (size_t i = 0; i < measurement->count; i++)
+		subject_close(&measurement->variants[i].subject);
+	free(size);
 	return status;
 }
 
@@ -139,30 +189,20 @@ static enum status
 run_in_child(const void *arg, FILE *out)
 {
 	struct measurement measurement = *(const struct measurement *)arg;
-	struct memory_file object;
-	struct memory_file maps;
-	enum status status = pin_to_cpu(first_allowed_cpu());
+	enum status status = STATUS_OK;
 
-	if (status == STATUS_OK)
-		status = write_inputs(measurement.job, &object, &maps);
-	if (status != STATUS_OK)
-		return status;
+	measurement.timings = must(calloc(measurement.count, sizeof(*measurement.timings)));
 	measurement.rows = must(json_array());
-	choose_variants(&measurement, maps.path);
-	for (size_t i = 0; status == STATUS_OK && i < measurement.count; i++) {
-		struct variant *variant = &measurement.variants[i];
-
-		status = subject_open(&variant->subject, object.path, &variant->options, 2);
-		if (status == STATUS_OK)
-			status = subject_load(&variant->subject);
-	}
+	/* Before anything is opened, so that the two share nothing. */
+	if (measurement.variants[measurement.count - 1].way->second == SECOND_PROCESS)
+		status = second_fork(&measurement.second_process);
 	if (status == STATUS_OK)
-		status = measurement.experiment->time(&measurement);
+		status = open_and_time(&measurement);
+	if (measurement.second_process.is_this_process)
+		_exit(status);
+	second_stop(&measurement.second_process);
 	json_dumpf(measurement.rows, out, 0);
 	json_decref(measurement.rows);
-	for (size_t i = 0; i < measurement.count; i++)
-		subject_close(&measurement.variants[i].subject);
-	free(measurement.variants);
 	free(measurement.timings);
 	return status;
 }
@@ -171,10 +211,15 @@ enum status
 measurement_run(const struct conditions *conditions, const struct experiment *experiment,
                 const struct job *job, json_t *rows)
 {
-	const struct measurement measurement = {
+	struct measurement measurement = {
 		.conditions = conditions, .experiment = experiment, .job = job};
 	void *text;
 	size_t size;
+
+	choose_variants(&measurement);
+	if (measurement.count == 0)
+		return STATUS_OK;
+
 	enum status status = child_run(job->name, run_in_child, &measurement, &text, &size);
 
 	if (status == STATUS_OK) {
@@ -184,5 +229,6 @@ measurement_run(const struct conditions *conditions, const struct experiment *ex
 		json_decref(new_rows);
 	}
 	free(text);
+	free(measurement.variants);
 	return status;
 }

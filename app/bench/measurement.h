@@ -4,18 +4,18 @@
 #define XDPBURST_APP_BENCH_MEASUREMENT_H
 
 #include "experiments.h"
+#include "second.h"
 #include "subject.h"
 #include "timing.h"
-
-#define BENCH_EGRESS_IFINDEX 2
 
 /* What holds for every measurement of a run. */
 struct conditions {
 	const struct shared_options *shared;
 	uint32_t engines; /* A bit for each index into engine_names. */
 	bool has_kernel;
-	int second_core;    /* Or -1. */
-	uint32_t max_flows; /* Larger jobs are left out. */
+	int second_core; /* Or -1. */
+	bool quick;
+	const char *way; /* If set, only the ways with this in their names run. */
 	struct timing_rules rules;
 };
 
@@ -24,6 +24,7 @@ struct variant {
 	const struct way *way;
 	struct shared_options options;
 	struct subject subject;
+	struct xdpb_map *ceiling_maps[CEILING_MAX_MAPS];
 };
 
 struct measurement {
@@ -34,6 +35,7 @@ struct measurement {
 	struct timing *timings; /* One for each variant. */
 	size_t count;
 	json_t *rows;
+	struct second second_process; /* It opens the same variants for itself. */
 };
 
 /* Runs the measurement in a child process, and appends a row for each variant. */
@@ -43,9 +45,17 @@ enum status measurement_run(const struct conditions *conditions,
 
 /* These open the timings, call measurement_time(), and close them. */
 enum status measure_programs(struct measurement *measurement);
+enum status measure_floods(struct measurement *measurement);
+enum status measure_shift(struct measurement *measurement);
+enum status measure_updates(struct measurement *measurement);
 enum status measure_paths(struct measurement *measurement);
 
-/* Every run is a multiple of `pass` packets. */
+/* Takes the two steps below. Every run is a multiple of `pass` packets. */
 enum status measurement_time(struct measurement *measurement, uint64_t pass);
+
+enum status measurement_warm_up(struct measurement *measurement, uint64_t pass);
+
+/* Adds a row for each variant under the name `job`, unless that is NULL. */
+enum status measurement_take_turns(struct measurement *measurement, const char *job);
 
 #endif

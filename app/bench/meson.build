@@ -2,14 +2,27 @@
 app_sources += files(
     'bench.c',
     'cycle.c',
+    'disturbances.c',
     'experiments.c',
+    'map_files.c',
     'measurement.c',
-    'native.c',
     'paths.c',
     'programs.c',
+    'second.c',
     'suite.c',
     'traffic.c',
     'wire.c',
+)
+
+# Unlike the rest of the command, these reach into the maps as an engine does.
+ceilings = static_library('ceilings',
+    'ceiling/balancer.c',
+    'ceiling/firewall.c',
+    'ceiling/gateway.c',
+    # DPDK's -march tunes for old CPUs: its bit scans wait for their own destination.
+    c_args: cc.get_supported_arguments('-mtune=generic', '-funroll-loops', '-fno-tree-vectorize'),
+    include_directories: '../../bpf_progs',
+    dependencies: xdpburst_private_dep,
 )
 
 embedded += custom_target('verdicts.o',
@@ -17,6 +30,6 @@ embedded += custom_target('verdicts.o',
     output: 'verdicts.o',
     command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
 )
-foreach name : ['balancer', 'blocklist', 'drop', 'firewall', 'macswap', 'ratelimit']
+foreach name : ['balancer', 'blocklist', 'drop', 'firewall', 'gateway', 'macswap', 'ratelimit']
     embedded += bpf_progs[name]
 endforeach

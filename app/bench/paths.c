@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Times the whole data path between ports that cost next to nothing. */
-#include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_lcore.h>
-
 #include "clock.h"
 #include "machine.h"
+#include "map_files.h"
 #include "measurement.h"
 #include "wire.h"
 
@@ -20,20 +17,21 @@ enum {
 struct path {
 	struct wire *wire;
 	uint32_t burst;
-	uint32_t second_core;
+	const struct second *second;
+	size_t variant;
 	struct xdpb_datapath *datapath;
 	struct xdpb_queue *queues[MAX_WORKERS]; /* NULL past the last worker. */
 	struct xdpb_xsk *socket;
 	enum xdpb_baseline baseline;
 	bool reads_socket;
-	uint64_t second_share; /* Packets for the second worker, or 0 once it has failed. */
 };
 
-/* With no queue, the mbufs go straight back. */
-static void
+/* With no queue, the mbufs go straight back. Returns the nanoseconds taken. */
+static uint64_t
 forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 {
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
+	uint64_t start = clock_now_ns();
 
 	for (uint64_t done = 0; done < packets; done += path->burst) {
 		uint32_t count = RTE_MIN(packets - done, (uint64_t)path->burst);
@@ -49,51 +47,42 @@ forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 			wire_release(path->wire, mbufs,
 			             xdpb_xsk_receive(path->socket, mbufs, count));
 	}
+	return clock_now_ns() - start;
 }
 
 static double
 run_one_worker(void *arg, uint64_t packets)
 {
 	const struct path *path = arg;
-	uint64_t start = clock_now_ns();
 
-	forward(path, path->queues[0], packets);
-	return (double)(clock_now_ns() - start) / (double)packets;
+	return (double)forward(path, path->queues[0], packets) / (double)packets;
 }
 
-static void *
-be_second_worker(void *arg)
+/* A second_fn. A thread takes the second queue, and another process its own only one. */
+static uint64_t
+forward_as_second(void *arg, size_t variant, uint64_t packets)
 {
-	struct path *path = arg;
+	const struct measurement *measurement = arg;
+	const struct path *path = measurement->timings[variant].arg;
 
-	/* An lcore id gives the thread its own cache in the pool. */
-	if (rte_thread_register() != 0) {
-		path->second_share = 0;
-		return NULL;
-	}
-	forward(path, path->queues[1], path->second_share);
-	rte_thread_unregister();
-	return NULL;
+	return forward(path, path->queues[path->queues[1] != NULL], packets);
 }
 
+/* Each runs half, and the slower one's time counts. */
 static double
 run_two_workers(void *arg, uint64_t packets)
 {
-	struct path *path = arg;
-	pthread_t thread;
+	const struct path *path = arg;
+	uint64_t second_ns;
 
-	path->second_share = packets / 2;
+	if (second_begin(path->second, path->variant, packets / 2) != STATUS_OK)
+		return -1;
 
-	uint64_t start = clock_now_ns();
-	int err = start_thread_on(path->second_core, &thread, be_second_worker, path);
+	uint64_t first_ns = forward(path, path->queues[0], packets / 2);
 
-	if (err != 0)
-		return FAIL(-1, "cannot start a second worker: %s", strerror(err));
-	forward(path, path->queues[0], packets - packets / 2);
-	pthread_join(thread, NULL);
-	if (path->second_share == 0)
-		return FAIL(-1, "DPDK has no lcore id for a second worker");
-	return (double)(clock_now_ns() - start) / (double)packets;
+	if (second_finish(path->second, &second_ns) != STATUS_OK)
+		return -1;
+	return (double)RTE_MAX(first_ns, second_ns) / (double)packets;
 }
 
 static uint32_t
@@ -121,7 +110,7 @@ build_datapath(struct path *path, const struct variant *variant)
 {
 	const struct xdpb_datapath_opts opts = {
 		.size = sizeof(opts),
-		.workers = variant->way->second_worker ? 2 : 1,
+		.workers = variant->way->second == SECOND_THREAD ? 2 : 1,
 	};
 	const struct xdpb_queue_opts queue_opts = {
 		.size = sizeof(queue_opts),
@@ -156,24 +145,26 @@ close_path(void *arg)
 }
 
 static enum status
-open_path(const struct measurement *measurement, size_t index, struct wire *wire)
+open_path(const struct measurement *measurement, size_t index, struct wire *wire,
+          const struct second *thread)
 {
 	const struct variant *variant = &measurement->variants[index];
-	bool second_worker = variant->way->second_worker;
+	enum second_kind second = variant->way->second;
 	struct path *path = must(calloc(1, sizeof(*path)));
 
 	*path = (struct path){
 		.wire = wire,
 		.burst = variant->options.burst,
-		.second_core = measurement->conditions->second_core,
+		.second = second == SECOND_THREAD ? thread : &measurement->second_process,
+		.variant = index,
 		.baseline = variant->way->baseline,
 		.reads_socket = measurement->job->reads_socket,
 	};
 	measurement->timings[index] = (struct timing){
-		.run = second_worker ? run_two_workers : run_one_worker,
+		.run = second != SECOND_NONE ? run_two_workers : run_one_worker,
 		.close = close_path,
 		.arg = path,
-		.off_thread = second_worker,
+		.off_thread = second != SECOND_NONE,
 	};
 	if (variant->way->runner != RUNNER_NONE && !build_datapath(path, variant))
 		return FAIL_LIBRARY(STATUS_MACHINE);
@@ -202,16 +193,38 @@ check_outcomes(const struct measurement *measurement, const struct path *path)
 	return status;
 }
 
+static enum status
+take_part(struct measurement *measurement, struct second *thread)
+{
+	int second_core = measurement->conditions->second_core;
+	enum status status = STATUS_OK;
+
+	if (measurement->second_process.is_this_process) {
+		status = pin_to_cpu(second_core);
+		if (status == STATUS_OK)
+			second_serve(&measurement->second_process, forward_as_second, measurement);
+		return status;
+	}
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++) {
+		if (measurement->variants[i].way->second == SECOND_THREAD && !thread->has_thread)
+			status = second_start_thread(thread, second_core, forward_as_second,
+			                             measurement);
+	}
+	return status == STATUS_OK ? measurement_time(measurement, XDPB_MAX_BURST) : status;
+}
+
 enum status
 measure_paths(struct measurement *measurement)
 {
+	struct second thread = {0};
 	struct wire wire;
 	enum status status = wire_open(&wire, measurement->job->rx_ring);
 
 	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
-		status = open_path(measurement, i, &wire);
+		status = open_path(measurement, i, &wire, &thread);
 	if (status == STATUS_OK)
-		status = measurement_time(measurement, XDPB_MAX_BURST);
+		status = take_part(measurement, &thread);
+	second_stop(&thread);
 	for (size_t i = 0; i < measurement->count; i++) {
 		if (status == STATUS_OK)
 			status = check_outcomes(measurement, measurement->timings[i].arg);

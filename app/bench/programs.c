@@ -1,97 +1,135 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Times programs alone, by the method of xdpburst compare. */
-#include <stdlib.h>
+#include "programs.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "ceiling/ceiling.h"
 #include "kernel/speed_kernel.h"
-#include "measurement.h"
-#include "native.h"
 #include "trial/digest.h"
-#include "trial/speed_here.h"
 
 /* A prime that divides no workload's length, so that its multiples reach every frame. */
 #define PRIMING_STRIDE UINT64_C(104729)
 
-struct native_side {
-	struct frames frames;
-	struct feed program;
-	struct feed empty;
+enum {
+	MAX_CHECKED_FRAMES = 8192
 };
 
-static double
-run_native(void *arg, uint64_t packets)
+enum status
+programs_measure(struct measurement *measurement,
+                 enum status (*time)(struct measurement *measurement, uint64_t pass))
 {
-	const struct native_side *side = arg;
+	struct packet_list traffic = traffic_make(&measurement->job->traffic);
+	struct workload workload = workload_choose(&traffic);
+	enum status status = STATUS_OK;
 
-	return feed_run(&side->program, packets);
-}
-
-static double
-run_native_empty(void *arg, uint64_t packets)
-{
-	const struct native_side *side = arg;
-
-	return feed_run(&side->empty, packets);
-}
-
-static void
-close_native(void *arg)
-{
-	struct native_side *side = arg;
-
-	frames_close(&side->frames);
-	free(side);
-}
-
-static enum status
-open_native(struct timing *timing, const struct subject *subject, const struct workload *workload)
-{
-	struct native_side *side = must(calloc(1, sizeof(*side)));
-
-	*timing = (struct timing){run_native, run_native_empty, close_native, .arg = side};
-	side->empty = (struct feed){
-		.workload = workload,
-		.frames = &side->frames,
-		.burst = subject->options->burst,
-		.judge = native_empty,
-	};
-	side->program = side->empty;
-	side->program.judge = native_bind(subject->object, xdpb_program_name(subject->program));
-	if (side->program.judge == NULL)
-		return FAIL(STATUS_MACHINE, "program '%s' has no native form",
-		            xdpb_program_name(subject->program));
-	return frames_open(&side->frames);
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++)
+		status = speed_open_here(&measurement->timings[i],
+		                         &measurement->variants[i].subject, &workload);
+	if (status == STATUS_OK)
+		status = time(measurement, workload.count);
+	for (size_t i = 0; i < measurement->count; i++)
+		timing_close(&measurement->timings[i]);
+	free(workload.frames);
+	packet_list_free(&traffic);
+	return status;
 }
 
 /*
- * Runs each frame once, and returns a digest of the verdicts and bytes. The order is not that of
- * the timing, or a table's entries would lie in memory just as they are later looked up.
+ * Runs the first `count` of an order that is not the timing's, or a table's entries would lie in
+ * memory just as they are later looked up. Adds the verdicts and bytes to a `digest`, if given.
  */
-static uint64_t
-prime(const struct feed *feed)
+static void
+run_scattered(const struct feed *feed, uint32_t count, uint64_t *digest)
 {
 	const struct workload *workload = feed->workload;
-	uint64_t digest = DIGEST_START;
 
-	for (uint64_t i = 0; i < workload->count; i++) {
-		struct rte_mbuf *mbuf;
-		uint8_t action = XDPB_ABORTED;
+	for (uint32_t done = 0; done < count; done += feed->burst) {
+		uint32_t length = RTE_MIN(count - done, feed->burst);
+		struct capture_packet frames[XDPB_MAX_BURST];
+		struct rte_mbuf *mbufs[XDPB_MAX_BURST];
+		uint8_t actions[XDPB_MAX_BURST] = {XDPB_ABORTED};
 
-		frames_make_burst(feed->frames,
-		                  &workload->frames[i * PRIMING_STRIDE % workload->count], &mbuf,
-		                  1);
-		feed->judge(feed->arg, &mbuf, &action, 1);
-		digest = digest_add(digest, &action, sizeof(action));
-		digest = digest_add(digest, rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len);
-		rte_pktmbuf_free(mbuf);
+		for (uint32_t i = 0; i < length; i++)
+			frames[i] = workload->frames[(done + i) * PRIMING_STRIDE % workload->count];
+		frames_make_burst(feed->frames, frames, mbufs, length);
+		feed->judge(feed->arg, mbufs, actions, length);
+		for (uint32_t i = 0; digest != NULL && i < length; i++) {
+			*digest = digest_add(*digest, &actions[i], sizeof(actions[i]));
+			*digest =
+				digest_add(*digest, &mbufs[i]->pkt_len, sizeof(mbufs[i]->pkt_len));
+			*digest = digest_add(*digest, rte_pktmbuf_mtod(mbufs[i], void *),
+			                     mbufs[i]->data_len);
+		}
+		rte_pktmbuf_free_bulk(mbufs, length);
 	}
-	return digest;
 }
 
-/* The kernel starts from a copy of the maps as this side has primed them. */
 static enum status
-move_to_kernel(struct timing *timing, const struct subject *subject,
-               const struct workload *workload, struct trial *trial)
+digest_map(struct xdpb_map *map, bool with_lru, uint64_t *digest)
 {
+	struct map_shape shape = map_shape_of(map, 1);
+	struct contents contents = {.shape = &shape};
+	enum status status =
+		shape.kind != KIND_LRU || with_lru ? contents_read(&contents) : STATUS_OK;
+
+	*digest += contents_digest(&contents);
+	contents_free(&contents);
+	return status;
+}
+
+static void
+judge_nothing(void *arg __rte_unused, struct rte_mbuf *const *mbufs __rte_unused, uint8_t *actions,
+              uint32_t count)
+{
+	memset(actions, XDPB_DROP, count);
+}
+
+static double
+run_feed_alone(void *arg, uint64_t packets)
+{
+	struct feed feed = *(const struct feed *)arg;
+
+	feed.judge = judge_nothing;
+	return feed_run(&feed, packets);
+}
+
+/* Fills a variant's maps by its bytecode, and digests what it then does to some of the frames. */
+static enum status
+prepare(struct measurement *measurement, size_t index, uint64_t *digest)
+{
+	const struct ceiling *ceiling = measurement->job->ceiling;
+	struct variant *variant = &measurement->variants[index];
+	struct feed *feed = programs_feed(measurement, index);
+	uint32_t count = feed->workload->count;
+	enum status status = STATUS_OK;
+
+	run_scattered(feed, count, NULL);
+	if (variant->way->runner == RUNNER_CEILING) {
+		feed->judge = ceiling->run;
+		feed->arg = variant->ceiling_maps;
+		measurement->timings[index].run_overhead = run_feed_alone;
+	}
+	for (size_t i = 0; ceiling != NULL && i < CEILING_MAX_MAPS && ceiling->maps[i] != NULL; i++)
+		variant->ceiling_maps[i] =
+			xdpb_object_find_map(variant->subject.object, ceiling->maps[i]);
+	*digest = DIGEST_START;
+	run_scattered(feed, RTE_MIN(count, (uint32_t)MAX_CHECKED_FRAMES), digest);
+	for (size_t i = 0;
+	     status == STATUS_OK && i < CEILING_MAX_MAPS && variant->ceiling_maps[i] != NULL; i++)
+		status = digest_map(variant->ceiling_maps[i], count <= MAX_CHECKED_FRAMES, digest);
+	return status;
+}
+
+/* The kernel starts from a copy of the maps as this side has filled them. */
+static enum status
+move_to_kernel(struct measurement *measurement, size_t index, struct trial *trial)
+{
+	const struct subject *subject = &measurement->variants[index].subject;
+	const struct workload *workload = programs_feed(measurement, index)->workload;
+	struct timing *timing = &measurement->timings[index];
+
 	timing_close(timing);
 
 	enum status status = trial_open(trial, subject, subject->program, 1);
@@ -100,50 +138,36 @@ move_to_kernel(struct timing *timing, const struct subject *subject,
 }
 
 static enum status
-open_timings(struct measurement *measurement, const struct workload *workload, struct trial *trial)
+time_steadily(struct measurement *measurement, uint64_t pass)
 {
+	struct trial trial = {0};
+	enum status status = STATUS_OK;
 	uint64_t first_digest = 0;
 
-	for (size_t i = 0; i < measurement->count; i++) {
-		const struct variant *variant = &measurement->variants[i];
-		struct timing *timing = &measurement->timings[i];
-		bool native = variant->way->runner == RUNNER_NATIVE;
-		enum status status = native ? open_native(timing, &variant->subject, workload)
-		                            : speed_open_here(timing, &variant->subject, workload);
+	for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++) {
+		uint64_t digest;
 
-		if (status != STATUS_OK)
-			return status;
-
-		uint64_t digest = prime(native ? &((struct native_side *)timing->arg)->program
-		                               : speed_feed_here(timing));
-
+		status = prepare(measurement, i, &digest);
 		if (i == 0)
 			first_digest = digest;
-		if (digest != first_digest)
-			return FAIL(STATUS_NO, "%s: the ways of running it give different results",
-			            measurement->job->name);
-		if (variant->way->runner == RUNNER_KERNEL)
-			status = move_to_kernel(timing, &variant->subject, workload, trial);
-		if (status != STATUS_OK)
-			return status;
+		if (status == STATUS_OK && digest != first_digest)
+			status =
+				FAIL(STATUS_NO, "%s: the ways of running it give different results",
+			             measurement->job->name);
+		if (status == STATUS_OK && measurement->variants[i].way->runner == RUNNER_KERNEL)
+			status = move_to_kernel(measurement, i, &trial);
 	}
-	return STATUS_OK;
+	if (status == STATUS_OK)
+		status = measurement_time(measurement, pass);
+	/* The kernel's side holds on to the trial. */
+	for (size_t i = 0; i < measurement->count; i++)
+		timing_close(&measurement->timings[i]);
+	trial_close(&trial);
+	return status;
 }
 
 enum status
 measure_programs(struct measurement *measurement)
 {
-	struct packet_list traffic = traffic_make(&measurement->job->traffic);
-	struct workload workload = workload_choose(&traffic);
-	struct trial trial = {0};
-	enum status status = open_timings(measurement, &workload, &trial);
-
-	if (status == STATUS_OK)
-		status = measurement_time(measurement, workload.count);
-	for (size_t i = 0; i < measurement->count; i++)
-		timing_close(&measurement->timings[i]);
-	trial_close(&trial);
-	free(workload.frames);
-	packet_list_free(&traffic);
-	return status;
+	return programs_measure(measurement, time_steadily);
 }

@@ -19,7 +19,7 @@
 #define HAS_RETPOLINES false
 #endif
 
-#define QUICK_MAX_FLOWS 100000
+#define QUICK_MAX_ENTRIES 100000U
 
 static const struct timing_rules full_rules = {.rounds = 63, .round_ns = 3000000};
 static const struct timing_rules quick_rules = {.rounds = 3, .round_ns = 1000000};
@@ -31,6 +31,20 @@ const struct option_spec suite_option_specs[] = {
 		.help = "Of the suite, run only this experiment",
 		.kind = OPTION_LIST,
 		.offset = offsetof(struct suite_options, only),
+	},
+	{
+		.name = "job",
+		.value_name = "TEXT",
+		.help = "Of the suite, run only the jobs that have this in their names",
+		.kind = OPTION_STRING,
+		.offset = offsetof(struct suite_options, job),
+	},
+	{
+		.name = "way",
+		.value_name = "TEXT",
+		.help = "Likewise for the ways of doing them",
+		.kind = OPTION_STRING,
+		.offset = offsetof(struct suite_options, way),
 	},
 	{
 		.name = "quick",
@@ -117,33 +131,44 @@ find_conditions(struct conditions *conditions, json_t *omissions)
 	if (obstacle != NULL)
 		omissions_add(omissions, "kernel", obstacle);
 	conditions->second_core = second_allowed_core();
-	if (conditions->second_core < 0)
-		omissions_add(omissions, "two workers",
+	for (int i = 0; conditions->second_core < 0 && i < 2; i++)
+		omissions_add(omissions, i == 0 ? "two workers" : "updates",
 		              format_string("this process may use one core only"));
-	if (conditions->max_flows != UINT32_MAX)
+	if (conditions->quick)
 		omissions_add(omissions, "a million flows",
 		              format_string("--quick leaves them out"));
 	omissions_add(omissions, "wire rates", format_string("no NIC is involved"));
 	return choose_engines(conditions, omissions);
 }
 
+static bool
+is_job_chosen(const struct job *job, const struct suite_options *options)
+{
+	return (!options->quick ||
+	        RTE_MAX(job->traffic.flows, job->map_size) <= QUICK_MAX_ENTRIES) &&
+	       (options->job == NULL || strstr(job->name, options->job) != NULL);
+}
+
 static enum status
-run_experiment(const struct conditions *conditions, const struct experiment *experiment,
-               json_t *reports)
+run_experiment(const struct conditions *conditions, const struct suite_options *options,
+               const struct experiment *experiment, json_t *reports)
 {
 	json_t *rows = must(json_array());
 	enum status status = STATUS_OK;
 
-	json_array_append_new(reports, json_pack("{s:s, s:s, s:s, s:o}", "name", experiment->name,
-	                                         "measures", experiment->measures, "speedup_over",
-	                                         experiment->ways[0].name, "results", rows));
 	for (const struct job *job = experiment->jobs; status == STATUS_OK && job->name != NULL;
 	     job++) {
-		if (job->traffic.flows > conditions->max_flows)
+		if (!is_job_chosen(job, options))
 			continue;
 		progress_announce(experiment->name, job->name);
 		status = measurement_run(conditions, experiment, job, rows);
 	}
+	if (json_array_size(rows) > 0)
+		json_array_append_new(reports,
+		                      json_pack("{s:s, s:s, s:s, s:O}", "name", experiment->name,
+		                                "measures", experiment->measures, "speedup_over",
+		                                experiment->ways[0].name, "results", rows));
+	json_decref(rows);
 	return status;
 }
 
@@ -152,7 +177,8 @@ suite_run(const struct shared_options *shared, const struct suite_options *optio
 {
 	struct conditions conditions = {
 		.shared = shared,
-		.max_flows = options->quick ? QUICK_MAX_FLOWS : UINT32_MAX,
+		.quick = options->quick,
+		.way = options->way,
 		.rules = options->quick ? quick_rules : full_rules,
 	};
 
@@ -164,14 +190,16 @@ suite_run(const struct shared_options *shared, const struct suite_options *optio
 	                       "retpoline_build", HAS_RETPOLINES, "burst", (int)shared->burst,
 	                       "rounds", (int)conditions.rules.rounds, "machine", machine_report(),
 	                       "experiments", "not_measured"));
+	json_t *reports = json_object_get(report, "experiments");
 	enum status status = find_conditions(&conditions, json_object_get(report, "not_measured"));
 
 	for (const struct experiment *each = experiments; status == STATUS_OK && each->name != NULL;
 	     each++) {
 		if (is_chosen(each, &options->only))
-			status = run_experiment(&conditions, each,
-			                        json_object_get(report, "experiments"));
+			status = run_experiment(&conditions, options, each, reports);
 	}
+	if (status == STATUS_OK && json_array_size(reports) == 0)
+		status = FAIL(STATUS_USAGE, "no job that can run here fits --job and --way");
 	if (status == STATUS_OK)
 		report_print(stdout, report, shared->json);
 	json_decref(report);

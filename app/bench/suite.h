@@ -8,6 +8,8 @@
 
 struct suite_options {
 	struct string_list only;
+	const char *job;
+	const char *way;
 	bool quick;
 };
 

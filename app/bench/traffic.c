@@ -8,10 +8,12 @@
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_tcp.h>
+#include <rte_udp.h>
 
 enum {
 	/* A branch predictor would learn a shorter sequence by heart. */
 	MIN_FRAMES = 8192,
+	MIN_MIX_FRAMES = 65536,
 	SMALL_FRAME = 64,
 	SMALL_IPV6_FRAME = 74,
 	MEDIUM_FRAME = 594,
@@ -32,13 +34,24 @@ traffic_source(uint32_t flow)
 static bool
 is_ipv6(const struct traffic_plan *plan, uint32_t flow)
 {
-	return plan->mixed && flow % 4 == 0;
+	return plan->kind == TRAFFIC_IPV6_UDP ||
+	       (plan->kind == TRAFFIC_EVEN_MIX && flow % 2 == 0) ||
+	       (plan->kind == TRAFFIC_MIXED_SIZES && flow % 4 == 0);
+}
+
+static uint8_t
+protocol_of(const struct traffic_plan *plan, uint32_t flow)
+{
+	bool udp =
+		plan->kind == TRAFFIC_IPV6_UDP || (plan->kind == TRAFFIC_EVEN_MIX && flow % 4 < 2);
+
+	return udp ? IPPROTO_UDP : IPPROTO_TCP;
 }
 
 static uint32_t
 frame_length(const struct traffic_plan *plan, uint32_t flow)
 {
-	uint32_t twelfth = plan->mixed ? traffic_source(flow) % 12 : 0;
+	uint32_t twelfth = plan->kind == TRAFFIC_MIXED_SIZES ? traffic_source(flow) % 12 : 0;
 
 	if (twelfth < 7)
 		return is_ipv6(plan, flow) ? SMALL_IPV6_FRAME : SMALL_FRAME;
@@ -47,13 +60,13 @@ frame_length(const struct traffic_plan *plan, uint32_t flow)
 
 /* These two return the end of the header. */
 static void *
-write_ipv4(struct rte_ipv4_hdr *ip, uint32_t flow, uint32_t length)
+write_ipv4(struct rte_ipv4_hdr *ip, uint32_t flow, uint8_t protocol, uint32_t length)
 {
 	*ip = (struct rte_ipv4_hdr){
 		.version_ihl = RTE_IPV4_VHL_DEF,
 		.total_length = htons(length),
 		.time_to_live = HOP_LIMIT,
-		.next_proto_id = IPPROTO_TCP,
+		.next_proto_id = protocol,
 		.src_addr = htonl(traffic_source(flow)),
 		.dst_addr = inet_addr(TRAFFIC_SERVER_V4),
 	};
@@ -62,14 +75,14 @@ write_ipv4(struct rte_ipv4_hdr *ip, uint32_t flow, uint32_t length)
 }
 
 static void *
-write_ipv6(struct rte_ipv6_hdr *ip, uint32_t flow, uint32_t length)
+write_ipv6(struct rte_ipv6_hdr *ip, uint32_t flow, uint8_t protocol, uint32_t length)
 {
 	const uint32_t source[] = {htonl(0x20010db8), htonl(traffic_source(flow)), 0, htonl(1)};
 
 	*ip = (struct rte_ipv6_hdr){
 		.vtc_flow = htonl(6U << 28),
 		.payload_len = htons(length - sizeof(*ip)),
-		.proto = IPPROTO_TCP,
+		.proto = protocol,
 		.hop_limits = HOP_LIMIT,
 	};
 	memcpy(&ip->src_addr, source, sizeof(source));
@@ -77,27 +90,38 @@ write_ipv6(struct rte_ipv6_hdr *ip, uint32_t flow, uint32_t length)
 	return ip + 1;
 }
 
-/* No program of the suite reads the TCP checksum, so it stays zero. */
+/* No program of the suite verifies a TCP or UDP checksum, so they need not be right. */
 static void
 write_frame(uint8_t *frame, const struct traffic_plan *plan, uint32_t flow)
 {
 	struct rte_ether_hdr *ether = (void *)frame;
 	uint32_t length = frame_length(plan, flow) - sizeof(*ether);
 	bool ipv6 = is_ipv6(plan, flow);
-	struct rte_tcp_hdr *tcp = ipv6 ? write_ipv6((void *)(ether + 1), flow, length)
-	                               : write_ipv4((void *)(ether + 1), flow, length);
+	uint8_t protocol = protocol_of(plan, flow);
+	uint8_t *segment = ipv6 ? write_ipv6((void *)(ether + 1), flow, protocol, length)
+	                        : write_ipv4((void *)(ether + 1), flow, protocol, length);
+	rte_be16_t port = htons(FIRST_CLIENT_PORT + flow % (UINT16_MAX - FIRST_CLIENT_PORT));
 
 	*ether = (struct rte_ether_hdr){
 		.dst_addr = {{2, 0, 0, 0, 0, 2}},
 		.src_addr = {{2, 0, 0, 0, 0, 1}},
 		.ether_type = htons(ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4),
 	};
-	*tcp = (struct rte_tcp_hdr){
-		.src_port = htons(FIRST_CLIENT_PORT + flow % (UINT16_MAX - FIRST_CLIENT_PORT)),
-		.dst_port = htons(TRAFFIC_PORT),
-		.data_off = sizeof(*tcp) / 4 << 4,
-		.tcp_flags = RTE_TCP_ACK_FLAG,
-	};
+	if (protocol == IPPROTO_UDP)
+		*(struct rte_udp_hdr *)segment = (struct rte_udp_hdr){
+			.src_port = port,
+			.dst_port = htons(TRAFFIC_PORT),
+			.dgram_len = htons((uint8_t *)(ether + 1) + length - segment),
+			.dgram_cksum = port,
+		};
+	else
+		*(struct rte_tcp_hdr *)segment = (struct rte_tcp_hdr){
+			.src_port = port,
+			.dst_port = htons(TRAFFIC_PORT),
+			.data_off = sizeof(struct rte_tcp_hdr) / 4 << 4,
+			.tcp_flags = RTE_TCP_ACK_FLAG,
+			.cksum = port,
+		};
 }
 
 static uint32_t *
@@ -118,7 +142,8 @@ shuffled_flows(uint32_t flows, size_t count)
 struct packet_list
 traffic_make(const struct traffic_plan *plan)
 {
-	struct packet_list list = {.count = roundup(MIN_FRAMES, plan->flows)};
+	uint32_t least = plan->kind == TRAFFIC_EVEN_MIX ? MIN_MIX_FRAMES : MIN_FRAMES;
+	struct packet_list list = {.count = roundup(least, plan->flows)};
 	uint32_t *order = shuffled_flows(plan->flows, list.count);
 	size_t size = 0;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The least that a program can do to redirect, so that the data path is what gets timed. */
+/* The least that a program can do to redirect or insert, so that the rest is what gets timed. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
@@ -17,6 +17,13 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32);
 } sockets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 10000);
+	__type(key, __u64);
+	__type(value, __u64);
+} sources SEC(".maps");
 
 static __u64 random_state;
 
@@ -44,6 +51,18 @@ at_random(struct xdp_md *ctx)
 	int verdict = XDP_DROP + (int)(random_state >> 62);
 
 	return verdict == XDP_REDIRECT ? bpf_redirect_map(&ports, 0, 0) : verdict;
+}
+
+/* As under a spoofed flood, every packet has a new key. */
+SEC("xdp")
+int
+flood(struct xdp_md *ctx)
+{
+	__u64 source = (__u64)bpf_get_smp_processor_id() << 32 | bpf_get_prandom_u32();
+
+	if (!bpf_map_lookup_elem(&sources, &source))
+		bpf_map_update_elem(&sources, &source, &source, BPF_ANY);
+	return XDP_DROP;
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -8,7 +8,7 @@
 #include "testbed.h"
 
 struct side {
-	struct feed feed;
+	struct feed feed; /* First, for those who know only of it. */
 	struct testbed testbed;
 	struct xdpb_program *program;
 	struct xdpb_object *feeder;
@@ -109,12 +109,4 @@ speed_open_here(struct timing *timing, const struct subject *subject,
 		.arg = side->testbed.queue,
 	};
 	return status;
-}
-
-const struct feed *
-speed_feed_here(const struct timing *timing)
-{
-	const struct side *side = timing->arg;
-
-	return &side->feed;
 }

@@ -24,11 +24,11 @@ struct feed {
 /* As a timing_fn. */
 double feed_run(const struct feed *feed, uint64_t packets);
 
-/* Keep the thread on first_allowed_cpu(), and call timing_close() even on failure. */
+/*
+ * Keep the thread on first_allowed_cpu(), and call timing_close() even on failure. The timing's
+ * `arg` is its feed, which runs the program.
+ */
 enum status speed_open_here(struct timing *timing, const struct subject *subject,
                             const struct workload *workload);
-
-/* The feed of a timing from speed_open_here(), until that is run. */
-const struct feed *speed_feed_here(const struct timing *timing);
 
 #endif

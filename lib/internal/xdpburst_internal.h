@@ -84,19 +84,6 @@ void xdpb_queue_process_baseline(struct xdpb_queue *queue, struct rte_mbuf *cons
  */
 void xdpb_datapath_reduce_budgets(struct xdpb_datapath *datapath, bool reduce);
 
-/* A map as programs reach it, for C code that stands in for a program. */
-struct xdpb_map_access {
-	struct xdpb_map *map;
-	void *(*lookup)(struct xdpb_map *map, const void *key, uint32_t cpu);
-	int (*update)(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
-	              uint32_t cpu);
-	uint8_t *values; /* Of an array: CPU 0's, `stride` bytes apart. */
-	uint64_t stride;
-};
-
-/* All zero for NULL. */
-struct xdpb_map_access xdpb_map_get_access(struct xdpb_map *map);
-
 /*
  * Visits the entries that the file has for one map, as bytes and in the file's order. This is how
  * to learn what a Bloom filter was given. The result is as for xdpb_map_for_each().

@@ -180,12 +180,3 @@ xdpb_map_next_key(struct xdpb_map *map, const void *key, void *next_key, size_t 
 
 	return blame(map, err != 0 ? err : xdpb_map_control_next_key(map, key, next_key));
 }
-
-struct xdpb_map_access
-xdpb_map_get_access(struct xdpb_map *map)
-{
-	if (map == NULL)
-		return (struct xdpb_map_access){0};
-	return (struct xdpb_map_access){map, map->lookup, map->update, map->array.values,
-	                                map->array.stride};
-}

@@ -12,6 +12,10 @@ from harness import machine, paths
 
 EXPERIMENTS = [
     "programs",
+    "root",
+    "floods",
+    "shift",
+    "updates",
     "look-ahead",
     "drop",
     "bursts",
@@ -57,15 +61,39 @@ def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
         assert row is not base or row["speedup"] == 1
 
 
+def ways(report, name):
+    found = {}
+    for row in results(report, name):
+        found.setdefault(row["job"], set()).add(row["way"])
+    return found
+
+
 @pytest.mark.kernel
-def test_every_program_runs_in_the_kernel_and_as_native_code(suite):
-    rows = results(suite.json, "programs")
-    for job in {row["job"] for row in rows}:
-        assert {row["way"] for row in rows if row["job"] == job} == {
-            "kernel",
-            "bytecode",
-            "native C",
-        }
+def test_every_program_runs_in_the_kernel(suite):
+    assert all(each >= {"kernel", "bytecode"} for each in ways(suite.json, "programs").values())
+
+
+def test_hand_tuned_code_gives_the_results_of_the_bytecode(suite):
+    """The suite would have stopped at a verdict, a byte or a counter that differed."""
+    jobs = [job for job, each in ways(suite.json, "programs").items() if "hand-tuned C" in each]
+    assert {job.partition(",")[0] for job in jobs} == {"balancer", "firewall", "gateway"}
+
+
+def test_a_second_core_runs_a_worker_a_process_or_updates(suite):
+    if "two workers" in {row["what"] for row in suite.json["not_measured"]}:
+        pytest.skip("it needs two cores")
+    assert ways(suite.json, "workers") == {
+        job: {"one worker", "two workers", "two processes"} for job in ("TX", "a flood of one LRU")
+    }
+    for row in results(suite.json, "updates"):
+        assert (row["updates_per_second"] > 0) == (row["way"] != "none")
+
+
+def test_one_row_runs_alone(xdpburst):
+    args = ["--job", "firewall, 1", "--way", "byte", "--engine", "rte"]
+    [experiment] = xdpburst("bench", "--quick", "--json", *args).json["experiments"]
+    [row] = experiment["results"]
+    assert (row["job"], row["way"], row["speedup"]) == ("firewall, 1,024 flows", "bytecode", None)
 
 
 def test_what_the_machine_cannot_do_is_named(xdpburst):
@@ -75,11 +103,11 @@ def test_what_the_machine_cannot_do_is_named(xdpburst):
 
     args = ["bench", "--quick", "--json", "--only", "workers", "--engine", "rte-interp"]
     report = xdpburst(*args, preexec_fn=confine).json
-    assert {"kernel", "two workers"} <= {row["what"] for row in report["not_measured"]}
+    assert {"kernel", "two workers", "updates"} <= {row["what"] for row in report["not_measured"]}
     [experiment] = report["experiments"]
     assert [(row["way"], row["engine"]) for row in experiment["results"]] == [
         ("one worker", "rte-interp")
-    ]
+    ] * 2
 
 
 def test_the_text_form_is_a_table(xdpburst):
@@ -92,6 +120,7 @@ def test_the_text_form_is_a_table(xdpburst):
     ("args", "complaint"),
     [
         ("--only nothing", "no experiment is named 'nothing': there are programs, "),
+        ("--job nothing", "no job that can run here fits"),
         ("a.o", "both OBJ and CAPTURE"),
         ("--packets 5", "--packets needs OBJ"),
         ("--maps a.json", "--maps needs OBJ"),
