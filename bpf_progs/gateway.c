@@ -22,7 +22,9 @@
 #define CHAIN_LENGTH 3
 #define MAX_DENIED 65536
 #define MAX_SERVICES 4096
+#ifndef MAX_SESSIONS
 #define MAX_SESSIONS 1048576
+#endif
 
 struct prefix_v4 {
 	__u32 prefixlen;

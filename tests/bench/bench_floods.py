@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from interleave import pause, print_ratio, skip, take_turns
+from interleave import packet_rate, pause, print_ratio, skip, take_turns
 
 from harness import command, machine
 from harness.bpf import compile_bpf
@@ -26,30 +26,24 @@ ROUNDS = 9
 PHASE_SECONDS = 0.05
 
 
-class Contender:
+class Side:
     def __init__(self, forwarder, client, warm_up=0):
         client.wait_for(lambda stats: stats["counters"]["received"] > warm_up, "packets")
         self.process, self.client = forwarder.process, client
         pause(self.process)
 
     def measure(self):
-        before = self.client.call("stats")
-        time.sleep(PHASE_SECONDS)
-        after = self.client.call("stats")
-        packets = after["counters"]["received"] - before["counters"]["received"]
-        return packets / (after["seconds"] - before["seconds"])
+        return packet_rate(self.client, lambda: time.sleep(PHASE_SECONDS))
 
 
-def race(title, starters, **options):
+def compare(title, starters, **options):
     """`starters` has a function for the forwarder under the flood, and one for the other."""
     with contextlib.ExitStack() as stack:
-        contenders = {}
+        sides = {}
         for name, start in zip(("flood", "calm"), starters, strict=True):
             forwarder = stack.enter_context(start())
-            contenders[name] = Contender(
-                forwarder, stack.enter_context(Client(forwarder)), **options
-            )
-        rates = take_turns(contenders, ROUNDS)
+            sides[name] = Side(forwarder, stack.enter_context(Client(forwarder)), **options)
+        rates = take_turns(sides, ROUNDS)
     print_ratio(title, rates["flood"], rates["calm"], "Mpps")
 
 
@@ -70,7 +64,7 @@ def gro():
             return tiny_segments(directory, namespace, 512, "--gro", switch)
 
         starters = [functools.partial(start, switch) for switch in ("on", "off")]
-        race("tiny segments of distinct flows into Linux, GRO on against off", starters)
+        compare("tiny segments of distinct flows into Linux, GRO on against off", starters)
 
 
 def seconds_for(action):
@@ -101,17 +95,17 @@ def spinning():
 
 
 FLOODS = {
-    "spoofed": lambda: race("spoofed sources against an LRU of 1,024", both("spoofed")),
-    "crowded": lambda: race("a full hash", both("crowded")),
-    "colliding": lambda: race("keys chosen to collide", both("colliding")),
-    "routed": lambda: race(
+    "spoofed": lambda: compare("spoofed sources against an LRU of 1,024", both("spoofed")),
+    "crowded": lambda: compare("a full hash", both("crowded")),
+    "colliding": lambda: compare("keys chosen to collide", both("colliding")),
+    "routed": lambda: compare(
         "a million prefixes, all in use against 128", both("routed"), warm_up=PREFIXES
     ),
-    "reporting": lambda: race(
+    "reporting": lambda: compare(
         "a record for each packet, far more than are read",
         both("reporting", "--events", "/dev/null"),
     ),
-    "handing_over": lambda: race(
+    "handing_over": lambda: compare(
         "a full cpumap ring, against dropping",
         both("handing_over", maps=cpumap("slow", 2048), lcores=2),
     ),

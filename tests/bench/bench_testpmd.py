@@ -26,7 +26,7 @@ ROUNDS = 15
 SECONDS = 0.08
 
 
-class Contender:
+class Side:
     """A DPDK process that receives from one null port on one worker."""
 
     def __init__(self, cleanup, program, options):
@@ -67,16 +67,16 @@ def main(engine="rte"):
     if len(os.sched_getaffinity(0)) < 2:
         skip("testpmd needs two CPUs")
     with contextlib.ExitStack() as cleanup:
-        contenders = {}
+        sides = {}
         for mode in ("rxonly", "macswap"):
             # A small pool, like fwd's, so that testpmd fits without hugepages.
             options = [f"--forward-mode={mode}", "--total-num-mbufs=4096", "--no-flush-rx"]
-            contenders["testpmd", mode] = Contender(cleanup, ["dpdk-testpmd"], options)
+            sides["testpmd", mode] = Side(cleanup, ["dpdk-testpmd"], options)
         for name in ("drop", "macswap"):
             for burst in (32, 1):
                 options = [bpf_prog(name), "--burst", str(burst), "--engine", engine]
-                contenders[name, burst] = Contender(cleanup, [BINARY, "fwd"], options)
-        rates = take_turns(contenders, ROUNDS)
+                sides[name, burst] = Side(cleanup, [BINARY, "fwd"], options)
+        rates = take_turns(sides, ROUNDS)
 
     for name, mode in (("drop", "rxonly"), ("macswap", "macswap")):
         title = f"{name}.o on {engine} against testpmd's {mode}"

@@ -27,14 +27,27 @@ def running(process):
         pause(process)
 
 
-def take_turns(contenders, rounds):
-    """Each contender has a paused `process`, and a `measure()` that gives a rate."""
-    rates = {name: [] for name in contenders}
+def take_turns(sides, rounds):
+    """Each side has a paused `process`, and a `measure()` that gives a rate."""
+    rates = {name: [] for name in sides}
     for number in range(rounds):
-        for name in list(contenders)[:: -1 if number % 2 else 1]:
-            with running(contenders[name].process):
-                rates[name].append(contenders[name].measure())
+        for name in list(sides)[:: -1 if number % 2 else 1]:
+            with running(sides[name].process):
+                rates[name].append(sides[name].measure())
     return rates
+
+
+def packet_rate(client, wait):
+    """A forwarder's, over a call of `wait`."""
+    before = client.call("stats")
+    wait()
+    after = client.call("stats")
+    packets = after["counters"]["received"] - before["counters"]["received"]
+    return packets / (after["seconds"] - before["seconds"])
+
+
+def verdict(ratio, target):
+    return "" if target is None else f"; target {target}x {'met' if ratio >= target else 'MISSED'}"
 
 
 def print_ratio(title, ours, theirs, unit, scale=1e6, target=None):
@@ -45,6 +58,4 @@ def print_ratio(title, ours, theirs, unit, scale=1e6, target=None):
     line = (
         f"{title}: {first:.2f} against {second:.2f} {unit}, {ratio:.2f}x ({low:.2f} to {high:.2f})"
     )
-    if target is not None:
-        line += f"; target {target}x {'met' if ratio >= target else 'MISSED'}"
-    print(line, flush=True)
+    print(line + verdict(ratio, target), flush=True)

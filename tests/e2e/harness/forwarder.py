@@ -61,11 +61,13 @@ def spread_over(*cpus, qsize=2048):
 class Forwarder:
     """Started once it forwards. As a context manager it never outlives its user."""
 
-    def __init__(self, *args, maps=None, namespace=None, as_json=True, env=(), **popen_args):
+    def __init__(
+        self, *args, maps=None, namespace=None, as_json=True, env=(), binary=BINARY, **popen_args
+    ):
         self._directory = tempfile.TemporaryDirectory()
         self._path = Path(self._directory.name)
         self.env = {**environment(self._path), **dict(env)}
-        line = [BINARY, "fwd", *map(str, args), *(["--json"] if as_json else [])]
+        line = [binary, "fwd", *map(str, args), *(["--json"] if as_json else [])]
         if maps is not None:
             (self._path / "maps.json").write_text(json.dumps(maps))
             line += ["--maps", self._path / "maps.json"]
