@@ -58,6 +58,19 @@ xdpb_store32(void *bytes, uint32_t word)
 	memcpy(bytes, &word, sizeof(word));
 }
 
+/* The number of the lowest bit that is set. There must be one. */
+XDPB_INLINE uint32_t
+xdpb_lowest_bit(uint32_t bits)
+{
+	/* This is tzcnt where the CPU has it. For DPDK's baseline gcc takes bsf, slow on AMD. */
+#if defined(__x86_64__) && !defined(XDPB_BITCODE)
+	__asm__("rep bsf %0, %0" : "+r"(bits) : : "cc");
+	return bits;
+#else
+	return __builtin_ctz(bits);
+#endif
+}
+
 /* Asks for the cache line as a store would, which takes it from other cores. */
 XDPB_INLINE void
 xdpb_prefetch_to_write(const void *bytes)

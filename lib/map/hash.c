@@ -288,6 +288,9 @@ hash_footprint(const struct xdpb_map *map)
 	uint64_t keys = hash_count(map);
 	uint64_t apart = table->values.cpu_stride != 0 ? table->values.stride : 0;
 
+	/* However few the buckets are, they are then in other cores' caches. */
+	if (xdpb_hash_clock_is_shared((const struct xdpb_hash *)map))
+		return UINT64_MAX;
 	return RTE_MIN(keys, xdpb_hash_bucket_count(table)) * sizeof(struct xdpb_bucket) +
 	       keys * (table->element_size + apart);
 }

@@ -28,9 +28,10 @@ struct xdpb_hash_writer {
 	alignas(64) uint32_t spare; /* takes the new value when a key is replaced */
 	/* LRU: the elements that are ours to look at, in this order. */
 	struct xdpb_hash_range hand;
-	struct xdpb_hash_range soon;  /* their buckets have been prefetched */
-	struct xdpb_hash_range later; /* they themselves have been */
+	struct xdpb_hash_range soon; /* their buckets have been prefetched */
 	struct xdpb_hash_range stretch;
+	uint64_t turn;     /* the clock just after that stretch was claimed */
+	bool shares_clock; /* others were evicting too, at that time */
 	uint64_t evictions;
 	uint64_t refusals;
 };
@@ -59,6 +60,7 @@ struct xdpb_hash {
 	uint32_t first_position; /* none before it is in use */
 
 	alignas(64) uint64_t clock; /* LRU: the stretches of elements handed to writers so far */
+	uint64_t shared_until;      /* the clock until which several writers count as evicting */
 };
 
 XDPB_INLINE struct xdpb_hash *
@@ -118,7 +120,7 @@ xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
 	const void *bytes = key->bytes;
 
 	if (matches != 0) {
-		uint32_t number = __atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)],
+		uint32_t number = __atomic_load_n(&probe.bucket->slots[xdpb_lowest_bit(matches)],
 		                                  __ATOMIC_ACQUIRE);
 
 		if (__builtin_expect(xdpb_key_equals(key, xdpb_hash_element(table, number)->key),
@@ -178,6 +180,16 @@ xdpb_hash_prefetch(const struct xdpb_hash_table *table, const void *bytes, uint3
 }
 
 /*
+ * Either stage, for a key that is about to be inserted. It takes the bucket from other cores, which
+ * slows their lookups if no insertion follows.
+ */
+XDPB_INLINE void
+xdpb_hash_prefetch_to_insert(const struct xdpb_hash_table *table, uint64_t digest)
+{
+	xdpb_prefetch_to_write(xdpb_hash_place(table, digest).bucket);
+}
+
+/*
  * The second stage, for any digest. Prefetches the likely element and returns its number, or 0.
  * No branch depends on the bucket: without a matching tag, the overflow chain's head is taken.
  */
@@ -185,8 +197,8 @@ XDPB_INLINE uint32_t
 xdpb_hash_prefetch_element(const struct xdpb_hash_table *table, uint64_t digest, uint32_t cpu)
 {
 	struct xdpb_probe probe = xdpb_hash_place(table, digest);
-	uint32_t slot =
-		__builtin_ctz(xdpb_bucket_match(probe.bucket, probe.tag) | 1U << XDPB_BUCKET_SLOTS);
+	uint32_t slot = xdpb_lowest_bit(xdpb_bucket_match(probe.bucket, probe.tag) |
+	                                1U << XDPB_BUCKET_SLOTS);
 	uint32_t number = __atomic_load_n(&probe.bucket->numbers[slot], __ATOMIC_RELAXED);
 	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
 

@@ -3,58 +3,75 @@
  * A full LRU evicts by the CLOCK algorithm, which costs lookups no list to update.
  *
  * Writers take turns at stretches of the clock's elements. Each so knows its next victims, and
- * fetches first their elements and then their buckets before it needs them.
+ * fetches their buckets before it needs them.
  */
 #include "map/hash_clock.h"
 
 #include <rte_common.h>
 
-#include "map/hash_index.h"
-#include "map/hash_pool.h"
 #include "map/type.h"
 
 enum {
-	STEP = 8, /* the elements that are prefetched together */
+	STEP = 8, /* the victims whose buckets are prefetched together */
+	/* Longer stretches pass fewer cache lines between writers, but the clock needs many. */
 	MAX_STRETCH = 256,
 	MIN_STRETCHES = 32,
+	SHARED_TURNS = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
 
-static struct xdpb_hash_range
-claim_stretch(struct xdpb_hash *hash)
+static void
+claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
 	uint32_t elements = hash->table.element_count;
 	uint32_t length =
-		RTE_MIN(elements / MIN_STRETCHES / STEP * STEP + STEP, (uint32_t)MAX_STRETCH);
-	uint32_t stretches = (elements + length - 1) / length;
-	uint32_t start = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED) % stretches * length;
+		RTE_MIN((elements / MIN_STRETCHES / STEP + 1) * STEP, (uint32_t)MAX_STRETCH);
+	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
+	uint32_t start = turn % ((elements + length - 1) / length) * length;
 
-	return (struct xdpb_hash_range){start, RTE_MIN(start + length, elements)};
+	if (turn != writer->turn)
+		__atomic_store_n(&hash->shared_until, turn + SHARED_TURNS, __ATOMIC_RELAXED);
+	writer->turn = turn + 1;
+	writer->shares_clock = xdpb_hash_clock_is_shared(hash);
+	writer->stretch = (struct xdpb_hash_range){start, RTE_MIN(start + length, elements)};
 }
 
-static __rte_noinline void
-step_on(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+bool
+xdpb_hash_clock_is_shared(const struct xdpb_hash *hash)
 {
-	const struct xdpb_hash_table *table = &hash->table;
-	union xdpb_hash_extent extent = xdpb_hash_extent(table);
-	struct xdpb_hash_range *stretch = &writer->stretch;
+	return __atomic_load_n(&hash->clock, __ATOMIC_RELAXED) <
+	       __atomic_load_n(&hash->shared_until, __ATOMIC_RELAXED);
+}
 
-	if (stretch->start == stretch->end)
-		*stretch = claim_stretch(hash);
-	writer->hand = writer->soon;
-	writer->soon = writer->later;
-	writer->later = (struct xdpb_hash_range){stretch->start,
-	                                         RTE_MIN(stretch->start + STEP, stretch->end)};
-	stretch->start = writer->later.end;
-	for (uint32_t number = writer->later.start; number < writer->later.end; number++)
-		xdpb_prefetch_to_write(xdpb_hash_element(table, number));
-	for (uint32_t number = writer->soon.start; number < writer->soon.end; number++) {
-		const struct xdpb_element *element = xdpb_hash_element(table, number);
+static void
+prefetch_victims(const struct xdpb_hash_table *table, struct xdpb_hash_range range)
+{
+	const struct xdpb_hash_table copy = *table; /* which stays in registers */
+
+	for (uint64_t number = range.start; number < range.end; number++) {
+		const struct xdpb_element *element =
+			(const struct xdpb_element *)(copy.elements + number * copy.element_size);
 
 		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) != 0)
-			xdpb_prefetch_to_write(xdpb_hash_bucket(
-				table, extent, __atomic_load_n(&element->hash, __ATOMIC_RELAXED)));
+			xdpb_prefetch_to_write(xdpb_hash_last_bucket(
+				&copy, __atomic_load_n(&element->hash, __ATOMIC_RELAXED)));
 	}
+}
+
+void
+xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+{
+	struct xdpb_hash_range *stretch = &writer->stretch;
+
+	do {
+		if (stretch->start == stretch->end)
+			claim_stretch(hash, writer);
+		writer->hand = writer->soon;
+		writer->soon.start = stretch->start;
+		writer->soon.end = RTE_MIN(stretch->start + STEP, stretch->end);
+		stretch->start = writer->soon.end;
+		prefetch_victims(&hash->table, writer->soon);
+	} while (!xdpb_hash_is_wound(writer));
 }
 
 /* We hold one bucket already, so waiting for the victim's could deadlock. */
@@ -83,8 +100,8 @@ uint32_t
 xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked, struct xdpb_hash_writer *writer)
 {
 	for (uint64_t ticks = 0; xdpb_hash_is_full(hash); ticks++) {
-		while (writer->hand.start == writer->hand.end)
-			step_on(hash, writer);
+		if (!xdpb_hash_is_wound(writer))
+			xdpb_hash_wind(hash, writer);
 
 		uint32_t number = writer->hand.start++;
 		struct xdpb_element *element = xdpb_hash_element(&hash->table, number);

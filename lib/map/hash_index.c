@@ -68,6 +68,7 @@ xdpb_hash_index_init(struct xdpb_hash *hash)
 	table->extent = &hash->extent;
 	table->columns = (needed + rows - 1) / rows;
 	hash->max_buckets = rows * table->columns;
+	table->last_extent = extent_of(table, hash->max_buckets);
 	publish(hash, extent_of(table, table->columns));
 }
 
@@ -80,7 +81,7 @@ shorten_chain(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket)
 		uint32_t number = bucket->overflow;
 		struct xdpb_element *element = xdpb_hash_element(table, number);
 
-		element->slot = __builtin_ctz(free);
+		xdpb_element_set_slot(element, xdpb_lowest_bit(free));
 		xdpb_bucket_set_slot(bucket, element->slot, number, element->tag);
 		xdpb_bucket_bump(bucket);
 		__atomic_store_n(&bucket->overflow, table->links[number].next, __ATOMIC_RELEASE);
@@ -143,10 +144,10 @@ split_bucket(struct xdpb_hash *hash, const struct split *split, union xdpb_hash_
 	uint32_t moving = 0;
 
 	for (uint32_t left = xdpb_bucket_match(old, 0) ^ ALL_SLOTS; left != 0; left &= left - 1)
-		moving |= half_of(table, split, old->slots[__builtin_ctz(left)])
-		          << __builtin_ctz(left);
+		moving |= half_of(table, split, old->slots[xdpb_lowest_bit(left)])
+		          << xdpb_lowest_bit(left);
 	for (uint32_t left = moving; left != 0; left &= left - 1) {
-		uint32_t slot = __builtin_ctz(left);
+		uint32_t slot = xdpb_lowest_bit(left);
 
 		xdpb_bucket_set_slot(split->halves[1], slot, old->slots[slot], old->tags[slot]);
 	}
@@ -154,7 +155,7 @@ split_bucket(struct xdpb_hash *hash, const struct split *split, union xdpb_hash_
 	publish(hash, extent);
 	xdpb_bucket_bump(old);
 	for (uint32_t left = moving; left != 0; left &= left - 1)
-		xdpb_bucket_clear_slot(old, __builtin_ctz(left));
+		xdpb_bucket_clear_slot(old, xdpb_lowest_bit(left));
 	if (old->overflow != 0)
 		part_chain(table, split);
 }

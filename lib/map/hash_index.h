@@ -60,7 +60,13 @@ xdpb_element_set_hash(struct xdpb_element *element, uint32_t hash)
 }
 
 XDPB_INLINE void
-xdpb_bucket_set_slot(struct xdpb_bucket *bucket, uint32_t slot, uint32_t number, uint8_t tag)
+xdpb_element_set_slot(struct xdpb_element *element, uint32_t slot)
+{
+	__atomic_store_n(&element->slot, slot, __ATOMIC_RELAXED);
+}
+
+XDPB_INLINE void
+xdpb_bucket_set_slot(struct xdpb_bucket *bucket, uint32_t slot, uint32_t number, uint32_t tag)
 {
 	__atomic_store_n(&bucket->slots[slot], number, __ATOMIC_RELEASE);
 	__atomic_store_n(&bucket->tags[slot], tag, __ATOMIC_RELEASE);
@@ -79,9 +85,9 @@ xdpb_hash_link(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, 
                uint64_t digest)
 {
 	struct xdpb_element *element = xdpb_hash_element(table, number);
-	uint32_t slot = __builtin_ctz(xdpb_bucket_match(bucket, 0) | 1U << XDPB_BUCKET_SLOTS);
+	uint32_t slot = xdpb_lowest_bit(xdpb_bucket_match(bucket, 0) | 1U << XDPB_BUCKET_SLOTS);
 
-	element->slot = slot;
+	xdpb_element_set_slot(element, slot);
 	element->tag = xdpb_digest_tag(digest);
 	if (__builtin_expect(slot < XDPB_BUCKET_SLOTS, true)) {
 		xdpb_bucket_set_slot(bucket, slot, number, xdpb_digest_tag(digest));

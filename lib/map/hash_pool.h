@@ -4,6 +4,7 @@
 #define XDPB_MAP_HASH_POOL_H
 
 #include "map/hash.h"
+#include "map/torn.h"
 
 /* Lays out the map's memory. */
 int xdpb_hash_pool_init(struct xdpb_hash *hash);
@@ -20,6 +21,17 @@ XDPB_INLINE bool
 xdpb_hash_is_full(const struct xdpb_hash *hash)
 {
 	return __atomic_load_n(&hash->count, __ATOMIC_RELAXED) == hash->map.def.max_entries;
+}
+
+/* For a new key of a per-CPU map. */
+XDPB_INLINE void
+xdpb_hash_zero_other_cpus(const struct xdpb_hash *hash, const struct xdpb_hash_table *table,
+                          uint32_t number, uint32_t cpu)
+{
+	for (uint32_t other = 0; other < hash->map.cpus; other++) {
+		if (other != cpu)
+			xdpb_zero_torn(xdpb_hash_value(table, number, other), table->values.stride);
+	}
 }
 
 #endif

@@ -28,9 +28,10 @@ enum {
 };
 
 struct xdpb_bucket {
-	alignas(64) uint8_t tags[XDPB_BUCKET_SLOTS]; /* 0 where the slot is free */
+	alignas(64) uint32_t version;
+	/* Before the tags: a load of them that covered it would wait for the store that took it. */
 	struct xdpb_spin lock;
-	uint32_t version;
+	uint8_t tags[XDPB_BUCKET_SLOTS]; /* 0 where the slot is free */
 	union {
 		struct {
 			uint32_t slots[XDPB_BUCKET_SLOTS]; /* elements are numbered from 1 */
@@ -68,6 +69,7 @@ union xdpb_hash_extent {
 struct xdpb_hash_table {
 	struct xdpb_digest_seed seed;
 	const union xdpb_hash_extent *extent;
+	union xdpb_hash_extent last_extent;
 	struct xdpb_bucket *buckets;
 	uint64_t columns; /* the buckets in a row */
 	uint8_t *elements;
@@ -84,7 +86,7 @@ struct xdpb_hash_table {
 struct xdpb_probe {
 	struct xdpb_bucket *bucket;
 	union xdpb_hash_extent extent;
-	uint8_t tag;
+	uint32_t tag;
 };
 
 /* An element, and the slot or chain link that holds its number. */
@@ -100,10 +102,11 @@ xdpb_digest_hash(uint64_t digest)
 	return (uint32_t)(digest >> 32) | 1;
 }
 
-XDPB_INLINE uint8_t
+/* From 1 to 255. Tags are passed as words: gcc may spill a byte and load it wider, which stalls. */
+XDPB_INLINE uint32_t
 xdpb_digest_tag(uint64_t digest)
 {
-	uint8_t tag = (uint8_t)digest;
+	uint32_t tag = digest & UINT8_MAX;
 
 	return tag + (tag == 0);
 }
@@ -151,7 +154,7 @@ xdpb_hash_probe(const struct xdpb_hash_table *table, const struct xdpb_key *key)
 }
 
 XDPB_INLINE uint32_t
-xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint8_t tag)
+xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint32_t tag)
 {
 	uint32_t matches = 0;
 
@@ -164,12 +167,14 @@ xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint8_t tag)
 
 /* A bit for each slot with the tag. */
 XDPB_INLINE uint32_t
-xdpb_bucket_match(const struct xdpb_bucket *bucket, uint8_t tag)
+xdpb_bucket_match(const struct xdpb_bucket *bucket, uint32_t tag)
 {
 	/* On x86 one vector load does what those atomic loads do, but C has no way to say so. */
 #if defined(__SSE2__) && !defined(XDPB_THREAD_SANITIZER)
-	__m128i tags = _mm_load_si128((const __m128i *)bucket);
-	uint32_t matches = _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8((char)tag)));
+	__m128i tags = _mm_loadu_si128(
+		(const __m128i *)((const uint8_t *)bucket + offsetof(struct xdpb_bucket, tags)));
+	uint32_t matches =
+		_mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi32((int)(tag * 0x01010101))));
 
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return matches & ((1U << XDPB_BUCKET_SLOTS) - 1);
@@ -208,13 +213,13 @@ xdpb_element_touch(struct xdpb_element *element)
 
 /* Without the lock, a miss counts only if the bucket's version is unchanged. */
 XDPB_INLINE struct xdpb_found
-xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, uint8_t tag,
+xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, uint32_t tag,
                  const struct xdpb_key *key, uint32_t version)
 {
 	struct xdpb_found found;
 
 	for (uint32_t left = xdpb_bucket_match(bucket, tag); left != 0; left &= left - 1) {
-		found.link = &bucket->slots[__builtin_ctz(left)];
+		found.link = &bucket->slots[xdpb_lowest_bit(left)];
 		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
 		if (xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))
 			return found;

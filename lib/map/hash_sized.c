@@ -7,7 +7,12 @@
 static void
 prefetch_value(const struct xdpb_map *map, uint64_t digest, uint32_t cpu)
 {
-	xdpb_hash_prefetch_element(xdpb_hash_table_of(map), digest, cpu);
+	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
+	uint32_t number = xdpb_hash_prefetch_element(&hash->table, digest, cpu);
+
+	/* In a flood a missing key is inserted, and the other writers have read its bucket. */
+	if (hash->writers[cpu].shares_clock && number == 0)
+		xdpb_hash_prefetch_to_insert(&hash->table, digest);
 }
 
 /* Only the calls for any size can take either digest, which spares the others a test. */
@@ -19,29 +24,46 @@ with_usual_digest(const struct xdpb_map *map, uint32_t key_size)
 	return key_size;
 }
 
-#define DEFINE_SIZED(name, key_size)                                                             \
-	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)          \
-	{                                                                                        \
-		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu);       \
-	}                                                                                        \
-	static __rte_noinline int update_by_digest_##name(struct xdpb_map *map, const void *key, \
-	                                                  const void *value, uint64_t flags,     \
-	                                                  uint32_t cpu, uint64_t digest)         \
-	{                                                                                        \
-		return xdpb_hash_update(xdpb_hash_of(map), key, key_size,                        \
-		                        (struct xdpb_hash_change){value, flags, cpu, digest});   \
-	}                                                                                        \
-	static int update_##name(struct xdpb_map *map, const void *key, const void *value,       \
-	                         uint64_t flags, uint32_t cpu)                                   \
-	{                                                                                        \
-		return update_by_digest_##name(                                                  \
-			map, key, value, flags, cpu,                                             \
-			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));               \
-	}                                                                                        \
-	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,             \
-	                                uint32_t cpu __rte_unused)                               \
-	{                                                                                        \
-		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);               \
+#define UPDATE_PARAMETERS \
+	struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu
+
+/* The two ways to update are functions of their own, so that neither saves the other's registers.
+ */
+#define DEFINE_SIZED(name, key_size)                                                           \
+	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)        \
+	{                                                                                      \
+		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu);     \
+	}                                                                                      \
+	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)      \
+	{                                                                                      \
+		return xdpb_hash_update(xdpb_hash_of(map), key, key_size,                      \
+		                        (struct xdpb_hash_change){value, flags, cpu, digest}); \
+	}                                                                                      \
+	static __rte_noinline int displace_##name(UPDATE_PARAMETERS, uint64_t digest)          \
+	{                                                                                      \
+		if (xdpb_hash_displace(xdpb_hash_of(map), xdpb_hash_table_of(map),             \
+		                       (struct xdpb_hash_entry){key, value, key_size,          \
+		                                                map->def.value_size, digest},  \
+		                       cpu))                                                   \
+			return 0;                                                              \
+		return update_fully_##name(map, key, value, flags, cpu, digest);               \
+	}                                                                                      \
+	XDPB_INLINE int update_by_digest_##name(UPDATE_PARAMETERS, uint64_t digest)            \
+	{                                                                                      \
+		if (xdpb_hash_may_displace(xdpb_hash_of(map), flags, cpu))                     \
+			return displace_##name(map, key, value, flags, cpu, digest);           \
+		return update_fully_##name(map, key, value, flags, cpu, digest);               \
+	}                                                                                      \
+	static int update_##name(UPDATE_PARAMETERS)                                            \
+	{                                                                                      \
+		return update_by_digest_##name(                                                \
+			map, key, value, flags, cpu,                                           \
+			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));             \
+	}                                                                                      \
+	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,           \
+	                                uint32_t cpu __rte_unused)                             \
+	{                                                                                      \
+		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);             \
 	}
 
 /* Ports, addresses, prefixes and flows, packed or padded, for IPv4 and IPv6. */

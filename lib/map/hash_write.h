@@ -44,16 +44,6 @@ xdpb_hash_fill(const struct xdpb_hash *hash, uint32_t number, const struct xdpb_
 	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);
 }
 
-XDPB_INLINE void
-xdpb_hash_zero_other_cpus(const struct xdpb_hash *hash, uint32_t number, uint32_t cpu)
-{
-	for (uint32_t other = 0; other < hash->map.cpus; other++) {
-		if (other != cpu)
-			xdpb_zero_torn(xdpb_hash_value(&hash->table, number, other),
-			               hash->table.values.stride);
-	}
-}
-
 XDPB_INLINE int
 xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_bucket *bucket, const struct xdpb_key *key,
                  struct xdpb_hash_change change)
@@ -72,7 +62,7 @@ xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_bucket *bucket, const struc
 	} while (number == 0);
 	xdpb_hash_fill(hash, number, key, change, hash->lru);
 	if (hash->per_cpu && change.cpu != hash->map.cpus)
-		xdpb_hash_zero_other_cpus(hash, number, change.cpu);
+		xdpb_hash_zero_other_cpus(hash, &hash->table, number, change.cpu);
 	/* A victim's element is at its position already. */
 	if (!full)
 		__atomic_store_n(&hash->order[hash->table.links[number].position], number,
@@ -95,7 +85,7 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 
 	xdpb_hash_fill(hash, number, key, change, false);
 	element->tag = old->tag;
-	element->slot = old->slot;
+	xdpb_element_set_slot(element, old->slot);
 	links[number].position = position;
 	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);
 	xdpb_element_set_hash(old, 0);

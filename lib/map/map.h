@@ -163,8 +163,9 @@ struct xdpb_map_usage {
 bool xdpb_map_get_usage(const struct xdpb_map *map, struct xdpb_map_usage *usage);
 
 /*
- * Whether the map can prefetch, and what it now holds is too large for a core's own caches. Cheap
- * enough to ask for each burst. It does not know how many of the keys the traffic uses.
+ * Whether the map can prefetch, and what it now holds is too large for a core's own caches, or
+ * several workers are evicting from it. Cheap enough to ask for each burst. It does not know how
+ * many of the keys the traffic uses.
  */
 bool xdpb_map_prefetch_pays(const struct xdpb_map *map);
 

@@ -3,14 +3,13 @@
 #ifndef XDPB_MAP_SPIN_H
 #define XDPB_MAP_SPIN_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "map/bytes.h"
 
 struct xdpb_spin {
 	uint8_t held;
 };
 
-static inline bool
+XDPB_INLINE bool
 xdpb_spin_try(struct xdpb_spin *spin)
 {
 	return __atomic_exchange_n(&spin->held, 1, __ATOMIC_ACQUIRE) == 0;
@@ -19,14 +18,14 @@ xdpb_spin_try(struct xdpb_spin *spin)
 /* Unlike the kernel's, our holders can be preempted, so a long wait yields the core. */
 void xdpb_spin_wait(struct xdpb_spin *spin) __attribute__((cold));
 
-static inline void
+XDPB_INLINE void
 xdpb_spin_lock(struct xdpb_spin *spin)
 {
 	if (!xdpb_spin_try(spin))
 		xdpb_spin_wait(spin);
 }
 
-static inline void
+XDPB_INLINE void
 xdpb_spin_unlock(struct xdpb_spin *spin)
 {
 	__atomic_store_n(&spin->held, 0, __ATOMIC_RELEASE);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 
+#include "map/bytes.h"
 #include "map/map.h"
 
 /* The kernel's limit on one allocation, from which its limits on keys and values follow. */
@@ -81,14 +82,14 @@ xdpb_map_has(const struct xdpb_map *map, enum xdpb_map_trait trait)
 }
 
 /* For a counter that one thread at a time writes and any may read. */
-static inline void
+XDPB_INLINE void
 xdpb_map_count_one(uint64_t *counter)
 {
 	__atomic_store_n(counter, *counter + 1, __ATOMIC_RELAXED);
 }
 
 /* Whether BPF_NOEXIST or BPF_EXIST forbids an update: -EEXIST, -ENOENT or 0. */
-static inline int
+XDPB_INLINE int
 xdpb_map_check_presence(uint64_t flags, bool present)
 {
 	if (present)

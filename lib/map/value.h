@@ -3,10 +3,11 @@
 #ifndef XDPB_MAP_VALUE_H
 #define XDPB_MAP_VALUE_H
 
+#include "map/bytes.h"
 #include "map/map.h"
 
 /* Whether an update's flags are valid: one of ANY, NOEXIST and EXIST, and LOCK with a lock. */
-static inline bool
+XDPB_INLINE bool
 xdpb_value_flags_valid(const struct xdpb_map *map, uint64_t flags)
 {
 	return flags <= BPF_EXIST || (map->def.has_lock && (flags ^ BPF_F_LOCK) <= BPF_EXIST);

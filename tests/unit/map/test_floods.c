@@ -6,6 +6,7 @@
 
 #include "fixture.h"
 #include "map/hash_index.h"
+#include "probe.h"
 
 enum {
 	MILLION = 1000000,
@@ -149,6 +150,60 @@ spoofed_sources_do_not_push_live_flows_out_of_an_lru(void)
 	xdpb_map_destroy(map);
 }
 
+/* Whether an update takes the short way depends on tags, and so on the seed. */
+static void
+a_flood_has_the_same_victims_under_every_seed(void)
+{
+	const struct xdpb_map_def defs[] = {
+		{DEF(LRU_HASH, 4, 8, 2000)},
+		{DEF(LRU_PERCPU_HASH, 4, 8, 2000)},
+	};
+
+	for (size_t kind = 0; kind < RTE_DIM(defs); kind++) {
+		struct xdpb_map *maps[] = {make_map(&defs[kind]), make_map(&defs[kind])};
+		uint32_t wrong = 0;
+		__u64 state = 1;
+
+		for (uint32_t turn = 0; turn < 100000; turn++) {
+			uint32_t key = probe_draw(&state, turn % 4 == 0 ? 1000 : 20000);
+			uint32_t cpu = probe_draw(&state, CPUS);
+			bool present = find(maps[0], key, cpu) != NULL;
+
+			wrong += present != (find(maps[1], key, cpu) != NULL);
+			for (size_t i = 0; i < RTE_DIM(maps); i++) {
+				wrong += maps[i]->update(maps[i], &key, &state, BPF_NOEXIST, cpu) !=
+				         (present ? -EEXIST : 0);
+				/* Most new keys go unused, so that they are evicted in a row. */
+				if (!present && turn % 8 == 1)
+					wrong += !holds(maps[i], key, state, cpu) ||
+					         !holds(maps[i], key, kind == 0 ? state : 0,
+					                (cpu + 1) % CPUS);
+				if (turn % 1000 == 0)
+					xdpb_map_program_delete(maps[i], &key);
+			}
+		}
+		CU_ASSERT_EQUAL(wrong, 0);
+		xdpb_map_destroy(maps[0]);
+		xdpb_map_destroy(maps[1]);
+	}
+}
+
+static void
+look_ahead_pays_while_workers_share_a_flood(void)
+{
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, 1000));
+	uint32_t key = 0;
+
+	for (uint32_t round = 0; round < 5; round++) {
+		uint32_t workers = 1 + round % 2;
+
+		for (uint32_t i = 0; i < 2000; i++, key++)
+			put(map, key, 0, key % workers);
+		CU_ASSERT_EQUAL(xdpb_map_prefetch_pays(map), workers > 1);
+	}
+	xdpb_map_destroy(map);
+}
+
 static void
 make_prefix(uint32_t key[2], uint32_t length, uint32_t address)
 {
@@ -199,6 +254,8 @@ main(void)
 		UNIT_TEST(keys_with_cancelling_differences_spread),
 		UNIT_TEST(a_full_hash_refuses_new_keys_and_serves_the_old),
 		UNIT_TEST(spoofed_sources_do_not_push_live_flows_out_of_an_lru),
+		UNIT_TEST(a_flood_has_the_same_victims_under_every_seed),
+		UNIT_TEST(look_ahead_pays_while_workers_share_a_flood),
 		UNIT_TEST(a_trie_holds_a_million_prefixes),
 	};
 

@@ -8,6 +8,7 @@
 
 #include "fixture.h"
 #include "map/hash_index.h"
+#include "probe.h"
 
 enum {
 	MILLION = 1000000,
@@ -283,6 +284,50 @@ no_key_is_missed_while_the_index_grows(void)
 	pthread_barrier_destroy(&race.barrier);
 }
 
+/* Both writers insert the same keys, of which each may enter the map only once. */
+static void *
+flood(void *argument)
+{
+	struct racer *racer = argument;
+	struct xdpb_map *map = racer->race->map;
+	__u64 state = racer->id;
+
+	for (uint32_t turn = 0; turn < 200000; turn++) {
+		uint32_t key = probe_draw(&state, 20 * map->def.max_entries);
+		uint64_t value = key;
+
+		if (racer->id < WRITERS)
+			racer->wrong += put(map, key, value, racer->id) != 0;
+		else if (turn % 2 == 0)
+			xdpb_map_program_delete(map, &key);
+		else if (xdpb_map_control_lookup(map, &key, &value, 0) == 0)
+			racer->wrong += value != key;
+	}
+	return NULL;
+}
+
+static void
+a_flood_from_several_writers_leaves_the_index_sound(void)
+{
+	struct race race = {.map = MAKE(DEF(LRU_HASH, 4, 8, 400))};
+	struct racer racers[WRITERS + 1];
+	uint32_t wrong = 0;
+
+	for (uint32_t id = 0; id < RTE_DIM(racers); id++) {
+		racers[id] = (struct racer){.race = &race, .id = id};
+		REQUIRE(pthread_create(&racers[id].handle, NULL, flood, &racers[id]) == 0);
+	}
+	for (uint32_t id = 0; id < RTE_DIM(racers); id++) {
+		pthread_join(racers[id].handle, NULL);
+		wrong += racers[id].wrong;
+	}
+	CU_ASSERT(wrong == 0 && is_sound(race.map));
+	for (uint32_t key = 0; key < 20 * race.map->def.max_entries; key++)
+		xdpb_map_program_delete(race.map, &key);
+	CU_ASSERT_EQUAL(xdpb_map_element_count(race.map), 0);
+	xdpb_map_destroy(race.map);
+}
+
 int
 main(void)
 {
@@ -291,6 +336,7 @@ main(void)
 		UNIT_TEST(values_and_their_order_stay_as_buckets_are_added),
 		UNIT_TEST(growth_waits_for_no_lock_and_catches_up),
 		UNIT_TEST(no_key_is_missed_while_the_index_grows),
+		UNIT_TEST(a_flood_from_several_writers_leaves_the_index_sound),
 	};
 
 	return UNIT_RUN("growing hashes", tests);
