@@ -45,16 +45,21 @@ aim(struct xdpb_redirect *target, struct xdpb_map *map, const struct xdpb_redire
 	return XDP_REDIRECT;
 }
 
+XDPB_INLINE uint64_t
+miss(struct xdpb_redirect *target, uint64_t flags)
+{
+	target->kind = XDPB_REDIRECT_NONE;
+	return flags & MISS_ACTION_MASK;
+}
+
 /* Out of line, so that the usual redirect keeps its entry in registers. */
 static __rte_noinline uint64_t
 resolve_slowly(struct xdpb_redirect *target, struct xdpb_map *map, uint32_t key, uint64_t flags)
 {
 	struct xdpb_redirect_entry entry;
 
-	if (xdpb_redirect_resolve(map, key, &entry))
-		return aim(target, map, &entry);
-	target->kind = XDPB_REDIRECT_NONE;
-	return flags & MISS_ACTION_MASK;
+	return xdpb_redirect_resolve(map, key, &entry) ? aim(target, map, &entry)
+	                                               : miss(target, flags);
 }
 
 HELPER(redirect_map, map_arg, key, flags)
@@ -75,9 +80,11 @@ HELPER(redirect_map, map_arg, key, flags)
 		};
 		return XDP_REDIRECT;
 	}
-	if (!xdpb_redirect_resolve_quickly(map, (uint32_t)key, &entry))
-		return resolve_slowly(target, map, (uint32_t)key, flags);
-	return aim(target, map, &entry);
+	if (xdpb_redirect_resolve_quickly(map, (uint32_t)key, &entry))
+		return aim(target, map, &entry);
+	if (xdpb_redirect_surely_misses(map, (uint32_t)key))
+		return miss(target, flags);
+	return resolve_slowly(target, map, (uint32_t)key, flags);
 }
 
 const struct xdpb_helper xdpb_redirect_helpers[] = {

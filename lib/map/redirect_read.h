@@ -56,6 +56,18 @@ xdpb_redirect_table_of(const struct xdpb_map *map)
 	return (struct xdpb_redirect_table *)map;
 }
 
+/*
+ * Where a program's lookup goes in a DEVMAP or an XSKMAP, so that engines can make it inline. It
+ * finds nothing unless the key is below max_entries, and its state has XDPB_SLOT_SET.
+ */
+struct xdpb_redirect_layout {
+	const uint64_t *states; /* NULL for every other type */
+	/* Plus the slot's size for each key, and the entry's if the state has XDPB_SLOT_STEP. */
+	uint8_t *values;
+};
+
+struct xdpb_redirect_layout xdpb_redirect_layout_of(const struct xdpb_map *map);
+
 /* Pairs with the writer's release. */
 XDPB_INLINE uint64_t
 xdpb_slot_state(const struct xdpb_map *map, uint32_t slot)
@@ -115,6 +127,16 @@ xdpb_redirect_resolve_quickly(const struct xdpb_map *map, uint32_t key,
 	uint32_t slot = xdpb_slot_at_home(map, key, &state);
 
 	return slot != XDPB_NO_SLOT && xdpb_slot_try_copy(map, slot, state, entry);
+}
+
+/* Likewise for a key without an entry, in all but a DEVMAP_HASH. */
+XDPB_INLINE bool
+xdpb_redirect_surely_misses(const struct xdpb_map *map, uint32_t key)
+{
+	uint64_t state;
+
+	return xdpb_redirect_table_of(map)->index == NULL &&
+	       xdpb_slot_at_home(map, key, &state) == XDPB_NO_SLOT;
 }
 
 #endif

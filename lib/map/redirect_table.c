@@ -118,6 +118,18 @@ shown_offset(const struct xdpb_map *map)
 	return map->def.type == BPF_MAP_TYPE_XSKMAP ? offsetof(struct xdpb_stored_entry, key) : 0;
 }
 
+struct xdpb_redirect_layout
+xdpb_redirect_layout_of(const struct xdpb_map *map)
+{
+	const struct xdpb_redirect_table *table = xdpb_redirect_table_of(map);
+
+	if (map->unsupported != NULL ||
+	    (map->def.type != BPF_MAP_TYPE_DEVMAP && map->def.type != BPF_MAP_TYPE_XSKMAP))
+		return (struct xdpb_redirect_layout){0};
+	return (struct xdpb_redirect_layout){table->states,
+	                                     (uint8_t *)table->slots + shown_offset(map)};
+}
+
 /* Out of line, so that the usual lookup needs no stack frame. */
 static __rte_noinline void *
 lookup_in_index(const struct xdpb_map *map, uint32_t key)

@@ -20,6 +20,7 @@
 #include "fixture.h"
 #include "kernel.h"
 #include "map/bytes.h"
+#include "map/redirect_read.h"
 
 enum {
 	RUNS = 400, /* of PROBE_TURNS calls */
@@ -55,7 +56,7 @@ static const struct subject subjects[] = {
 	{{DEF(BLOOM_FILTER, 0, 8, 0)}, PROBE_PEEK, PROBE_PUSH, false},
 	{{DEF(ARRAY_OF_MAPS, 4, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING, true},
 	{{DEF(HASH_OF_MAPS, 16, 4, 0), .inner = &inner}, PROBE_LOOKUP, PROBE_NOTHING, false},
-	{{DEF(DEVMAP, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING, true},
+	{{DEF(DEVMAP, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING, false},
 	{{DEF(DEVMAP_HASH, 4, 4, 0)}, PROBE_LOOKUP, PROBE_NOTHING, false},
 };
 
@@ -70,13 +71,31 @@ require(bool condition, const char *what)
 	}
 }
 
-/* Engines look arrays up inline, as the kernel does; all else is a call. */
+/* Engines look arrays and devmaps up inline; all else is a call. */
+enum way {
+	BY_CALL,
+	IN_ARRAY,
+	IN_DEVMAP,
+};
+
+XDPB_INLINE const void *
+devmap_entry(struct xdpb_redirect_layout layout, uint32_t key)
+{
+	uint64_t state = __atomic_load_n(&layout.states[key], __ATOMIC_ACQUIRE);
+
+	if (!xdpb_slot_is_set(state))
+		return NULL;
+	return layout.values + key * sizeof(struct xdpb_redirect_slot) +
+	       (state & XDPB_SLOT_STEP) * (sizeof(struct xdpb_stored_entry) / XDPB_SLOT_STEP);
+}
+
 XDPB_INLINE double
 our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_operation operation,
-         bool inline_array)
+         enum way way)
 {
 	static __u64 saved_state;
 	const struct xdpb_array_layout array = map->array;
+	const struct xdpb_redirect_layout devmap = xdpb_redirect_layout_of(map);
 	const struct xdpb_map_def def = map->def;
 	uint32_t cpu = sched_getcpu();
 	__u64 state = saved_state;
@@ -89,9 +108,11 @@ our_loop(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_op
 		probe_make_key(key, def.type, probe_draw(&state, key_count),
 		               operation == PROBE_LOOKUP);
 		__asm__ volatile("" : : "r"(key) : "memory");
-		if (inline_array && key[0] < def.max_entries)
+		if (way == IN_ARRAY && key[0] < def.max_entries)
 			found = array.values + cpu * array.cpu_stride + key[0] * array.stride;
-		else if (operation == PROBE_LOOKUP && !inline_array)
+		else if (way == IN_DEVMAP && key[0] < def.max_entries)
+			found = devmap_entry(devmap, key[0]);
+		else if (operation == PROBE_LOOKUP && way == BY_CALL)
 			found = map->lookup(map, key, cpu);
 		else if (operation == PROBE_UPDATE)
 			map->update(map, key, key, flags, cpu);
@@ -109,10 +130,12 @@ static double
 our_time(struct xdpb_map *map, uint32_t key_count, uint64_t flags, enum probe_operation operation)
 {
 	if (operation == PROBE_NOTHING)
-		return our_loop(map, key_count, flags, PROBE_NOTHING, false);
+		return our_loop(map, key_count, flags, PROBE_NOTHING, BY_CALL);
 	if (operation == PROBE_LOOKUP && map->array.values != NULL)
-		return our_loop(map, key_count, flags, PROBE_LOOKUP, true);
-	return our_loop(map, key_count, flags, operation, false);
+		return our_loop(map, key_count, flags, PROBE_LOOKUP, IN_ARRAY);
+	if (operation == PROBE_LOOKUP && xdpb_redirect_layout_of(map).states != NULL)
+		return our_loop(map, key_count, flags, PROBE_LOOKUP, IN_DEVMAP);
+	return our_loop(map, key_count, flags, operation, BY_CALL);
 }
 
 /* Prints the best of interleaved rounds, and returns whether ours was fast enough. */

@@ -79,8 +79,8 @@ def both(compare, engine, tmp_path):
 def here(replay, engine):
     """For what the kernel's test run may refuse. Returns the Answers and the frames."""
 
-    def run(name, probes):
-        arguments, maps = inputs(name, probes, {})
+    def run(name, probes, **contents):
+        arguments, maps = inputs(name, probes, contents)
         result = replay(*arguments, "--engine", engine, maps=maps)
         assert set(result.actions) == {"XDP_PASS"}
         return Answers(result.maps["probes"]), result.frames
@@ -273,6 +273,19 @@ def test_redirect_results(both):
     )
     assert all(answers[column] == {0, 1, 2, 3, 4} for column in range(4))
     assert (answers[4], answers[5], answers[6]) == ({0, 4}, {0, 8}, {0, 1})
+
+
+def test_lookups_in_redirect_maps(here):
+    # A slot has room for two entries, and each write takes the other.
+    devices = [{"key": key, "value": value} for key, value in [(1, 8), (1, 7), (3, 8)]]
+    answers, _ = here(
+        "maps.redirect_entries",
+        combine([0, 1, 2, 3, 4, 2**32 - 1]),
+        devices=devices,
+        sockets=[{"key": 3, "value": 1}],
+    )
+    assert [row[:2] for row in answers.rows] == [(0, 0), (7, 0), (0, 0), (8, 3), (0, 0), (0, 0)]
+    assert (answers[2], answers[3]) == ({7}, {0})
 
 
 @kernel

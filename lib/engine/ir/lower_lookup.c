@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* bpf_map_lookup_elem(). In an array, or an array of maps, it becomes plain instructions. */
+/* bpf_map_lookup_elem(). Where the key is an index, it becomes plain instructions. */
 #include "engine/ir/lower.h"
 #include "map/digest.h"
+#include "map/redirect_read.h"
 
 enum {
 	/* A map that can grow to this many bytes may not stay in a core's own caches. */
@@ -46,12 +47,36 @@ element_at(struct xdpb_builder *builder, const struct xdpb_map *map, struct xdpb
 	                  scaled(builder, cpu, map->array.cpu_stride));
 }
 
+/* Jumps to `empty` if the slot of a DEVMAP or an XSKMAP is. */
+static struct xdpb_ir_operand
+redirect_entry_at(struct xdpb_builder *builder, struct xdpb_redirect_layout layout,
+                  struct xdpb_ir_operand index, struct xdpb_ir_block *empty)
+{
+	struct xdpb_ir_operand word =
+		xdpb_build_with(builder, scaled(builder, index, sizeof(*layout.states)),
+	                        XDPB_IR_ADD, (uintptr_t)layout.states);
+	struct xdpb_ir_operand state =
+		xdpb_build_load(builder, (struct xdpb_place){word, 0, 64, XDPB_IR_SPACE_MAP});
+
+	xdpb_build_jump_if(builder, xdpb_build_with(builder, state, XDPB_IR_AND, XDPB_SLOT_SET),
+	                   BPF_JEQ, xdpb_ir_constant(0), empty);
+
+	struct xdpb_ir_operand slot =
+		xdpb_build_with(builder, scaled(builder, index, sizeof(struct xdpb_redirect_slot)),
+	                        XDPB_IR_ADD, (uintptr_t)layout.values);
+	return xdpb_build(builder, slot, XDPB_IR_ADD,
+	                  scaled(builder,
+	                         xdpb_build_with(builder, state, XDPB_IR_AND, XDPB_SLOT_STEP),
+	                         sizeof(struct xdpb_stored_entry) / XDPB_SLOT_STEP));
+}
+
 static struct xdpb_ir_operand
 look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 {
 	struct xdpb_builder *builder = &lowering->builder;
 	const struct xdpb_map *map = report->map;
 	const struct xdpb_call *call = lowering->fact->call;
+	struct xdpb_redirect_layout redirects = xdpb_redirect_layout_of(map);
 	uint32_t result = xdpb_lower_register(lowering, BPF_REG_0, XDPB_PART_VALUE);
 	struct xdpb_ir_block *done = xdpb_build_block(builder);
 	struct xdpb_ir_operand index = xdpb_ir_constant(call->array_index.value);
@@ -66,12 +91,15 @@ look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 			builder,
 			(struct xdpb_place){key, 0, 32, xdpb_lower_space(call->checks[1].kinds)});
 	}
-	if (call->array_index.max >= map->def.max_entries) {
+	if (call->array_index.max >= map->def.max_entries || redirects.states != NULL) {
 		xdpb_build_assign(builder, result, xdpb_ir_constant(0));
 		xdpb_build_jump_if(builder, index, BPF_JGE, xdpb_ir_constant(map->def.max_entries),
 		                   done);
 	}
-	xdpb_build_assign(builder, result, element_at(builder, map, index));
+	xdpb_build_assign(builder, result,
+	                  redirects.states != NULL
+	                          ? redirect_entry_at(builder, redirects, index, done)
+	                          : element_at(builder, map, index));
 	if (index.kind != XDPB_IR_CONSTANT && map->def.max_entries * map->array.stride >= FAR_SIZE)
 		xdpb_build_far_element(builder, xdpb_ir_variable(result), report);
 	xdpb_build_join(builder, done);
@@ -133,7 +161,8 @@ xdpb_lower_lookup(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 
 	report->map = map;
 	xdpb_locate(lowering->analysis->code, lowering->node, lowering->fact, &report->place);
-	if (map != NULL && (map->array.values != NULL || map->referents != NULL))
+	if (map != NULL && (map->array.values != NULL || map->referents != NULL ||
+	                    xdpb_redirect_layout_of(map).states != NULL))
 		return look_up_in_array(lowering, report);
 
 	struct xdpb_ir_call call = {

@@ -140,6 +140,21 @@ PROBE(locks)
 	bpf_spin_unlock(&value->lock);
 }
 
+PROBE(redirect_entries)
+{
+	__u32 key = in[0];
+	__u32 known = 1;
+	__u32 beyond = ~0U;
+	const __u32 *ifindex = bpf_map_lookup_elem(&devices, &key);
+	const struct bpf_xdp_sock *socket = bpf_map_lookup_elem(&sockets, &key);
+
+	out[0] = ifindex ? *ifindex : 0;
+	out[1] = socket ? socket->queue_id : 0;
+	ifindex = bpf_map_lookup_elem(&devices, &known);
+	out[2] = ifindex ? *ifindex : 0;
+	out[3] = bpf_map_lookup_elem(&devices, &beyond) != NULL;
+}
+
 PROBE(redirects)
 {
 	out[0] = bpf_redirect_map(&devices, in[0], in[1]);
