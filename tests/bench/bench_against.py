@@ -13,11 +13,13 @@ import itertools
 import json
 import os
 import random
+import re
 import statistics
 import struct
 import subprocess
 import sys
 import tempfile
+import termios
 import time
 from ipaddress import ip_address
 from pathlib import Path
@@ -33,7 +35,6 @@ from harness.paths import BINARY, ROOT
 
 EXAMPLES = ROOT / "bpf_progs"
 MILLION = 1_000_000
-ROUNDS = 25
 TURN_MS = 20
 SETTLE_SECONDS = 3
 UPDATES_PER_MS = 10
@@ -106,6 +107,10 @@ def gateway_with(sessions):
     return example("gateway", obj=obj)
 
 
+def empty_program():
+    return compile_bpf('SEC("xdp") int empty(void *ctx) { return XDP_TX; }')
+
+
 def print_speed(title, ours, theirs, target):
     """The two are lists of nanoseconds a packet, from the same rounds."""
     ratio = statistics.median(other / one for one, other in zip(ours, theirs, strict=True))
@@ -113,8 +118,10 @@ def print_speed(title, ours, theirs, target):
     print(f"{title}: {times}, {ratio:.2f}x{verdict(ratio, target)}", flush=True)
 
 
-class Side:
+class Fwd:
     """A forwarder with default options. Its worker has the second CPU, and all else the first."""
+
+    ROUNDS = 25
 
     def __init__(self, stack, command, capture, count, arguments):
         options = eal(f"net_pcap0,rx_pcap={capture},infinite_rx=1")
@@ -124,7 +131,9 @@ class Side:
         self.process, self.client = forwarder.process, stack.enter_context(Client(forwarder))
         self.updates = None
 
-    def is_compiled(self):
+    def is_ready(self):
+        counters = self.client.call("stats")["counters"]
+        assert counters["xdp_drop"] == counters["xdp_pass"] == counters["xdp_aborted"] == 0
         programs = self.client.call("prog.list")["programs"]
         return all(each["engine"] == "llvm" for each in programs if each["loaded"])
 
@@ -144,11 +153,41 @@ class Side:
         )
 
 
+class Bench:
+    """For more frames than a pcap port can hold: a bench without end, whose progress is read."""
+
+    ROUNDS = 9
+
+    def __init__(self, stack, command, capture, count, arguments):
+        self.terminal, theirs = os.openpty()
+        stack.callback(os.close, self.terminal)
+        words = [command, "bench", *arguments, capture, "--packets", str(2**62)]
+        self.process = stack.enter_context(subprocess.Popen(words, stderr=theirs))
+        stack.callback(self.process.kill)
+        os.close(theirs)
+        self.count = count
+
+    def next_progress(self):
+        termios.tcflush(self.terminal, termios.TCIFLUSH)
+        text = b""
+        while not (found := re.search(rb"ran: (\d+) packets", text)):
+            text += os.read(self.terminal, 4096)
+        return int(found[1]), time.perf_counter()
+
+    def is_ready(self):
+        return self.next_progress()[0] > 2 * self.count
+
+    def measure(self):
+        os.sched_setaffinity(self.process.pid, CPUS[1:2])
+        (before, start), (after, end) = self.next_progress(), self.next_progress()
+        return (after - before) / (end - start)
+
+
 @contextlib.contextmanager
-def forwarders(frames, arguments, empty=None, **more):
+def started(kind, frames, arguments, empty=None, **more):
     """Both builds, each also with an empty program, and `more` of ours. All are paused."""
     capture = write_capture(frames)
-    empty = empty or [compile_bpf('SEC("xdp") int empty(void *ctx) { return XDP_TX; }')]
+    empty = empty or [empty_program()]
     plans = {
         "ours": (BINARY, arguments),
         "theirs": (OTHER, arguments),
@@ -158,23 +197,24 @@ def forwarders(frames, arguments, empty=None, **more):
     }
     with contextlib.ExitStack() as stack:
         sides = {
-            name: Side(stack, command, capture, len(frames), each)
+            name: kind(stack, command, capture, len(frames), each)
             for name, (command, each) in plans.items()
         }
         for side in sides.values():
-            wait_until(side.is_compiled, "llvm")
-        time.sleep(SETTLE_SECONDS)
-        for side in sides.values():
-            counters = side.client.call("stats")["counters"]
-            assert counters["xdp_tx"] > 0.99 * counters["received"], counters
+            wait_until(side.is_ready, "the program to be compiled")
             pause(side.process)
+        # Ours may compile again for its traffic, and needs a CPU for that.
+        with contextlib.ExitStack() as settling:
+            for name in ("ours", "theirs", *more):
+                settling.enter_context(running(sides[name].process))
+            time.sleep(SETTLE_SECONDS)
         os.sched_setaffinity(0, CPUS[:1])
         stack.callback(os.sched_setaffinity, 0, CPUS)
         yield sides
 
 
-def net_times(sides, rounds=ROUNDS):
-    rates = take_turns(sides, rounds)
+def net_times(sides, rounds=None):
+    rates = take_turns(sides, rounds or sides["ours"].ROUNDS)
 
     def net(name):
         empty = rates["theirs, empty" if name == "theirs" else "ours, empty"]
@@ -183,26 +223,27 @@ def net_times(sides, rounds=ROUNDS):
     return {name: net(name) for name in sides if not name.endswith("empty")}
 
 
-def in_fwd(title, frames, arguments, target):
-    with forwarders(frames, arguments) as sides:
+def compare(title, kind, frames, arguments, target, **options):
+    with started(kind, frames, arguments, **options) as sides:
         times = net_times(sides)
-    print_speed(f"{title}, in fwd", times["ours"], times["theirs"], target)
+    print_speed(title, times["ours"], times["theirs"], target)
+    return times
 
 
 def cache():
     for name in ("balancer", "gateway"):
-        in_fwd(f"{name}, 1,024 flows", frames_of(1024, TCP4), example(name), target=2)
+        compare(f"{name}, 1,024 flows", Fwd, frames_of(1024, TCP4), example(name), target=2)
 
 
 def mix():
     frames = frames_of(1024, TCP4, UDP4, TCP6, UDP6, repeats=16)
     for name in ("balancer", "gateway"):
-        in_fwd(f"{name}, an even mix", frames, example(name), target=1)
+        compare(f"{name}, an even mix", Fwd, frames, example(name), target=1)
 
 
 def flood():
     title = "gateway, a flood of 4,096 sessions"
-    in_fwd(title, frames_of(16384, TCP4), gateway_with(4096), target=2)
+    compare(title, Fwd, frames_of(16384, TCP4), gateway_with(4096), target=2)
 
 
 def shift():
@@ -212,7 +253,7 @@ def shift():
     frames = [a + b for a, b in zip(frames_of(1024, TCP4), frames_of(1024, UDP6), strict=True)]
     arguments, skipped = example("gateway", "shifting", obj), len(TCP4)
     steady = [*arguments, "--set", f"skipped={skipped}"]
-    with forwarders(frames, arguments, [obj, "--prog", "shifting"], steady=steady) as sides:
+    with started(Fwd, frames, arguments, [obj, "--prog", "shifting"], steady=steady) as sides:
         for side in sides.values():
             with running(side.process):
                 side.client.call("global.set", name="skipped", value=skipped)
@@ -239,67 +280,37 @@ def updates_of(side, name, changed_byte):
 
 
 def updates():
-    with forwarders(frames_of(1024, TCP4), example("gateway")) as sides:
+    with started(Fwd, frames_of(1024, TCP4), example("gateway")) as sides:
         # The bytes are in a session's outbound count, and require_syn. No verdict depends on them.
         for name, changed_byte in (("sessions", 48), ("settings", 11)):
             for side in (sides["ours"], sides["theirs"]):
                 side.updates = updates_of(side, name, changed_byte)
             times = net_times(sides)
-            title = f"gateway, 10,000 updates a second to its {name}, in fwd"
+            title = f"gateway, 10,000 updates a second to its {name}"
             print_speed(title, times["ours"], times["theirs"], target=1)
 
 
-def bench(command, *arguments):
-    words = [command, "bench", "--json", *map(str, arguments)]
-    return json.loads(subprocess.check_output(words))
-
-
-def in_bench(frames, runs):
-    """For more frames than a pcap port can hold. Whole runs take turns, there and back."""
-    capture = write_capture(frames)
-    times = {name: [] for name in runs}
-    empty = {
-        command: bench(command, bpf_prog("drop"), capture)["ns_per_packet"]
-        for command in (BINARY, OTHER)
-    }
-    for name in [*runs, *reversed(runs)]:
-        command, arguments = runs[name]
-        report = bench(command, *arguments, capture)
-        assert report["verdicts"]["XDP_TX"] == report["received"], report
-        times[name].append(report["ns_per_packet"] - empty[command])
-    return times
-
-
-def both_in_bench(title, frames, arguments, target):
-    times = in_bench(frames, {"ours": (BINARY, arguments), "theirs": (OTHER, arguments)})
-    print_speed(title, times["ours"], times["theirs"], target)
-
-
 def million():
-    alone = example("gateway")
-    runs = {
-        "theirs": (OTHER, alone),
-        "ours": (BINARY, alone),
-        "root": (BINARY, example("gateway", "root")),
-    }
-    times = in_bench(frames_of(MILLION, TCP4), runs)
-    print_speed("gateway, a million flows", times["ours"], times["theirs"], target=1.5)
+    frames, root = frames_of(MILLION, TCP4), example("gateway", "root")
+    times = compare("gateway, a million flows", Bench, frames, example("gateway"), 1.5, root=root)
     print_speed("  and behind its root, against ours alone", times["root"], times["ours"], 0.9)
 
 
 def million_on_rte():
-    arguments = [*example("gateway"), "--engine", "rte"]
-    both_in_bench("gateway, a million flows, on rte", frames_of(MILLION, TCP4), arguments, 1.5)
+    rte = ["--engine", "rte"]
+    title, frames = "gateway, a million flows, on rte", frames_of(MILLION, TCP4)
+    compare(title, Bench, frames, [*example("gateway"), *rte], 1.5, empty=[empty_program(), *rte])
 
 
 def large_flood():
     """A flow has been evicted by the time that it comes round again."""
     frames = frames_of(MILLION * 5 // 4, TCP4)
-    both_in_bench("gateway, a flood of a million sessions", frames, gateway_with(MILLION), 2)
+    compare("gateway, a flood of a million sessions", Bench, frames, gateway_with(MILLION), 2)
 
 
 def from_suite(experiment, way, reference, target, *options):
-    report = bench(BINARY, "--only", experiment, "--engine", "llvm", *options)
+    words = [BINARY, "bench", "--json", "--only", experiment, "--engine", "llvm", *options]
+    report = json.loads(subprocess.check_output(words))
     rows = {(row["job"], row["way"]): row for row in report["experiments"][0]["results"]}
     for job in [job for job, each in rows if each == reference]:
         ours, other = ([rows[job, each]["ns_per_packet"]] for each in (way, reference))

@@ -22,7 +22,7 @@ struct pool {
 	uint32_t count;
 };
 
-XDPB_INLINE struct xdpb_key
+static inline struct xdpb_key
 service_key(const uint8_t *frame)
 {
 	return KEY(20, 0, mapped(frame + IPV4_DESTINATION),

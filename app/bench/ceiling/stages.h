@@ -87,7 +87,7 @@ add_traffic(struct traffic *traffic, uint64_t packets, uint64_t bytes)
 	                   .words = {__VA_ARGS__}})
 
 /* The examples' struct flow. */
-XDPB_INLINE struct xdpb_key
+static inline struct xdpb_key
 flow_key(const uint8_t *frame)
 {
 	return KEY(40, 0, mapped(frame + IPV4_SOURCE), 0, mapped(frame + IPV4_DESTINATION),
