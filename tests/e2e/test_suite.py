@@ -29,7 +29,8 @@ EXPERIMENTS = [
 
 @pytest.fixture(scope="module")
 def suite(xdpburst):
-    return xdpburst("bench", "--quick", "--json", timeout=300)
+    """On one engine: LLVM would spend most of the time on compiling the gateway again."""
+    return xdpburst("bench", "--quick", "--json", "--engine", "rte", timeout=300)
 
 
 def results(report, name):
@@ -47,8 +48,8 @@ def test_every_experiment_reports_times_with_their_spread(suite):
             assert 0 <= row["fastest_round_ns"] <= row["ns_per_packet"] <= row["slowest_round_ns"]
 
 
-def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(suite):
-    rows = results(suite.json, "bursts")
+def test_a_speedup_is_over_the_first_way_of_the_same_job_and_engine(xdpburst):
+    rows = results(xdpburst("bench", "--quick", "--json", "--only", "bursts").json, "bursts")
     times = {(row["job"], row["engine"], row["way"]): row for row in rows}
     assert {row["job"] for row in rows} == {"DROP", "TX", "REDIRECT"}
     for row in rows:
@@ -73,9 +74,10 @@ def test_every_program_runs_in_the_kernel(suite):
     assert all(each >= {"kernel", "bytecode"} for each in ways(suite.json, "programs").values())
 
 
-def test_hand_tuned_code_gives_the_results_of_the_bytecode(suite):
+def test_hand_tuned_code_gives_the_results_of_the_bytecode(xdpburst):
     """The suite would have stopped at a verdict, a byte or a counter that differed."""
-    jobs = [job for job, each in ways(suite.json, "programs").items() if "hand-tuned C" in each]
+    report = xdpburst("bench", "--quick", "--json", "--only", "programs", "--job", "1,024").json
+    jobs = [job for job, each in ways(report, "programs").items() if "hand-tuned C" in each]
     assert {job.partition(",")[0] for job in jobs} == {"balancer", "firewall", "gateway"}
 
 
