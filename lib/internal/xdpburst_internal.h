@@ -54,6 +54,7 @@ size_t xdpb_typo_distance(const char *typed, size_t length, const char *known);
 enum xdpb_disable {
 	XDPB_DISABLE_PREFETCH = 1 << 0,  /* Fetching the bytes of a burst's later packets. */
 	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /* Fetching the map entries that they will need. */
+	XDPB_DISABLE_LINKING = 1 << 2,   /* Joining the native code of the rte engine's regions. */
 };
 
 /* Both apply to the programs that are loaded afterwards. */

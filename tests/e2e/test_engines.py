@@ -29,26 +29,32 @@ def engine_of(client):
     return client.call("prog.list")["programs"][0]["engine"]
 
 
-@pytest.mark.usefixtures("_llvm")
-def test_looking_ahead_changes_no_result(xdpburst, compile_bpf, tmp_path):
+@pytest.mark.parametrize("name", ["rte", "llvm"])
+def test_looking_ahead_changes_no_result(xdpburst, compile_bpf, tmp_path, name):
     """The first 192 bursts try each way of looking ahead. A key used by it would evict another."""
+    if reason := command.why_no_engine(name):
+        pytest.skip(reason)
     rng = random.Random(1)
     frames = [struct.pack("<I", rng.randrange(200_000)).ljust(60, b"\0") for _ in range(8000)]
     pcap.write(tmp_path / "in", frames)
     results = {}
-    for engine in ("rte", "llvm"):
+    for engine in ("rte-interp", name):
         trace, dump = tmp_path / f"{engine}.trace", tmp_path / f"{engine}.dump"
         outputs = ("--trace", trace, "--dump-maps", dump)
         xdpburst("replay", compile_bpf("far.c"), tmp_path / "in", "--engine", engine, *outputs)
         results[engine] = hash((trace.read_bytes(), dump.read_bytes()))
-    assert results["llvm"] == results["rte"]
+    assert results[name] == results["rte-interp"]
     assert {line["action"] for line in command.json_lines(trace)} == {"XDP_TX", "XDP_DROP"}
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("rte", {"small": (False, False), "flows": (False, False), "weights": (True, False)}),
+        (
+            "rte-interp",
+            {"small": (False, False), "flows": (False, False), "weights": (True, False)},
+        ),
+        ("rte", {"small": (False, False), "flows": (False, True), "weights": (True, True)}),
         ("llvm", {"small": (True, False), "flows": (True, True), "weights": (True, True)}),
     ],
 )
@@ -65,6 +71,15 @@ def test_check_shows_the_code(xdpburst, bpf_prog, engine):
     text = xdpburst("check", bpf_prog("drop"), "--engine", engine, "--show-code").stdout
     lines = [line.split(":")[-1].strip() for line in text.split("code of drop:")[1].splitlines()]
     assert ("retq" if engine == "llvm" else "w0 = 1") in lines
+
+
+def test_the_regions_of_a_program_and_its_slice_are_linked(xdpburst, compile_bpf):
+    if reason := command.why_no_engine("rte"):
+        pytest.skip(reason)
+    text = xdpburst("check", compile_bpf("far.c"), "--engine", "rte", "--show-code").stdout
+    program, its_slice = text.split("the slice:")
+    assert "; these regions are linked" in program
+    assert "; these regions are linked" in its_slice
 
 
 @pytest.mark.usefixtures("_llvm")

@@ -30,12 +30,31 @@ xdpb_assemble_here(struct xdpb_assembler *assembler, uint32_t label)
 		assembler->labels.items[label] = assembler->bytes.count;
 }
 
-void
-xdpb_assemble_distance(struct xdpb_assembler *assembler, uint32_t label)
+/* From its own end to the label. */
+static void
+add_distance(struct xdpb_assembler *assembler, uint32_t label)
 {
 	XDPB_ASSEMBLE(assembler, 0, 0, 0, 0);
 	assembler->failed |= !XDPB_PUSH(&assembler->references,
 	                                (struct xdpb_reference){assembler->bytes.count, label});
+}
+
+void
+xdpb_assemble_call(struct xdpb_assembler *assembler, uint32_t label)
+{
+	XDPB_ASSEMBLE(assembler, 0xe8);
+	add_distance(assembler, label);
+}
+
+void
+xdpb_assemble_jump(struct xdpb_assembler *assembler, enum xdpb_x86_condition condition,
+                   uint32_t label)
+{
+	if (condition == XDPB_X86_ALWAYS)
+		XDPB_ASSEMBLE(assembler, 0xe9);
+	else
+		XDPB_ASSEMBLE(assembler, 0x0f, 0x80 | condition);
+	add_distance(assembler, label);
 }
 
 int

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/isa.h"
+#include "engine/rte/jit_layout.h"
 
 enum {
 	LONGEST_INSTRUCTION = 15,
@@ -89,6 +90,20 @@ decode(const uint8_t *bytes)
 	return (struct decoded){.length = length + escaped + operand + (unsigned int)immediate};
 }
 
+/* An instruction that would run past the end is unknown. */
+static struct decoded
+decode_at(const uint8_t *code, size_t size, size_t at)
+{
+	uint8_t bytes[LONGEST_INSTRUCTION] = {0};
+
+	if (size - at >= sizeof(bytes))
+		return decode(code + at);
+	memcpy(bytes, code + at, size - at);
+
+	struct decoded decoded = decode(bytes);
+	return decoded.length <= size - at ? decoded : (struct decoded){0};
+}
+
 /* A division by a register starts with a jump, for a zero. */
 static bool
 makes_transfer(const struct bpf_insn *insn)
@@ -108,11 +123,8 @@ match(const struct bpf_insn *insns, uint32_t insn_count, const uint8_t *code, si
 	size_t at = 0;
 
 	while (at < size) {
-		uint8_t bytes[LONGEST_INSTRUCTION] = {0};
+		struct decoded decoded = decode_at(code, size, at);
 
-		memcpy(bytes, code + at, size - at < sizeof(bytes) ? size - at : sizeof(bytes));
-
-		struct decoded decoded = decode(bytes);
 		starts[at] = true;
 		at += decoded.length;
 		if (decoded.length == 0)
@@ -166,4 +178,81 @@ xdpb_jit_check(const struct bpf_insn *insns, uint32_t insn_count, const uint8_t 
 	free(transfers);
 	free(starts);
 	return finding;
+}
+
+/* Moves *at past `length` bytes. False unless they are whole instructions, and none a jump. */
+static bool
+pass_over(const uint8_t *code, size_t size, size_t *at, size_t length)
+{
+	size_t end = *at + length;
+
+	while (*at < end) {
+		struct decoded decoded = decode_at(code, size, *at);
+
+		if (decoded.length == 0 || decoded.transfers)
+			return false;
+		*at += decoded.length;
+	}
+	return *at == end;
+}
+
+/*
+ * Every region starts with `r6 = r1`, which also shows that r6 is rbx. The prologue before it saves
+ * each register that the region uses and its caller keeps, and r12 must not be one.
+ */
+static bool
+pass_prologue(const uint8_t *code, size_t size, size_t *at)
+{
+	static const uint8_t move_rdi_to_rbx[] = {0x48, 0x89, 0xfb};
+	static const uint8_t save_r12[] = {0x4c, 0x89, 0x64, 0x24};
+	const uint8_t *first = memmem(code, size, move_rdi_to_rbx, sizeof(move_rdi_to_rbx));
+
+	return first != NULL && pass_over(code, size, at, (size_t)(first - code)) &&
+	       memmem(code, *at, save_r12, sizeof(save_r12)) == NULL;
+}
+
+/* Its first instruction shows that nothing of the region is left over. */
+static bool
+has_epilogue(const uint8_t *code, size_t size, size_t at)
+{
+	static const uint8_t move_rbp_to_rsp[] = {0x48, 0x89, 0xec};
+	static const uint8_t restore_rbx[] = {0x48, 0x8b, 0x5c};
+
+	return size - at > sizeof(restore_rbx) &&
+	       (memcmp(code + at, move_rbp_to_rsp, sizeof(move_rbp_to_rsp)) == 0 ||
+	        memcmp(code + at, restore_rbx, sizeof(restore_rbx)) == 0) &&
+	       pass_over(code, size, &at, size - at - 1) && code[at] == RETURN;
+}
+
+enum xdpb_jit_finding
+xdpb_jit_locate(const struct xdpb_emitter *emitter, const uint8_t *code, size_t size,
+                struct xdpb_jit_span *spans)
+{
+	size_t at = 0;
+
+	if (!pass_prologue(code, size, &at))
+		return XDPB_JIT_UNKNOWN;
+	for (uint32_t i = 0; i < emitter->insns.count; i++) {
+		const struct bpf_insn *insn = &emitter->insns.items[i];
+		struct xdpb_jit_shape shape = xdpb_jit_shape_of(emitter, i);
+		struct xdpb_jit_span before = {(uint32_t)at, shape.before};
+
+		if (!pass_over(code, size, &at, shape.before))
+			return XDPB_JIT_UNKNOWN;
+		if (shape.jumps) {
+			struct decoded jump = decode_at(code, size, at);
+
+			if (!jump.transfers || code[at] == RETURN)
+				return XDPB_JIT_UNKNOWN;
+			at += jump.length;
+		}
+
+		/* A division's jump is for a divisor of zero, which the IR never has. */
+		struct xdpb_jit_span after = {(uint32_t)at, shape.after};
+		if (!pass_over(code, size, &at, shape.after))
+			return XDPB_JIT_UNKNOWN;
+		if (!xdpb_jit_is_no_op(insn))
+			*spans++ = xdpb_insn_is_jump(insn) ? before : after;
+	}
+	return has_epilogue(code, size, at) ? XDPB_JIT_SOUND : XDPB_JIT_UNKNOWN;
 }

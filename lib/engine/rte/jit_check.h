@@ -6,10 +6,7 @@
 #ifndef XDPB_ENGINE_RTE_JIT_CHECK_H
 #define XDPB_ENGINE_RTE_JIT_CHECK_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include <linux/bpf.h>
+#include "engine/rte/registers.h"
 
 enum xdpb_jit_finding {
 	XDPB_JIT_SOUND,   /* and it refers to nothing outside itself by distance */
@@ -21,5 +18,18 @@ enum xdpb_jit_finding {
 /* The program must jump only forward, and have one exit, at its end. */
 enum xdpb_jit_finding xdpb_jit_check(const struct bpf_insn *insns, uint32_t insn_count,
                                      const uint8_t *code, size_t size);
+
+/* What an instruction became, without any jump: of a branch, its comparison. */
+struct xdpb_jit_span {
+	uint32_t start;
+	uint32_t size;
+};
+
+/*
+ * Finds the span of each instruction of a region, by its index before no-ops were added. The code
+ * is sound only if each has just the size that is foreseen. Where its jumps lead does not matter.
+ */
+enum xdpb_jit_finding xdpb_jit_locate(const struct xdpb_emitter *emitter, const uint8_t *code,
+                                      size_t size, struct xdpb_jit_span *spans);
 
 #endif

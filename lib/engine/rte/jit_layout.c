@@ -164,6 +164,14 @@ measure(const struct xdpb_emitter *emitter, uint32_t at)
 	return extent;
 }
 
+struct xdpb_jit_shape
+xdpb_jit_shape_of(const struct xdpb_emitter *emitter, uint32_t at)
+{
+	struct extent extent = measure(emitter, at);
+
+	return (struct xdpb_jit_shape){extent.before, extent.target != 0, extent.after};
+}
+
 /*
  * The code that saves registers. The first pass finds out which, and so lacks it. A JIT that
  * `aligns_stack` makes a frame for every call, and rounds the frame down.
@@ -234,11 +242,18 @@ find_unsteady_jump(const struct xdpb_emitter *emitter, struct extent *extents, b
 	return changed;
 }
 
+/* Nothing else computes in that register. */
+bool
+xdpb_jit_is_no_op(const struct bpf_insn *insn)
+{
+	return insn->code == (BPF_ALU64 | BPF_ADD) && insn->dst_reg == XDPB_RUN_REGISTER;
+}
+
 /* Lengthens the jump. What led to the instruction after it now leads to the no-op. */
 static bool
 add_no_op(struct xdpb_emitter *emitter, uint32_t jump)
 {
-	xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, emitter->run, 0, 0, 0);
+	xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, XDPB_RUN_REGISTER, 0, 0, 0);
 	if (emitter->failed)
 		return false;
 

@@ -9,6 +9,18 @@
 
 #include "engine/rte/registers.h"
 
+/* The sizes of an instruction's native code: some bytes, perhaps a jump, and some more bytes. */
+struct xdpb_jit_shape {
+	uint8_t before;
+	bool jumps;
+	uint8_t after;
+};
+
+struct xdpb_jit_shape xdpb_jit_shape_of(const struct xdpb_emitter *emitter, uint32_t at);
+
+/* Whether xdpb_jit_steady() has added the instruction. */
+bool xdpb_jit_is_no_op(const struct bpf_insn *insn);
+
 /* Adds no-ops to a finished region until the JIT's passes would settle. Errors: ENOMEM, EIO. */
 int xdpb_jit_steady(struct xdpb_emitter *emitter);
 

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A region as text, in the notation of LLVM's BPF assembler. */
-#include <inttypes.h>
+#include "engine/rte/listing.h"
 
-#include "engine/rte/region.h"
+#include <inttypes.h>
 
 static void
 print_source(FILE *listing, const struct bpf_insn *insn, bool is_register, char prefix)
@@ -77,12 +76,12 @@ print_insn(FILE *listing, const struct bpf_insn *insn, uint32_t at)
 }
 
 void
-xdpb_region_list(FILE *listing, uint32_t index, const struct xdpb_region *region,
+xdpb_region_list(FILE *listing, uint32_t index, const struct xdpb_exits *exits,
                  const struct bpf_insn *insns, uint32_t count)
 {
 	fprintf(listing, "region %u:\n", index);
-	for (uint32_t i = 0; i < region->exits.count; i++) {
-		uint32_t target = region->exits.items[i];
+	for (uint32_t i = 0; i < exits->targets.count; i++) {
+		uint32_t target = exits->targets.items[i];
 
 		if (target == XDPB_EXIT_TAIL_CALL || target == XDPB_EXIT_FAULT)
 			fprintf(listing, "  ; -%u is a %s\n", i + 1,

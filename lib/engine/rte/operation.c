@@ -17,23 +17,6 @@ finish(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op, unsigned int r
 		xdpb_register_bind(emitter, result, op->result, typed);
 }
 
-/*
- * The validator refuses a division if it believes the divisor to be zero on some path, possible or
- * not. Of what has been in memory it believes nothing.
- */
-static unsigned int
-read_divisor(struct xdpb_emitter *emitter, struct xdpb_ir_operand divisor)
-{
-	unsigned int known = xdpb_register_read(emitter, divisor);
-	unsigned int unknown = xdpb_register_take(emitter, XDPB_IR_NO_VARIABLE);
-
-	xdpb_emit(emitter, BPF_STX | BPF_MEM | BPF_DW, emitter->run, known,
-	          (int32_t)emitter->exit_word, 0);
-	xdpb_emit(emitter, BPF_LDX | BPF_MEM | BPF_DW, unknown, emitter->run,
-	          (int32_t)emitter->exit_word, 0);
-	return unknown;
-}
-
 static void
 emit_binary(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op)
 {
@@ -57,9 +40,11 @@ emit_binary(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op)
 	}
 
 	/* The two registers always differ, which the JIT's shifts and divisions need. */
-	unsigned int src =
-		divides ? read_divisor(emitter, op->b) : xdpb_register_read(emitter, op->b);
+	unsigned int src = xdpb_register_read(emitter, op->b);
 	unsigned int dst = xdpb_register_copy(emitter, op->a, op->result);
+	/* The validator refuses a divisor that it believes zero on some path, possible or not. */
+	if (divides)
+		xdpb_register_obscure(emitter, src);
 	/* The x86 JIT's test for a zero divisor of 32 bits clears the upper half of r0. */
 	if (divides && op->width == 32)
 		xdpb_register_vacate(emitter, BPF_REG_0);
@@ -94,13 +79,11 @@ read_address(struct xdpb_emitter *emitter, const struct xdpb_ir_op *op, int32_t 
 	*offset = 0;
 	if (op->a.kind == XDPB_IR_IN_STACK || op->a.kind == XDPB_IR_IN_RUN) {
 		*offset = xdpb_run_offset(op->a);
-		return emitter->run;
+		return XDPB_RUN_REGISTER;
 	}
 	if (op->a.kind == XDPB_IR_CONSTANT) {
 		reg = xdpb_register_take(emitter, XDPB_IR_NO_VARIABLE);
-		xdpb_emit_symbol(emitter, (struct xdpb_host_symbol){.address = op->a.value});
-		xdpb_emit(emitter, XDPB_CODE_WIDE_LOAD, reg, 0, 0, (int32_t)op->a.value);
-		xdpb_emit(emitter, 0, 0, 0, 0, (int32_t)(op->a.value >> 32));
+		xdpb_emit_address(emitter, reg, op->a.value);
 		return reg;
 	}
 

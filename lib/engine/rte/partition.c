@@ -3,12 +3,13 @@
  * Chooses where regions start. A block that several regions reach is copied into each, until the
  * paths to it, or its copies, become too many: then it starts a region itself.
  */
+#include "engine/rte/partition.h"
+
 #include <string.h>
 
 #include <rte_common.h>
 
 #include "common/error.h"
-#include "engine/rte/region.h"
 
 enum {
 	MAX_TAIL_LENGTH = 2,
@@ -17,11 +18,11 @@ enum {
 
 	/* Upper bounds in instructions, so that jumps fit in 16 bits. */
 	MAX_REGION_SIZE = 32000,
-	ARITHMETIC_SIZE = 8,
+	ARITHMETIC_SIZE = 10,
 	ACCESS_SIZE = 16,
 	CALL_SIZE = 32,
-	BRANCH_SIZE = 18, /* with the registers that are saved before it */
-	EXIT_SIZE = 12,
+	BRANCH_SIZE = 10,
+	EDGE_SIZE = 36, /* with the moves of registers, and an exit from the region */
 
 	/* The validator's time, in units of about 30 ns. It copies its whole state at a branch. */
 	OPERATION_COST = 2,
@@ -29,6 +30,7 @@ enum {
 	/* A program may take this many times the cost of one walk, so load time grows in line. */
 	WALKS_IF_SMALL = 600,
 	WALKS_IF_LARGE = 8,
+	WALKS_IF_LINKED = 8,
 	MAX_SMALL_COST = 8 * 1000 * 1000,
 };
 
@@ -85,7 +87,7 @@ size_with_edges(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
 	uint32_t size = size_of_operations(ir, block) + BRANCH_SIZE;
 
 	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++) {
-		size += EXIT_SIZE;
+		size += EDGE_SIZE;
 		if (xdpb_block_is_tail(ir, block->next[edge]))
 			size += size_of_operations(ir, block->next[edge]);
 	}
@@ -155,7 +157,7 @@ cut(const struct xdpb_ir *ir, struct visit *visits, uint64_t max_paths)
 }
 
 int
-xdpb_partition(struct xdpb_ir *ir, struct xdpb_partition *partition)
+xdpb_partition(struct xdpb_ir *ir, bool will_be_linked, struct xdpb_partition *partition)
 {
 	struct visit *visits = XDPB_ARENA_NEW(&ir->arena, struct visit, ir->blocks.count);
 
@@ -166,6 +168,8 @@ xdpb_partition(struct xdpb_ir *ir, struct xdpb_partition *partition)
 	uint64_t one_walk = cut(ir, visits, 1);
 	uint64_t budget =
 		RTE_MIN(one_walk * WALKS_IF_SMALL, MAX_SMALL_COST + one_walk * WALKS_IF_LARGE);
+	if (will_be_linked)
+		budget = one_walk * WALKS_IF_LINKED;
 	for (uint64_t max_paths = MAX_PATHS; cut(ir, visits, max_paths) > budget;)
 		max_paths /= 2;
 

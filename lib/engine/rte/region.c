@@ -7,31 +7,27 @@
 
 #include "common/error.h"
 #include "engine/fallback.h"
-#include "engine/rte/jit_check.h"
 #include "engine/rte/jit_layout.h"
-#include "engine/rte/translate.h"
+#include "engine/rte/listing.h"
+
+enum {
+	CANNOT_LINK = 1 /* in place of an error */
+};
+
+static void
+unload(struct xdpb_region *region)
+{
+	xdpb_host_destroy(region->program);
+	region->program = NULL;
+}
 
 static int
-load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native)
+keep_to_call(struct xdpb_region *region, const struct xdpb_emitter *emitter, const uint8_t *code,
+             size_t size)
 {
-	size_t size = 0;
-
-	region->program = xdpb_host_load(emitter->insns.items, emitter->insns.count,
-	                                 emitter->symbols.items, emitter->symbols.count);
-	if (region->program == NULL)
-		return errno == ENOMEM ? xdpb_fail_memory()
-		                       : xdpb_fail(EIO, "rte_bpf refused its translation: %s",
-		                                   strerror(errno));
-	if (!native)
-		return 0;
-
-	const uint8_t *code = xdpb_host_native_code(region->program, &size);
-	if (code == NULL)
-		return xdpb_fail(ENOTSUP,
-		                 "rte_bpf made no native code; the rte-interp engine needs none");
-
 	enum xdpb_jit_finding finding =
 		xdpb_jit_check(emitter->insns.items, emitter->insns.count, code, size);
+
 	if (finding == XDPB_JIT_NO_MEMORY)
 		return xdpb_fail_memory();
 	if (finding == XDPB_JIT_MISAIMED)
@@ -45,78 +41,147 @@ load(struct xdpb_region *region, const struct xdpb_emitter *emitter, bool native
 		return xdpb_fail_memory();
 	region->code_size = size;
 	memcpy(region->code, code, size);
-	xdpb_host_destroy(region->program);
-	region->program = NULL;
+	unload(region);
 	return 0;
 }
 
 static int
-build(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
-      struct xdpb_region *region, bool native)
+take_native_code(struct xdpb_region *region, const struct xdpb_bytecode *bytecode,
+                 struct xdpb_linker *linker)
 {
-	int err = xdpb_translate(translator, start, region);
+	size_t size = 0;
+	const uint8_t *code = xdpb_host_native_code(region->program, &size);
+
+	if (code == NULL)
+		return xdpb_fail(ENOTSUP,
+		                 "rte_bpf made no native code; the rte-interp engine needs none");
+	if (linker == NULL)
+		return keep_to_call(region, &bytecode->emitter, code, size);
+
+	enum xdpb_jit_finding finding = xdpb_linker_add(linker, bytecode, code, size);
+	unload(region);
+	if (finding == XDPB_JIT_NO_MEMORY)
+		return xdpb_fail_memory();
+	return finding == XDPB_JIT_SOUND ? 0 : CANNOT_LINK;
+}
+
+static int
+load(struct xdpb_region *region, struct xdpb_bytecode *bytecode, uint32_t start)
+{
+	struct xdpb_emitter *emitter = &bytecode->emitter;
+	int err = xdpb_bytecode_write(bytecode, start, &region->exits);
 
 #ifdef __x86_64__
 	if (err == 0)
-		err = xdpb_jit_steady(&translator->emitter);
+		err = xdpb_jit_steady(emitter);
 #endif
-	return err == 0 ? load(region, &translator->emitter, native) : err;
-}
-
-int
-xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, bool native, FILE *listing)
-{
-	struct xdpb_partition partition;
-	int err = xdpb_partition(ir, &partition);
-
 	if (err != 0)
 		return err;
-	regions->exit_word = offsetof(struct xdpb_run, engine_area) + ir->stack_size;
-	regions->needs = ir->needs;
-	regions->loop_budget = ir->loop_budget;
-	if (regions->exit_word + (ir->variable_count + 1) * sizeof(uint64_t) > INT16_MAX)
-		return xdpb_fail(E2BIG,
-		                 "its stack and the origins of its pointers need more than 32 KB");
+	region->program = xdpb_host_load(emitter->insns.items, emitter->insns.count,
+	                                 emitter->symbols.items, emitter->symbols.count);
+	if (region->program != NULL)
+		return 0;
+	return errno == ENOMEM
+	               ? xdpb_fail_memory()
+	               : xdpb_fail(EIO, "rte_bpf refused its translation: %s", strerror(errno));
+}
 
-	struct xdpb_translator translator = {
-		.emitter = {.ir = ir,
-	                    .favourite = XDPB_ARENA_NEW(&ir->arena, uint8_t, ir->variable_count),
-	                    .exit_word = regions->exit_word},
-		.partition = &partition,
-		.piece_at = XDPB_ARENA_NEW(&ir->arena, uint32_t, ir->blocks.count),
-	};
-	regions->items = calloc(partition.region_count, sizeof(*regions->items));
-	if (regions->items == NULL || translator.emitter.favourite == NULL ||
-	    translator.piece_at == NULL)
-		return xdpb_fail_memory();
-	regions->count = partition.region_count;
-
+static int
+load_all(struct xdpb_regions *regions, struct xdpb_bytecode *bytecode, bool native, FILE *listing)
+{
+	const struct xdpb_ir *ir = regions->translation.emitter.ir;
 	bool unchecked = false;
-	for (uint32_t i = 0; i < ir->blocks.count && err == 0; i++) {
-		uint32_t index = partition.region_at[i];
+
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		uint32_t index = bytecode->partition->region_at[i];
 
 		if (index == XDPB_NO_REGION)
 			continue;
-		err = build(&translator, ir->blocks.items[i], &regions->items[index], native);
-		unchecked |= native && regions->items[index].code == NULL;
-		if (err == 0 && listing != NULL)
-			xdpb_region_list(listing, index, &regions->items[index],
-			                 translator.emitter.insns.items,
-			                 translator.emitter.insns.count);
+
+		struct xdpb_region *region = &regions->items[index];
+		int err = load(region, bytecode, i);
+		if (err == 0 && native)
+			err = take_native_code(region, bytecode, regions->linker);
+		if (err != 0)
+			return err;
+		unchecked |= native && region->program != NULL;
+		if (listing != NULL)
+			xdpb_region_list(listing, index, &region->exits,
+			                 bytecode->emitter.insns.items,
+			                 bytecode->emitter.insns.count);
 	}
-	xdpb_translator_release(&translator);
-	if (err == 0 && unchecked)
+	if (listing != NULL && native)
+		fprintf(listing, "; these regions are %s\n",
+		        regions->linker != NULL ? "linked" : "called one by one");
+	if (unchecked)
 		xdpb_report_unchecked_jit(ir->name);
+	return 0;
+}
+
+static int
+build(struct xdpb_regions *regions, struct xdpb_ir *ir, enum xdpb_hosting hosting, FILE *listing)
+{
+	struct xdpb_partition partition;
+	int err = xdpb_partition(ir, hosting == XDPB_HOSTING_LINKED, &partition);
+
+	*regions = (struct xdpb_regions){.needs = ir->needs, .loop_budget = ir->loop_budget};
+	if (err == 0)
+		err = xdpb_translate(&regions->translation, ir, &partition);
+	if (err != 0)
+		return err;
+	regions->exit_word = regions->translation.emitter.exit_word;
+	if (hosting == XDPB_HOSTING_LINKED) {
+		regions->linker = xdpb_linker_create(&regions->translation);
+		if (regions->linker == NULL)
+			return -ENOMEM;
+	}
+
+	struct xdpb_bytecode bytecode = {
+		.translation = &regions->translation,
+		.partition = &partition,
+		.positions =
+			XDPB_ARENA_NEW(&ir->arena, uint32_t, regions->translation.pieces.count),
+	};
+	regions->items = calloc(partition.region_count, sizeof(*regions->items));
+	if (regions->items == NULL || bytecode.positions == NULL)
+		return xdpb_fail_memory();
+	regions->count = partition.region_count;
+	err = load_all(regions, &bytecode, hosting != XDPB_HOSTING_INTERPRETED, listing);
+	xdpb_bytecode_release(&bytecode);
 	return err;
+}
+
+int
+xdpb_regions_build(struct xdpb_regions *regions, struct xdpb_ir *ir, enum xdpb_hosting hosting,
+                   FILE *listing)
+{
+	long listed = listing != NULL ? ftell(listing) : 0;
+	int err = build(regions, ir, hosting, listing);
+
+	if (err != CANNOT_LINK)
+		return err;
+	xdpb_regions_release(regions);
+	if (listing != NULL)
+		fseek(listing, listed, SEEK_SET);
+	return build(regions, ir, XDPB_HOSTING_CALLED, listing);
+}
+
+void
+xdpb_regions_trim(struct xdpb_regions *regions)
+{
+	xdpb_linker_destroy(regions->linker);
+	regions->linker = NULL;
+	xdpb_translation_release(&regions->translation);
 }
 
 void
 xdpb_regions_release(struct xdpb_regions *regions)
 {
+	xdpb_regions_trim(regions);
 	for (uint32_t i = 0; i < regions->count; i++) {
 		xdpb_host_destroy(regions->items[i].program);
 		free(regions->items[i].code);
-		free(regions->items[i].exits.items);
+		free(regions->items[i].exits.targets.items);
 	}
 	free(regions->items);
 }

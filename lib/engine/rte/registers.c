@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/rte/registers.h"
 
-enum {
-	NO_REGISTER = BPF_REG_10
-};
+#include <stdlib.h>
 
 /* User addresses have at most this many bits, also with five-level page tables. */
 #define ADDRESS_MASK ((UINT64_C(1) << 56) - 1)
@@ -14,7 +12,31 @@ xdpb_emit(struct xdpb_emitter *emitter, unsigned int code, unsigned int dst, uns
 {
 	struct bpf_insn insn = {(uint8_t)code, dst & 0xf, src & 0xf, (int16_t)offset, imm};
 
-	emitter->failed |= !XDPB_PUSH(&emitter->insns, insn);
+	emitter->failed |= !XDPB_PUSH(&emitter->insns, insn) || !XDPB_PUSH(&emitter->notes, 0);
+}
+
+/* Of the instructions from `first` on. */
+static void
+note(struct xdpb_emitter *emitter, uint32_t first, enum xdpb_note what)
+{
+	for (uint32_t at = first; at < emitter->notes.count; at++)
+		emitter->notes.items[at] |= what;
+}
+
+void
+xdpb_emit_address(struct xdpb_emitter *emitter, unsigned int reg, uint64_t address)
+{
+	xdpb_emit(emitter, XDPB_CODE_WIDE_LOAD, reg, 0, 0, (int32_t)address);
+	note(emitter, emitter->insns.count - 1, XDPB_NOTE_ADDRESS);
+	xdpb_emit(emitter, 0, 0, 0, 0, (int32_t)(address >> 32));
+}
+
+void
+xdpb_emitter_release(struct xdpb_emitter *emitter)
+{
+	free(emitter->insns.items);
+	free(emitter->notes.items);
+	free(emitter->symbols.items);
 }
 
 uint32_t
@@ -57,7 +79,8 @@ void
 xdpb_registers_clear(struct xdpb_registers *registers)
 {
 	for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
-		forget(registers, reg);
+		registers->holds[reg] = XDPB_IR_NO_VARIABLE;
+	registers->dirty = registers->typed = 0;
 }
 
 void
@@ -69,15 +92,23 @@ xdpb_registers_keep(struct xdpb_registers *registers, const uint64_t *live)
 			forget(registers, reg);
 }
 
-void
-xdpb_registers_meet(struct xdpb_registers *registers, const struct xdpb_registers *other)
+unsigned int
+xdpb_registers_find(const struct xdpb_registers *registers, uint32_t variable)
 {
-	registers->dirty |= other->dirty;
-	registers->typed &= other->typed;
+	unsigned int reg = 0;
+
+	while (reg != XDPB_NO_REGISTER && registers->holds[reg] != variable)
+		reg++;
+	return reg;
+}
+
+void
+xdpb_registers_resume(struct xdpb_emitter *emitter, const struct xdpb_registers *registers)
+{
+	emitter->registers = *registers;
 	for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
-		if (registers->holds[reg] != other->holds[reg] ||
-		    registers->holds[reg] == XDPB_IR_NO_VARIABLE)
-			forget(registers, reg);
+		if (registers->holds[reg] != XDPB_IR_NO_VARIABLE)
+			emitter->favourite[registers->holds[reg]] = (uint8_t)(reg + 1);
 }
 
 void
@@ -87,7 +118,7 @@ xdpb_registers_save(struct xdpb_emitter *emitter, unsigned int mask)
 
 	for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
 		if ((registers->dirty & mask) >> reg & 1)
-			xdpb_emit(emitter, BPF_STX | BPF_MEM | BPF_DW, emitter->run, reg,
+			xdpb_emit(emitter, BPF_STX | BPF_MEM | BPF_DW, XDPB_RUN_REGISTER, reg,
 			          home_of(emitter, registers->holds[reg]), 0);
 	registers->dirty &= (uint16_t)~mask;
 }
@@ -95,11 +126,9 @@ xdpb_registers_save(struct xdpb_emitter *emitter, unsigned int mask)
 static unsigned int
 holder_of(const struct xdpb_emitter *emitter, struct xdpb_ir_operand operand)
 {
-	unsigned int reg = operand.kind == XDPB_IR_VARIABLE ? 0 : NO_REGISTER;
-
-	while (reg != NO_REGISTER && emitter->registers.holds[reg] != operand.value)
-		reg++;
-	return reg;
+	if (operand.kind != XDPB_IR_VARIABLE)
+		return XDPB_NO_REGISTER;
+	return xdpb_registers_find(&emitter->registers, (uint32_t)operand.value);
 }
 
 static unsigned int
@@ -110,14 +139,13 @@ free_registers(const struct xdpb_emitter *emitter)
 	for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
 		if (emitter->registers.holds[reg] == XDPB_IR_NO_VARIABLE)
 			mask |= 1U << reg;
-	return mask & ~(emitter->pinned | 1U << emitter->run);
+	return mask & ~(emitter->pinned | 1U << XDPB_RUN_REGISTER);
 }
 
 static unsigned int
 pin(struct xdpb_emitter *emitter, unsigned int reg)
 {
 	emitter->pinned |= (uint16_t)(1U << reg);
-	emitter->used |= (uint16_t)(1U << reg);
 	emitter->last_needed[reg] = emitter->insns.count;
 	return reg;
 }
@@ -139,11 +167,11 @@ xdpb_register_vacate(struct xdpb_emitter *emitter, unsigned int reg)
 static unsigned int
 evict(struct xdpb_emitter *emitter)
 {
-	unsigned int victim = NO_REGISTER;
+	unsigned int victim = XDPB_NO_REGISTER;
 
 	for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
-		if (reg != emitter->run && !(emitter->pinned >> reg & 1) &&
-		    (victim == NO_REGISTER ||
+		if (reg != XDPB_RUN_REGISTER && !(emitter->pinned >> reg & 1) &&
+		    (victim == XDPB_NO_REGISTER ||
 		     emitter->last_needed[reg] < emitter->last_needed[victim]))
 			victim = reg;
 	xdpb_register_vacate(emitter, victim);
@@ -161,7 +189,7 @@ xdpb_register_take(struct xdpb_emitter *emitter, uint32_t result)
 	if (result != XDPB_IR_NO_VARIABLE) {
 		unsigned int favourite = 1U << emitter->favourite[result] >> 1;
 
-		if (emitter->has_calls && xdpb_bit_is_set(emitter->ir->outlives_calls, result))
+		if (xdpb_bit_is_set(emitter->ir->outlives_calls, result))
 			best = free & XDPB_CALLEE_SAVED;
 		if (favourite & (best != 0 ? best : free))
 			best = favourite;
@@ -185,15 +213,15 @@ xdpb_register_fill(struct xdpb_emitter *emitter, unsigned int reg, struct xdpb_i
 	if (holder == reg)
 		return;
 	forget(&emitter->registers, reg);
-	if (holder != NO_REGISTER) {
+	if (holder != XDPB_NO_REGISTER) {
 		xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, reg, holder, 0, 0);
 		emitter->last_needed[holder] = emitter->insns.count;
 		typed = emitter->registers.typed >> holder & 1;
 	} else if (operand.kind == XDPB_IR_VARIABLE) {
-		xdpb_emit(emitter, BPF_LDX | BPF_MEM | BPF_DW, reg, emitter->run,
+		xdpb_emit(emitter, BPF_LDX | BPF_MEM | BPF_DW, reg, XDPB_RUN_REGISTER,
 		          home_of(emitter, operand.value), 0);
 	} else if (operand.kind != XDPB_IR_CONSTANT) {
-		xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, reg, emitter->run, 0, 0);
+		xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, reg, XDPB_RUN_REGISTER, 0, 0);
 		if (xdpb_run_offset(operand) != 0)
 			xdpb_emit(emitter, BPF_ALU64 | BPF_ADD, reg, 0, 0,
 			          xdpb_run_offset(operand));
@@ -215,7 +243,7 @@ xdpb_register_read(struct xdpb_emitter *emitter, struct xdpb_ir_operand operand)
 		operand.kind == XDPB_IR_VARIABLE ? (uint32_t)operand.value : XDPB_IR_NO_VARIABLE;
 	unsigned int reg = holder_of(emitter, operand);
 
-	if (reg != NO_REGISTER)
+	if (reg != XDPB_NO_REGISTER)
 		return pin(emitter, reg);
 	reg = xdpb_register_take(emitter, operand.last_use ? XDPB_IR_NO_VARIABLE : variable);
 	xdpb_register_fill(emitter, reg, operand);
@@ -228,16 +256,76 @@ xdpb_register_copy(struct xdpb_emitter *emitter, struct xdpb_ir_operand operand,
 {
 	unsigned int holder = holder_of(emitter, operand);
 
-	if (holder != NO_REGISTER && operand.last_use && !(emitter->pinned >> holder & 1)) {
+	if (holder != XDPB_NO_REGISTER && operand.last_use && !(emitter->pinned >> holder & 1)) {
 		forget(&emitter->registers, holder);
 		return pin(emitter, holder);
 	}
-	if (holder != NO_REGISTER)
+	if (holder != XDPB_NO_REGISTER)
 		pin(emitter, holder);
 
 	unsigned int reg = xdpb_register_take(emitter, result);
 	xdpb_register_fill(emitter, reg, operand);
 	return reg;
+}
+
+/* Fills the registers that are free and should not be. False if there are none. */
+static bool
+fill_expected(struct xdpb_emitter *emitter, const struct xdpb_registers *expected)
+{
+	struct xdpb_registers *registers = &emitter->registers;
+	bool filled = false;
+
+	for (unsigned int reg = 0; reg < BPF_REG_10; reg++) {
+		uint32_t variable = expected->holds[reg];
+
+		if (variable == XDPB_IR_NO_VARIABLE || registers->holds[reg] != XDPB_IR_NO_VARIABLE)
+			continue;
+
+		unsigned int holder = xdpb_registers_find(registers, variable);
+		xdpb_register_fill(emitter, reg, xdpb_ir_variable(variable));
+		if (holder != XDPB_NO_REGISTER)
+			forget(registers, holder);
+		registers->holds[reg] = variable;
+		filled = true;
+	}
+	return filled;
+}
+
+void
+xdpb_registers_conform(struct xdpb_emitter *emitter, const struct xdpb_registers *expected)
+{
+	struct xdpb_registers *registers = &emitter->registers;
+
+	for (unsigned int reg = 0; reg < BPF_REG_10; reg++) {
+		if (registers->holds[reg] == XDPB_IR_NO_VARIABLE)
+			continue;
+
+		unsigned int place = xdpb_registers_find(expected, registers->holds[reg]);
+		if (place == XDPB_NO_REGISTER)
+			xdpb_register_vacate(emitter, reg);
+		else if (!(expected->dirty >> place & 1))
+			xdpb_registers_save(emitter, 1U << reg);
+	}
+	for (unsigned int reg = 0; reg < BPF_REG_10; reg++) {
+		while (registers->holds[reg] != expected->holds[reg] &&
+		       fill_expected(emitter, expected))
+			continue;
+		if (registers->holds[reg] == expected->holds[reg])
+			continue;
+		/* Variables are in each other's places, so one goes through its home. */
+		xdpb_register_vacate(emitter, reg);
+		while (fill_expected(emitter, expected))
+			continue;
+	}
+}
+
+static void
+access_exit_word(struct xdpb_emitter *emitter, unsigned int class, unsigned int reg)
+{
+	xdpb_emit(emitter, class | BPF_MEM | BPF_DW, class == BPF_STX ? XDPB_RUN_REGISTER : reg,
+	          class == BPF_STX ? reg : XDPB_RUN_REGISTER, (int32_t)emitter->exit_word, 0);
+	if (class == BPF_LDX)
+		set_typed(emitter, reg, false);
 }
 
 /* To the validator it is then a bounded offset in an external variable that lies at address 0. */
@@ -247,14 +335,32 @@ xdpb_register_retype(struct xdpb_emitter *emitter, unsigned int reg)
 	if (emitter->registers.typed >> reg & 1)
 		return;
 
-	unsigned int offset = xdpb_register_take(emitter, XDPB_IR_NO_VARIABLE);
-	xdpb_emit_symbol(emitter, (struct xdpb_host_symbol){.address = 0});
+	unsigned int free = free_registers(emitter);
+	unsigned int offset = (unsigned int)__builtin_ctz(
+		free != 0 ? free : ~(emitter->pinned | 1U << XDPB_RUN_REGISTER));
+	uint32_t first = emitter->insns.count;
+
+	if (free == 0)
+		access_exit_word(emitter, BPF_STX, offset);
 	emit_wide_load(emitter, offset, ADDRESS_MASK);
 	xdpb_emit(emitter, BPF_ALU64 | BPF_AND | BPF_X, offset, reg, 0, 0);
-	emit_wide_load(emitter, reg, 0);
+	xdpb_emit_address(emitter, reg, 0);
 	xdpb_emit(emitter, BPF_ALU64 | BPF_ADD | BPF_X, reg, offset, 0, 0);
-	emitter->pinned &= (uint16_t)~(1U << offset);
+	if (free == 0)
+		access_exit_word(emitter, BPF_LDX, offset);
+	note(emitter, first, XDPB_NOTE_FOR_VALIDATOR);
 	set_typed(emitter, reg, true);
+}
+
+/* Of what has been in memory it believes nothing. */
+void
+xdpb_register_obscure(struct xdpb_emitter *emitter, unsigned int reg)
+{
+	uint32_t first = emitter->insns.count;
+
+	access_exit_word(emitter, BPF_STX, reg);
+	access_exit_word(emitter, BPF_LDX, reg);
+	note(emitter, first, XDPB_NOTE_FOR_VALIDATOR);
 }
 
 void
@@ -262,7 +368,7 @@ xdpb_registers_release(struct xdpb_emitter *emitter, struct xdpb_ir_operand oper
 {
 	unsigned int holder = holder_of(emitter, operand);
 
-	if (holder != NO_REGISTER && operand.last_use)
+	if (holder != XDPB_NO_REGISTER && operand.last_use)
 		forget(&emitter->registers, holder);
 	emitter->pinned = 0;
 }

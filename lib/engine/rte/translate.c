@@ -1,128 +1,76 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Blocks are translated in order, so all ways into one are known when its turn comes. It keeps
- * the registers that they agree on, and each of them saves the rest before it jumps.
+ * Blocks are translated in order, so all forward edges into one are known when its turn comes. It
+ * expects the registers as one of them has them, and code on the others makes up the difference.
+ *
+ * A loop's head should expect what its back edge has, which comes later. So a program with loops
+ * is translated twice.
  */
 #include "engine/rte/translate.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/error.h"
 
 enum {
-	NO_PIECE,
-	/* The x86 JIT turns further exits into jumps back to the first, and can misaim those. */
-	ONLY_EXIT,
+	NO_WAY = UINT32_MAX
 };
 
-/* A block, or the code on an edge that leaves the region. */
-struct xdpb_piece {
-	struct xdpb_registers registers; /* on entry until it is translated, then at its end */
-	uint32_t first_insn;
-	uint32_t insn_count;
-	uint16_t to_save;
-	struct bpf_insn branch;
-	uint32_t next[2];
-	uint32_t first_way_in; /* a piece, times two, plus its edge */
+/* A way is an edge: its block's id, times two, plus its index. */
+struct junction {
+	struct xdpb_registers at_end;
+	struct xdpb_registers on_back_edge;
+	uint32_t first_way_in;
 	uint32_t next_way_in[2];
-	uint32_t position;
-	uint32_t branch_position;
-	uint32_t jump_position;
-	bool cold;
+	bool has_back_edge;
+};
+
+struct translator {
+	struct xdpb_translation *translation;
+	struct xdpb_emitter *emitter;
+	const struct xdpb_ir *ir;
+	const struct xdpb_partition *partition;
+	struct junction *junctions; /* by block */
+	bool has_loops;
 };
 
 static struct xdpb_piece *
-piece(struct xdpb_translator *translator, uint32_t index)
+piece(const struct translator *translator, uint32_t index)
 {
-	return &translator->pieces.items[index];
+	return &translator->translation->pieces.items[index];
 }
 
 static uint32_t
-add_piece(struct xdpb_translator *translator)
+next_way(const struct translator *translator, uint32_t way)
 {
-	if (XDPB_PUSH(&translator->pieces, (struct xdpb_piece){.next = {ONLY_EXIT}}))
-		return translator->pieces.count - 1;
-	translator->emitter.failed = true;
-	return NO_PIECE;
+	return translator->junctions[way / 2].next_way_in[way % 2];
 }
 
-static bool
-leaves_region(const struct xdpb_translator *translator, const struct xdpb_ir_block *block)
+static const struct xdpb_registers *
+registers_on(const struct translator *translator, uint32_t way)
 {
-	return translator->partition->region_at[block->id] != XDPB_NO_REGION ||
-	       xdpb_block_is_tail(translator->emitter.ir, block);
+	return &translator->junctions[way / 2].at_end;
 }
 
-static int
-compare_ids(const void *a, const void *b)
+/* All of a block but a jump or a branch at its end. Returns its exit, if it has one. */
+static uint32_t
+emit_body(struct xdpb_emitter *emitter, const struct xdpb_ir_block *block)
 {
-	return (*(const uint32_t *)a > *(const uint32_t *)b) -
-	       (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
-static void
-gather_blocks(struct xdpb_translator *translator, const struct xdpb_ir_block *start)
-{
-	struct xdpb_emitter *emitter = &translator->emitter;
-
-	emitter->failed |= !XDPB_PUSH(&translator->blocks, start->id);
-	translator->piece_at[start->id] = add_piece(translator);
-	for (uint32_t i = 0; i < translator->blocks.count && !emitter->failed; i++) {
-		const struct xdpb_ir_block *block =
-			emitter->ir->blocks.items[translator->blocks.items[i]];
-
-		for (uint32_t op = 0; op < block->op_count; op++)
-			emitter->has_calls |=
-				emitter->ir->ops.items[block->first_op + op].code == XDPB_IR_CALL;
-		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++) {
-			uint32_t next = block->next[edge]->id;
-
-			if (leaves_region(translator, block->next[edge]) ||
-			    translator->piece_at[next] != NO_PIECE)
-				continue;
-			translator->piece_at[next] = add_piece(translator);
-			emitter->failed |= !XDPB_PUSH(&translator->blocks, next);
-		}
-	}
-	if (!emitter->failed)
-		qsort(translator->blocks.items, translator->blocks.count, sizeof(uint32_t),
-		      compare_ids);
-}
-
-static void
-emit_exit(struct xdpb_translator *translator, uint32_t target)
-{
-	struct xdpb_region *region = translator->region;
-	uint32_t index = 0;
-
-	while (index < region->exits.count && region->exits.items[index] != target)
-		index++;
-	if (index == region->exits.count)
-		translator->emitter.failed |= !XDPB_PUSH(&region->exits, target);
-	xdpb_register_fill(&translator->emitter, BPF_REG_0, xdpb_ir_constant(~(uint64_t)index));
-}
-
-/* All of a block but a jump or a branch at its end. */
-static void
-emit_body(struct xdpb_translator *translator, const struct xdpb_ir_block *block)
-{
-	struct xdpb_emitter *emitter = &translator->emitter;
-
 	for (uint32_t i = 0; i < block->op_count; i++)
 		xdpb_emit_operation(emitter, &emitter->ir->ops.items[block->first_op + i]);
+	if (xdpb_ir_successors(block) != 0)
+		return XDPB_NO_PIECE;
 	if (block->ending == XDPB_IR_RETURN) {
-		translator->region->returns = true;
 		xdpb_register_fill(emitter, BPF_REG_0, block->a);
-	} else if (xdpb_ir_successors(block) == 0) {
-		xdpb_emit_operation(emitter,
-		                    &(struct xdpb_ir_op){.code = XDPB_IR_STORE,
-		                                         .width = 64,
-		                                         .result = XDPB_IR_NO_VARIABLE,
-		                                         .a = xdpb_ir_in_run(emitter->exit_word),
-		                                         .b = block->a});
-		emit_exit(translator,
-		          block->ending == XDPB_IR_FAULT ? XDPB_EXIT_FAULT : XDPB_EXIT_TAIL_CALL);
+		return XDPB_EXIT_RETURN;
 	}
+	xdpb_emit_operation(emitter, &(struct xdpb_ir_op){.code = XDPB_IR_STORE,
+	                                                  .width = 64,
+	                                                  .result = XDPB_IR_NO_VARIABLE,
+	                                                  .a = xdpb_ir_in_run(emitter->exit_word),
+	                                                  .b = block->a});
+	return block->ending == XDPB_IR_FAULT ? XDPB_EXIT_FAULT : XDPB_EXIT_TAIL_CALL;
 }
 
 static struct bpf_insn
@@ -147,200 +95,183 @@ prepare_branch(struct xdpb_emitter *emitter, const struct xdpb_ir_block *block)
 	return branch;
 }
 
+/* Emits the code on an edge, whose target is a tail or has its registers chosen. */
 static void
-begin_piece(struct xdpb_translator *translator, uint32_t index)
+connect(struct translator *translator, uint32_t way)
 {
-	translator->emitter.failed |= !XDPB_PUSH(&translator->order, index);
-	piece(translator, index)->first_insn = translator->emitter.insns.count;
-}
+	struct xdpb_emitter *emitter = translator->emitter;
+	const struct xdpb_ir_block *target = translator->ir->blocks.items[way / 2]->next[way % 2];
+	struct xdpb_piece edge = {.first_insn = emitter->insns.count, .next = {target->id}};
 
-static void
-end_piece(struct xdpb_translator *translator, uint32_t index)
-{
-	struct xdpb_piece *ended = piece(translator, index);
-
-	ended->insn_count = translator->emitter.insns.count - ended->first_insn;
-	ended->registers = translator->emitter.registers;
-}
-
-static void
-follow(struct xdpb_translator *translator, uint32_t from, unsigned int edge,
-       const struct xdpb_ir_block *target)
-{
-	struct xdpb_emitter *emitter = &translator->emitter;
-	uint32_t index = leaves_region(translator, target) ? add_piece(translator)
-	                                                   : translator->piece_at[target->id];
-	struct xdpb_piece *next = piece(translator, index);
-
-	piece(translator, from)->next[edge] = index;
-	emitter->registers = piece(translator, from)->registers;
+	emitter->registers = *registers_on(translator, way);
 	xdpb_registers_keep(&emitter->registers, target->live);
-	if (!leaves_region(translator, target)) {
-		if (next->first_way_in == 0)
-			next->registers = emitter->registers;
-		xdpb_registers_meet(&next->registers, &emitter->registers);
-		piece(translator, from)->next_way_in[edge] = next->first_way_in;
-		next->first_way_in = 2 * from + edge;
+	if (xdpb_block_is_tail(translator->ir, target))
+		edge.next[0] = emit_body(emitter, target);
+	else
+		xdpb_registers_conform(emitter, &piece(translator, target->id)->registers);
+	edge.insn_count = emitter->insns.count - edge.first_insn;
+
+	piece(translator, way / 2)->next[way % 2] = edge.next[0];
+	if (edge.insn_count == 0 || emitter->failed)
+		return;
+	piece(translator, way / 2)->next[way % 2] = translator->translation->pieces.count;
+	emitter->failed |= !XDPB_PUSH(&translator->translation->pieces, edge);
+}
+
+/* The way whose registers the block adopts. Code on a taken branch would need a detour. */
+static uint32_t
+leading_way(const struct translator *translator, const struct junction *junction)
+{
+	uint32_t leading = junction->first_way_in;
+
+	for (uint32_t way = leading; way != NO_WAY; way = next_way(translator, way))
+		if (way % 2 == 1)
+			leading = way;
+	return leading;
+}
+
+/* Has the block expect the variable in the register, unless a third of the ways must load it. */
+static void
+expect(const struct translator *translator, const struct xdpb_ir_block *block, unsigned int reg,
+       uint32_t variable)
+{
+	struct xdpb_registers *expected = &piece(translator, block->id)->registers;
+	uint32_t having = 0;
+	uint32_t lacking = 0;
+	unsigned int dirty = 0;
+	unsigned int typed = 1;
+
+	for (uint32_t way = translator->junctions[block->id].first_way_in; way != NO_WAY;
+	     way = next_way(translator, way)) {
+		const struct xdpb_registers *registers = registers_on(translator, way);
+		unsigned int holder = xdpb_registers_find(registers, variable);
+
+		having += holder != XDPB_NO_REGISTER;
+		lacking += holder == XDPB_NO_REGISTER;
+		dirty |= registers->dirty >> holder & 1;
+		typed &= holder == reg ? registers->typed >> reg : 0;
+	}
+	if (having <= 2 * lacking)
+		return;
+	expected->holds[reg] = variable;
+	expected->dirty |= (uint16_t)(dirty << reg);
+	expected->typed |= (uint16_t)(typed << reg);
+}
+
+static void
+choose_registers(const struct translator *translator, const struct xdpb_ir_block *block)
+{
+	const struct junction *junction = &translator->junctions[block->id];
+	struct xdpb_registers *expected = &piece(translator, block->id)->registers;
+	uint32_t leading = leading_way(translator, junction);
+
+	xdpb_registers_clear(expected);
+	if (junction->has_back_edge) {
+		*expected = junction->on_back_edge;
 		return;
 	}
+	for (unsigned int reg = 0; reg < BPF_REG_10 && leading != NO_WAY; reg++) {
+		uint32_t variable = registers_on(translator, leading)->holds[reg];
 
-	next->cold = edge == 1;
-	begin_piece(translator, index);
-	if (xdpb_block_is_tail(emitter->ir, target)) {
-		emit_body(translator, target);
+		if (variable != XDPB_IR_NO_VARIABLE && xdpb_bit_is_set(block->live, variable))
+			expect(translator, block, reg, variable);
+	}
+}
+
+static void
+follow(struct translator *translator, const struct xdpb_ir_block *block, unsigned int edge)
+{
+	const struct xdpb_ir_block *target = block->next[edge];
+	struct junction *junction = &translator->junctions[target->id];
+	uint32_t way = 2 * block->id + edge;
+
+	if (xdpb_block_is_tail(translator->ir, target)) {
+		connect(translator, way);
+	} else if (target->id > block->id) {
+		translator->junctions[block->id].next_way_in[edge] = junction->first_way_in;
+		junction->first_way_in = way;
 	} else {
-		xdpb_registers_save(emitter, UINT16_MAX);
-		emit_exit(translator, translator->partition->region_at[target->id]);
-	}
-	end_piece(translator, index);
-	if (piece(translator, index)->insn_count == 0 && !emitter->failed) {
-		piece(translator, from)->next[edge] = ONLY_EXIT;
-		translator->order.count--;
+		connect(translator, way);
+		junction->on_back_edge = *registers_on(translator, way);
+		xdpb_registers_keep(&junction->on_back_edge, target->live);
+		junction->has_back_edge = translator->has_loops = true;
 	}
 }
 
 static void
-translate_block(struct xdpb_translator *translator, const struct xdpb_ir_block *block)
+translate_block(struct translator *translator, const struct xdpb_ir_block *block)
 {
-	struct xdpb_emitter *emitter = &translator->emitter;
-	uint32_t index = translator->piece_at[block->id];
+	struct xdpb_emitter *emitter = translator->emitter;
+	struct junction *junction = &translator->junctions[block->id];
 
-	emitter->registers = piece(translator, index)->registers;
-	for (uint32_t way = piece(translator, index)->first_way_in; way != 0;) {
-		struct xdpb_piece *from = piece(translator, way / 2);
+	choose_registers(translator, block);
+	for (uint32_t way = junction->first_way_in; way != NO_WAY; way = next_way(translator, way))
+		connect(translator, way);
 
-		for (unsigned int reg = 0; reg < BPF_REG_10; reg++)
-			if (from->registers.holds[reg] != emitter->registers.holds[reg] &&
-			    (from->registers.dirty >> reg & 1) &&
-			    xdpb_bit_is_set(block->live, from->registers.holds[reg]))
-				from->to_save |= (uint16_t)(1U << reg);
-		way = from->next_way_in[way % 2];
-	}
-
-	begin_piece(translator, index);
-	emit_body(translator, block);
+	struct xdpb_piece *translated = piece(translator, block->id);
+	/* To the validator a region's registers come from memory. */
+	if (translator->partition->region_at[block->id] != XDPB_NO_REGION)
+		translated->registers.typed = 0;
+	xdpb_registers_resume(emitter, &translated->registers);
+	translated->first_insn = emitter->insns.count;
+	translated->next[0] = emit_body(emitter, block);
 	if (block->ending == XDPB_IR_BRANCH)
-		piece(translator, index)->branch = prepare_branch(emitter, block);
-	end_piece(translator, index);
+		translated->branch = prepare_branch(emitter, block);
+	translated->insn_count = emitter->insns.count - translated->first_insn;
+	junction->at_end = emitter->registers;
 	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
-		follow(translator, index, edge, block->next[edge]);
+		follow(translator, block, edge);
 }
 
 static void
-emit_prologue(struct xdpb_emitter *emitter)
+translate_blocks(struct translator *translator)
 {
-	if (!emitter->has_calls)
-		return;
-	xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, emitter->run, BPF_REG_1, 0, 0);
-	/* The x86 JIT leaves the C stack aligned for calls only if it saves an odd number of
-	 * registers. */
-	if (__builtin_popcount((emitter->used | 1U << emitter->run) & XDPB_CALLEE_SAVED) % 2 == 0)
-		xdpb_emit(emitter, BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_0, BPF_REG_10, 0, 0);
-}
+	struct xdpb_emitter *emitter = translator->emitter;
+	const struct xdpb_ir *ir = translator->ir;
 
-static void
-place_piece(struct xdpb_translator *translator, struct xdpb_piece *placed, uint32_t following)
-{
-	struct xdpb_emitter *emitter = &translator->emitter;
-
-	placed->position = emitter->insns.count;
-	for (uint32_t i = 0; i < placed->insn_count; i++)
-		emitter->failed |= !XDPB_PUSH(&emitter->insns,
-		                              translator->bodies.items[placed->first_insn + i]);
-	emitter->registers = placed->registers;
-	xdpb_registers_save(emitter, placed->to_save);
-
-	if (placed->next[1] != NO_PIECE && placed->next[1] == following) {
-		placed->next[1] = placed->next[0];
-		placed->next[0] = following;
-		placed->branch.code = (uint8_t)((placed->branch.code & ~0xf0U) |
-		                                xdpb_condition_negate(BPF_OP(placed->branch.code)));
+	emitter->insns.count = emitter->notes.count = translator->translation->pieces.count = 0;
+	memset(emitter->last_needed, 0, sizeof(emitter->last_needed));
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		translator->junctions[i].first_way_in = NO_WAY;
+		emitter->failed |=
+			!XDPB_PUSH(&translator->translation->pieces, (struct xdpb_piece){0});
 	}
-	placed->branch_position = emitter->insns.count;
-	if (placed->next[1] != NO_PIECE)
-		emitter->failed |= !XDPB_PUSH(&emitter->insns, placed->branch);
-	placed->jump_position = emitter->insns.count;
-	if (placed->next[0] == following)
-		placed->next[0] = NO_PIECE;
-	if (placed->next[0] != NO_PIECE)
-		xdpb_emit(emitter, BPF_JMP | BPF_JA, 0, 0, 0, 0);
-}
-
-static void
-lay_out(struct xdpb_translator *translator)
-{
-	struct xdpb_emitter *emitter = &translator->emitter;
-	__typeof__(translator->bodies) spare = translator->bodies;
-	uint32_t previous = NO_PIECE;
-
-	translator->bodies = (__typeof__(spare)){emitter->insns.items, emitter->insns.count,
-	                                         emitter->insns.capacity};
-	emitter->insns = (__typeof__(emitter->insns)){spare.items, 0, spare.capacity};
-	emit_prologue(emitter);
-	for (unsigned int cold = 0; cold <= 1; cold++) {
-		for (uint32_t i = 0; i < translator->order.count; i++) {
-			uint32_t index = translator->order.items[i];
-
-			if (piece(translator, index)->cold != cold)
-				continue;
-			if (previous != NO_PIECE)
-				place_piece(translator, piece(translator, previous), index);
-			previous = index;
-		}
-	}
-	place_piece(translator, piece(translator, previous), ONLY_EXIT);
-	piece(translator, ONLY_EXIT)->position = emitter->insns.count;
-	xdpb_emit(emitter, XDPB_CODE_EXIT, 0, 0, 0, 0);
-
-	for (uint32_t i = 0; i < translator->order.count && !emitter->failed; i++) {
-		const struct xdpb_piece *from = piece(translator, translator->order.items[i]);
-
-		for (unsigned int edge = 0; edge < 2; edge++) {
-			uint32_t at = edge == 0 ? from->jump_position : from->branch_position;
-
-			if (from->next[edge] != NO_PIECE)
-				emitter->insns.items[at].off =
-					(int16_t)(piece(translator, from->next[edge])->position -
-				                  at - 1);
-		}
-	}
+	for (uint32_t i = 0; i < ir->blocks.count && !emitter->failed; i++)
+		if (i == 0 || !xdpb_block_is_tail(ir, ir->blocks.items[i]))
+			translate_block(translator, ir->blocks.items[i]);
 }
 
 int
-xdpb_translate(struct xdpb_translator *translator, const struct xdpb_ir_block *start,
-               struct xdpb_region *region)
+xdpb_translate(struct xdpb_translation *translation, struct xdpb_ir *ir,
+               const struct xdpb_partition *partition)
 {
-	struct xdpb_emitter *emitter = &translator->emitter;
+	struct xdpb_emitter *emitter = &translation->emitter;
+	struct translator translator = {translation, emitter, ir, partition, NULL, false};
 
-	translator->region = region;
-	translator->pieces.count = translator->blocks.count = translator->order.count = 0;
-	emitter->insns.count = emitter->symbols.count = 0;
-	emitter->used = 0;
-	emitter->has_calls = false;
-	while (translator->pieces.count <= ONLY_EXIT && !emitter->failed)
-		add_piece(translator);
-	gather_blocks(translator, start);
-	if (emitter->failed)
-		return -ENOMEM;
+	*translation = (struct xdpb_translation){
+		.emitter.ir = ir,
+		.emitter.exit_word = offsetof(struct xdpb_run, engine_area) + ir->stack_size,
+		.block_count = ir->blocks.count,
+	};
+	if (emitter->exit_word + (ir->variable_count + 1) * sizeof(uint64_t) > INT16_MAX)
+		return xdpb_fail(E2BIG,
+		                 "its stack and the origins of its pointers need more than 32 KB");
 
-	emitter->run = emitter->has_calls ? BPF_REG_6 : BPF_REG_1;
-	xdpb_registers_clear(&piece(translator, translator->piece_at[start->id])->registers);
-	for (uint32_t i = 0; i < translator->blocks.count && !emitter->failed; i++)
-		translate_block(translator, emitter->ir->blocks.items[translator->blocks.items[i]]);
-	for (uint32_t i = 0; i < translator->blocks.count; i++)
-		translator->piece_at[translator->blocks.items[i]] = NO_PIECE;
+	emitter->favourite = XDPB_ARENA_NEW(&ir->arena, uint8_t, ir->variable_count);
+	translator.junctions = calloc(ir->blocks.count, sizeof(struct junction));
+	emitter->failed = emitter->favourite == NULL || translator.junctions == NULL;
 	if (!emitter->failed)
-		lay_out(translator);
-	return emitter->failed ? -ENOMEM : 0;
+		translate_blocks(&translator);
+	if (!emitter->failed && translator.has_loops)
+		translate_blocks(&translator);
+	free(translator.junctions);
+	return emitter->failed ? xdpb_fail_memory() : 0;
 }
 
 void
-xdpb_translator_release(struct xdpb_translator *translator)
+xdpb_translation_release(struct xdpb_translation *translation)
 {
-	free(translator->emitter.insns.items);
-	free(translator->emitter.symbols.items);
-	free(translator->pieces.items);
-	free(translator->blocks.items);
-	free(translator->order.items);
-	free(translator->bodies.items);
+	xdpb_emitter_release(&translation->emitter);
+	free(translation->pieces.items);
+	*translation = (struct xdpb_translation){0};
 }

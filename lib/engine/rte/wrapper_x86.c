@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Registers: rbx is the struct xdpb_run. In the burst loop r12 is the mbufs, r13 the verdicts,
- * r14 the packet's index and r15 the count. The regions' code is copied in behind the wrapper,
- * as rte_bpf starts each on a page of its own, where they would evict each other from the caches.
+ * The program stands in the burst loop, which run_one() also enters, for one turn. It keeps only
+ * rbx, the struct xdpb_run; r12, the packet's index; and rbp, the mbufs. The loop has the count at
+ * [rsp] and the verdicts at [rsp + 8].
+ *
+ * Regions that are not linked are called from the loop. Their code is copied in behind it, as
+ * rte_bpf starts each on a page of its own, where they would evict each other from the caches.
  */
 #include "engine/rte/wrapper.h"
 
@@ -19,14 +22,6 @@
 #define RUN(member) BYTES_OF(offsetof(struct xdpb_run, member))
 #define MBUF(member) offsetof(struct rte_mbuf, member)
 
-enum condition {
-	BELOW = 0x2,
-	NOT_BELOW = 0x3,
-	ABOVE = 0x7,
-	NOT_NEGATIVE = 0x9,
-	ALWAYS = 0x10,
-};
-
 enum {
 	CODE_ALIGNMENT = 32,
 	BREAKPOINT = 0xcc,
@@ -35,13 +30,14 @@ enum {
 struct writer {
 	struct xdpb_assembler assembler;
 	const struct xdpb_regions *regions;
-	uint32_t bodies; /* the first of the labels of the regions' code */
+	struct xdpb_wrapper_opts opts;
 
-	/* Labels of the function being written. */
-	uint32_t calls; /* the first of those that call each region */
-	uint32_t tail_call;
-	uint32_t fault;
-	uint32_t done; /* with the result in rax */
+	/* Labels. */
+	uint32_t next_packet;
+	uint32_t program;
+	struct xdpb_exit_labels exits;
+	uint32_t calls;  /* the first of those that call each region */
+	uint32_t copies; /* likewise of the regions' code */
 };
 
 static uint32_t
@@ -57,20 +53,9 @@ here(struct writer *writer, uint32_t label)
 }
 
 static void
-jump(struct writer *writer, enum condition condition, uint32_t label)
+jump(struct writer *writer, enum xdpb_x86_condition condition, uint32_t label)
 {
-	if (condition == ALWAYS)
-		EMIT(0xe9);
-	else
-		EMIT(0x0f, 0x80 | condition);
-	xdpb_assemble_distance(&writer->assembler, label);
-}
-
-static void
-call(struct writer *writer, uint32_t label)
-{
-	EMIT(0xe8);
-	xdpb_assemble_distance(&writer->assembler, label);
+	xdpb_assemble_jump(&writer->assembler, condition, label);
 }
 
 static void
@@ -105,8 +90,8 @@ static uint32_t
 label_of_exit(const struct writer *writer, uint32_t target)
 {
 	if (target == XDPB_EXIT_TAIL_CALL)
-		return writer->tail_call;
-	return target == XDPB_EXIT_FAULT ? writer->fault : writer->calls + target;
+		return writer->exits.tail_call;
+	return target == XDPB_EXIT_FAULT ? writer->exits.fault : writer->calls + target;
 }
 
 /* A binary search among the exits from `first` to before `end`. eax is -1 minus the index. */
@@ -116,22 +101,22 @@ take_exit(struct writer *writer, const struct xdpb_region *region, uint32_t firs
 	while (end - first > 1) {
 		uint32_t middle = (first + end) / 2;
 		bool single = end - middle == 1;
-		uint32_t later = single ? label_of_exit(writer, region->exits.items[middle])
+		uint32_t later = single ? label_of_exit(writer, region->exits.targets.items[middle])
 		                        : new_label(writer);
 
 		EMIT(0x3d, BYTES_OF(-middle)); /* cmp eax, -middle */
-		jump(writer, BELOW, later);
+		jump(writer, XDPB_X86_BELOW, later);
 		take_exit(writer, region, first, middle);
 		if (single)
 			return;
 		here(writer, later);
 		first = middle;
 	}
-	jump(writer, ALWAYS, label_of_exit(writer, region->exits.items[first]));
+	jump(writer, XDPB_X86_ALWAYS, label_of_exit(writer, region->exits.targets.items[first]));
 }
 
 static void
-call_region(struct writer *writer, uint32_t index, bool done_follows)
+call_region(struct writer *writer, uint32_t index)
 {
 	const struct xdpb_region *region = &writer->regions->items[index];
 	size_t size;
@@ -139,58 +124,87 @@ call_region(struct writer *writer, uint32_t index, bool done_follows)
 	here(writer, writer->calls + index);
 	EMIT(0x48, 0x89, 0xdf); /* mov rdi, rbx */
 	if (region->code != NULL)
-		call(writer, writer->bodies + index);
+		xdpb_assemble_call(&writer->assembler, writer->copies + index);
 	else
 		call_address(writer, (uintptr_t)xdpb_host_native_code(region->program, &size));
 
-	if (region->exits.count == 0) {
-		if (!done_follows)
-			jump(writer, ALWAYS, writer->done);
+	if (region->exits.targets.count == 0) {
+		jump(writer, XDPB_X86_ALWAYS, writer->exits.done);
 		return;
 	}
-	if (region->returns) {
+	if (region->exits.returns) {
 		EMIT(0x48, 0x85, 0xc0); /* test rax, rax */
-		jump(writer, NOT_NEGATIVE, writer->done);
+		jump(writer, XDPB_X86_NOT_NEGATIVE, writer->exits.done);
 	}
-	take_exit(writer, region, 0, region->exits.count);
+	take_exit(writer, region, 0, region->exits.targets.count);
 }
 
 static void
-begin_function(struct writer *writer)
+call_regions(struct writer *writer)
 {
-	align(writer);
-	writer->calls = xdpb_assemble_labels(&writer->assembler, writer->regions->count);
-	writer->tail_call = new_label(writer);
-	writer->fault = new_label(writer);
-	writer->done = new_label(writer);
-	EMIT(0xf3, 0x0f, 0x1e, 0xfa); /* endbr64 */
-	EMIT(0x53);                   /* push rbx */
-	EMIT(0x48, 0x89, 0xf3);       /* mov rbx, rsi */
+	const struct xdpb_regions *regions = writer->regions;
+
+	writer->calls = xdpb_assemble_labels(&writer->assembler, regions->count);
+	writer->copies = xdpb_assemble_labels(&writer->assembler, regions->count);
+	for (uint32_t i = 0; i < regions->count; i++)
+		call_region(writer, i);
+	for (uint32_t i = 0; i < regions->count; i++) {
+		if (regions->items[i].code == NULL)
+			continue;
+		align(writer);
+		here(writer, writer->copies + i);
+		xdpb_assemble_bytes(&writer->assembler, regions->items[i].code,
+		                    regions->items[i].code_size);
+	}
 }
 
-/* All that follows the first region. */
 static void
-end_function(struct writer *writer, bool in_burst)
+write_endings(struct writer *writer)
 {
 	uint32_t exit_word = writer->regions->exit_word;
+	uint8_t function = writer->opts.is_slice ? offsetof(struct xdpb_exec, run_slice)
+	                                         : offsetof(struct xdpb_exec, run_one);
 
-	for (uint32_t i = 1; i < writer->regions->count; i++)
-		call_region(writer, i, false);
-
-	here(writer, writer->tail_call);
-	EMIT(0x48, 0x8b, 0xbb, BYTES_OF(exit_word));                 /* mov rdi, [exit word] */
-	EMIT(0x48, 0x89, 0xde);                                      /* mov rsi, rbx */
-	EMIT(0x48, 0x8b, 0x47, offsetof(struct xdpb_exec, run_one)); /* mov rax, [rdi + run_one] */
+	here(writer, writer->exits.tail_call);
+	EMIT(0x48, 0x8b, 0xbb, BYTES_OF(exit_word)); /* mov rdi, [exit word] */
+	EMIT(0x48, 0x89, 0xde);                      /* mov rsi, rbx */
+	EMIT(0x48, 0x8b, 0x47, function);            /* mov rax, [rdi + function] */
+	if (writer->opts.is_slice) {
+		EMIT(0x48, 0x85, 0xc0); /* test rax, rax */
+		jump(writer, XDPB_X86_EQUAL, writer->exits.done);
+	}
 	call_rax(writer);
-	jump(writer, ALWAYS, writer->done);
+	jump(writer, XDPB_X86_ALWAYS, writer->exits.done);
 
-	here(writer, writer->fault);
-	if (in_burst)
-		EMIT(0x44, 0x89, 0xb3, RUN(index));  /* mov [index], r14d */
+	here(writer, writer->exits.fault);
+	EMIT(0x44, 0x89, 0xa3, RUN(index));          /* mov [index], r12d */
 	EMIT(0x48, 0x89, 0xdf);                      /* mov rdi, rbx */
 	EMIT(0x48, 0x8b, 0xb3, BYTES_OF(exit_word)); /* mov rsi, [exit word] */
 	call_address(writer, (uintptr_t)xdpb_run_fault);
-	jump(writer, ALWAYS, writer->done);
+	jump(writer, XDPB_X86_ALWAYS, writer->exits.done);
+}
+
+/* Returns the function's offset. Two more pushes leave the stack aligned for calls. */
+static uint32_t
+begin_function(struct writer *writer)
+{
+	align(writer);
+
+	uint32_t start = writer->assembler.bytes.count;
+	EMIT(0xf3, 0x0f, 0x1e, 0xfa);                         /* endbr64 */
+	EMIT(0x53, 0x55);                                     /* push rbx, rbp */
+	EMIT(0x41, 0x54, 0x41, 0x55, 0x41, 0x56, 0x41, 0x57); /* push r12, r13, r14, r15 */
+	EMIT(0x50);                                           /* push rax */
+	EMIT(0x48, 0x89, 0xf3);                               /* mov rbx, rsi */
+	return start;
+}
+
+static void
+end_function(struct writer *writer)
+{
+	EMIT(0x48, 0x83, 0xc4, 24);                           /* add rsp, 24 */
+	EMIT(0x41, 0x5f, 0x41, 0x5e, 0x41, 0x5d, 0x41, 0x5c); /* pop r15, r14, r13, r12 */
+	EMIT(0x5d, 0x5b, 0xc3);                               /* pop rbp, rbx; ret */
 }
 
 /* From the mbuf in rax, into rcx. */
@@ -205,9 +219,9 @@ find_data(struct writer *writer)
 static void
 prefetch_packet(struct writer *writer, uint32_t none)
 {
-	EMIT(0x44, 0x39, 0xfa); /* cmp edx, r15d */
-	jump(writer, NOT_BELOW, none);
-	EMIT(0x49, 0x8b, 0x04, 0xd4); /* mov rax, [r12 + rdx * 8] */
+	EMIT(0x3b, 0x14, 0x24); /* cmp edx, [rsp] */
+	jump(writer, XDPB_X86_NOT_BELOW, none);
+	EMIT(0x48, 0x8b, 0x44, 0xd5, 0); /* mov rax, [rbp + rdx * 8] */
 	find_data(writer);
 	EMIT(0x0f, 0x18, 0x09); /* prefetcht0 [rcx] */
 }
@@ -227,10 +241,10 @@ set_up_packet(struct writer *writer)
 	uint32_t needs = writer->regions->needs;
 
 	if (needs & (XDPB_IR_NEEDS_DATA | XDPB_IR_NEEDS_MBUF))
-		EMIT(0x4b, 0x8b, 0x04, 0xf4); /* mov rax, [r12 + r14 * 8] */
+		EMIT(0x4a, 0x8b, 0x44, 0xe5, 0); /* mov rax, [rbp + r12 * 8] */
 	if (needs & XDPB_IR_NEEDS_MBUF) {
 		EMIT(0x48, 0x89, 0x83, RUN(mbuf));  /* mov [mbuf], rax */
-		EMIT(0x44, 0x89, 0xb3, RUN(index)); /* mov [index], r14d */
+		EMIT(0x44, 0x89, 0xa3, RUN(index)); /* mov [index], r12d */
 	}
 	if (needs & XDPB_IR_NEEDS_DATA) {
 		find_data(writer);
@@ -245,101 +259,111 @@ set_up_packet(struct writer *writer)
 		EMIT(0xc7, 0x83, RUN(tail_calls), 0, 0, 0, 0); /* mov dword [tail_calls], 0 */
 }
 
-static void
-write_run_burst(struct writer *writer, bool prefetch)
+static uint32_t
+write_run_burst(struct writer *writer)
 {
 	uint32_t warm_up = new_label(writer);
-	uint32_t next_packet = new_label(writer);
-	uint32_t set_up = new_label(writer);
-	uint32_t store = new_label(writer);
-	uint32_t no_action = new_label(writer);
+	uint32_t start = begin_function(writer);
 
-	begin_function(writer);
-	EMIT(0x41, 0x54, 0x41, 0x55, 0x41, 0x56, 0x41, 0x57); /* push r12, r13, r14, r15 */
-	EMIT(0x49, 0x89, 0xd4);                               /* mov r12, rdx */
-	EMIT(0x49, 0x89, 0xcd);                               /* mov r13, rcx */
-	EMIT(0x45, 0x31, 0xf6);                               /* xor r14d, r14d */
-	EMIT(0x45, 0x89, 0xc7);                               /* mov r15d, r8d */
-	if (prefetch) {
+	EMIT(0x48, 0x89, 0xd5); /* mov rbp, rdx */
+	EMIT(0x51, 0x41, 0x50); /* push rcx, r8 */
+	EMIT(0x45, 0x31, 0xe4); /* xor r12d, r12d */
+	if (writer->opts.prefetch) {
 		EMIT(0xba, 1, 0, 0, 0); /* mov edx, 1 */
 		here(writer, warm_up);
-		prefetch_packet(writer, set_up);
+		prefetch_packet(writer, writer->next_packet);
 		EMIT(0xff, 0xc2);                         /* inc edx */
 		EMIT(0x83, 0xfa, XDPB_PREFETCH_DISTANCE); /* cmp edx, distance */
-		jump(writer, BELOW, warm_up);
+		jump(writer, XDPB_X86_BELOW, warm_up);
 	}
+	jump(writer, XDPB_X86_ALWAYS, writer->next_packet);
+	return start;
+}
 
-	here(writer, next_packet);
-	if (prefetch) {
-		EMIT(0x41, 0x8d, 0x56, XDPB_PREFETCH_DISTANCE); /* lea edx, [r14 + distance] */
+/* The count is 0, and the packet's verdict goes to the spare word on the stack. */
+static uint32_t
+write_run_one(struct writer *writer)
+{
+	uint32_t start = begin_function(writer);
+
+	EMIT(0x44, 0x8b, 0xa3, RUN(index)); /* mov r12d, [index] */
+	EMIT(0x48, 0x89, 0xe1);             /* mov rcx, rsp */
+	EMIT(0x4c, 0x29, 0xe1);             /* sub rcx, r12 */
+	EMIT(0x51, 0x6a, 0);                /* push rcx, 0 */
+	jump(writer, XDPB_X86_ALWAYS, writer->program);
+	return start;
+}
+
+/* From the end of one packet to the start of the next. After the last, its result is returned. */
+static void
+write_loop(struct writer *writer)
+{
+	uint32_t no_action = new_label(writer);
+	uint32_t store = new_label(writer);
+	uint32_t leave = new_label(writer);
+	uint32_t set_up = new_label(writer);
+
+	here(writer, leave);
+	end_function(writer);
+
+	here(writer, no_action);
+	_Static_assert(XDPB_VERDICT_INVALID + (XDPB_RESULT_FAULT >> 32) == XDPB_VERDICT_FAULT, "");
+	EMIT(0x48, 0xc1, 0xe9, 32);             /* shr rcx, 32 */
+	EMIT(0x80, 0xc1, XDPB_VERDICT_INVALID); /* add cl, XDPB_VERDICT_INVALID */
+	jump(writer, XDPB_X86_ALWAYS, store);
+
+	align(writer);
+	here(writer, writer->exits.done);
+	EMIT(0x48, 0x89, 0xc1);               /* mov rcx, rax */
+	EMIT(0x48, 0x83, 0xf8, XDP_REDIRECT); /* cmp rax, XDP_REDIRECT */
+	jump(writer, XDPB_X86_ABOVE, no_action);
+	here(writer, store);
+	EMIT(0x48, 0x8b, 0x54, 0x24, 8); /* mov rdx, [rsp + 8] */
+	EMIT(0x42, 0x88, 0x0c, 0x22);    /* mov [rdx + r12], cl */
+	EMIT(0x41, 0xff, 0xc4);          /* inc r12d */
+	EMIT(0x44, 0x3b, 0x24, 0x24);    /* cmp r12d, [rsp] */
+	jump(writer, XDPB_X86_NOT_BELOW, leave);
+
+	here(writer, writer->next_packet);
+	if (writer->opts.prefetch) {
+		EMIT(0x41, 0x8d, 0x54, 0x24, XDPB_PREFETCH_DISTANCE); /* lea edx, [r12 + 8] */
 		prefetch_packet(writer, set_up);
 	}
 	here(writer, set_up);
 	set_up_packet(writer);
-	call_region(writer, 0, true);
-
-	here(writer, writer->done);
-	EMIT(0x48, 0x83, 0xf8, XDP_REDIRECT); /* cmp rax, XDP_REDIRECT */
-	jump(writer, ABOVE, no_action);
-	here(writer, store);
-	EMIT(0x43, 0x88, 0x44, 0x35, 0x00); /* mov [r13 + r14], al */
-	EMIT(0x41, 0xff, 0xc6);             /* inc r14d */
-	EMIT(0x45, 0x39, 0xfe);             /* cmp r14d, r15d */
-	jump(writer, BELOW, next_packet);
-	EMIT(0x41, 0x5f, 0x41, 0x5e, 0x41, 0x5d, 0x41, 0x5c); /* pop r15, r14, r13, r12 */
-	EMIT(0x5b, 0xc3);                                     /* pop rbx; ret */
-
-	here(writer, no_action);
-	_Static_assert(XDPB_VERDICT_INVALID + (XDPB_RESULT_FAULT >> 32) == XDPB_VERDICT_FAULT, "");
-	EMIT(0x48, 0xc1, 0xe8, 32);       /* shr rax, 32 */
-	EMIT(0x04, XDPB_VERDICT_INVALID); /* add al, XDPB_VERDICT_INVALID */
-	jump(writer, ALWAYS, store);
-	end_function(writer, true);
-}
-
-static void
-write_run_one(struct writer *writer)
-{
-	begin_function(writer);
-	call_region(writer, 0, true);
-	here(writer, writer->done);
-	EMIT(0x5b, 0xc3); /* pop rbx; ret */
-	end_function(writer, false);
-}
-
-static void
-copy_regions(struct writer *writer)
-{
-	for (uint32_t i = 0; i < writer->regions->count; i++) {
-		const struct xdpb_region *region = &writer->regions->items[i];
-
-		if (region->code == NULL)
-			continue;
-		align(writer);
-		here(writer, writer->bodies + i);
-		xdpb_assemble_bytes(&writer->assembler, region->code, region->code_size);
-	}
 }
 
 int
-xdpb_wrapper_build(struct xdpb_native *wrapper, const struct xdpb_regions *regions, bool prefetch,
-                   struct xdpb_exec *exec)
+xdpb_wrapper_build(struct xdpb_wrapper *wrapper, const struct xdpb_regions *regions,
+                   struct xdpb_wrapper_opts opts)
 {
-	struct writer writer = {.regions = regions};
+	struct writer writer = {.regions = regions, .opts = opts};
+	int err = 0;
 
-	writer.bodies = xdpb_assemble_labels(&writer.assembler, regions->count);
-	write_run_burst(&writer, prefetch && (regions->needs & XDPB_IR_NEEDS_DATA));
-	copy_regions(&writer);
-	align(&writer);
+	writer.opts.prefetch &= (regions->needs & XDPB_IR_NEEDS_DATA) != 0;
+	writer.next_packet = new_label(&writer);
+	writer.program = new_label(&writer);
+	writer.exits.tail_call = new_label(&writer);
+	writer.exits.fault = new_label(&writer);
+	writer.exits.done = new_label(&writer);
 
-	uint32_t run_one = writer.assembler.bytes.count;
-	write_run_one(&writer);
+	uint32_t run_burst = write_run_burst(&writer);
+	uint32_t run_one = write_run_one(&writer);
+	write_endings(&writer);
+	write_loop(&writer);
+	here(&writer, writer.program);
+	if (regions->linker != NULL)
+		err = xdpb_linker_finish(regions->linker, &writer.assembler, writer.exits);
+	else
+		call_regions(&writer);
 
-	int err = xdpb_assemble_finish(&writer.assembler, wrapper);
+	if (err == 0)
+		err = xdpb_assemble_finish(&writer.assembler, &wrapper->code);
 	xdpb_assembler_release(&writer.assembler);
 	if (err == 0) {
-		exec->run_burst = (__typeof__(exec->run_burst))wrapper->start;
-		exec->run_one = (__typeof__(exec->run_one))(wrapper->start + run_one);
+		wrapper->run_burst =
+			(__typeof__(wrapper->run_burst))(wrapper->code.start + run_burst);
+		wrapper->run_one = (__typeof__(wrapper->run_one))(wrapper->code.start + run_one);
 	}
 	return err;
 }

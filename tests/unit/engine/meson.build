@@ -59,4 +59,18 @@ if host_machine.cpu_family() == 'x86_64'
     test('jit_layout', executable('test_jit_layout', 'test_jit_layout.c', dependencies: unit_dep),
         suite: 'unit',
     )
+
+    ahead = custom_target('ahead.bpf.o',
+        input: 'ahead.bpf.c',
+        output: 'ahead.bpf.o',
+        command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+    test('look_ahead',
+        executable('test_look_ahead', 'test_look_ahead.c',
+            c_args: [unguided, '-DAHEAD_OBJECT="@0@"'.format(ahead.full_path())],
+            dependencies: unit_dep,
+        ),
+        depends: ahead,
+        suite: 'unit',
+    )
 endif

@@ -29,14 +29,23 @@ must(bool succeeded)
 	}
 }
 
+/* The rte engine as it runs where rte_bpf's native code cannot be linked. */
+#define UNLINKED "rte-unlinked"
+
+static const struct xdpb_engine *
+find_engine(const char *name)
+{
+	return xdpb_engine_find(strcmp(name, UNLINKED) == 0 ? "rte" : name);
+}
+
 const char *const *
 engine_names(void)
 {
-	static const char *const known[] = {"rte-interp", "rte", "llvm"};
+	static const char *const known[] = {"rte-interp", "rte", UNLINKED, "llvm"};
 	static const char *names[sizeof(known) / sizeof(known[0]) + 1];
 
 	for (size_t i = 0, count = 0; i < sizeof(known) / sizeof(known[0]); i++)
-		if (xdpb_engine_find(known[i]) != NULL)
+		if (find_engine(known[i]) != NULL)
 			names[count++] = known[i];
 	return names;
 }
@@ -138,7 +147,8 @@ compile(struct loaded *loaded, const char *engine, uint32_t part)
 	struct loaded_program *program = &loaded->programs[part];
 
 	program->input = (struct xdpb_compile_input){
-		.engine = xdpb_engine_find(engine),
+		.engine = find_engine(engine),
+		.disabled = strcmp(engine, UNLINKED) == 0 ? XDPB_DISABLE_LINKING : 0,
 		.code = &loaded->parts.of[part].code,
 		.maps = loaded->maps,
 		.map_count = MAP_COUNT,

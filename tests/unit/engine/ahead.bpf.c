@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Programs with effects of every kind before a lookup in a large table. A packet is four words: a
+ * flow, a peer, a hop count and an answer.
+ */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define CHAIN_LENGTH 4
+
+#define MAP(name, kind, entries)              \
+	struct {                              \
+		__uint(type, kind);           \
+		__uint(max_entries, entries); \
+		__type(key, __u32);           \
+		__type(value, __u32);         \
+	} name SEC(".maps")
+
+MAP(chain, BPF_MAP_TYPE_PROG_ARRAY, CHAIN_LENGTH);
+MAP(peers, BPF_MAP_TYPE_LRU_HASH, 64);
+MAP(zones, BPF_MAP_TYPE_LRU_HASH, 16);
+MAP(flows, BPF_MAP_TYPE_LRU_HASH, 1 << 15);
+
+__u64 packets;
+__u64 atomic_packets;
+__u64 root_packets;
+
+/* The flow's key is its word plus the value in `zones`, which must have key 0. */
+SEC("xdp")
+int
+track(struct xdp_md *ctx)
+{
+	__u32 *words = (void *)(long)ctx->data;
+	const __u32 zero = 0;
+
+	if ((void *)(words + 4) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+	__sync_fetch_and_add(&atomic_packets, 1);
+	words[2]++;
+
+	/* The slice sees no count change, so it looks up peers that the program does not. */
+	__u32 peer = words[1];
+	__u32 *known = packets++ % 3 == 0 ? bpf_map_lookup_elem(&peers, &peer) : NULL;
+	__u32 *zone = bpf_map_lookup_elem(&zones, &zero);
+	if (!zone || (known && *known == ~0U))
+		return XDP_ABORTED;
+	if (!known && packets % 3 == 1)
+		bpf_map_update_elem(&peers, &peer, &zero, BPF_ANY);
+
+	__u32 key = words[0] + *zone;
+	__u32 random = bpf_get_prandom_u32();
+	__u32 *seen = bpf_map_lookup_elem(&flows, &key);
+	if (seen) {
+		words[3] = ++*seen;
+		return known ? XDP_TX : XDP_PASS;
+	}
+	bpf_map_update_elem(&flows, &key, &random, BPF_ANY);
+	return XDP_DROP;
+}
+
+SEC("xdp")
+int
+root(struct xdp_md *ctx)
+{
+	root_packets++;
+#pragma nounroll
+	for (__u32 i = 0; i < CHAIN_LENGTH; i++)
+		bpf_tail_call(ctx, &chain, i);
+	return XDP_ABORTED;
+}
+
+static __noinline int
+call_last(struct xdp_md *ctx)
+{
+	volatile int missed = XDP_ABORTED;
+
+	bpf_tail_call(ctx, &chain, CHAIN_LENGTH - 1);
+	return missed;
+}
+
+SEC("xdp")
+int
+nested_root(struct xdp_md *ctx)
+{
+	int verdict = call_last(ctx);
+
+	root_packets += verdict;
+	return verdict;
+}
+
+SEC("xdp")
+int
+plain(struct xdp_md *ctx)
+{
+	return packets++ % 2 ? XDP_TX : XDP_DROP;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The rte engine's look-ahead. The worker's trials run every second burst with another choice than
+ * the one before, so the first bursts look ahead whatever the clock says.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_mbuf.h>
+
+#include "dice.h"
+#include "engine/look.h"
+#include "harness.h"
+#include "runtime/context.h"
+
+enum {
+	BURST = 32,
+	WORDS = 16,
+	LAST_SLOT = 3,
+	ZONE = 1000,
+	FLOWS = 1 << 15, /* as many as the table holds */
+	PEERS = 100,     /* more than theirs does */
+	TRIAL_BURSTS = XDPB_LOOK_SHORT_PERIODS * XDPB_LOOK_TRIAL_BURSTS,
+};
+
+struct side {
+	struct xdpb_object *object;
+	struct xdpb_program *program;
+	struct xdpb_run *run;
+	uint32_t words[BURST][WORDS];
+	uint8_t verdicts[BURST];
+};
+
+/* What look-ahead has asked of the table of flows. */
+static struct {
+	xdpb_map_prefetch_fn prefetch;
+	xdpb_map_prefetch_value_fn prefetch_value;
+	uint32_t keys[BURST];
+	uint64_t hints[BURST];
+	uint32_t key_count;
+	uint32_t followed;
+} spy;
+
+static uint64_t
+note_key(const struct xdpb_map *map, const void *key, uint32_t cpu)
+{
+	uint32_t index = spy.key_count++ % BURST;
+
+	memcpy(&spy.keys[index], key, sizeof(spy.keys[index]));
+	spy.hints[index] = spy.prefetch(map, key, cpu);
+	return spy.hints[index];
+}
+
+static void
+note_hint(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
+{
+	CU_ASSERT_EQUAL(hint, spy.hints[spy.followed++ % BURST]);
+	spy.prefetch_value(map, hint, cpu);
+}
+
+static void
+put(struct side *side, const char *map, uint32_t key, uint32_t value)
+{
+	REQUIRE(xdpb_map_update(xdpb_object_find_map(side->object, map), &key, sizeof(key), &value,
+	                        sizeof(value), BPF_ANY) == 0);
+}
+
+/* The table of flows is full, and counts as larger than the caches. */
+static void
+open_side(struct side *side, const char *entry, const char *target, uint32_t disabled)
+{
+	side->object = xdpb_object_open(
+		AHEAD_OBJECT, &(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
+	                                                 .engine = "rte",
+	                                                 .cpus = 1});
+	side->run = xdpb_run_create(0, 1);
+	REQUIRE(side->object != NULL && side->run != NULL);
+	xdpb_object_disable(side->object, disabled);
+	side->program = xdpb_object_find_program(side->object, entry);
+	put(side, "chain", LAST_SLOT,
+	    xdpb_program_id(xdpb_object_find_program(side->object, target)));
+	put(side, "zones", 0, ZONE);
+	for (uint32_t flow = 0; flow < FLOWS; flow++)
+		put(side, "flows", flow, 0);
+	REQUIRE(xdpb_program_load(side->program) == 0);
+
+	struct xdpb_map *flows = xdpb_object_find_map(side->object, "flows");
+	flows->cache_size = 0;
+	spy = (__typeof__(spy)){.prefetch = flows->prefetch,
+	                        .prefetch_value = flows->prefetch_value};
+	flows->prefetch = note_key;
+	flows->prefetch_value = note_hint;
+}
+
+static void
+close_side(struct side *side)
+{
+	xdpb_object_close(side->object);
+	xdpb_run_destroy(side->run);
+}
+
+static void
+run_burst(struct side *side, uint64_t seed)
+{
+	static struct rte_mbuf mbufs[BURST];
+	const struct xdpb_exec *exec = side->program->target.exec;
+	struct rte_mbuf *burst[BURST];
+	struct dice dice = {seed};
+
+	memset(side->words, 0, sizeof(side->words));
+	for (uint32_t i = 0; i < BURST; i++) {
+		side->words[i][0] = roll(&dice, 2 * FLOWS);
+		side->words[i][1] = roll(&dice, PEERS);
+		mbufs[i] = (struct rte_mbuf){.buf_addr = side->words[i],
+		                             .data_len = sizeof(side->words[i])};
+		burst[i] = &mbufs[i];
+	}
+	exec->run_burst(exec, side->run, burst, side->verdicts, BURST);
+}
+
+static char *
+dump_maps(const struct side *side)
+{
+	static const char *const names[] = {"peers", "flows", ".bss", NULL};
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	REQUIRE(out != NULL);
+	REQUIRE(xdpb_object_dump_maps(
+			side->object, out,
+			&(struct xdpb_dump_opts){sizeof(struct xdpb_dump_opts), names}) == 0);
+	REQUIRE(fclose(out) == 0);
+	return text;
+}
+
+/* Both LRUs evict all the time, so one use too many would soon change what they hold. */
+static void
+compare_with_none(const char *entry, const char *target, uint32_t disabled)
+{
+	static struct side looking;
+	static struct side plain;
+
+	open_side(&plain, entry, target, XDPB_DISABLE_LOOKAHEAD);
+	open_side(&looking, entry, target, disabled);
+	for (uint32_t i = 0; i < TRIAL_BURSTS; i++) {
+		uint32_t fetched = spy.key_count;
+
+		run_burst(&plain, i);
+		REQUIRE(spy.key_count == fetched);
+		run_burst(&looking, i);
+		REQUIRE(memcmp(looking.verdicts, plain.verdicts, sizeof(plain.verdicts)) == 0);
+		REQUIRE(memcmp(looking.words, plain.words, sizeof(plain.words)) == 0);
+	}
+
+	char *expected = dump_maps(&plain);
+	char *found = dump_maps(&looking);
+	CU_ASSERT(strcmp(found, expected) == 0);
+	CU_ASSERT_EQUAL(spy.key_count != 0, strcmp(target, "track") == 0);
+	free(expected);
+	free(found);
+	close_side(&plain);
+	close_side(&looking);
+}
+
+static void
+it_changes_no_result_counter_or_eviction(void)
+{
+	compare_with_none("track", "track", 0);
+	compare_with_none("root", "track", 0);
+	compare_with_none("nested_root", "track", XDPB_DISABLE_LINKING);
+}
+
+static void
+a_target_needs_no_slice(void)
+{
+	compare_with_none("root", "plain", 0);
+}
+
+static void
+a_circle_of_tail_calls_ends(void)
+{
+	compare_with_none("root", "root", 0);
+}
+
+/* The key depends on what a small LRU holds, so the slice must read that. */
+static void
+it_prefetches_each_packets_key(void)
+{
+	static const char *const entries[] = {"track", "root", "nested_root"};
+	static struct side side;
+
+	for (size_t i = 0; i < RTE_DIM(entries); i++) {
+		open_side(&side, entries[i], "track", 0);
+		run_burst(&side, 1);
+		run_burst(&side, 2);
+		CU_ASSERT_EQUAL(spy.key_count, BURST);
+		CU_ASSERT_EQUAL(spy.followed, BURST);
+		for (uint32_t packet = 0; packet < BURST; packet++)
+			CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0] + ZONE);
+		close_side(&side);
+	}
+}
+
+static void
+a_table_that_fits_the_caches_is_not_prefetched(void)
+{
+	static struct side side;
+
+	open_side(&side, "track", "track", 0);
+	xdpb_object_find_map(side.object, "flows")->cache_size = UINT64_MAX;
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.followed, 0);
+	close_side(&side);
+}
+
+int
+main(void)
+{
+	static const struct unit_test tests[] = {
+		UNIT_TEST(it_changes_no_result_counter_or_eviction),
+		UNIT_TEST(a_target_needs_no_slice),
+		UNIT_TEST(a_circle_of_tail_calls_ends),
+		UNIT_TEST(it_prefetches_each_packets_key),
+		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
+	};
+
+	return UNIT_RUN("look_ahead", tests);
+}
