@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* xdpburst check: loads an object's programs and describes them. It needs no EAL. */
+#include <xdpburst_internal.h>
+
 #include "command.h"
 #include "kernel/verify.h"
 #include "report.h"
@@ -62,6 +64,10 @@ abridge(json_t *description)
 	if (guards != NULL && json_array_size(guards) == 0)
 		json_object_set_new(description, "guards", json_string("none"));
 	json_object_del(description, "aborts");
+	if (!json_is_true(json_object_get(description, "tuned")))
+		json_object_del(description, "specialised");
+	json_object_del(description, "tuned");
+	json_object_del(description, "replacements");
 	json_object_del(description, "id");
 	json_object_del(description, "load_seconds");
 }
@@ -80,6 +86,10 @@ check_program(const struct subject *subject, const struct check_config *config,
 {
 	bool as_json = config->shared.json;
 	int error = xdpb_program_load(program);
+
+	if (error == 0 && config->shared.keep_code)
+		error = xdpb_program_tune(program, NULL);
+
 	json_t *reason = error < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
 	enum status here = error < 0 ? subject_refusal(error) : STATUS_OK;
 	enum status status = here == STATUS_NO ? STATUS_OK : here;
@@ -194,7 +204,7 @@ static const struct option_spec check_option_specs[] = {
 	},
 	{
 		.name = "show-code",
-		.help = "Show the generated code, and which lookups are inlined and prefetched",
+		.help = "Show the generated code, and what is inlined, prefetched and specialised",
 		.kind = OPTION_FLAG,
 		.offset = offsetof(struct check_config, shared.keep_code),
 	},

@@ -164,6 +164,7 @@ open_path(const struct measurement *measurement, size_t index, struct wire *wire
 		.run = second != SECOND_NONE ? run_two_workers : run_one_worker,
 		.close = close_path,
 		.arg = path,
+		.program = variant->way->runner != RUNNER_NONE ? variant->subject.program : NULL,
 		.off_thread = second != SECOND_NONE,
 	};
 	if (variant->way->runner != RUNNER_NONE && !build_datapath(path, variant))
@@ -201,6 +202,15 @@ take_part(struct measurement *measurement, struct second *thread)
 
 	if (measurement->second_process.is_this_process) {
 		status = pin_to_cpu(second_core);
+		for (size_t i = 0; status == STATUS_OK && i < measurement->count; i++) {
+			struct timing alone = measurement->timings[i];
+			struct timing_rules rules = measurement->conditions->rules;
+
+			alone.run = run_one_worker;
+			rules.pass = XDPB_MAX_BURST;
+			if (measurement->variants[i].way->second == SECOND_PROCESS)
+				status = timing_warm_up(&alone, 1, &rules);
+		}
 		if (status == STATUS_OK)
 			second_serve(&measurement->second_process, forward_as_second, measurement);
 		return status;

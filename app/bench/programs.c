@@ -110,6 +110,7 @@ prepare(struct measurement *measurement, size_t index, uint64_t *digest)
 		feed->judge = ceiling->run;
 		feed->arg = variant->ceiling_maps;
 		measurement->timings[index].run_overhead = run_feed_alone;
+		measurement->timings[index].program = NULL;
 	}
 	for (size_t i = 0; ceiling != NULL && i < CEILING_MAX_MAPS && ceiling->maps[i] != NULL; i++)
 		variant->ceiling_maps[i] =

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "timing.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,8 @@
 #include <linux/perf_event.h>
 
 #include <rte_common.h>
+
+#include <xdpburst_internal.h>
 
 #include "clock.h"
 
@@ -113,11 +116,27 @@ warm_up(struct timing *timing, const struct timing_rules *rules)
 	}
 }
 
+static int
+feed(void *arg, uint64_t *counts __rte_unused, uint32_t size __rte_unused)
+{
+	const struct timing *timing = arg;
+
+	return timing->run(timing->arg, timing->packets) < 0 ? -EIO : 0;
+}
+
 enum status
 timing_warm_up(struct timing *timings, size_t count, const struct timing_rules *rules)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (!warm_up(&timings[i], rules))
+		struct timing *timing = &timings[i];
+
+		if (!warm_up(timing, rules))
+			return STATUS_MACHINE;
+		if (timing->program == NULL)
+			continue;
+		if (xdpb_program_tune(timing->program, &(struct xdpb_feed){feed, timing}) != 0)
+			return FAIL_LIBRARY(STATUS_MACHINE);
+		if (!warm_up(timing, rules))
 			return STATUS_MACHINE;
 	}
 	return STATUS_OK;

@@ -12,6 +12,8 @@
 
 #include "message.h"
 
+struct xdpb_program;
+
 enum {
 	TIMING_MAX_ROUNDS = 63
 };
@@ -35,6 +37,7 @@ struct timing {
 	timing_fn run_overhead;   /* The part of `run` that is not to count; may be NULL. */
 	void (*close)(void *arg); /* May be NULL. */
 	void *arg;
+	struct xdpb_program *program; /* That `run` runs, to be tuned for it first; may be NULL. */
 	bool off_thread;  /* The work is done where this thread's counters do not see it. */
 	uint64_t packets; /* In a round. */
 	struct timing_result result;

@@ -92,6 +92,7 @@ speed_open_here(struct timing *timing, const struct subject *subject,
 		.run_overhead = run_empty,
 		.close = close_side,
 		.arg = side,
+		.program = subject->program,
 	};
 	side->program = subject->program;
 	side->feeder =

@@ -9,6 +9,8 @@
 
 #include "engine/ir/ir.h"
 
+struct xdpb_sampler;
+
 enum {
 	XDPB_PREFETCH_DISTANCE = 8 /* in packets */
 };
@@ -20,8 +22,9 @@ struct xdpb_generated {
 };
 
 struct xdpb_generate_opts {
-	uint32_t disabled; /* xdpb_disable values */
-	FILE *listing;     /* takes the code as text, unless it is NULL */
+	uint32_t disabled;            /* xdpb_disable values */
+	FILE *listing;                /* takes the code as text, unless it is NULL */
+	struct xdpb_sampler *sampler; /* for the llvm engine's code to call, unless it is NULL */
 };
 
 struct xdpb_engine {

@@ -15,6 +15,23 @@ struct xdpb_lookup {
 	bool prefetched_by_rte;
 };
 
+enum {
+	XDPB_MAX_TABLES = 64
+};
+
+/* A map that tuned code is specialised on. */
+struct xdpb_table_label {
+	char map[64];
+	const char *use; /* what the code relies on, such as "values" */
+};
+
+struct xdpb_tuning_report {
+	bool is_tuned;
+	uint32_t replacements; /* of the code, since the program was compiled */
+	uint32_t table_count;
+	struct xdpb_table_label tables[XDPB_MAX_TABLES];
+};
+
 /* A compiled program, and what it can reach. */
 struct xdpb_compiled {
 	const struct xdpb_exec *exec; /* until it is published */

@@ -4,11 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "engine/fallback.h"
 #include "engine/ir/lower.h"
+#include "engine/llvm/llvm.h"
 #include "engine/llvm/process.h"
-#include "engine/llvm/upgrade.h"
+#include "engine/tune/thread.h"
+#include "engine/tune/tuner.h"
+#include "map/writes.h"
 
 #ifdef __x86_64__
 #define HAS_WRAPPER true
@@ -19,8 +24,8 @@
 struct program {
 	struct xdpb_compiled compiled;
 	const struct xdpb_engine *engine;
-	struct xdpb_generated *generated;
-	struct xdpb_upgrade *upgrade;
+	struct xdpb_generated *generated; /* NULL if the tuner has it */
+	struct xdpb_tuner *tuner;
 	char *code;
 	struct xdpb_arena lasting;
 };
@@ -52,8 +57,9 @@ xdpb_engine_find(const char *name)
 }
 
 static int
-generate(struct program *program, const struct xdpb_engine *engine,
-         const struct xdpb_compile_input *input, struct xdpb_ir *ir)
+generate_code(struct program *program, const struct xdpb_engine *engine,
+              const struct xdpb_compile_input *input, struct xdpb_ir *ir,
+              struct xdpb_sampler *sampler)
 {
 	size_t size;
 
@@ -61,7 +67,10 @@ generate(struct program *program, const struct xdpb_engine *engine,
 	program->code = NULL;
 
 	struct xdpb_generate_opts opts = {
-		input->disabled, input->keep_code ? open_memstream(&program->code, &size) : NULL};
+		.disabled = input->disabled,
+		.listing = input->keep_code ? open_memstream(&program->code, &size) : NULL,
+		.sampler = sampler,
+	};
 	if (input->keep_code && opts.listing == NULL)
 		return xdpb_fail_memory();
 	program->engine = engine;
@@ -77,7 +86,63 @@ generate(struct program *program, const struct xdpb_engine *engine,
 	program->compiled.engine_name = engine->name;
 	program->compiled.code = program->code;
 	program->compiled.region_count = program->generated->region_count;
+	program->compiled.runs_one = program->generated->exec.run_one != NULL;
 	return 0;
+}
+
+#ifdef XDPB_HAS_LLVM
+static int
+generate_with_llvm(struct program *program, const struct xdpb_compile_input *input,
+                   struct xdpb_ir *ir)
+{
+	struct xdpb_tuner *tuner = xdpb_tuner_create(ir, input->disabled);
+	int error = tuner != NULL ? generate_code(program, &xdpb_engine_llvm, input, ir,
+	                                          xdpb_tuner_sampler(tuner))
+	                          : -ENOMEM;
+
+	if (error != 0) {
+		xdpb_tuner_free(tuner);
+		return error;
+	}
+	xdpb_tuner_give(tuner, NULL, program->generated);
+	program->tuner = tuner;
+	program->generated = NULL;
+	return 0;
+}
+
+/* Leaves the slow part to the tuner's thread. */
+static void
+prepare_llvm(struct program *program, const struct xdpb_compile_input *input, struct xdpb_ir *ir)
+{
+	struct xdpb_tuner *tuner = xdpb_tuner_create(ir, input->disabled);
+	struct xdpb_generated *general = NULL;
+
+	if (tuner != NULL)
+		general = xdpb_llvm_prepare(ir, &(struct xdpb_generate_opts){
+							.disabled = input->disabled,
+							.sampler = xdpb_tuner_sampler(tuner),
+						});
+	if (general == NULL) {
+		xdpb_report_fallback(ir->name, &xdpb_engine_llvm, xdpb_last_error());
+		xdpb_tuner_free(tuner);
+		return;
+	}
+	xdpb_tuner_give(tuner, program->generated, general);
+	program->tuner = tuner;
+	program->generated = NULL;
+	program->compiled.runs_one = input->is_tail_call_target;
+}
+#endif
+
+static int
+generate(struct program *program, const struct xdpb_engine *engine,
+         const struct xdpb_compile_input *input, struct xdpb_ir *ir)
+{
+#ifdef XDPB_HAS_LLVM
+	if (engine == &xdpb_engine_llvm)
+		return generate_with_llvm(program, input, ir);
+#endif
+	return generate_code(program, engine, input, ir, NULL);
 }
 
 static bool
@@ -108,7 +173,7 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
 		return generate(program, &xdpb_engine_rte_interp, input, ir);
 #ifdef XDPB_HAS_LLVM
 	if (when == XDPB_AUTO_LLVM_IN_BACKGROUND)
-		program->upgrade = xdpb_upgrade_prepare(ir, input->disabled);
+		prepare_llvm(program, input, ir);
 #endif
 	return 0;
 }
@@ -129,6 +194,9 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	xdpb_analysis_free(analysis);
 	if (error != 0)
 		return error;
+	for (uint32_t i = 0; i < ir->scope->map_count; i++)
+		if (ir->written_maps >> i & 1)
+			xdpb_map_allow_program_writes(ir->scope->maps[i]);
 	return input->engine == &automatic ? generate_with_the_best(program, input, ir)
 	                                   : generate(program, input->engine, input, ir);
 }
@@ -141,12 +209,8 @@ xdpb_compile(const struct xdpb_compile_input *input)
 	int error = program != NULL ? build(program, input, &ir) : xdpb_fail_memory();
 
 	xdpb_ir_release(&ir);
-	if (error == 0) {
-		program->compiled.runs_one =
-			input->is_tail_call_target ||
-			(program->upgrade == NULL && program->compiled.exec->run_one != NULL);
+	if (error == 0)
 		return &program->compiled;
-	}
 	xdpb_compiled_free((struct xdpb_compiled *)program);
 	xdpb_fail(-error, "program %s: %s", input->code->name, xdpb_last_error());
 	return NULL;
@@ -157,18 +221,57 @@ xdpb_compiled_publish(struct xdpb_compiled *compiled, struct xdpb_target *target
 {
 	/* Pairs with the workers' loads of `exec`. */
 	__atomic_store_n(&target->exec, compiled->exec, __ATOMIC_RELEASE);
+	__atomic_store_n(&target->ir, NULL, __ATOMIC_RELAXED);
 #ifdef XDPB_HAS_LLVM
 	struct program *program = (struct program *)compiled;
 
-	xdpb_upgrade_start(program->upgrade, target, &program->generated, &compiled->engine_name);
+	if (program->tuner != NULL)
+		xdpb_tuner_start(program->tuner, target, compiled);
+#endif
+}
+
+int
+xdpb_compiled_tune(struct xdpb_compiled *compiled __rte_unused,
+                   const struct xdpb_feed *feed __rte_unused)
+{
+	int error = 0;
+#ifdef XDPB_HAS_LLVM
+	struct program *program = (struct program *)compiled;
+	char *code = NULL;
+	size_t size = 0;
+
+	if (program->tuner == NULL)
+		return 0;
+
+	FILE *listing = program->code != NULL ? open_memstream(&code, &size) : NULL;
+	error = xdpb_tuner_tune_now(program->tuner, feed, listing);
+	if (listing != NULL)
+		fclose(listing);
+	free(size != 0 ? program->code : code);
+	if (size != 0)
+		compiled->code = program->code = code;
+#endif
+	return error;
+}
+
+void
+xdpb_compiled_report_tuning(const struct xdpb_compiled *compiled __rte_unused,
+                            struct xdpb_tuning_report *report)
+{
+	*report = (struct xdpb_tuning_report){0};
+#ifdef XDPB_HAS_LLVM
+	if (((const struct program *)compiled)->tuner != NULL)
+		xdpb_tuner_report(((const struct program *)compiled)->tuner, report);
 #endif
 }
 
 void
-xdpb_compiled_stop_upgrade(struct xdpb_compiled *compiled __attribute__((unused)))
+xdpb_compiled_stop_tuning(struct xdpb_compiled *compiled __rte_unused)
 {
 #ifdef XDPB_HAS_LLVM
-	xdpb_upgrade_stop(((struct program *)compiled)->upgrade);
+	if (compiled != NULL)
+		xdpb_tuner_stop(((struct program *)compiled)->tuner);
+	xdpb_section_wait();
 #endif
 }
 
@@ -180,7 +283,7 @@ xdpb_compiled_free(struct xdpb_compiled *compiled)
 	if (program == NULL)
 		return;
 #ifdef XDPB_HAS_LLVM
-	xdpb_upgrade_free(program->upgrade);
+	xdpb_tuner_free(program->tuner);
 #endif
 	if (program->generated != NULL)
 		program->engine->destroy(program->generated);

@@ -36,11 +36,20 @@ struct xdpb_compile_input {
 /* Errors: as xdpb_program_load(). The message names the program, but not the file. */
 struct xdpb_compiled *xdpb_compile(const struct xdpb_compile_input *input);
 
-/* Has the target run the code. With "auto", a thread will put that of LLVM in its place. */
+/* Has the target run the code. On llvm, or with "auto", a thread will put better code there. */
 void xdpb_compiled_publish(struct xdpb_compiled *compiled, struct xdpb_target *target);
 
-/* On return nothing writes to the target any more. */
-void xdpb_compiled_stop_upgrade(struct xdpb_compiled *compiled);
+/* As xdpb_program_tune(), once it is published. */
+int xdpb_compiled_tune(struct xdpb_compiled *compiled, const struct xdpb_feed *feed);
+
+void xdpb_compiled_report_tuning(const struct xdpb_compiled *compiled,
+                                 struct xdpb_tuning_report *report);
+
+/*
+ * Takes NULL. On return no thread writes to the target any more. Nor does one look at the program
+ * or its maps, if no program array of a live program has held it since the call began.
+ */
+void xdpb_compiled_stop_tuning(struct xdpb_compiled *compiled);
 
 /* Takes NULL. Nothing may still run it. */
 void xdpb_compiled_free(struct xdpb_compiled *compiled);

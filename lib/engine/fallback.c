@@ -21,6 +21,16 @@ xdpb_report_fallback(const char *program, const struct xdpb_engine *engine, cons
 }
 
 void
+xdpb_report_untuned(const char *program, const char *why)
+{
+	char name[256];
+
+	rte_log(RTE_LOG_WARNING, (uint32_t)xdpb_log_type,
+	        "xdpburst: program %s is not tuned for its traffic: %s\n",
+	        xdpb_text_escape(name, sizeof(name), program, strlen(program)), why);
+}
+
+void
 xdpb_report_unchecked_jit(const char *program)
 {
 	char name[256];

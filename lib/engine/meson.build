@@ -3,6 +3,7 @@ lib_sources += files(
     'engine.c',
     'fallback.c',
     'ir/builder.c',
+    'ir/copy.c',
     'ir/guard.c',
     'ir/lower.c',
     'ir/lower_alu.c',
@@ -36,4 +37,5 @@ lib_sources += files(
 
 if llvm.found()
     subdir('llvm')
+    subdir('tune')
 endif

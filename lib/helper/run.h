@@ -20,6 +20,7 @@ struct rte_mbuf;
 struct xdpb_exec;
 struct xdpb_hints;
 struct xdpb_holdings;
+struct xdpb_ir;
 
 enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
@@ -58,6 +59,8 @@ struct xdpb_scope {
  */
 struct xdpb_target {
 	const struct xdpb_exec *exec;
+	const struct xdpb_ir
+		*ir; /* likewise; NULL unless callers may be compiled together with it */
 	uint32_t id;
 };
 
@@ -121,6 +124,7 @@ struct xdpb_run {
 	uint64_t stack_size;
 
 	uint64_t random_state;
+	uint32_t bursts_until_sample;
 	struct xdpb_hints *hints; /* what run_slice() adds to */
 
 	/* The helpers' own. */

@@ -55,12 +55,27 @@ enum xdpb_disable {
 	XDPB_DISABLE_PREFETCH = 1 << 0,  /* Fetching the bytes of a burst's later packets. */
 	XDPB_DISABLE_LOOKAHEAD = 1 << 1, /* Fetching the map entries that they will need. */
 	XDPB_DISABLE_LINKING = 1 << 2,   /* Joining the native code of the rte engine's regions. */
+	XDPB_DISABLE_TUNING = 1 << 3,    /* Compiling again for the traffic and the tables. */
+	XDPB_DISABLE_TABLES = 1 << 4,    /* Folding the tables' contents into tuned code. */
 };
 
 /* Both apply to the programs that are loaded afterwards. */
 void xdpb_object_disable(struct xdpb_object *object, uint32_t disabled);
 /* Has xdpb_program_describe() add "regions", "lookups" and the generated "code", by line. */
 void xdpb_object_keep_code(struct xdpb_object *object);
+
+struct xdpb_feed {
+	/* Runs some bursts and returns 0, or fails. It may add to the `size` counts of branches. */
+	int (*run)(void *arg, uint64_t *counts, uint32_t size);
+	void *arg;
+};
+
+/*
+ * Does at once what a thread would do in some seconds: tunes a loaded program for its tables as
+ * they are, and for what `feed` runs through it. With NULL every path counts as hot. Nothing
+ * happens unless the program runs on llvm. It must not be compiled again meanwhile.
+ */
+int xdpb_program_tune(struct xdpb_program *program, const struct xdpb_feed *feed);
 
 /* Slower ways to handle a burst, for benchmarks. 0 stands for none. */
 enum xdpb_baseline {

@@ -152,6 +152,23 @@ describe_reach(const struct xdpb_program *program)
 }
 
 static json_t *
+describe_tuning(json_t *root, const struct xdpb_compiled *compiled)
+{
+	struct xdpb_tuning_report report;
+	json_t *list = json_array();
+
+	xdpb_compiled_report_tuning(compiled, &report);
+	for (uint32_t i = 0; i < report.table_count; i++)
+		list = xdpb_describe_append(list,
+		                            json_pack("{s:o, s:s}", "map",
+		                                      xdpb_describe_text(report.tables[i].map),
+		                                      "on", report.tables[i].use));
+	root = xdpb_describe_set(root, "tuned", json_boolean(report.is_tuned));
+	root = xdpb_describe_set(root, "replacements", json_integer(report.replacements));
+	return xdpb_describe_set(root, "specialised", list);
+}
+
+static json_t *
 describe_loaded(const struct xdpb_program *program)
 {
 	const struct xdpb_compiled *compiled = program->compiled;
@@ -166,6 +183,8 @@ describe_loaded(const struct xdpb_program *program)
 	                  describe_sites(compiled, compiled->guard_count, compiled->site_count),
 	                  "reaches", describe_reach(program));
 
+	if (strcmp(engine, "llvm") == 0)
+		root = describe_tuning(root, compiled);
 	if (compiled->code == NULL)
 		return root;
 	root = xdpb_describe_set(root, "regions", json_integer(compiled->region_count));

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/sized.h"
+#include "map/writes.h"
 #include "runtime/binding.h"
 #include "runtime/holder.h"
 #include "runtime/references.h"
@@ -34,6 +35,23 @@ compile(struct xdpb_program *program, const struct xdpb_engine *engine)
 	return compiled;
 }
 
+/* Code that was compiled together with a target of its tail calls refers to that one's old code. */
+static void
+invalidate_callers(const struct xdpb_program *program)
+{
+	const struct xdpb_ids *maps = &program->context->maps;
+
+	for (uint32_t id = 0;
+	     program->is_tail_call_target && (id = xdpb_ids_next(maps, id)) != 0;) {
+		struct xdpb_map *map = xdpb_ids_find(maps, id);
+
+		if (map->def.type == BPF_MAP_TYPE_PROG_ARRAY) {
+			xdpb_map_begin_write(map);
+			xdpb_map_end_write(map);
+		}
+	}
+}
+
 static int
 compile_again(struct xdpb_program *program, const struct xdpb_engine *engine)
 {
@@ -42,10 +60,11 @@ compile_again(struct xdpb_program *program, const struct xdpb_engine *engine)
 
 	if (compiled == NULL)
 		return -errno;
-	xdpb_compiled_stop_upgrade(old);
+	xdpb_compiled_stop_tuning(old);
 	xdpb_compiled_publish(compiled, &program->target);
 	program->compiled = compiled;
 	program->engine = engine;
+	invalidate_callers(program);
 	xdpb_budget_wait_for_bursts(&program->origin->budget);
 	/* The same instructions and constants give the same places. */
 	for (uint32_t i = 0; i < old->site_count && old->site_count == compiled->site_count; i++)
@@ -71,6 +90,12 @@ xdpb_program_compile(struct xdpb_program *program, const struct xdpb_compile_opt
 	              : xdpb_fail(ENOENT, "program %s is not loaded", program->name);
 	xdpb_context_unlock(program->context);
 	return xdpb_blame(program->origin->name, err);
+}
+
+int
+xdpb_program_tune(struct xdpb_program *program, const struct xdpb_feed *feed)
+{
+	return xdpb_blame(program->origin->name, xdpb_compiled_tune(program->compiled, feed));
 }
 
 static int

@@ -123,6 +123,7 @@ find_garbage(struct xdpb_context *context)
 		if (program->counted.visit == tour.visit)
 			continue;
 		xdpb_ids_remove(programs, id);
+		xdpb_compiled_stop_tuning(program->compiled);
 		discard(&context->garbage, &program->counted);
 	}
 	for (state = LIST_FIRST(&context->routing_maps); state != NULL; state = next) {

@@ -77,8 +77,8 @@ xdpb_build_temporary(struct xdpb_builder *builder)
 	return builder->temporaries.items[builder->temporaries_used++];
 }
 
-static void
-append(struct xdpb_builder *builder, struct xdpb_ir_op op)
+void
+xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op)
 {
 	if (builder->block->op_count == XDPB_IR_MAX_BLOCK_LENGTH)
 		xdpb_build_join(builder, xdpb_build_block(builder));
@@ -92,7 +92,7 @@ static struct xdpb_ir_operand
 compute(struct xdpb_builder *builder, struct xdpb_ir_op op)
 {
 	op.result = xdpb_build_temporary(builder);
-	append(builder, op);
+	xdpb_build_append(builder, op);
 	return xdpb_ir_variable(op.result);
 }
 
@@ -111,12 +111,14 @@ xdpb_build_assign(struct xdpb_builder *builder, uint32_t variable, struct xdpb_i
 			return;
 		}
 	}
-	append(builder, (struct xdpb_ir_op){
-				.code = XDPB_IR_MOVE, .width = 64, .result = variable, .a = value});
+	xdpb_build_append(builder, (struct xdpb_ir_op){.code = XDPB_IR_MOVE,
+	                                               .width = 64,
+	                                               .result = variable,
+	                                               .a = value});
 }
 
-static uint64_t
-fold(unsigned int width, uint64_t a, enum xdpb_ir_code code, uint64_t b)
+uint64_t
+xdpb_ir_fold(unsigned int width, uint64_t a, enum xdpb_ir_code code, uint64_t b)
 {
 	switch (code) {
 	case XDPB_IR_SWAP_BYTES:
@@ -197,7 +199,8 @@ xdpb_build_narrow(struct xdpb_builder *builder, unsigned int width, struct xdpb_
 		return compute(builder, op);
 	op.b.value &= mask;
 	if (op.a.kind == XDPB_IR_CONSTANT)
-		return xdpb_ir_constant(fold(width, op.a.value & mask, code, op.b.value) & mask);
+		return xdpb_ir_constant(xdpb_ir_fold(width, op.a.value & mask, code, op.b.value) &
+		                        mask);
 	if (op.a.kind != XDPB_IR_VARIABLE && code == XDPB_IR_ADD && width == 64 &&
 	    op.a.value + op.b.value <= INT32_MAX) {
 		op.a.value += op.b.value;
@@ -270,7 +273,7 @@ xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
 	struct xdpb_ir_op op = access_op(XDPB_IR_STORE, place);
 
 	op.b = value;
-	append(builder, op);
+	xdpb_build_append(builder, op);
 }
 
 struct xdpb_ir_operand
@@ -298,10 +301,10 @@ xdpb_build_far_element(struct xdpb_builder *builder, struct xdpb_ir_operand elem
 	if (call == NULL)
 		return;
 	*call = (struct xdpb_ir_call){.is_far = true, .report = report};
-	append(builder, (struct xdpb_ir_op){.code = XDPB_IR_FAR_ELEMENT,
-	                                    .result = XDPB_IR_NO_VARIABLE,
-	                                    .a = element,
-	                                    .call = call});
+	xdpb_build_append(builder, (struct xdpb_ir_op){.code = XDPB_IR_FAR_ELEMENT,
+	                                               .result = XDPB_IR_NO_VARIABLE,
+	                                               .a = element,
+	                                               .call = call});
 }
 
 void

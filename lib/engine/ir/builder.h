@@ -34,6 +34,8 @@ void xdpb_build_join(struct xdpb_builder *builder, struct xdpb_ir_block *block);
 
 uint32_t xdpb_build_temporary(struct xdpb_builder *builder);
 
+void xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op);
+
 /* If `value` is the temporary that was last computed, it is used up. */
 void xdpb_build_assign(struct xdpb_builder *builder, uint32_t variable,
                        struct xdpb_ir_operand value);
@@ -92,5 +94,25 @@ struct xdpb_ir_operand xdpb_build_call(struct xdpb_builder *builder,
 
 void xdpb_build_far_element(struct xdpb_builder *builder, struct xdpb_ir_operand element,
                             struct xdpb_lookup *report);
+
+/* Building from another IR. */
+
+/* Gives `ir` the variables, stack and needs of `like`, and begins its entry block. */
+void xdpb_build_start(struct xdpb_builder *builder, struct xdpb_ir *ir, const struct xdpb_ir *like);
+
+/* Frees the builder's own memory, and prunes. The IR is the caller's to release in any case. */
+int xdpb_build_finish(struct xdpb_builder *builder);
+
+/* An array of blocks, or NULL. */
+struct xdpb_ir_block *xdpb_build_blocks(struct xdpb_builder *builder, uint32_t count);
+
+/* Edges lead into `blocks`, by the ids that they lead to in the original. */
+void xdpb_build_copy(struct xdpb_builder *builder, const struct xdpb_ir_op *op);
+void xdpb_build_copy_ending(struct xdpb_builder *builder, const struct xdpb_ir_block *block,
+                            struct xdpb_ir_block *blocks);
+/* The operations from `first` on, and the ending. */
+void xdpb_build_copy_rest(struct xdpb_builder *builder, const struct xdpb_ir *ir,
+                          const struct xdpb_ir_block *block, uint32_t first,
+                          struct xdpb_ir_block *blocks);
 
 #endif

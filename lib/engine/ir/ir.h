@@ -15,6 +15,9 @@ enum {
 	XDPB_IR_NO_VARIABLE = UINT32_MAX,
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
 	XDPB_IR_MAX_READ_SIZE = 128,
+	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
+	XDPB_IR_MAX_HINTED_SITES = 4,
+	XDPB_IR_CERTAIN = 1 << 20, /* as the weight of an edge */
 };
 
 enum xdpb_ir_operand_kind {
@@ -68,6 +71,7 @@ enum xdpb_ir_call_role {
 	XDPB_IR_CALL_LOOKUP,    /* the map is the argument before `key_arg` */
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
+	XDPB_IR_CALL_TAIL,      /* (run, map, key): finds the target of an XDPB_IR_TAIL_CALL */
 };
 
 /* Of a C function that takes and returns 64-bit words. */
@@ -79,6 +83,8 @@ struct xdpb_ir_call {
 	uint8_t arg_count;
 	uint8_t role;
 	uint8_t key_arg;
+	uint8_t hinted_site; /* counted from 1, of a hot lookup that has a `shape` and mostly finds
+	                      */
 	bool returns_pointer;
 	bool is_pure;                     /* it can be dropped if its result is not needed */
 	bool is_far;                      /* a lookup in what may be too large for the caches */
@@ -86,7 +92,7 @@ struct xdpb_ir_call {
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
 	/* Set if it can be inlined: all that it may be are AES hashes with one short key size. */
 	const struct xdpb_map_def *shape;
-	struct xdpb_lookup *report;
+	struct xdpb_lookup *report; /* NULL in a copy */
 };
 
 struct xdpb_ir_op {
@@ -117,6 +123,9 @@ struct xdpb_ir_block {
 	struct xdpb_ir_operand a;
 	struct xdpb_ir_operand b;
 	struct xdpb_ir_block *next[2];
+	uint32_t weights[2]; /* how often each edge is taken; two zeros if that is not known */
+	bool is_shortcut;    /* next[0] is right even if the condition holds */
+	bool is_cold;
 	uint64_t *live; /* the variables needed on entry, by bit */
 };
 
@@ -140,10 +149,14 @@ struct xdpb_ir {
 	 * By frame and bit, the 8-byte slots that must have an address. The others are reached only
 	 * by loads and stores at XDPB_IR_IN_STACK within one slot, and through `read_size`.
 	 */
-	uint64_t exposed[XDPB_MAX_FRAMES];
+	uint64_t exposed[XDPB_IR_MAX_FRAMES];
 	bool exposes_all;
+	bool zeroes_stack; /* as far as it can read it */
+	uint32_t hinted_sites;
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */
+	const struct xdpb_scope *scope;
+	uint64_t written_maps; /* of the scope, by bit */
 	const uint32_t *loop_budget;
 	uint32_t cpus;
 	bool may_follow_tail_call;
@@ -185,6 +198,19 @@ xdpb_bit_is_set(const uint64_t *bits, uint32_t index)
 {
 	return (bits[index / 64] >> index % 64 & 1) != 0;
 }
+
+/* Whether a slot of the stack needs an address. */
+static inline bool
+xdpb_ir_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
+{
+	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
+}
+
+/* What an arithmetic operation gives, before it is cut to its width. */
+uint64_t xdpb_ir_fold(unsigned int width, uint64_t a, enum xdpb_ir_code code, uint64_t b);
+
+/* Errors: ENOMEM. */
+int xdpb_ir_copy(const struct xdpb_ir *ir, struct xdpb_ir *copy);
 
 /*
  * Drops what has no effect or cannot be reached, and fills in `id`, `live`, `last_use` and

@@ -409,6 +409,7 @@ xdpb_lower(const struct xdpb_analysis *analysis, struct xdpb_ir *ir, struct xdpb
 		return -ENOMEM;
 
 	ir->name = analysis->code->name;
+	ir->scope = &compiled->scope;
 	ir->stack_size = xdpb_lower_frames_size(lowering);
 	lower_nodes(flow);
 	free(lowering->builder.temporaries.items);

@@ -57,8 +57,9 @@ struct xdpb_lowering {
 	struct xdpb_frame_variables frames[XDPB_MAX_FRAMES];
 	uint32_t loop_turns;
 	bool tracks_origins;
-	bool origins_in_memory; /* those of stack slots, which then follow the frames */
-	uint64_t *lookup_tags;  /* by a map's bit */
+	/* By frame and bit, the slots whose origins are in memory, after the frames. */
+	uint64_t origins_in_memory[XDPB_MAX_FRAMES];
+	uint64_t *lookup_tags; /* by a map's bit */
 	/* By bit, the stack offsets at which some store of less than a slot starts or ends. */
 	uint64_t seams[XDPB_MAX_FRAMES * XDPB_STACK_SIZE / 64 + 1];
 	uint32_t helper_flags; /* of all that it calls */
@@ -129,6 +130,9 @@ struct xdpb_ir_block *xdpb_lower_fault(struct xdpb_lowering *lowering, const cha
 void xdpb_lower_guards(struct xdpb_lowering *lowering, const struct xdpb_check *check,
                        unsigned int reg, const struct xdpb_known *known, int16_t offset);
 bool xdpb_check_needs_origin(const struct xdpb_check *check);
+
+/* Sets the bit of each stack slot that the check's access may touch. */
+void xdpb_lower_mark_slots(uint64_t *frames, const struct xdpb_check *check);
 
 /* Notes what the check's access means for the stack and the packet. */
 void xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,

@@ -53,18 +53,26 @@ xdpb_lower_prepare_call(struct xdpb_lowering *lowering, uint32_t flags)
 }
 
 void
+xdpb_lower_mark_slots(uint64_t *frames, const struct xdpb_check *check)
+{
+	uint64_t slots =
+		xdpb_low_bits((check->stack_end + 7U) / 8) & ~xdpb_low_bits(check->stack_start / 8);
+
+	for (uint32_t frame = 0; frame < XDPB_MAX_FRAMES; frame++)
+		if (check->frames >> frame & 1)
+			frames[frame] |= slots;
+}
+
+void
 xdpb_lower_note_access(struct xdpb_lowering *lowering, const struct xdpb_check *check,
                        bool needs_address)
 {
 	struct xdpb_ir *ir = lowering->builder.ir;
-	uint64_t slots =
-		xdpb_low_bits((check->stack_end + 7U) / 8) & ~xdpb_low_bits(check->stack_start / 8);
 
 	if (check->writes && (check->kinds & (XDPB_KIND_PACKET | XDPB_KIND_META)))
 		ir->features |= XDPB_FEATURE_WRITES_PACKET;
-	for (uint32_t frame = 0; needs_address && frame < XDPB_MAX_FRAMES; frame++)
-		if (check->frames >> frame & 1)
-			ir->exposed[frame] |= slots;
+	if (needs_address)
+		xdpb_lower_mark_slots(ir->exposed, check);
 }
 
 static struct xdpb_ir_operand

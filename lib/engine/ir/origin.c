@@ -90,16 +90,34 @@ place_of(const struct xdpb_lowering *lowering, struct xdpb_ir_operand slot, enum
 void
 xdpb_origin_begin_program(struct xdpb_lowering *lowering)
 {
+	struct xdpb_ir *ir = lowering->builder.ir;
+	const uint32_t slots = xdpb_lower_frames_size(lowering) / 8;
+
 	xdpb_origin_set_tag(lowering, BPF_REG_1, 0);
-	if (!lowering->origins_in_memory)
-		return;
-	lowering->builder.ir->stack_size = XDPB_PARTS * xdpb_lower_frames_size(lowering);
-	lowering->builder.ir->exposes_all = true;
-	/* The memory may hold the tags of another program, whose maps are gone. */
-	for (uint32_t offset = 0; offset < xdpb_lower_frames_size(lowering); offset += 8)
-		xdpb_build_store(&lowering->builder,
-		                 place_of(lowering, xdpb_ir_in_stack(offset), XDPB_PART_TAG),
-		                 xdpb_ir_constant(0));
+	for (uint32_t slot = 0; lowering->tracks_origins && slot < slots; slot++) {
+		if (!xdpb_bit_is_set(lowering->origins_in_memory, slot))
+			continue;
+		ir->stack_size = XDPB_PARTS * xdpb_lower_frames_size(lowering);
+		for (uint32_t copy = slot; copy < XDPB_PARTS * slots; copy += slots)
+			ir->exposed[copy / 64] |= UINT64_C(1) << copy % 64;
+		/* The memory may hold the tags of another program, whose maps are gone. */
+		xdpb_build_store(
+			&lowering->builder,
+			place_of(lowering, xdpb_ir_in_stack(8 * (uint64_t)slot), XDPB_PART_TAG),
+			xdpb_ir_constant(0));
+	}
+}
+
+/* Only a slot that is reached by a pointer, rather than known at load, needs that. */
+static bool
+has_origin_in_memory(const struct xdpb_lowering *lowering)
+{
+	const struct xdpb_fact *fact = lowering->fact;
+
+	return fact->stack_offset == XDPB_NOT_ON_STACK
+	               ? fact->moves_pointer
+	               : xdpb_bit_is_set(lowering->origins_in_memory,
+	                                 (uint32_t)fact->stack_offset / 8);
 }
 
 /* The address of the slot that the fact accesses. Jumps to `elsewhere` if it is not in the stack.
@@ -141,7 +159,7 @@ xdpb_origin_load(struct xdpb_lowering *lowering, struct xdpb_ir_operand address)
 	if (!lowering->tracks_origins || !lowering->fact->result.may_point)
 		return;
 	xdpb_origin_set_tag(lowering, reg, 0);
-	if (lowering->origins_in_memory) {
+	if (has_origin_in_memory(lowering)) {
 		struct xdpb_ir_block *done = xdpb_build_block(builder);
 		struct xdpb_ir_operand slot = find_slot(lowering, address, done);
 
@@ -172,7 +190,7 @@ xdpb_origin_store(struct xdpb_lowering *lowering, struct xdpb_ir_operand address
 	if (plain && fact->src.may_point && xdpb_insn_bytes(&fact->insn) == 8)
 		origin = xdpb_origin_of(lowering, fact->insn.src_reg);
 
-	if (lowering->origins_in_memory) {
+	if (has_origin_in_memory(lowering)) {
 		struct xdpb_ir_block *done = xdpb_build_block(builder);
 		struct xdpb_ir_operand slot = find_slot(lowering, address, done);
 

@@ -83,6 +83,10 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls
 {
 	bool has_far = false;
 
+	if (block->is_cold) {
+		block->op_count = 0;
+		end_here(block);
+	}
 	for (uint32_t i = 0; i < block->op_count; i++) {
 		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
 
@@ -180,6 +184,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 		.variable_count = ir->variable_count,
 		.stack_size = ir->stack_size,
 		.exposes_all = ir->exposes_all,
+		.zeroes_stack = ir->zeroes_stack,
 		.needs = ir->needs,
 	};
 	memcpy(slice->exposed, ir->exposed, sizeof(slice->exposed));

@@ -15,7 +15,6 @@ struct survey {
 	struct xdpb_lowering *lowering;
 	XDPB_VECTOR(const struct xdpb_helper *) helpers;
 	uint32_t lookup_count;
-	bool moves_pointers;
 	bool failed;
 };
 
@@ -26,11 +25,20 @@ note_check(struct survey *survey, const struct xdpb_check *check)
 		return;
 	survey->lowering->compiled->guard_count += check->guards != 0;
 	survey->lowering->tracks_origins |= xdpb_check_needs_origin(check);
+	/* Where the origin is checked as the program runs, it may be any map's value. */
+	if (check->writes && (check->kinds & XDPB_KIND_VALUE))
+		survey->lowering->builder.ir->written_maps |=
+			(check->guards & XDPB_GUARD_ORIGIN) ? UINT64_MAX : check->maps;
 }
 
 static void
-note_helper(struct survey *survey, const struct xdpb_helper *helper)
+note_helper(struct survey *survey, const struct xdpb_call *call)
 {
+	const struct xdpb_helper *helper = call->helper;
+
+	if (helper->flags & XDPB_HELPER_WRITES_MAP)
+		survey->lowering->builder.ir->written_maps |=
+			call->checks[call->map_register - BPF_REG_1].maps;
 	survey->lowering->helper_flags |= helper->flags;
 	survey->lookup_count += helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP;
 	if (helper == &xdpb_helper_for_each_next || helper == &xdpb_helper_for_each_key)
@@ -63,13 +71,14 @@ note_node(struct survey *survey, const struct xdpb_node *node)
 	for (uint32_t i = 0; i < node->fact_count - traps; i++) {
 		const struct xdpb_fact *fact = &node->facts[i];
 
-		survey->moves_pointers |= fact->moves_pointer;
+		if (fact->moves_pointer)
+			xdpb_lower_mark_slots(survey->lowering->origins_in_memory, &fact->check);
 		note_seams(survey, fact);
 		note_check(survey, &fact->check);
 		for (unsigned int arg = 0; fact->call != NULL && arg < XDPB_MAX_ARGS; arg++)
 			note_check(survey, &fact->call->checks[arg]);
 		if (fact->call != NULL && fact->call->helper != NULL)
-			note_helper(survey, fact->call->helper);
+			note_helper(survey, fact->call);
 	}
 }
 
@@ -93,7 +102,6 @@ xdpb_lower_survey(struct xdpb_lowering *lowering)
 
 	for (uint32_t i = 0; i < analysis->nodes.count; i++)
 		note_node(&survey, analysis->nodes.items[i]);
-	lowering->origins_in_memory = lowering->tracks_origins && survey.moves_pointers;
 
 	compiled->helpers = (const struct xdpb_helper **)lasting_copy(
 		&survey, (const void *)survey.helpers.items, survey.helpers.count);

@@ -10,19 +10,24 @@
 #include "engine/backend.h"
 
 enum {
-	MAX_HINTS = 4 * XDPB_MAX_BURST,
+	MAX_FETCHES = 4 * XDPB_MAX_BURST,
 	FAR_SITES = 8,
-	PART = 4, /* packets that run between two turns of the second stage */
+	PART = 8, /* packets that run between two turns of the second stage */
+	/* In a larger hash, too many keys would share their place among the recent ones. */
+	MAX_BUCKETS_FOR_RECENT = 2800,
 };
 
 struct xdpb_ahead {
 	uint32_t look;
-	uint32_t hint_count;
-	struct {
+	uint32_t packet; /* of the slice */
+	uint32_t fetch_count;
+	struct fetch {
 		const struct xdpb_map *map;
 		uint64_t value;
-	} hints[MAX_HINTS];
-	uint32_t hints_end[XDPB_MAX_BURST]; /* by packet */
+		uint32_t *hint; /* NULL unless the map is a hash, and its lookup takes one */
+	} fetches[MAX_FETCHES];
+	uint32_t fetches_end[XDPB_MAX_BURST]; /* by packet */
+	uint32_t hints[XDPB_MAX_BURST][XDPB_IR_MAX_HINTED_SITES];
 	/* xdpb_map_prefetch_pays(), asked once a burst. */
 	const struct xdpb_map *asked[FAR_SITES];
 	bool pays[FAR_SITES];
@@ -56,6 +61,52 @@ xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *tabl
                   uint32_t key_size, uint32_t cpu)
 {
 	return xdpb_hash_lookup(map, table_of(map, table), key, key_size, cpu);
+}
+
+/* It needs no secret, since keys that collide only take the usual way. */
+static uint16_t *
+recent_place(const void *bytes, uint32_t key_size, uint32_t cpu, uint32_t site)
+{
+	static const uint64_t factors[XDPB_KEY_HELD_WORDS] = {
+		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d,
+		0xd1b54a32d192ed03, 0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7};
+	struct xdpb_key key;
+	uint64_t sum = 0;
+
+	xdpb_key_init(&key, bytes, key_size);
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+		sum += key.words[i] * factors[i];
+	return &xdpb_settings.recent[(size_t)cpu * xdpb_settings.hinted_sites + site]
+	                            [sum >> (64 - XDPB_RECENT_BITS)];
+}
+
+/*
+ * For a lookup that mostly finds its key. Going straight to the element spares the digest and the
+ * bucket, which the rest of the packet would wait for.
+ */
+void *
+xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                         const void *key, uint32_t key_size, uint32_t cpu, const uint32_t *hints,
+                         uint32_t site)
+{
+	uint16_t *recent = NULL;
+	uint8_t *value = NULL;
+
+	table = table_of(map, table);
+
+	if (hints == NULL && likely(xdpb_hash_extent(table).limit * table->columns <=
+	                            MAX_BUCKETS_FOR_RECENT << XDPB_HASH_COLUMN_BITS))
+		recent = recent_place(key, key_size, cpu, site);
+	if (likely(hints != NULL || recent != NULL))
+		value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu,
+		                                 hints != NULL ? hints[site] : *recent);
+	if (likely(value != NULL))
+		return value;
+	value = xdpb_hash_lookup(map, table, key, key_size, cpu);
+	if (recent != NULL && value != NULL)
+		*recent = (uint64_t)(value - xdpb_hash_value(table, 0, cpu)) / table->values.stride;
+	return value;
 }
 
 void *
@@ -94,15 +145,16 @@ xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map
 uint32_t
 xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                  const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                 uint32_t cpu)
+                 uint32_t cpu, uint32_t site)
 {
-	uint64_t hint = key_size != 0 ? xdpb_hash_prefetch(table_of(map, table), key, key_size)
-	                              : map->prefetch(map, key, cpu);
+	uint64_t value = key_size != 0 ? xdpb_hash_prefetch(table_of(map, table), key, key_size)
+	                               : map->prefetch(map, key, cpu);
 
-	if (ahead->hint_count == MAX_HINTS)
+	if (unlikely(ahead->fetch_count == MAX_FETCHES))
 		return true;
-	ahead->hints[ahead->hint_count].map = map;
-	ahead->hints[ahead->hint_count++].value = hint;
+	ahead->fetches[ahead->fetch_count++] = (struct fetch){
+		map, value,
+		site < XDPB_IR_MAX_HINTED_SITES ? &ahead->hints[ahead->packet][site] : NULL};
 	return ahead->look == XDPB_LOOK_TO_FIRST;
 }
 
@@ -141,14 +193,18 @@ set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32
 		run->tail_calls = 0;
 }
 
-/* The second stage, for the hints from `first` up to the packet's last. Returns their end. */
+/* The second stage, for the fetches from `first` up to the packet's last. Returns their end. */
 static uint32_t
-follow_hints(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, uint32_t cpu)
+follow_fetches(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, uint32_t cpu)
 {
-	for (; first < ahead->hints_end[packet]; first++) {
-		const struct xdpb_map *map = ahead->hints[first].map;
+	for (const uint32_t end = ahead->fetches_end[packet]; first < end; first++) {
+		const struct fetch *fetch = &ahead->fetches[first];
 
-		map->prefetch_value(map, ahead->hints[first].value, cpu);
+		if (xdpb_settings.hinted_sites != 0 && fetch->hint != NULL)
+			*fetch->hint = xdpb_hash_prefetch_element(xdpb_hash_table_of(fetch->map),
+			                                          fetch->value, cpu);
+		else
+			fetch->map->prefetch_value(fetch->map, fetch->value, cpu);
 	}
 	return first;
 }
@@ -161,19 +217,21 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	uint32_t cpu = run->cpu;
 
 	memset((void *)ahead->asked, 0, sizeof(ahead->asked));
-	ahead->hint_count = 0;
+	ahead->fetch_count = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
 		set_up(run, mbufs[i], i, &slice_loop_budget);
+		ahead->packet = i;
+		memset(ahead->hints[i], 0, sizeof(ahead->hints[i]));
 		xdpb_program_slice(run, ahead, cpu);
-		ahead->hints_end[i] = ahead->hint_count;
+		ahead->fetches_end[i] = ahead->fetch_count;
 	}
 }
 
 /* Runs the packets from `first` to before `end`. Look-ahead stays out of this loop, for speed. */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t first,
-         uint32_t end)
+         uint32_t end, const struct xdpb_ahead *ahead)
 {
 	uint32_t cpu = run->cpu;
 
@@ -182,7 +240,8 @@ run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, end);
 		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
-		uint64_t result = xdpb_program_run(run, i, cpu);
+		uint64_t result =
+			xdpb_program_run(run, i, cpu, ahead != NULL ? ahead->hints[i] : NULL);
 		if (unlikely(result > XDP_REDIRECT))
 			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
 			                                     : XDPB_VERDICT_INVALID;
@@ -200,10 +259,10 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 	ahead.look = look;
 	look_ahead(&ahead, run, mbufs, count);
 	for (uint32_t first = 0; first < count; first += PART) {
-		followed = follow_hints(&ahead, followed,
-		                        RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
-		                        run->cpu);
-		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
+		followed = follow_fetches(&ahead, followed,
+		                          RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
+		                          run->cpu);
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART), &ahead);
 	}
 }
 
@@ -215,7 +274,7 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
 		prefetch_packet(mbufs, i, count);
 	if (look == XDPB_LOOK_NOWHERE)
-		run_part(run, mbufs, verdicts, 0, count);
+		run_part(run, mbufs, verdicts, 0, count, NULL);
 	else
 		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
@@ -224,6 +283,16 @@ void
 xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
 {
+	struct xdpb_sampler *sampler = xdpb_settings.sampler;
+
+	if (sampler != NULL && unlikely(__atomic_load_n(&sampler->wanted, __ATOMIC_RELAXED) > 0)) {
+		uint32_t sampled = xdpb_sample(sampler, run, mbufs, verdicts, count);
+
+		if (sampled != 0) {
+			run_part(run, mbufs, verdicts, sampled, count, NULL);
+			return;
+		}
+	}
 	if (xdpb_settings.choices == NULL || count < XDPB_LOOK_MIN_BURST) {
 		run_packets(run, mbufs, verdicts, count, XDPB_LOOK_NOWHERE);
 		return;
@@ -237,5 +306,5 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 uint64_t
 xdpb_frame_one(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run)
 {
-	return xdpb_program_run(run, run->index, run->cpu);
+	return xdpb_program_run(run, run->index, run->cpu, NULL);
 }

@@ -6,13 +6,25 @@
 #ifndef XDPB_ENGINE_LLVM_FRAME_H
 #define XDPB_ENGINE_LLVM_FRAME_H
 
+#include "engine/ir/ir.h"
 #include "engine/look.h"
+#include "engine/tune/sampler.h"
 #include "helper/run.h"
 #include "map/hash.h"
 
+enum {
+	XDPB_RECENT_BITS = 16,
+};
+
+/* For one CPU and site: by a quick hash of a key, the low bits of the element that last had it. */
+typedef uint16_t xdpb_recent[1 << XDPB_RECENT_BITS];
+
 struct xdpb_settings {
 	struct xdpb_look_choice *choices; /* by CPU; NULL without look-ahead */
+	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
+	xdpb_recent *recent;              /* by CPU and hinted site */
 	const uint32_t *loop_budget;
+	uint32_t hinted_sites;
 	uint32_t needs;
 	uint32_t prefetch;
 };
@@ -21,7 +33,9 @@ struct xdpb_ahead;
 
 extern const struct xdpb_settings xdpb_settings;
 
-uint64_t xdpb_program_run(struct xdpb_run *run, uint32_t index, uint32_t cpu);
+/* `hints` has the elements that look-ahead has found for the packet, by site, or is NULL. */
+uint64_t xdpb_program_run(struct xdpb_run *run, uint32_t index, uint32_t cpu,
+                          const uint32_t *hints);
 uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu);
 
 /* The functions of the struct xdpb_exec. */
@@ -34,17 +48,21 @@ uint64_t xdpb_frame_fault(struct xdpb_run *run, uint32_t index, struct xdpb_site
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
 void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                         const void *key, uint32_t key_size, uint32_t cpu);
+void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                               const void *key, uint32_t key_size, uint32_t cpu,
+                               const uint32_t *hints, uint32_t site);
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
- * that counts as no use, and may miss wrongly. The two that fetch say whether to stop.
+ * that counts as no use, and may miss wrongly. The two that fetch say whether to stop. Their
+ * `site` is XDPB_IR_MAX_HINTED_SITES for a lookup that takes no hint.
  */
 void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                       uint32_t key_size, uint32_t cpu);
 uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                          uint32_t cpu);
+                          uint32_t cpu, uint32_t site);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

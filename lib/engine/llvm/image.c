@@ -11,6 +11,7 @@
 
 #include "common/error.h"
 #include "engine/llvm/compiler/job.h"
+#include "engine/tune/sampler.h"
 #include "map/hash.h"
 #include "map/redirect.h"
 
@@ -49,9 +50,13 @@ find_outside(const char *name)
 		const char *name;
 		uintptr_t address;
 	} own[] = {
-		OWN(xdpb_fast_clock_anchor), OWN(xdpb_hash_lookup_slowly),
-		OWN(xdpb_map_prefetch_pays), OWN(xdpb_redirect_resolve),
-		OWN(xdpb_run_fault),         OWN(xdpb_program_clock),
+		OWN(xdpb_fast_clock_anchor),
+		OWN(xdpb_hash_lookup_slowly),
+		OWN(xdpb_map_prefetch_pays),
+		OWN(xdpb_redirect_resolve),
+		OWN(xdpb_run_fault),
+		OWN(xdpb_program_clock),
+		OWN(xdpb_sample),
 	};
 
 	for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); i++)

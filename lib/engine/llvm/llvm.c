@@ -21,6 +21,7 @@ struct optimised {
 	unsigned int job_flags;
 	struct xdpb_native code;
 	struct xdpb_look_choice *choices;
+	xdpb_recent *recent;
 };
 
 bool
@@ -44,6 +45,7 @@ destroy(struct xdpb_generated *generated)
 	xdpb_native_release(&optimised->code);
 	free(optimised->text);
 	free(optimised->choices);
+	free(optimised->recent);
 	free(optimised);
 }
 
@@ -59,8 +61,9 @@ plan_look_ahead(struct optimised *optimised, const struct xdpb_ir *ir, struct xd
 }
 
 struct xdpb_generated *
-xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
+xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
+	const uint32_t disabled = opts->disabled;
 	struct optimised *optimised = calloc(1, sizeof(*optimised));
 	struct xdpb_ir slice = {0};
 	bool is_huge = xdpb_llvm_is_huge(ir);
@@ -70,15 +73,24 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled)
 		return NULL;
 	}
 	optimised->name = ir->name;
+	optimised->generated.exec.features = ir->features;
 	optimised->job_flags =
 		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_QUICK : 0);
 
 	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge;
-	if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
+	if (ir->hinted_sites != 0)
+		optimised->recent =
+			calloc((size_t)ir->cpus * ir->hinted_sites, sizeof(xdpb_recent));
+	if (ir->hinted_sites != 0 && optimised->recent == NULL)
+		xdpb_fail_memory();
+	else if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
 		optimised->text = xdpb_llvm_write_module(
 			ir, &slice,
 			&(struct xdpb_settings){
 				.choices = optimised->choices,
+				.sampler = opts->sampler,
+				.recent = optimised->recent,
+				.hinted_sites = ir->hinted_sites,
 				.needs = ir->needs,
 				.loop_budget = ir->loop_budget,
 				.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
@@ -119,7 +131,7 @@ xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel)
 static struct xdpb_generated *
 generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
-	struct xdpb_generated *generated = xdpb_llvm_prepare(ir, opts->disabled);
+	struct xdpb_generated *generated = xdpb_llvm_prepare(ir, opts);
 	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing, -1) : 0;
 
 	if (error == 0)

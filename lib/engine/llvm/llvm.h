@@ -11,7 +11,7 @@ bool xdpb_llvm_is_huge(const struct xdpb_ir *ir);
 extern const struct xdpb_engine xdpb_engine_llvm;
 
 /* The first step does not need LLVM. The engine's destroy() takes the result of either. */
-struct xdpb_generated *xdpb_llvm_prepare(struct xdpb_ir *ir, uint32_t disabled);
+struct xdpb_generated *xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts);
 
 /* `cancel` is as in struct xdpb_job. */
 int xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel);

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_term.c',
-    'upgrade.c')
+lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_term.c')
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
 bitcode_flags = [
@@ -41,7 +40,7 @@ bitcode_header = custom_target(
 # The process that LLVM runs in. A sanitizer's shadow memory would exceed its limit.
 no_sanitizer = ['-fno-sanitize=all'] + (get_option('fuzz') ? ['-fno-sanitize=fuzzer-no-link'] : [])
 compiler_process = executable('xdpb-llvm',
-    'compiler/compile.c', 'compiler/main.c', 'compiler/shield.c', bitcode_header,
+    'compiler/accesses.c', 'compiler/compile.c', 'compiler/main.c', 'compiler/shield.c', bitcode_header,
     include_directories: private_include,
     dependencies: llvm,
     c_args: no_sanitizer,

@@ -7,30 +7,36 @@
 #include "common/error.h"
 #include "helper/table.h"
 
-static const char declarations[] = "declare i16 @llvm.bswap.i16(i16)\n"
-				   "declare i32 @llvm.bswap.i32(i32)\n"
-				   "declare i64 @llvm.bswap.i64(i64)\n"
-				   "declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
-				   "declare i64 @xdpb_frame_fault(ptr, i32, ptr) cold\n"
-				   "declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
-				   "declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
-				   "declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
-				   "declare i32 @xdpb_frame_is_far(ptr, i32, ptr)\n"
-				   "declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32)\n"
-				   "declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"
-				   /* Type-based alias analysis, with a type for each xdpb_ir_space.
-                                      !1N is the tag of space N. */
-				   "!9 = !{!\"xdpburst\"}\n"
-				   "!0 = !{!\"any\", !9, i64 0}\n"
-				   "!1 = !{!\"run\", !9, i64 0}\n"
-				   "!2 = !{!\"stack\", !0, i64 0}\n"
-				   "!3 = !{!\"packet\", !0, i64 0}\n"
-				   "!4 = !{!\"map\", !0, i64 0}\n"
-				   "!10 = !{!0, !0, i64 0}\n"
-				   "!11 = !{!1, !1, i64 0}\n"
-				   "!12 = !{!2, !2, i64 0}\n"
-				   "!13 = !{!3, !3, i64 0}\n"
-				   "!14 = !{!4, !4, i64 0}\n";
+enum {
+	MAX_STORES = 128 /* that zero the stack sooner than a call does */
+};
+
+static const char declarations[] =
+	"declare i16 @llvm.bswap.i16(i16)\n"
+	"declare i32 @llvm.bswap.i32(i32)\n"
+	"declare i64 @llvm.bswap.i64(i64)\n"
+	"declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
+	"declare i64 @xdpb_frame_fault(ptr, i32, ptr) cold\n"
+	"declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
+	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
+	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i32)\n"
+	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
+	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr)\n"
+	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
+	"declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"
+	/* Type-based alias analysis, with a type for each xdpb_ir_space.
+           !1N is the tag of space N. */
+	"!9 = !{!\"xdpburst\"}\n"
+	"!0 = !{!\"any\", !9, i64 0}\n"
+	"!1 = !{!\"run\", !9, i64 0}\n"
+	"!2 = !{!\"stack\", !0, i64 0}\n"
+	"!3 = !{!\"packet\", !0, i64 0}\n"
+	"!4 = !{!\"map\", !0, i64 0}\n"
+	"!10 = !{!0, !0, i64 0}\n"
+	"!11 = !{!1, !1, i64 0}\n"
+	"!12 = !{!2, !2, i64 0}\n"
+	"!13 = !{!3, !3, i64 0}\n"
+	"!14 = !{!4, !4, i64 0}\n";
 
 _Static_assert(XDPB_IR_SPACE_RUN == 1 && XDPB_IR_SPACE_STACK == 2 && XDPB_IR_SPACE_MAP == 4 &&
                        XDPB_IR_SPACES == 5,
@@ -146,8 +152,12 @@ write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
 		term = xdpb_llvm_write(writer, "icmp %s i64 %s, %s",
 		                       conditions[block->condition >> 4], term.text,
 		                       xdpb_llvm_number(writer, block->b).text);
-		fprintf(writer->body, "  br i1 %s, label %%b%u, label %%b%u\n", term.text,
+		fprintf(writer->body, "  br i1 %s, label %%b%u, label %%b%u", term.text,
 		        block->next[1]->id, block->next[0]->id);
+		if ((block->weights[0] | block->weights[1]) != 0)
+			fprintf(writer->body, ", !prof !{!\"branch_weights\", i32 %u, i32 %u}",
+			        block->weights[1], block->weights[0]);
+		fputc('\n', writer->body);
 		return;
 	case XDPB_IR_TAIL_CALL:
 		term = xdpb_llvm_write(writer, "call i64 @xdpb_frame_tail_call(ptr %%run, ptr %s)",
@@ -177,18 +187,20 @@ write_storage(struct xdpb_llvm_writer *writer)
 	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
 		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);
 	for (uint32_t slot = 0; slot < slots; slot++)
-		if (!xdpb_llvm_is_exposed(ir, slot))
+		if (!xdpb_ir_is_exposed(ir, slot))
 			fprintf(writer->body, "  %%s%u = alloca i64\n", slot);
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
 		for (uint32_t op = 0; op < ir->blocks.items[i]->op_count; op++)
 			xdpb_llvm_call_storage(writer,
 			                       &ir->ops.items[ir->blocks.items[i]->first_op + op]);
 
-	if (ir->exposes_all)
+	if (ir->exposes_all && slots > MAX_STORES && !ir->zeroes_stack) {
 		fprintf(writer->body,
 		        "  call void @llvm.memset.p0.i64(ptr %%stack, i8 0, i64 %u, i1 false)\n",
 		        ir->stack_size);
-	for (uint32_t slot = 0; slot < slots && !ir->exposes_all; slot++)
+		return;
+	}
+	for (uint32_t slot = 0; slot < slots && !ir->zeroes_stack; slot++)
 		fprintf(writer->body, "  store i64 0, ptr %s\n",
 		        xdpb_llvm_slot(writer, 8 * (uint64_t)slot).text);
 }
@@ -240,7 +252,8 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
-		write_function(&writer, ir, "@xdpb_program_run(ptr %run, i32 %index, i32 %cpu)");
+		write_function(&writer, ir,
+		               "@xdpb_program_run(ptr %run, i32 %index, i32 %cpu, ptr %hints)");
 		writer.is_slice = true;
 		write_function(&writer, slice,
 		               "@xdpb_program_slice(ptr %run, ptr %ahead, i32 %cpu)");

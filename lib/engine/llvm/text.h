@@ -39,13 +39,6 @@ struct xdpb_term xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *fo
 struct xdpb_term xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
 struct xdpb_term xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand);
 
-/* Whether a slot of the stack needs an address. */
-static inline bool
-xdpb_llvm_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
-{
-	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
-}
-
 /* A ptr to the stack, valid to the end of the slot. */
 struct xdpb_term xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset);
 

@@ -94,6 +94,13 @@ write_plain_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                       args[3].text, args[4].text);
 }
 
+static void
+note_prefetch(const struct xdpb_ir_call *call)
+{
+	if (call->report != NULL)
+		call->report->prefetched_by_llvm = true;
+}
+
 /* Ends the slice if a function of the bitcode has said so, and else goes on at label N. */
 static void
 stop_if(struct xdpb_llvm_writer *writer, struct xdpb_term said, uint32_t label)
@@ -114,14 +121,17 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s)",
 			writer->far_lookups++, map.text);
 
-		op->call->report->prefetched_by_llvm = true;
+		note_prefetch(op->call);
 		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",
 		        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", far.text).text, label, label,
 		        label);
 		xdpb_llvm_result(writer, op, (struct xdpb_term){"0"});
 		stop_if(writer,
-		        xdpb_llvm_write(writer, "call i32 @xdpb_frame_fetch(ptr %%ahead, %s)",
-		                        arguments),
+		        xdpb_llvm_write(writer,
+		                        "call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u)",
+		                        arguments,
+		                        op->call->hinted_site != 0 ? op->call->hinted_site - 1U
+		                                                   : XDPB_IR_MAX_HINTED_SITES),
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}
@@ -154,11 +164,17 @@ write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		write_slice_lookup(writer, op, map, arguments);
 		return;
 	}
-	call->report->inlined_by_llvm = true;
-	xdpb_llvm_result(
-		writer, op,
-		as_number(writer,
-	                  xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup(%s)", arguments)));
+	if (call->report != NULL)
+		call->report->inlined_by_llvm = true;
+
+	const struct xdpb_term value =
+		call->hinted_site != 0
+			? xdpb_llvm_write(
+				  writer,
+				  "call ptr @xdpb_frame_lookup_hinted(%s, ptr %%hints, i32 %u)",
+				  arguments, call->hinted_site - 1U)
+			: xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup(%s)", arguments);
+	xdpb_llvm_result(writer, op, as_number(writer, value));
 }
 
 static void
@@ -166,7 +182,7 @@ write_far_element(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	uint32_t label = writer->names++;
 
-	op->call->report->prefetched_by_llvm = true;
+	note_prefetch(op->call);
 	stop_if(writer,
 	        xdpb_llvm_write(writer, "call i32 @xdpb_frame_fetch_element(ptr %%ahead, ptr %s)",
 	                        xdpb_llvm_pointer(writer, op->a).text),

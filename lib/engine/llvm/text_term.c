@@ -33,7 +33,7 @@ xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void
 struct xdpb_term
 xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset)
 {
-	if (offset >= writer->ir->stack_size || xdpb_llvm_is_exposed(writer->ir, offset / 8))
+	if (offset >= writer->ir->stack_size || xdpb_ir_is_exposed(writer->ir, offset / 8))
 		return xdpb_llvm_pointer(writer, xdpb_ir_in_stack(offset));
 	return xdpb_llvm_write(writer, "getelementptr i8, ptr %%s%" PRIu64 ", i64 %" PRIu64,
 	                       offset / 8, offset % 8);

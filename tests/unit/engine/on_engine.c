@@ -85,7 +85,8 @@ engine_get_maps(const struct loaded *loaded, struct world *world)
 	read_records(loaded, &world->records);
 }
 
-/* The other CPU's values are zeros. */
+/* The other CPU's values are zeros, except in the settings, so that code can be specialised on
+ * them. */
 static void
 write_table(struct xdpb_map *map, const struct table *table)
 {
@@ -100,6 +101,8 @@ write_table(struct xdpb_map *map, const struct table *table)
 
 		memcpy(values + (xdpb_map_is_per_cpu(map) ? CPU * size : 0),
 		       table->entries[i].value, size);
+		if (map->id == MAP_CPU_SETTINGS + 1 && i != 1)
+			memcpy(values, table->entries[i].value, size);
 		must(xdpb_map_control_update(map, &table->entries[i].key, values, BPF_ANY, NULL) ==
 		     0);
 	}
@@ -109,10 +112,20 @@ void
 engine_set_maps(struct loaded *loaded, const struct world *world)
 {
 	static struct records unwanted;
+	static struct table held;
 
-	for (int i = 0; i < MAP_COUNT; i++)
-		if (world_map_has_values(i) && !loaded->maps[i]->frozen)
+	/* A table that is left alone stays fit for the code that is specialised on it. */
+	for (int i = 0; i < MAP_COUNT; i++) {
+		if (!world_map_has_values(i) || loaded->maps[i]->frozen)
+			continue;
+
+		/* A packet that the reference could not judge may have added any keys. */
+		bool fits = xdpb_map_element_count(loaded->maps[i]) <= MAX_ENTRIES;
+		if (fits)
+			read_table(loaded->maps[i], &held);
+		if (!fits || memcmp(&held, &world->tables[i], sizeof(held)) != 0)
 			write_table(loaded->maps[i], &world->tables[i]);
+	}
 	read_records(loaded, &unwanted);
 }
 
@@ -193,6 +206,8 @@ void
 engine_unload(struct loaded *loaded)
 {
 	for (uint32_t i = 0; i < loaded->parts.count; i++)
+		xdpb_compiled_stop_tuning(loaded->programs[i].compiled);
+	for (uint32_t i = 0; i < loaded->parts.count; i++)
 		xdpb_compiled_free(loaded->programs[i].compiled);
 	xdpb_run_destroy(loaded->run);
 	for (int i = MAP_COUNT; i-- > 0;)
@@ -243,6 +258,7 @@ run_burst(struct loaded *loaded, struct rte_mbuf *const *burst, uint8_t *verdict
 	const struct xdpb_exec *exec =
 		__atomic_load_n(&loaded->programs[0].target.exec, __ATOMIC_ACQUIRE);
 
+	loaded->run->bursts_until_sample = loaded->is_counted ? 0 : 1;
 	exec->run_burst(exec, loaded->run, burst, verdicts, count);
 }
 

@@ -17,6 +17,7 @@ struct loaded {
 	struct xdpb_map *maps[MAP_COUNT];
 	uint32_t loop_budget;
 	struct xdpb_run *run;
+	bool is_counted; /* while the code is being tuned, every burst is a sample */
 	bool trespassed; /* a byte has changed that no program may write */
 };
 

@@ -3,7 +3,8 @@
  * Random programs. The argument is the property:
  *
  *   safe     Safe programs load, and give the reference interpreter's registers, packets and maps
- *            on each engine, in bursts of any size.
+ *            on each engine, in bursts of any size. On llvm they do so again once they are tuned,
+ *            often for a wrong profile or for other tables.
  *   kernel   They also give the kernel's.
  *   mutated  With a few instructions changed, they are refused, or abort the packet no later than
  *            the reference finds fault, or still give its results. The kernel never sees them.
@@ -37,6 +38,7 @@ struct tally {
 	uint32_t longest;
 	uint64_t guards;
 	uint64_t proven;
+	uint32_t specialised;
 	uint32_t events[EVENT_COUNT]; /* in how many cases; with the kernel, of those that it ran */
 };
 
@@ -114,6 +116,7 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 		tally.longest =
 			test.program.length > tally.longest ? test.program.length : tally.longest;
 		tally.guards += outcome.guard_count;
+		tally.specialised += outcome.specialised != 0;
 		tally.proven += outcome.proven_count;
 		for (int i = 0; i < EVENT_COUNT && (outcome.kernel_accepted || !with_kernel); i++)
 			tally.events[i] += outcome.events >> i & 1;
@@ -127,6 +130,7 @@ run_cases(uint64_t first, uint64_t count, bool mutated, bool with_kernel)
 	       tally.cases, tally.longest, tally.accepted, tally.guards, tally.proven);
 	for (int i = 0; i < EVENT_COUNT; i++)
 		printf("%6u %s\n", tally.events[i], event_names[i]);
+	printf("%6u were tuned and specialised on a table\n", tally.specialised);
 	CU_ASSERT_EQUAL(tally.failures, 0);
 	return tally;
 }

@@ -13,6 +13,7 @@
 
 #include "claims.h"
 #include "harness.h"
+#include "map/writes.h"
 #include "on_engine.h"
 #include "on_kernel.h"
 
@@ -162,13 +163,97 @@ is_refusal(int error)
 	return error == EACCES || error == EINVAL || error == ENOTSUP || error == E2BIG;
 }
 
+/* The first engine's first run sets the packet that all must abort first. */
 static void
-check_engine(const struct trial *trial, const char *engine, bool is_first)
+check_bursts(const struct trial *trial, struct loaded *loaded, const char *name, bool is_first)
 {
 	static uint32_t first_aborted;
 	/* At first, engines look ahead in every second burst. */
 	const uint32_t bursts[] = {1, PACKET_COUNT, PACKET_COUNT,
 	                           2 + trial->seed % (PACKET_COUNT - 2)};
+
+	for (size_t i = 0; i < sizeof(bursts) / sizeof(bursts[0]); i++) {
+		enter_stage("%s, bursts of %u", name, bursts[i]);
+
+		uint32_t aborted = check_run(trial, loaded, bursts[i]);
+		if (is_first && i == 0) {
+			first_aborted = aborted;
+			judge_claims();
+		}
+		if (aborted != first_aborted)
+			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u",
+			     aborted, first_aborted);
+	}
+}
+
+struct tuning {
+	const struct trial *trial;
+	struct loaded *loaded;
+	struct dice dice;
+	uint32_t wrong_percent; /* of the profile */
+	bool has_other_tables;
+};
+
+/* Checks the code that counts, spoils its profile, and leaves the tables to be specialised on. */
+static int
+feed(void *arg, uint64_t *counts, uint32_t size)
+{
+	static struct world other;
+	struct tuning *tuning = arg;
+
+	if (counts[0] == 0) {
+		tuning->loaded->is_counted = true;
+		check_bursts(tuning->trial, tuning->loaded, "counting code", false);
+		tuning->loaded->is_counted = false;
+		for (uint32_t i = 2; i < size; i++)
+			counts[i] = chance(&tuning->dice, tuning->wrong_percent)
+			                    ? (uint64_t)PICK(&tuning->dice, 0, 100, 1000, 1000)
+			                    : counts[i] * 16;
+		counts[0] = 1024;
+	} else {
+		for (uint32_t i = 0; i < size; i++)
+			counts[i] *= 2;
+	}
+	world_create(&other, ~tuning->trial->seed);
+	for (int i = 0; i < MAP_COUNT; i++)
+		if (!tuning->has_other_tables || chance(&tuning->dice, 50))
+			other.tables[i] = start.tables[i];
+	engine_set_maps(tuning->loaded, &other);
+	return 0;
+}
+
+static void
+check_tuned(const struct trial *trial, struct loaded *loaded)
+{
+	struct xdpb_compiled *compiled = loaded->programs[0].compiled;
+	struct tuning tuning = {trial, loaded, {trial->seed}, 0, false};
+	struct xdpb_tuning_report report;
+
+	enter_stage("tuning");
+	tuning.wrong_percent = PICK(&tuning.dice, 0, 0, 5, 30, 100);
+	tuning.has_other_tables = chance(&tuning.dice, 30);
+	if (xdpb_compiled_tune(compiled, &(struct xdpb_feed){feed, &tuning}) != 0)
+		fail(FAILURE_ENGINES_DIFFER, "%s", xdpb_last_error());
+	xdpb_compiled_stop_tuning(compiled);
+	xdpb_compiled_report_tuning(compiled, &report);
+	outcome->specialised = report.table_count;
+	check_bursts(trial, loaded, "tuned code", false);
+
+	/* The guards fail one after the other, and each sends packets into the cold copy. */
+	for (uint32_t i = report.table_count; i-- > 0;) {
+		for (int map = 0; map < MAP_COUNT; map++) {
+			if (strcmp(world_maps[map].name, report.tables[i].map) != 0)
+				continue;
+			xdpb_map_begin_write(loaded->maps[map]);
+			xdpb_map_end_write(loaded->maps[map]);
+		}
+		check_bursts(trial, loaded, "tuned code with a changed table", false);
+	}
+}
+
+static void
+check_engine(const struct trial *trial, const char *engine, bool is_first)
+{
 	struct loaded loaded;
 
 	enter_stage("%s, loading", engine);
@@ -191,18 +276,10 @@ check_engine(const struct trial *trial, const char *engine, bool is_first)
 		run_reference(trial, &loaded);
 	}
 
-	for (size_t i = 0; accepted && i < sizeof(bursts) / sizeof(bursts[0]); i++) {
-		enter_stage("%s, bursts of %u", engine, bursts[i]);
-
-		uint32_t aborted = check_run(trial, &loaded, bursts[i]);
-		if (is_first && i == 0) {
-			first_aborted = aborted;
-			judge_claims();
-		}
-		if (aborted != first_aborted)
-			fail(FAILURE_ENGINES_DIFFER, "packet %u is the first to be aborted, not %u",
-			     aborted, first_aborted);
-	}
+	if (accepted)
+		check_bursts(trial, &loaded, engine, is_first);
+	if (accepted && strcmp(engine, "llvm") == 0)
+		check_tuned(trial, &loaded);
 	engine_unload(&loaded);
 }
 

@@ -38,6 +38,7 @@ struct outcome {
 	uint32_t events; /* as in struct reference_stop */
 	uint32_t guard_count;
 	uint32_t proven_count;
+	uint32_t specialised; /* the tables that its tuned code relied on */
 };
 
 /* Runs in a child process, so that a crash or a hang is just another failure. */

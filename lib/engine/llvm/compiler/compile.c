@@ -16,6 +16,7 @@
 #include <llvm-c/Linker.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
+#include "engine/llvm/compiler/accesses.h"
 #include "engine/llvm/compiler/job.h"
 #include "engine/llvm/compiler/shield.h"
 
@@ -95,6 +96,8 @@ prepare_functions(LLVMModuleRef module, unsigned int flags)
 		if (LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, never) ==
 		    NULL)
 			LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, always);
+		/* Zeroing the stack must stay a few stores. */
+		LLVMAddTargetDependentFunctionAttr(function, "no-builtin-memset", "");
 		LLVMSetLinkage(function, LLVMInternalLinkage);
 	}
 	for (LLVMValueRef global = LLVMGetFirstGlobal(module); global != NULL;
@@ -165,6 +168,11 @@ xdpb_compile_module(const char *text, unsigned int flags)
 
 	prepare_functions(module, flags);
 	optimise(module, machine, flags);
+	if (!(flags & XDPB_JOB_QUICK)) {
+		xdpb_llvm_combine_accesses(module);
+		LLVMRunPasses(module, "function(instsimplify,dce)", machine,
+		              LLVMCreatePassBuilderOptions());
+	}
 	xdpb_llvm_shield_indexes(module);
 	if (flags & XDPB_JOB_LIST)
 		emit(LLVMCloneModule(module), machine, LLVMAssemblyFile, XDPB_JOB_LISTING);

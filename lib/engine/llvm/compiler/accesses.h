@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef XDPB_ENGINE_LLVM_COMPILER_ACCESSES_H
+#define XDPB_ENGINE_LLVM_COMPILER_ACCESSES_H
+
+#include <llvm-c/Core.h>
+
+/*
+ * Does for optimised code what LLVM leaves undone. A load that spans several recent stores would
+ * wait until they have reached the cache, so it is made from their values. And neighbouring loads
+ * from a map, which LLVM must leave alone, become one, so that a copy to the frame is one store
+ * too.
+ */
+void xdpb_llvm_combine_accesses(LLVMModuleRef module);
+
+#endif

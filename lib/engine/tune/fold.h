@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes the operations of a hot path, with what its constants and the tables say folded in. */
+#ifndef XDPB_ENGINE_TUNE_FOLD_H
+#define XDPB_ENGINE_TUNE_FOLD_H
+
+#include "engine/tune/known.h"
+#include "engine/tune/link.h"
+
+/* Where a failed guard leads: a copy of the rest of a block, still to be written. */
+struct xdpb_way_out {
+	struct xdpb_ir_block *start;
+	const struct xdpb_ir_block *block;
+	uint32_t at;
+};
+
+struct xdpb_folder {
+	struct xdpb_builder builder;
+	struct xdpb_path path;
+	const struct xdpb_linked *linked;
+	struct xdpb_tables *tables; /* NULL if none may be used */
+	XDPB_VECTOR(struct xdpb_map *) inner_maps;
+	XDPB_VECTOR(struct xdpb_way_out) ways_out;
+	uint32_t cost; /* the operations so far that were not folded */
+
+	/*
+	 * By bit, the tables whose guards this path has passed since it last read shared memory.
+	 * Such a read may show a later update, and then all earlier ones must show too.
+	 */
+	uint64_t guarded;
+	uint64_t addresses; /* the sum of those of the table loads that this path has folded */
+
+	/* The lookups that try a hint first. */
+	const struct xdpb_ir_op *hinted[XDPB_IR_MAX_HINTED_SITES];
+	bool mostly_finds; /* the last lookup of the block */
+
+	const struct xdpb_ir_block *block;
+	uint32_t at;
+};
+
+/* Writes the block's operations, but not its ending. */
+void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block);
+
+#endif

@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/tune/known.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "engine/ir/builder.h"
+
+enum {
+	BYTES_IN_A_VARIABLE = 4 /* most hold no more */
+};
+
+static const struct xdpb_number unknown;
+
+static struct xdpb_number
+constant(uint64_t value)
+{
+	return (struct xdpb_number){.value = value, .is_known = true};
+}
+
+static uint32_t
+stack_words(const struct xdpb_ir *ir)
+{
+	return ir->stack_size / 64;
+}
+
+static bool
+is_in_stack(const struct xdpb_ir *ir, uint64_t offset, uint32_t bytes)
+{
+	return offset <= ir->stack_size && bytes <= ir->stack_size - offset;
+}
+
+static void
+mark(const struct xdpb_ir *ir, uint64_t *bits, struct xdpb_ir_operand place, uint32_t bytes,
+     bool live)
+{
+	if (place.kind != XDPB_IR_IN_STACK || !is_in_stack(ir, place.value, bytes))
+		return;
+	for (uint64_t at = place.value; at < place.value + bytes; at++)
+		bits[at / 64] = (bits[at / 64] & ~(UINT64_C(1) << at % 64)) | (uint64_t)live
+		                                                                      << at % 64;
+}
+
+/* Only reads of known places count, since no others could use a constant. True if it grew. */
+static bool
+find_live_stack(struct xdpb_path *path, const struct xdpb_ir_block *block, uint64_t *live)
+{
+	const struct xdpb_ir *ir = path->ir;
+	const size_t words = stack_words(ir);
+
+	memset(live, 0, words * sizeof(*live));
+	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
+		for (size_t i = 0; i < words; i++)
+			live[i] |= path->live_stack[block->next[edge]->id * words + i];
+	for (uint32_t i = block->op_count; i-- > 0;) {
+		const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + i];
+
+		if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
+			mark(ir, live, op->a, op->width / 8, op->code == XDPB_IR_LOAD);
+		for (unsigned int arg = 0; op->code == XDPB_IR_CALL && arg < XDPB_MAX_ARGS; arg++)
+			mark(ir, live, op->call->args[arg], op->call->read_size[arg], true);
+	}
+
+	uint64_t *before = &path->live_stack[block->id * words];
+	bool grew = memcmp(before, live, words * sizeof(*live)) != 0;
+	memcpy(before, live, words * sizeof(*live));
+	return grew;
+}
+
+int
+xdpb_path_init(struct xdpb_path *path, const struct xdpb_ir *ir, struct xdpb_arena *arena)
+{
+	const size_t words = stack_words(ir);
+
+	*path = (struct xdpb_path){
+		.ir = ir,
+		.cells = XDPB_ARENA_NEW(arena, struct xdpb_number,
+	                                (size_t)ir->variable_count + ir->stack_size),
+		.live_stack = XDPB_ARENA_NEW(arena, uint64_t, (ir->blocks.count + 1) * words),
+		.arena = arena,
+	};
+	if (path->cells == NULL || path->live_stack == NULL)
+		return -ENOMEM;
+	for (bool grew = true; grew;) {
+		grew = false;
+		for (uint32_t i = ir->blocks.count; i-- > 0;)
+			grew |= find_live_stack(path, ir->blocks.items[i],
+			                        &path->live_stack[ir->blocks.count * words]);
+	}
+	return 0;
+}
+
+static bool
+matters(const struct xdpb_path *path, const struct xdpb_ir_block *next, uint32_t index)
+{
+	const struct xdpb_ir *ir = path->ir;
+
+	if (!path->cells[index].is_known)
+		return false;
+	if (index < ir->variable_count)
+		return xdpb_bit_is_set(next->live, index);
+	return xdpb_bit_is_set(&path->live_stack[(size_t)next->id * stack_words(ir)],
+	                       index - ir->variable_count);
+}
+
+struct xdpb_constants
+xdpb_path_save(const struct xdpb_path *path, const struct xdpb_ir_block *next)
+{
+	const uint32_t end = path->ir->variable_count + path->ir->stack_size;
+	struct xdpb_constants saved = {0};
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < end; i++)
+		count += matters(path, next, i);
+	saved.cells = XDPB_ARENA_NEW(path->arena, struct xdpb_cell, count + 1);
+	for (uint32_t i = 0; saved.cells != NULL && saved.count < count; i++)
+		if (matters(path, next, i))
+			saved.cells[saved.count++] = (struct xdpb_cell){i, path->cells[i]};
+	return saved;
+}
+
+void
+xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants)
+{
+	memset(path->cells, 0,
+	       ((size_t)path->ir->variable_count + path->ir->stack_size) * sizeof(*path->cells));
+	for (uint32_t i = 0; i < constants.count; i++)
+		path->cells[constants.cells[i].index] = constants.cells[i].number;
+}
+
+struct xdpb_number
+xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand)
+{
+	if (operand.kind == XDPB_IR_CONSTANT)
+		return constant(operand.value);
+	return operand.kind == XDPB_IR_VARIABLE ? path->cells[operand.value] : unknown;
+}
+
+/* What depends on the CPU is kept only in whole slots, with its `per_cpu` in each byte. */
+static bool
+fits(uint64_t offset, uint32_t bytes, struct xdpb_number number)
+{
+	return number.is_known && (number.per_cpu == 0 || (bytes == 8 && offset % 8 == 0));
+}
+
+struct xdpb_number
+xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes)
+{
+	if (!is_in_stack(path->ir, offset, bytes))
+		return unknown;
+
+	const struct xdpb_number *cells = &path->cells[path->ir->variable_count + offset];
+	struct xdpb_number number = {.per_cpu = cells[0].per_cpu, .is_known = true};
+
+	for (uint32_t i = 0; i < bytes; i++) {
+		number.is_known &= cells[i].is_known && cells[i].per_cpu == number.per_cpu;
+		number.value |= cells[i].value << 8 * i;
+	}
+	return fits(offset, bytes, number) ? number : unknown;
+}
+
+static struct xdpb_number
+evaluate_arithmetic(const struct xdpb_ir_op *op, struct xdpb_number a, struct xdpb_number b)
+{
+	const uint64_t mask = xdpb_low_bits(op->width);
+	struct xdpb_number result =
+		constant(xdpb_ir_fold(op->width, a.value & mask, op->code, b.value & mask) & mask);
+
+	if (!a.is_known || !b.is_known)
+		return unknown;
+	if (a.per_cpu == 0 && b.per_cpu == 0)
+		return result;
+	if (op->width != 64)
+		return unknown;
+	if (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD)
+		result.per_cpu = a.per_cpu + b.per_cpu;
+	else if ((op->code == XDPB_IR_MUL || op->code == XDPB_IR_LSH) && b.per_cpu == 0)
+		result.per_cpu = xdpb_ir_fold(64, a.per_cpu, op->code, b.value);
+	else
+		return unknown;
+	return result;
+}
+
+struct xdpb_number
+xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op)
+{
+	if (op->code < XDPB_IR_LOAD)
+		return evaluate_arithmetic(op, xdpb_path_operand(path, op->a),
+		                           xdpb_path_operand(path, op->b));
+	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_STACK)
+		return xdpb_path_stack(path, op->a.value, op->width / 8);
+	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_RUN &&
+	    op->a.value == offsetof(struct xdpb_run, cpu))
+		return (struct xdpb_number){.per_cpu = path->ir->cpus > 1, .is_known = true};
+	return unknown;
+}
+
+static void
+store(struct xdpb_path *path, uint64_t offset, uint32_t bytes, struct xdpb_number number)
+{
+	for (uint32_t i = 0; i < bytes && is_in_stack(path->ir, offset, i + 1); i++)
+		path->cells[path->ir->variable_count + offset + i] =
+			fits(offset, bytes, number)
+				? (struct xdpb_number){(uint8_t)(number.value >> 8 * i),
+		                                       number.per_cpu, true}
+				: unknown;
+}
+
+static bool
+may_write_stack(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_STORE)
+		return op->space == XDPB_IR_SPACE_STACK || op->space == XDPB_IR_SPACE_ANY;
+	return op->code == XDPB_IR_ATOMIC_ADD ||
+	       (op->code == XDPB_IR_CALL && op->call->role != XDPB_IR_CALL_LOOKUP);
+}
+
+void
+xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb_number result)
+{
+	if (op->code == XDPB_IR_STORE && op->a.kind == XDPB_IR_IN_STACK) {
+		store(path, op->a.value, op->width / 8, xdpb_path_operand(path, op->b));
+	} else if (may_write_stack(op)) {
+		for (uint64_t slot = 0; slot < path->ir->stack_size / 8; slot++)
+			if (xdpb_ir_is_exposed(path->ir, slot))
+				store(path, 8 * slot, 8, unknown);
+	}
+	if (op->result != XDPB_IR_NO_VARIABLE)
+		path->cells[op->result] = result;
+}
+
+static bool
+holds(uint64_t a, unsigned int condition, uint64_t b)
+{
+	if (xdpb_condition_is_signed(condition)) {
+		a ^= UINT64_C(1) << 63;
+		b ^= UINT64_C(1) << 63;
+	}
+	switch (condition) {
+	case BPF_JEQ:
+		return a == b;
+	case BPF_JNE:
+		return a != b;
+	case BPF_JGT:
+	case BPF_JSGT:
+		return a > b;
+	case BPF_JGE:
+	case BPF_JSGE:
+		return a >= b;
+	case BPF_JLT:
+	case BPF_JSLT:
+		return a < b;
+	default:
+		return a <= b;
+	}
+}
+
+int
+xdpb_path_decide(const struct xdpb_path *path, const struct xdpb_ir_block *block)
+{
+	const struct xdpb_number a = xdpb_path_operand(path, block->a);
+	const struct xdpb_number b = xdpb_path_operand(path, block->b);
+	const bool first = holds(a.value, block->condition, b.value);
+
+	if (!a.is_known || !b.is_known)
+		return -1;
+	for (uint64_t cpu = 1; (a.per_cpu | b.per_cpu) != 0 && cpu < path->ir->cpus; cpu++)
+		if (holds(a.value + cpu * a.per_cpu, block->condition, b.value + cpu * b.per_cpu) !=
+		    first)
+			return -1;
+	return first;
+}
+
+/* `*at` is where to go on in `other`, and only rises. */
+static bool
+is_also_in(const struct xdpb_cell *cell, struct xdpb_constants other, uint32_t *at)
+{
+	while (*at < other.count && other.cells[*at].index < cell->index)
+		++*at;
+	return *at < other.count && other.cells[*at].index == cell->index &&
+	       other.cells[*at].number.value == cell->number.value &&
+	       other.cells[*at].number.per_cpu == cell->number.per_cpu;
+}
+
+uint32_t
+xdpb_constants_lost(const struct xdpb_path *path, struct xdpb_constants own,
+                    struct xdpb_constants other)
+{
+	uint32_t lost = 0;
+
+	for (uint32_t i = 0, at = 0; i < own.count; i++)
+		if (!is_also_in(&own.cells[i], other, &at))
+			lost += own.cells[i].index < path->ir->variable_count ? BYTES_IN_A_VARIABLE
+			                                                      : 1;
+	return lost;
+}
+
+void
+xdpb_constants_keep_common(struct xdpb_constants *own, struct xdpb_constants other)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0, at = 0; i < own->count; i++)
+		if (is_also_in(&own->cells[i], other, &at))
+			own->cells[kept++] = own->cells[i];
+	own->count = kept;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The constants that variables and the stack hold on one path. Each variable is a cell, and so is
+ * each byte of the stack. Forgetting a cell is always safe.
+ */
+#ifndef XDPB_ENGINE_TUNE_KNOWN_H
+#define XDPB_ENGINE_TUNE_KNOWN_H
+
+#include "engine/ir/ir.h"
+
+/* `value` plus `per_cpu` times the CPU's number, which is how per-CPU arrays are reached. */
+struct xdpb_number {
+	uint64_t value;
+	uint64_t per_cpu;
+	bool is_known;
+};
+
+struct xdpb_cell {
+	uint32_t index;
+	struct xdpb_number number;
+};
+
+/* What is known where a block begins, of the cells that it may read. */
+struct xdpb_constants {
+	struct xdpb_cell *cells; /* in order of index */
+	uint32_t count;
+};
+
+struct xdpb_path {
+	const struct xdpb_ir *ir;
+	struct xdpb_number *cells;
+	uint64_t *live_stack; /* by block and byte */
+	struct xdpb_arena *arena;
+};
+
+int xdpb_path_init(struct xdpb_path *path, const struct xdpb_ir *ir, struct xdpb_arena *arena);
+
+/* `cells` is NULL without memory. */
+struct xdpb_constants xdpb_path_save(const struct xdpb_path *path,
+                                     const struct xdpb_ir_block *next);
+void xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants);
+
+struct xdpb_number xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand);
+struct xdpb_number xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes);
+
+/* What the operation gives, as far as that follows without reading a map. */
+struct xdpb_number xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op);
+
+/* Takes note of the operation's result, and of what it does to the stack. */
+void xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op,
+                     struct xdpb_number result);
+
+/* The edge that a branch takes on every CPU, or -1. */
+int xdpb_path_decide(const struct xdpb_path *path, const struct xdpb_ir_block *block);
+
+/* About how many bytes of what `own` knows are not known alike in `other`. */
+uint32_t xdpb_constants_lost(const struct xdpb_path *path, struct xdpb_constants own,
+                             struct xdpb_constants other);
+
+/* Leaves in `own` what both know. */
+void xdpb_constants_keep_common(struct xdpb_constants *own, struct xdpb_constants other);
+
+#endif

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The maps whose contents a piece of code relies on.
+ *
+ * A table may belong to a program that the code reaches through an earlier table, and lives only
+ * while that one is unchanged. So they are looked at in order, and inside an RCU section.
+ */
+#ifndef XDPB_ENGINE_TUNE_TABLES_H
+#define XDPB_ENGINE_TUNE_TABLES_H
+
+#include "engine/compiled.h"
+#include "engine/ir/builder.h"
+
+struct xdpb_table {
+	const struct xdpb_map *map;
+	uint64_t writes;
+	struct xdpb_table_label label; /* without a `use` if the code had to do without the map */
+};
+
+struct xdpb_tables {
+	struct xdpb_table items[XDPB_MAX_TABLES];
+	uint32_t count;
+	struct xdpb_arena indexes; /* that the code reads in the tables' place */
+	bool takes_recent;         /* a map that was lately written will do */
+};
+
+/*
+ * Lets the code rely on what is read from the map from now on, behind xdpb_tables_guard().
+ *
+ * @return The table's index, or -1 if programs or a busy control plane write the map.
+ */
+int xdpb_tables_claim(struct xdpb_tables *tables, const struct xdpb_map *map, const char *use);
+
+/* Jumps to `changed` unless the table is as it was when it was claimed. */
+void xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,
+                       struct xdpb_ir_block *changed);
+
+enum xdpb_tables_state {
+	XDPB_TABLES_SAME,
+	XDPB_TABLES_MORE_SETTLED, /* one that the code did without could now be claimed */
+	XDPB_TABLES_CHANGED,      /* a guard fails */
+};
+
+enum xdpb_tables_state xdpb_tables_check(const struct xdpb_tables *tables);
+
+#endif

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/tune/traffic.h"
+
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "engine/tune/profile.h"
+#include "engine/tune/thread.h"
+
+static int
+make_counting_code(struct xdpb_traffic *traffic)
+{
+	struct xdpb_ir *ir = &traffic->linked.ir;
+	const size_t size = xdpb_profile_size(ir);
+	struct xdpb_ir counting = {0};
+
+	traffic->counts = XDPB_ARENA_NEW(&ir->arena, uint64_t, 2 * size);
+	traffic->last = XDPB_ARENA_NEW(&ir->arena, float, 3 * size);
+	if (traffic->counts == NULL || traffic->last == NULL)
+		return -ENOMEM;
+	traffic->counts_before = traffic->counts + size;
+	traffic->recent = traffic->last + size;
+	traffic->tuned_for = traffic->recent + size;
+
+	/* It runs seldom, so it is made by the engine that is quick to compile. */
+	int err = xdpb_profile_instrument(ir, traffic->counts, &counting);
+	if (err == 0) {
+		traffic->counting = xdpb_engine_rte.generate(
+			&counting,
+			&(struct xdpb_generate_opts){.disabled = XDPB_DISABLE_LOOKAHEAD});
+		err = traffic->counting != NULL ? 0 : -errno;
+	}
+	xdpb_ir_release(&counting);
+	return err;
+}
+
+struct xdpb_traffic *
+xdpb_traffic_create(const struct xdpb_ir *ir, bool takes_recent,
+                    const struct xdpb_rcu_reader *reader)
+{
+	struct xdpb_traffic *traffic = xdpb_alloc_lines(sizeof(*traffic));
+
+	if (traffic == NULL)
+		return NULL;
+	traffic->linked.tables.takes_recent = takes_recent;
+	xdpb_section_enter(reader);
+
+	int err = xdpb_link(ir, &traffic->linked);
+	xdpb_section_leave(reader);
+	if (err == 0)
+		err = make_counting_code(traffic);
+	if (err == 0)
+		return traffic;
+	xdpb_traffic_destroy(traffic);
+	errno = -err;
+	return NULL;
+}
+
+void
+xdpb_traffic_destroy(struct xdpb_traffic *traffic)
+{
+	if (traffic == NULL)
+		return;
+	if (traffic->counting != NULL)
+		xdpb_engine_rte.destroy(traffic->counting);
+	xdpb_linked_release(&traffic->linked);
+	free(traffic);
+}
+
+void
+xdpb_traffic_read(struct xdpb_traffic *traffic)
+{
+	const uint32_t size = xdpb_profile_size(&traffic->linked.ir);
+	const int64_t packets = (int64_t)(__atomic_load_n(&traffic->counts[0], __ATOMIC_RELAXED) -
+	                                  traffic->counts_before[0]);
+
+	if (packets < XDPB_WINDOW_PACKETS)
+		return;
+	for (uint32_t i = 0; i < size; i++) {
+		const uint64_t count = __atomic_load_n(&traffic->counts[i], __ATOMIC_RELAXED);
+		/* Two workers that count at once can set a counter back. */
+		const float share =
+			count > traffic->counts_before[i]
+				? (float)(count - traffic->counts_before[i]) / (float)packets
+				: 0;
+
+		traffic->recent[i] = traffic->windows != 0 ? (traffic->last[i] + share) / 2 : share;
+		traffic->last[i] = share;
+		traffic->counts_before[i] = count;
+	}
+	traffic->windows++;
+	traffic->shifted_windows = xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size)
+	                                   ? traffic->shifted_windows + 1
+	                                   : 0;
+}
+
+const float *
+xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept)
+{
+	if (traffic->tuned_for[0] == 0)
+		kept = 0;
+	for (uint32_t i = 0; i < xdpb_profile_size(&traffic->linked.ir); i++)
+		traffic->tuned_for[i] =
+			kept * traffic->tuned_for[i] + (1 - kept) * traffic->recent[i];
+	traffic->shifted_windows = 0;
+	return traffic->tuned_for;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A linked program, its counting code, and what that has lately seen of the traffic. */
+#ifndef XDPB_ENGINE_TUNE_TRAFFIC_H
+#define XDPB_ENGINE_TUNE_TRAFFIC_H
+
+#include "common/rcu.h"
+#include "engine/backend.h"
+#include "engine/tune/link.h"
+
+enum {
+	XDPB_WINDOW_PACKETS = 1024
+};
+
+/* The arrays are profiles. */
+struct xdpb_traffic {
+	struct xdpb_linked linked;
+	struct xdpb_generated *counting;
+	uint64_t *counts;
+	uint64_t *counts_before; /* this window */
+	float *last;             /* window */
+	float *recent;           /* the mean of the last two */
+	float *tuned_for;
+	uint32_t windows;
+	uint32_t shifted_windows; /* the last ones in a row that did not fit `tuned_for` */
+};
+
+/* Links the program inside a section of `reader`. Errors: those of the rte engine. */
+struct xdpb_traffic *xdpb_traffic_create(const struct xdpb_ir *ir, bool takes_recent,
+                                         const struct xdpb_rcu_reader *reader);
+
+/* Takes NULL. Nothing may still run the counting code. */
+void xdpb_traffic_destroy(struct xdpb_traffic *traffic);
+
+/* Ends a window, if enough packets have been counted. */
+void xdpb_traffic_read(struct xdpb_traffic *traffic);
+
+/* Sets `tuned_for` to the recent traffic, mixed with this part of what it held. */
+const float *xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept);
+
+#endif
