@@ -58,6 +58,24 @@ largest_object(const struct xdpb_step *step, const struct xdpb_value *pointer, u
 	return size;
 }
 
+/* The bytes that the pointer's object certainly has, or 0. */
+static int64_t
+smallest_object(const struct xdpb_step *step, const struct xdpb_value *pointer)
+{
+	unsigned int kinds = pointer->kinds & ~XDPB_KIND_NULL;
+	const struct xdpb_map_def *def;
+	int64_t size = -1;
+
+	if (kinds == XDPB_KIND_STACK)
+		return XDPB_STACK_SIZE;
+	if (kinds == XDPB_KIND_PACKET)
+		size = xdpb_state_fixed(step->state, XDPB_PLACE_DATA)->bytes_ahead;
+	for (uint32_t i = 0;
+	     kinds == XDPB_KIND_VALUE && (def = xdpb_step_next_map(step, pointer, &i)) != NULL;)
+		size = size < 0 ? def->value_size : RTE_MIN(size, def->value_size);
+	return RTE_MAX(size, 0);
+}
+
 static bool
 refuse_outside(struct xdpb_step *step, const struct xdpb_value *pointer,
                const struct xdpb_access *access, const struct xdpb_check *check)
@@ -83,7 +101,8 @@ refuse_outside(struct xdpb_step *step, const struct xdpb_value *pointer,
 }
 
 static unsigned int
-bounds_guard(const struct xdpb_value *pointer, const struct xdpb_access *access, unsigned int kinds)
+bounds_guard(const struct xdpb_step *step, const struct xdpb_value *pointer,
+             const struct xdpb_access *access, unsigned int kinds)
 {
 	const struct xdpb_bounds *offsets = &pointer->range.wide;
 
@@ -91,6 +110,10 @@ bounds_guard(const struct xdpb_value *pointer, const struct xdpb_access *access,
 		return XDPB_GUARD_BOUNDS;
 	if (pointer->bytes_ahead != XDPB_NO_BYTES_AHEAD &&
 	    (__int128)access->offset + access->max_size <= pointer->bytes_ahead)
+		return 0;
+	/* In a loop, the offsets can be known better than the bytes ahead. */
+	if ((__int128)offsets->smax + access->offset + access->max_size <=
+	    smallest_object(step, pointer))
 		return 0;
 	if (kinds == XDPB_KIND_PACKET && offsets->smax <= INT32_MAX &&
 	    access->max_size <= INT32_MAX)
@@ -138,7 +161,7 @@ xdpb_check_access(struct xdpb_step *step, struct xdpb_value *pointer,
 	if (foreign != 0 || (check->writes && pointer->read_only))
 		check->guards = XDPB_GUARD_ORIGIN | XDPB_GUARD_BOUNDS;
 	else if (check->or_null || refuse_outside(step, pointer, access, check))
-		check->guards = (uint16_t)bounds_guard(pointer, access, usable);
+		check->guards = (uint16_t)bounds_guard(step, pointer, access, usable);
 	else
 		return false;
 

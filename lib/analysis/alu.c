@@ -2,6 +2,7 @@
 /* Arithmetic, moves and wide loads. */
 #include <stdlib.h>
 
+#include "analysis/formula.h"
 #include "analysis/step.h"
 #include "common/error.h"
 
@@ -30,6 +31,9 @@ moved(struct xdpb_step *step, const struct bpf_insn *insn, struct xdpb_value *sr
 		result.link.low_half_only |= xdpb_value_bits(&copy).wide.umax > INT32_MAX;
 		result.limit = copy.limit;
 	}
+	if (xdpb_value_is_number(&copy) && (insn->off == 0 || insn->off == 32) &&
+	    copy.range.wide.umax <= (insn->off == 0 ? UINT32_MAX : INT32_MAX))
+		result.formula = copy.formula;
 	return result;
 }
 
@@ -126,6 +130,7 @@ computed(const struct bpf_insn *insn, const struct xdpb_value *dst, const struct
 			xdpb_range_compute(op, insn->off == 1, width, &left, &right));
 	if (adds)
 		keep_link(&result, insn, dst, src);
+	xdpb_formula_compute(&result, op, width, dst, src);
 	return result;
 }
 
@@ -152,7 +157,10 @@ xdpb_step_alu(struct xdpb_step *step)
 		if (dst == NULL)
 			return false;
 		step->fact->dst = xdpb_step_known(step, dst);
+		if (op == BPF_ADD && xdpb_value_may_point(dst))
+			xdpb_formula_name(src, &step->last_link_id);
 		result = computed(insn, dst, src);
+		xdpb_recall_bytes_ahead(step->state, &result);
 		result.blurred = dst->blurred;
 	}
 	result.blurred |= src->blurred;

@@ -3,6 +3,7 @@
 
 #include <rte_common.h>
 
+#include "analysis/formula.h"
 #include "analysis/step.h"
 
 static bool
@@ -46,7 +47,7 @@ learn_range(struct xdpb_state *state, struct xdpb_value *number, const struct xd
 			return false;
 		other->limit = (int64_t)((uint64_t)limit + distance);
 	}
-	return true;
+	return xdpb_state_narrow(state, number);
 }
 
 /* Where a counter that is compared with `other` is likely to stop. */
@@ -122,9 +123,12 @@ xdpb_learn_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer, int
 			continue;
 
 		int64_t learnt = length - other->range.wide.smax;
+		int64_t distance;
 		if (linked_whole(other, pointer) && other->kinds == pointer->kinds)
 			learnt = RTE_MAX(learnt,
 			                 bytes_ahead + pointer->link.delta - other->link.delta);
+		if (xdpb_formula_distance(pointer, other, &distance))
+			learnt = RTE_MAX(learnt, bytes_ahead - distance);
 		if (learnt <= other->bytes_ahead)
 			continue;
 		other->bytes_ahead = xdpb_clamp_offset(learnt);
@@ -135,6 +139,26 @@ xdpb_learn_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer, int
 		if (xdpb_range_settle(&offsets))
 			other->range = offsets;
 	}
+	if (pointer->kinds != XDPB_KIND_PACKET)
+		return;
+
+	struct xdpb_value *tested = xdpb_state_fixed(state, XDPB_PLACE_TESTED);
+	*tested = *pointer;
+	tested->link = (struct xdpb_link){0};
+	xdpb_state_narrow(state, tested);
+}
+
+void
+xdpb_recall_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer)
+{
+	const struct xdpb_value *tested = xdpb_state_fixed(state, XDPB_PLACE_TESTED);
+	int64_t distance;
+
+	if (pointer->kinds == XDPB_KIND_PACKET && tested->kinds == XDPB_KIND_PACKET &&
+	    tested->bytes_ahead != XDPB_NO_BYTES_AHEAD &&
+	    xdpb_formula_distance(tested, pointer, &distance))
+		pointer->bytes_ahead = RTE_MAX(pointer->bytes_ahead,
+		                               xdpb_clamp_offset(tested->bytes_ahead - distance));
 }
 
 /* The bytes from `bound` on in the object of `pointer`, or XDPB_NO_BYTES_AHEAD. */

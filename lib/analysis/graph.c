@@ -200,6 +200,20 @@ xdpb_graph_flow(struct xdpb_graph *graph, struct xdpb_instance *instance, uint32
 	return node;
 }
 
+/* A loop's counter has stopped at its limit, and so must what moves in step with it. */
+static void
+undo_widening(struct xdpb_graph *graph)
+{
+	struct xdpb_state *state = graph->step.state;
+
+	for (uint32_t i = 0; i < state->count; i++) {
+		if (!xdpb_value_has_formula(&state->cells[i].value))
+			continue;
+		xdpb_state_narrow(state, &state->cells[i].value);
+		graph->steps += state->count / 8;
+	}
+}
+
 struct xdpb_node *
 xdpb_graph_take(struct xdpb_graph *graph)
 {
@@ -213,6 +227,8 @@ xdpb_graph_take(struct xdpb_graph *graph)
 
 	graph->steps += block->end - block->start;
 	xdpb_state_copy(graph->step.state, node->state);
+	if (node->state->widened)
+		undo_widening(graph);
 	if (!keeps_state(node))
 		drop_state(graph, node);
 	return node;

@@ -7,6 +7,7 @@
 #include <rte_common.h>
 
 #include "analysis/isa.h"
+#include "analysis/stride.h"
 
 struct xdpb_bounds
 xdpb_bounds_any(unsigned int width)
@@ -29,8 +30,9 @@ xdpb_range_constant(uint64_t number)
 struct xdpb_range
 xdpb_range_any(unsigned int width)
 {
-	struct xdpb_range range = {xdpb_bounds_any(64), xdpb_bounds_any(32), 0,
-	                           xdpb_low_bits(width)};
+	struct xdpb_range range = {.wide = xdpb_bounds_any(64),
+	                           .low = xdpb_bounds_any(32),
+	                           .unknown = xdpb_low_bits(width)};
 
 	if (width < 64)
 		range.wide = (struct xdpb_bounds){0, range.unknown, 0, (int64_t)range.unknown};
@@ -42,9 +44,10 @@ xdpb_range_any(unsigned int width)
 struct xdpb_range
 xdpb_range_from_bits(uint64_t ones, uint64_t unknown)
 {
-	struct xdpb_range range = {xdpb_bounds_any(64), xdpb_bounds_any(32), ones & ~unknown,
-	                           unknown};
+	struct xdpb_range range = xdpb_range_any(64);
 
+	range.ones = ones & ~unknown;
+	range.unknown = unknown;
 	xdpb_range_settle(&range);
 	return range;
 }
@@ -167,7 +170,8 @@ bool
 xdpb_range_settle(struct xdpb_range *range)
 {
 	for (int round = 0; round < 2; round++) {
-		if (!settle_width(range, &range->low, 32) || !settle_width(range, &range->wide, 64))
+		if (!settle_width(range, &range->low, 32) ||
+		    !settle_width(range, &range->wide, 64) || !xdpb_stride_settle(range))
 			return false;
 		if (xdpb_range_is_constant(range))
 			break;
@@ -182,6 +186,8 @@ xdpb_range_meet(struct xdpb_range *range, const struct xdpb_range *other, unsign
 	if (width == 64)
 		meet_bounds(&range->wide, other->wide);
 	meet_bounds(&range->low, other->low);
+	if (other->stride.step > range->stride.step)
+		range->stride = other->stride;
 	return meet_bits(range, other->ones, other->unknown | ~xdpb_low_bits(width)) &&
 	       xdpb_range_settle(range);
 }
@@ -191,6 +197,7 @@ xdpb_range_join(struct xdpb_range *range, const struct xdpb_range *other)
 {
 	struct xdpb_range before = *range;
 
+	range->stride = xdpb_stride_join(range, other);
 	join_bounds(&range->wide, other->wide);
 	join_bounds(&range->low, other->low);
 	range->unknown |= other->unknown | (range->ones ^ other->ones);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What is known of a 64-bit number: intervals of the whole and of its low half, and single bits. */
+/*
+ * What is known of a 64-bit number: intervals of the whole and of its low half, single bits, and
+ * the steps in which the low half moves.
+ */
 #ifndef XDPB_ANALYSIS_RANGE_H
 #define XDPB_ANALYSIS_RANGE_H
 
@@ -13,12 +16,22 @@ struct xdpb_bounds {
 	int64_t smax;
 };
 
+/*
+ * The low half, as a signed number, is `remainder` plus a multiple of `step`. It lets a loop that
+ * counts in such steps end at a test for equality. Both are 0 if nothing is known.
+ */
+struct xdpb_stride {
+	uint32_t step;
+	uint32_t remainder;
+};
+
 /* A number lies in the range if it fits every part. */
 struct xdpb_range {
 	struct xdpb_bounds wide;
 	struct xdpb_bounds low;
 	uint64_t ones;    /* bits known to be set */
 	uint64_t unknown; /* the remaining bits are known to be clear */
+	struct xdpb_stride stride;
 };
 
 static inline bool

@@ -5,6 +5,7 @@
 
 #include "analysis/isa.h"
 #include "analysis/range.h"
+#include "analysis/stride.h"
 
 /* A range seen at one width. */
 struct view {
@@ -218,8 +219,11 @@ xdpb_range_compute(unsigned int op, bool is_signed, unsigned int width,
 	if (result.unknown == 0)
 		return xdpb_range_constant(result.ones);
 
-	struct xdpb_range range = {xdpb_bounds_any(64), xdpb_bounds_any(32), result.ones,
-	                           result.unknown};
+	struct xdpb_range range = xdpb_range_any(64);
+	range.ones = result.ones;
+	range.unknown = result.unknown;
+	if (op == BPF_ADD || op == BPF_SUB)
+		range.stride = xdpb_stride_add(left, right, op == BPF_SUB);
 	if (width == 32) {
 		range.low = result.bounds;
 	} else {
@@ -246,8 +250,10 @@ xdpb_range_truncate(const struct xdpb_range *range, unsigned int width)
 	struct xdpb_range result = xdpb_range_any(64);
 	result.ones = range->ones & all;
 	result.unknown = range->unknown & all;
-	if (range->low.umax <= all)
+	if (range->low.umax <= all) {
 		result.low = range->low;
+		result.stride = range->stride;
+	}
 	xdpb_range_settle(&result);
 	return result;
 }
@@ -263,8 +269,10 @@ xdpb_range_sign_extend(const struct xdpb_range *range, unsigned int width)
 	struct xdpb_range result = xdpb_range_any(64);
 	result.ones = (uint64_t)xdpb_sign_extend(field.ones, width);
 	result.unknown = (uint64_t)xdpb_sign_extend(field.unknown, width);
-	if (field.low.smin >= limits.smin && field.low.smax <= limits.smax)
+	if (field.low.smin >= limits.smin && field.low.smax <= limits.smax) {
 		limits = field.low;
+		result.stride = field.stride;
+	}
 	result.wide.smin = limits.smin;
 	result.wide.smax = limits.smax;
 	xdpb_range_settle(&result);
@@ -301,12 +309,15 @@ xdpb_range_insert(const struct xdpb_range *word, unsigned int shift_bits, unsign
 	result.unknown = (word->unknown & kept) | cut.unknown << shift_bits;
 	if (shift_bits >= 32) {
 		result.low = word->low;
+		result.stride = word->stride;
 	} else if (shift_bits + width <= 32) {
 		result.wide.umin = word->wide.umin & ~xdpb_low_bits(32);
 		result.wide.umax = word->wide.umax | xdpb_low_bits(32);
 	}
-	if (width == 32 && shift_bits == 0)
+	if (width == 32 && shift_bits == 0) {
 		result.low = cut.low;
+		result.stride = cut.stride;
+	}
 	if (shift_bits + width == 64) {
 		result.wide.umin = cut.wide.umin << shift_bits;
 		result.wide.umax = cut.wide.umax << shift_bits | kept;

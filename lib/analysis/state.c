@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/formula.h"
 #include "common/error.h"
 
 static size_t
@@ -40,6 +41,7 @@ xdpb_state_reset(struct xdpb_state *state, uint32_t frame)
 	state->count = XDPB_FIXED_PLACES;
 	state->frame = frame;
 	state->doubtful = false;
+	state->widened = false;
 	for (uint32_t place = 0; place < XDPB_FIXED_PLACES; place++)
 		state->cells[place] = (struct xdpb_cell){xdpb_value_unset(), place};
 	*xdpb_state_fixed(state, BPF_REG_10) = xdpb_value_frame_pointer(frame);
@@ -102,6 +104,15 @@ xdpb_state_set(struct xdpb_state *state, uint32_t place, const struct xdpb_value
 		state->count++;
 	}
 	state->cells[index] = cell;
+}
+
+bool
+xdpb_state_narrow(struct xdpb_state *state, const struct xdpb_value *known)
+{
+	for (uint32_t i = 0; xdpb_value_has_formula(known) && i < state->count; i++)
+		if (!xdpb_formula_narrow(&state->cells[i].value, known))
+			return false;
+	return true;
 }
 
 static uint32_t
@@ -246,6 +257,7 @@ xdpb_state_join(struct xdpb_state **stored, const struct xdpb_state *other, bool
 		if (reserve(stored, other->count) != 0 || *stored == NULL)
 			return -ENOMEM;
 		xdpb_state_copy(*stored, other);
+		(*stored)->widened = false;
 		for (uint32_t i = 0; i < other->count; i++)
 			(*stored)->cells[i].value.widenings = 0;
 		return 1;
@@ -256,21 +268,29 @@ xdpb_state_join(struct xdpb_state **stored, const struct xdpb_state *other, bool
 	struct xdpb_state *state = *stored;
 	struct xdpb_value unknown = xdpb_value_unknown();
 	struct link_pair pairs[XDPB_PLACES];
+	struct xdpb_formula_fit fits[XDPB_PLACES];
 	uint32_t pair_count = 0;
+	uint32_t fit_count = 0;
 	bool changed = state->doubtful && !other->doubtful;
 
 	state->doubtful &= other->doubtful;
+	state->widened |= widen;
 	for (uint32_t i = 0, j = 0; i < state->count; i++) {
 		struct xdpb_value *value = &state->cells[i].value;
 		const struct xdpb_value *counterpart = &unknown;
 
 		if (j < other->count && other->cells[j].place == state->cells[i].place)
 			counterpart = &other->cells[j++].value;
+		if (xdpb_formula_fit(&fits[fit_count], value, counterpart))
+			fit_count++;
+		else
+			changed |= xdpb_value_has_formula(value);
 		changed |= xdpb_value_join(value, counterpart, widen);
 		if (value->link.id != 0)
 			pairs[pair_count++] =
 				(struct link_pair){value, value->link, counterpart->link};
 	}
 	changed |= join_links(pairs, pair_count, last_link_id);
+	changed |= xdpb_formula_join(fits, fit_count, last_link_id);
 	return changed;
 }

@@ -9,6 +9,7 @@
 enum {
 	XDPB_PLACE_DATA = XDPB_REGISTERS, /* what the context's members would give now */
 	XDPB_PLACE_DATA_META,
+	XDPB_PLACE_TESTED, /* the last packet pointer to pass a test, which no register may hold */
 	XDPB_FIXED_PLACES,
 };
 
@@ -29,6 +30,7 @@ struct xdpb_state {
 	uint32_t frame; /* the current one */
 	/* Every way here took a branch on a blurred value, so the kernel might never come here. */
 	bool doubtful;
+	bool widened; /* of a stored state: its ranges may be wider than its formulas allow */
 	struct xdpb_cell cells[]; /* sorted by place; a missing place holds any number */
 };
 
@@ -55,6 +57,9 @@ void xdpb_state_copy(struct xdpb_state *state, const struct xdpb_state *from);
 struct xdpb_value *xdpb_state_find(struct xdpb_state *state, uint32_t place);
 struct xdpb_value xdpb_state_get(struct xdpb_state *state, uint32_t place);
 void xdpb_state_set(struct xdpb_state *state, uint32_t place, const struct xdpb_value *value);
+
+/* Narrows the values whose formulas tie them to `known`. False if nothing is left of one. */
+bool xdpb_state_narrow(struct xdpb_state *state, const struct xdpb_value *known);
 
 /* r1 to r5 go along; r6 to r9 are put aside until the frame is left. */
 void xdpb_state_enter_frame(struct xdpb_state *state);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/formula.h"
 #include "common/error.h"
 
 enum {
@@ -60,6 +61,7 @@ xdpb_step_copy(struct xdpb_step *step, struct xdpb_value *value)
 	if (value->link.id == 0 ||
 	    (value->link.low_half_only && xdpb_value_bits(value).wide.umax > UINT32_MAX))
 		value->link = (struct xdpb_link){.id = ++step->last_link_id};
+	xdpb_formula_name(value, &step->last_link_id);
 	return *value;
 }
 

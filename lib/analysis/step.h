@@ -68,6 +68,8 @@ bool xdpb_branch_is_blurred(struct xdpb_state *state, const struct bpf_insn *ins
 void xdpb_learn_not_null(struct xdpb_state *state, struct xdpb_value *pointer);
 void xdpb_learn_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer,
                             int64_t bytes_ahead);
+/* The same for a packet pointer that is computed anew after the test. */
+void xdpb_recall_bytes_ahead(struct xdpb_state *state, struct xdpb_value *pointer);
 
 struct xdpb_access {
 	const char *subject; /* for messages, such as "read" or "argument 2 of bpf_x" */

@@ -73,6 +73,7 @@ xdpb_value_advance(struct xdpb_value *value, const struct xdpb_range *distance)
 {
 	const struct xdpb_bounds *by = &distance->wide;
 
+	value->formula = (struct xdpb_formula){0};
 	if (by->umax == 0)
 		return;
 	value->range = xdpb_range_compute(BPF_ADD, false, 64, &value->range, distance);
@@ -104,6 +105,7 @@ xdpb_value_revoke(struct xdpb_value *value, unsigned int kinds, unsigned int fra
 	value->kinds = (uint16_t)((value->kinds & ~kinds) | XDPB_KIND_NUMBER);
 	value->range = xdpb_range_any(64);
 	value->link = (struct xdpb_link){0};
+	value->formula = (struct xdpb_formula){0};
 	if (!xdpb_value_may_point(value)) {
 		bool blurred = value->blurred;
 
@@ -203,6 +205,7 @@ xdpb_value_join(struct xdpb_value *value, const struct xdpb_value *other, bool w
 
 	bool changed = grew || unset != value->unset || (blurred || grew) != value->blurred;
 	value->kinds = (uint16_t)kinds;
+	value->formula = (struct xdpb_formula){0};
 	value->unset = unset;
 	value->blurred = blurred || grew;
 	return changed;

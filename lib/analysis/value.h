@@ -18,6 +18,18 @@ struct xdpb_link {
 	bool low_half_only;
 };
 
+/*
+ * The number or the offset, taken as signed, is `base` plus multiples of up to two unknowns. An id
+ * stands for the same whole number throughout a state. The larger comes first, and 0 is none.
+ */
+struct xdpb_formula {
+	struct {
+		uint32_t id;
+		int32_t factor;
+	} terms[2];
+	int32_t base;
+};
+
 struct xdpb_value {
 	/* The number or, for a pointer, its offset in the object. A NULL adds nothing to it. */
 	struct xdpb_range range;
@@ -27,6 +39,7 @@ struct xdpb_value {
 	uint64_t inner_maps;
 	int64_t limit; /* what it was last compared with: a good guess for where a loop ends */
 	struct xdpb_link link;
+	struct xdpb_formula formula;
 	int32_t bytes_ahead; /* known to exist from the pointer on */
 	/* The offsets as a stack pointer alone, so that a write through it disturbs little else. */
 	int32_t stack_min;
@@ -60,6 +73,12 @@ xdpb_value_may_point(const struct xdpb_value *value)
 	return (value->kinds & ~(XDPB_KIND_NUMBER | XDPB_KIND_NULL)) != 0;
 }
 
+static inline bool
+xdpb_value_has_formula(const struct xdpb_value *value)
+{
+	return value->formula.terms[0].id != 0;
+}
+
 struct xdpb_value xdpb_value_number(struct xdpb_range range);
 struct xdpb_value xdpb_value_unknown(void);
 struct xdpb_value xdpb_value_unset(void);
@@ -70,13 +89,13 @@ struct xdpb_value xdpb_value_frame_pointer(unsigned int frame);
 /* The range of the value's bits, for arithmetic that does not keep pointers. */
 struct xdpb_range xdpb_value_bits(const struct xdpb_value *value);
 
-/* Adds a number to a pointer. The link is the caller's to keep or drop. */
+/* Adds a number to a pointer. It loses its formula; the link is the caller's to keep or drop. */
 void xdpb_value_advance(struct xdpb_value *value, const struct xdpb_range *distance);
 
 /* Pointers of these kinds, or into these frames, become plain numbers. */
 void xdpb_value_revoke(struct xdpb_value *value, unsigned int kinds, unsigned int frames);
 
-/* Grows `value` to hold `other`, leaving its link alone. True if it had to. */
+/* Grows `value` to hold `other`, with its link but no formula. True if it had to. */
 bool xdpb_value_join(struct xdpb_value *value, const struct xdpb_value *other, bool widen);
 
 static inline int32_t

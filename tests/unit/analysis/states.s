@@ -86,6 +86,98 @@ case "a counter ends at its limit", "r1 number 0..0"
 	if r1 < 100 goto 2b
 after "r1 number 100..100"
 
+case "a counter that takes long steps meets its limit", "r1 number 0..0"
+2:	r2 = r1
+	r1 += 12
+	if r1 != 600 goto 2b
+after "r1 number 600..600; r2 number 588..588"
+
+case "so does one of 32 bits that counts down", "r1 number 700..700"
+2:	r2 = r1
+	w1 += -7
+	if w1 != 7 goto 2b
+after "r2 number 14..14"
+
+case "a counter may step over its limit", "r1 value 0..0 size 64; r2 number 0..0"
+2:	r3 = r1
+	r3 += r2
+	r4 = *(u8 *)(r3 + 0)
+	r2 += 6
+	if r2 != 40 goto 2b
+after "map value read guarded"
+
+case "it may also start out of step", "r1 value 0..0 size 64; r2 number 0..1"
+2:	r3 = r1
+	r3 += r2
+	r4 = *(u8 *)(r3 + 0)
+	r2 += 6
+	if r2 != 42 goto 2b
+after "map value read guarded"
+
+# Values that move together
+
+case "a pointer stops where the counter does", "r1 value 0..0 size 64; r2 number 0..0"
+2:	r3 = *(u32 *)(r1 + 12)
+	r1 += 12
+	r2 += 1
+	if r2 != 5 goto 2b
+after "map value read proven"
+
+case "one byte further it needs a guard", "r1 value 0..0 size 64; r2 number 0..0"
+2:	r3 = *(u32 *)(r1 + 13)
+	r1 += 12
+	r2 += 1
+	if r2 != 5 goto 2b
+after "map value read guarded"
+
+case "and so it does with one more turn", "r1 value 0..0 size 64; r2 number 0..0"
+2:	r3 = *(u32 *)(r1 + 12)
+	r1 += 12
+	r2 += 1
+	if r2 != 6 goto 2b
+after "map value read guarded"
+
+case "the counter may count down, past a branch", "r1 value 0..0 size 64; r2 number 8..8; r4 number 0..9"
+2:	if r4 == 3 goto +1
+	r4 = *(u64 *)(r1 + 0)
+	r1 += 8
+	r2 += -1
+	if r2 != 0 goto 2b
+after "map value read proven"
+
+case "a pointer that sometimes takes a second step is not tied to it", "r1 value 0..0 size 64; r2 number 8..8"
+2:	r4 = *(u64 *)(r1 + 0)
+	if r4 == 3 goto +1
+	r1 += 8
+	r1 += 8
+	r2 += -1
+	if r2 != 0 goto 2b
+after "map value read guarded"
+
+case "nor is one whose steps grow", "r1 value 0..0 size 64; r2 number 0..0"
+2:	r4 = *(u8 *)(r1 + 0)
+	r2 += 1
+	r1 += r2
+	if r2 != 20 goto 2b
+after "map value read guarded"
+
+case "a test of a number narrows its multiple", "r1 number 0..1000"
+	r2 = r1
+	r2 *= -3
+	if r1 > 10 goto 1f
+after "r2 number -30..0"
+
+case "but not a multiple that may have wrapped around", "r1 number 0..2147483647"
+	r2 = r1
+	w2 <<= 2
+	if r2 > 40 goto 1f
+after "r1 number 0..2147483647"
+
+case "nor the low half of a negative number", "r1 number -5..5"
+	w2 = w1
+	if r1 s> 2 goto 1f
+after "r2 number 0..4294967295"
+
 # The packet
 
 case "a test against the end proves a read", "r1 packet 0..0 size 0; r2 end 0..0"
@@ -105,6 +197,73 @@ after "r1 packet 0..0 size 15; packet read guarded"
 case "a variable offset uses up known bytes", "r1 packet 0..0 size 74; r2 number 20..60"
 	r1 += r2
 after "r1 packet 20..60 size 14"
+
+case "an address that is computed again has passed the test", "r1 packet 0..60 size 0; r2 end 0..0; r3 number 0..700"
+	r4 = r3
+	r4 <<= 1
+	r5 = r1
+	r5 += r4
+	r5 += 8
+	if r5 > r2 goto 1f
+	r4 = r3
+	r4 <<= 1
+	r5 = r1
+	r5 += r4
+	r4 = *(u16 *)(r5 + 6)
+after "r5 packet 0..1460 size 8; packet read proven"
+
+case "but not with another factor", "r1 packet 0..0 size 0; r2 end 0..0; r3 number 0..700"
+	r5 = r1
+	r5 += r3
+	r5 += 8
+	if r5 > r2 goto 1f
+	r3 <<= 1
+	r1 += r3
+	r4 = *(u8 *)(r1 + 0)
+after "packet read guarded"
+
+case "nor from another number in the same range", "r1 packet 0..0 size 0; r2 end 0..0; r3 number 0..700; r4 number 0..700"
+	r5 = r1
+	r5 += r3
+	r5 += 8
+	if r5 > r2 goto 1f
+	r1 += r4
+	r4 = *(u8 *)(r1 + 0)
+after "packet read guarded"
+
+case "nor if one path has changed the number", "r1 packet 0..0 size 0; r2 end 0..0; r3 number 0..700; r4 number 0..1"
+	r5 = r1
+	r5 += r3
+	r5 += 8
+	if r5 > r2 goto 1f
+	if r4 == 0 goto +1
+	r3 += 1
+	r1 += r3
+	r4 = *(u64 *)(r1 + 0)
+after "packet read guarded"
+
+case "nor after the packet has moved", "r6 context 0..0; r7 number 0..700; r1 packet 0..0 size 0; r2 end 0..0"
+	r1 += r7
+	r1 += 8
+	if r1 > r2 goto 1f
+	r1 = r6
+	r2 = 4
+	call 44
+	r1 = *(u32 *)(r6 + 0)
+	r1 += r7
+	r4 = *(u8 *)(r1 + 0)
+after "packet read guarded"
+
+case "the packet's end bounds an offset that grows by what it reads", "r1 packet 0..0 size 0; r2 end 0..0; r3 number 54..54"
+2:	r4 = r1
+	r4 += r3
+	r5 = r4
+	r5 += 2
+	if r5 > r2 goto +3
+	r5 = *(u8 *)(r4 + 1)
+	r3 += r5
+	goto 2b
+after "packet read proven"
 
 case "nothing lies before the packet", "r1 packet 0..0 size 14"
 	r2 = *(u8 *)(r1 - 1)

@@ -36,8 +36,10 @@ static bool
 is_sound(const struct sample *sample)
 {
 	const struct xdpb_range *range = &sample->range;
+	int64_t past_remainder = as_signed(sample->number, 32) - range->stride.remainder;
 
-	return within(&range->wide, sample->number, 64) &&
+	return (range->stride.step == 0 || past_remainder % range->stride.step == 0) &&
+	       within(&range->wide, sample->number, 64) &&
 	       within(&range->low, sample->number, 32) &&
 	       (sample->number & ~range->unknown) == range->ones;
 }
@@ -55,7 +57,7 @@ print_sample(const char *name, const struct sample *sample)
 		printf(", [%#" PRIx64 ", %#" PRIx64 "], [%" PRId64 ", %" PRId64 "]", bounds->umin,
 		       bounds->umax, bounds->smin, bounds->smax);
 	}
-	printf("\n");
+	printf(", %u modulo %u\n", range->stride.remainder, range->stride.step);
 }
 
 static struct sample

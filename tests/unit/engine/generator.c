@@ -44,6 +44,8 @@ static const struct statement_kind {
 	{write_call, 5, false},
 	{write_tail_call, 3, false},
 	{write_table_loop, 1, false},
+	{write_array_walk, 2, false},
+	{write_payload_sum, 1, false},
 	{write_counter, 2, false},
 	{write_flow_lookup, 1, false},
 	{write_lookup_and_insert, 1, false},

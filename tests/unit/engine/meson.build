@@ -27,6 +27,7 @@ random_programs_dep = declare_dependency(
         'write_headers.c',
         'write_lending.c',
         'write_tables.c',
+        'write_walks.c',
         'writer.c',
         c_args: unguided,
         dependencies: [engine_fixture_dep, kernel_map_dep],

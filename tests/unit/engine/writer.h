@@ -245,6 +245,10 @@ void write_ring_output(struct writer *w);
 void write_record(struct writer *w);
 void write_dynptr(struct writer *w);
 
+/* write_walks.c */
+void write_array_walk(struct writer *w);
+void write_payload_sum(struct writer *w);
+
 /* write_flow.c */
 /* A place that no statement inside will change, or -1. The caller restores `pinned`. */
 int pin(struct writer *w, bool may_be_slot);
