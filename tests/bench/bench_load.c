@@ -1,21 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Load time by the shape and the size of a program: analysis and code generation, in CPU time.
+ * Load time by the shape and the size of a program: analysis and code generation, in CPU time,
+ * with that of LLVM's process.
  * Ten times the instructions should take at most about twenty times as long.
  *
- * Usage: bench_load [ENGINE [SHAPE]]
+ * Usage: bench_load [ENGINE [SHAPE [INSTRUCTIONS]]]
  */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "on_engine.h"
 
 enum {
-	SIZES = 3,
-	SMALLEST = 300, /* instructions */
+	LARGEST = 10000, /* instructions */
 	MAX_ROUNDS = 5,
+	PACKET_SIZE = 1500,
+	TO_EXIT = INT16_MIN,
 
 	/* The registers that every shape starts with. */
 	CONTEXT = BPF_REG_6,
@@ -147,6 +150,110 @@ guarded_read(int32_t i)
 	emit_reg(BPF_ADD, SUM, BPF_REG_1);
 }
 
+/* Until the program is finished, the distance is not set. */
+static void
+leave_if(int code, int dst, int src, int32_t imm)
+{
+	emit(BPF_JMP | code, dst, src, TO_EXIT, imm);
+}
+
+/* As in a loop that the compiler has unrolled. r3 is the payload, and r4 the packet's end. */
+static void
+add_word(int32_t i)
+{
+	emit_reg(BPF_MOV, BPF_REG_2, BPF_REG_3);
+	emit_imm(BPF_ADD, BPF_REG_2, 2 * i + 2);
+	leave_if(BPF_JGT | BPF_X, BPF_REG_2, BPF_REG_4, 0);
+	emit(BPF_LDX | BPF_MEM | BPF_H, BPF_REG_1, BPF_REG_3, 2 * i, 0);
+	emit_reg(BPF_ADD, SUM, BPF_REG_1);
+}
+
+static void
+find_payload(int offset_size)
+{
+	emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_3, CONTEXT, offsetof(struct xdp_md, data), 0);
+	emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_4, CONTEXT, offsetof(struct xdp_md, data_end), 0);
+	emit(BPF_LDX | BPF_MEM | offset_size, BPF_REG_1, DATA, 0, 0);
+	emit_reg(BPF_ADD, BPF_REG_3, BPF_REG_1);
+	emit_reg(BPF_ADD, BPF_REG_3, COUNTER);
+}
+
+static void
+checksum(int32_t i)
+{
+	if (i == 0)
+		find_payload(BPF_B);
+	add_word(i);
+}
+
+/* The payload may be anywhere, so the program's own tests prove nothing. */
+static void
+guarded_checksum(int32_t i)
+{
+	if (i == 0)
+		find_payload(BPF_DW);
+	add_word(i);
+}
+
+/* A list of rules, of which the first that matches ends the program. */
+static void
+rule(int32_t i)
+{
+	if (i == 0) {
+		emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, DATA, 0, 0);
+		emit(BPF_LDX | BPF_MEM | BPF_W, BPF_REG_3, DATA, 4, 0);
+	}
+	emit(BPF_JMP | BPF_JLT | BPF_K, BPF_REG_2, 0, 3, i * 7919 % 100000);
+	emit(BPF_JMP | BPF_JGT | BPF_K, BPF_REG_2, 0, 2, i * 7919 % 100000 + 20);
+	emit_imm(BPF_MOV, SUM, i);
+	leave_if(BPF_JEQ | BPF_K, BPF_REG_3, 0, i % 300);
+}
+
+/* Each key depends on the packet, and the map is large enough for look-ahead. */
+static void
+far_lookup(int32_t i)
+{
+	load_input(BPF_REG_1, i);
+	emit(BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_1, -8, 0);
+	emit_map(BPF_REG_1, BPF_PSEUDO_MAP_IDX, MAP_LARGE_HASH);
+	emit_reg(BPF_MOV, BPF_REG_2, BPF_REG_10);
+	emit_imm(BPF_ADD, BPF_REG_2, -8);
+	emit(CALL, 0, 0, 0, BPF_FUNC_map_lookup_elem);
+	emit(BPF_JMP | BPF_JEQ | BPF_K, BPF_REG_0, 0, 2, 0);
+	emit(BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_1, BPF_REG_0, 0, 0);
+	emit_reg(BPF_ADD, SUM, BPF_REG_1);
+}
+
+/* Helpers that the llvm engine inlines. */
+static void
+helper(int32_t i)
+{
+	emit_reg(BPF_MOV, BPF_REG_1, CONTEXT);
+	if (i % 2 == 0) {
+		emit_imm(BPF_MOV, BPF_REG_2, i % 4 == 0 ? -4 : 4);
+		emit(CALL, 0, 0, 0, BPF_FUNC_xdp_adjust_head);
+	} else {
+		emit_imm(BPF_MOV, BPF_REG_2, i % 60);
+		emit_reg(BPF_MOV, BPF_REG_3, DATA);
+		emit_imm(BPF_MOV, BPF_REG_4, 4);
+		emit(CALL, 0, 0, 0, BPF_FUNC_xdp_load_bytes);
+	}
+	leave_if(BPF_JNE | BPF_K, BPF_REG_0, 0, 0);
+}
+
+/* One block that moves bytes about in the packet. */
+static void
+rewrite(int32_t i)
+{
+	if (i == 0) {
+		find_payload(BPF_B);
+		add_word(PACKET_SIZE / 2);
+	}
+	emit(BPF_LDX | BPF_MEM | BPF_B, BPF_REG_1, BPF_REG_3, (7 * i + 3) % PACKET_SIZE, 0);
+	emit_reg(BPF_XOR, BPF_REG_1, SUM);
+	emit(BPF_STX | BPF_MEM | BPF_B, BPF_REG_3, BPF_REG_1, i % PACKET_SIZE, 0);
+}
+
 static const struct shape {
 	const char *name;
 	void (*add_piece)(int32_t i);
@@ -160,7 +267,15 @@ static const struct shape {
 	{"long-loop", branch_with_full_stack, true},
 	{"calls", call, false},
 	{"lookups", lookup, false},
+	{"far-lookups", far_lookup, false},
+	{"helpers", helper, false},
+	{"rules", rule, false},
+	{"rewrite", rewrite, false},
 	{"guards", guarded_read, false},
+	{"checksum", checksum, false},
+	{"checksum-loop", checksum, true},
+	{"guarded-sum", guarded_checksum, false},
+	{"guarded-loop", guarded_checksum, true},
 };
 
 static void
@@ -195,6 +310,9 @@ build(const struct shape *shape, uint32_t length)
 		shape->add_piece(i);
 	if (shape->is_one_loop)
 		repeat_from(head, COUNTER, 10);
+	for (uint32_t at = head; at < program.length; at++)
+		if (program.insns[at].off == TO_EXIT)
+			program.insns[at].off = (int16_t)(program.length - at - 1);
 	emit_reg(BPF_MOV, BPF_REG_0, SUM);
 	emit(EXIT, 0, 0, 0, 0);
 	add_callee();
@@ -204,9 +322,13 @@ static double
 cpu_seconds(void)
 {
 	struct timespec now;
+	struct rusage children;
 
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+	getrusage(RUSAGE_CHILDREN, &children);
+	return (double)(now.tv_sec + children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+	       (double)now.tv_nsec * 1e-9 +
+	       (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1e-6;
 }
 
 /* The fastest of a few loads. */
@@ -238,27 +360,34 @@ int
 main(int argc, char **argv)
 {
 	const char *engine = argc > 1 ? argv[1] : "rte";
+	const char *wanted = argc > 2 ? argv[2] : "all";
+	uint32_t largest = argc > 3 ? strtoul(argv[3], NULL, 10) : LARGEST;
+	uint32_t smallest = argc > 3 ? largest : largest / 100;
 
 	if (xdpb_engine_find(engine) == NULL) {
 		fprintf(stderr, "%s\n", xdpb_last_error());
 		return EXIT_FAILURE;
 	}
-	printf("Milliseconds to load on %s. 3,000 instructions of \"branches\" are 1,000 of them.\n",
-	       engine);
-	printf("%-14s%10d%10d%8s%10d%8s\n", "instructions", SMALLEST, 10 * SMALLEST, "ratio",
-	       100 * SMALLEST, "ratio");
+	if (largest == 0 || largest > MAX_LENGTH - 100) {
+		fprintf(stderr, "a program has 1 to %d instructions\n", MAX_LENGTH - 100);
+		return EXIT_FAILURE;
+	}
+	printf("Milliseconds to load on %s\n%-14s", engine, "instructions");
+	for (uint32_t length = smallest; length <= largest; length *= 10)
+		printf(length == smallest ? "%10u" : "%10u   ratio", length);
+	printf("\n");
 	for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++) {
 		double previous = 0;
 
-		if (argc > 2 && strcmp(argv[2], shapes[i].name) != 0)
+		if (strcmp(wanted, "all") != 0 && strcmp(wanted, shapes[i].name) != 0)
 			continue;
 		printf("%-14s", shapes[i].name);
-		for (uint32_t size = 0, length = SMALLEST; size < SIZES; size++, length *= 10) {
+		for (uint32_t length = smallest; length <= largest; length *= 10) {
 			build(&shapes[i], length);
 
 			double seconds = time_load(engine);
 			printf("%10.2f", seconds * 1e3);
-			if (size > 0)
+			if (length > smallest)
 				printf("%8.1f", seconds / previous);
 			fflush(stdout);
 			previous = seconds;

@@ -10,8 +10,8 @@
 #include "engine/llvm/text.h"
 
 enum {
-	MAX_OPERATIONS = 40000,
-	MAX_BRANCHES = 2500,
+	MAX_OPERATIONS = 24000,
+	MAX_BRANCHES = 6000,
 };
 
 struct optimised {

@@ -14,11 +14,12 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 
 #include "engine/llvm/compiler/accesses.h"
 #include "engine/llvm/compiler/job.h"
+#include "engine/llvm/compiler/passes.h"
 #include "engine/llvm/compiler/shield.h"
+#include "engine/llvm/compiler/size.h"
 
 #ifdef XDPB_RETPOLINE
 #define MITIGATIONS ",+retpoline-indirect-calls,+retpoline-indirect-branches"
@@ -68,6 +69,7 @@ link_with_bitcode(LLVMContextRef context, const char *text)
 	LLVMSetTarget(program, LLVMGetTarget(module));
 	LLVMSetDataLayout(program, LLVMGetDataLayoutStr(module));
 	export_what_is_declared(module, program);
+	xdpb_llvm_mark_program(program);
 	if (LLVMLinkModules2(module, program))
 		errx(EXIT_FAILURE, "cannot link the program");
 	return module;
@@ -132,20 +134,6 @@ create_machine(const char *triple, unsigned int flags)
 	                               LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
-static void
-optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned int flags)
-{
-	const char *passes =
-		(flags & XDPB_JOB_QUICK)
-			? "globaldce,function(sroa),always-inline,function(sroa,early-cse),globaldce"
-			: "globaldce,function(sroa),always-inline,default<O2>";
-	LLVMErrorRef failure =
-		LLVMRunPasses(module, passes, machine, LLVMCreatePassBuilderOptions());
-
-	if (failure != NULL)
-		errx(EXIT_FAILURE, "%s", LLVMGetErrorMessage(failure));
-}
-
 /* Changes the module. */
 static void
 emit(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type, int fd)
@@ -167,11 +155,10 @@ xdpb_compile_module(const char *text, unsigned int flags)
 	LLVMTargetMachineRef machine = create_machine(LLVMGetTarget(module), flags);
 
 	prepare_functions(module, flags);
-	optimise(module, machine, flags);
+	xdpb_llvm_optimise(module, machine, flags);
 	if (!(flags & XDPB_JOB_QUICK)) {
 		xdpb_llvm_combine_accesses(module);
-		LLVMRunPasses(module, "function(instsimplify,dce)", machine,
-		              LLVMCreatePassBuilderOptions());
+		xdpb_llvm_run_passes(module, machine, "function(instsimplify,dce)");
 	}
 	xdpb_llvm_shield_indexes(module);
 	if (flags & XDPB_JOB_LIST)
