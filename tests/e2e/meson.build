@@ -37,8 +37,8 @@ e2e_options = {
 parallel = [
     'bench', 'bpftool_files', 'captures', 'check', 'compare', 'compatibility', 'ctl',
     'ctl_constants', 'engines', 'examples', 'helpers', 'install', 'iproute2', 'isa', 'libbpf_damage',
-    'library', 'limits', 'manual', 'map_files', 'other_loaders', 'outputs', 'redirect', 'replay',
-    'suite', 'unsafe', 'usage', 'xdp_filter',
+    'large_programs', 'library', 'limits', 'manual', 'map_files', 'other_loaders', 'outputs',
+    'redirect', 'replay', 'suite', 'unsafe', 'usage', 'xdp_filter',
 ]
 ignored = []
 foreach name : parallel

@@ -92,7 +92,8 @@ case_shrink(struct test_case *test, struct outcome outcome)
 	struct search search = {test, outcome, 0};
 
 	test->trial.with_kernel = outcome.failure == FAILURE_KERNEL_DIFFERS;
-	test->trial.with_llvm = strncmp(outcome.text, "llvm", strlen("llvm")) == 0;
+	test->trial.with_llvm &=
+		!test->trial.with_kernel && strncmp(outcome.text, "rte", strlen("rte")) != 0;
 	whittle(&search, leave_out_statements, &test->statements.count);
 
 	/* Without some instruction, a program is no longer known to be safe. */

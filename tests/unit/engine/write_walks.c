@@ -26,7 +26,7 @@ repeat(struct writer *w, const struct counter *counter, uint32_t head, uint32_t 
 {
 	int condition = PICK(&w->dice, BPF_JNE, BPF_JNE, counter->step > 0 ? BPF_JSLT : BPF_JSGT);
 
-	emit(w, counter->class | BPF_ADD | BPF_K, counter->reg, 0, 0, counter->step);
+	emit(w, counter->class | BPF_ADD, counter->reg, 0, 0, counter->step);
 	emit(w, (counter->class == BPF_ALU ? BPF_JMP32 : BPF_JMP) | condition | BPF_K, counter->reg,
 	     0, (int)head - (int)w->program->length - 1,
 	     counter->first + (int32_t)turns * counter->step);
