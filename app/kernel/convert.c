@@ -36,6 +36,32 @@ function_end(const struct elf_copy *copy, const Elf64_Sym *function)
 	return end;
 }
 
+/* Where nothing is exported, the label at the start of each section names a program. */
+static bool
+export_first_labels(struct elf_copy *copy)
+{
+	bool changed = false;
+
+	for (size_t i = 0; i < copy->symbol_count; i++)
+		if (is_function(copy, &copy->symbols[i]) &&
+		    ELF64_ST_BIND(copy->symbols[i].st_info) != STB_LOCAL)
+			return false;
+	for (size_t i = 0; i < copy->symbol_count; i++) {
+		Elf64_Sym *symbol = &copy->symbols[i];
+		Elf64_Sym exported = *symbol;
+
+		exported.st_info = ELF64_ST_INFO(STB_GLOBAL, ELF64_ST_TYPE(symbol->st_info));
+		if (symbol->st_value == 0 && is_function(copy, &exported) &&
+		    strncmp(elf_copy_symbol_name(copy, symbol), "LBB", strlen("LBB")) != 0 &&
+		    strncmp(elf_copy_section_name(copy, symbol->st_shndx), ".text",
+		            strlen(".text")) != 0) {
+			*symbol = exported;
+			changed = true;
+		}
+	}
+	return changed;
+}
+
 /* Old compilers and assembly give a function neither a type nor a size. */
 static bool
 convert_functions(struct elf_copy *copy)
@@ -65,6 +91,59 @@ calls_function(const Elf_Data *code, uint64_t offset)
 		return false;
 	memcpy(&insn, (const char *)code->d_buf + offset, sizeof(insn));
 	return insn.code == (BPF_JMP | BPF_CALL) && insn.src_reg == BPF_PSEUDO_CALL;
+}
+
+static void
+store_addend(const struct elf_section *target, const Elf64_Rela *relocation)
+{
+	const Elf_Data *data = target->data;
+	bool in_code = (target->header->sh_flags & SHF_EXECINSTR) != 0;
+	uint32_t addend;
+
+	if (data->d_buf == NULL || data->d_size < sizeof(uint64_t) ||
+	    relocation->r_offset > data->d_size - sizeof(uint64_t))
+		return;
+
+	char *place = (char *)data->d_buf + relocation->r_offset +
+	              (in_code ? offsetof(struct bpf_insn, imm) : 0);
+
+	memcpy(&addend, place, sizeof(addend));
+	addend += in_code && calls_function(data, relocation->r_offset)
+	                  ? relocation->r_addend / (int64_t)sizeof(struct bpf_insn)
+	                  : relocation->r_addend;
+	memcpy(place, &addend, sizeof(addend));
+}
+
+/* libbpf passes over relocations that have their own addends, as GNU's tools write them. */
+static bool
+convert_relocations(struct elf_copy *copy)
+{
+	bool changed = false;
+
+	for (size_t i = 1; i < copy->section_count; i++) {
+		const struct elf_section *table = &copy->sections[i];
+		size_t count = table->data->d_size / sizeof(Elf64_Rela);
+		size_t target = table->header->sh_info;
+
+		if (table->data->d_type != ELF_T_RELA || target >= copy->section_count)
+			continue;
+		for (size_t j = 0; j < count; j++) {
+			Elf64_Rela old = ((Elf64_Rela *)table->data->d_buf)[j];
+
+			store_addend(&copy->sections[target], &old);
+			((Elf64_Rel *)table->data->d_buf)[j] =
+				(Elf64_Rel){old.r_offset, old.r_info};
+		}
+		table->data->d_type = ELF_T_REL;
+		table->data->d_size = table->header->sh_size = count * sizeof(Elf64_Rel);
+		table->header->sh_type = SHT_REL;
+		table->header->sh_entsize = sizeof(Elf64_Rel);
+		/* libbpf knows this one by its name. */
+		if (strcmp(elf_copy_section_name(copy, target), ".maps") == 0)
+			elf_copy_rename(copy, i, ".rel.maps");
+		changed = true;
+	}
+	return changed;
 }
 
 /* Such calls have no relocation, and libbpf would look for their targets in .text. */
@@ -151,23 +230,6 @@ clear_pinning(struct btf *btf)
 	return changed;
 }
 
-static bool
-convert_pinning(struct elf_copy *copy)
-{
-	size_t section = elf_copy_find(copy, ".BTF");
-	Elf_Data *data = copy->sections[section].data;
-	struct btf *btf = data->d_buf != NULL ? btf__new(data->d_buf, data->d_size) : NULL;
-	uint32_t size;
-	const void *types = btf != NULL && clear_pinning(btf) ? btf__raw_data(btf, &size) : NULL;
-
-	if (types != NULL) {
-		data->d_size = 0;
-		elf_copy_append(copy, section, types, size);
-	}
-	btf__free(btf);
-	return types != NULL;
-}
-
 void *
 convert_object(const void *bytes, size_t size, size_t *new_size)
 {
@@ -175,9 +237,12 @@ convert_object(const void *bytes, size_t size, size_t *new_size)
 	bool changed = false;
 
 	if (elf_copy_open(&copy, bytes, size)) {
+		changed |= convert_relocations(&copy);
+		changed |= export_first_labels(&copy);
 		changed |= convert_functions(&copy);
+		changed |= convert_text(&copy);
 		changed |= export_functions(&copy);
-		changed |= convert_pinning(&copy);
+		changed |= copy.btf != NULL && clear_pinning(copy.btf);
 		changed |= convert_maps(&copy);
 	}
 

@@ -18,4 +18,7 @@ void *convert_object(const void *bytes, size_t size, size_t *new_size);
 /* Declares legacy and static maps as global ones in .maps. Returns whether there are any. */
 bool convert_maps(struct elf_copy *copy);
 
+/* Moves the code of .text.NAME sections into .text. Returns whether there is any. */
+bool convert_text(struct elf_copy *copy);
+
 #endif

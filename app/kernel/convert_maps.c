@@ -347,13 +347,11 @@ static bool
 convert(struct converter *converter)
 {
 	struct elf_copy *copy = converter->copy;
-	size_t section = elf_copy_need(copy, ".BTF");
-	Elf_Data *data = copy->sections[section].data;
-	uint32_t size;
 
-	converter->btf = data->d_size != 0 ? btf__new(data->d_buf, data->d_size) : btf__new_empty();
-	if (converter->btf == NULL)
+	/* Damaged types are for libbpf to refuse. */
+	if (copy->btf == NULL && copy->sections[elf_copy_find(copy, ".BTF")].data->d_size != 0)
 		return false;
+	converter->btf = copy->btf = copy->btf ?: must(btf__new_empty());
 	converter->byte_type = added(btf__add_int(converter->btf, "unsigned char", 1, 0));
 	for (size_t i = 0; i < converter->count; i++)
 		read_words(converter, &converter->maps[i]);
@@ -361,11 +359,6 @@ convert(struct converter *converter)
 	if (!describe_maps(converter))
 		return false;
 	move_symbols(converter);
-
-	const void *types = must((void *)btf__raw_data(converter->btf, &size));
-
-	data->d_size = 0;
-	elf_copy_append(copy, section, types, size);
 	return true;
 }
 
@@ -378,7 +371,6 @@ convert_maps(struct elf_copy *copy)
 	};
 	bool converted = find_maps(&converter) && convert(&converter);
 
-	btf__free(converter.btf);
 	free(converter.maps);
 	return converted;
 }

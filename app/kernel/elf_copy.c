@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <bpf/btf.h>
+
 #include "message.h"
 
 static bool
@@ -49,12 +51,20 @@ elf_copy_open(struct elf_copy *copy, const void *bytes, size_t size)
 		return false;
 	elf_version(EV_CURRENT);
 	copy->elf = elf_begin(copy->fd, ELF_C_RDWR, NULL);
-	return copy->elf != NULL && read_sections(copy);
+	if (copy->elf == NULL || !read_sections(copy))
+		return false;
+
+	const Elf_Data *types = copy->sections[elf_copy_find(copy, ".BTF")].data;
+
+	if (types->d_buf != NULL && types->d_size != 0)
+		copy->btf = btf__new(types->d_buf, types->d_size);
+	return true;
 }
 
 void
 elf_copy_close(struct elf_copy *copy)
 {
+	btf__free(copy->btf);
 	elf_end(copy->elf);
 	for (size_t i = 0; i < copy->section_count; i++)
 		free(copy->sections[i].grown);
@@ -66,6 +76,14 @@ elf_copy_close(struct elf_copy *copy)
 void *
 elf_copy_write(struct elf_copy *copy, size_t *size)
 {
+	if (copy->btf != NULL) {
+		size_t section = elf_copy_need(copy, ".BTF");
+		uint32_t types_size;
+		const void *types = must((void *)btf__raw_data(copy->btf, &types_size));
+
+		copy->sections[section].data->d_size = 0;
+		elf_copy_append(copy, section, types, types_size);
+	}
 	elf_flagelf(copy->elf, ELF_C_SET, ELF_F_DIRTY);
 
 	int64_t length = elf_update(copy->elf, ELF_C_WRITE);

@@ -23,6 +23,7 @@ struct elf_copy {
 	size_t symbol_count;
 	size_t section_names; /* These two index `sections`. */
 	size_t symbol_names;
+	struct btf *btf; /* Becomes .BTF. NULL if the file has none. */
 };
 
 /* False if the copy cannot be made. Call elf_copy_close() even then. */

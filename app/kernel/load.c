@@ -164,21 +164,21 @@ prepare_map(const struct kernel *kernel, struct bpf_map *map, const struct trial
 	const struct map_shape *shape = &ours->shape;
 	const struct map_change *change =
 		map_changes_find(&kernel->trial->subject->changes, shape->info.name);
-	int error = change != NULL ? apply_change(map, change) : 0;
+	int err = change != NULL ? apply_change(map, change) : 0;
 	/* These two restrict only the system call, by which the map is filled and read. */
 	uint32_t flags = bpf_map__map_flags(map) & ~(BPF_F_RDONLY | BPF_F_WRONLY);
 
 	bpf_map__set_autocreate(map, true);
 	if (bpf_map__is_internal(map)) {
 		set_globals(map, &ours->initial);
-		return error;
+		return err;
 	}
 	complete_sizes(map, shape);
 	if (kernel->maps_for_scan && shape->info.max_entries >= LARGE_ARRAY_ENTRIES &&
 	    can_be_mapped(kernel->trial, shape))
 		flags |= BPF_F_MMAPABLE;
 	bpf_map__set_map_flags(map, flags);
-	return error;
+	return err;
 }
 
 /* Starts with nothing to load. */
@@ -214,18 +214,18 @@ static int
 share_maps(const struct kernel *kernel, const struct bpf_object *object)
 {
 	const struct string_list *names = &kernel->trial->subject->options->shared_maps;
-	int error = 0;
+	int err = 0;
 
-	for (size_t i = 0; error == 0 && i < names->count; i++) {
+	for (size_t i = 0; err == 0 && i < names->count; i++) {
 		struct bpf_map *first = kernel_find_map(kernel, names->items[i]);
 		struct bpf_map *map = bpf_object__find_map_by_name(object, names->items[i]);
 
 		if (map == NULL || map == first || !bpf_map__autocreate(first))
 			continue;
 		bpf_map__set_autocreate(map, true);
-		error = bpf_map__reuse_fd(map, bpf_map__fd(first));
+		err = bpf_map__reuse_fd(map, bpf_map__fd(first));
 	}
-	return error;
+	return err;
 }
 
 /* Prepares what the newest file has of the trial's programs and maps. */
@@ -236,7 +236,7 @@ prepare_object(const struct kernel *kernel)
 	const struct bpf_object *object = kernel->objects[kernel->object_count - 1];
 	const char *name;
 	json_t *description;
-	int error = 0;
+	int err = 0;
 
 	json_object_foreach(trial->programs, name, description) {
 		struct bpf_program *program = kernel_find_program(kernel, name);
@@ -244,14 +244,14 @@ prepare_object(const struct kernel *kernel)
 		if (program != NULL && bpf_program__fd(program) < 0)
 			prepare_program(kernel, program, description);
 	}
-	for (uint32_t i = 0; error == 0 && i < trial->map_count; i++) {
+	for (uint32_t i = 0; err == 0 && i < trial->map_count; i++) {
 		struct bpf_map *map;
 
 		name = trial->maps[i].shape.info.name;
 		if (find_map(kernel, name, &map) == object)
-			error = prepare_map(kernel, map, &trial->maps[i]);
+			err = prepare_map(kernel, map, &trial->maps[i]);
 	}
-	return error != 0 ? error : share_maps(kernel, object);
+	return err != 0 ? err : share_maps(kernel, object);
 }
 
 static int
@@ -262,17 +262,17 @@ load_file(struct kernel *kernel, const struct trial_file *file)
 	first_warning[0] = '\0';
 	libbpf_watch_start(file->path, file->size);
 
-	int error = open_file(kernel, file, &converted);
+	int err = open_file(kernel, file, &converted);
 
-	if (error == 0) {
-		error = prepare_object(kernel);
+	if (err == 0) {
+		err = prepare_object(kernel);
 		first_warning[0] = '\0';
 	}
-	if (error == 0)
-		error = bpf_object__load(kernel->objects[kernel->object_count - 1]);
+	if (err == 0)
+		err = bpf_object__load(kernel->objects[kernel->object_count - 1]);
 	free(converted);
 	libbpf_watch_stop();
-	return error;
+	return err;
 }
 
 /* libbpf passes over what it does not take for a program, such as a symbol without a type. */
@@ -296,18 +296,18 @@ kernel_load(struct kernel *kernel)
 {
 	const struct trial *trial = kernel->trial;
 	libbpf_print_fn_t old_print = libbpf_set_print(keep_first_warning);
-	int error = 0;
+	int err = 0;
 
 	kernel->log = must(calloc(1, LOG_SIZE));
 	kernel->objects = must(calloc(trial->file_count, sizeof(struct bpf_object *)));
-	for (uint32_t i = 0; error == 0 && i < trial->file_count; i++)
-		error = load_file(kernel, &trial->files[i]);
+	for (uint32_t i = 0; err == 0 && i < trial->file_count; i++)
+		err = load_file(kernel, &trial->files[i]);
 	libbpf_set_print(old_print);
-	if (error == 0)
+	if (err == 0)
 		return check_all_loaded(kernel);
 	kernel->reason = first_warning[0] != '\0' ? format_string("%s", first_warning)
-	                                          : format_string("libbpf: %s", strerror(-error));
-	return kernel->log[0] != '\0' && error != -ENOMEM ? KERNEL_REFUSED : KERNEL_UNKNOWN;
+	                                          : format_string("libbpf: %s", strerror(-err));
+	return kernel->log[0] != '\0' && err != -ENOMEM ? KERNEL_REFUSED : KERNEL_UNKNOWN;
 }
 
 void

@@ -90,10 +90,10 @@ value_from_kernel(const struct batch *batch, uint8_t *to, const uint8_t *from)
 }
 
 static enum status
-map_failure(const struct map_shape *shape, const char *verb, int error)
+map_failure(const struct map_shape *shape, const char *verb, int err)
 {
 	return FAIL(STATUS_MACHINE, "map '%s': the kernel cannot %s it: %s", shape->info.name, verb,
-	            strerror(-error));
+	            strerror(-err));
 }
 
 static enum status
@@ -106,11 +106,11 @@ fill_in_batches(struct batch *batch, const struct contents *contents)
 			value_to_kernel(batch, batch->values + i * batch->value_size,
 			                contents_value(contents, done + i));
 
-		int error = bpf_map_update_batch(batch->fd, contents_key(contents, done),
-		                                 batch->values, &count, NULL);
+		int err = bpf_map_update_batch(batch->fd, contents_key(contents, done),
+		                               batch->values, &count, NULL);
 
-		if (error != 0)
-			return map_failure(batch->shape, "fill", error);
+		if (err != 0)
+			return map_failure(batch->shape, "fill", err);
 	}
 	return STATUS_OK;
 }
@@ -174,11 +174,11 @@ fill_one_by_one(struct batch *batch, const struct contents *contents)
 		if (translate_entry(batch, key, (uint32_t *)batch->values) != STATUS_OK)
 			return STATUS_MACHINE;
 
-		int error = bpf_map_update_elem(batch->fd, shape->info.key_size > 0 ? key : NULL,
-		                                batch->values, BPF_ANY);
+		int err = bpf_map_update_elem(batch->fd, shape->info.key_size > 0 ? key : NULL,
+		                              batch->values, BPF_ANY);
 
-		if (error != 0)
-			return map_failure(shape, "fill", error);
+		if (err != 0)
+			return map_failure(shape, "fill", err);
 	}
 	return STATUS_OK;
 }
@@ -228,10 +228,10 @@ check_shape(int fd, const struct map_shape *shape)
 	const struct xdpb_map_info *ours = &shape->info;
 	struct bpf_map_info theirs = {0};
 	uint32_t size = sizeof(theirs);
-	int error = bpf_obj_get_info_by_fd(fd, &theirs, &size);
+	int err = bpf_obj_get_info_by_fd(fd, &theirs, &size);
 
-	if (error != 0)
-		return map_failure(shape, "describe", error);
+	if (err != 0)
+		return map_failure(shape, "describe", err);
 	/* A perf event array may have a slot for each of its side's CPUs. */
 	if (theirs.type == ours->type && theirs.key_size == ours->key_size &&
 	    theirs.value_size == ours->value_size &&
@@ -316,46 +316,46 @@ read_in_batches(struct batch *batch, struct contents *contents)
 	const struct map_shape *shape = batch->shape;
 	void *position = must(calloc(1, shape->info.key_size + sizeof(uint64_t)));
 	uint8_t *value = must(calloc(1, shape->value_size));
-	int error = 0;
+	int err = 0;
 
-	for (void *from = NULL; error == 0; from = position) {
+	for (void *from = NULL; err == 0; from = position) {
 		uint32_t count = batch->capacity;
 
-		error = bpf_map_lookup_batch(batch->fd, from, position, batch->keys, batch->values,
-		                             &count, NULL);
+		err = bpf_map_lookup_batch(batch->fd, from, position, batch->keys, batch->values,
+		                           &count, NULL);
 		/* ENOENT comes with the last entries. */
-		for (size_t i = 0; (error == 0 || error == -ENOENT) && i < count; i++) {
+		for (size_t i = 0; (err == 0 || err == -ENOENT) && i < count; i++) {
 			value_from_kernel(batch, value, batch->values + i * batch->value_size);
 			contents_add(contents, batch->keys + i * shape->info.key_size, value);
 		}
 	}
 	free(position);
 	free(value);
-	return error;
+	return err;
 }
 
 static int
 pop_all(struct batch *batch, struct contents *contents)
 {
-	int error;
+	int err;
 
-	while ((error = bpf_map_lookup_and_delete_elem(batch->fd, NULL, batch->values)) == 0)
+	while ((err = bpf_map_lookup_and_delete_elem(batch->fd, NULL, batch->values)) == 0)
 		contents_add(contents, batch->keys, batch->values);
 	if (batch->shape->kind == KIND_STACK)
 		contents_reverse(contents);
-	return error;
+	return err;
 }
 
 enum status
 kernel_read_map(const struct trial_map *map, struct contents *contents, const void *kernel)
 {
 	struct batch batch = batch_create(kernel, map);
-	int error = -ENOENT;
+	int err = -ENOENT;
 
 	if (!takes_batches(&map->shape))
-		error = pop_all(&batch, contents);
+		err = pop_all(&batch, contents);
 	else if (map->shape.info.type != BPF_MAP_TYPE_ARRAY || !read_mapped(&batch, contents))
-		error = read_in_batches(&batch, contents);
+		err = read_in_batches(&batch, contents);
 	batch_free(&batch);
-	return error == -ENOENT ? STATUS_OK : map_failure(&map->shape, "read", error);
+	return err == -ENOENT ? STATUS_OK : map_failure(&map->shape, "read", err);
 }

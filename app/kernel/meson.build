@@ -9,6 +9,7 @@ embedded += custom_target('feeder.o',
 app_sources += files(
     'convert.c',
     'convert_maps.c',
+    'convert_text.c',
     'elf_copy.c',
     'libbpf_watch.c',
     'load.c',

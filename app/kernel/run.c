@@ -89,11 +89,11 @@ run_frame(struct run *run, const struct capture_packet *packet)
 
 	substitute_set_time(packet->time_ns);
 
-	int error = bpf_prog_test_run_opts(run->program_fd, &opts);
+	int err = bpf_prog_test_run_opts(run->program_fd, &opts);
 
-	if (error == 0)
+	if (err == 0)
 		results_add_packet(&run->writer, opts.retval, run->output, opts.data_size_out);
-	return error;
+	return err;
 }
 
 static enum status
@@ -107,11 +107,11 @@ run_frames(struct run *run)
 		if (!trial_runs_frame(&capture->packets[i]))
 			continue;
 
-		int error = run_frame(run, &capture->packets[i]);
+		int err = run_frame(run, &capture->packets[i]);
 
-		if (error != 0)
+		if (err != 0)
 			return FAIL(STATUS_MACHINE, "the kernel does not run packet %zu: %s", i + 1,
-			            strerror(-error));
+			            strerror(-err));
 		/* As often as on our side, so that a buffer overflows on both or on neither. */
 		if (++ran % trial->subject->options->burst == 0) {
 			collect_events(run);

@@ -37,15 +37,15 @@ store_frames(const struct side *side, size_t frame_size)
 	const struct workload *workload = side->workload;
 	int fd = bpf_map__fd(feeder_map(side, "frames"));
 	struct feeder_frame *frame = must(calloc(1, frame_size));
-	int error = 0;
+	int err = 0;
 
-	for (uint32_t i = 0; error == 0 && i < workload->count; i++) {
+	for (uint32_t i = 0; err == 0 && i < workload->count; i++) {
 		frame->length = workload->frames[i].length;
 		memcpy(frame->data, workload->frames[i].data, frame->length);
-		error = bpf_map_update_elem(fd, &i, frame, BPF_ANY);
+		err = bpf_map_update_elem(fd, &i, frame, BPF_ANY);
 	}
 	free(frame);
-	return error;
+	return err;
 }
 
 static int
@@ -67,9 +67,9 @@ load_feeder(struct side *side, const struct bpf_program *target)
 	bpf_map__set_max_entries(feeder_map(side, "frames"), workload->count);
 	bpf_map__set_value_size(feeder_map(side, "frames"), frame_size);
 
-	int error = bpf_object__load(side->feeder);
+	int err = bpf_object__load(side->feeder);
 
-	return error != 0 ? error : store_frames(side, frame_size);
+	return err != 0 ? err : store_frames(side, frame_size);
 }
 
 static const struct bpf_program *
@@ -145,10 +145,10 @@ speed_open_kernel(struct timing *timing, const struct trial *trial, const struct
 		return status;
 	libbpf_set_print(NULL);
 
-	int error = load_feeder(side, program_under_test(side));
+	int err = load_feeder(side, program_under_test(side));
 
-	if (error != 0)
+	if (err != 0)
 		return FAIL(STATUS_MACHINE, "the kernel does not load the timing's feeder: %s",
-		            strerror(-error));
+		            strerror(-err));
 	return STATUS_OK;
 }

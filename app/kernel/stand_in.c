@@ -16,10 +16,10 @@
 static int
 close_with_error(int fd)
 {
-	int error = -errno;
+	int err = -errno;
 
 	close(fd);
-	return error;
+	return err;
 }
 
 int

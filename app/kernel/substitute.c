@@ -182,7 +182,7 @@ rewrite(struct bpf_program *program, struct bpf_prog_load_opts *opts, long cooki
 	const struct bpf_insn *old = bpf_program__insns(program);
 	size_t count = bpf_program__insn_cnt(program);
 	uint32_t *moved = must(calloc(count + 1, sizeof(*moved)));
-	int error = 0;
+	int err = 0;
 
 	(void)cookie;
 	for (size_t i = 0; i < count; i++)
@@ -194,16 +194,16 @@ rewrite(struct bpf_program *program, struct bpf_prog_load_opts *opts, long cooki
 		struct code code = replacement(&old[i]);
 
 		if (!retarget(&code.insns[0], i, moved, count))
-			error = -ERANGE;
+			err = -ERANGE;
 		memcpy(&insns[moved[i]], code.insns, code.count * sizeof(*insns));
 	}
 	move_records(opts->func_info, opts->func_info_cnt, opts->func_info_rec_size, moved, count);
 	move_records(opts->line_info, opts->line_info_cnt, opts->line_info_rec_size, moved, count);
-	if (error == 0)
-		error = bpf_program__set_insns(program, insns, moved[count]);
+	if (err == 0)
+		err = bpf_program__set_insns(program, insns, moved[count]);
 	free(insns);
 	free(moved);
-	return error;
+	return err;
 }
 
 static enum status

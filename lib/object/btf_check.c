@@ -96,8 +96,7 @@ check_types(struct checker *checker, const char *next, size_t left)
 		id++;
 		if (left < size)
 			return xdpb_fail_damaged("BTF type %u is cut off", id);
-		if (btf_kind(type) >= sizeof(shapes) / sizeof(shapes[0]) ||
-		    !shapes[btf_kind(type)].known)
+		if (btf_kind(type) >= RTE_DIM(shapes) || !shapes[btf_kind(type)].known)
 			return xdpb_fail_damaged("BTF type %u is of unknown kind %u", id,
 			                         btf_kind(type));
 		shape = &shapes[btf_kind(type)];

@@ -255,7 +255,7 @@ relocate(void *arg, const struct xdpb_ext_record *record)
 		return 0;
 	if (request.path == NULL || request.local_id >= loader->types.count)
 		return fail_malformed();
-	if ((uint32_t)request.kind >= sizeof(handlers) / sizeof(handlers[0]))
+	if ((uint32_t)request.kind >= RTE_DIM(handlers))
 		return xdpb_loader_unresolve(loader, request.insn,
 		                             "a CO-RE relocation of an unknown kind");
 	err = relocator->matches == NULL ? open_target(relocator) : 0;

@@ -20,7 +20,7 @@ data_family(const struct xdpb_section *section)
 	if (section->size == 0 || section->executable ||
 	    (section->type != SHT_PROGBITS && section->type != SHT_NOBITS))
 		return NULL;
-	for (size_t i = 0; i < sizeof(data_families) / sizeof(data_families[0]); i++)
+	for (size_t i = 0; i < RTE_DIM(data_families); i++)
 		if (xdpb_name_in_family(section->name, data_families[i].stem, '.'))
 			return &data_families[i];
 	return NULL;

@@ -39,7 +39,7 @@ refuse_foreign_file(const uint8_t *bytes, size_t length)
 {
 	if (length == 0)
 		return xdpb_fail(EINVAL, "not an ELF object: the file is empty");
-	for (size_t i = 0; i < sizeof(lookalikes) / sizeof(lookalikes[0]); i++)
+	for (size_t i = 0; i < RTE_DIM(lookalikes); i++)
 		if (has_magic(bytes, length, lookalikes[i].magic))
 			return xdpb_fail(EINVAL, "not an ELF object: it is %s",
 			                 lookalikes[i].description);
@@ -165,7 +165,8 @@ read_table(const struct xdpb_elf *elf, uint32_t index, size_t entry_size, Elf_Da
 		return fail_libelf();
 	*count = (*data)->d_size / entry_size;
 	/* libelf would hand out unaligned entries of a compressed table. */
-	if (*count != 0 && (*data)->d_type != ELF_T_SYM && (*data)->d_type != ELF_T_REL)
+	if (*count != 0 && (*data)->d_type != ELF_T_SYM && (*data)->d_type != ELF_T_REL &&
+	    (*data)->d_type != ELF_T_RELA)
 		return xdpb_fail_damaged("section %u is a compressed table", index);
 	return 0;
 }
@@ -178,12 +179,11 @@ attach_relocations(struct xdpb_elf *elf, uint32_t index, const GElf_Shdr *header
 	if (header->sh_info >= elf->section_count)
 		return xdpb_fail_damaged("section %u relocates no section", index);
 	target = &elf->sections[header->sh_info];
-	if (header->sh_type == SHT_RELA)
-		return target->executable ? xdpb_fail_damaged("BPF code has RELA relocations") : 0;
 	if (target->relocations != NULL)
 		return xdpb_fail_damaged("section %u has two relocation tables", header->sh_info);
-	return read_table(elf, index, sizeof(Elf64_Rel), &target->relocations,
-	                  &target->relocation_count);
+	return read_table(elf, index,
+	                  header->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel),
+	                  &target->relocations, &target->relocation_count);
 }
 
 static int
@@ -316,15 +316,22 @@ int
 xdpb_elf_relocation(const struct xdpb_elf *elf, const struct xdpb_section *section, uint32_t index,
                     struct xdpb_relocation *relocation)
 {
-	GElf_Rel raw;
+	GElf_Rela raw = {0};
+	GElf_Rel plain;
+	int32_t stored = 0;
 
-	if (gelf_getrel(section->relocations, (int)index, &raw) == NULL)
+	if (gelf_getrel(section->relocations, (int)index, &plain) != NULL)
+		raw = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+	else if (gelf_getrela(section->relocations, (int)index, &raw) == NULL)
 		return fail_libelf();
-	if (raw.r_offset % sizeof(uint64_t) != 0 ||
+	if (raw.r_offset % sizeof(uint64_t) != 0 || raw.r_addend != (int32_t)raw.r_addend ||
 	    !within(raw.r_offset, sizeof(uint64_t), section->size) ||
 	    GELF_R_SYM(raw.r_info) >= elf->symbol_count)
 		return xdpb_fail_damaged("relocation %u of section '%s' is out of range", index,
 		                         section->name);
+	if (!section->executable && section->bytes != NULL)
+		memcpy(&stored, section->bytes + raw.r_offset, sizeof(stored));
+	relocation->addend = raw.r_addend + stored;
 	relocation->offset = raw.r_offset;
 	relocation->symbol = GELF_R_SYM(raw.r_info);
 	return 0;

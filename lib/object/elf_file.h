@@ -40,6 +40,7 @@ struct xdpb_symbol {
 struct xdpb_relocation {
 	uint32_t offset; /* of 8 aligned bytes within the section */
 	uint32_t symbol;
+	int64_t addend; /* in bytes, without what an instruction holds itself */
 };
 
 struct xdpb_elf {

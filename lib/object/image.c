@@ -49,7 +49,7 @@ load_license(struct xdpb_loader *loader)
 	const struct xdpb_section *section = &loader->elf.sections[index];
 	size_t length = index != 0 ? strnlen((const char *)section->bytes, section->size) : 0;
 
-	for (size_t i = 0; i < sizeof(compatible) / sizeof(compatible[0]); i++)
+	for (size_t i = 0; i < RTE_DIM(compatible); i++)
 		if (length == strlen(compatible[i]) &&
 		    memcmp(section->bytes, compatible[i], length) == 0)
 			loader->gpl_compatible = true;
@@ -75,24 +75,29 @@ static int (*const stages[])(struct xdpb_loader *loader) = {
 	xdpb_load_layouts,
 };
 
-/* Takes over `bytes`, which come from malloc(). */
-static struct xdpb_image *
-open_owned(uint8_t *bytes, size_t length)
+static int
+read_container(struct xdpb_loader *loader, const void *bytes, size_t length)
 {
-	struct xdpb_loader *loader = calloc(1, sizeof(*loader));
-	int err;
+	loader->bytes = malloc(length);
+	if (loader->bytes == NULL)
+		return xdpb_fail_memory();
+	return xdpb_elf_open(&loader->elf, &loader->arena, memcpy(loader->bytes, bytes, length),
+	                     length);
+}
 
-	if (loader == NULL) {
-		free(bytes);
-		xdpb_fail_memory();
+struct xdpb_image *
+xdpb_image_open(const void *bytes, size_t length)
+{
+	if (check_start(bytes, length) != 0 || xdpb_file_check_size(&xdpb_object_file, length) != 0)
 		return NULL;
-	}
-	loader->bytes = bytes;
-	err = xdpb_elf_open(&loader->elf, &loader->arena, bytes, length);
-	for (size_t i = 0; err == 0 && i < sizeof(stages) / sizeof(stages[0]); i++)
+
+	struct xdpb_loader *loader = calloc(1, sizeof(*loader));
+	int err = loader != NULL ? read_container(loader, bytes, length) : xdpb_fail_memory();
+
+	for (size_t i = 0; err == 0 && i < RTE_DIM(stages); i++)
 		err = stages[i](loader);
 	if (err != 0) {
-		xdpb_image_close(&loader->image);
+		xdpb_image_close((struct xdpb_image *)loader);
 		errno = -err;
 		return NULL;
 	}
@@ -107,36 +112,6 @@ open_owned(uint8_t *bytes, size_t length)
 		.program_count = loader->programs.count,
 	};
 	return &loader->image;
-}
-
-struct xdpb_image *
-xdpb_image_open(const void *bytes, size_t length)
-{
-	uint8_t *copy;
-
-	if (check_start(bytes, length) != 0 || xdpb_file_check_size(&xdpb_object_file, length) != 0)
-		return NULL;
-	copy = malloc(length);
-	if (copy == NULL) {
-		xdpb_fail_memory();
-		return NULL;
-	}
-	return open_owned(memcpy(copy, bytes, length), length);
-}
-
-struct xdpb_image *
-xdpb_image_open_file(const char *path)
-{
-	char *bytes;
-	size_t length;
-	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length);
-
-	if (err != 0) {
-		free(bytes);
-		errno = -err;
-		return NULL;
-	}
-	return open_owned((uint8_t *)bytes, length);
 }
 
 struct xdpb_image *

@@ -61,7 +61,6 @@ struct xdpb_image {
 
 /* Copies what it needs of `bytes`. Messages do not name the file: the caller adds that. */
 struct xdpb_image *xdpb_image_open(const void *bytes, size_t length);
-struct xdpb_image *xdpb_image_open_file(const char *path);
 /* An image with nothing but the types of a .BTF section. */
 struct xdpb_image *xdpb_image_open_types(const void *bytes, size_t length);
 void xdpb_image_close(struct xdpb_image *image);

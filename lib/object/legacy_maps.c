@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "object/loader.h"
 
 enum {
@@ -138,7 +136,6 @@ follow_pointers(const struct xdpb_elf *elf, const struct legacy_maps *maps, uint
 
 	for (uint32_t i = 0; i < section->relocation_count; i++) {
 		struct xdpb_relocation relocation;
-		uint32_t addend;
 		int err = xdpb_elf_relocation(elf, section, i, &relocation);
 
 		if (err != 0)
@@ -147,9 +144,9 @@ follow_pointers(const struct xdpb_elf *elf, const struct legacy_maps *maps, uint
 		const struct xdpb_symbol *target = &elf->symbols[relocation.symbol];
 		struct legacy_map *outer = find_map(maps, index, relocation.offset - member);
 
-		memcpy(&addend, section->bytes + relocation.offset, sizeof(addend));
 		if (outer != NULL)
-			outer->pointee = find_map(maps, target->section, target->offset + addend);
+			outer->pointee =
+				find_map(maps, target->section, target->offset + relocation.addend);
 	}
 	return 0;
 }

@@ -63,7 +63,7 @@ read_numeric_attribute(const struct xdpb_types *types, struct xdpb_map_def *def,
 		{"numa_node", &ignored},      {"pinning", &ignored},
 	};
 
-	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(fields); i++) {
 		uint64_t number;
 
 		if (strcmp(attribute, fields[i].name) != 0)

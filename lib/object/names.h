@@ -3,6 +3,8 @@
 #ifndef XDPB_OBJECT_NAMES_H
 #define XDPB_OBJECT_NAMES_H
 
+#include <rte_common.h>
+
 #include "common/arena.h"
 
 struct xdpb_name {
@@ -24,7 +26,7 @@ size_t xdpb_name_essence(const char *name);
 /* The list's own copy of the name, or NULL. */
 const char *xdpb_name_among(const char *const *list, size_t count, const char *name);
 
-#define XDPB_NAME_AMONG(list, name) xdpb_name_among(list, sizeof(list) / sizeof((list)[0]), name)
+#define XDPB_NAME_AMONG(list, name) xdpb_name_among(list, RTE_DIM(list), name)
 
 bool xdpb_name_starts(const char *name, const char *prefix);
 

@@ -41,7 +41,7 @@ context_name(const struct xdpb_loader *loader, const struct xdpb_routine *routin
 static bool
 is_legacy_xdp(const char *section, const char *context)
 {
-	for (size_t i = 0; i < sizeof(attached_to_programs) / sizeof(attached_to_programs[0]); i++)
+	for (size_t i = 0; i < RTE_DIM(attached_to_programs); i++)
 		if (xdpb_name_starts(section, attached_to_programs[i]))
 			return false;
 	if (context[0] != '\0')
@@ -57,7 +57,7 @@ classify(struct xdpb_image_program *program, const char *context)
 	const char *section = program->section + (program->section[0] == '?');
 
 	program->is_xdp = is_legacy_xdp(section, context);
-	for (size_t i = 0; i < sizeof(xdp_sections) / sizeof(xdp_sections[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(xdp_sections); i++) {
 		const struct xdp_section *known = &xdp_sections[i];
 
 		if (xdpb_name_in_family(section, known->stem, '/')) {
@@ -91,9 +91,21 @@ classify_tail_calls(struct xdpb_loader *loader)
 	}
 }
 
+static bool
+has_code_outside_text(const struct xdpb_elf *elf)
+{
+	for (uint32_t i = 0; i < elf->section_count; i++)
+		if (elf->sections[i].executable && elf->sections[i].size != 0 &&
+		    !xdpb_name_in_family(elf->sections[i].name, ".text", '.'))
+			return true;
+	return false;
+}
+
 int
 xdpb_load_programs(struct xdpb_loader *loader)
 {
+	const bool has_sections = has_code_outside_text(&loader->elf);
+
 	for (uint32_t i = 0; i < loader->routines.count; i++) {
 		const struct xdpb_routine *routine = &loader->routines.items[i];
 		const struct xdpb_symbol *symbol = &loader->elf.symbols[routine->symbol];
@@ -102,10 +114,11 @@ xdpb_load_programs(struct xdpb_loader *loader)
 			.name = symbol->name,
 			.section = loader->elf.sections[symbol->section].name,
 		};
-		bool in_text = strcmp(program.section, ".text") == 0;
-
 		/* Compilers put cold functions in .text.unlikely and the like. */
-		use->runs |= xdpb_name_in_family(program.section, ".text", '.');
+		bool in_family = xdpb_name_in_family(program.section, ".text", '.');
+		bool in_text = strcmp(program.section, ".text") == 0 || (in_family && has_sections);
+
+		use->runs |= in_family;
 		/* .text holds subprograms, unless its function is the object's only one. */
 		if (symbol->local || (in_text && loader->routines.count > 1))
 			continue;

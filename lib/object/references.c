@@ -5,8 +5,6 @@
  */
 #include <stdlib.h>
 
-#include <rte_common.h>
-
 #include "object/loader.h"
 
 enum {
@@ -105,7 +103,7 @@ refer_to_function(struct xdpb_loader *loader, uint32_t at, uint32_t section, int
 
 /* A call counts in instructions, from the one after `base`. */
 static int
-refer_to_callee(struct xdpb_loader *loader, uint32_t at, uint32_t section, uint32_t base)
+refer_to_callee(struct xdpb_loader *loader, uint32_t at, uint32_t section, int64_t base)
 {
 	int64_t distance = ((int64_t)loader->insns[at].imm + 1) * (int64_t)sizeof(struct bpf_insn);
 
@@ -139,7 +137,7 @@ apply_relocation(struct xdpb_loader *loader, uint32_t section,
 {
 	const struct xdpb_symbol *symbol = &loader->elf.symbols[relocation->symbol];
 	uint32_t at = xdpb_loader_insn_at(loader, section, relocation->offset);
-	const struct bpf_insn *insn = &loader->insns[at];
+	struct bpf_insn *insn = &loader->insns[at];
 	bool wide =
 		insn->code == XDPB_OP_WIDE_LOAD &&
 		xdpb_loader_insn_at(loader, section, relocation->offset + (int64_t)sizeof(*insn)) !=
@@ -152,11 +150,13 @@ apply_relocation(struct xdpb_loader *loader, uint32_t section,
 			relocation->offset / sizeof(*insn), loader->elf.sections[section].name);
 	resolved[at] = true;
 	resolved[at + wide] = true;
+	if (wide)
+		insn->imm = (int32_t)(insn->imm + relocation->addend);
 	if (symbol->undefined)
 		return refer_to_extern(loader, at, relocation->symbol);
 	if (wide)
 		return refer_to_address(loader, at, symbol);
-	return refer_to_callee(loader, at, symbol->section, symbol->offset);
+	return refer_to_callee(loader, at, symbol->section, symbol->offset + relocation->addend);
 }
 
 /* Calls within a section come without a relocation. Any other such reference is made up. */

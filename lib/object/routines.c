@@ -50,6 +50,24 @@ gather_instructions(struct xdpb_loader *loader)
 	return 0;
 }
 
+/* iproute2 runs a section from its start, so old objects for it may export no function at all. */
+static void
+export_section_starts(struct xdpb_elf *elf)
+{
+	for (uint32_t i = 0; i < elf->symbol_count; i++)
+		if (elf->sections[elf->symbols[i].section].executable && !elf->symbols[i].local)
+			return;
+	for (uint32_t i = 0; i < elf->symbol_count; i++) {
+		struct xdpb_symbol *symbol = &elf->symbols[i];
+		const struct xdpb_section *section = &elf->sections[symbol->section];
+
+		if (section->executable && symbol->offset == 0 && symbol->type != STT_SECTION &&
+		    !xdpb_name_starts(symbol->name, "LBB") &&
+		    !xdpb_name_in_family(section->name, ".text", '.'))
+			symbol->local = false;
+	}
+}
+
 static int
 add_routine(struct xdpb_loader *loader, uint32_t index)
 {
@@ -111,6 +129,7 @@ xdpb_load_routines(struct xdpb_loader *loader)
 {
 	int err = gather_instructions(loader);
 
+	export_section_starts(&loader->elf);
 	for (uint32_t i = 0; err == 0 && i < loader->elf.symbol_count; i++)
 		err = add_routine(loader, i);
 	XDPB_SORT_BY_KEY(&loader->routines);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The initial contents of program arrays and maps of maps, which are relocations of .maps. */
-#include <string.h>
-
 #include "object/loader.h"
 
 static uint32_t
@@ -25,7 +23,6 @@ read_slot(const struct xdpb_loader *loader, uint32_t section,
 	const struct xdpb_map_place *place = before != 0 ? &use->maps.items[before - 1] : NULL;
 	const struct xdpb_map_def *def;
 	int64_t target;
-	int32_t addend;
 
 	if (place == NULL || place->slots_offset == 0 || relocation->offset < place->slots_offset)
 		return xdpb_fail(EINVAL, "a map holds the address of '%s' outside its 'values'",
@@ -34,8 +31,7 @@ read_slot(const struct xdpb_loader *loader, uint32_t section,
 	if (def->key_size != sizeof(uint32_t))
 		return xdpb_fail(EINVAL, "map '%s' needs 4-byte keys to have initial values",
 		                 def->name);
-	memcpy(&addend, loader->elf.sections[section].bytes + relocation->offset, sizeof(addend));
-	target = (int64_t)symbol->offset + addend;
+	target = symbol->offset + relocation->addend;
 	filled->order = relocation->offset;
 	filled->map = place->map;
 	filled->slot.key = (relocation->offset - place->slots_offset) / sizeof(uint64_t);

@@ -56,6 +56,8 @@ asm(".section xdp, \"ax\", @progbits\n"
     ".globl hits\nhits:\n.long 2, 4, 8, 2, 0\n");
 """
 
+UNEXPORTED = SIZELESS.replace(r".globl count\n", "").replace(r".globl other\n", "")
+
 # aya has no BTF, 28-byte definitions, and the compiler's own functions in .text.
 AYA = (
     """
@@ -184,6 +186,7 @@ IN_SLOT_1 = {"outer": [{"key": 1, "value": "table"}]}
 # The source, whether it has BTF, the map file, and the packets sent back and entries at the end.
 OBJECTS = {
     "symbols without sizes": (SIZELESS, False, None, 4, 1),
+    "nothing exported": (UNEXPORTED, False, None, 4, 1),
     "aya": (AYA, False, None, 4, 3 + 4 + 4 + 1),
     "events without sizes": (EVENTS, True, None, 4, 3 * 4),
     "static and mixed maps": (STATIC_AND_MIXED, True, None, 3, 2),
@@ -250,15 +253,72 @@ def test_a_legacy_map_of_maps_does_not_hold_its_own_kind(xdpburst, compile_bpf):
     assert "inner maps" in xdpburst("check", obj, status=2).stderr
 
 
-def test_cold_functions_are_subprograms(replay, compile_bpf):
-    source = """
-    SEC(".text.unlikely.") static __noinline int rare(struct xdp_md *ctx)
-    {
-        return ctx->rx_queue_index + XDP_TX;
-    }
-    SEC("xdp") int f(struct xdp_md *ctx) { return rare(ctx); }
-    """
-    assert replay(compile_bpf(source), FRAMES[:1]).actions == ["XDP_TX"]
+COLD = """
+#include "map.h"
+MAP(hits, ARRAY, 4, __u32, __u64, 0);
+static volatile __u32 first = 1, second = 2;
+
+static __noinline int warm(int number) { return number + first++ - 1; }
+
+SEC(".text.unlikely.") static __noinline int note(__u32 key)
+{
+    __u64 *hit = bpf_map_lookup_elem(&hits, &key);
+
+    return hit ? ++*hit : 0;
+}
+
+SEC(".text.unlikely.") static __noinline int rare(struct xdp_md *ctx)
+{
+    return note(warm(ctx->rx_queue_index)) + second++;
+}
+
+SEC(".text.outer") __noinline int outer(struct xdp_md *ctx) { return rare(ctx); }
+SEC("xdp") int count(struct xdp_md *ctx) { return outer(ctx) == 3 ? XDP_TX : XDP_DROP; }
+"""
+
+
+def with_addends(obj, path):
+    """A copy whose code has RELA relocations, with the addends taken out of the instructions."""
+    data = bytearray(obj.read_bytes())
+    (table,), (count,) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<H", data, 60)
+    layout = struct.Struct("<IIQQQQIIQQ")
+    headers = [list(layout.unpack_from(data, table + 64 * i)) for i in range(count)]
+    addends = []
+    for index, header in enumerate(headers):
+        _, kind, _, _, start, size, _, target, _, _ = header
+        if kind != 9 or not headers[target][2] & 4:
+            continue
+        data += bytes(-len(data) % 8)
+        header[1], header[4], header[5], header[9] = 4, len(data), size // 16 * 24, 24
+        for offset, info in struct.iter_unpack("<QQ", bytes(data[start : start + size])):
+            at = headers[target][4] + offset
+            (stored,) = struct.unpack_from("<i", data, at + 4)
+            addend, rest = ((stored + 1) * 8, -1) if data[at] == 0x85 else (stored, 0)
+            struct.pack_into("<i", data, at + 4, rest)
+            data += struct.pack("<QQq", offset, info, addend)
+            addends.append(addend)
+        layout.pack_into(data, table + 64 * index, *header)
+    assert any(addends)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.fixture(params=["REL", "RELA"])
+def cold(request, compile_bpf, tmp_path):
+    obj = compile_bpf(COLD)
+    return obj if request.param == "REL" else with_addends(obj, tmp_path / "rela.o")
+
+
+def test_cold_functions_are_subprograms(replay, cold):
+    result = replay(cold, FRAMES, "--engine", "rte")
+    assert result.actions == ["XDP_TX", "XDP_DROP", "XDP_DROP", "XDP_DROP"]
+    assert [entry["formatted"]["value"] for entry in result.maps["hits"]] == [1, 1, 1, 1]
+
+
+@pytest.mark.kernel
+def test_the_kernel_gets_cold_functions_too(compare, cold):
+    report = compare(cold, FRAMES, "--engine", "rte").json
+    assert (report["result"], report["verdicts"]["xdp_tx"]) == ("match", 1)
 
 
 def test_rusts_unit_type_is_an_integer_of_no_size(replay, compile_bpf, tmp_path):

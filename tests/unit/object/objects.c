@@ -43,9 +43,21 @@ object_bytes(const char *name, size_t *length)
 }
 
 struct xdpb_image *
+object_open_path(const char *path)
+{
+	char *bytes;
+	size_t length;
+	int err = xdpb_file_read(&xdpb_object_file, path, &bytes, &length);
+	struct xdpb_image *image = err == 0 ? xdpb_image_open(bytes, length) : NULL;
+
+	free(bytes);
+	return image;
+}
+
+struct xdpb_image *
 object_open(const char *name)
 {
-	struct xdpb_image *image = xdpb_image_open_file(object_path(name));
+	struct xdpb_image *image = object_open_path(object_path(name));
 
 	if (image == NULL)
 		unit_stop(xdpb_last_error(), __FILE__, __LINE__);

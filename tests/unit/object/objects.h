@@ -18,6 +18,9 @@ const char *object_path(const char *name);
 /* The caller frees the bytes. */
 uint8_t *object_bytes(const char *name, size_t *length);
 
+/* NULL, with the error set, if the file is refused. */
+struct xdpb_image *object_open_path(const char *path);
+
 struct xdpb_image *object_open(const char *name);
 const struct xdpb_image_map *object_map(const struct xdpb_image *image, const char *name);
 const struct xdpb_image_global *object_global(const struct xdpb_image *image, const char *name);

@@ -45,11 +45,11 @@ refused(struct xdpb_image *image, int code, const char *cause)
 static void
 other_files_are_named(void)
 {
-	CU_ASSERT(refused(xdpb_image_open_file("/"), EISDIR, "directory"));
-	CU_ASSERT(refused(xdpb_image_open_file("/no/such/object"), ENOENT, "No such file"));
-	CU_ASSERT(refused(xdpb_image_open_file("/dev/null"), EINVAL, "empty"));
-	CU_ASSERT(refused(xdpb_image_open_file("/dev/zero"), EINVAL, "not an ELF object"));
-	CU_ASSERT(refused(xdpb_image_open_file("/proc/self/exe"), EINVAL, "not a BPF object"));
+	CU_ASSERT(refused(object_open_path("/"), EISDIR, "directory"));
+	CU_ASSERT(refused(object_open_path("/no/such/object"), ENOENT, "No such file"));
+	CU_ASSERT(refused(object_open_path("/dev/null"), EINVAL, "empty"));
+	CU_ASSERT(refused(object_open_path("/dev/zero"), EINVAL, "not an ELF object"));
+	CU_ASSERT(refused(object_open_path("/proc/self/exe"), EINVAL, "not a BPF object"));
 	CU_ASSERT(refused(xdpb_image_open("#include <x>\n", 13), EINVAL, "C source"));
 	CU_ASSERT(refused(xdpb_image_open("BC\xc0\xde", 4), EINVAL, "bitcode"));
 }
@@ -226,7 +226,7 @@ static void *
 open_repeatedly(void *path)
 {
 	for (int i = 0; i < 50; i++) {
-		struct xdpb_image *image = xdpb_image_open_file(path);
+		struct xdpb_image *image = object_open_path(path);
 		bool holds = image != NULL && image_holds(image);
 
 		xdpb_image_close(image);

@@ -114,7 +114,7 @@ static_maps_are_told_apart(void)
 static void
 typed_maps_need_btf(void)
 {
-	CU_ASSERT_PTR_NULL(xdpb_image_open_file(object_path("maps-plain")));
+	CU_ASSERT_PTR_NULL(object_open_path(object_path("maps-plain")));
 	CU_ASSERT(errno == EINVAL && strstr(xdpb_last_error(), "clang -g") != NULL);
 }
 

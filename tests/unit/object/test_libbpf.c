@@ -73,7 +73,7 @@ static void
 compare_object(const char *path)
 {
 	LIBBPF_OPTS(gen_loader_opts, without_kernel);
-	struct xdpb_image *image = xdpb_image_open_file(path);
+	struct xdpb_image *image = object_open_path(path);
 	struct bpf_object *object = bpf_object__open(path);
 	struct bpf_program *program;
 	uint32_t compared = 0;
