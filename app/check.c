@@ -85,13 +85,13 @@ check_program(const struct subject *subject, const struct check_config *config,
               struct xdpb_program *program, struct findings *findings)
 {
 	bool as_json = config->shared.json;
-	int error = xdpb_program_load(program);
+	int err = xdpb_program_load(program);
 
-	if (error == 0 && config->shared.keep_code)
-		error = xdpb_program_tune(program, NULL);
+	if (err == 0 && config->shared.keep_code)
+		err = xdpb_program_tune(program, NULL);
 
-	json_t *reason = error < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
-	enum status here = error < 0 ? subject_refusal(error) : STATUS_OK;
+	json_t *reason = err < 0 && as_json ? report_string(xdpb_last_error()) : NULL;
+	enum status here = err < 0 ? subject_refusal(err) : STATUS_OK;
 	enum status status = here == STATUS_NO ? STATUS_OK : here;
 	json_t *description = describe_program(program);
 

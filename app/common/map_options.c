@@ -164,33 +164,3 @@ map_changes_find(const struct map_changes *changes, const char *name)
 	}
 	return NULL;
 }
-
-void
-map_options_report(const char *message)
-{
-	static const char subject[] = "cannot create map '";
-	static const struct {
-		const char *cause;
-		const char *option;
-		const char *value;
-	} cures[] = {
-		{"inner map", "--inner-map", "TYPE,KEY_SIZE,VALUE_SIZE,ENTRIES[,FLAGS]"},
-		{"max_entries", "--map-size", "ENTRIES"},
-		{"its size is", "--map-size", "BYTES"},
-		{"bytes of memory", "--map-size", "ENTRIES"},
-		{"flags", "--map-flags", "FLAGS"},
-		{"BPF_F_", "--map-flags", "FLAGS"},
-	};
-	const char *start = strstr(message, subject);
-	const char *name = start != NULL ? start + strlen(subject) : NULL;
-	const char *end = name != NULL ? strstr(name, "' (") : NULL;
-
-	for (size_t i = 0; end != NULL && i < RTE_DIM(cures); i++) {
-		if (strstr(end, cures[i].cause) != NULL) {
-			message_error("%s; change that with %s %.*s=%s", message, cures[i].option,
-			              (int)(end - name), name, cures[i].value);
-			return;
-		}
-	}
-	message_error("%s", message);
-}

@@ -35,7 +35,4 @@ void map_changes_free(struct map_changes *changes);
 /* NULL if no option names the map. */
 const struct map_change *map_changes_find(const struct map_changes *changes, const char *name);
 
-/* Prints an error of the library, with the option that cures it if there is one. */
-void map_options_report(const char *message);
-
 #endif

@@ -14,9 +14,9 @@
 
 /* The exit status for a library call that has just failed with `error` on the user's input. */
 static enum status
-input_status(int error)
+input_status(int err)
 {
-	return error == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+	return err == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
 }
 
 static int
@@ -84,7 +84,7 @@ create_maps(const struct subject *subject, struct xdpb_object *object)
 		err = share_map(object, options->shared_maps.items[i], options->other_objects);
 		err = err == ignored ? 0 : err;
 	}
-	return err != 0 ? err : xdpb_object_create_maps(object);
+	return err ?: xdpb_object_suggest_options(object, xdpb_object_create_maps(object));
 }
 
 static int
@@ -106,8 +106,7 @@ open_with_cpus(const struct subject *subject, uint32_t cpus, struct xdpb_object 
 static enum status
 fail_to_open(int err)
 {
-	map_options_report(xdpb_last_error());
-	return err == -ENOTSUP ? STATUS_MACHINE : input_status(-err);
+	return FAIL_LIBRARY(err == -ENOTSUP ? STATUS_MACHINE : input_status(-err));
 }
 
 enum status
@@ -180,18 +179,17 @@ static int
 fill_afresh(const struct subject *subject, const struct xdpb_mapfile *maps)
 {
 	const struct string_list *globals = &subject->options->globals;
-	int error = maps != NULL ? xdpb_mapfile_apply(maps, subject->object) : 0;
+	int err = maps != NULL ? xdpb_mapfile_apply(maps, subject->object) : 0;
 
 	/* After the map file, so that --set wins over a dumped data section. */
-	for (size_t i = 0; error == 0 && i < globals->count; i++) {
+	for (size_t i = 0; err == 0 && i < globals->count; i++) {
 		size_t length = strcspn(globals->items[i], "=");
 		char *name = must(strndup(globals->items[i], length));
 
-		error = xdpb_object_set_global(subject->object, name,
-		                               globals->items[i] + length + 1);
+		err = xdpb_object_set_global(subject->object, name, globals->items[i] + length + 1);
 		free(name);
 	}
-	return error;
+	return err;
 }
 
 static enum status
@@ -199,15 +197,15 @@ fill(struct subject *subject, struct xdpb_statefile *state, struct xdpb_restore_
 {
 	struct xdpb_mapfile *maps = NULL;
 	enum status status = read_map_file(subject, &maps);
-	int error = 0;
+	int err = 0;
 
 	opts.maps = maps;
 	opts.globals = subject->options->globals.items;
 	if (status == STATUS_OK)
-		error = state != NULL ? xdpb_statefile_restore(state, subject->object, &opts)
-		                      : fill_afresh(subject, maps);
-	if (error < 0)
-		status = FAIL_LIBRARY(input_status(-error));
+		err = state != NULL ? xdpb_statefile_restore(state, subject->object, &opts)
+		                    : fill_afresh(subject, maps);
+	if (err < 0)
+		status = FAIL_LIBRARY(input_status(-err));
 	xdpb_mapfile_close(maps);
 	return status;
 }
@@ -245,9 +243,9 @@ subject_open(struct subject *subject, const char *path, const struct shared_opti
 }
 
 enum status
-subject_refusal(int error)
+subject_refusal(int err)
 {
-	return FAIL_LIBRARY(error == -ENOMEM || error == -EIO ? STATUS_MACHINE : STATUS_NO);
+	return FAIL_LIBRARY(err == -ENOMEM || err == -EIO ? STATUS_MACHINE : STATUS_NO);
 }
 
 enum status
@@ -263,9 +261,9 @@ subject_load(struct subject *subject)
 		            must_choose ? "; choose one with --prog" : "");
 	}
 
-	int error = xdpb_program_load(program);
-	if (error < 0)
-		return subject_refusal(error);
+	int err = xdpb_program_load(program);
+	if (err < 0)
+		return subject_refusal(err);
 	subject->program = program;
 	return STATUS_OK;
 }
@@ -326,9 +324,9 @@ subject_write_dump(const struct subject *subject)
 	if (subject->dump == NULL)
 		return STATUS_OK;
 
-	int error = xdpb_object_dump_maps(subject->object, subject->dump, &opts);
-	if (error < 0)
-		return FAIL(input_status(-error), "%s: %s", subject->options->dump_maps,
+	int err = xdpb_object_dump_maps(subject->object, subject->dump, &opts);
+	if (err < 0)
+		return FAIL(input_status(-err), "%s: %s", subject->options->dump_maps,
 		            xdpb_last_error());
 	return STATUS_OK;
 }

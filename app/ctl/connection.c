@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "map_options.h"
 #include "sockets.h"
 
 #define RESULT_START "{\"result\":"
@@ -169,7 +168,7 @@ report_error(const char *line)
 	    0) {
 		fail_to_understand();
 	} else {
-		map_options_report(message);
+		message_error("%s", message);
 		if (strcmp(kind, "refused") == 0)
 			status = STATUS_NO;
 		else if (strcmp(kind, "invalid") == 0)

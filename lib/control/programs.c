@@ -15,6 +15,7 @@
 #include "mapfile/scope.h"
 #include "runtime/carry.h"
 #include "runtime/describe.h"
+#include "runtime/resize.h"
 
 /* The ports that a request is for, and what runs on them. */
 struct chosen_ports {
@@ -184,7 +185,8 @@ open_files(struct replacement *job)
 		return err;
 	err = xdpb_object_blame(job->object, xdpb_object_carry_maps(job->object, &job->carry));
 	if (err != 0)
-		return err == -EEXIST ? xdpb_request_refuse(request, err) : err;
+		return err == -EEXIST ? xdpb_request_refuse(request, err)
+		                      : xdpb_object_suggest_options(job->object, err);
 	job->program = xdpb_object_find_program(job->object, name);
 	if (job->program == NULL)
 		return -errno;
@@ -340,8 +342,7 @@ prepare(struct replacement *job)
 		err = xdpb_request_refuse(request, xdpb_program_load(job->program));
 	if (err == 0)
 		err = xdpb_request_refuse(
-			request,
-			xdpb_object_blame(job->object, xdpb_object_copy_resized(job->object)));
+			request, xdpb_object_blame(job->object, xdpb_resize_copy(job->object)));
 	if (err == 0)
 		err = xdpb_datapath_prepare(request->control->datapath, job->program);
 	return err ?: xdpb_request_reply(request, describe_replacement(job));

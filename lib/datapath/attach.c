@@ -6,7 +6,7 @@
 #include "datapath/cpumap.h"
 #include "datapath/xsk.h"
 #include "runtime/binding.h"
-#include "runtime/carry.h"
+#include "runtime/resize.h"
 
 struct xdpb_attachments {
 	struct xdpb_binding binding;
@@ -45,10 +45,18 @@ bind_map(struct xdpb_binding *binding, struct xdpb_map *map)
 }
 
 static bool
-has_queued_frames(struct xdpb_binding *binding, uint32_t *entered)
+has_queued_frames(struct xdpb_binding *binding, bool only_garbage, uint32_t *entered)
 {
 	return xdpb_cpumap_has_queued_frames(((struct xdpb_attachments *)binding)->datapath,
-	                                     binding->context, NULL, entered);
+	                                     only_garbage ? binding->context : NULL, NULL, entered);
+}
+
+static void
+hold_bursts(struct xdpb_binding *binding, bool is_held)
+{
+	/* Pairs with the acquire at the start of a burst. */
+	__atomic_store_n(&((struct xdpb_attachments *)binding)->datapath->is_held, is_held,
+	                 __ATOMIC_RELEASE);
 }
 
 /* NULL until a program has been prepared. */
@@ -76,8 +84,10 @@ begin_binding(struct xdpb_datapath *datapath, struct xdpb_context *context)
 	struct xdpb_attachments *attachments = malloc(sizeof(*attachments));
 	if (attachments == NULL)
 		return xdpb_fail_memory();
-	*attachments = (struct xdpb_attachments){
-		{.bind_map = bind_map, .has_queued_frames = has_queued_frames}, datapath};
+	*attachments = (struct xdpb_attachments){{.bind_map = bind_map,
+	                                          .has_queued_frames = has_queued_frames,
+	                                          .hold_bursts = hold_bursts},
+	                                         datapath};
 	xdpb_binding_begin(&attachments->binding, context);
 	__atomic_store_n(&datapath->attachments, attachments, __ATOMIC_RELEASE);
 	return 0;
@@ -135,7 +145,7 @@ prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
 		err = begin_binding(datapath, program->context);
 	pthread_mutex_unlock(&datapath->lock);
 	if (err == 0)
-		err = xdpb_object_blame(object, xdpb_object_copy_resized(object));
+		err = xdpb_object_blame(object, xdpb_resize_copy(object));
 	return err ?: xdpb_bind_object(binding_of(datapath), object);
 }
 
@@ -162,6 +172,7 @@ xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count, struct xdpb_pr
 	if (binding == NULL)
 		return;
 	xdpb_context_lock(binding->context);
+	xdpb_resize_hold_bursts(program != NULL ? program->object : NULL);
 	pthread_mutex_lock(&datapath->lock);
 	for (uint32_t i = 0; i < count; i++) {
 		old[i] = xdpb_port_program(ports[i]);
@@ -173,13 +184,12 @@ xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count, struct xdpb_pr
 		                 __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&datapath->lock);
+	xdpb_resize_finish(program != NULL ? program->object : NULL, true);
 	xdpb_context_unlock(binding->context);
 
 	xdpb_budgets_wait_for_bursts(budgets, budget_count);
 
 	xdpb_context_lock(binding->context);
-	if (program != NULL)
-		xdpb_object_finish_resized(program->object);
 	for (uint32_t i = 0; i < count; i++)
 		xdpb_object_close(old[i] != NULL ? old[i]->object : NULL);
 	xdpb_context_unlock(binding->context);

@@ -129,7 +129,8 @@ xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath, const struct xdpb_
 	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++) {
 		const struct xdpb_cpu_ring *ring = datapath->cpu_rings.items[i];
 		const struct xdpb_program *program =
-			xdpb_ids_find(&context->programs, ring->program_id);
+			context != NULL ? xdpb_ids_find(&context->programs, ring->program_id)
+					: NULL;
 
 		if (ring->program_id == 0 ||
 		    (object != NULL ? program == NULL || program->object != object

@@ -39,7 +39,8 @@ void xdpb_cpu_ring_enqueue(struct xdpb_cpu_ring *ring, const struct xdpb_burst *
 
 /*
  * Whether frames are queued for a program of the object or, with NULL, for one that has left the
- * context. Adds how many ever were to `*entered`. Under the context's lock.
+ * context. With no context either, any program counts. Adds how many ever were to `*entered`. Under
+ * the context's lock.
  */
 bool xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath,
                                    const struct xdpb_context *context,

@@ -2,6 +2,8 @@
 /* The way of a received burst: run the port's program, sort the verdicts, act on each set. */
 #include "datapath/ingress.h"
 
+#include <sched.h>
+
 #include "datapath/pass.h"
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
@@ -15,6 +17,26 @@ const uint8_t xdpb_ingress_causes[] = {
 	[XDPB_VERDICT_INVALID] = XDPB_COUNT_INVALID_VERDICT,
 	[XDPB_VERDICT_FAULT] = XDPB_COUNT_FAULT,
 };
+
+static __rte_cold __rte_noinline void
+wait_while_held(struct xdpb_worker *worker)
+{
+	xdpb_rcu_leave(&worker->reader);
+	/* The thread that holds the bursts may need this CPU. */
+	if (xdpb_worker_drain(worker) == 0)
+		sched_yield();
+	xdpb_rcu_enter(&worker->reader);
+}
+
+/* Starts the RCU section of a port's burst. */
+static __rte_always_inline void
+enter(struct xdpb_worker *worker)
+{
+	xdpb_rcu_enter(&worker->reader);
+	/* Pairs with the release in hold_bursts(). */
+	while (unlikely(__atomic_load_n(&worker->datapath->is_held, __ATOMIC_ACQUIRE)))
+		wait_while_held(worker);
+}
 
 static void
 count_verdicts(const struct xdpb_burst *burst, const struct xdpb_sorted *sorted)
@@ -61,7 +83,7 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 	struct xdpb_worker *worker = queue->burst.worker;
 	struct xdpb_verdicts verdicts;
 
-	xdpb_rcu_enter(&worker->reader);
+	enter(worker);
 
 	struct xdpb_burst *burst = xdpb_ingress_receive(queue, mbufs, count);
 	uint32_t features = xdpb_ingress_run(burst, xdpb_port_exec(burst->port), &verdicts);
@@ -129,14 +151,14 @@ void
 xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t *actions,
                uint32_t count)
 {
-	const struct xdpb_worker *worker = queue->burst.worker;
+	struct xdpb_worker *worker = queue->burst.worker;
 
 	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
 		struct xdpb_burst *burst =
 			xdpb_ingress_receive(queue, mbufs + done, xdpb_next_burst(done, count));
 		struct xdpb_verdicts verdicts;
 
-		xdpb_rcu_enter(&worker->reader);
+		enter(worker);
 		xdpb_ingress_run(burst, xdpb_port_exec(burst->port), &verdicts);
 		xdpb_rcu_leave(&worker->reader);
 

@@ -50,6 +50,12 @@ void xdpb_draft_discard(struct xdpb_draft *draft);
 /* How many slips of the fingers turn `known` into `typed`, or SIZE_MAX if it takes too many. */
 size_t xdpb_typo_distance(const char *typed, size_t length, const char *known);
 
+/*
+ * If `result` is the failure to create one of the object's maps, adds the command's options that
+ * would cure it to the message. Returns `result`.
+ */
+int xdpb_object_suggest_options(const struct xdpb_object *object, int result);
+
 /* Ways of going faster that can be turned off. Results stay the same. */
 enum xdpb_disable {
 	XDPB_DISABLE_PREFETCH = 1 << 0,  /* Fetching the bytes of a burst's later packets. */

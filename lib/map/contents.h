@@ -12,6 +12,9 @@
  */
 bool xdpb_map_scan(struct xdpb_map *map, uint32_t *position, void *key);
 
+/* A quicker scan of a hash, with the value. Beside a writer, both may be torn or another key's. */
+bool xdpb_hash_peek(struct xdpb_map *map, uint32_t *position, void *key, void *value);
+
 /* Copies the value of exactly this key, under the value's lock if it has one. False if absent. */
 bool xdpb_map_read_entry(struct xdpb_map *map, const void *key, void *value);
 

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "map/contents.h"
 #include "map/hash_write.h"
 #include "map/memory.h"
 
@@ -211,6 +212,22 @@ hash_scan(struct xdpb_map *map, uint32_t *position, void *key)
 		if (copy_key_at(xdpb_hash_of(map), (*position)++, key))
 			return 0;
 	return -ENOENT;
+}
+
+bool
+xdpb_hash_peek(struct xdpb_map *map, uint32_t *position, void *key, void *value)
+{
+	const struct xdpb_hash *hash = xdpb_hash_of(map);
+	uint32_t number = 0;
+
+	while (number == 0 && has_position(hash, *position))
+		number = element_at(hash, (*position)++);
+	if (number == 0)
+		return false;
+	xdpb_copy_torn(key, xdpb_hash_element(&hash->table, number)->key, map->def.key_size);
+	xdpb_value_read(map, xdpb_hash_value(&hash->table, number, 0),
+	                hash->table.values.cpu_stride, value, 0);
+	return true;
 }
 
 static uint32_t

@@ -3,15 +3,11 @@
 
 #include <pthread.h>
 
-#include <xdpburst_internal.h>
-
 #include <rte_common.h>
 
-#include "common/clock.h"
 #include "common/rcu.h"
 
 #define REDUCED_TURNS (1U << 14) /* more than a jumbo frame has bytes */
-#define BURST_WAIT_NS (XDPB_BURST_WAIT_MS * (XDPB_NS_PER_SECOND / 1000))
 
 void
 xdpb_budget_reduce(struct xdpb_budget *budget, bool reduce)
@@ -30,7 +26,7 @@ xdpb_budget_reduce(struct xdpb_budget *budget, bool reduce)
 bool
 xdpb_wait_is_overdue(uint64_t start_ns)
 {
-	return xdpb_clock_ns() - start_ns > BURST_WAIT_NS;
+	return xdpb_clock_ns() - start_ns > XDPB_BURST_WAIT_NS;
 }
 
 void
@@ -38,7 +34,7 @@ xdpb_budgets_wait_for_bursts(struct xdpb_budget *const *budgets, uint32_t count)
 {
 	uint64_t token = xdpb_rcu_start();
 
-	if (xdpb_rcu_wait(token, xdpb_clock_ns() + BURST_WAIT_NS))
+	if (xdpb_rcu_wait(token, xdpb_clock_ns() + XDPB_BURST_WAIT_NS))
 		return;
 	for (uint32_t i = 0; i < count; i++)
 		xdpb_budget_reduce(budgets[i], true);

@@ -9,8 +9,11 @@
 #ifndef XDPB_RUNTIME_BUDGET_H
 #define XDPB_RUNTIME_BUDGET_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <xdpburst_internal.h>
+
+#include "common/clock.h"
+
+#define XDPB_BURST_WAIT_NS (XDPB_BURST_WAIT_MS * (XDPB_NS_PER_SECOND / 1000))
 
 struct xdpb_budget {
 	uint32_t turns; /* which generated code reads; relaxed atomic, as it orders nothing */

@@ -4,7 +4,6 @@
 #include "common/error.h"
 #include "runtime/choices.h"
 #include "runtime/holder.h"
-#include "runtime/walk.h"
 
 /* An old object's map. */
 struct old_map {
@@ -123,7 +122,8 @@ keep_adjustments(struct xdpb_object_map *entry, const struct xdpb_object_map *ol
 }
 
 static int
-choose_map(const struct xdpb_carry_opts *opts, struct xdpb_object_map *entry)
+choose_map(struct xdpb_object *object, const struct xdpb_carry_opts *opts,
+           struct xdpb_object_map *entry)
 {
 	const struct xdpb_image_map *source = &entry->source;
 	const struct xdpb_object_map *old = first_old_map(opts, source).entry;
@@ -148,11 +148,14 @@ choose_map(const struct xdpb_carry_opts *opts, struct xdpb_object_map *entry)
 		if (other != NULL && other->map != old->map)
 			return xdpb_fail(EEXIST, "the ports have different maps of that name");
 	}
+	if (old->resized != NULL)
+		return xdpb_fail(EEXIST, "it was resized for an object that has never run");
 	entry->is_live = true;
 	if (xdpb_map_state(old->map)->source.def.max_entries == source->def.max_entries)
 		entry->map = xdpb_map_get(old->map);
 	else
 		entry->resized = xdpb_map_get(old->map);
+	object->has_resized |= entry->resized != NULL;
 	return 0;
 }
 
@@ -285,7 +288,8 @@ xdpb_object_carry_maps(struct xdpb_object *object, const struct xdpb_carry_opts 
 	int err = check_opts(object, opts);
 
 	for (uint32_t i = 0; err == 0 && i < count; i++)
-		err = refuse(object->maps.items[i], choose_map(opts, object->maps.items[i]));
+		err = refuse(object->maps.items[i],
+		             choose_map(object, opts, object->maps.items[i]));
 	if (err == 0)
 		err = xdpb_object_fill_maps(object);
 	for (uint32_t i = 0; err == 0 && i < count; i++) {
@@ -296,46 +300,4 @@ xdpb_object_carry_maps(struct xdpb_object *object, const struct xdpb_carry_opts 
 			err = refuse(entry, copy_entries(old, object, entry->map));
 	}
 	return err;
-}
-
-static int
-put_entry(const void *key, const void *value, void *arg)
-{
-	struct xdpb_map *map = arg;
-	const bool is_keyed = xdpb_map_storage(map) == XDPB_STORAGE_KEYED;
-	int err = xdpb_map_control_update(map, key, value, is_keyed ? BPF_NOEXIST : BPF_ANY, NULL);
-
-	if (err == 0 || err == -EEXIST || err == -ENOMEM)
-		return err == -EEXIST ? 0 : err;
-	return xdpb_fail(EEXIST, "its entries do not fit its max_entries of %u",
-	                 map->def.max_entries);
-}
-
-int
-xdpb_object_copy_resized(struct xdpb_object *object)
-{
-	int err = 0;
-
-	for (uint32_t i = 0; err == 0 && !object->has_copied && i < object->maps.count; i++) {
-		const struct xdpb_object_map *entry = object->maps.items[i];
-
-		if (entry->resized != NULL)
-			err = refuse(entry,
-			             xdpb_map_for_each(entry->resized, put_entry, entry->map));
-	}
-	object->has_copied = err == 0;
-	return err;
-}
-
-void
-xdpb_object_finish_resized(struct xdpb_object *object)
-{
-	for (uint32_t i = 0; i < object->maps.count; i++) {
-		struct xdpb_object_map *entry = object->maps.items[i];
-
-		if (entry->resized != NULL && xdpb_map_storage(entry->map) == XDPB_STORAGE_KEYED)
-			xdpb_map_for_each(entry->resized, put_entry, entry->map);
-		xdpb_map_put(entry->resized);
-		entry->resized = NULL;
-	}
 }

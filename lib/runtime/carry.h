@@ -4,7 +4,7 @@
  *
  * A map that programs write becomes one map in both objects, so no write is lost however the two
  * overlap. A map that names programs, maps or destinations is copied, so that each packet runs on
- * one version only. So is a map whose size has changed, as late as can be. Constants are the new
+ * one version only. So is a map whose size has changed: see resize.h. Constants are the new
  * object's. Nothing changes for the old objects.
  */
 #ifndef XDPB_RUNTIME_CARRY_H
@@ -28,11 +28,5 @@ bool xdpb_carry_resets(const struct xdpb_carry_opts *opts, const char *name);
  * Errors: those of that call; EEXIST, a map cannot be carried over and is not reset.
  */
 int xdpb_object_carry_maps(struct xdpb_object *object, const struct xdpb_carry_opts *opts);
-
-/* Just before the switch; a second call does nothing. Errors: EEXIST, they do not fit; ENOMEM. */
-int xdpb_object_copy_resized(struct xdpb_object *object);
-
-/* Just after it: adds the keys that the old programs have added meanwhile. */
-void xdpb_object_finish_resized(struct xdpb_object *object);
 
 #endif

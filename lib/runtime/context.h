@@ -26,13 +26,15 @@ struct xdpb_btf {
 	uint32_t references;
 };
 
-/* A data path, as a context sees it. Both calls come under the context's lock. */
+/* A data path, as a context sees it. The calls come under the context's lock. */
 struct xdpb_binding {
 	/* Has the entries of a redirect map checked and served. Other maps are left alone. */
 	int (*bind_map)(struct xdpb_binding *binding, struct xdpb_map *map);
-	/* Whether frames wait for programs that have no id. Adds how many ever have to `*entered`.
-	 */
-	bool (*has_queued_frames)(struct xdpb_binding *binding, uint32_t *entered);
+	/* Whether frames wait for a program. Adds how many ever have to `*entered`. */
+	bool (*has_queued_frames)(struct xdpb_binding *binding, bool only_garbage,
+	                          uint32_t *entered);
+	/* While they are held, workers start no burst of a port, but still drain their rings. */
+	void (*hold_bursts)(struct xdpb_binding *binding, bool is_held);
 	struct xdpb_context *context; /* NULL until a program is attached */
 	LIST_ENTRY(xdpb_binding) link;
 };
@@ -73,8 +75,7 @@ struct xdpb_map_state {
 	struct xdpb_image_map source; /* as it was asked for, without slots */
 	struct xdpb_map_def inner;
 	void *held; /* a tree of tsearch(3), of what its entries refer to */
-	/* The first loaded program to reach it, or no name. Those stored in it must suit that one.
-	 */
+	/* The first loaded program to reach it, or no name. What it holds must suit that one. */
 	struct xdpb_image_program first_user;
 	struct xdpb_binding *binding;
 	uint64_t unreported_losses; /* of events */
@@ -133,8 +134,8 @@ struct xdpb_context {
 	LIST_HEAD(, xdpb_origin) origins;
 	LIST_HEAD(, xdpb_binding) bindings;
 	LIST_HEAD(, xdpb_map_state) routing_maps;
-	struct xdpb_map_state
-		*unheld; /* maps that have lost a reference, and that no entry holds */
+	/* Maps that have lost a reference, and that no entry holds. */
+	struct xdpb_map_state *unheld;
 	bool may_have_garbage;
 	uint64_t visits;
 	struct xdpb_garbage garbage;
@@ -226,6 +227,9 @@ int xdpb_program_link(struct xdpb_program *program);
 
 /* Frees what nothing refers to. The caller holds nothing that is only lent. */
 void xdpb_reclaim(struct xdpb_context *context);
+
+/* Asks each data path's `has_queued_frames`. */
+bool xdpb_rings_are_empty(struct xdpb_context *context, bool only_garbage, uint32_t *entered);
 
 /* Each ends a reference, and takes NULL. */
 void xdpb_btf_release(struct xdpb_btf *btf);

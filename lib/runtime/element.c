@@ -5,6 +5,7 @@
 #include "runtime/holder.h"
 #include "runtime/load.h"
 #include "runtime/references.h"
+#include "runtime/resize.h"
 
 static int
 blame(const struct xdpb_map *map, int result)
@@ -107,19 +108,45 @@ xdpb_map_store_program(struct xdpb_map *map, const void *key, struct xdpb_progra
 	return write_counted(map, key, &program->target.id, BPF_ANY, &program->target);
 }
 
-int
-xdpb_map_store(struct xdpb_map *map, const void *key, const void *value, uint64_t flags)
+/* The program's object, if storing it there is its switch: packets may come through that map. */
+static struct xdpb_object *
+switching_object(const struct xdpb_map *map, const void *referent)
+{
+	struct xdpb_object *object = referent != NULL && map->def.inner == NULL
+	                                     ? xdpb_target_program(referent)->object
+	                                     : NULL;
+
+	return object != NULL && (xdpb_map_state(map)->binding != NULL ||
+	                          xdpb_object_entry_of(object, map) == NULL)
+	               ? object
+	               : NULL;
+}
+
+static int
+store(struct xdpb_map *map, const void *key, const void *value, uint64_t flags, bool may_switch)
 {
 	if (!has_references(map))
 		return xdpb_map_control_update(map, key, value, flags, NULL);
 
 	struct xdpb_context *context = xdpb_context_lock(xdpb_map_state(map)->context);
 	const void *referent = NULL;
-	int err = xdpb_map_admit(map, value, &referent)
-	                  ?: write_counted(map, key, value, flags, referent);
+	int err = xdpb_map_admit(map, value, &referent);
+	struct xdpb_object *object = may_switch ? switching_object(map, referent) : NULL;
 
+	err = err ?: xdpb_resize_copy(object);
+	if (err == 0) {
+		xdpb_resize_hold_bursts(object);
+		err = write_counted(map, key, value, flags, referent);
+		xdpb_resize_finish(object, err == 0);
+	}
 	xdpb_context_unlock(context);
 	return err;
+}
+
+int
+xdpb_map_store(struct xdpb_map *map, const void *key, const void *value, uint64_t flags)
+{
+	return store(map, key, value, flags, false);
 }
 
 int
@@ -143,7 +170,7 @@ xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size, const vo
                 size_t value_size, uint64_t flags)
 {
 	return blame(map, check_buffers(map, key, key_size, value, value_size)
-	                          ?: xdpb_map_store(map, key, value, flags));
+	                          ?: store(map, key, value, flags, true));
 }
 
 int

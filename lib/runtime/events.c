@@ -4,8 +4,7 @@
 #include "runtime/object.h"
 
 enum {
-	/* More than a buffer of the usual size holds, yet busy programs cannot keep a poll going.
-	 */
+	/* More than a usual buffer holds, yet busy programs cannot keep a poll going. */
 	MAX_EVENTS_PER_SOURCE = 1 << 17
 };
 
@@ -47,9 +46,18 @@ xdpb_object_take_events(struct xdpb_object *object, xdpb_event_fn callback, void
                         uint32_t limit)
 {
 	struct delivery delivery = {{.kind = XDPB_EVENT_PRINTK}, callback, arg, limit};
-	int count = drain(object->origin->log, &delivery, &object->origin->unreported_log_losses);
 
 	xdpb_context_lock(object->context);
+
+	int count = drain(object->origin->log, &delivery, &object->origin->unreported_log_losses);
+	/* A shared program that no other object polls has a log of its own. */
+	for (uint32_t i = 0; i < object->programs.count; i++) {
+		const struct xdpb_program *program = object->programs.items[i];
+		struct xdpb_origin *origin = program->origin;
+
+		if (origin != object->origin && program->file == NULL)
+			count += drain(origin->log, &delivery, &origin->unreported_log_losses);
+	}
 	for (uint32_t i = 0; object->has_maps && i < object->maps.count; i++) {
 		struct xdpb_map *map = object->maps.items[i]->map;
 		bool is_ring = map->def.type == BPF_MAP_TYPE_RINGBUF;

@@ -8,8 +8,7 @@
 /* "port", "devmap" or "cpumap". */
 const char *xdpb_attach_name(enum xdpb_attach attach);
 
-/* Whether it, or its inner maps, can lead a packet to another program, a port, a CPU or a socket.
- */
+/* Whether it or its inner maps can lead a packet to a program, a port, a CPU or a socket. */
 bool xdpb_map_routes(const struct xdpb_map_def *def);
 
 /* Whether two programs may both use or be held by the map. Errors: EINVAL. */

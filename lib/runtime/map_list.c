@@ -24,6 +24,16 @@ find_exactly(const struct xdpb_object *object, const char *name)
 	return place != NULL ? *place : NULL;
 }
 
+void
+xdpb_object_map_end_resize(struct xdpb_object_map *entry)
+{
+	if (entry->resized == NULL)
+		return;
+	xdpb_counted_put(&xdpb_map_state(entry->resized)->counted);
+	entry->resized = NULL;
+	free(entry->records.items);
+}
+
 static void
 drop(struct xdpb_object *object, struct xdpb_object_map *entry)
 {
@@ -33,8 +43,7 @@ drop(struct xdpb_object *object, struct xdpb_object_map *entry)
 	last->index = entry->index;
 	if (find_exactly(object, entry->source.def.name) == entry)
 		tdelete(entry, &object->maps_by_name, compare_names);
-	if (entry->resized != NULL)
-		xdpb_counted_put(&xdpb_map_state(entry->resized)->counted);
+	xdpb_object_map_end_resize(entry);
 	if (entry->map != NULL)
 		xdpb_counted_put(&xdpb_map_state(entry->map)->counted);
 	free(entry);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+    'advice.c',
     'binding.c',
     'budget.c',
     'carry.c',
@@ -22,5 +23,6 @@ lib_sources += files(
     'program.c',
     'reclaim.c',
     'references.c',
+    'resize.c',
     'walk.c',
 )

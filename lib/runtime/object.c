@@ -184,8 +184,10 @@ xdpb_object_fill_maps(struct xdpb_object *object)
 			continue;
 		entry->map = xdpb_context_add_map(object->context, &entry->source, entry->btf,
 		                                  object->cpus, object->name);
-		if (entry->map == NULL)
+		if (entry->map == NULL) {
+			object->failed_map = entry;
 			return errno == ENOMEM || errno == E2BIG ? -errno : -EINVAL;
+		}
 	}
 	object->has_maps = true;
 	for (uint32_t i = 0; err == 0 && i < object->maps.count; i++)

@@ -36,7 +36,11 @@ struct xdpb_object_map {
 	bool has_flags;
 	bool has_inner;
 	enum xdpb_map_outcome outcome;
-	struct xdpb_map *resized; /* whose entries it gets at the switch, or NULL */
+	/* For resize.c. */
+	struct xdpb_map *resized;     /* whose entries it gets at the switch, or NULL */
+	XDPB_VECTOR(uint8_t) records; /* it counts whole ones */
+	bool has_copied;
+	int copy_result;
 };
 
 struct xdpb_object_file {
@@ -51,7 +55,8 @@ struct xdpb_object {
 	const char *name; /* these two are the origin's */
 	uint32_t cpus;
 	bool has_maps; /* they are created, and no longer adjusted */
-	bool has_copied;
+	bool has_resized;
+	const struct xdpb_object_map *failed_map; /* it could not be created */
 	XDPB_VECTOR(struct xdpb_object_file *) files;
 	XDPB_VECTOR(struct xdpb_object_map *) maps;
 	XDPB_VECTOR(struct xdpb_program *) programs;
@@ -143,6 +148,9 @@ struct xdpb_object_map *xdpb_object_declare_map(struct xdpb_object *object,
 
 /* Lists an existing map, as one that is declared or as an inner map that needs a holder. */
 int xdpb_object_list_map(struct xdpb_object *object, struct xdpb_map *map, bool is_declared);
+
+/* Lets go of the map that it was to get its entries from, if any. */
+void xdpb_object_map_end_resize(struct xdpb_object_map *entry);
 
 /* Lets go of all but the first `count` maps. */
 void xdpb_object_drop_maps(struct xdpb_object *object, uint32_t count);

@@ -137,6 +137,18 @@ find_garbage(struct xdpb_context *context)
 	context->may_have_garbage = false;
 }
 
+bool
+xdpb_rings_are_empty(struct xdpb_context *context, bool only_garbage, uint32_t *entered)
+{
+	struct xdpb_binding *binding;
+	bool empty = true;
+
+	*entered = 0;
+	LIST_FOREACH(binding, &context->bindings, link)
+		empty &= !binding->has_queued_frames(binding, only_garbage, entered);
+	return empty;
+}
+
 /*
  * A frame that a worker holds is in no ring, and its program may queue it once more. So the rings
  * must be empty before and after a grace period, with no frame having entered in between.
@@ -147,16 +159,14 @@ is_unused(struct xdpb_context *context, uint64_t deadline_ns)
 	struct xdpb_garbage *garbage = &context->garbage;
 
 	while (!LIST_EMPTY(&context->bindings)) {
-		struct xdpb_binding *binding;
-		uint32_t entered = 0;
-		bool empty = true;
+		uint32_t entered;
 
 		garbage->token = garbage->token ?: xdpb_rcu_start();
 		if (!xdpb_rcu_wait(garbage->token, deadline_ns))
 			return false;
 		garbage->token = 0;
-		LIST_FOREACH(binding, &context->bindings, link)
-			empty &= !binding->has_queued_frames(binding, &entered);
+
+		const bool empty = xdpb_rings_are_empty(context, true, &entered);
 		if (empty && garbage->rings_were_empty && entered == garbage->entered)
 			break;
 		garbage->rings_were_empty = empty;

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness.bpf import compile_bpf
-from harness.control import Client, idle, loaded
+from harness.control import Client, entries, globals_of, idle, loaded
 from harness.machine import is_sanitized
 from harness.state import DROP, dumped, end, listed, table_object
 
@@ -64,6 +64,78 @@ def test_entries_that_do_not_fit_refuse_the_swap(kind, size):
         running.stop()
 
 
+WRITER = """
+#include "map.h"
+MAP(counts, KIND, 4096, __u32, __u64, 0);
+MAP(window, HASH, 100, __u32, __u64, 0);
+struct {
+    __uint(type, BPF_MAP_TYPE_QUEUE);
+    __uint(max_entries, 100);
+    __type(value, __u64);
+} recent SEC(".maps");
+struct {
+    __uint(type, BPF_MAP_TYPE_CPUMAP);
+    __uint(max_entries, 1024);
+    __type(key, __u32);
+    __type(value, struct bpf_cpumap_val);
+} cpus SEC(".maps");
+__u64 packets, wrong, running;
+
+/* Each map must hold just what the packets before have left in it. */
+static __always_inline int write_maps(void)
+{
+    __u64 number = packets, zero = 0, oldest = 0, *count;
+    __u32 key = number % 4096, newest = number, gone = number - 100;
+
+    if (!running)
+        return XDP_DROP;
+    bpf_map_update_elem(&counts, &key, &zero, BPF_NOEXIST);
+    count = bpf_map_lookup_elem(&counts, &key);
+    wrong += !count || (*count)++ != number / 4096;
+    if (number >= 100) {
+        wrong += bpf_map_delete_elem(&window, &gone) != 0;
+        wrong += bpf_map_pop_elem(&recent, &oldest) != 0 || oldest != number - 100;
+    }
+    wrong += bpf_map_update_elem(&window, &newest, &number, BPF_NOEXIST) != 0;
+    wrong += bpf_map_push_elem(&recent, &number, 0) != 0;
+    packets++;
+    return XDP_DROP;
+}
+
+SEC("xdp/cpumap") int second(void *ctx) { return write_maps(); }
+SEC("xdp") int first(void *ctx)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+
+    return bpf_redirect_map(&cpus, cpu, 0) == XDP_REDIRECT ? XDP_REDIRECT : write_maps();
+}
+"""
+
+
+@pytest.mark.parametrize(("kind", "queued"), [("HASH", False), ("ARRAY", False), ("HASH", True)])
+def test_no_write_is_lost_under_traffic(kind, queued):
+    obj = compile_bpf(WRITER.replace("KIND", kind))
+    with loaded(obj) as running, Client(running) as client:
+        if queued:
+            (cpu,) = (worker["cpu"] for worker in client.call("stats")["workers"])
+            client.call("map.update", map="cpus", key=cpu, value={"qsize": 512, "prog": "second"})
+        running.ctl("global", "set", "running", 1)
+        for more in (900, 0, 500, 1):
+            client.let_packets_pass()
+            sizes = {"counts": 4096 + more, "window": 100 + more, "recent": 100 + more}
+            options = [f"--map-size={name}={size}" for name, size in sizes.items()]
+            assert load(running, obj, *options).json["resized"] != []
+        client.let_packets_pass()
+        running.ctl("global", "set", "running", 0)
+        client.let_packets_pass()
+        seen, dump = globals_of(running), running.ctl("map", "dump", "--json").json
+        assert seen["wrong"] == 0
+        assert sum(entries(dump["counts"]).values()) == seen["packets"] > 4096
+        assert len(dump["window"]) == len(dump["recent"]) == 100
+        assert bool(client.call("stats")["counters"]["cpumap_dequeued"]) == queued
+        running.stop()
+
+
 def test_a_resized_map_outlasts_a_kill(tmp_path):
     state = ("--state", tmp_path / "state")
     larger = table_object(entries=4096)
@@ -99,12 +171,12 @@ def test_replaced_inner_maps_are_freed(tmp_path):
 def test_the_name_of_a_freed_inner_map_can_be_used_again(tmp_path):
     obj, rules, state = lists_object(4), tmp_path / "rules.json", ("--state", tmp_path / "state")
     with idle(obj, *state) as running:
-        for entries in (listed({0: 1}), []):
-            rules.write_text(json.dumps({"lists": listed({0: "list"}), "list": entries}))
+        for given in (listed({0: 1}), []):
+            rules.write_text(json.dumps({"lists": listed({0: "list"}), "list": given}))
             running.ctl("map", "load", rules)
             before = running.ctl("map", "dump", "--json").json
-            assert len(before["list"]) == len(entries)
-            if entries:
+            assert len(before["list"]) == len(given)
+            if given:
                 running.ctl("map", "delete", "lists", 0)
         end(running, signal.SIGKILL)
     with idle(obj, *state) as running:

@@ -129,6 +129,31 @@ def test_a_refusal_names_the_option_that_cures_it(xdpburst, unfinished, option):
     assert f"{option} {CURES[option].split('=')[0]}=" in said
 
 
+def test_one_refusal_names_the_options_for_all_maps(xdpburst, unfinished):
+    said = xdpburst("check", unfinished, status=2).stderr
+    assert all(f"{option} {value.split('=')[0]}=" in said for option, value in CURES.items())
+
+
+@pytest.mark.parametrize(
+    ("members", "named"),
+    [
+        ("TYPE(LPM_TRIE) KEY(8) SIZE(0)", {"--map-size", "--map-flags"}),
+        ("TYPE(CPUMAP) KEY(4) SIZE(1 << 20)", {"--map-size"}),
+        ("TYPE(ARRAY) KEY(8) SIZE(0)", set()),
+    ],
+)
+def test_only_options_that_help_are_named(xdpburst, compile_bpf, members, named):
+    obj = compile_bpf(f"""
+    #define TYPE(name) __uint(type, BPF_MAP_TYPE_##name);
+    #define KEY(size) __uint(key_size, size);
+    #define SIZE(entries) __uint(max_entries, entries);
+    struct {{ {members} __uint(value_size, 4); }} odd_flags SEC(".maps");
+    SEC("xdp") int f(void *ctx) {{ return XDP_DROP; }}
+    """)
+    said = xdpburst("check", obj, status=2).stderr
+    assert {option for option in CURES if f"{option} odd_flags=" in said} == named
+
+
 def test_check_lists_the_maps_as_the_options_made_them(xdpburst, unfinished):
     report = xdpburst("check", unfinished, "--map-size", "seen=9", *cures(), "--json").json
     maps = {row["name"]: row for row in report["maps"]}

@@ -56,7 +56,9 @@ asm(".section xdp, \"ax\", @progbits\n"
     ".globl hits\nhits:\n.long 2, 4, 8, 2, 0\n");
 """
 
-UNEXPORTED = SIZELESS.replace(r".globl count\n", "").replace(r".globl other\n", "")
+UNEXPORTED = SIZELESS.replace(r".globl count\n", "").replace(
+    ".globl other", r".section unused, \"ax\""
+)
 
 # aya has no BTF, 28-byte definitions, and the compiler's own functions in .text.
 AYA = (

@@ -69,7 +69,8 @@ XDPB_API int xdpb_map_lookup(struct xdpb_map *map, const void *key, size_t key_s
  * Storing a program loads it, if a loaded program can reach the map.
  *
  * Errors: EEXIST and ENOENT, by `flags`; E2BIG or ENOSPC, the map is full; EBADF, an id names
- * nothing; EINVAL, a program, a map or a port does not suit; those of xdpb_program_load().
+ * nothing; EINVAL, a program, a map or a port does not suit; those of xdpb_program_load() and of
+ * the switch after xdpb_object_replace().
  */
 XDPB_API int xdpb_map_update(struct xdpb_map *map, const void *key, size_t key_size,
                              const void *value, size_t value_size, uint64_t flags);

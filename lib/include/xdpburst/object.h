@@ -133,8 +133,11 @@ struct xdpb_replace_opts {
 /**
  * As xdpb_object_create_maps(), for an object that is to replace `old`. It takes over the maps of
  * the same names, their adjustments and the values given to variables, as `ctl prog load` does.
- * `old` goes on as it is until xdpb_port_attach() switches, and can be closed after that. A map
- * whose size has changed gets its entries at that switch.
+ * `old` goes on as it is until the switch, and can be closed after that. The switch is the first
+ * xdpb_port_attach() of one of the object's programs, or the first xdpb_map_update() that stores
+ * one in another object's map or in one that a port reaches. A map whose size has changed gets its
+ * entries then, and workers may pause for that. If they do not fit, that call fails; close the
+ * object.
  *
  * Errors: those of xdpb_object_create_maps(); EEXIST, a map or a value cannot be carried over and
  * is not reset; ENOENT, a name in `reset`; EINVAL, `old` has another context or other CPUs.
@@ -224,7 +227,8 @@ struct xdpb_event {
 typedef void (*xdpb_event_fn)(const struct xdpb_event *event, void *arg);
 
 /**
- * Hands over the events that programs have written, without waiting for more.
+ * Hands over the events that programs have written, without waiting for more. Other threads' calls
+ * that change the context wait until it returns.
  *
  * @return The number of events.
  */

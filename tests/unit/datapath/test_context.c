@@ -408,6 +408,27 @@ a_program_outlasts_its_object(void)
 	stop();
 }
 
+static void
+a_program_runs_from_an_object_with_deferred_maps(void)
+{
+	start();
+
+	const struct xdpb_object_opts opts = {sizeof(opts), "rte", .context = context,
+	                                      .flags = XDPB_OBJECT_DEFER_MAPS};
+	struct xdpb_object *object = xdpb_object_open(steer_path, &opts);
+	struct xdpb_map *count = make_map("count", BPF_MAP_TYPE_ARRAY, 8);
+	struct xdpb_program *program = make_counting(count, XDPB_PROGRAM_PORT);
+
+	REQUIRE(object != NULL && xdpb_object_share_program(object, program) == 0);
+	CU_ASSERT(xdpb_port_attach(port, xdpb_object_find_program(object, "steer")) == -EINVAL);
+	attach_and_put(program);
+	send_burst();
+	CU_ASSERT(count_of(count) == BURST);
+	xdpb_object_close(object);
+	xdpb_map_put(count);
+	stop();
+}
+
 static atomic_bool stopping;
 
 static void *
@@ -573,6 +594,7 @@ main(int argc, char **argv)
 		UNIT_TEST(types_need_only_btf),
 		UNIT_TEST(what_does_not_fit_is_refused),
 		UNIT_TEST(a_program_outlasts_its_object),
+		UNIT_TEST(a_program_runs_from_an_object_with_deferred_maps),
 		UNIT_TEST(code_is_replaced_under_traffic),
 		UNIT_TEST(many_rounds_leave_memory_flat),
 	};

@@ -266,6 +266,162 @@ events_carry_their_losses(void)
 	CU_ASSERT(xdpb_object_poll_events(object, count_event, &tally) == 0);
 }
 
+static struct xdpb_object *
+open_deferred(void)
+{
+	const struct xdpb_object_opts opts = {
+		.size = sizeof(opts), .cpus = 3, .flags = XDPB_OBJECT_DEFER_MAPS};
+	struct xdpb_object *deferred = xdpb_object_open(HOLDERS_OBJECT, &opts);
+
+	REQUIRE(deferred != NULL);
+	return deferred;
+}
+
+static int
+adjust(struct xdpb_object *deferred, const char *name, uint32_t type, uint32_t max_entries)
+{
+	const struct xdpb_map_opts opts = {
+		.size = sizeof(opts), .type = type, .max_entries = max_entries};
+
+	return xdpb_object_adjust_map(deferred, name, &opts);
+}
+
+static void
+calls_that_cannot_work_are_refused(void)
+{
+	struct xdpb_object *deferred = open_deferred();
+	struct xdpb_context *context = xdpb_context_create(NULL);
+	struct xdpb_object *foreign = xdpb_object_create(
+		"foreign",
+		&(struct xdpb_object_opts){sizeof(struct xdpb_object_opts), .context = context});
+	const struct xdpb_program_opts no_map = {
+		.size = sizeof(no_map), .maps = (struct xdpb_map *[]){NULL}, .map_count = 1};
+
+	reopen();
+	CU_ASSERT(adjust(deferred, "jumps", BPF_MAP_TYPE_ARRAY_OF_MAPS, 0) == -EINVAL);
+	CU_ASSERT(adjust(deferred, "groups", BPF_MAP_TYPE_HASH, 0) == -EINVAL);
+	CU_ASSERT(adjust(deferred, "groups", BPF_MAP_TYPE_HASH_OF_MAPS, 0) == 0);
+	CU_ASSERT(!xdpb_object_create_inner_map(deferred, map("groups"), "g", 0) &&
+	          errno == EINVAL);
+	CU_ASSERT(!xdpb_object_create_inner_map(foreign, map("groups"), "g", 0) && errno == EXDEV);
+	CU_ASSERT(!xdpb_context_create_program(NULL, &no_map) && errno == EINVAL);
+	CU_ASSERT(xdpb_object_create_maps(deferred) == 0);
+	xdpb_object_close(foreign);
+	xdpb_context_put(context);
+	xdpb_object_close(deferred);
+}
+
+static void
+ids_do_not_return(void)
+{
+	reopen();
+
+	const uint32_t id = map("table")->id;
+
+	reopen();
+	CU_ASSERT(xdpb_context_get_map(NULL, id) == NULL && errno == ENOENT);
+}
+
+/* A program that names the constants and returns `result`. With 0 it is refused. */
+static struct xdpb_program *
+create_reader(struct xdpb_map *constants, int result)
+{
+	const struct bpf_insn insns[] = {
+		{BPF_LD | BPF_IMM | BPF_DW, 1, BPF_PSEUDO_MAP_IDX_VALUE, 0, 0},
+		{0},
+		{BPF_ALU64 | BPF_MOV | BPF_K, result != 0 ? 0 : 10, 0, 0, result},
+		{BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
+	};
+	const struct xdpb_object_opts how = {sizeof(how), "rte", .cpus = 3};
+	const struct xdpb_program_opts opts = {.size = sizeof(opts),
+	                                       .insns = insns,
+	                                       .maps = &constants,
+	                                       .load = &how,
+	                                       .insn_count = RTE_DIM(insns),
+	                                       .map_count = 1};
+
+	return xdpb_context_create_program(NULL, &opts);
+}
+
+static void
+constants_stay_frozen_for_a_program_without_a_file(void)
+{
+	reopen();
+	CU_ASSERT(create_reader(map(".rodata"), 0) == NULL && !map(".rodata")->frozen);
+
+	struct xdpb_program *reader = create_reader(map(".rodata"), XDP_DROP);
+
+	CU_ASSERT(reader != NULL && load("refused") != 0 && map(".rodata")->frozen);
+	xdpb_program_put(reader);
+}
+
+static void
+the_log_of_a_shared_program_is_polled(void)
+{
+	struct tally tally = {0};
+
+	reopen();
+
+	struct xdpb_program *reader = create_reader(map(".rodata"), XDP_DROP);
+
+	REQUIRE(reader != NULL && xdpb_object_share_program(object, reader) == 0);
+	CU_ASSERT(xdpb_ringbuf_output(reader->origin->log, "hello", 5, 0) == 0);
+	CU_ASSERT(xdpb_object_poll_events(object, count_event, &tally) == 1 && tally.printed == 1);
+	xdpb_program_put(reader);
+}
+
+static void
+set_value(struct xdpb_map *table, uint32_t key, uint64_t value)
+{
+	REQUIRE(xdpb_map_update(table, &key, sizeof(key), &value, sizeof(value), BPF_ANY) == 0);
+}
+
+static uint64_t
+value_of(struct xdpb_map *table, uint32_t key)
+{
+	uint64_t value = 0;
+
+	xdpb_map_lookup(table, &key, sizeof(key), &value, sizeof(value), 0);
+	return value;
+}
+
+static void
+a_slot_of_another_object_switches_to_a_resized_map(void)
+{
+	struct xdpb_object *root = open_deferred(), *next = open_deferred(),
+			   *last = open_deferred();
+
+	reopen();
+	set_value(map("table"), 1, 11);
+	set_value(map("table"), 2, 12);
+	set_value(map("huge"), 1, 11);
+	set_value(map("huge"), 2, 12);
+	REQUIRE(xdpb_object_create_maps(root) == 0 && adjust(next, "table", 0, 3) == 0 &&
+	        adjust(next, "huge", 0, 9) == 0 && xdpb_object_replace(next, object, NULL) == 0);
+	CU_ASSERT(xdpb_object_replace(last, next, NULL) == -EEXIST && said("never run"));
+
+	struct xdpb_map *jumps = xdpb_object_find_map(root, "jumps");
+	struct xdpb_map *table = xdpb_object_find_map(next, "table");
+	struct xdpb_map *array = xdpb_object_find_map(next, "huge");
+	const uint32_t id = xdpb_program_id(xdpb_object_find_program(next, "timed"));
+
+	/* This copies the entries, but is no switch. */
+	CU_ASSERT(store_id(jumps, 99, id) == -E2BIG);
+	CU_ASSERT(xdpb_map_delete(map("table"), &(uint32_t){1}, 4) == 0);
+	set_value(map("table"), 3, 13);
+	set_value(map("table"), 2, 22);
+	set_value(table, 2, 32);
+	set_value(map("huge"), 1, 0);
+	set_value(map("huge"), 2, 22);
+	set_value(map("huge"), 3, 13);
+	CU_ASSERT(store_id(jumps, 2, id) == 0);
+	CU_ASSERT(value_of(table, 1) == 0 && value_of(table, 2) == 32 && value_of(table, 3) == 13);
+	CU_ASSERT(value_of(array, 1) == 0 && value_of(array, 2) == 22 && value_of(array, 3) == 13);
+	xdpb_object_close(last);
+	xdpb_object_close(next);
+	xdpb_object_close(root);
+}
+
 int
 main(void)
 {
@@ -281,6 +437,11 @@ main(void)
 		UNIT_TEST(programs_that_share_a_map_must_agree),
 		UNIT_TEST(descriptions),
 		UNIT_TEST(events_carry_their_losses),
+		UNIT_TEST(calls_that_cannot_work_are_refused),
+		UNIT_TEST(ids_do_not_return),
+		UNIT_TEST(constants_stay_frozen_for_a_program_without_a_file),
+		UNIT_TEST(the_log_of_a_shared_program_is_polled),
+		UNIT_TEST(a_slot_of_another_object_switches_to_a_resized_map),
 	};
 	int status = UNIT_RUN("runtime", tests);
 
