@@ -254,28 +254,35 @@ rewrite(int32_t i)
 	emit(BPF_STX | BPF_MEM | BPF_B, BPF_REG_3, BPF_REG_1, i % PACKET_SIZE, 0);
 }
 
+enum form {
+	PLAIN,
+	ONE_LOOP,
+	TARGET, /* of tail calls, which need a second entry */
+};
+
 static const struct shape {
 	const char *name;
 	void (*add_piece)(int32_t i);
-	bool is_one_loop;
+	enum form form;
 } shapes[] = {
-	{"straight", straight_line, false},
-	{"branches", branch, false},
-	{"full-stack", branch_with_full_stack, false},
-	{"loops", loop, false},
-	{"nested-loops", nested_loops, false},
-	{"long-loop", branch_with_full_stack, true},
-	{"calls", call, false},
-	{"lookups", lookup, false},
-	{"far-lookups", far_lookup, false},
-	{"helpers", helper, false},
-	{"rules", rule, false},
-	{"rewrite", rewrite, false},
-	{"guards", guarded_read, false},
-	{"checksum", checksum, false},
-	{"checksum-loop", checksum, true},
-	{"guarded-sum", guarded_checksum, false},
-	{"guarded-loop", guarded_checksum, true},
+	{"straight", straight_line, PLAIN},
+	{"branches", branch, PLAIN},
+	{"full-stack", branch_with_full_stack, PLAIN},
+	{"loops", loop, PLAIN},
+	{"nested-loops", nested_loops, PLAIN},
+	{"long-loop", branch_with_full_stack, ONE_LOOP},
+	{"calls", call, PLAIN},
+	{"lookups", lookup, PLAIN},
+	{"far-lookups", far_lookup, PLAIN},
+	{"helpers", helper, PLAIN},
+	{"rules", rule, PLAIN},
+	{"rewrite", rewrite, PLAIN},
+	{"guards", guarded_read, PLAIN},
+	{"checksum", checksum, PLAIN},
+	{"checksum-loop", checksum, ONE_LOOP},
+	{"guarded-sum", guarded_checksum, PLAIN},
+	{"guarded-loop", guarded_checksum, ONE_LOOP},
+	{"guarded-target", guarded_checksum, TARGET},
 };
 
 static void
@@ -300,6 +307,7 @@ static void
 build(const struct shape *shape, uint32_t length)
 {
 	program.length = 0;
+	program.targets = shape->form == TARGET;
 	emit_reg(BPF_MOV, CONTEXT, BPF_REG_1);
 	emit_map(DATA, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
 	emit_imm(BPF_MOV, SUM, 0);
@@ -308,7 +316,7 @@ build(const struct shape *shape, uint32_t length)
 	uint32_t head = program.length;
 	for (int32_t i = 0; program.length - head < length; i++)
 		shape->add_piece(i);
-	if (shape->is_one_loop)
+	if (shape->form == ONE_LOOP)
 		repeat_from(head, COUNTER, 10);
 	for (uint32_t at = head; at < program.length; at++)
 		if (program.insns[at].off == TO_EXIT)
@@ -372,7 +380,7 @@ main(int argc, char **argv)
 		fprintf(stderr, "a program has 1 to %d instructions\n", MAX_LENGTH - 100);
 		return EXIT_FAILURE;
 	}
-	printf("Milliseconds to load on %s\n%-14s", engine, "instructions");
+	printf("Milliseconds to load on %s\n%-16s", engine, "instructions");
 	for (uint32_t length = smallest; length <= largest; length *= 10)
 		printf(length == smallest ? "%10u" : "%10u   ratio", length);
 	printf("\n");
@@ -381,7 +389,7 @@ main(int argc, char **argv)
 
 		if (strcmp(wanted, "all") != 0 && strcmp(wanted, shapes[i].name) != 0)
 			continue;
-		printf("%-14s", shapes[i].name);
+		printf("%-16s", shapes[i].name);
 		for (uint32_t length = smallest; length <= largest; length *= 10) {
 			build(&shapes[i], length);
 

@@ -44,7 +44,7 @@ volatile __u32 count;
 SEC("xdp") int branchy(struct xdp_md *ctx)
 {
 #pragma unroll
-    for (int i = 0; i < 6100; i++)
+    for (int i = 0; i < 5100; i++)
         if (count == i)
             count = 0;
     return XDP_DROP;

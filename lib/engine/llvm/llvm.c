@@ -11,7 +11,7 @@
 
 enum {
 	MAX_OPERATIONS = 24000,
-	MAX_BRANCHES = 6000,
+	MAX_BRANCHES = 5000,
 };
 
 struct optimised {

@@ -17,6 +17,7 @@
 
 enum {
 	MAX_INLINED_CALLS = 200,
+	MAX_COPIED_LENGTH = 16000,
 	MAX_LENGTH = 40000,
 
 	/* In branches. Jump threading looks at all before a test, and hoisted values outlive all.
@@ -108,6 +109,10 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	xdpb_llvm_run_passes(module, machine, "globaldce,function(sroa,early-cse)");
 
 	struct xdpb_llvm_size program = xdpb_llvm_program_size(module);
+	if (program.length > MAX_COPIED_LENGTH || program.branches > MAX_THREADING) {
+		xdpb_llvm_share_program(module);
+		program = xdpb_llvm_program_size(module);
+	}
 	xdpb_llvm_limit_inlining(module, MAX_INLINED_CALLS);
 	xdpb_llvm_run_passes(module, machine, "always-inline,function(sroa,early-cse),globaldce");
 	if (flags & XDPB_JOB_QUICK)

@@ -96,6 +96,26 @@ xdpb_llvm_module_size(LLVMModuleRef module)
 	return size;
 }
 
+static LLVMAttributeRef
+never_inlined(LLVMModuleRef module)
+{
+	return LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute("noinline"), 0);
+}
+
+void
+xdpb_llvm_share_program(LLVMModuleRef module)
+{
+	for (LLVMValueRef function = LLVMGetFirstFunction(module); function != NULL;
+	     function = LLVMGetNextFunction(function)) {
+		if (!is_of_program(function) || copies_of(function) == 1)
+			continue;
+		LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+		                               attribute("alwaysinline"));
+		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+		                        never_inlined(module));
+	}
+}
+
 static bool
 inlines_costly_helper(LLVMValueRef instruction)
 {
@@ -113,8 +133,7 @@ inlines_costly_helper(LLVMValueRef instruction)
 void
 xdpb_llvm_limit_inlining(LLVMModuleRef module, uint64_t count)
 {
-	LLVMAttributeRef never =
-		LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute("noinline"), 0);
+	LLVMAttributeRef never = never_inlined(module);
 	uint64_t found = 0;
 
 	for (LLVMValueRef function = LLVMGetFirstFunction(module); function != NULL;

@@ -23,6 +23,9 @@ struct xdpb_llvm_size xdpb_llvm_program_size(LLVMModuleRef module);
 /* Without the loops. */
 struct xdpb_llvm_size xdpb_llvm_module_size(LLVMModuleRef module);
 
+/* A function of the program that several places call is compiled only once. */
+void xdpb_llvm_share_program(LLVMModuleRef module);
+
 /* The program's lookups and helper calls stay calls, except for the first `count`. */
 void xdpb_llvm_limit_inlining(LLVMModuleRef module, uint64_t count);
 
