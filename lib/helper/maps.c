@@ -113,6 +113,7 @@ const struct xdpb_helper xdpb_map_helpers[] = {
 		.args = {ARG(MAP), ARG(KEY), ARG(VALUE), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_WRITES_MAP | XDPB_HELPER_MAY_FAULT,
+		.intrinsic = XDPB_INTRINSIC_MAP_UPDATE,
 		.map_types = WRITABLE_MAPS,
 	},
 	{

@@ -25,6 +25,7 @@ struct xdpb_ir;
 enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
 	XDPB_MAX_TAIL_CALLS = 33,
+	XDPB_MAX_HINTED_SITES = 4,
 	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
 };
 
@@ -138,6 +139,8 @@ struct xdpb_run {
 	struct xdpb_head heads[XDPB_MAX_BURST];
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];
 	const struct xdpb_site *faults[XDPB_MAX_BURST]; /* valid where the verdict is a fault */
+	/* The elements that look-ahead has found for tuned code's lookups. Zeros between bursts. */
+	uint32_t elements[XDPB_MAX_BURST][XDPB_MAX_HINTED_SITES];
 
 	/* The engine's stack and spilled registers. Keep it last. */
 	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];

@@ -16,7 +16,6 @@ enum {
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
 	XDPB_IR_MAX_READ_SIZE = 128,
 	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
-	XDPB_IR_MAX_HINTED_SITES = 4,
 	XDPB_IR_CERTAIN = 1 << 20, /* as the weight of an edge */
 };
 
@@ -69,6 +68,7 @@ enum xdpb_ir_space {
 enum xdpb_ir_call_role {
 	XDPB_IR_CALL_OTHER,
 	XDPB_IR_CALL_LOOKUP,    /* the map is the argument before `key_arg` */
+	XDPB_IR_CALL_UPDATE,    /* likewise, and the value and the flags follow the key */
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
 	XDPB_IR_CALL_TAIL,      /* (run, map, key): finds the target of an XDPB_IR_TAIL_CALL */
@@ -205,6 +205,9 @@ xdpb_ir_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
 {
 	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
 }
+
+/* Whether such a map can be the `shape` of a call. */
+bool xdpb_ir_can_inline(const struct xdpb_map_def *def);
 
 /* What an arithmetic operation gives, before it is cut to its width. */
 uint64_t xdpb_ir_fold(unsigned int width, uint64_t a, enum xdpb_ir_code code, uint64_t b);

@@ -25,18 +25,27 @@ xdpb_lower_argument_guards(struct xdpb_lowering *lowering)
 	}
 }
 
+static enum xdpb_ir_call_role
+role_of(const struct xdpb_lowering *lowering, const struct xdpb_helper *helper)
+{
+	if (helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL &&
+	    lowering->node->instance->returns == XDPB_RETURN_FROM_PROGRAM)
+		return XDPB_IR_CALL_TAIL;
+	return helper->intrinsic == XDPB_INTRINSIC_MAP_UPDATE ? XDPB_IR_CALL_UPDATE
+	                                                      : XDPB_IR_CALL_OTHER;
+}
+
 static struct xdpb_ir_operand
 call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 {
 	struct xdpb_builder *builder = &lowering->builder;
 	const struct xdpb_helper *helper = lowering->fact->call->helper;
-	const bool is_tail_call = helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL &&
-	                          lowering->node->instance->returns == XDPB_RETURN_FROM_PROGRAM;
 	struct xdpb_ir_call call = {
 		.function = (uintptr_t)helper->fn,
 		.args = {xdpb_ir_in_run(0)},
 		.arg_count = 1,
-		.role = is_tail_call ? XDPB_IR_CALL_TAIL : XDPB_IR_CALL_OTHER,
+		.role = role_of(lowering, helper),
+		.key_arg = helper->intrinsic == XDPB_INTRINSIC_MAP_UPDATE ? 2 : 0,
 		.returns_pointer = lowering->fact->result.may_point,
 		.helper = helper,
 		.map = map,

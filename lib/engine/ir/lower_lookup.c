@@ -121,12 +121,19 @@ mend_seams(struct xdpb_lowering *lowering, uint32_t start, uint32_t size)
 	}
 }
 
+bool
+xdpb_ir_can_inline(const struct xdpb_map_def *def)
+{
+	return xdpb_digest_uses_aes() && xdpb_map_type_has(def->type, XDPB_MAP_HASH) &&
+	       def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t);
+}
+
 /* Sets `shape` and `is_far` from all the maps that the call may be given. */
 static void
 describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 {
 	const struct xdpb_check *allowed = &lowering->fact->call->checks[0];
-	bool alike = xdpb_digest_uses_aes();
+	bool alike = true;
 
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
 		bool inner = bit >= XDPB_MAX_USED_MAPS;
@@ -138,8 +145,7 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 		const struct xdpb_map_def *def =
 			&lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
 		def = inner ? def->inner : def;
-		alike &= xdpb_map_type_has(def->type, XDPB_MAP_HASH) &&
-		         def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t) &&
+		alike &= xdpb_ir_can_inline(def) &&
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
 		call->shape = def;
 		/* An inner map can be larger than its template. */
@@ -148,6 +154,9 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 			(inner || ((uint64_t)def->key_size + def->value_size + HASH_OVERHEAD) *
 		                                  def->max_entries >=
 		                          FAR_SIZE);
+		/* Workers that flood an LRU together find its buckets in one another's caches. */
+		call->is_far |= xdpb_map_type_has(def->type, XDPB_MAP_LRU) &&
+		                lowering->builder.ir->cpus > 1;
 	}
 	if (!alike)
 		call->shape = NULL;

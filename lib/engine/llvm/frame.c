@@ -8,6 +8,7 @@
 #include <rte_mbuf.h>
 
 #include "engine/backend.h"
+#include "map/hash_clock.h"
 
 enum {
 	MAX_FETCHES = 4 * XDPB_MAX_BURST,
@@ -19,7 +20,7 @@ enum {
 
 struct xdpb_ahead {
 	uint32_t look;
-	uint32_t packet; /* of the slice */
+	uint32_t *elements; /* of the slice's packet */
 	uint32_t fetch_count;
 	struct fetch {
 		const struct xdpb_map *map;
@@ -27,7 +28,6 @@ struct xdpb_ahead {
 		uint32_t *hint; /* NULL unless the map is a hash, and its lookup takes one */
 	} fetches[MAX_FETCHES];
 	uint32_t fetches_end[XDPB_MAX_BURST]; /* by packet */
-	uint32_t hints[XDPB_MAX_BURST][XDPB_IR_MAX_HINTED_SITES];
 	/* xdpb_map_prefetch_pays(), asked once a burst. */
 	const struct xdpb_map *asked[FAR_SITES];
 	bool pays[FAR_SITES];
@@ -87,26 +87,52 @@ recent_place(const void *bytes, uint32_t key_size, uint32_t cpu, uint32_t site)
  */
 void *
 xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
-                         const void *key, uint32_t key_size, uint32_t cpu, const uint32_t *hints,
-                         uint32_t site)
+                         const void *key, uint32_t key_size, uint32_t cpu,
+                         const struct xdpb_run *run, uint32_t index, uint32_t site)
 {
-	uint16_t *recent = NULL;
-	uint8_t *value = NULL;
+	uint16_t *recent = recent_place(key, key_size, cpu, site);
 
 	table = table_of(map, table);
 
-	if (hints == NULL && likely(xdpb_hash_extent(table).limit * table->columns <=
-	                            MAX_BUCKETS_FOR_RECENT << XDPB_HASH_COLUMN_BITS))
-		recent = recent_place(key, key_size, cpu, site);
-	if (likely(hints != NULL || recent != NULL))
-		value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu,
-		                                 hints != NULL ? hints[site] : *recent);
+	const bool is_small = xdpb_hash_extent(table).limit * table->columns <=
+	                      MAX_BUCKETS_FOR_RECENT << XDPB_HASH_COLUMN_BITS;
+	uint8_t *value = xdpb_hash_lookup_by_hint(
+		table, key, key_size, cpu, likely(is_small) ? *recent : run->elements[index][site]);
 	if (likely(value != NULL))
 		return value;
 	value = xdpb_hash_lookup(map, table, key, key_size, cpu);
-	if (recent != NULL && value != NULL)
+	if (is_small && value != NULL)
 		*recent = (uint64_t)(value - xdpb_hash_value(table, 0, cpu)) / table->values.stride;
 	return value;
+}
+
+/* After a lookup of the same key, LLVM uses that one's digest. */
+uint64_t
+xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_hash_table *table,
+                  const void *key, uint32_t key_size, const void *value, uint32_t value_size,
+                  uint64_t flags, uint32_t cpu)
+{
+	struct xdpb_hash *hash = xdpb_hash_of(map);
+	uint64_t copy[XDPB_KEY_HELD_WORDS];
+	struct xdpb_key words;
+
+	/* As the helper does. */
+	if (unlikely(run->lock != NULL)) {
+		run->misuse = 1;
+		return 0;
+	}
+	/* The key is read once, since it may lie where another thread writes. */
+	xdpb_key_init(&words, key, key_size);
+
+	const uint64_t digest = xdpb_digest(&table_of(map, table)->seed, &words);
+	if (xdpb_hash_may_displace(hash, flags, cpu) &&
+	    likely(xdpb_hash_displace(
+		    hash, table,
+		    (struct xdpb_hash_entry){words.words, value, key_size, value_size, digest},
+		    cpu)))
+		return 0;
+	xdpb_key_store(&words, copy);
+	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);
 }
 
 void *
@@ -153,8 +179,7 @@ xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 	if (unlikely(ahead->fetch_count == MAX_FETCHES))
 		return true;
 	ahead->fetches[ahead->fetch_count++] = (struct fetch){
-		map, value,
-		site < XDPB_IR_MAX_HINTED_SITES ? &ahead->hints[ahead->packet][site] : NULL};
+		map, value, site < XDPB_MAX_HINTED_SITES ? &ahead->elements[site] : NULL};
 	return ahead->look == XDPB_LOOK_TO_FIRST;
 }
 
@@ -221,8 +246,7 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	for (uint32_t i = 0; i < count; i++) {
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, count);
 		set_up(run, mbufs[i], i, &slice_loop_budget);
-		ahead->packet = i;
-		memset(ahead->hints[i], 0, sizeof(ahead->hints[i]));
+		ahead->elements = run->elements[i];
 		xdpb_program_slice(run, ahead, cpu);
 		ahead->fetches_end[i] = ahead->fetch_count;
 	}
@@ -231,7 +255,7 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 /* Runs the packets from `first` to before `end`. Look-ahead stays out of this loop, for speed. */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t first,
-         uint32_t end, const struct xdpb_ahead *ahead)
+         uint32_t end)
 {
 	uint32_t cpu = run->cpu;
 
@@ -240,8 +264,7 @@ run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, end);
 		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
-		uint64_t result =
-			xdpb_program_run(run, i, cpu, ahead != NULL ? ahead->hints[i] : NULL);
+		uint64_t result = xdpb_program_run(run, i, cpu);
 		if (unlikely(result > XDP_REDIRECT))
 			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
 			                                     : XDPB_VERDICT_INVALID;
@@ -262,8 +285,10 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 		followed = follow_fetches(&ahead, followed,
 		                          RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
 		                          run->cpu);
-		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART), &ahead);
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
 	}
+	if (xdpb_settings.hinted_sites != 0)
+		memset(run->elements, 0, count * sizeof(run->elements[0]));
 }
 
 static void
@@ -274,7 +299,7 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
 		prefetch_packet(mbufs, i, count);
 	if (look == XDPB_LOOK_NOWHERE)
-		run_part(run, mbufs, verdicts, 0, count, NULL);
+		run_part(run, mbufs, verdicts, 0, count);
 	else
 		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
@@ -289,7 +314,7 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 		uint32_t sampled = xdpb_sample(sampler, run, mbufs, verdicts, count);
 
 		if (sampled != 0) {
-			run_part(run, mbufs, verdicts, sampled, count, NULL);
+			run_part(run, mbufs, verdicts, sampled, count);
 			return;
 		}
 	}
@@ -306,5 +331,5 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 uint64_t
 xdpb_frame_one(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run)
 {
-	return xdpb_program_run(run, run->index, run->cpu, NULL);
+	return xdpb_program_run(run, run->index, run->cpu);
 }

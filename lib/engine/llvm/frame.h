@@ -6,7 +6,6 @@
 #ifndef XDPB_ENGINE_LLVM_FRAME_H
 #define XDPB_ENGINE_LLVM_FRAME_H
 
-#include "engine/ir/ir.h"
 #include "engine/look.h"
 #include "engine/tune/sampler.h"
 #include "helper/run.h"
@@ -33,9 +32,7 @@ struct xdpb_ahead;
 
 extern const struct xdpb_settings xdpb_settings;
 
-/* `hints` has the elements that look-ahead has found for the packet, by site, or is NULL. */
-uint64_t xdpb_program_run(struct xdpb_run *run, uint32_t index, uint32_t cpu,
-                          const uint32_t *hints);
+uint64_t xdpb_program_run(struct xdpb_run *run, uint32_t index, uint32_t cpu);
 uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu);
 
 /* The functions of the struct xdpb_exec. */
@@ -50,12 +47,15 @@ void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table
                         const void *key, uint32_t key_size, uint32_t cpu);
 void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                const void *key, uint32_t key_size, uint32_t cpu,
-                               const uint32_t *hints, uint32_t site);
+                               const struct xdpb_run *run, uint32_t index, uint32_t site);
+uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
+                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                           const void *value, uint32_t value_size, uint64_t flags, uint32_t cpu);
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
  * that counts as no use, and may miss wrongly. The two that fetch say whether to stop. Their
- * `site` is XDPB_IR_MAX_HINTED_SITES for a lookup that takes no hint.
+ * `site` is XDPB_MAX_HINTED_SITES for a lookup that takes no hint.
  */
 void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                       uint32_t key_size, uint32_t cpu);

@@ -19,7 +19,8 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_fault(ptr, i32, ptr) cold\n"
 	"declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
-	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i32)\n"
+	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i32, i32)\n"
+	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i64, i32)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr)\n"
 	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
@@ -252,8 +253,7 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
-		write_function(&writer, ir,
-		               "@xdpb_program_run(ptr %run, i32 %index, i32 %cpu, ptr %hints)");
+		write_function(&writer, ir, "@xdpb_program_run(ptr %run, i32 %index, i32 %cpu)");
 		writer.is_slice = true;
 		write_function(&writer, slice,
 		               "@xdpb_program_slice(ptr %run, ptr %ahead, i32 %cpu)");

@@ -12,7 +12,7 @@ index_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 }
 
 static bool
-is_inlined_lookup(const struct xdpb_ir_op *op)
+is_inlined(const struct xdpb_ir_op *op)
 {
 	return op->code == XDPB_IR_CALL && op->call->shape != NULL;
 }
@@ -21,7 +21,7 @@ is_inlined_lookup(const struct xdpb_ir_op *op)
 void
 xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
-	if (is_inlined_lookup(op))
+	if (is_inlined(op))
 		fprintf(writer->body, "  %%key%u = alloca [%u x i8], align 8\n",
 		        index_of(writer, op), op->call->read_size[op->call->key_arg]);
 }
@@ -51,7 +51,7 @@ pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, u
 
 	if (call->read_size[index] == 0)
 		return xdpb_llvm_pointer(writer, call->args[index]);
-	if (is_inlined_lookup(op))
+	if (is_inlined(op) && index == call->key_arg)
 		snprintf(copy.text, sizeof(copy.text), "%%key%u", index_of(writer, op));
 	else
 		snprintf(copy.text, sizeof(copy.text), "%%argument%u", index);
@@ -131,7 +131,7 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		                        "call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u)",
 		                        arguments,
 		                        op->call->hinted_site != 0 ? op->call->hinted_site - 1U
-		                                                   : XDPB_IR_MAX_HINTED_SITES),
+		                                                   : XDPB_MAX_HINTED_SITES),
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}
@@ -143,20 +143,46 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 	fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
 }
 
+/* A constant copy of the table of a hash that is inlined and known, or null. */
+static struct xdpb_term
+table_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	struct xdpb_term table = {"null"};
+
+	if (is_inlined(op) && op->call->map != NULL) {
+		snprintf(table.text, sizeof(table.text), "@table%u", writer->names++);
+		xdpb_llvm_constant(writer, table.text, xdpb_hash_table_of(op->call->map),
+		                   sizeof(struct xdpb_hash_table));
+	}
+	return table;
+}
+
+static struct xdpb_term
+write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_ir_call *call = op->call;
+	const struct xdpb_term key = pointer_argument(writer, op, call->key_arg);
+	const struct xdpb_term value = pointer_argument(writer, op, call->key_arg + 1);
+
+	return xdpb_llvm_write(
+		writer,
+		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
+		"i64 %s, i32 %%cpu)",
+		xdpb_llvm_pointer(writer, xdpb_ir_constant((uintptr_t)call->map)).text,
+		table_of(writer, op).text, key.text, call->shape->key_size, value.text,
+		call->shape->value_size,
+		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text);
+}
+
 static void
 write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	const struct xdpb_ir_call *call = op->call;
-	bool inlined = is_inlined_lookup(op);
+	bool inlined = is_inlined(op);
 	struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
-	struct xdpb_term table = {"null"};
+	struct xdpb_term table = table_of(writer, op);
 	char arguments[256];
 
-	if (inlined && call->map != NULL) {
-		snprintf(table.text, sizeof(table.text), "@table%u", writer->names++);
-		xdpb_llvm_constant(writer, table.text, xdpb_hash_table_of(call->map),
-		                   sizeof(struct xdpb_hash_table));
-	}
 	snprintf(arguments, sizeof(arguments), "ptr %s, ptr %s, ptr %s, i32 %u, i32 %%cpu",
 	         map.text, table.text, pointer_argument(writer, op, call->key_arg).text,
 	         inlined ? call->shape->key_size : 0);
@@ -171,7 +197,7 @@ write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		call->hinted_site != 0
 			? xdpb_llvm_write(
 				  writer,
-				  "call ptr @xdpb_frame_lookup_hinted(%s, ptr %%hints, i32 %u)",
+				  "call ptr @xdpb_frame_lookup_hinted(%s, ptr %%run, i32 %%index, i32 %u)",
 				  arguments, call->hinted_site - 1U)
 			: xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup(%s)", arguments);
 	xdpb_llvm_result(writer, op, as_number(writer, value));
@@ -196,9 +222,10 @@ xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	if (op->code == XDPB_IR_FAR_ELEMENT) {
 		if (writer->is_slice)
 			write_far_element(writer, op);
-	} else if (op->call->role == XDPB_IR_CALL_LOOKUP &&
-	           (writer->is_slice || is_inlined_lookup(op))) {
+	} else if (op->call->role == XDPB_IR_CALL_LOOKUP && (writer->is_slice || is_inlined(op))) {
 		write_lookup(writer, op);
+	} else if (is_inlined(op)) {
+		xdpb_llvm_result(writer, op, write_update(writer, op));
 	} else {
 		xdpb_llvm_result(writer, op, write_plain_call(writer, op));
 	}

@@ -5,8 +5,7 @@
 
 #include <rte_common.h>
 
-#include "engine/tune/search.h"
-#include "map/key.h"
+#include "engine/tune/index.h"
 #include "map/torn.h"
 
 static bool
@@ -84,11 +83,13 @@ load_from_table(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	const uint32_t bytes = op->width / 8;
 
 	address.value += (uint64_t)op->offset;
+	address.is_known &= !address.is_in_stack;
 	/* The guards that linking has written are merged with ours. */
 	for (uint32_t i = 0; address.is_known && i < arrays->count; i++)
 		if (address.value == (uintptr_t)&arrays->items[i].map->writes.begun &&
 		    rely_on(folder, arrays->items[i].map, NULL))
-			return (struct xdpb_number){arrays->items[i].writes, 0, true};
+			return (struct xdpb_number){.value = arrays->items[i].writes,
+			                            .is_known = true};
 	for (uint32_t i = 0; address.is_known && i < folder->linked->maps.count; i++) {
 		const struct xdpb_map *map = folder->linked->maps.items[i];
 
@@ -107,7 +108,7 @@ load_from_table(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	return (struct xdpb_number){0};
 }
 
-/* NULL unless the lookup's map is a constant here. */
+/* NULL unless the call's map is a constant here. */
 static struct xdpb_map *
 map_of(const struct xdpb_folder *folder, const struct xdpb_ir_call *call)
 {
@@ -119,8 +120,7 @@ map_of(const struct xdpb_folder *folder, const struct xdpb_ir_call *call)
 		is_map |= number.value == (uintptr_t)folder->linked->maps.items[i];
 	for (uint32_t i = 0; i < folder->inner_maps.count; i++)
 		is_map |= number.value == (uintptr_t)folder->inner_maps.items[i];
-	return is_map && number.is_known && number.per_cpu == 0 ? (struct xdpb_map *)number.value
-	                                                        : NULL;
+	return is_map && xdpb_number_is_constant(number) ? (struct xdpb_map *)number.value : NULL;
 }
 
 static bool
@@ -130,7 +130,7 @@ read_constant_key(const struct xdpb_path *path, struct xdpb_ir_operand key, uint
 	for (uint32_t i = 0; i < size; i++) {
 		const struct xdpb_number byte = xdpb_path_stack(path, key.value + i, 1);
 
-		if (key.kind != XDPB_IR_IN_STACK || !byte.is_known)
+		if (key.kind != XDPB_IR_IN_STACK || !xdpb_number_is_constant(byte))
 			return false;
 		bytes[i] = (uint8_t)byte.value;
 	}
@@ -143,6 +143,48 @@ is_empty(const struct xdpb_map *map)
 	struct xdpb_map_usage usage;
 
 	return xdpb_map_get_usage(map, &usage) && usage.entries == 0;
+}
+
+static bool
+has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
+                struct xdpb_ir_operand key)
+{
+	uint32_t length;
+
+	return read_constant_key(path, key, sizeof(length), (uint8_t *)&length) &&
+	       length == 8 * (trie->def.key_size - sizeof(length));
+}
+
+static bool
+look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
+                 struct xdpb_ir_operand *result)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	struct xdpb_tables *tables = folder->tables;
+
+	if (tables == NULL || !xdpb_index_suits(map) ||
+	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
+		return false;
+
+	const int claimed = xdpb_tables_claim(tables, map, "keys");
+	if (claimed < 0)
+		return false;
+
+	struct xdpb_table *table = &tables->items[claimed];
+	if (!table->has_tried_index)
+		table->index = xdpb_index_create(map, &tables->indexes);
+	table->has_tried_index = true;
+	if (table->index == NULL)
+		return false;
+
+	const struct xdpb_index_result found =
+		table->index->write_lookup(table->index, builder, key);
+	folder->guarded = 0;
+	rely_on(folder, map, NULL);
+	/* So close to the program's test for NULL, this becomes one branch with it. */
+	*result = xdpb_build_blend(builder, xdpb_build_nonzero_mask(builder, found.difference),
+	                           xdpb_ir_constant(0), found.value);
+	return true;
 }
 
 /* False if the lookup must be made. Whatever is asked before the claim is asked again after it. */
@@ -167,20 +209,7 @@ look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_ope
 			note_inner_map(folder, result->value);
 		return true;
 	}
-
-	struct xdpb_ir_operand difference;
-	if (folder->tables == NULL || !xdpb_search_suits(map) ||
-	    xdpb_tables_claim(folder->tables, map, "keys") < 0 ||
-	    !xdpb_search_write(&folder->builder, map, key, &folder->tables->indexes, result,
-	                       &difference))
-		return false;
-	folder->guarded = 0;
-	rely_on(folder, map, NULL);
-	/* So close to the program's test for NULL, this becomes one branch with it. */
-	*result = xdpb_build_blend(&folder->builder,
-	                           xdpb_build_nonzero_mask(&folder->builder, difference),
-	                           xdpb_ir_constant(0), *result);
-	return true;
+	return look_up_in_index(folder, map, key, result);
 }
 
 static struct xdpb_ir_operand
@@ -208,64 +237,93 @@ choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	struct xdpb_ir *tuned = folder->builder.ir;
 	uint8_t site = 0;
 
-	if (op->call->shape == NULL || !folder->mostly_finds)
-		return 0;
 	while (site < tuned->hinted_sites && folder->hinted[site] != op)
 		site++;
-	if (site == XDPB_IR_MAX_HINTED_SITES)
+	if (site == XDPB_MAX_HINTED_SITES)
 		return 0;
 	folder->hinted[site] = op;
 	tuned->hinted_sites = RTE_MAX(tuned->hinted_sites, site + 1U);
 	return site + 1;
 }
 
-static void
-write_lookup(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+/* A copy of a lookup or an update, with the map and the key's place filled in if they are known. */
+static struct xdpb_map *
+fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb_ir_call *call)
 {
 	struct xdpb_map *map = map_of(folder, op->call);
-	struct xdpb_ir_call call = *op->call;
-	struct xdpb_ir_op known = *op;
+
+	*call = *op->call;
+	if (map == NULL || map->unsupported != NULL || map->def.key_size == 0)
+		return NULL;
+	call->map = map;
+	call->shape = xdpb_ir_can_inline(&map->def) ? &map->def : NULL;
+
+	struct xdpb_ir_operand *key = &call->args[call->key_arg];
+	*key = xdpb_path_place(&folder->path, *key, 0, map->def.key_size);
+	return map;
+}
+
+/* Only here is an update inlined, since that takes much code. */
+static void
+write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	struct xdpb_ir_call call;
+	struct xdpb_map *map = fill_in(folder, op, &call);
 	const struct xdpb_ir_operand key = call.args[call.key_arg];
-	struct xdpb_ir_operand result = {0};
+	struct xdpb_ir_operand result = xdpb_ir_variable(op->result);
 	bool is_written = false;
 
-	if (map != NULL &&
-	    (map->unsupported != NULL || map->def.key_size == 0 ||
-	     (call.shape != NULL && !xdpb_map_type_has(map->def.type, XDPB_MAP_HASH))))
-		map = NULL;
-	if (map != NULL && map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
-	    key.value % sizeof(uint32_t) == 0) {
-		result = look_up_in_array(folder, map, key);
-		is_written = true;
-	} else if (map != NULL) {
-		is_written = look_up_now(folder, map, key, &result);
-		call.map = map;
+	if (call.role == XDPB_IR_CALL_LOOKUP && map != NULL) {
+		is_written = map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
+		             key.value % sizeof(uint32_t) == 0;
+		if (is_written)
+			result = look_up_in_array(folder, map, key);
+		else
+			is_written = look_up_now(folder, map, key, &result);
 	}
+	if (!is_written) {
+		struct xdpb_ir_op filled = *op;
 
-	if (is_written && op->result != XDPB_IR_NO_VARIABLE) {
-		xdpb_build_assign(&folder->builder, op->result, result);
-	} else if (!is_written) {
-		call.hinted_site = choose_hinted_site(folder, op);
-		known.call = &call;
-		xdpb_build_copy(&folder->builder, &known);
+		if (call.role == XDPB_IR_CALL_LOOKUP && call.shape != NULL && folder->mostly_finds)
+			call.hinted_site = choose_hinted_site(folder, op);
+		filled.call = &call;
+		xdpb_build_copy(&folder->builder, &filled);
 		folder->guarded = 0;
+	} else if (op->result != XDPB_IR_NO_VARIABLE) {
+		xdpb_build_assign(&folder->builder, op->result, result);
 	}
-	xdpb_path_apply(&folder->path, op,
-	                (struct xdpb_number){result.value, 0,
-	                                     is_written && result.kind == XDPB_IR_CONSTANT});
+	xdpb_path_apply(
+		&folder->path, op,
+		(struct xdpb_number){.value = result.value,
+	                             .is_known = is_written && result.kind == XDPB_IR_CONSTANT});
 	folder->cost++;
 }
 
-static void
-write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+static struct xdpb_ir_op
+with_known_place(const struct xdpb_path *path, struct xdpb_ir_op op)
 {
+	if ((op.code != XDPB_IR_LOAD && op.code != XDPB_IR_STORE) || op.a.kind != XDPB_IR_VARIABLE)
+		return op;
+	op.a = xdpb_path_place(path, op.a, op.offset, op.width / 8);
+	if (op.a.kind == XDPB_IR_IN_STACK) {
+		op.offset = 0;
+		op.space = XDPB_IR_SPACE_STACK;
+	}
+	return op;
+}
+
+static void
+write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
+{
+	const struct xdpb_ir_op placed = with_known_place(&folder->path, *original);
+	const struct xdpb_ir_op *op = &placed;
 	const bool is_shared_load =
 		op->code == XDPB_IR_LOAD && op->a.kind != XDPB_IR_IN_STACK &&
 		(op->space == XDPB_IR_SPACE_MAP || op->space == XDPB_IR_SPACE_ANY);
 	const struct xdpb_number result = is_shared_load ? load_from_table(folder, op)
 	                                                 : xdpb_path_evaluate(&folder->path, op);
 
-	if (result.is_known && result.per_cpu == 0)
+	if (xdpb_number_is_constant(result))
 		xdpb_build_assign(&folder->builder, op->result, xdpb_ir_constant(result.value));
 	else
 		xdpb_build_copy(&folder->builder, op);
@@ -285,8 +343,9 @@ xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 			&folder->linked->ir.ops.items[block->first_op + folder->at];
 
 		folder->builder.temporaries_used = 0;
-		if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP)
-			write_lookup(folder, op);
+		if (op->code == XDPB_IR_CALL && (op->call->role == XDPB_IR_CALL_LOOKUP ||
+		                                 op->call->role == XDPB_IR_CALL_UPDATE))
+			write_map_call(folder, op);
 		else
 			write_operation(folder, op);
 	}

@@ -30,7 +30,7 @@ struct xdpb_folder {
 	uint64_t addresses; /* the sum of those of the table loads that this path has folded */
 
 	/* The lookups that try a hint first. */
-	const struct xdpb_ir_op *hinted[XDPB_IR_MAX_HINTED_SITES];
+	const struct xdpb_ir_op *hinted[XDPB_MAX_HINTED_SITES];
 	bool mostly_finds; /* the last lookup of the block */
 
 	const struct xdpb_ir_block *block;

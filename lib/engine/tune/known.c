@@ -41,7 +41,23 @@ mark(const struct xdpb_ir *ir, uint64_t *bits, struct xdpb_ir_operand place, uin
 		                                                                      << at % 64;
 }
 
-/* Only reads of known places count, since no others could use a constant. True if it grew. */
+/* A pointer may turn out to be known. That is not worth keeping track of a whole stack for. */
+static void
+mark_exposed(const struct xdpb_ir *ir, uint64_t *bits, const struct xdpb_ir_op *op)
+{
+	const bool is_lookup = op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
+	                       op->call->read_size[op->call->key_arg] == 0;
+	const bool is_load = op->code == XDPB_IR_LOAD && op->space == XDPB_IR_SPACE_STACK &&
+	                     op->a.kind == XDPB_IR_VARIABLE;
+
+	if ((!is_lookup && !is_load) || ir->exposes_all)
+		return;
+	for (uint32_t slot = 0; slot < ir->stack_size / 8; slot++)
+		if (xdpb_ir_is_exposed(ir, slot))
+			bits[slot / 8] |= UINT64_C(0xff) << slot % 8 * 8;
+}
+
+/* Only reads that could use a constant count. True if it grew. */
 static bool
 find_live_stack(struct xdpb_path *path, const struct xdpb_ir_block *block, uint64_t *live)
 {
@@ -55,6 +71,7 @@ find_live_stack(struct xdpb_path *path, const struct xdpb_ir_block *block, uint6
 	for (uint32_t i = block->op_count; i-- > 0;) {
 		const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + i];
 
+		mark_exposed(ir, live, op);
 		if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
 			mark(ir, live, op->a, op->width / 8, op->code == XDPB_IR_LOAD);
 		for (unsigned int arg = 0; op->code == XDPB_IR_CALL && arg < XDPB_MAX_ARGS; arg++)
@@ -133,14 +150,32 @@ xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand)
 {
 	if (operand.kind == XDPB_IR_CONSTANT)
 		return constant(operand.value);
+	if (operand.kind == XDPB_IR_IN_STACK)
+		return (struct xdpb_number){
+			.value = operand.value, .is_known = true, .is_in_stack = true};
 	return operand.kind == XDPB_IR_VARIABLE ? path->cells[operand.value] : unknown;
 }
 
-/* What depends on the CPU is kept only in whole slots, with its `per_cpu` in each byte. */
+struct xdpb_ir_operand
+xdpb_path_place(const struct xdpb_path *path, struct xdpb_ir_operand operand, int16_t offset,
+                uint32_t bytes)
+{
+	const struct xdpb_number address = xdpb_path_operand(path, operand);
+	const uint64_t start = address.value + (uint64_t)offset;
+	bool fits = address.is_in_stack && is_in_stack(path->ir, start, bytes);
+
+	/* On a path that no packet can take, it may lead anywhere. */
+	for (uint64_t at = start; fits && at < start + bytes; at++)
+		fits = xdpb_ir_is_exposed(path->ir, at / 8);
+	return fits ? xdpb_ir_in_stack(start) : operand;
+}
+
+/* What is no plain constant is kept only in whole slots, with its other members in each byte. */
 static bool
 fits(uint64_t offset, uint32_t bytes, struct xdpb_number number)
 {
-	return number.is_known && (number.per_cpu == 0 || (bytes == 8 && offset % 8 == 0));
+	return xdpb_number_is_constant(number) ||
+	       (number.is_known && bytes == 8 && offset % 8 == 0);
 }
 
 struct xdpb_number
@@ -150,10 +185,11 @@ xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes)
 		return unknown;
 
 	const struct xdpb_number *cells = &path->cells[path->ir->variable_count + offset];
-	struct xdpb_number number = {.per_cpu = cells[0].per_cpu, .is_known = true};
+	struct xdpb_number number = {0, cells[0].per_cpu, true, cells[0].is_in_stack};
 
 	for (uint32_t i = 0; i < bytes; i++) {
-		number.is_known &= cells[i].is_known && cells[i].per_cpu == number.per_cpu;
+		number.is_known &= cells[i].is_known && cells[i].per_cpu == number.per_cpu &&
+		                   cells[i].is_in_stack == number.is_in_stack;
 		number.value |= cells[i].value << 8 * i;
 	}
 	return fits(offset, bytes, number) ? number : unknown;
@@ -168,10 +204,19 @@ evaluate_arithmetic(const struct xdpb_ir_op *op, struct xdpb_number a, struct xd
 
 	if (!a.is_known || !b.is_known)
 		return unknown;
-	if (a.per_cpu == 0 && b.per_cpu == 0)
+	if (xdpb_number_is_constant(a) && xdpb_number_is_constant(b))
 		return result;
 	if (op->width != 64)
 		return unknown;
+	if (a.is_in_stack && b.is_in_stack)
+		return op->code == XDPB_IR_SUB ? result : unknown;
+	if (a.is_in_stack || b.is_in_stack) {
+		result.is_in_stack = true;
+		return (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD) && a.per_cpu == 0 &&
+		                       b.per_cpu == 0
+		               ? result
+		               : unknown;
+	}
 	if (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD)
 		result.per_cpu = a.per_cpu + b.per_cpu;
 	else if ((op->code == XDPB_IR_MUL || op->code == XDPB_IR_LSH) && b.per_cpu == 0)
@@ -202,7 +247,7 @@ store(struct xdpb_path *path, uint64_t offset, uint32_t bytes, struct xdpb_numbe
 		path->cells[path->ir->variable_count + offset + i] =
 			fits(offset, bytes, number)
 				? (struct xdpb_number){(uint8_t)(number.value >> 8 * i),
-		                                       number.per_cpu, true}
+		                                       number.per_cpu, true, number.is_in_stack}
 				: unknown;
 }
 
@@ -212,7 +257,8 @@ may_write_stack(const struct xdpb_ir_op *op)
 	if (op->code == XDPB_IR_STORE)
 		return op->space == XDPB_IR_SPACE_STACK || op->space == XDPB_IR_SPACE_ANY;
 	return op->code == XDPB_IR_ATOMIC_ADD ||
-	       (op->code == XDPB_IR_CALL && op->call->role != XDPB_IR_CALL_LOOKUP);
+	       (op->code == XDPB_IR_CALL && op->call->role != XDPB_IR_CALL_LOOKUP &&
+	        op->call->role != XDPB_IR_CALL_UPDATE);
 }
 
 void
@@ -262,7 +308,7 @@ xdpb_path_decide(const struct xdpb_path *path, const struct xdpb_ir_block *block
 	const struct xdpb_number b = xdpb_path_operand(path, block->b);
 	const bool first = holds(a.value, block->condition, b.value);
 
-	if (!a.is_known || !b.is_known)
+	if (!a.is_known || !b.is_known || a.is_in_stack || b.is_in_stack)
 		return -1;
 	for (uint64_t cpu = 1; (a.per_cpu | b.per_cpu) != 0 && cpu < path->ir->cpus; cpu++)
 		if (holds(a.value + cpu * a.per_cpu, block->condition, b.value + cpu * b.per_cpu) !=
@@ -279,7 +325,8 @@ is_also_in(const struct xdpb_cell *cell, struct xdpb_constants other, uint32_t *
 		++*at;
 	return *at < other.count && other.cells[*at].index == cell->index &&
 	       other.cells[*at].number.value == cell->number.value &&
-	       other.cells[*at].number.per_cpu == cell->number.per_cpu;
+	       other.cells[*at].number.per_cpu == cell->number.per_cpu &&
+	       other.cells[*at].number.is_in_stack == cell->number.is_in_stack;
 }
 
 uint32_t

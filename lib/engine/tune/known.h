@@ -8,12 +8,20 @@
 
 #include "engine/ir/ir.h"
 
-/* `value` plus `per_cpu` times the CPU's number, which is how per-CPU arrays are reached. */
+/* `value`, plus `per_cpu` times the CPU's number as in a per-CPU array, or plus the stack's
+ * address. */
 struct xdpb_number {
 	uint64_t value;
 	uint64_t per_cpu;
 	bool is_known;
+	bool is_in_stack;
 };
+
+static inline bool
+xdpb_number_is_constant(struct xdpb_number number)
+{
+	return number.is_known && number.per_cpu == 0 && !number.is_in_stack;
+}
 
 struct xdpb_cell {
 	uint32_t index;
@@ -42,6 +50,11 @@ void xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants);
 
 struct xdpb_number xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand);
 struct xdpb_number xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes);
+
+/* The operand as an XDPB_IR_IN_STACK, if it is known to lead to so many bytes there. Else itself.
+ */
+struct xdpb_ir_operand xdpb_path_place(const struct xdpb_path *path, struct xdpb_ir_operand operand,
+                                       int16_t offset, uint32_t bytes);
 
 /* What the operation gives, as far as that follows without reading a map. */
 struct xdpb_number xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op);

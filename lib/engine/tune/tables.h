@@ -14,6 +14,8 @@
 struct xdpb_table {
 	const struct xdpb_map *map;
 	uint64_t writes;
+	const struct xdpb_index *index;
+	bool has_tried_index;
 	struct xdpb_table_label label; /* without a `use` if the code had to do without the map */
 };
 

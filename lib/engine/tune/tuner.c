@@ -282,8 +282,13 @@ follow_traffic(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 		else if (is_worth_tuning(tuner))
 			err = tune_if_paid_for(tuner, turn);
 	}
+
+	/* While the code does not fit, a whole window is taken in each turn. */
+	const bool fits = tuner->tuned != NULL && tuner->traffic != NULL &&
+	                  tuner->traffic->shifted_windows == 0;
 	if (err == 0)
-		__atomic_store_n(&tuner->sampler.wanted, PACKETS_A_TURN, __ATOMIC_RELAXED);
+		__atomic_store_n(&tuner->sampler.wanted,
+		                 fits ? PACKETS_A_TURN : XDPB_WINDOW_PACKETS, __ATOMIC_RELAXED);
 	return err;
 }
 

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Indexes that are made for the keys that a table has now, and that code reads in its place. They
+ * lead only to memory that lives as long as the map. What they give holds if the table's guard
+ * passes afterwards.
+ */
+#ifndef XDPB_ENGINE_TUNE_INDEX_H
+#define XDPB_ENGINE_TUNE_INDEX_H
+
+#include "engine/ir/builder.h"
+
+enum {
+	XDPB_INDEX_MAX_KEY_SIZE = 48
+};
+
+struct xdpb_index_result {
+	struct xdpb_ir_operand value;
+	struct xdpb_ir_operand difference; /* the key is missing unless this is 0 */
+};
+
+/* An entry of the table, while its index is made. */
+struct xdpb_index_entry {
+	uint64_t words[XDPB_INDEX_MAX_KEY_SIZE / sizeof(uint64_t)];
+	uint32_t place; /* of the value: so many times 8 bytes into the map's memory */
+};
+
+/* Each kind's own structure starts with this. */
+struct xdpb_index {
+	struct xdpb_index_result (*write_lookup)(const struct xdpb_index *index,
+	                                         struct xdpb_builder *builder,
+	                                         struct xdpb_ir_operand key);
+	uintptr_t memory;
+	uint32_t key_size;
+};
+
+/* Whether the map's type, key and number of entries allow one, for now. */
+bool xdpb_index_suits(const struct xdpb_map *map);
+
+/* NULL if none can be made. An index of a trie takes only keys of the full length. */
+const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena);
+
+/* For the two kinds, which set only `write_lookup`. */
+struct xdpb_index *xdpb_index_hash(struct xdpb_index_entry *entries, uint32_t count,
+                                   struct xdpb_arena *arena);
+struct xdpb_index *xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count,
+                                   struct xdpb_arena *arena);
+
+/* Up to 8 bytes of the key from `first` on, as a little-endian number. */
+struct xdpb_ir_operand xdpb_index_load_key(struct xdpb_builder *builder, struct xdpb_ir_operand key,
+                                           uint32_t first, uint32_t size);
+
+/* An item of a constant array of unsigned numbers. */
+struct xdpb_ir_operand xdpb_index_load_item(struct xdpb_builder *builder, const void *array,
+                                            size_t item_size, struct xdpb_ir_operand item);
+
+/* The address of the value at a place. */
+struct xdpb_ir_operand xdpb_index_value(const struct xdpb_index *index,
+                                        struct xdpb_builder *builder, struct xdpb_ir_operand place);
+
+#endif
