@@ -249,7 +249,7 @@ resized_maps(const struct xdpb_object *object)
 	json_t *names = json_array();
 
 	for (uint32_t i = 0; i < object->maps.count; i++)
-		if (object->maps.items[i]->resized != NULL)
+		if (object->maps.items[i]->has_new_size)
 			names = xdpb_describe_append(
 				names, xdpb_describe_text(object->maps.items[i]->map->def.name));
 	return names;

@@ -138,6 +138,8 @@ choose_map(struct xdpb_object *object, const struct xdpb_carry_opts *opts,
 		return 0;
 	}
 	entry->outcome = XDPB_MAP_CARRIED;
+	entry->has_new_size =
+		xdpb_map_state(old->map)->source.def.max_entries != source->def.max_entries;
 
 	int err = compare_shapes(old, source);
 	if (err != 0 || is_copied(old->map))
@@ -151,11 +153,11 @@ choose_map(struct xdpb_object *object, const struct xdpb_carry_opts *opts,
 	if (old->resized != NULL)
 		return xdpb_fail(EEXIST, "it was resized for an object that has never run");
 	entry->is_live = true;
-	if (xdpb_map_state(old->map)->source.def.max_entries == source->def.max_entries)
-		entry->map = xdpb_map_get(old->map);
-	else
+	if (entry->has_new_size)
 		entry->resized = xdpb_map_get(old->map);
-	object->has_resized |= entry->resized != NULL;
+	else
+		entry->map = xdpb_map_get(old->map);
+	object->has_resized |= entry->has_new_size;
 	return 0;
 }
 

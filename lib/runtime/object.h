@@ -36,6 +36,7 @@ struct xdpb_object_map {
 	bool has_flags;
 	bool has_inner;
 	enum xdpb_map_outcome outcome;
+	bool has_new_size; /* it is carried over, with another max_entries */
 	/* For resize.c. */
 	struct xdpb_map *resized;     /* whose entries it gets at the switch, or NULL */
 	XDPB_VECTOR(uint8_t) records; /* it counts whole ones */

@@ -195,6 +195,13 @@ def test_what_the_operator_has_sized_keeps_its_size():
         running.stop()
 
 
+def test_a_resized_map_of_maps_is_reported():
+    obj = lists_object(4)
+    with idle(obj) as running:
+        assert load(running, obj, "--map-size", "lists=5", "--dry-run").json["resized"] == ["lists"]
+        running.stop()
+
+
 def test_flags_and_inner_shapes_carry_over():
     for obj, *options in (
         (table_object(), "--map-flags", "table=no_prealloc"),
