@@ -163,7 +163,7 @@ start_counting(struct xdpb_tuner *tuner, bool takes_recent, const struct xdpb_rc
 	return 0;
 }
 
-/* Errors: ESTALE, a program array has changed since linking. */
+/* Errors: ESTALE, a program array has changed since linking; E2BIG; ENOMEM. */
 static struct xdpb_generated *
 prepare_tuned(struct xdpb_tuner *tuner, const float *shares, struct xdpb_tables *tables)
 {
@@ -171,10 +171,12 @@ prepare_tuned(struct xdpb_tuner *tuner, const float *shares, struct xdpb_tables 
 	struct xdpb_generated *tuned = NULL;
 	struct xdpb_ir ir = {0};
 
-	if (xdpb_tables_check(&linked->tables) == XDPB_TABLES_CHANGED)
-		xdpb_set_error(ESTALE, "a program array has changed meanwhile");
-	else if (xdpb_tune(linked, shares, (tuner->disabled & XDPB_DISABLE_TABLES) ? NULL : tables,
-	                   &ir) == 0)
+	int err = xdpb_tables_check(&linked->tables) != XDPB_TABLES_CHANGED
+	                  ? xdpb_tune(linked, shares, (tuner->disabled & XDPB_DISABLE_TABLES) ? NULL : tables, &ir)
+	                  : xdpb_fail(ESTALE, "a program array has changed meanwhile");
+	if (err == 0 && xdpb_llvm_is_huge(&ir))
+		err = xdpb_fail(E2BIG, "it is too large to gain by it");
+	if (err == 0)
 		tuned = xdpb_llvm_prepare(&ir, &(struct xdpb_generate_opts){
 						       .disabled = tuner->disabled,
 						       .sampler = &tuner->sampler,
@@ -347,8 +349,9 @@ tune_now(struct xdpb_tuner *tuner, const struct xdpb_turn *turn, const struct xd
 	if (err == 0)
 		err = compile_tuned(tuner, turn, request);
 	tuner->is_outdated |= feed == NULL;
+	tuner->has_failed |= err == -E2BIG;
 	free_retired(tuner);
-	return err;
+	return err != -E2BIG ? err : 0;
 }
 
 int

@@ -54,6 +54,22 @@ if llvm.found()
         depends: hung_llvm,
         suite: 'unit',
     )
+
+    tuning = custom_target('tuning.bpf.o',
+        input: 'tuning.bpf.c',
+        output: 'tuning.bpf.o',
+        depend_files: 'tuning.h',
+        command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+    test('tuning',
+        executable('test_tuning', 'test_tuning.c',
+            c_args: [unguided, '-DTUNING_OBJECT="@0@"'.format(tuning.full_path())],
+            dependencies: unit_dep,
+        ),
+        depends: tuning,
+        suite: 'unit',
+        timeout: 300,
+    )
 endif
 
 if host_machine.cpu_family() == 'x86_64'

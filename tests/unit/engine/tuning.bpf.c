@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Programs that read tables of every kind. Each writes what it has found into its packet. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "tuning.h"
+
+#define TABLE(kind, key_type, entries)        \
+	struct {                              \
+		__uint(type, kind);           \
+		__uint(max_entries, entries); \
+		__type(key, key_type);        \
+		__type(value, __u32);         \
+	}
+#define TRIE(key_type)                                \
+	struct {                                      \
+		__uint(type, BPF_MAP_TYPE_LPM_TRIE);  \
+		__uint(map_flags, BPF_F_NO_PREALLOC); \
+		__uint(max_entries, 1024);            \
+		__type(key, key_type);                \
+		__type(value, __u32);                 \
+	}
+
+typedef TABLE(BPF_MAP_TYPE_ARRAY, __u32, 1) inner_array;
+
+TABLE(BPF_MAP_TYPE_ARRAY, __u32, 1) settings SEC(".maps");
+TABLE(BPF_MAP_TYPE_PERCPU_ARRAY, __u32, 16) rules SEC(".maps");
+TABLE(BPF_MAP_TYPE_HASH, __u32, 16) named SEC(".maps");
+TABLE(BPF_MAP_TYPE_HASH, __u32, 16) empty SEC(".maps");
+TABLE(BPF_MAP_TYPE_HASH, struct address, 1024) services SEC(".maps");
+TABLE(BPF_MAP_TYPE_LRU_HASH, __u32, 1 << 15) flows SEC(".maps");
+TABLE(BPF_MAP_TYPE_PROG_ARRAY, __u32, 4) chain SEC(".maps");
+TRIE(struct prefix_v4) prefixes_v4 SEC(".maps");
+TRIE(struct prefix_v6) prefixes_v6 SEC(".maps");
+inner_array first SEC(".maps");
+inner_array second SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, inner_array);
+} outer SEC(".maps") = {.values = {&first}};
+
+volatile __u32 global;
+
+static __always_inline struct frame *
+frame_of(const struct xdp_md *ctx)
+{
+	struct frame *frame = (void *)(long)ctx->data;
+
+	return (void *)(frame + 1) <= (void *)(long)ctx->data_end ? frame : NULL;
+}
+
+static __always_inline __u32
+find(void *map, const void *key)
+{
+	const __u32 *value = map ? bpf_map_lookup_elem(map, key) : NULL;
+
+	return value ? *value : MISSING;
+}
+
+static __always_inline __u32
+find_number(void *map, __u32 key)
+{
+	return find(map, &key);
+}
+
+static long
+add_rule(__u32 index, __u32 *sum)
+{
+	const __u32 rule = find_number(&rules, index);
+
+	*sum += rule;
+	return rule == 0;
+}
+
+SEC("xdp")
+int
+tables(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	__u32 sum = 0;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const struct prefix_v4 v4 = {32, frame->address.words[0]};
+	const struct prefix_v6 v6 = {128, frame->address};
+
+	bpf_loop(16, add_rule, &sum, 0);
+	frame->found[FOUND_RULES] = sum;
+	frame->found[FOUND_SETTING] = find_number(&settings, 0);
+	frame->found[FOUND_GLOBAL] = global;
+	frame->found[FOUND_NAMED] = find_number(&named, NAME);
+	frame->found[FOUND_EMPTY] = find(&empty, &frame->address);
+	frame->found[FOUND_SERVICE] = find(&services, &frame->address);
+	frame->found[FOUND_V4] = find(&prefixes_v4, &v4);
+	frame->found[FOUND_V6] = find(&prefixes_v6, &v6);
+	frame->found[FOUND_INNER] = find(bpf_map_lookup_elem(&outer, &zero), &zero);
+	return XDP_TX;
+}
+
+/* The test changes the setting while it is asked for the MTU. */
+SEC("xdp")
+int
+interrupted(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	const volatile __u32 *setting = bpf_map_lookup_elem(&settings, &zero);
+	__u32 mtu = 0;
+
+	if (!frame || !setting)
+		return XDP_ABORTED;
+	frame->found[0] = *setting;
+	bpf_check_mtu(ctx, 0, &mtu, 0, 0);
+	frame->found[1] = *setting;
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+writer(struct xdp_md *ctx)
+{
+	const __u32 zero = 0;
+	__u32 *setting = bpf_map_lookup_elem(&settings, &zero);
+
+	if (setting)
+		++*setting;
+	return XDP_DROP;
+}
+
+/* Counts a flow's packets, and forgets the flow when the second word says so. */
+SEC("xdp")
+int
+track(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 one = 1;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	__u32 *packets = bpf_map_lookup_elem(&flows, &flow);
+
+	if (!packets)
+		return bpf_map_update_elem(&flows, &flow, &one, BPF_NOEXIST) == 0 ? XDP_PASS : XDP_DROP;
+	frame->found[0] = ++*packets;
+	if (frame->address.words[1] == 0)
+		bpf_map_delete_elem(&flows, &flow);
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+root(struct xdp_md *ctx)
+{
+#pragma nounroll
+	for (__u32 slot = 0; slot < 4; slot++)
+		bpf_tail_call(ctx, &chain, slot);
+	return XDP_REDIRECT;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What test_tuning.c shares with its programs. */
+#ifndef XDPB_TEST_TUNING_H
+#define XDPB_TEST_TUNING_H
+
+#include <linux/types.h>
+
+enum {
+	NAME = 7,
+	MISSING = 0x7fffffff,
+};
+
+enum found {
+	FOUND_RULES,
+	FOUND_SETTING,
+	FOUND_GLOBAL,
+	FOUND_NAMED,
+	FOUND_EMPTY,
+	FOUND_SERVICE,
+	FOUND_V4,
+	FOUND_V6,
+	FOUND_INNER,
+	FOUND_COUNT,
+};
+
+struct address {
+	__u32 words[4];
+};
+
+struct prefix_v4 {
+	__u32 length;
+	__u32 address;
+};
+
+struct prefix_v6 {
+	__u32 length;
+	struct address address;
+};
+
+struct frame {
+	struct address address;
+	__u32 found[FOUND_COUNT];
+};
+
+#endif
