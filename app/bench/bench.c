@@ -86,7 +86,7 @@ measure_rounds(struct bench *bench, json_t *report)
 	/* A round is whole passes, so that each has the same mix of packets. */
 	const struct timing_rules rules = {ROUNDS, ROUND_NS, bench->cycle.count};
 	struct timing timings[] = {
-		{.run = run_whole_path, .arg = bench},
+		{.run = run_whole_path, .arg = bench, .program = bench->subject.program},
 		{.run = run_feed_only, .arg = &bench->cycle},
 	};
 	const struct timing_result *whole = &timings[0].result;

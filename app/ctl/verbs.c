@@ -89,6 +89,20 @@ print_values(struct session *session, struct request *request)
 }
 
 /* In text, a table of the chosen columns. */
+/* Of a list of what is said about maps, a cell has only their names. */
+static json_t *
+cell_of(const json_t *value)
+{
+	json_t *cell = json_deep_copy(value);
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(cell, i, item)
+		if (json_is_object(item))
+			json_array_set(cell, i, json_object_get(item, "map"));
+	return cell;
+}
+
 static enum status
 print_list(struct session *session, const char *command, const char *list,
            const char *const *columns)
@@ -108,7 +122,7 @@ print_list(struct session *session, const char *command, const char *list,
 		json_t *row = must(json_object());
 
 		for (const char *const *column = columns; *column != NULL; column++)
-			json_object_set(row, *column, json_object_get(item, *column));
+			json_object_set_new(row, *column, cell_of(json_object_get(item, *column)));
 		json_array_append_new(rows, row);
 	}
 	if (json_array_size(rows) > 0)
@@ -131,7 +145,8 @@ enum status
 verb_prog_list(struct session *session)
 {
 	static const char *const columns[] = {"name",         "attach", "loaded", "engine",
-	                                      "instructions", "ports",  "object", NULL};
+	                                      "instructions", "ports",  "object", "replacements",
+	                                      "specialised",  NULL};
 
 	return print_list(session, "prog.list", "programs", columns);
 }

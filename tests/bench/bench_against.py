@@ -36,7 +36,7 @@ from harness.paths import BINARY, ROOT
 EXAMPLES = ROOT / "bpf_progs"
 MILLION = 1_000_000
 TURN_MS = 20
-SETTLE_SECONDS = 3
+SETTLE_SECONDS = 5
 UPDATES_PER_MS = 10
 
 # A flow's number goes into the source address. No example verifies a checksum.

@@ -172,7 +172,8 @@ prepare_tuned(struct xdpb_tuner *tuner, const float *shares, struct xdpb_tables 
 	struct xdpb_ir ir = {0};
 
 	int err = xdpb_tables_check(&linked->tables) != XDPB_TABLES_CHANGED
-	                  ? xdpb_tune(linked, shares, (tuner->disabled & XDPB_DISABLE_TABLES) ? NULL : tables, &ir)
+	                  ? xdpb_tune(linked, shares,
+	                              (tuner->disabled & XDPB_DISABLE_TABLES) ? NULL : tables, &ir)
 	                  : xdpb_fail(ESTALE, "a program array has changed meanwhile");
 	if (err == 0 && xdpb_llvm_is_huge(&ir))
 		err = xdpb_fail(E2BIG, "it is too large to gain by it");

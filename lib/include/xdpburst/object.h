@@ -205,6 +205,12 @@ XDPB_API int xdpb_program_load(struct xdpb_program *program);
  *                      file, line and source are absent if the object has no line information
  *     aborts           likewise, the other places that can abort a packet: loops and helpers
  *     reaches          the names of the other programs that its maps hold, directly or not
+ *
+ * On the llvm engine, also:
+ *
+ *     tuned            whether the code is made for the recent traffic
+ *     replacements     how often other code has taken its place since it was compiled
+ *     specialised      [{map, on}], the maps whose contents the code relies on
  */
 XDPB_API char *xdpb_program_describe(const struct xdpb_program *program);
 

@@ -47,8 +47,8 @@ put_bytes(const char *name, const void *key, size_t key_size, uint32_t value)
 	for (struct side *side = sides; side != sides + SIDES; side++) {
 		struct xdpb_map *map = xdpb_object_find_map(side->object, name);
 
-		REQUIRE(xdpb_map_update(map, key, key_size, per_cpu, xdpb_map_value_buffer_size(map),
-		                        BPF_ANY) == 0);
+		REQUIRE(xdpb_map_update(map, key, key_size, per_cpu,
+		                        xdpb_map_value_buffer_size(map), BPF_ANY) == 0);
 	}
 }
 
@@ -63,12 +63,13 @@ static void
 put_reference(const char *name, uint32_t key, const char *target)
 {
 	for (struct side *side = sides; side != sides + SIDES; side++) {
-		const uint32_t id = strcmp(name, "chain") == 0
-		                            ? xdpb_program_id(xdpb_object_find_program(side->object, target))
-		                            : xdpb_object_find_map(side->object, target)->id;
+		const uint32_t id =
+			strcmp(name, "chain") == 0
+				? xdpb_program_id(xdpb_object_find_program(side->object, target))
+				: xdpb_object_find_map(side->object, target)->id;
 
-		REQUIRE(xdpb_map_update(xdpb_object_find_map(side->object, name), &key, sizeof(key), &id,
-		                        sizeof(id), BPF_ANY) == 0);
+		REQUIRE(xdpb_map_update(xdpb_object_find_map(side->object, name), &key, sizeof(key),
+		                        &id, sizeof(id), BPF_ANY) == 0);
 	}
 }
 
@@ -81,7 +82,8 @@ open_sides(const char *entry)
 		side->object = xdpb_object_open(
 			TUNING_OBJECT,
 			&(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
-		                                   .engine = side == &sides[TUNED] ? "llvm" : "rte-interp",
+		                                   .engine = side == &sides[TUNED] ? "llvm"
+		                                                                   : "rte-interp",
 		                                   .cpus = CPUS});
 		side->run = xdpb_run_create(1, 1);
 		REQUIRE(side->object != NULL && side->run != NULL);
@@ -115,7 +117,8 @@ run_side(struct side *side, const struct xdpb_program *program)
 		                             .pkt_len = sizeof(struct frame)};
 		burst[i] = &mbufs[i];
 	}
-	program->target.exec->run_burst(program->target.exec, side->run, burst, side->verdicts, BURST);
+	program->target.exec->run_burst(program->target.exec, side->run, burst, side->verdicts,
+	                                BURST);
 }
 
 static void
@@ -126,13 +129,15 @@ compare_bursts(uint32_t count)
 			struct frame frame = {.address = addresses[roll(&dice, ADDRESSES)]};
 
 			if (flow_count != 0)
-				frame.address = (struct address){{roll(&dice, flow_count), roll(&dice, 50)}};
+				frame.address = (struct address){
+					{roll(&dice, flow_count), roll(&dice, 50)}};
 			sides[TUNED].frames[i] = sides[PLAIN].frames[i] = frame;
 		}
 		for (struct side *side = sides; side != sides + SIDES; side++)
 			run_side(side, side->program);
 		REQUIRE(memcmp(sides[TUNED].verdicts, sides[PLAIN].verdicts, BURST) == 0);
-		REQUIRE(memcmp(sides[TUNED].frames, sides[PLAIN].frames, sizeof(sides[0].frames)) == 0);
+		REQUIRE(memcmp(sides[TUNED].frames, sides[PLAIN].frames, sizeof(sides[0].frames)) ==
+		        0);
 	}
 }
 
@@ -301,7 +306,8 @@ a_root_follows_its_program_array(void)
 	/* The old code's places of faults are freed, and the root's copy must not outlive them. */
 	struct xdpb_map *chain = xdpb_object_find_map(sides[TUNED].object, "chain");
 	const uint64_t writes = chain->writes.begun;
-	REQUIRE(xdpb_program_compile(xdpb_object_find_program(sides[TUNED].object, "track"), NULL) == 0);
+	REQUIRE(xdpb_program_compile(xdpb_object_find_program(sides[TUNED].object, "track"),
+	                             NULL) == 0);
 	CU_ASSERT_NOT_EQUAL(chain->writes.begun, writes);
 	compare_bursts(10);
 
@@ -353,9 +359,9 @@ a_table_settles_more_slowly_after_a_spell_of_writes(void)
 	CU_ASSERT_EQUAL(writes, 1);
 	map->writes.spell_start_ns -= 50 * second;
 	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_LATELY_WRITTEN);
-	CU_ASSERT_EQUAL(
-		xdpb_map_get_activity(xdpb_object_find_map(sides[TUNED].object, "settings"), &writes),
-		XDPB_MAP_WRITTEN_BY_PROGRAMS);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(xdpb_object_find_map(sides[TUNED].object, "settings"),
+	                                      &writes),
+	                XDPB_MAP_WRITTEN_BY_PROGRAMS);
 	close_sides();
 }
 

@@ -148,7 +148,8 @@ track(struct xdp_md *ctx)
 	__u32 *packets = bpf_map_lookup_elem(&flows, &flow);
 
 	if (!packets)
-		return bpf_map_update_elem(&flows, &flow, &one, BPF_NOEXIST) == 0 ? XDP_PASS : XDP_DROP;
+		return bpf_map_update_elem(&flows, &flow, &one, BPF_NOEXIST) == 0 ? XDP_PASS
+		                                                                  : XDP_DROP;
 	frame->found[0] = ++*packets;
 	if (frame->address.words[1] == 0)
 		bpf_map_delete_elem(&flows, &flow);

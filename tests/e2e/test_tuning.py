@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A forwarder tunes its program by itself, under traffic, and loses nothing by it."""
+
+import json
+import time
+
+import pytest
+
+from harness import command
+from harness.bpf import bpf_prog, compile_bpf
+from harness.control import Client, entries, loaded
+from harness.network import wait_until
+from harness.paths import ROOT
+
+# `turned` is written by the program too, so it changes the paths but is no table.
+PROGRAM = """
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 2);
+    __type(key, __u32);
+    __type(value, __u64);
+} counts SEC(".maps");
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} verdict SEC(".maps");
+__u32 turned;
+
+SEC("xdp") int judge(struct xdp_md *ctx)
+{
+    __u32 key = 0;
+    __u32 *action = bpf_map_lookup_elem(&verdict, &key);
+
+    if (ctx->rx_queue_index > 100)
+        turned = 0;
+    if (turned) {
+        key = 1;
+        asm volatile("" ::: "memory");
+    }
+
+    __u64 *count = bpf_map_lookup_elem(&counts, &key);
+    if (!action || !count)
+        return XDP_ABORTED;
+    ++*count;
+    return *action ? XDP_TX : XDP_DROP;
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def needs_llvm():
+    if reason := command.why_no_engine("llvm"):
+        pytest.skip(reason)
+
+
+def state(client):
+    return client.call("prog.list")["programs"][0]
+
+
+def wait_for_tuning(client, past=-1):
+    def is_tuned():
+        program = state(client)
+        return program.get("tuned") and program["replacements"] > past
+
+    wait_until(is_tuned, "tuned code")
+    return state(client)
+
+
+def test_the_code_follows_the_traffic_and_the_tables(tmp_path):
+    dump = tmp_path / "maps.json"
+    arguments = compile_bpf(PROGRAM), "--engine", "auto", "--dump-maps", dump, "--json"
+    with loaded(*arguments) as forwarder, Client(forwarder) as client:
+        first = wait_for_tuning(client)
+        assert first["specialised"] == [{"map": "verdict", "on": "values"}]
+        assert "verdict" in forwarder.ctl("prog", "list").stdout.splitlines()[1]
+
+        client.call("global.set", name="turned", value=1)
+        shifted = wait_for_tuning(client, first["replacements"])
+
+        # A table that is written all the time is left out, and causes no further compiling.
+        def write_and_look():
+            client.call("map.update", map="verdict", key=0, value=1)
+            return state(client)
+
+        wait_until(lambda: write_and_look()["replacements"] >= shifted["replacements"] + 2, "code")
+        busy = write_and_look()
+        assert (busy["tuned"], busy["specialised"]) == (True, [])
+        for _ in range(200):
+            time.sleep(0.005)
+            assert write_and_look()["replacements"] == busy["replacements"]
+        counters = forwarder.stop()["counters"]
+
+    counts = entries(json.loads(dump.read_text())["counts"])
+    assert min(counts.values()) > 0
+    assert min(counters["xdp_drop"], counters["xdp_tx"]) > 0
+    assert sum(counts.values()) == counters["xdp_drop"] + counters["xdp_tx"]
+
+
+def test_check_tells_what_is_specialised():
+    maps = ROOT / "bpf_progs" / "gateway.json"
+    arguments = "--maps", maps, "--prog", "root", "--engine", "llvm", "--show-code"
+    [program] = command.run("check", bpf_prog("gateway"), *arguments, "--json").json["programs"]
+    found = {each["map"]: each["on"] for each in program["specialised"]}
+    expected = {"chain": "programs", "settings": "values", "services": "keys"}
+    assert expected.items() <= found.items()
+    assert "sessions" not in found and "counters" not in found
