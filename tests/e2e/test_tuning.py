@@ -90,12 +90,12 @@ def test_the_code_follows_the_traffic_and_the_tables(tmp_path):
         for _ in range(200):
             time.sleep(0.005)
             assert write_and_look()["replacements"] == busy["replacements"]
-        counters = forwarder.stop()["counters"]
+        verdicts = forwarder.stop()["verdicts"]
 
     counts = entries(json.loads(dump.read_text())["counts"])
     assert min(counts.values()) > 0
-    assert min(counters["xdp_drop"], counters["xdp_tx"]) > 0
-    assert sum(counts.values()) == counters["xdp_drop"] + counters["xdp_tx"]
+    assert min(verdicts["xdp_drop"], verdicts["xdp_tx"]) > 0
+    assert sum(counts.values()) == verdicts["xdp_drop"] + verdicts["xdp_tx"]
 
 
 def test_check_tells_what_is_specialised():
