@@ -68,7 +68,7 @@ bool
 xdpb_bond_find_members(uint16_t port_id, struct bond_members *members)
 {
 	members->count = 0;
-	if (strcmp(xdpb_ethdev_driver(port_id), BOND_DRIVER) != 0)
+	if (!xdpb_ethdev_has_driver(port_id, BOND_DRIVER))
 		return true;
 
 	struct rte_kvargs *args = rte_kvargs_parse(xdpb_ethdev_args(port_id), NULL);

@@ -15,9 +15,6 @@
 
 #include <linux/membarrier.h>
 
-#include "checksum.h"
-#include "tap.h"
-
 #define MAX_NOTICE 512
 
 void
@@ -99,7 +96,8 @@ xdpb_device_receive(struct xdpb_device *device, uint32_t index,
 		                                 : rte_eth_rx_burst(device->port_id,
 		                                                    (uint16_t)index, mbufs, wanted);
 		for (uint32_t i = 0; device->finishes_checksums && i < received; i++)
-			xdpb_checksum_finish(mbufs[i]);
+			xdpb_checksum_finish(rte_pktmbuf_mtod(mbufs[i], uint8_t *),
+			                     mbufs[i]->data_len);
 	}
 	atomic_store_explicit(&queue->in_use, false, memory_order_release);
 	return received;

@@ -8,10 +8,8 @@
 #include <xdpburst.h>
 
 #include "common/error.h"
-#include "netdev.h"
 #include "profile.h"
 #include "takeover.h"
-#include "vnet.h"
 
 /* In the order that they are called. Until `start`, a device's traffic goes where it always did. */
 struct device_kind {
@@ -134,16 +132,25 @@ int xdpb_device_describe_iface(struct xdpb_device *device, const char *name);
 void xdpb_device_describe_tap(struct xdpb_device *tap, struct xdpb_device *beside,
                               const char *name);
 
-/* plan.c and pools.c */
+/* pools.c */
 
 int xdpb_devices_plan(struct xdpb_devices *devices);
-int xdpb_devices_check_pools(const struct xdpb_devices *devices);
 int xdpb_devices_create_pools(struct xdpb_devices *devices);
 /* Returns how many mbufs had not come back. */
 uint64_t xdpb_devices_free_pools(struct xdpb_devices *devices);
 
 /* The node for a device that is on none. */
 unsigned int xdpb_devices_home_node(void);
+
+/* device_ethdev.c: the steps of a DPDK port that af_xdp shares with the other drivers. */
+
+int xdpb_device_plan_ethdev(struct xdpb_device *device);
+int xdpb_device_open_ethdev(struct xdpb_device *device, struct xdpb_port_opts *opts);
+int xdpb_device_configure(const struct xdpb_device *device);
+int xdpb_device_start_driver(const struct xdpb_device *device);
+bool xdpb_device_ethdev_has_link(const struct xdpb_device *device);
+void xdpb_device_read_ethdev_losses(struct xdpb_device *device,
+                                    struct xdpb_device_counters *losses);
 
 /* device_linux.c */
 
@@ -152,11 +159,6 @@ int xdpb_device_plan_descriptors(struct xdpb_device *device);
 struct vnet_reader_opts xdpb_device_reader_opts(const struct xdpb_device *device);
 int xdpb_device_add_sink(struct xdpb_device *device, xdpb_sink_fn sink, void *arg,
                          struct xdpb_port_opts *opts);
-
-/* As xdpb_takeover_open() and xdpb_takeover_start(), but a failure is explained. */
-int xdpb_device_open_takeover(const struct netdev *netdev, const struct takeover_opts *opts,
-                              struct takeover **takeover);
-int xdpb_device_start_takeover(const struct netdev *netdev, struct takeover *takeover);
 
 /* For a device on top of a Linux interface, which keeps its settings. */
 int xdpb_device_prepare_interface(struct xdpb_device *device);

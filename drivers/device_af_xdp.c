@@ -1,14 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A Linux interface as a port, through DPDK's af_xdp driver. */
+/*
+ * A Linux interface as a port, through DPDK's af_xdp driver. Left to itself that binds one queue,
+ * and when it is closed, it removes whatever XDP program the interface has.
+ */
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#include "af_xdp.h"
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <rte_dev.h>
+
 #include "common/clock.h"
 #include "device.h"
-#include "device_ethdev.h"
 #include "ethdev.h"
+
+#define PROGRAM_NAME "xdpburst_xsk"
+
+static const uint8_t program[] = {
+#include "af_xdp.inc"
+};
+
+struct xdp_attachment {
+	uint32_t id;  /* 0 if the interface has no program. */
+	bool is_ours; /* From this process or another. */
+	bool generic;
+};
 
 struct af_xdp {
 	int program_fd;
@@ -16,12 +33,67 @@ struct af_xdp {
 	uint64_t checked_ns;
 };
 
+static bool
+is_ours(uint32_t id)
+{
+	struct bpf_prog_info info = {0};
+	uint32_t size = sizeof(info);
+	int fd = bpf_prog_get_fd_by_id(id);
+
+	if (fd < 0)
+		return false;
+	bpf_obj_get_info_by_fd(fd, &info, &size);
+	close(fd);
+	return strcmp(info.name, PROGRAM_NAME) == 0;
+}
+
+static int
+query(uint32_t ifindex, struct xdp_attachment *attachment)
+{
+	LIBBPF_OPTS(bpf_xdp_query_opts, found);
+	int err = bpf_xdp_query((int)ifindex, 0, &found);
+	uint32_t id = found.drv_prog_id ?: found.skb_prog_id;
+
+	*attachment = (struct xdp_attachment){id, id != 0 && is_ours(id), found.skb_prog_id != 0};
+	return err;
+}
+
+/*
+ * Has the driver make the port again under the same id, for all of the interface's queues and,
+ * unless the arguments name another, with our XDP program. That removes the interface's program.
+ */
+static int
+probe_again(const struct xdpb_device *device)
+{
+	char own_program[48] = "";
+	uint16_t new_id;
+	char *args;
+
+	/* The driver takes a program only by its path. */
+	if (!xdpb_ethdev_has_arg(device->port_id, "xdp_prog")) {
+		const int fd = device->af_xdp->program_fd = memfd_create(PROGRAM_NAME, MFD_CLOEXEC);
+
+		if (fd < 0 || write(fd, program, sizeof(program)) != sizeof(program))
+			return -errno;
+		snprintf(own_program, sizeof(own_program), ",xdp_prog=/proc/self/fd/%d", fd);
+	}
+	/* Of an argument that is given twice, the last counts. */
+	if (asprintf(&args, "%s,start_queue=0,queue_count=%u%s", xdpb_ethdev_args(device->port_id),
+	             device->netdev.rx_queues, own_program) < 0)
+		return -ENOMEM;
+
+	int err = rte_eal_hotplug_remove("vdev", device->name) ?: rte_eal_hotplug_add("vdev", device->name, args)
+		?: rte_eth_dev_get_port_by_name(device->name, &new_id);
+	free(args);
+	return err == 0 && new_id == device->port_id ? 0 : -ENODEV;
+}
+
 static int
 check_interface(const struct xdpb_device *device)
 {
 	const struct netdev *netdev = &device->netdev;
 	struct xdp_attachment found;
-	int err = xdpb_af_xdp_query(netdev->ifindex, &found);
+	int err = query(netdev->ifindex, &found);
 
 	if (err != 0)
 		return xdpb_fail(EIO, "%s: cannot ask for its XDP program: %s", netdev->name,
@@ -64,7 +136,7 @@ prepare(struct xdpb_device *device)
 			"%s has %u receive queue%s, not %u; lower `rx_queues`, or see 'ethtool -L'",
 			device->netdev.name, queues, queues == 1 ? "" : "s",
 			device->opts.rx_queues);
-	err = xdpb_af_xdp_probe_again(device->port_id, queues, &own->program_fd);
+	err = probe_again(device);
 	if (err != 0)
 		return xdpb_fail(EIO, "%s: the driver could not take all %u queues of %s: %s",
 		                 device->name, queues, device->netdev.name, strerror(-err));
@@ -75,7 +147,7 @@ static int
 start(struct xdpb_device *device)
 {
 	struct xdp_attachment attached;
-	int err = xdpb_device_start_takeover(&device->netdev, device->takeover);
+	int err = xdpb_takeover_start(device->takeover);
 
 	if (err != 0)
 		return err;
@@ -83,12 +155,12 @@ start(struct xdpb_device *device)
 	if (device->netdev.promiscuous)
 		rte_eth_promiscuous_enable(device->port_id);
 	err = xdpb_device_start_driver(device);
-	xdpb_af_xdp_query(device->netdev.ifindex, &attached);
+	query(device->netdev.ifindex, &attached);
 	device->af_xdp->program_id = attached.id;
 	if (err != 0)
 		return err;
-	if (attached.generic && device->pass == PASS_HOST &&
-	    !xdpb_takeover_skips_generic_xdp(device->takeover))
+	/* Passed frames skip generic XDP from Linux 6.4 on, and tcx links came after that. */
+	if (attached.generic && device->pass == PASS_HOST && !device->takeover->gate.is_link)
 		return xdpb_fail(
 			ENOTSUP,
 			"%s has only generic XDP, with which `xdpb_device_pass_to_host` needs Linux 6.6; "
@@ -114,8 +186,7 @@ maintain(struct xdpb_device *device)
 	int err = xdpb_netdev_find_index(device->netdev.ifindex, &now);
 	if (err == -ENODEV && if_nametoindex(device->netdev.name) != device->netdev.ifindex)
 		return xdpb_device_give_up(device, "its interface was removed");
-	if (xdpb_af_xdp_query(device->netdev.ifindex, &attached) == 0 &&
-	    attached.id != own->program_id)
+	if (query(device->netdev.ifindex, &attached) == 0 && attached.id != own->program_id)
 		return xdpb_device_give_up(device,
 		                           "the XDP program that feeds it was removed or replaced");
 	if (err != 0 || now.rx_queues <= device->plan.rx_queues || device->warned)
@@ -137,7 +208,7 @@ close_af_xdp(struct xdpb_device *device)
 
 	if (own == NULL)
 		return;
-	xdpb_af_xdp_query(device->netdev.ifindex, &attached);
+	query(device->netdev.ifindex, &attached);
 	if (own->program_id != 0 && (attached.id == own->program_id || attached.id == 0))
 		xdpb_ethdev_close(device->port_id, &device->plan);
 	if (own->program_fd >= 0)

@@ -2,14 +2,12 @@
 /* For rte_vect_get_max_simd_bitwidth(), which is stable from DPDK 23.11. */
 #define ALLOW_EXPERIMENTAL_API
 
-#include "device_ethdev.h"
-
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_vect.h>
 
-#include "af_xdp.h"
 #include "bond.h"
+#include "device.h"
 #include "ethdev.h"
 
 static int
@@ -162,10 +160,24 @@ explain(const struct xdpb_device *device, const char *step, int err)
 }
 
 int
+xdpb_device_configure(const struct xdpb_device *device)
+{
+	const struct port_plan *plan = &device->plan;
+	struct rte_eth_conf conf = plan->conf;
+	struct rte_eth_dev_info info;
+	int err = rte_eth_dev_info_get(device->port_id, &info);
+
+	conf.intr_conf.rmv = err == 0 && (*info.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
+	return explain(device, "configure it",
+	               err
+	                       ?: rte_eth_dev_configure(device->port_id, plan->rx_queues,
+	                                                plan->tx_queues, &conf));
+}
+
+int
 xdpb_device_open_ethdev(struct xdpb_device *device, struct xdpb_port_opts *opts)
 {
-	int err = explain(device, "configure it",
-	                  xdpb_ethdev_configure(device->port_id, &device->plan));
+	int err = xdpb_device_configure(device);
 
 	if (err != 0)
 		return err;
@@ -181,11 +193,24 @@ xdpb_device_open_ethdev(struct xdpb_device *device, struct xdpb_port_opts *opts)
 int
 xdpb_device_start_driver(const struct xdpb_device *device)
 {
-	const char *step;
-	int err = xdpb_ethdev_start(device->port_id, &device->plan,
-	                            device->set->pools[device->node], &step);
+	const struct port_plan *plan = &device->plan;
+	const uint16_t id = device->port_id;
+	const unsigned int node = (unsigned int)rte_eth_dev_socket_id(id);
+	int err = 0;
 
-	return explain(device, step, err);
+	if (plan->needs_set_mtu)
+		err = explain(device, "set its MTU",
+		              rte_eth_dev_set_mtu(id, (uint16_t)plan->conf.rxmode.mtu));
+	for (uint16_t queue = 0; err == 0 && queue < plan->rx_queues; queue++)
+		err = explain(device, "set up a receive queue",
+		              rte_eth_rx_queue_setup(id, queue, plan->rx_descriptors, node,
+		                                     &plan->rx_conf,
+		                                     device->set->pools[device->node]));
+	for (uint16_t queue = 0; err == 0 && queue < plan->tx_queues; queue++)
+		err = explain(device, "set up a transmit queue",
+		              rte_eth_tx_queue_setup(id, queue, plan->tx_descriptors, node,
+		                                     &plan->tx_conf));
+	return err ?: explain(device, "start it", rte_eth_dev_start(id));
 }
 
 /* The af_xdp and tap drivers say "up" whatever has become of their interface. */
@@ -199,5 +224,9 @@ xdpb_device_ethdev_has_link(const struct xdpb_device *device)
 void
 xdpb_device_read_ethdev_losses(struct xdpb_device *device, struct xdpb_device_counters *losses)
 {
-	xdpb_ethdev_read_losses(device->port_id, losses);
+	struct rte_eth_stats stats;
+
+	if (rte_eth_stats_get(device->port_id, &stats) == 0)
+		*losses = (struct xdpb_device_counters){stats.imissed, stats.rx_nombuf,
+		                                        stats.ierrors, stats.oerrors};
 }

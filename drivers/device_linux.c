@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the devices that Linux knows have in common. */
-#include <string.h>
 
 #include "device.h"
 
@@ -47,38 +46,6 @@ xdpb_device_add_sink(struct xdpb_device *device, xdpb_sink_fn sink, void *arg,
 	return device->port != NULL ? 0 : -errno;
 }
 
-static int
-explain_takeover(const struct netdev *netdev, int err)
-{
-	const char *cure = "; it needs BPF programs on tc";
-
-	if (err == 0)
-		return 0;
-	if (err == -EADDRINUSE)
-		return xdpb_fail(EBUSY, "%s is already a port of a running forwarder",
-		                 netdev->name);
-	if (err == -EPERM || err == -EACCES)
-		cure = "; run as root, or with CAP_BPF, CAP_NET_ADMIN and CAP_NET_RAW";
-	else if (err == -ENOENT)
-		cure = "; it needs the modules tun, sch_ingress and cls_bpf";
-	return xdpb_fail(err == -EPERM || err == -EACCES ? EPERM : EIO,
-	                 "%s: cannot take its traffic from Linux: %s%s", netdev->name,
-	                 strerror(-err), cure);
-}
-
-int
-xdpb_device_open_takeover(const struct netdev *netdev, const struct takeover_opts *opts,
-                          struct takeover **takeover)
-{
-	return explain_takeover(netdev, xdpb_takeover_open(netdev->ifindex, opts, takeover));
-}
-
-int
-xdpb_device_start_takeover(const struct netdev *netdev, struct takeover *takeover)
-{
-	return explain_takeover(netdev, xdpb_takeover_start(takeover));
-}
-
 int
 xdpb_device_prepare_interface(struct xdpb_device *device)
 {
@@ -98,5 +65,5 @@ xdpb_device_prepare_interface(struct xdpb_device *device)
 	if (mtu != 0 && mtu != device->info.mtu)
 		DEVICE_WARN(device, "%s keeps its MTU of %u; run 'ip link set %s mtu %u' first",
 		            name, device->info.mtu, name, mtu);
-	return xdpb_device_open_takeover(&device->netdev, &opts, &device->takeover);
+	return xdpb_takeover_open(&device->netdev, &opts, &device->takeover);
 }

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A DPDK port whose driver has the device to itself: a NIC, a virtual port, or a bond of them. */
+
+/* For rte_dev_event_callback_register(), which DPDK calls experimental. */
+#define ALLOW_EXPERIMENTAL_API
+
+#include <sched.h>
 #include <stdlib.h>
 
+#include <rte_dev.h>
 #include <rte_errno.h>
 
-#include "af_xdp.h"
 #include "bond.h"
 #include "device.h"
-#include "device_ethdev.h"
 #include "ethdev.h"
-#include "ethdev_events.h"
-#include "tap.h"
 
 /* As many as iavf takes. */
 #define MAX_MULTICAST 64
@@ -33,6 +35,63 @@ struct nic {
 	bool started;
 };
 
+/* What drivers say of their devices is kept from DPDK's own threads until maintain() asks. */
+enum ethdev_event {
+	/* The device works again only after rte_eth_dev_reset() and a new start. */
+	ETHDEV_RESET = 1 << 0,
+	/* It is gone or broken for good, or Linux wants it back. */
+	ETHDEV_REMOVED = 1 << 1,
+};
+
+static const enum rte_eth_event_type watched[] = {
+	RTE_ETH_EVENT_INTR_RESET,
+	RTE_ETH_EVENT_INTR_RMV,
+	RTE_ETH_EVENT_RECOVERY_FAILED,
+};
+
+static int
+on_port_event(uint16_t port_id __rte_unused, enum rte_eth_event_type type, void *events,
+              void *result __rte_unused)
+{
+	atomic_fetch_or((atomic_uint *)events,
+	                type == RTE_ETH_EVENT_INTR_RESET ? ETHDEV_RESET : ETHDEV_REMOVED);
+	return 0;
+}
+
+/* VFIO asks for a device in this way, and whoever unplugs or unbinds it waits for the answer. */
+static void
+on_device_event(const char *name __rte_unused, enum rte_dev_event_type type, void *events)
+{
+	if (type == RTE_DEV_EVENT_REMOVE)
+		atomic_fetch_or((atomic_uint *)events, ETHDEV_REMOVED);
+}
+
+static int
+watch_events(uint16_t port_id, atomic_uint *events)
+{
+	struct rte_eth_dev_info info;
+	int err = rte_eth_dev_info_get(port_id, &info);
+
+	for (size_t i = 0; err == 0 && i < RTE_DIM(watched); i++)
+		err = rte_eth_dev_callback_register(port_id, watched[i], on_port_event, events);
+	if (err == 0)
+		err = rte_dev_event_callback_register(rte_dev_name(info.device), on_device_event,
+		                                      events);
+	return err;
+}
+
+/* DPDK keeps a callback that is running, and says so with EAGAIN. */
+static void
+unwatch_events(uint16_t port_id, atomic_uint *events)
+{
+	for (size_t i = 0; i < RTE_DIM(watched); i++)
+		while (rte_eth_dev_callback_unregister(port_id, watched[i], on_port_event,
+		                                       events) == -EAGAIN)
+			sched_yield();
+	while (rte_dev_event_callback_unregister(NULL, on_device_event, events) == -EAGAIN)
+		sched_yield();
+}
+
 static int
 add_ethdev(struct xdpb_device *device, uint16_t id)
 {
@@ -40,11 +99,11 @@ add_ethdev(struct xdpb_device *device, uint16_t id)
 	struct rte_eth_dev_info info;
 
 	ethdev->id = id;
-	if (xdpb_ethdev_events_watch(id, &ethdev->events) != 0)
+	if (watch_events(id, &ethdev->events) != 0)
 		return xdpb_fail_memory();
 	if (id == device->port_id)
 		return 0;
-	if (strcmp(xdpb_ethdev_driver(id), AF_XDP_DRIVER) == 0)
+	if (xdpb_ethdev_has_driver(id, AF_XDP_DRIVER))
 		return xdpb_fail(
 			ENOTSUP,
 			"%s: an af_xdp port cannot be a member; bond the interfaces in Linux",
@@ -52,8 +111,7 @@ add_ethdev(struct xdpb_device *device, uint16_t id)
 	if (!xdpb_ethdev_shares_interface(id) || rte_eth_dev_info_get(id, &info) != 0 ||
 	    xdpb_netdev_find_index(info.if_index, &ethdev->netdev) != 0)
 		return 0;
-	return xdpb_device_open_takeover(&ethdev->netdev, &(struct takeover_opts){0},
-	                                 &ethdev->takeover);
+	return xdpb_takeover_open(&ethdev->netdev, &(struct takeover_opts){0}, &ethdev->takeover);
 }
 
 static int
@@ -74,7 +132,7 @@ prepare(struct xdpb_device *device)
 	for (unsigned int i = 0; err == 0 && i < nic->members.count; i++)
 		err = add_ethdev(device, nic->members.ids[i]);
 	if (err == 0 && device->info.has_host)
-		err = xdpb_device_open_takeover(&device->netdev, &opts, &device->takeover);
+		err = xdpb_takeover_open(&device->netdev, &opts, &device->takeover);
 	if (err == 0 && nic->members.count != 0 &&
 	    !xdpb_bond_add_members(device->port_id, &nic->members))
 		return xdpb_fail(
@@ -120,11 +178,10 @@ start(struct xdpb_device *device)
 	int err = 0;
 
 	if (device->takeover != NULL)
-		err = xdpb_device_start_takeover(&device->netdev, device->takeover);
+		err = xdpb_takeover_start(device->takeover);
 	for (unsigned int i = 0; err == 0 && i < nic->ethdev_count; i++)
 		if (nic->ethdevs[i].takeover != NULL)
-			err = xdpb_device_start_takeover(&nic->ethdevs[i].netdev,
-			                                 nic->ethdevs[i].takeover);
+			err = xdpb_takeover_start(nic->ethdevs[i].takeover);
 	if (err == 0)
 		err = xdpb_device_start_driver(device);
 	if (err != 0)
@@ -141,7 +198,7 @@ follow_multicast(struct xdpb_device *device)
 {
 	struct nic *nic = device->nic;
 	struct rte_ether_addr groups[MAX_MULTICAST];
-	const unsigned int count = xdpb_netdev_read_multicast(xdpb_tap_ifindex(device->target->tap),
+	const unsigned int count = xdpb_netdev_read_multicast(device->target->tap->device.ifindex,
 	                                                      groups, RTE_DIM(groups));
 
 	if (count == nic->multicast_count &&
@@ -166,8 +223,7 @@ reset(struct xdpb_device *device, uint16_t id)
 	if (!xdpb_device_pause(device))
 		return xdpb_device_give_up(device, "a reset needs membarrier(2)");
 	rte_eth_dev_stop(device->port_id);
-	if (rte_eth_dev_reset(id) != 0 ||
-	    xdpb_ethdev_configure(device->port_id, &device->plan) != 0 ||
+	if (rte_eth_dev_reset(id) != 0 || xdpb_device_configure(device) != 0 ||
 	    xdpb_device_start_driver(device) != 0)
 		return xdpb_device_give_up(device, "it did not come back from a reset");
 	receive_everything(device);
@@ -231,7 +287,7 @@ close_nic(struct xdpb_device *device)
 	if (nic == NULL)
 		return;
 	for (unsigned int i = 0; i < nic->ethdev_count; i++)
-		xdpb_ethdev_events_unwatch(nic->ethdevs[i].id, &nic->ethdevs[i].events);
+		unwatch_events(nic->ethdevs[i].id, &nic->ethdevs[i].events);
 	if (nic->started && !device->lost)
 		undo_settings(device);
 	/* A bond must go before its members, which the EAL's own order does not ensure. */
@@ -239,7 +295,7 @@ close_nic(struct xdpb_device *device)
 	for (unsigned int i = 0; i < nic->ethdev_count; i++) {
 		const uint16_t id = nic->ethdevs[i].id;
 
-		if (id != device->port_id && strcmp(xdpb_ethdev_driver(id), AF_XDP_DRIVER) != 0)
+		if (id != device->port_id && !xdpb_ethdev_has_driver(id, AF_XDP_DRIVER))
 			xdpb_ethdev_close(id, &device->plan);
 		xdpb_takeover_close(nic->ethdevs[i].takeover);
 	}

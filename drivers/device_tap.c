@@ -6,7 +6,6 @@
 #include "common/fnv.h"
 #include "device.h"
 #include "ethdev.h"
-#include "tap.h"
 
 #define IFINDEX_BASE 1000000
 
@@ -54,7 +53,7 @@ open_device(struct xdpb_device *device, struct xdpb_port_opts *opts)
 
 	if (err != 0)
 		return explain(device, err);
-	device->queues[0].reader = xdpb_tap_reader(device->tap);
+	device->queues[0].reader = &device->tap->reader;
 	return xdpb_device_add_sink(device, xdpb_tap_send, device->tap, opts);
 }
 
@@ -143,7 +142,7 @@ static void
 read_losses(struct xdpb_device *device, struct xdpb_device_counters *losses)
 {
 	*losses = (struct xdpb_device_counters){0};
-	xdpb_vnet_add_losses(xdpb_tap_reader(device->tap), losses);
+	xdpb_vnet_add_losses(&device->tap->reader, losses);
 }
 
 static void

@@ -5,7 +5,6 @@
 #include "common/clock.h"
 #include "common/sized.h"
 #include "device.h"
-#include "tap.h"
 
 /* A link that is down is asked about more often, since frames for it are being dropped. */
 #define DOWN_LINK_PERIOD_NS (XDPB_NS_PER_SECOND / 100)
@@ -71,14 +70,13 @@ port_opts(const struct xdpb_device *device)
 
 	if (device->pass == PASS_DEVICE) {
 		opts.pass_ifindex = device->target->info.ifindex;
-	} else if (device->pass == PASS_TAP) {
+	} else if (device->pass == PASS_TAP || device->pass == PASS_HOST) {
+		struct tap *tap =
+			device->pass == PASS_TAP ? device->target->tap : device->takeover->tap;
+
 		opts.pass = xdpb_tap_send;
-		opts.pass_arg = device->target->tap;
-		opts.flags = gro_flags(device, xdpb_tap_takes_merged_udp(device->target->tap));
-	} else if (device->pass == PASS_HOST) {
-		opts.pass = xdpb_takeover_send;
-		opts.pass_arg = device->takeover;
-		opts.flags = gro_flags(device, xdpb_takeover_takes_merged_udp(device->takeover));
+		opts.pass_arg = tap;
+		opts.flags = gro_flags(device, tap->merged_udp);
 	}
 	return opts;
 }

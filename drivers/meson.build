@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The part of the library behind xdpburst/device.h.
 driver_sources = files(
-    'af_xdp.c',
     'bond.c',
-    'checksum.c',
     'device.c',
     'device_add.c',
     'device_af_xdp.c',
@@ -14,10 +12,7 @@ driver_sources = files(
     'device_tap.c',
     'devices.c',
     'ethdev.c',
-    'ethdev_events.c',
-    'iface.c',
     'netdev.c',
-    'plan.c',
     'pools.c',
     'profile.c',
     'profile_intel.c',

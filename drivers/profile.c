@@ -67,46 +67,10 @@ tune_two_devices(const struct port_request *request __rte_unused, struct port_pl
 	plan->held_mbufs *= 2;
 }
 
-/* Many vector receive paths return nothing when asked for fewer than 4 or 8 frames. */
-static const struct profile profile_generic = {.name = "generic", .burst_step = 8};
-static const struct profile profile_null = {.name = "generic", .burst_step = 1, .plain_rx = true};
-static const struct profile profile_software = {.name = "generic", .burst_step = 1};
-static const struct profile profile_paired = {
-	.name = "generic",
-	.burst_step = 8,
-	.paired_queues = true,
-};
-static const struct profile profile_tap = {
-	.name = "generic",
-	.burst_step = 1,
-	.paired_queues = true,
-};
-static const struct profile profile_ring = {
-	.name = "generic",
-	.burst_step = 1,
-	.paired_queues = true,
-	.tune = tune_ring,
-};
-static const struct profile profile_af_xdp = {
-	.name = "af_xdp",
-	.burst_step = 1,
-	.paired_queues = true,
-	.tune = tune_af_xdp,
-};
+#define PROFILE(...) (&(const struct profile){__VA_ARGS__})
 
-/* The driver reports two queues for every model, but has no RSS, and most models have one. */
-static const struct profile profile_em = {.name = "em", .burst_step = 1, .max_queues = 1};
-static const struct profile profile_vmxnet3 = {
-	.name = "vmxnet3",
-	.burst_step = 1,
-	.tune = tune_vmxnet3,
-};
-static const struct profile profile_bnxt = {.name = "generic", .burst_step = 8, .tune = tune_bnxt};
-static const struct profile profile_two_devices = {
-	.name = "generic",
-	.burst_step = 8,
-	.tune = tune_two_devices,
-};
+/* Many vector receive paths return nothing when asked for fewer than 4 or 8 frames. */
+static const struct profile profile_generic = {.burst_step = 8};
 
 static const struct {
 	const char *driver;
@@ -116,20 +80,22 @@ static const struct {
 	{"net_iavf", &xdpb_profile_iavf},
 	{"mlx5_pci", &xdpb_profile_mlx5},
 	{"mlx5_auxiliary", &xdpb_profile_mlx5},
-	{"net_af_xdp", &profile_af_xdp},
-	{"net_null", &profile_null},
-	{"net_af_packet", &profile_software},
-	{"net_pcap", &profile_software},
-	{"net_ring", &profile_ring},
-	{"net_tap", &profile_tap},
-	{"net_virtio", &profile_paired},
-	{"net_virtio_user", &profile_paired},
-	{"net_mana", &profile_paired},
-	{"net_e1000_em", &profile_em},
-	{"net_vmxnet3", &profile_vmxnet3},
-	{"net_bnxt", &profile_bnxt},
-	{"net_failsafe", &profile_two_devices},
-	{"net_netvsc", &profile_two_devices},
+	{"net_af_xdp",
+         PROFILE("af_xdp", .burst_step = 1, .paired_queues = true, .tune = tune_af_xdp)},
+	{"net_null", PROFILE(.burst_step = 1, .plain_rx = true)},
+	{"net_af_packet", PROFILE(.burst_step = 1)},
+	{"net_pcap", PROFILE(.burst_step = 1)},
+	{"net_ring", PROFILE(.burst_step = 1, .paired_queues = true, .tune = tune_ring)},
+	{"net_tap", PROFILE(.burst_step = 1, .paired_queues = true)},
+	{"net_virtio", PROFILE(.burst_step = 8, .paired_queues = true)},
+	{"net_virtio_user", PROFILE(.burst_step = 8, .paired_queues = true)},
+	{"net_mana", PROFILE(.burst_step = 8, .paired_queues = true)},
+	/* The driver reports two queues for every model, but has no RSS, and most have one. */
+	{"net_e1000_em", PROFILE("em", .burst_step = 1, .max_queues = 1)},
+	{"net_vmxnet3", PROFILE("vmxnet3", .burst_step = 1, .tune = tune_vmxnet3)},
+	{"net_bnxt", PROFILE(.burst_step = 8, .tune = tune_bnxt)},
+	{"net_failsafe", PROFILE(.burst_step = 8, .tune = tune_two_devices)},
+	{"net_netvsc", PROFILE(.burst_step = 8, .tune = tune_two_devices)},
 };
 
 static const struct profile *
@@ -316,7 +282,7 @@ xdpb_port_plan(const struct rte_eth_dev_info *device, const struct port_request 
 {
 	const struct profile *profile = find_profile(device->driver_name);
 
-	*plan = (struct port_plan){.profile = profile->name};
+	*plan = (struct port_plan){.profile = profile->name ?: "generic"};
 	if (!plan_queues(profile, device, request, plan) || !plan_frames(device, request, plan))
 		return false;
 	plan_rings(profile, device, request, plan);

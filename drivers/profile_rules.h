@@ -6,7 +6,7 @@
 #include "profile.h"
 
 struct profile {
-	const char *name;
+	const char *name; /* NULL for "generic". */
 	/* Default ring sizes; 0 takes the driver's preference. */
 	uint16_t rx_descriptors;
 	uint16_t tx_descriptors;

@@ -18,6 +18,7 @@ enum {
 	GRE_HAS_CHECKSUM = 0x80,
 	GRE_HAS_SEQUENCE = 0x10,
 	GRE_CHECKSUM_OFFSET = 4,
+	MAX_TUNNEL_HEADERS = 256, /* How far into a frame an inner packet is looked for. */
 };
 
 static uint16_t
@@ -308,4 +309,45 @@ xdpb_segmenter_peek(struct segmenter *segmenter, uint32_t *length)
 	if (segmenter->inner.l3 != segmenter->outer.l3)
 		rewrite_tunnel(segmenter, segment, *length);
 	return segment;
+}
+
+/* Returns whether the checksum was unfinished. */
+static bool
+finish_if_partial(const struct ip_layer *layer, uint8_t *frame, uint32_t length)
+{
+	const uint8_t protocol = layer->protocol;
+	const uint32_t field = protocol == IPPROTO_TCP ? offsetof(struct rte_tcp_hdr, cksum)
+	                                               : offsetof(struct rte_udp_hdr, dgram_cksum);
+	const uint8_t *ip = frame + layer->l3;
+	const uint16_t pseudo_header[] = {
+		layer->ipv6 ? rte_raw_cksum(ip + offsetof(struct rte_ipv6_hdr, src_addr),
+	                                    2 * sizeof(struct in6_addr))
+			    : rte_raw_cksum(ip + offsetof(struct rte_ipv4_hdr, src_addr),
+	                                    2 * sizeof(struct in_addr)),
+		htons(protocol), htons((uint16_t)(length - layer->l4))};
+	const uint16_t sum = rte_raw_cksum(pseudo_header, sizeof(pseudo_header));
+
+	if ((protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
+	    layer->l4 + field + sizeof(sum) > length ||
+	    memcmp(frame + layer->l4 + field, &sum, sizeof(sum)) != 0)
+		return false;
+	finish_checksum(frame + layer->l4, length - layer->l4, field);
+	return true;
+}
+
+/*
+ * A frame from this machine has no padding, so each IP packet in it reaches to its end. That finds
+ * the header behind VLAN tags and inside any tunnel, whose own checksum Linux has already finished.
+ */
+void
+xdpb_checksum_finish(uint8_t *frame, uint32_t length)
+{
+	struct ip_layer layer;
+
+	for (uint16_t l3 = RTE_ETHER_HDR_LEN;
+	     l3 <= MAX_TUNNEL_HEADERS && l3 + sizeof(struct rte_ipv4_hdr) <= length; l3 += 2)
+		if (stated_length(frame + l3) == length - l3 &&
+		    read_layer(&layer, frame, length, l3, frame[l3] >> 4 == 6) &&
+		    finish_if_partial(&layer, frame, length))
+			return;
 }

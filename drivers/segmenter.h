@@ -61,4 +61,10 @@ xdpb_segmenter_advance(struct segmenter *segmenter)
 	segmenter->offset += segmenter->segment_size;
 }
 
+/*
+ * For a frame without that header: finishes its TCP or UDP checksum, if the field holds just the
+ * sum of the pseudo-header. A checksum that is right stays right.
+ */
+void xdpb_checksum_finish(uint8_t *frame, uint32_t length);
+
 #endif

@@ -6,7 +6,6 @@
  */
 #include "takeover.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -18,9 +17,7 @@
 #include <linux/if_packet.h>
 #include <rte_ether.h>
 
-#include "takeover_settings.h"
-#include "tap.h"
-#include "tc.h"
+#include "common/error.h"
 
 #define TAP_NAME "xdpb-host%d"
 /* Below IPv6's least, so the device gets no address and no route. Writing to it ignores the MTU. */
@@ -28,18 +25,6 @@
 
 static const uint8_t programs[] = {
 #include "takeover.inc"
-};
-
-struct takeover {
-	struct takeover_opts opts;
-	struct takeover_settings settings;
-	struct bpf_object *object;
-	int lock_fd;
-	int promiscuous_fd;
-	struct tc_attachment gate;
-	struct tap *tap;
-	struct tc_attachment turn;
-	struct tc_attachment pass;
 };
 
 static void
@@ -125,10 +110,10 @@ prepare_tap(struct takeover *takeover, struct tap *tap)
 	xdpb_tc_detach(&takeover->pass);
 	xdpb_tc_detach(&takeover->turn);
 
-	int err = xdpb_tc_attach(&takeover->turn, xdpb_tap_ifindex(tap), TC_INGRESS,
+	int err = xdpb_tc_attach(&takeover->turn, tap->device.ifindex, TC_INGRESS,
 	                         program_fd(takeover, "xdpburst_turn"));
 	if (err == 0)
-		err = xdpb_tc_attach(&takeover->pass, xdpb_tap_ifindex(tap), TC_EGRESS,
+		err = xdpb_tc_attach(&takeover->pass, tap->device.ifindex, TC_EGRESS,
 		                     program_fd(takeover, "xdpburst_pass"));
 	if (err == 0)
 		err = xdpb_tap_bring_up(tap, TAP_MTU, NULL);
@@ -137,27 +122,42 @@ prepare_tap(struct takeover *takeover, struct tap *tap)
 	return err;
 }
 
-int
-xdpb_takeover_open(uint32_t ifindex, const struct takeover_opts *opts, struct takeover **result)
+static int
+explain(const struct takeover *takeover, int err)
 {
-	struct takeover *takeover = malloc(sizeof(*takeover));
-	int err;
+	const char *cure = "; it needs BPF programs on tc";
+
+	if (err == 0)
+		return 0;
+	if (err == -EADDRINUSE)
+		return xdpb_fail(EBUSY, "%s is already a port of a running forwarder",
+		                 takeover->name);
+	if (err == -EPERM || err == -EACCES)
+		cure = "; run as root, or with CAP_BPF, CAP_NET_ADMIN and CAP_NET_RAW";
+	else if (err == -ENOENT)
+		cure = "; it needs the modules tun, sch_ingress and cls_bpf";
+	return xdpb_fail(err == -EPERM || err == -EACCES ? EPERM : EIO,
+	                 "%s: cannot take its traffic from Linux: %s%s", takeover->name,
+	                 strerror(-err), cure);
+}
+
+int
+xdpb_takeover_open(const struct netdev *netdev, const struct takeover_opts *opts,
+                   struct takeover **result)
+{
+	struct takeover *takeover = *result = malloc(sizeof(*takeover));
 
 	if (takeover == NULL)
-		return -ENOMEM;
+		return xdpb_fail_memory();
 	/* Random, so that no mark from the far end of a veth pair is mistaken for it. */
-	*takeover = (struct takeover){*opts, .settings.mark = arc4random() | 1, .lock_fd = -1,
-	                              .promiscuous_fd = -1};
-	err = load_programs(takeover) ?: choose_interface(takeover, ifindex);
+	*takeover = (struct takeover){*opts, netdev->name, .settings.mark = arc4random() | 1,
+	                              .lock_fd = -1, .promiscuous_fd = -1};
+
+	int err = load_programs(takeover) ?: choose_interface(takeover, netdev->ifindex);
 	if (err == 0 && opts->passes)
 		err = xdpb_tap_open(TAP_NAME, &(struct vnet_reader_opts){0}, &takeover->tap)
 		              ?: prepare_tap(takeover, takeover->tap);
-	if (err != 0) {
-		xdpb_takeover_close(takeover);
-		return err;
-	}
-	*result = takeover;
-	return 0;
+	return explain(takeover, err);
 }
 
 /* Linux counts such requests, and takes this one back when the socket is closed. */
@@ -181,7 +181,9 @@ xdpb_takeover_start(struct takeover *takeover)
 	int err = xdpb_tc_attach(&takeover->gate, takeover->settings.ifindex, TC_INGRESS,
 	                         program_fd(takeover, "xdpburst_gate"));
 
-	return err == 0 && takeover->opts.promiscuous ? make_promiscuous(takeover) : err;
+	if (err == 0 && takeover->opts.promiscuous)
+		err = make_promiscuous(takeover);
+	return explain(takeover, err);
 }
 
 void
@@ -225,31 +227,4 @@ xdpb_takeover_close(struct takeover *takeover)
 	bpf_object__close(takeover->object);
 	close_fd(&takeover->lock_fd);
 	free(takeover);
-}
-
-uint32_t
-xdpb_takeover_mark(const struct takeover *takeover)
-{
-	return takeover->settings.mark;
-}
-
-/* Linux notes a frame as redirected from 6.4 on, and tcx came after that. */
-bool
-xdpb_takeover_skips_generic_xdp(const struct takeover *takeover)
-{
-	return takeover->gate.is_link;
-}
-
-bool
-xdpb_takeover_takes_merged_udp(const struct takeover *takeover)
-{
-	return xdpb_tap_takes_merged_udp(takeover->tap);
-}
-
-uint32_t
-xdpb_takeover_send(const struct xdpb_batch *batch, void *arg)
-{
-	const struct takeover *takeover = arg;
-
-	return xdpb_tap_send(batch, takeover->tap);
 }

@@ -1,28 +1,42 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Stands in for XDP on a Linux interface. Linux's stack receives nothing on it but the frames that
- * are given to xdpb_takeover_send(), and those arrive as if from the wire. Its addresses, routes
+ * are sent to its `tap`, and those arrive as if from the wire. Its addresses, routes
  * and sending are not touched, and the takeover ends with the process.
  *
- * Calls return 0 or a negative errno value.
+ * A call that fails has set the error.
  */
 #ifndef XDPB_DRIVERS_TAKEOVER_H
 #define XDPB_DRIVERS_TAKEOVER_H
 
-#include <xdpburst.h>
-
-struct takeover;
+#include "takeover_settings.h"
+#include "tap.h"
+#include "tc.h"
 
 struct takeover_opts {
-	bool passes; /* xdpb_takeover_send() will be used. */
+	bool passes; /* It needs a `tap`. */
 	bool promiscuous;
 };
 
+struct takeover {
+	struct takeover_opts opts;
+	const char *name;
+	/* A packet socket on the interface sees passed frames a second time, with their mark. */
+	struct takeover_settings settings;
+	struct bpf_object *object;
+	int lock_fd;
+	int promiscuous_fd;
+	struct tc_attachment gate;
+	struct tap *tap;
+	struct tc_attachment turn;
+	struct tc_attachment pass;
+};
+
 /*
- * Does all that leaves the interface as it is. EADDRINUSE means that another process, or another
- * takeover, has the interface.
+ * Does all that leaves the interface as it is. `netdev` must outlive the takeover, which the caller
+ * closes whatever the result. With EBUSY, another process or another takeover has the interface.
  */
-int xdpb_takeover_open(uint32_t ifindex, const struct takeover_opts *opts,
+int xdpb_takeover_open(const struct netdev *netdev, const struct takeover_opts *opts,
                        struct takeover **result);
 
 /* Cuts Linux off from the interface. */
@@ -39,17 +53,5 @@ bool xdpb_takeover_mend(struct takeover *takeover);
 
 /* Gives the interface back. Takes NULL. */
 void xdpb_takeover_close(struct takeover *takeover);
-
-/* A packet socket on the interface sees passed frames a second time, with this mark. */
-uint32_t xdpb_takeover_mark(const struct takeover *takeover);
-
-/* Whether passed frames are sure to go around a program in generic XDP. Ask once started. */
-bool xdpb_takeover_skips_generic_xdp(const struct takeover *takeover);
-
-/* As xdpb_tap_takes_merged_udp(). */
-bool xdpb_takeover_takes_merged_udp(const struct takeover *takeover);
-
-/* An xdpb_sink_fn whose argument is the takeover. Several threads may call it at once. */
-uint32_t xdpb_takeover_send(const struct xdpb_batch *batch, void *arg);
 
 #endif

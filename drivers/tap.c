@@ -11,21 +11,11 @@
 #include <linux/if_tun.h>
 #include <rte_string_fns.h>
 
-#include "netdev.h"
-
 /* From Linux 6.2. */
 #ifndef TUN_F_USO4
 #define TUN_F_USO4 0x20
 #define TUN_F_USO6 0x40
 #endif
-
-struct tap {
-	struct netdev device; /* As it was found. */
-	bool merged_udp;
-	bool has_offloads; /* To take back: a persistent device would keep them for its next user.
-	                    */
-	struct vnet_reader reader;
-};
 
 static unsigned int
 read_frames(struct vnet_reader *reader)
@@ -72,20 +62,13 @@ attach_device(struct tap *tap, const char *name)
 int
 xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result)
 {
-	struct tap *tap = calloc(1, sizeof(*tap));
-	int err;
+	struct tap *tap = *result = calloc(1, sizeof(*tap));
 
 	if (tap == NULL)
 		return -ENOMEM;
 	tap->reader.fill = read_frames;
 	tap->reader.opts = *opts;
-	err = attach_device(tap, name);
-	if (err != 0) {
-		xdpb_tap_close(tap);
-		return err;
-	}
-	*result = tap;
-	return 0;
+	return attach_device(tap, name);
 }
 
 int
@@ -104,12 +87,6 @@ void
 xdpb_tap_set_carrier(struct tap *tap, bool carrier)
 {
 	ioctl(tap->reader.fd, TUNSETCARRIER, &(int){carrier});
-}
-
-uint32_t
-xdpb_tap_ifindex(const struct tap *tap)
-{
-	return tap->device.ifindex;
 }
 
 void
@@ -149,18 +126,6 @@ xdpb_tap_replace(struct tap *tap, struct tap *fresh)
 	fresh->has_offloads = false;
 	tap->device = fresh->device;
 	return xdpb_vnet_take_over(&tap->reader, &fresh->reader);
-}
-
-bool
-xdpb_tap_takes_merged_udp(const struct tap *tap)
-{
-	return tap->merged_udp;
-}
-
-struct vnet_reader *
-xdpb_tap_reader(struct tap *tap)
-{
-	return &tap->reader;
 }
 
 uint32_t

@@ -3,17 +3,22 @@
 #ifndef XDPB_DRIVERS_TAP_H
 #define XDPB_DRIVERS_TAP_H
 
+#include "netdev.h"
 #include "vnet.h"
 
-struct tap;
+struct tap {
+	struct netdev device; /* As it was found. */
+	bool merged_udp; /* Linux takes merged UDP datagrams from 6.2 on, and merged TCP always. */
+	bool has_offloads; /* To take back: a persistent device keeps them for its next user. */
+	struct vnet_reader reader;
+};
 
 /*
- * Attaches to the persistent device of that name, or creates one that lasts until xdpb_tap_close().
- * A
- * "%d" in the name stands for the first number that is free. The device has no carrier yet.
+ * Attaches to the persistent device of that name, or creates one that lasts until it is closed.
+ * A "%d" in the name stands for the first number that is free. The device has no carrier yet.
  *
  * Returns 0 or a negative errno value. With EBUSY another process uses the device, and with EINVAL
- * the name is that of something other than a TAP device with one queue.
+ * the name is that of something other than a TAP device with one queue. Close it whatever happens.
  */
 int xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap **result);
 
@@ -21,8 +26,6 @@ int xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct 
 int xdpb_tap_bring_up(struct tap *tap, uint32_t mtu, const struct rte_ether_addr *mac);
 
 void xdpb_tap_set_carrier(struct tap *tap, bool carrier);
-
-uint32_t xdpb_tap_ifindex(const struct tap *tap);
 
 /* Takes NULL. */
 void xdpb_tap_close(struct tap *tap);
@@ -33,12 +36,6 @@ bool xdpb_tap_is_gone(const struct tap *tap);
 
 /* Goes over to the device of `fresh`, while other threads use the tap. Close `fresh` afterwards. */
 int xdpb_tap_replace(struct tap *tap, struct tap *fresh);
-
-/* Linux takes merged UDP datagrams from 6.2 on; merged TCP it always takes. */
-bool xdpb_tap_takes_merged_udp(const struct tap *tap);
-
-/* What Linux sends on the device. */
-struct vnet_reader *xdpb_tap_reader(struct tap *tap);
 
 /* An xdpb_sink_fn whose argument is the tap. Several threads may call it at once. */
 uint32_t xdpb_tap_send(const struct xdpb_batch *batch, void *arg);
