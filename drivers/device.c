@@ -88,10 +88,10 @@ xdpb_device_receive(struct xdpb_device *device, uint32_t index,
 	                                                 device->burst_step);
 	uint32_t received = 0;
 
-	atomic_store_explicit(&queue->in_use, true, memory_order_relaxed);
-	atomic_signal_fence(memory_order_seq_cst);
+	__atomic_store_n(&queue->in_use, true, __ATOMIC_RELAXED);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	/* Pairs with the store that ends a start or a reset. */
-	if (likely(atomic_load_explicit(&device->receives, memory_order_acquire))) {
+	if (likely(__atomic_load_n(&device->receives, __ATOMIC_ACQUIRE))) {
 		received = queue->reader != NULL ? xdpb_vnet_receive(queue->reader, mbufs, wanted)
 		                                 : rte_eth_rx_burst(device->port_id,
 		                                                    (uint16_t)index, mbufs, wanted);
@@ -99,19 +99,19 @@ xdpb_device_receive(struct xdpb_device *device, uint32_t index,
 			xdpb_checksum_finish(rte_pktmbuf_mtod(mbufs[i], uint8_t *),
 			                     mbufs[i]->data_len);
 	}
-	atomic_store_explicit(&queue->in_use, false, memory_order_release);
+	__atomic_store_n(&queue->in_use, false, __ATOMIC_RELEASE);
 	return received;
 }
 
 bool
 xdpb_device_pause(struct xdpb_device *device)
 {
-	atomic_store(&device->receives, false);
+	__atomic_store_n(&device->receives, false, __ATOMIC_SEQ_CST);
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
 	    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
 		return false;
 	for (uint32_t i = 0; i < device->info.rx_queues; i++)
-		while (atomic_load(&device->queues[i].in_use))
+		while (__atomic_load_n(&device->queues[i].in_use, __ATOMIC_SEQ_CST))
 			sched_yield();
 	return true;
 }
@@ -140,7 +140,7 @@ int
 xdpb_device_give_up(struct xdpb_device *device, const char *cause)
 {
 	device->lost = true;
-	atomic_store(&device->receives, false);
+	__atomic_store_n(&device->receives, false, __ATOMIC_SEQ_CST);
 	xdpb_device_set_link(device, false);
 	return xdpb_fail(ENODEV, "%s is lost, since %s", device->name, cause);
 }

@@ -36,13 +36,13 @@ enum pass_target {
 
 struct rx_queue {
 	alignas(RTE_CACHE_LINE_SIZE) struct vnet_reader *reader; /* NULL for an ethdev. */
-	atomic_bool in_use;
+	bool in_use;
 };
 
 struct xdpb_device {
 	/* For receiving. */
 	struct rx_queue *queues;
-	atomic_bool receives;
+	bool receives;
 	bool finishes_checksums;
 	uint16_t burst_step;
 	uint16_t port_id; /* If `has_port_id`. */

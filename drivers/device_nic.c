@@ -20,7 +20,7 @@
 /* The port itself, or one member of its bond. */
 struct ethdev {
 	uint16_t id;
-	atomic_uint events;
+	unsigned int events;
 	bool removed;
 	struct netdev netdev;
 	struct takeover *takeover; /* Only for a member that Linux would receive on. */
@@ -53,8 +53,9 @@ static int
 on_port_event(uint16_t port_id __rte_unused, enum rte_eth_event_type type, void *events,
               void *result __rte_unused)
 {
-	atomic_fetch_or((atomic_uint *)events,
-	                type == RTE_ETH_EVENT_INTR_RESET ? ETHDEV_RESET : ETHDEV_REMOVED);
+	__atomic_fetch_or((unsigned int *)events,
+	                  type == RTE_ETH_EVENT_INTR_RESET ? ETHDEV_RESET : ETHDEV_REMOVED,
+	                  __ATOMIC_SEQ_CST);
 	return 0;
 }
 
@@ -63,11 +64,11 @@ static void
 on_device_event(const char *name __rte_unused, enum rte_dev_event_type type, void *events)
 {
 	if (type == RTE_DEV_EVENT_REMOVE)
-		atomic_fetch_or((atomic_uint *)events, ETHDEV_REMOVED);
+		__atomic_fetch_or((unsigned int *)events, ETHDEV_REMOVED, __ATOMIC_SEQ_CST);
 }
 
 static int
-watch_events(uint16_t port_id, atomic_uint *events)
+watch_events(uint16_t port_id, unsigned int *events)
 {
 	struct rte_eth_dev_info info;
 	int err = rte_eth_dev_info_get(port_id, &info);
@@ -82,7 +83,7 @@ watch_events(uint16_t port_id, atomic_uint *events)
 
 /* DPDK keeps a callback that is running, and says so with EAGAIN. */
 static void
-unwatch_events(uint16_t port_id, atomic_uint *events)
+unwatch_events(uint16_t port_id, unsigned int *events)
 {
 	for (size_t i = 0; i < RTE_DIM(watched); i++)
 		while (rte_eth_dev_callback_unregister(port_id, watched[i], on_port_event,
@@ -227,7 +228,7 @@ reset(struct xdpb_device *device, uint16_t id)
 	    xdpb_device_start_driver(device) != 0)
 		return xdpb_device_give_up(device, "it did not come back from a reset");
 	receive_everything(device);
-	atomic_store(&device->receives, true);
+	__atomic_store_n(&device->receives, true, __ATOMIC_SEQ_CST);
 	return 0;
 }
 
@@ -255,7 +256,8 @@ maintain(struct xdpb_device *device)
 
 	for (unsigned int i = 0; i < nic->ethdev_count; i++) {
 		struct ethdev *ethdev = &nic->ethdevs[i];
-		const unsigned int events = atomic_exchange(&ethdev->events, 0);
+		const unsigned int events =
+			__atomic_exchange_n(&ethdev->events, 0, __ATOMIC_SEQ_CST);
 
 		if (ethdev->removed)
 			continue;

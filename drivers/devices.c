@@ -128,7 +128,7 @@ start_device(struct xdpb_device *device)
 		return err;
 	device->info.up = device->kind->has_link(device);
 	xdpb_port_set_up(device->port, device->info.up);
-	atomic_store(&device->receives, true);
+	__atomic_store_n(&device->receives, true, __ATOMIC_SEQ_CST);
 	return 0;
 }
 

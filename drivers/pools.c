@@ -124,12 +124,13 @@ xdpb_devices_plan(struct xdpb_devices *devices)
 static struct rte_mempool *
 create_pool(const struct xdpb_devices *devices, unsigned int node)
 {
-	static atomic_uint serial;
+	static unsigned int serial;
 	const struct xdpb_pool_opts opts = pool_opts(devices);
 	char name[RTE_MEMPOOL_NAMESIZE];
 	struct rte_mempool *pool;
 
-	snprintf(name, sizeof(name), "xdpb%u_node%u", atomic_fetch_add(&serial, 1), node);
+	snprintf(name, sizeof(name), "xdpb%u_node%u",
+	         __atomic_fetch_add(&serial, 1, __ATOMIC_SEQ_CST), node);
 	/* Without hugepages, the EAL's memory belongs to no node. */
 	if (!rte_eal_has_hugepages())
 		return xdpb_pool_create(name, SOCKET_ID_ANY, &opts);

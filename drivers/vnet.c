@@ -32,9 +32,9 @@ xdpb_vnet_slot_set_length(struct vnet_slot *slot, size_t length)
 }
 
 static void
-count_loss(_Atomic uint64_t *counter)
+count_loss(uint64_t *counter)
 {
-	atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+	__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
 }
 
 static struct rte_mbuf *
@@ -149,8 +149,8 @@ xdpb_vnet_take_over(struct vnet_reader *reader, const struct vnet_reader *fresh)
 void
 xdpb_vnet_add_losses(const struct vnet_reader *reader, struct xdpb_device_counters *losses)
 {
-	losses->rx_no_mbuf += atomic_load_explicit(&reader->no_mbuf, memory_order_relaxed);
-	losses->rx_errors += atomic_load_explicit(&reader->errors, memory_order_relaxed);
+	losses->rx_no_mbuf += __atomic_load_n(&reader->no_mbuf, __ATOMIC_RELAXED);
+	losses->rx_errors += __atomic_load_n(&reader->errors, __ATOMIC_RELAXED);
 }
 
 static void

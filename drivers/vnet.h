@@ -8,7 +8,6 @@
 #ifndef XDPB_DRIVERS_VNET_H
 #define XDPB_DRIVERS_VNET_H
 
-#include <stdatomic.h>
 #include <sys/uio.h>
 
 #include <rte_ether.h>
@@ -48,8 +47,8 @@ struct vnet_reader {
 	struct vnet_reader_opts opts;
 	unsigned int filled;
 	unsigned int taken;
-	_Atomic uint64_t no_mbuf;
-	_Atomic uint64_t errors;
+	uint64_t no_mbuf;
+	uint64_t errors;
 	struct segmenter segmenter;
 	struct vnet_slot slots[VNET_SLOTS];
 };

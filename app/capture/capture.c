@@ -58,7 +58,7 @@ fail_unknown_format(struct capture_reader *reader, uint32_t magic)
 		{"\x04\x22\x4d\x18", "lz4 data; pipe it in through lz4cat"},
 	};
 
-	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(known); i++) {
 		if (memcmp(&magic, known[i].magic, strlen(known[i].magic)) == 0)
 			return capture_fail(reader, "not a pcap or pcapng capture but %s",
 			                    known[i].hint);

@@ -4,8 +4,6 @@
 #include <netpacket/packet.h>
 #include <stddef.h>
 
-#include <rte_common.h>
-
 #include "capture_private.h"
 
 enum {
@@ -93,7 +91,7 @@ static const struct link links[] = {
 static const struct link *
 find_link(struct capture_reader *reader, uint16_t type)
 {
-	for (size_t i = 0; i < sizeof(links) / sizeof(links[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(links); i++) {
 		if (links[i].type == type)
 			return &links[i];
 	}

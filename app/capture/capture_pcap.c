@@ -106,7 +106,7 @@ capture_write_packet(const struct capture_writer *writer, const struct capture_p
 		.seconds = (uint32_t)(packet->time_ns / NS_PER_SECOND),
 		.ticks =
 			writer->precision == CAPTURE_NANOSECONDS ? nanoseconds : nanoseconds / 1000,
-		.length = packet->length < CAPTURE_MAX_RECORD ? packet->length : CAPTURE_MAX_RECORD,
+		.length = RTE_MIN(packet->length, (uint32_t)CAPTURE_MAX_RECORD),
 		.wire_length = packet->length,
 	};
 

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* pcapng: draft-ietf-opsawg-pcapng. Blocks other than those named here are skipped. */
 #include <inttypes.h>
-#include <sys/param.h>
-
-#include <rte_common.h>
 
 #include "capture_private.h"
 
@@ -146,7 +143,7 @@ read_interface_option(struct capture_reader *reader, struct block *block,
 	uint32_t length = capture_u16(reader, header[1]);
 
 	if (result == CAPTURE_OK)
-		result = take(reader, block, reader->record, roundup(length, 4));
+		result = take(reader, block, reader->record, RTE_ALIGN_CEIL(length, 4));
 	if (result != CAPTURE_OK)
 		return result;
 
@@ -222,7 +219,7 @@ read_packet_options(struct capture_reader *reader, struct block *block,
 		    length == sizeof(flags))
 			result = take(reader, block, &flags, sizeof(flags));
 		else
-			result = skip(reader, block, roundup(length, 4));
+			result = skip(reader, block, RTE_ALIGN_CEIL(length, 4));
 	}
 	record->fcs_length = capture_u32(reader, flags) >> FLAGS_FCS_SHIFT & FLAGS_FCS_MASK;
 	return result;

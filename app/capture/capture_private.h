@@ -7,6 +7,7 @@
 #include <net/ethernet.h>
 #include <string.h>
 
+#include <rte_common.h>
 #include <zlib.h>
 
 #include "capture.h"

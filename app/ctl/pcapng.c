@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "counters.h"
 
 enum {
@@ -62,8 +64,6 @@ write_block(FILE *out, uint32_t type, const struct part *parts, size_t count)
 	fwrite(&length, sizeof(length), 1, out);
 }
 
-#define PART_COUNT(parts) (sizeof(parts) / sizeof((parts)[0]))
-
 void
 pcapng_write_header(FILE *out)
 {
@@ -79,7 +79,7 @@ pcapng_write_header(FILE *out)
 		{SHB_USERAPPL, application, strlen(application)},
 	};
 
-	write_block(out, BLOCK_SECTION, parts, PART_COUNT(parts));
+	write_block(out, BLOCK_SECTION, parts, RTE_DIM(parts));
 }
 
 void
@@ -94,7 +94,7 @@ pcapng_write_interface(FILE *out, const char *name, uint32_t snaplen)
 		{IF_TSRESOL, &nanoseconds, sizeof(nanoseconds)},
 	};
 
-	write_block(out, BLOCK_INTERFACE, parts, PART_COUNT(parts));
+	write_block(out, BLOCK_INTERFACE, parts, RTE_DIM(parts));
 }
 
 void
@@ -117,5 +117,5 @@ pcapng_write_packet(FILE *out, const struct pcapng_packet *packet)
 		{EPB_QUEUE, &packet->queue, sizeof(packet->queue)},
 		{EPB_DROPCOUNT, &packet->lost, sizeof(packet->lost)},
 	};
-	write_block(out, BLOCK_PACKET, parts, PART_COUNT(parts) - (packet->lost == 0));
+	write_block(out, BLOCK_PACKET, parts, RTE_DIM(parts) - (packet->lost == 0));
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "counters.h"
 #include "report.h"
 #include "verbs.h"
@@ -82,7 +84,7 @@ verb_stats(struct session *session)
 	json_object_set_new(report, "seconds",
 	                    report_real(json_number_value(json_object_get(stats, "seconds"))));
 	group_counters(report, stats, as_json);
-	for (size_t list = 0; list < sizeof(lists) / sizeof(lists[0]); list++) {
+	for (size_t list = 0; list < RTE_DIM(lists); list++) {
 		json_t *row;
 		size_t i;
 
@@ -184,7 +186,7 @@ add_ratios(json_t *report, struct span total)
 	double cached = growth(total, "recycled_cached");
 	json_t *sizes = must(json_object());
 
-	for (size_t i = 0; i < sizeof(bulks) / sizeof(bulks[0]); i++)
+	for (size_t i = 0; i < RTE_DIM(bulks); i++)
 		json_object_set_new(
 			sizes, bulks[i][0],
 			report_real(growth(total, bulks[i][1]) / growth(total, bulks[i][2])));

@@ -10,7 +10,6 @@
 #define XDPBURST_APP_FWD_FORWARDER_H
 
 #include <pthread.h>
-#include <stdatomic.h>
 
 #include "config.h"
 #include "port.h"
@@ -71,7 +70,7 @@ struct forwarder {
 	bool told_of_ports;
 	uint64_t start_ns;
 	bool forwarding;
-	atomic_bool stopping;
+	bool stopping;
 };
 
 #define FOR_EACH_PORT(port, forwarder)                  \

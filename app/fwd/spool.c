@@ -6,12 +6,12 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/queue.h>
 #include <unistd.h>
+
+#include <rte_common.h>
 
 #include "message.h"
 #include "progress.h"
@@ -31,10 +31,10 @@ struct spool {
 	pthread_cond_t changed;
 	pthread_t thread;
 	STAILQ_HEAD(, page) waiting;
-	struct page *open;               /* The last that waits, if any. */
-	_Atomic unsigned int page_count; /* With the one that is being written. */
+	struct page *open;       /* The last that waits, if any. */
+	unsigned int page_count; /* With the one that is being written. */
 	uint64_t pages_written;
-	_Atomic bool ready; /* For threads that are older than the spool. */
+	bool ready; /* For threads that are older than the spool. */
 	int fd;
 	int error;
 	bool stuck;     /* A wait has passed with nothing read, and nothing has been since. */
@@ -81,7 +81,7 @@ write_pages(void *arg)
 
 		pthread_mutex_lock(&spool->lock);
 		spool->error = error ?: spool->error;
-		spool->page_count--;
+		__atomic_fetch_sub(&spool->page_count, 1, __ATOMIC_RELAXED);
 		spool->pages_written++;
 		spool->stuck = spool->abandoned = false;
 		pthread_cond_broadcast(&spool->changed);
@@ -120,7 +120,7 @@ page_with_room(struct spool *spool)
 		spool->open = must(malloc(sizeof(*spool->open)));
 		spool->open->length = 0;
 		STAILQ_INSERT_TAIL(&spool->waiting, spool->open, link);
-		spool->page_count++;
+		__atomic_fetch_add(&spool->page_count, 1, __ATOMIC_RELAXED);
 		pthread_cond_broadcast(&spool->changed);
 	}
 	return spool->open;
@@ -132,11 +132,11 @@ append(void *cookie, const char *bytes, size_t length)
 	struct spool *spool = cookie;
 
 	/* Pairs with the store in spool_stream(). */
-	(void)atomic_load(&spool->ready);
+	(void)__atomic_load_n(&spool->ready, __ATOMIC_SEQ_CST);
 	pthread_mutex_lock(&spool->lock);
 	for (size_t done = 0; done < length;) {
 		struct page *page = page_with_room(spool);
-		size_t part = MIN(length - done, PIPE_BUF - page->length);
+		size_t part = RTE_MIN(length - done, PIPE_BUF - page->length);
 
 		memcpy(page->bytes + page->length, bytes + done, part);
 		page->length += part;
@@ -151,7 +151,7 @@ spool_stream(struct spool *spool)
 {
 	FILE *stream = must(fopencookie(spool, "w", (cookie_io_functions_t){.write = append}));
 
-	atomic_store(&spool->ready, true);
+	__atomic_store_n(&spool->ready, true, __ATOMIC_SEQ_CST);
 	return stream;
 }
 
@@ -178,7 +178,7 @@ spool_has_room(struct spool *spool, const struct timespec *deadline)
 			spool->stuck = !await_progress(spool, deadline);
 		pthread_mutex_unlock(&spool->lock);
 	}
-	return spool->page_count < MAX_PAGES;
+	return __atomic_load_n(&spool->page_count, __ATOMIC_RELAXED) < MAX_PAGES;
 }
 
 int

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,7 +25,7 @@ static void
 set_variable(FILE **variable, FILE *stream)
 {
 	/* The threads of LLVM and the EAL read these pointers with no lock. */
-	atomic_thread_fence(memory_order_release);
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	*variable = stream;
 	if (variable == &stderr)
 		rte_openlog_stream(stream);

@@ -73,7 +73,7 @@ worker_read_sockets(const struct worker *worker)
 	uint32_t total = 0;
 
 	/* While the file's reader is behind, the rings fill up and count what is lost. */
-	if (file != NULL && !atomic_load_explicit(&forwarder->stopping, memory_order_relaxed) &&
+	if (file != NULL && !__atomic_load_n(&forwarder->stopping, __ATOMIC_RELAXED) &&
 	    !streams_have_room_now(&forwarder->streams, file))
 		return 0;
 	for (unsigned int i = 0; i < worker->source_count; i++) {
@@ -116,7 +116,7 @@ worker_run(struct worker *worker)
 	const uint32_t burst = forwarder->config.shared.burst;
 	uint64_t idle_since = 0;
 
-	while (!atomic_load_explicit(&forwarder->stopping, memory_order_relaxed)) {
+	while (!__atomic_load_n(&forwarder->stopping, __ATOMIC_RELAXED)) {
 		uint32_t count = 0;
 
 		for (unsigned int i = 0; i < worker->source_count; i++)

@@ -71,13 +71,13 @@ workers_connect(struct forwarder *forwarder)
 }
 
 /* Repeats, where ThreadSanitizer sees it, the order that rte_eal_wait_lcore() gives. */
-static atomic_uint lcore_returns;
+static unsigned int lcore_returns;
 
 static int
 run_on_lcore(void *worker)
 {
 	worker_run(worker);
-	atomic_fetch_add(&lcore_returns, 1);
+	__atomic_fetch_add(&lcore_returns, 1, __ATOMIC_SEQ_CST);
 	return 0;
 }
 
@@ -107,7 +107,7 @@ start_worker(struct worker *worker)
 enum status
 workers_start(struct forwarder *forwarder)
 {
-	atomic_store(&forwarder->stopping, false);
+	__atomic_store_n(&forwarder->stopping, false, __ATOMIC_SEQ_CST);
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		int err = start_worker(&forwarder->workers[i]);
 
@@ -134,7 +134,7 @@ join_workers(void *arg)
 {
 	struct forwarder *forwarder = arg;
 
-	atomic_store(&forwarder->stopping, true);
+	__atomic_store_n(&forwarder->stopping, true, __ATOMIC_SEQ_CST);
 	for (unsigned int i = 0; i < forwarder->worker_count; i++) {
 		struct worker *worker = &forwarder->workers[i];
 
@@ -144,7 +144,7 @@ join_workers(void *arg)
 			pthread_join(worker->thread, NULL);
 		worker->state = WORKER_STOPPED;
 	}
-	(void)atomic_load(&lcore_returns);
+	(void)__atomic_load_n(&lcore_returns, __ATOMIC_SEQ_CST);
 }
 
 void

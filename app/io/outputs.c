@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "progress.h"
 #include "staged_file.h"
 
@@ -43,7 +45,7 @@ descriptor_named(const char *path)
 {
 	static const char *const prefixes[] = {"/dev/fd/", "/proc/self/fd/"};
 
-	for (size_t i = 0; i < sizeof(prefixes) / sizeof(prefixes[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(prefixes); i++) {
 		size_t length = strlen(prefixes[i]);
 		char *end;
 

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "outputs.h"
 
 static LIST_HEAD(, staged_file) hidden_files;
@@ -40,7 +42,7 @@ arrange_removal(void)
 		return;
 	arranged = true;
 	atexit(staged_files_remove_hidden);
-	for (size_t i = 0; i < sizeof(signals) / sizeof(signals[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(signals); i++) {
 		struct sigaction old;
 
 		if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)

@@ -2,7 +2,6 @@
 #include "mapfile/check.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/error.h"
 #include "map/contents.h"
@@ -96,7 +95,7 @@ xdpb_check_growth(const struct xdpb_shape *shape, size_t count)
 
 	if ((def->flags & BPF_F_NO_PREALLOC) == 0)
 		return 0;
-	return MIN(count, def->max_entries) *
+	return RTE_MIN(count, def->max_entries) *
 	       (def->key_size + ((uint64_t)shape->slots * shape->stride));
 }
 

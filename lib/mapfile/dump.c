@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <xdpburst/mapfile.h>
 
@@ -213,7 +212,7 @@ dump_bloom(struct dump *dump)
 	static const uint8_t no_bits[XDPB_BLOOM_PIECE_SIZE];
 	struct xdpb_bloom_piece piece;
 	const uint8_t *bits = xdpb_bloom_describe(dump->shape.map, &piece);
-	size_t size = MIN(piece.size, sizeof(piece.bits)); /* both are powers of two */
+	size_t size = RTE_MIN(piece.size, sizeof(piece.bits)); /* both are powers of two */
 
 	for (; piece.offset < piece.size; piece.offset += size) {
 		memcpy(piece.bits, bits + piece.offset, size);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/error.h"
 #include "mapfile/scalar.h"
@@ -84,7 +83,7 @@ put_bits(struct job *job, struct place place, xdpb_u128 value)
 
 	for (uint32_t left = width(place); err == 0 && left != 0;) {
 		uint32_t shift = at % 8;
-		uint32_t count = MIN(left, 8 - shift);
+		uint32_t count = RTE_MIN(left, 8 - shift);
 
 		err = put_byte(job, at / 8, (uint8_t)((uint8_t)value << shift),
 		               (uint8_t)(((1U << count) - 1) << shift));

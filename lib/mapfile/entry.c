@@ -2,9 +2,6 @@
 #include "mapfile/entry.h"
 
 #include <string.h>
-#include <sys/param.h>
-
-#include <rte_common.h>
 
 #include "common/error.h"
 #include "mapfile/padding.h"
@@ -75,7 +72,7 @@ xdpb_entry_count_cpus(const struct xdpb_entry *entry, uint32_t *cpus)
 	int result;
 
 	while ((result = next_cpu(entry, &item, &cpu, &value)) > 0)
-		*cpus = MAX(*cpus, cpu + 1);
+		*cpus = RTE_MAX(*cpus, cpu + 1);
 	return result;
 }
 

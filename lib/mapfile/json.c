@@ -3,7 +3,6 @@
 #include "mapfile/json.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include <jansson.h>
 
@@ -176,7 +175,7 @@ xdpb_json_split(struct xdpb_json object, const char *const *names, size_t count,
 int
 xdpb_json_excerpt_length(struct xdpb_json value)
 {
-	return (int)MIN(value.end - value.start, MAX_EXCERPT);
+	return (int)RTE_MIN(value.end - value.start, MAX_EXCERPT);
 }
 
 int

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include <rte_common.h>
+
 #include "common/arena.h"
 
 enum {

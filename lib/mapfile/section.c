@@ -90,8 +90,8 @@ xdpb_section_walk(const struct xdpb_shape *shape, const struct xdpb_entry *entry
 }
 
 static int
-store_variable(void *context, const char *name __attribute__((unused)),
-               const struct xdpb_member *variable, struct xdpb_json given __attribute__((unused)))
+store_variable(void *context, const char *name __rte_unused, const struct xdpb_member *variable,
+               struct xdpb_json given __rte_unused)
 {
 	const struct xdpb_shape *shape = context;
 	size_t offset = variable->bit_offset / 8;

@@ -87,8 +87,8 @@ xdpb_settings_note_variable(const struct xdpb_encoder *encoder, const struct xdp
 }
 
 static int
-note_variable(void *context, const char *name __attribute__((unused)),
-              const struct xdpb_member *variable, struct xdpb_json given)
+note_variable(void *context, const char *name __rte_unused, const struct xdpb_member *variable,
+              struct xdpb_json given)
 {
 	const struct note *note = context;
 

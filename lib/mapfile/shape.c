@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "common/error.h"
 #include "map/contents.h"
 

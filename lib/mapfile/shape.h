@@ -3,6 +3,8 @@
 #ifndef XDPB_MAPFILE_SHAPE_H
 #define XDPB_MAPFILE_SHAPE_H
 
+#include <rte_common.h>
+
 #include "object/layout.h"
 #include "runtime/object.h"
 #include "runtime/walk.h"

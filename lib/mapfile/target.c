@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Questions about a file and an object that change neither, such as which map a list is for. */
 #include <string.h>
-#include <sys/param.h>
 
 #include "common/error.h"
 #include "mapfile/mapfile.h"
@@ -181,7 +180,7 @@ count_cpumap_key(void *context, const struct xdpb_entry *entry)
 	int err = xdpb_encode(&probe->encoder, "key", probe->shape.key,
 	                      entry->fields[XDPB_FIELD_KEY], &cpu);
 	if (err == 0 && cpu < XDPB_MAP_MAX_CPUS)
-		probe->cpus = MAX(probe->cpus, cpu + 1);
+		probe->cpus = RTE_MAX(probe->cpus, cpu + 1);
 	return err;
 }
 

@@ -40,7 +40,7 @@ xdpb_contents_remove(const struct xdpb_shape *shape, const void *key)
 }
 
 static int
-remove_entry(const void *key, const void *value __attribute__((unused)), void *shape)
+remove_entry(const void *key, const void *value __rte_unused, void *shape)
 {
 	xdpb_contents_remove(shape, key);
 	return 0;

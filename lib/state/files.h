@@ -12,6 +12,7 @@
 #include <limits.h>
 
 #include <jansson.h>
+#include <rte_common.h>
 
 #include <xdpburst/statefile.h>
 

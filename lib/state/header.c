@@ -150,7 +150,7 @@ compare_shapes(const json_t *saved, const json_t *ours)
 		return xdpb_fail(EINVAL, "it is of another type now");
 	if (variables != NULL && !share_a_name(variables, json_object_get(ours, "variables")))
 		return xdpb_fail(EINVAL, "it has other variables now");
-	for (size_t i = 0; i < sizeof(sizes) / sizeof(sizes[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(sizes); i++) {
 		json_int_t then = json_integer_value(json_object_get(saved, sizes[i]));
 		json_int_t now = json_integer_value(json_object_get(ours, sizes[i]));
 

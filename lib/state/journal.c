@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,7 +28,7 @@ enum {
 static uint64_t
 usual_limit(const struct xdpb_snapshot *file)
 {
-	return MAX(file->size, (uint64_t)MIN_JOURNAL_BYTES);
+	return RTE_MAX(file->size, (uint64_t)MIN_JOURNAL_BYTES);
 }
 
 bool
@@ -335,7 +334,7 @@ append(struct xdpb_snapshot *file)
 
 		if (count < 0 && errno != EINTR)
 			err = xdpb_fail_system();
-		journal->written += MAX(count, 0);
+		journal->written += RTE_MAX(count, 0);
 	}
 	if (err != 0)
 		return err;

@@ -123,8 +123,8 @@ digest_raw(const struct xdpb_shape *shape)
 }
 
 static int
-survey_variable(void *context, const char *name __attribute__((unused)),
-                const struct xdpb_member *variable, struct xdpb_json given __attribute__((unused)))
+survey_variable(void *context, const char *name __rte_unused, const struct xdpb_member *variable,
+                struct xdpb_json given __rte_unused)
 {
 	const struct merge *merge = context;
 	uint64_t digest = 0;
@@ -227,7 +227,7 @@ struct sieve {
 };
 
 static int
-copy_unless_removed(const void *key __attribute__((unused)), const void *value, void *context)
+copy_unless_removed(const void *key __rte_unused, const void *value, void *context)
 {
 	struct sieve *sieve = context;
 	const struct merge *merge = sieve->merge;
@@ -350,8 +350,8 @@ has_saved_value(const struct merge *merge, const struct xdpb_member *variable)
 }
 
 static int
-merge_variable(void *context, const char *name __attribute__((unused)),
-               const struct xdpb_member *variable, struct xdpb_json given)
+merge_variable(void *context, const char *name __rte_unused, const struct xdpb_member *variable,
+               struct xdpb_json given)
 {
 	const struct merge *merge = context;
 	const struct xdpb_shape *shape = &merge->shape;

@@ -2,7 +2,6 @@
 #include "state/saved.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "common/error.h"
@@ -199,7 +198,7 @@ xdpb_saved_cpus(const char *path)
 
 	json_decref(header);
 	if (named > 0)
-		return (uint32_t)MIN(named, XDPB_MAP_MAX_CPUS);
+		return (uint32_t)RTE_MIN(named, XDPB_MAP_MAX_CPUS);
 	if (xdpb_reader_open(&reader, path) == 0 && xdpb_reader_enter(&reader, '{') == 0)
 		while (xdpb_reader_member(&reader, name) > 0 &&
 		       count_cpus_in_list(&reader, &cpus) == 0)

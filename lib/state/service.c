@@ -3,7 +3,6 @@
 
 #include <dirent.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -259,7 +258,8 @@ take_result(struct xdpb_snapshot *file, int err, uint64_t start_ns)
 		xdpb_statefile_warn(file->state, "%s is up to date again", file->path);
 	file->failing = err != 0;
 	file->retry_ns =
-		err != 0 ? now_ns + MAX(XDPB_NS_PER_SECOND, RETRY_SHARE * (now_ns - start_ns)) : 0;
+		err != 0 ? now_ns + RTE_MAX(XDPB_NS_PER_SECOND, RETRY_SHARE * (now_ns - start_ns))
+			 : 0;
 }
 
 static void

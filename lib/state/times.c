@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
@@ -87,7 +86,7 @@ xdpb_times_read(void)
 static uint64_t
 number_in(const json_t *reading, const char *name)
 {
-	return (uint64_t)MAX(json_integer_value(json_object_get(reading, name)), 0);
+	return (uint64_t)RTE_MAX(json_integer_value(json_object_get(reading, name)), 0);
 }
 
 static uint64_t
@@ -103,7 +102,7 @@ xdpb_times_resume(const json_t *reading)
 
 	if (!json_is_integer(json_object_get(reading, clocks[0].name)))
 		return false;
-	for (size_t i = 0; i < sizeof(clocks) / sizeof(clocks[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(clocks); i++) {
 		uint64_t saved = number_in(reading, clocks[i].name);
 		uint64_t offset = number_in(reading, clocks[i].offset_name);
 
@@ -112,7 +111,7 @@ xdpb_times_resume(const json_t *reading)
 			uint64_t passed =
 				excess(machine_ns(CLOCK_REALTIME), number_in(reading, "wall"));
 
-			offset = excess(saved + MIN(passed, MAX_UPTIME_NS), now);
+			offset = excess(saved + RTE_MIN(passed, MAX_UPTIME_NS), now);
 		}
 		xdpb_program_clock_advance(clocks[i].id, offset);
 	}
@@ -162,7 +161,7 @@ consider_part(struct xdpb_times_guess *guess, const struct xdpb_layout *layout,
 		for (size_t at = 0; at + sizeof(word) <= layout->size; at += sizeof(word)) {
 			memcpy(&word, bytes + at, sizeof(word));
 			if (word < MAX_UPTIME_NS / guess->unit_ns)
-				guess->latest_ns = MAX(guess->latest_ns, word * guess->unit_ns);
+				guess->latest_ns = RTE_MAX(guess->latest_ns, word * guess->unit_ns);
 		}
 	} else if (layout->kind == XDPB_LAYOUT_ARRAY) {
 		for (size_t i = 0; layout->element->size >= sizeof(word) && i < layout->count; i++)
@@ -193,13 +192,13 @@ xdpb_times_resume_guess(const struct xdpb_times_guess *guess, const char *path)
 	/* A file that was copied here is recent too, so that proves little. */
 	bool recent = stat(path, &file) == 0 && xdpb_timespec_ns(file.st_mtim) > boot_wall_ns;
 
-	for (size_t i = 0; i < sizeof(clocks) / sizeof(clocks[0]); i++) {
+	for (size_t i = 0; i < RTE_DIM(clocks); i++) {
 		uint64_t offset = excess(guess->latest_ns, machine_ns(clocks[i].slowest));
 
 		if (offset <= (recent ? DEADLINE_NS : 0))
 			continue;
 		xdpb_program_clock_advance(clocks[i].id, offset);
-		moved = MAX(moved, offset);
+		moved = RTE_MAX(moved, offset);
 	}
-	return howmany(moved, XDPB_NS_PER_SECOND);
+	return (moved + XDPB_NS_PER_SECOND - 1) / XDPB_NS_PER_SECOND;
 }
