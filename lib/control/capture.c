@@ -13,12 +13,16 @@
 
 #include "common/clock.h"
 #include "common/error.h"
-#include "control/client.h"
+#include "control/commands.h"
 #include "map/events.h"
+#include "mapfile/format.h"
+#include "mapfile/scalar.h"
 
 enum {
 	RING_BYTES = 8 << 20,
 	BATCH = 16,
+	MAX_CAPTURES = 4,
+	MAX_SNAPLEN = 256 * 1024,
 };
 
 struct xdpb_capture {
@@ -39,7 +43,7 @@ struct record {
 	uint8_t data[];
 };
 
-const char *const xdpb_capture_actions[] = {
+static const char *const action_names[] = {
 	[XDPB_ABORTED] = "XDP_ABORTED", [XDPB_DROP] = "XDP_DROP",         [XDPB_PASS] = "XDP_PASS",
 	[XDPB_TX] = "XDP_TX",           [XDPB_REDIRECT] = "XDP_REDIRECT", NULL,
 };
@@ -77,10 +81,11 @@ write_packet(void *context, uint32_t slot __rte_unused, const void *data, uint32
 
 	fprintf(client->out,
 	        "{\"event\":\"packet\",\"time_ns\":%" PRIu64
-	        ",\"ifindex\":%u,\"queue\":%u,\"cpu\":%u,\"action\":\"%s\",\"length\":%u,\"data\":",
+	        ",\"ifindex\":%u,\"queue\":%u,\"cpu\":%u,\"action\":\"%s\",\"length\":%u,\"data\":\"",
 	        xdpb_timespec_ns(record->time), record->ifindex, record->queue, record->cpu,
-	        xdpb_capture_actions[record->action], record->length);
-	xdpb_client_write_hex(client, record->data, size - offsetof(struct record, data));
+	        action_names[record->action], record->length);
+	xdpb_write_hex(client->out, record->data, size - offsetof(struct record, data));
+	fputc('"', client->out);
 	if (capture->lost != capture->reported_lost)
 		fprintf(client->out, ",\"lost\":%" PRIu64, capture->lost - capture->reported_lost);
 	capture->reported_lost = capture->lost;
@@ -116,36 +121,86 @@ xdpb_capture_free(struct xdpb_capture *capture)
 	free(capture);
 }
 
+static int
+read_choice(struct xdpb_request *request, struct xdpb_watch_opts *opts, uint32_t *snaplen)
+{
+	struct xdpb_json length = request->params[XDPB_PARAM_SNAPLEN];
+	struct xdpb_port *port = NULL;
+	const char **actions = NULL;
+	int err = xdpb_request_port(request, &port);
+
+	if (err == 0)
+		err = xdpb_request_list(request, XDPB_PARAM_ACTIONS, &actions);
+	if (err != 0)
+		return err;
+	opts->ifindex = port != NULL ? port->ifindex : 0;
+	for (; actions != NULL && *actions != NULL; actions++) {
+		int action = xdpb_word_index(action_names, *actions);
+
+		if (action < 0)
+			return xdpb_param_blame(XDPB_PARAM_ACTIONS, action);
+		opts->actions |= 1U << action;
+	}
+	*snaplen = MAX_SNAPLEN;
+	if (length.start != NULL &&
+	    (!xdpb_number_read_u32(length, snaplen) || *snaplen == 0 || *snaplen > MAX_SNAPLEN))
+		return xdpb_param_blame(XDPB_PARAM_SNAPLEN,
+		                        xdpb_json_expected("a number from 1 to 262144", length));
+	return 0;
+}
+
+static int
+check_limits(struct xdpb_request *request)
+{
+	uint32_t captures = 0;
+
+	if (request->client->capture != NULL)
+		return xdpb_fail(EALREADY, "this client is capturing already");
+	XDPB_FOR_EACH_CLIENT(client, request->control)
+		captures += client->capture != NULL;
+	if (captures < MAX_CAPTURES)
+		return 0;
+	request->failure = XDPB_FAILURE_UNAVAILABLE;
+	return xdpb_fail(EBUSY, "%d captures are running, which is the limit", MAX_CAPTURES);
+}
+
 int
-xdpb_capture_start(struct xdpb_client *client, const struct xdpb_watch_opts *opts, uint32_t snaplen)
+xdpb_command_capture_start(struct xdpb_request *request)
 {
 	static const struct xdpb_map_def ring = {
 		.name = "capture",
 		.type = BPF_MAP_TYPE_RINGBUF,
 		.max_entries = RING_BYTES,
 	};
+	struct xdpb_watch_opts opts = {.size = sizeof(opts)};
 	struct xdpb_capture *capture = calloc(1, sizeof(*capture));
 
 	if (capture == NULL)
 		return xdpb_fail_memory();
-	capture->snaplen = snaplen;
-	capture->ring = xdpb_map_create(&ring, 1);
+	if (read_choice(request, &opts, &capture->snaplen) == 0 && check_limits(request) == 0)
+		capture->ring = xdpb_map_create(&ring, 1);
 	if (capture->ring != NULL)
 		capture->watch =
-			xdpb_watch_start(client->control->datapath, copy_packet, capture, opts);
+			xdpb_watch_start(request->control->datapath, copy_packet, capture, &opts);
 	if (capture->watch == NULL) {
 		int err = -errno;
 
 		xdpb_capture_free(capture);
 		return err;
 	}
-	client->capture = capture;
+	request->client->capture = capture;
 	return 0;
 }
 
-void
-xdpb_capture_stop(struct xdpb_capture *capture)
+/* The packets that are waiting still go to the client. */
+int
+xdpb_command_capture_stop(struct xdpb_request *request)
 {
+	struct xdpb_capture *capture = request->client->capture;
+
+	if (capture == NULL)
+		return xdpb_fail(EINVAL, "this client is not capturing");
 	xdpb_watch_stop(capture->watch);
 	capture->watch = NULL;
+	return 0;
 }

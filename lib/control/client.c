@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/client.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -71,25 +72,30 @@ find_place(struct xdpb_control *control)
 	return idlest;
 }
 
-void
-xdpb_client_admit(struct xdpb_control *control, int fd)
+int
+xdpb_control_add_client(struct xdpb_control *control, int fd)
 {
 	struct xdpb_client *client = calloc(1, sizeof(*client));
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
 
 	if (client == NULL) {
 		close(fd);
-		return;
+		return xdpb_fail_memory();
 	}
 	client->control = control;
 	client->fd = fd;
 	client->interest = event.events;
 	client->last_turn = ++control->activity;
 	client->out = xdpb_buffer_stream(&client->output);
-	if (client->out != NULL && epoll_ctl(control->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0)
-		*find_place(control) = client;
-	else
+	if (client->out == NULL || fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
+	    epoll_ctl(control->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0) {
+		int err = xdpb_fail_system();
+
 		xdpb_client_close(client);
+		return err;
+	}
+	*find_place(control) = client;
+	return 0;
 }
 
 static void

@@ -32,32 +32,21 @@ struct xdpb_client {
 	     each_ < (control)->clients + XDPB_MAX_CLIENTS; each_++)     \
 		if (((client) = *each_) != NULL)
 
-/* Takes over `fd`. With no room left, the client that has been silent longest makes way. */
-void xdpb_client_admit(struct xdpb_control *control, int fd);
-
 /* Reads, answers for a short while, and writes. This and xdpb_client_send() may free the client. */
 void xdpb_client_serve(struct xdpb_client *client, uint32_t epoll_events);
 
 /* Sends as much as the socket takes. */
 void xdpb_client_send(struct xdpb_client *client);
 
-bool xdpb_client_is_behind(const struct xdpb_client *client);
+static inline bool
+xdpb_client_is_behind(const struct xdpb_client *client)
+{
+	return client->output.length >= XDPB_MAX_BACKLOG;
+}
 
 void xdpb_client_close(struct xdpb_client *client);
 
-/* Writes bytes as a JSON string of hexadecimal digits. */
-void xdpb_client_write_hex(struct xdpb_client *client, const void *bytes, size_t length);
-
 /* capture.c */
-
-/* By enum xdpb_action, and then NULL. */
-extern const char *const xdpb_capture_actions[];
-
-int xdpb_capture_start(struct xdpb_client *client, const struct xdpb_watch_opts *opts,
-                       uint32_t snaplen);
-
-/* Copies no more packets. Those that are waiting still go to the client. */
-void xdpb_capture_stop(struct xdpb_capture *capture);
 
 /* Writes the packets that are waiting, until the client is behind. */
 void xdpb_capture_forward(struct xdpb_client *client);

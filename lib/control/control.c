@@ -126,7 +126,7 @@ accept_clients(struct xdpb_control *control)
 
 		if (fd < 0)
 			break;
-		xdpb_client_admit(control, fd);
+		xdpb_control_add_client(control, fd);
 	}
 }
 

@@ -17,7 +17,7 @@ write_printk(struct xdpb_client *client, const struct xdpb_event *event)
 	size_t length = event->length - (event->length > 0 && text[event->length - 1] == '\n');
 
 	fputs("{\"event\":\"printk\",\"text\":", client->out);
-	xdpb_write_escaped(&(struct xdpb_writer){.out = client->out}, text, length);
+	xdpb_write_escaped(client->out, text, length);
 }
 
 static void
@@ -26,11 +26,12 @@ write_record(struct xdpb_client *client, const struct xdpb_event *event)
 	bool is_perf = event->kind == XDPB_EVENT_PERF;
 
 	fprintf(client->out, "{\"event\":\"%s\",\"map\":", is_perf ? "perf" : "ringbuf");
-	xdpb_write_name(&(struct xdpb_writer){.out = client->out}, event->map->def.name);
+	xdpb_write_name(client->out, event->map->def.name);
 	if (is_perf)
 		fprintf(client->out, ",\"cpu\":%u", event->cpu);
-	fputs(",\"data\":", client->out);
-	xdpb_client_write_hex(client, event->data, event->length);
+	fputs(",\"data\":\"", client->out);
+	xdpb_write_hex(client->out, event->data, event->length);
+	fputc('"', client->out);
 }
 
 static void

@@ -391,8 +391,9 @@ xdpb_command_prog_load(struct xdpb_request *request)
 	int err = choose_ports(&job.chosen, request) ?: prepare(&job);
 	if (err == 0 && !job.dry_run)
 		err = commit(&job);
-	if (err != 0 || job.dry_run)
-		xdpb_first_load_cancel(&job.first);
+	/* An object that will not run leaves the saved state for the next. */
+	if ((err != 0 || job.dry_run) && job.first.file != NULL)
+		xdpb_statefile_drop_file(job.first.file);
 	xdpb_object_close(job.object);
 	xdpb_mapfile_close(job.map_file);
 	xdpb_carried_free(&job.carried);

@@ -122,6 +122,8 @@ int xdpb_request_choice(struct xdpb_request *request, enum xdpb_param param,
 /* The index of a word in a list that ends in NULL. Errors: EINVAL. */
 int xdpb_word_index(const char *const *words, const char *word);
 
+/* reply.c */
+
 /* Answers with a JSON object, which it takes over. NULL is a lack of memory. */
 int xdpb_request_reply(struct xdpb_request *request, json_t *result);
 

@@ -26,14 +26,9 @@ xdpb_first_load_plan(struct xdpb_first_load *load, struct xdpb_control *control,
 }
 
 static bool
-has_worker(uint32_t cpu, void *arg)
+has_worker(uint32_t cpu, void *datapath)
 {
-	const struct xdpb_datapath *datapath = arg;
-
-	for (uint32_t i = 0; i < xdpb_worker_count(datapath); i++)
-		if (datapath->workers[i]->cpu == cpu)
-			return true;
-	return false;
+	return xdpb_worker_find(datapath, cpu) != NULL;
 }
 
 static int
@@ -105,12 +100,4 @@ xdpb_first_load_restore(struct xdpb_first_load *load, struct xdpb_request *reque
 	load->file->loaded = true;
 	load->file->stale = true;
 	return 0;
-}
-
-void
-xdpb_first_load_cancel(struct xdpb_first_load *load)
-{
-	if (load->file != NULL)
-		xdpb_statefile_drop_file(load->file);
-	load->file = NULL;
 }

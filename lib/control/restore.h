@@ -21,7 +21,4 @@ uint32_t xdpb_first_load_plan(struct xdpb_first_load *load, struct xdpb_control 
 int xdpb_first_load_restore(struct xdpb_first_load *load, struct xdpb_request *request,
                             struct xdpb_program *program, const struct xdpb_mapfile *maps);
 
-/* For an object that will not run: leaves the saved state for the next. */
-void xdpb_first_load_cancel(struct xdpb_first_load *load);
-
 #endif

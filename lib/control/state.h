@@ -22,7 +22,7 @@
 enum {
 	XDPB_PROTOCOL_VERSION = 1,
 	XDPB_MAX_CLIENTS = 64,
-	XDPB_MAX_CAPTURES = 4,
+	XDPB_MAX_BACKLOG = 1 << 20, /* bytes that a client has not read */
 };
 
 struct xdpb_client;

@@ -3,9 +3,19 @@
 #include <rte_ethdev.h>
 
 #include "common/clock.h"
+#include "common/error.h"
 #include "control/commands.h"
+#include "datapath/ring.h"
 #include "map/events.h"
 #include "runtime/describe.h"
+
+struct lists {
+	json_t *rings;
+	json_t *maps;
+	json_t *faults;
+	json_t *lost_events;
+	bool has_xskmap; /* without one, nothing reaches a socket's ring */
+};
 
 static json_t *
 read_counters(const struct xdpb_control *control, const struct xdpb_port *port,
@@ -63,45 +73,29 @@ add_to(json_t *object, const char *key, uint32_t amount)
 
 /* Two objects may each have a ring of one name, and those count as one. */
 static void
-add_ring(const struct xdpb_ring_state *ring, void *arg)
+add_ring(const char *map, uint32_t id, const struct rte_ring *ring, void *arg)
 {
-	json_t **rings = arg;
-	const char *id = ring->map != NULL ? "cpu" : "xsk";
-	json_t *row = json_pack("{s:o*, s:I, s:I, s:I}", "map", xdpb_describe_text(ring->map), id,
-	                        (json_int_t)ring->id, "depth", (json_int_t)ring->depth, "capacity",
-	                        (json_int_t)ring->capacity);
+	struct lists *lists = arg;
 	json_t *other;
 	size_t i;
 
-	json_array_foreach(*rings, i, other) {
+	if (map == NULL && !lists->has_xskmap)
+		return;
+
+	json_t *row = json_pack("{s:o*, s:I, s:I, s:I}", "map", xdpb_describe_text(map),
+	                        map != NULL ? "cpu" : "xsk", (json_int_t)id, "depth",
+	                        (json_int_t)xdpb_ring_depth(ring), "capacity",
+	                        (json_int_t)rte_ring_get_capacity(ring));
+	json_array_foreach(lists->rings, i, other) {
 		if (json_equal(json_object_get(other, "cpu"), json_object_get(row, "cpu")) &&
 		    json_equal(json_object_get(other, "map"), json_object_get(row, "map"))) {
-			add_to(other, "depth", ring->depth);
-			add_to(other, "capacity", ring->capacity);
+			add_to(other, "depth", xdpb_ring_depth(ring));
+			add_to(other, "capacity", rte_ring_get_capacity(ring));
 			json_decref(row);
 			return;
 		}
 	}
-	*rings = xdpb_describe_append(*rings, row);
-}
-
-static json_t *
-list_faults(struct xdpb_control *control)
-{
-	struct xdpb_running running;
-	json_t *faults = json_array();
-
-	xdpb_control_running(control, &running);
-	for (uint32_t i = 0; i < running.count; i++) {
-		size_t first = json_array_size(faults);
-
-		faults = xdpb_describe_faults(faults, running.objects[i]);
-		for (size_t j = first; j < json_array_size(faults); j++)
-			json_object_set_new(
-				json_array_get(faults, j), "port",
-				json_string(xdpb_control_port_name(control, running.ports[i])));
-	}
-	return faults;
+	lists->rings = xdpb_describe_append(lists->rings, row);
 }
 
 static bool
@@ -113,75 +107,68 @@ is_listed_earlier(const struct xdpb_running *running, uint32_t index, const stru
 	return false;
 }
 
-/* The maps that can fill up, each once and with the first port that has it. */
-static json_t *
-list_maps(struct xdpb_control *control)
-{
-	struct xdpb_running running;
-	struct xdpb_map_usage usage;
-	json_t *maps = json_array();
-
-	xdpb_control_running(control, &running);
-	for (uint32_t i = 0; i < running.count; i++) {
-		for (uint32_t j = 0; j < running.objects[i]->maps.count; j++) {
-			const struct xdpb_map *map = running.objects[i]->maps.items[j]->map;
-
-			if (!xdpb_map_get_usage(map, &usage) || is_listed_earlier(&running, i, map))
-				continue;
-
-			json_t *row = json_pack("{s:o, s:s, s:I}", "map",
-			                        xdpb_describe_text(map->def.name), "port",
-			                        xdpb_control_port_name(control, running.ports[i]),
-			                        "max_entries", (json_int_t)map->def.max_entries);
-			maps = xdpb_describe_append(maps, xdpb_describe_usage(row, map));
-		}
-	}
-	return maps;
-}
-
 /* `name` is NULL for the buffer of bpf_printk(). */
-static json_t *
-add_lost_events(json_t *list, const struct xdpb_map *source, const char *name, const char *port)
+static void
+add_lost_events(struct lists *lists, const struct xdpb_map *source, const char *name,
+                const char *port)
 {
 	uint64_t lost = xdpb_events_lost(source);
 	const char *kind = source->def.type == BPF_MAP_TYPE_RINGBUF ? "ringbuf" : "perf";
 
-	if (lost == 0)
-		return list;
-	return xdpb_describe_append(list, json_pack("{s:s, s:o*, s:s, s:I}", "event",
-	                                            name != NULL ? kind : "printk", "map",
-	                                            xdpb_describe_text(name), "port", port, "lost",
-	                                            (json_int_t)lost));
+	if (lost != 0)
+		lists->lost_events = xdpb_describe_append(
+			lists->lost_events,
+			json_pack("{s:s, s:o*, s:s, s:I}", "event", name != NULL ? kind : "printk",
+		                  "map", xdpb_describe_text(name), "port", port, "lost",
+		                  (json_int_t)lost));
 }
 
-static json_t *
-list_lost_events(struct xdpb_control *control)
+/* Only the maps that can fill up are listed. */
+static void
+add_map(struct lists *lists, const struct xdpb_map *map, const char *port)
+{
+	struct xdpb_map_usage usage;
+
+	lists->has_xskmap |= map->def.type == BPF_MAP_TYPE_XSKMAP;
+	add_lost_events(lists, map, map->def.name, port);
+	if (!xdpb_map_get_usage(map, &usage))
+		return;
+
+	json_t *row = json_pack("{s:o, s:s, s:I}", "map", xdpb_describe_text(map->def.name), "port",
+	                        port, "max_entries", (json_int_t)map->def.max_entries);
+	lists->maps = xdpb_describe_append(lists->maps, xdpb_describe_usage(row, map));
+}
+
+/* Each object and each map goes with the first port that has it. */
+static void
+add_objects(struct lists *lists, struct xdpb_control *control)
 {
 	struct xdpb_running running;
-	json_t *list = json_array();
 
 	xdpb_control_running(control, &running);
 	for (uint32_t i = 0; i < running.count; i++) {
+		struct xdpb_object *object = running.objects[i];
 		const char *port = xdpb_control_port_name(control, running.ports[i]);
+		size_t first = json_array_size(lists->faults);
 
-		list = add_lost_events(list, running.objects[i]->origin->log, NULL, port);
-		for (uint32_t j = 0; j < running.objects[i]->maps.count; j++) {
-			const struct xdpb_map *map = running.objects[i]->maps.items[j]->map;
-
-			if (!is_listed_earlier(&running, i, map))
-				list = add_lost_events(list, map, map->def.name, port);
-		}
+		lists->faults = xdpb_describe_faults(lists->faults, object);
+		for (size_t j = first; j < json_array_size(lists->faults); j++)
+			json_object_set_new(json_array_get(lists->faults, j), "port",
+			                    json_string(port));
+		add_lost_events(lists, object->origin->log, NULL, port);
+		for (uint32_t j = 0; j < object->maps.count; j++)
+			if (!is_listed_earlier(&running, i, object->maps.items[j]->map))
+				add_map(lists, object->maps.items[j]->map, port);
 	}
-	return list;
 }
 
 json_t *
 xdpb_control_stats(struct xdpb_control *control)
 {
 	struct xdpb_datapath *datapath = control->datapath;
+	struct lists lists = {json_array(), json_array(), json_array(), json_array(), false};
 	json_t *ports = json_array();
 	json_t *workers = json_array();
-	json_t *rings = json_array();
 
 	XDPB_FOR_EACH_PORT(port, control)
 		ports = xdpb_describe_append(ports, port_stats(control, port));
@@ -192,12 +179,27 @@ xdpb_control_stats(struct xdpb_control *control)
 			workers, json_pack("{s:I, s:o}", "cpu", (json_int_t)worker->cpu, "counters",
 		                           read_counters(control, NULL, worker)));
 	}
-	xdpb_datapath_for_each_ring(datapath, add_ring, (void *)&rings);
+	add_objects(&lists, control);
+	xdpb_datapath_for_each_ring(datapath, add_ring, &lists);
 	return json_pack("{s:f, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "seconds",
 	                 (double)(xdpb_clock_ns() - control->start_ns) / 1e9, "counters",
 	                 read_counters(control, NULL, NULL), "ports", ports, "workers", workers,
-	                 "rings", rings, "maps", list_maps(control), "faults", list_faults(control),
-	                 "lost_events", list_lost_events(control));
+	                 "rings", lists.rings, "maps", lists.maps, "faults", lists.faults,
+	                 "lost_events", lists.lost_events);
+}
+
+char *
+xdpb_control_describe(struct xdpb_control *control)
+{
+	struct xdpb_context *context = xdpb_datapath_lock_context(control->datapath);
+	json_t *stats = xdpb_control_stats(control);
+	char *text = json_dumps(stats, JSON_COMPACT);
+
+	xdpb_context_unlock(context);
+	json_decref(stats);
+	if (text == NULL)
+		xdpb_fail_memory();
+	return text;
 }
 
 int

@@ -145,18 +145,6 @@ xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath, const struct xdpb_
 	return queued;
 }
 
-bool
-xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state *state)
-{
-	*state = (struct xdpb_ring_state){
-		.map = ring->map_name,
-		.id = ring->cpu,
-		.depth = xdpb_ring_depth(ring->frames),
-		.capacity = rte_ring_get_capacity(ring->frames),
-	};
-	return __atomic_load_n(&ring->retired, __ATOMIC_RELAXED) == 0;
-}
-
 void
 xdpb_cpu_ring_enqueue(struct xdpb_cpu_ring *ring, const struct xdpb_burst *burst,
                       struct rte_mbuf *const *mbufs, const struct xdpb_head *heads, uint32_t count)

@@ -46,9 +46,6 @@ bool xdpb_cpumap_has_queued_frames(struct xdpb_datapath *datapath,
                                    const struct xdpb_context *context,
                                    const struct xdpb_object *object, uint32_t *entered);
 
-/* False if its entry has been replaced or deleted. */
-bool xdpb_cpu_ring_describe(const struct xdpb_cpu_ring *ring, struct xdpb_ring_state *state);
-
 /* Frees all rings, and their frames. */
 void xdpb_cpu_rings_destroy(struct xdpb_datapath *datapath);
 

@@ -32,14 +32,18 @@ xdpb_datapath_read_counters(const struct xdpb_datapath *datapath, const struct x
 void
 xdpb_datapath_for_each_ring(struct xdpb_datapath *datapath, xdpb_ring_visitor visit, void *arg)
 {
-	struct xdpb_ring_state state;
-
 	pthread_mutex_lock(&datapath->rings_lock);
-	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++)
-		if (xdpb_cpu_ring_describe(datapath->cpu_rings.items[i], &state))
-			visit(&state, arg);
-	for (uint32_t i = 0; i < datapath->sockets.count; i++)
-		if (xdpb_xsk_describe(datapath->sockets.items[i], &state))
-			visit(&state, arg);
+	for (uint32_t i = 0; i < datapath->cpu_rings.count; i++) {
+		const struct xdpb_cpu_ring *ring = datapath->cpu_rings.items[i];
+
+		if (__atomic_load_n(&ring->retired, __ATOMIC_RELAXED) == 0)
+			visit(ring->map_name, ring->cpu, ring->frames, arg);
+	}
+	for (uint32_t i = 0; i < datapath->sockets.count; i++) {
+		const struct xdpb_xsk *socket = datapath->sockets.items[i];
+
+		if (socket->frames != NULL)
+			visit(NULL, socket->id, socket->frames, arg);
+	}
 	pthread_mutex_unlock(&datapath->rings_lock);
 }

@@ -145,14 +145,11 @@ int xdpb_check_cpu_id(const struct xdpb_datapath *datapath, uint32_t cpu);
 
 /* inspect.c */
 
-struct xdpb_ring_state {
-	const char *map; /* the cpumap's name; NULL for a socket */
-	uint32_t id;     /* the CPU, or the socket's id */
-	uint32_t depth;
-	uint32_t capacity;
-};
+struct rte_ring;
 
-typedef void (*xdpb_ring_visitor)(const struct xdpb_ring_state *ring, void *arg);
+/* With a cpumap's name, `id` is the CPU. With NULL, it is a socket's id. */
+typedef void (*xdpb_ring_visitor)(const char *map, uint32_t id, const struct rte_ring *ring,
+                                  void *arg);
 
 /* Visits the ring of each cpumap entry and socket. `visit` must not change maps or sockets. */
 void xdpb_datapath_for_each_ring(struct xdpb_datapath *datapath, xdpb_ring_visitor visit,

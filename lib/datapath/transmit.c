@@ -34,9 +34,9 @@ xdpb_exit_to(const struct xdpb_burst *burst, uint32_t ifindex, enum xdpb_action 
 	};
 }
 
-__rte_noinline void
-xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
-               struct rte_mbuf *const *mbufs, uint32_t count, enum xdpb_count cause)
+static __rte_noinline void
+drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct rte_mbuf *const *mbufs,
+     uint32_t count, enum xdpb_count cause)
 {
 	xdpb_drop(burst, exit->counts, mbufs, count,
 	          exit->copies ? XDPB_COUNT_COPIES_DROPPED : cause);
@@ -53,7 +53,7 @@ drop_too_long(const struct xdpb_burst *burst, const struct xdpb_exit *exit, stru
 		kept++;
 	for (uint32_t i = kept; i < count; i++) {
 		if (mbufs[i]->pkt_len > max_length) {
-			xdpb_exit_drop(burst, exit, &mbufs[i], 1, XDPB_COUNT_TOO_LONG);
+			drop(burst, exit, &mbufs[i], 1, XDPB_COUNT_TOO_LONG);
 			continue;
 		}
 		if (heads != NULL)
@@ -68,8 +68,8 @@ xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
                 struct rte_mbuf **mbufs, struct xdpb_head *heads, uint32_t count)
 {
 	if (exit->port == NULL || !xdpb_port_is_up(exit->port)) {
-		xdpb_exit_drop(burst, exit, mbufs, count,
-		               exit->port == NULL ? XDPB_COUNT_NO_PORT : XDPB_COUNT_PORT_DOWN);
+		drop(burst, exit, mbufs, count,
+		     exit->port == NULL ? XDPB_COUNT_NO_PORT : XDPB_COUNT_PORT_DOWN);
 		return 0;
 	}
 	/* Like the kernel, leave the length of XDP_TX frames to the driver. */
@@ -95,7 +95,7 @@ remove_chains(const struct xdpb_burst *burst, const struct xdpb_exit *exit, stru
 		    (xdpb_mbuf_is_private(mbuf) && rte_pktmbuf_linearize(mbuf) == 0))
 			mbufs[kept++] = mbuf;
 		else
-			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_CHAINED);
+			drop(burst, exit, &mbuf, 1, XDPB_COUNT_CHAINED);
 	}
 	return kept;
 }
@@ -128,9 +128,9 @@ fit_to_nic(const struct xdpb_burst *burst, const struct xdpb_exit *exit, struct 
 		struct rte_mbuf *mbuf = mbufs[i];
 
 		if (unlikely(mbuf->pkt_len > max_length))
-			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_TOO_LONG);
+			drop(burst, exit, &mbuf, 1, XDPB_COUNT_TOO_LONG);
 		else if (unlikely(mbuf->pkt_len < NIC_MIN_LENGTH) && !pad(mbuf))
-			xdpb_exit_drop(burst, exit, &mbuf, 1, XDPB_COUNT_TX_FULL);
+			drop(burst, exit, &mbuf, 1, XDPB_COUNT_TX_FULL);
 		else
 			mbufs[kept++] = mbuf;
 	}
@@ -225,7 +225,7 @@ xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
 	xdpb_count(exit->counts,
 	           exit->copies ? XDPB_COUNT_COPIES_SENT : sent_counters[exit->action], sent);
 	if (unlikely(sent < count))
-		xdpb_exit_drop(burst, exit, mbufs + sent, count - sent, XDPB_COUNT_TX_FULL);
+		drop(burst, exit, mbufs + sent, count - sent, XDPB_COUNT_TX_FULL);
 }
 
 /* Flattened, since plain forwarding comes here with every burst. */

@@ -25,9 +25,6 @@ uint32_t xdpb_exit_admit(const struct xdpb_burst *burst, const struct xdpb_exit 
 void xdpb_exit_send(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
                     struct rte_mbuf **mbufs, uint32_t count);
 
-void xdpb_exit_drop(const struct xdpb_burst *burst, const struct xdpb_exit *exit,
-                    struct rte_mbuf *const *mbufs, uint32_t count, enum xdpb_count cause);
-
 /* Admits and sends the set, for XDP_TX or XDP_PASS. */
 void xdpb_transmit(const struct xdpb_burst *burst, uint64_t set, uint32_t ifindex,
                    enum xdpb_action action);

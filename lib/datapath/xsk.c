@@ -68,19 +68,6 @@ xdpb_xsk_id(const struct xdpb_xsk *socket)
 	return socket->id;
 }
 
-bool
-xdpb_xsk_describe(const struct xdpb_xsk *socket, struct xdpb_ring_state *state)
-{
-	if (socket->frames == NULL)
-		return false;
-	*state = (struct xdpb_ring_state){
-		.id = socket->id,
-		.depth = xdpb_ring_depth(socket->frames),
-		.capacity = rte_ring_get_capacity(socket->frames),
-	};
-	return true;
-}
-
 uint32_t
 xdpb_xsk_receive(struct xdpb_xsk *socket, struct rte_mbuf **mbufs, uint32_t count)
 {

@@ -26,9 +26,6 @@ int xdpb_xskmap_change(void *context, struct xdpb_map *map,
 void xdpb_xsk_enqueue(const struct xdpb_xsk *socket, const struct xdpb_burst *burst,
                       struct rte_mbuf **mbufs, uint32_t count);
 
-/* False if it has no ring. */
-bool xdpb_xsk_describe(const struct xdpb_xsk *socket, struct xdpb_ring_state *state);
-
 /* Frees its frames too. */
 void xdpb_xsk_destroy(struct xdpb_xsk *socket);
 

@@ -61,8 +61,6 @@ xdpb_check_start(struct xdpb_check *check, const struct xdpb_shape *shape, size_
 {
 	struct xdpb_map *map = shape->map;
 
-	if (count == 0)
-		return 0;
 	if (map->unsupported != NULL)
 		return xdpb_fail(EINVAL, "map '%s' cannot take entries: %s is not supported",
 		                 map->def.name, map->unsupported);

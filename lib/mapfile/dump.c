@@ -25,10 +25,13 @@ static const struct punctuation {
 	const char *first_map, *next_map, *after_name;
 	const char *first_entry, *next_entry;
 	const char *after_entries, *after_none;
-} file_marks = {"{", "\n}\n", "\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
-  state_marks = {"", "", ",\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
-  line_marks = {"{", "}", "", ",", ":[", "", ",", "]", "]"},
-  text_marks = {"", "", "", "", ":", "\n  ", "\n  ", "\n", " no entries\n"};
+} forms[] = {
+	[XDPB_DUMP_FILE] = {"{", "\n}\n", "\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]",
+                            "]"},
+	[XDPB_DUMP_STATE] = {"", "", ",\n  ", ",\n  ", ": [", "\n    ", ",\n    ", "\n  ]", "]"},
+	[XDPB_DUMP_LINE] = {"{", "}", "", ",", ":[", "", ",", "]", "]"},
+	[XDPB_DUMP_TEXT] = {"", "", "", "", ":", "\n  ", "\n  ", "\n", " no entries\n"},
+};
 
 struct dump {
 	struct xdpb_writer writer;
@@ -69,7 +72,7 @@ write_part(const struct dump *dump, const struct xdpb_layout *layout, const uint
 	if (typed)
 		xdpb_write_typed(&dump->writer, layout, bytes);
 	else
-		xdpb_write_raw(&dump->writer, bytes, layout->size);
+		xdpb_write_raw(dump->writer.out, bytes, layout->size);
 }
 
 static void
@@ -90,7 +93,7 @@ write_key_and_value(const struct dump *dump, const uint8_t *key, const uint8_t *
 	}
 	for (size_t cpu = 0; cpu < shape->slots; cpu++) {
 		xdpb_write(writer, cpu == 0 ? "\"values\":[{\"cpu\":" : "},{\"cpu\":");
-		xdpb_write_number(writer, cpu);
+		xdpb_write_number(writer->out, cpu);
 		xdpb_write(writer, ",\"value\":");
 		write_part(dump, shape->value, value + (cpu * shape->stride), typed);
 	}
@@ -105,8 +108,7 @@ write_text_part(const struct dump *dump, const struct xdpb_layout *layout, const
 		return;
 	}
 	xdpb_write(&dump->writer, "hex:");
-	for (uint32_t i = 0; i < layout->size; i++)
-		fprintf(dump->writer.out, "%02x", bytes[i]);
+	xdpb_write_hex(dump->writer.out, bytes, layout->size);
 }
 
 static void
@@ -150,7 +152,7 @@ write_as_json(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 	}
 	if (inner != NULL) {
 		xdpb_write(writer, ",\"max_entries\":");
-		xdpb_write_number(writer, inner->def.max_entries);
+		xdpb_write_number(writer->out, inner->def.max_entries);
 	}
 	xdpb_write(writer, "}");
 	return err;
@@ -253,7 +255,7 @@ dump_map(struct dump *dump, struct xdpb_map *map)
 	int err = xdpb_shape_init(&dump->shape, &arena, dump->writer.object, map);
 
 	dump->empty = true;
-	(dump->form == XDPB_DUMP_TEXT ? xdpb_write_bare_name : xdpb_write_name)(&dump->writer,
+	(dump->form == XDPB_DUMP_TEXT ? xdpb_write_bare_name : xdpb_write_name)(dump->writer.out,
 	                                                                        map->def.name);
 	xdpb_write(&dump->writer, dump->marks->after_name);
 	if (err == 0)
@@ -340,13 +342,7 @@ static int
 dump_chosen(const struct xdpb_object *object, FILE *out, const bool *chosen,
             enum xdpb_dump_form form)
 {
-	static const struct punctuation *const marks[] = {
-		[XDPB_DUMP_FILE] = &file_marks,
-		[XDPB_DUMP_LINE] = &line_marks,
-		[XDPB_DUMP_STATE] = &state_marks,
-		[XDPB_DUMP_TEXT] = &text_marks,
-	};
-	struct dump dump = {.writer = {out, object}, .form = form, .marks = marks[form]};
+	struct dump dump = {.writer = {out, object}, .form = form, .marks = &forms[form]};
 	const char *separator = dump.marks->first_map;
 	int err = 0;
 

@@ -8,51 +8,51 @@
 #include "runtime/object.h"
 
 void
-xdpb_write_number(const struct xdpb_writer *writer, uint64_t number)
+xdpb_write_number(FILE *out, uint64_t number)
 {
 	char text[XDPB_NUMBER_TEXT_SIZE];
 
-	xdpb_write(writer, xdpb_number_text(text, number, false));
+	fputs_unlocked(xdpb_number_text(text, number, false), out);
 }
 
 /* The text is UTF-8 whose only control characters are those handled here. */
 static void
-write_string(const struct xdpb_writer *writer, const char *text, size_t length)
+write_string(FILE *out, const char *text, size_t length)
 {
-	putc_unlocked('"', writer->out);
+	putc_unlocked('"', out);
 	for (const char *at = text; at < text + length; at++) {
 		if (*at == '\n' || *at == '\t') {
-			xdpb_write(writer, *at == '\n' ? "\\n" : "\\t");
+			fputs_unlocked(*at == '\n' ? "\\n" : "\\t", out);
 			continue;
 		}
 		if (*at == '"' || *at == '\\')
-			putc_unlocked('\\', writer->out);
-		putc_unlocked(*at, writer->out);
+			putc_unlocked('\\', out);
+		putc_unlocked(*at, out);
 	}
-	putc_unlocked('"', writer->out);
+	putc_unlocked('"', out);
 }
 
 void
-xdpb_write_escaped(const struct xdpb_writer *writer, const char *text, size_t length)
+xdpb_write_escaped(FILE *out, const char *text, size_t length)
 {
 	char safe[(4 * XDPB_NAME_SIZE) + 1];
 
 	xdpb_text_escape(safe, sizeof(safe), text, length);
-	write_string(writer, safe, strlen(safe));
+	write_string(out, safe, strlen(safe));
 }
 
 void
-xdpb_write_name(const struct xdpb_writer *writer, const char *name)
+xdpb_write_name(FILE *out, const char *name)
 {
-	xdpb_write_escaped(writer, name, strlen(name));
+	xdpb_write_escaped(out, name, strlen(name));
 }
 
 void
-xdpb_write_bare_name(const struct xdpb_writer *writer, const char *name)
+xdpb_write_bare_name(FILE *out, const char *name)
 {
 	char safe[XDPB_NAME_SIZE];
 
-	xdpb_write(writer, xdpb_text_escape(safe, sizeof(safe), name, strlen(name)));
+	fputs_unlocked(xdpb_text_escape(safe, sizeof(safe), name, strlen(name)), out);
 }
 
 void
@@ -63,19 +63,27 @@ xdpb_write_json(FILE *out, struct xdpb_json value)
 }
 
 void
-xdpb_write_raw(const struct xdpb_writer *writer, const uint8_t *bytes, size_t size)
+xdpb_write_hex(FILE *out, const void *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";
 
-	putc_unlocked('[', writer->out);
-	for (size_t i = 0; i < size; i++) {
-		const char item[] = {
-			',', '"', '0', 'x', digits[bytes[i] >> 4], digits[bytes[i] & 15], '"'};
-
-		for (size_t j = i == 0; j < sizeof(item); j++)
-			putc_unlocked(item[j], writer->out);
+	for (const uint8_t *at = bytes; size-- > 0; at++) {
+		putc_unlocked(digits[*at >> 4], out);
+		putc_unlocked(digits[*at & 15], out);
 	}
-	putc_unlocked(']', writer->out);
+}
+
+void
+xdpb_write_raw(FILE *out, const uint8_t *bytes, size_t size)
+{
+	putc_unlocked('[', out);
+	for (size_t i = 0; i < size; i++) {
+		for (const char *at = i == 0 ? "\"0x" : ",\"0x"; *at != '\0'; at++)
+			putc_unlocked(*at, out);
+		xdpb_write_hex(out, &bytes[i], 1);
+		putc_unlocked('"', out);
+	}
+	putc_unlocked(']', out);
 }
 
 static xdpb_u128
@@ -103,7 +111,7 @@ write_integer(const struct xdpb_writer *writer, const struct xdpb_layout *layout
 	}
 	for (uint32_t i = 0; i < layout->count; i++) {
 		if (layout->enumerators[i].value == (uint64_t)(negative ? -magnitude : magnitude)) {
-			xdpb_write_name(writer, layout->enumerators[i].name);
+			xdpb_write_name(writer->out, layout->enumerators[i].name);
 			return;
 		}
 	}
@@ -120,7 +128,7 @@ write_scalar(const struct xdpb_writer *writer, const struct xdpb_layout *layout,
 	if ((layout->flags & XDPB_LAYOUT_BIG_ENDIAN) != 0)
 		value = xdpb_swap_bytes(value, layout->size);
 	if (layout->kind == XDPB_LAYOUT_BOOL && value > 1)
-		xdpb_write_raw(writer, bytes, layout->size);
+		xdpb_write_raw(writer->out, bytes, layout->size);
 	else
 		write_integer(writer, layout, value, layout->size * 8);
 }
@@ -152,7 +160,7 @@ write_array(const struct xdpb_writer *writer, const struct xdpb_layout *layout,
 	size_t length = strnlen(text, layout->size);
 
 	if (xdpb_layout_is_text(layout) && reads_back_as_text(text, length, layout->size)) {
-		write_string(writer, text, length);
+		write_string(writer->out, text, length);
 		return;
 	}
 	xdpb_write(writer, "[");
@@ -199,7 +207,7 @@ write_members(const struct xdpb_writer *writer, const struct xdpb_layout *layout
 		if (!first)
 			xdpb_write(writer, separator);
 		first = false;
-		xdpb_write_name(writer, member->name);
+		xdpb_write_name(writer->out, member->name);
 		xdpb_write(writer, ":");
 		if (member->bits != 0)
 			write_integer(writer, member->layout,
@@ -217,7 +225,7 @@ write_section(const struct xdpb_writer *writer, const struct xdpb_layout *layout
               const uint8_t *bytes)
 {
 	xdpb_write(writer, "{");
-	xdpb_write_name(writer, layout->name);
+	xdpb_write_name(writer->out, layout->name);
 	xdpb_write(writer, ":[");
 	write_members(writer, layout, bytes, "},{");
 	xdpb_write(writer, "]}");
@@ -230,7 +238,7 @@ write_reference(const struct xdpb_writer *writer, const struct xdpb_layout *layo
 	const char *name = referent_name(writer, layout, bytes);
 
 	if (name != NULL)
-		xdpb_write_name(writer, name);
+		xdpb_write_name(writer->out, name);
 	else
 		xdpb_write(writer, "null");
 }
@@ -242,7 +250,7 @@ xdpb_write_typed(const struct xdpb_writer *writer, const struct xdpb_layout *lay
 	char address[XDPB_ADDRESS_TEXT_SIZE];
 
 	if ((layout->flags & XDPB_LAYOUT_ADDRESS) != 0) {
-		xdpb_write_name(writer, xdpb_address_text(address, bytes, layout->size));
+		xdpb_write_name(writer->out, xdpb_address_text(address, bytes, layout->size));
 		return;
 	}
 	switch (layout->kind) {

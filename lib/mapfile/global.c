@@ -156,7 +156,7 @@ write_global(const struct xdpb_writer *writer, const struct xdpb_image_global *g
 		return xdpb_fail_memory();
 	/* A program may be changing it. */
 	xdpb_copy_torn(bytes, map->array.values + global->offset, global->size);
-	(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer, global->name);
+	(as_text ? xdpb_write_bare_name : xdpb_write_name)(writer->out, global->name);
 	xdpb_write(writer, ": ");
 	xdpb_write_typed(writer, global->layout, bytes);
 	free(bytes);

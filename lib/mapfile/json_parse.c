@@ -128,21 +128,14 @@ parse_number(struct parser *parser)
 static int
 parse_scalar(struct parser *parser)
 {
-	const char *word = NULL;
+	const char first = *parser->at;
+	const char *word = "null";
 
-	switch (*parser->at) {
-	case '"':
+	if (first == 't' || first == 'f')
+		word = first == 't' ? "true" : "false";
+	if (first == '"')
 		return parse_string(parser);
-	case 't':
-		word = "true";
-		break;
-	case 'f':
-		word = "false";
-		break;
-	default:
-		word = "null";
-	}
-	if (*parser->at != *word || strncmp(parser->at, word, strlen(word)) != 0)
+	if (first != *word || strncmp(parser->at, word, strlen(word)) != 0)
 		return parse_number(parser);
 	parser->at += strlen(word);
 	return 0;

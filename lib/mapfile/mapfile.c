@@ -6,12 +6,46 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "runtime/choices.h"
 
 enum {
 	MAX_LISTS = 1 << 20,
 	BPFTOOL_ENTRY_INDENT = 8,
 };
+
+#define MAX_FILE_SIZE (UINT64_C(4) << 30)
+
+/* JSON starts with an ASCII character, which the wide encodings give a zero byte. */
+static int
+check_encoding(const char *bytes, size_t length)
+{
+	if (memmem(bytes, RTE_MIN(length, (size_t)64), "\0\0\0\0\0\0\0\0", 8) != NULL)
+		return xdpb_fail(EINVAL, "it is binary, where JSON was expected");
+	if (length < 4 || memchr(bytes, 0, 4) == NULL)
+		return 0;
+	return xdpb_fail(EINVAL, "it is not UTF-8: convert it, for example with "
+	                         "'iconv -f UTF-16 -t UTF-8'");
+}
+
+static size_t
+mark_length(const char *text)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+	size_t length = strlen(byte_order_mark);
+
+	return strncmp(text, byte_order_mark, length) == 0 ? length : 0;
+}
+
+static int
+check_start(const char *bytes, size_t length)
+{
+	if (check_encoding(bytes, length) != 0)
+		return -EINVAL;
+	return xdpb_json_check_start(bytes + mark_length(bytes), length - mark_length(bytes));
+}
+
+const struct xdpb_file_kind xdpb_map_file = {"a map file", MAX_FILE_SIZE, check_start};
 
 int
 xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list, const char *map_name,
@@ -28,7 +62,7 @@ xdpb_list_walk(const struct xdpb_mapfile *file, const struct xdpb_list *list, co
 		if (err == 0)
 			continue;
 		err = xdpb_fail(-err, "entry %zu (line %zu): %s", number,
-		                xdpb_json_line(file->source.text, item.start), xdpb_last_error());
+		                xdpb_json_line(file->text, item.start), xdpb_last_error());
 		return map_name == NULL
 		               ? err
 		               : xdpb_fail(-err, "map '%s', %s", map_name, xdpb_last_error());
@@ -92,7 +126,7 @@ add_named_list(struct xdpb_mapfile *file, struct xdpb_json name, struct xdpb_jso
 	if (xdpb_json_kind(entries) != XDPB_JSON_LIST) {
 		xdpb_json_expected("a list of entries", entries);
 		return xdpb_fail(EINVAL, "map '%s' (line %zu): %s", text,
-		                 xdpb_json_line(file->source.text, name.start), xdpb_last_error());
+		                 xdpb_json_line(file->text, name.start), xdpb_last_error());
 	}
 
 	size_t size = strlen(text) + 1;
@@ -117,19 +151,23 @@ add_bpftool_lists(struct xdpb_mapfile *file, struct xdpb_json root)
 
 		if (name.start == NULL)
 			return xdpb_fail(EINVAL, "line %zu: the map has no \"name\"",
-			                 xdpb_json_line(file->source.text, item.start));
+			                 xdpb_json_line(file->text, item.start));
 		err = add_named_list(file, name, xdpb_json_member(item, "elements"));
 	} while (err == 0 && xdpb_json_next(root, &item));
 	return err;
 }
 
 static int
-read_lists(struct xdpb_mapfile *file)
+read_lists(struct xdpb_mapfile *file, size_t length)
 {
 	struct xdpb_json name = {0};
 	struct xdpb_json entries = {0};
-	int err = xdpb_json_parse(file->source.text, file->source.length, &file->document);
+	const size_t skipped = mark_length(file->buffer);
 
+	file->text = file->buffer + skipped;
+
+	int err = check_encoding(file->buffer, length)
+	                  ?: xdpb_json_parse(file->text, length - skipped, &file->document);
 	if (err != 0)
 		return err;
 
@@ -143,6 +181,16 @@ read_lists(struct xdpb_mapfile *file)
 	return err;
 }
 
+static int
+copy_bytes(struct xdpb_mapfile *file, const void *bytes, size_t length)
+{
+	file->buffer = malloc(length + 1);
+	if (file->buffer == NULL)
+		return xdpb_fail_memory();
+	*(char *)mempcpy(file->buffer, bytes, length) = '\0';
+	return 0;
+}
+
 struct xdpb_mapfile *
 xdpb_mapfile_open_bytes(const char *path, const void *bytes, size_t length)
 {
@@ -152,11 +200,11 @@ xdpb_mapfile_open_bytes(const char *path, const void *bytes, size_t length)
 
 	if (file != NULL) {
 		memcpy(file->path, path, path_size);
-		err = bytes != NULL ? xdpb_source_copy(&file->source, bytes, length)
-		                    : xdpb_source_read(&file->source, path);
+		err = bytes != NULL ? copy_bytes(file, bytes, length)
+		                    : xdpb_file_read(&xdpb_map_file, path, &file->buffer, &length);
 	}
 	if (err == 0)
-		err = read_lists(file);
+		err = read_lists(file, length);
 	if (err == 0) {
 		xdpb_names_sort(&file->list_names);
 		return file;
@@ -181,6 +229,6 @@ xdpb_mapfile_close(struct xdpb_mapfile *file)
 	free(file->lists.items);
 	free(file->list_names.items);
 	free(file->document.extents.items);
-	free(file->source.buffer);
+	free(file->buffer);
 	free(file);
 }

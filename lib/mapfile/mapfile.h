@@ -6,7 +6,6 @@
 #include <xdpburst/mapfile.h>
 
 #include "mapfile/entry.h"
-#include "mapfile/source.h"
 
 /* The entries for one map. Several lists may name the same one. */
 struct xdpb_list {
@@ -17,7 +16,8 @@ struct xdpb_list {
 };
 
 struct xdpb_mapfile {
-	struct xdpb_source source;
+	char *buffer;
+	const char *text; /* in it, past a byte-order mark, and followed by a NUL */
 	struct xdpb_json_document document;
 	struct xdpb_arena arena;
 	XDPB_VECTOR(struct xdpb_list) lists;

@@ -17,6 +17,5 @@ lib_sources += files(
     'section.c',
     'settings.c',
     'shape.c',
-    'source.c',
     'target.c',
 )

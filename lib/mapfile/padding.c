@@ -60,9 +60,9 @@ write_part(struct output *output, const char *name, const struct xdpb_layout *la
 	memcpy(output->scratch, bytes, layout->size);
 	clear_named(layout, output->scratch);
 	xdpb_write(output->writer, output->any ? "," : ",\"padding\":{");
-	xdpb_write_name(output->writer, name);
+	xdpb_write_name(output->writer->out, name);
 	xdpb_write(output->writer, ":");
-	xdpb_write_raw(output->writer, output->scratch, layout->size);
+	xdpb_write_raw(output->writer->out, output->scratch, layout->size);
 	output->any = true;
 }
 
@@ -81,7 +81,7 @@ xdpb_padding_write(const struct xdpb_writer *writer, const struct xdpb_shape *sh
 		write_part(&output, variable->name, variable->layout,
 		           value + (variable->bit_offset / 8), NULL);
 	}
-	write_part(&output, section->name, section, value, xdpb_section_initial(shape));
+	write_part(&output, section->name, section, value, shape->source->initial);
 	xdpb_write(writer, output.any ? "}" : "");
 	free(output.scratch);
 	return 0;

@@ -12,17 +12,11 @@ struct walk {
 	uint32_t next;
 };
 
-const uint8_t *
-xdpb_section_initial(const struct xdpb_shape *shape)
-{
-	return shape->source->initial;
-}
-
 bool
 xdpb_section_is_initial(const struct xdpb_shape *shape, const struct xdpb_member *variable,
                         const uint8_t *bytes)
 {
-	const uint8_t *initial = xdpb_section_initial(shape);
+	const uint8_t *initial = shape->source->initial;
 	size_t offset = variable->bit_offset / 8;
 
 	for (size_t i = offset; i < offset + variable->layout->size; i++)

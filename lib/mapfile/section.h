@@ -11,9 +11,6 @@ xdpb_shape_is_section(const struct xdpb_shape *shape)
 	return shape->value != NULL && shape->value->kind == XDPB_LAYOUT_SECTION;
 }
 
-/* The section's bytes as its object has them. NULL means zeroes. */
-const uint8_t *xdpb_section_initial(const struct xdpb_shape *shape);
-
 /* Whether the variable is as the object has it, in `bytes` of the whole section. */
 bool xdpb_section_is_initial(const struct xdpb_shape *shape, const struct xdpb_member *variable,
                              const uint8_t *bytes);

@@ -4,13 +4,12 @@
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 
 #include <rte_common.h>
 
 #include "common/error.h"
 #include "mapfile/format.h"
-
-static const char digits[] = "0123456789abcdef";
 
 struct xdpb_base *
 xdpb_base_create(void)
@@ -158,25 +157,21 @@ xdpb_base_sort(struct xdpb_base_map *map, bool sum)
 	map->count = count;
 }
 
+static int
+compare_key(const void *wanted, const void *row)
+{
+	const struct iovec *key = wanted;
+
+	return memcmp(key->iov_base, ((const struct xdpb_base_row *)row)->key, key->iov_len);
+}
+
 struct xdpb_base_row *
 xdpb_base_lookup(const struct xdpb_base_map *map, const void *key, uint32_t key_size)
 {
-	uint32_t low = 0;
-	uint32_t high = map != NULL && map->key_size == key_size ? map->count : 0;
-
-	while (low < high) {
-		uint32_t middle = low + ((high - low) / 2);
-		struct xdpb_base_row *row = xdpb_base_row_at(map, middle);
-		int order = memcmp(key, row->key, key_size);
-
-		if (order == 0)
-			return row;
-		if (order < 0)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return NULL;
+	if (map == NULL || map->rows == NULL || map->key_size != key_size)
+		return NULL;
+	return bsearch(&(struct iovec){(void *)key, key_size}, map->rows, map->count, row_size(map),
+	               compare_key);
 }
 
 static bool
@@ -213,16 +208,13 @@ xdpb_base_write(const struct xdpb_base *base, FILE *out)
 		const struct xdpb_base_map *map = base->maps.items[i];
 
 		fputs(i == 0 ? "\n    " : ",\n    ", out);
-		xdpb_write_name(&(struct xdpb_writer){.out = out}, map->name);
+		xdpb_write_name(out, map->name);
 		fputs(": [", out);
 		for (uint32_t j = 0; j < map->count; j++) {
 			const struct xdpb_base_row *row = xdpb_base_row_at(map, j);
 
 			fputs(j == 0 ? "\n      \"" : ",\n      \"", out);
-			for (uint32_t k = 0; k < map->key_size; k++) {
-				putc_unlocked(digits[row->key[k] >> 4], out);
-				putc_unlocked(digits[row->key[k] & 15], out);
-			}
+			xdpb_write_hex(out, row->key, map->key_size);
 			fprintf(out, " %" PRIx64 "\"", row->digest);
 		}
 		fputs("]", out);
@@ -234,6 +226,7 @@ xdpb_base_write(const struct xdpb_base *base, FILE *out)
 static int
 read_row(struct xdpb_base_map *map, const struct xdpb_reader *reader)
 {
+	static const char digits[] = "0123456789abcdef";
 	const char *hex = reader->text + 1;
 	size_t length = strspn(hex, digits);
 	char *end = NULL;

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "state/choice.h"
-
-#include <stdlib.h>
-
+/* Which file an object starts from. */
 #include "common/error.h"
 #include "common/sized.h"
 #include "runtime/choices.h"
@@ -102,19 +99,11 @@ xdpb_statefile_claim_file(struct xdpb_statefile *state, const char *const *ports
 	if (choose(&choice, state, ports) != 0)
 		return NULL;
 
-	char *read_path = strdup(choice.read_path);
-	struct xdpb_snapshot *file =
-		read_path != NULL
-			? xdpb_statefile_add_file(state, choice.path,
-	                                          (uint32_t)(choice.port - state->ports.items))
-			: NULL;
-	if (file == NULL) {
-		free(read_path);
-		xdpb_fail_memory();
+	struct xdpb_snapshot *file = xdpb_statefile_add_file(
+		state, choice.path, (uint32_t)(choice.port - state->ports.items));
+	if (file == NULL)
 		return NULL;
-	}
-	free(file->read_path);
-	file->read_path = read_path;
+	xdpb_path_with(file->read_path, choice.read_path, "");
 	file->restored = true;
 	for (uint32_t i = 0; i < state->ports.count; i++)
 		if (is_among(&state->ports.items[i], ports))

@@ -18,14 +18,6 @@ xdpb_contents_source(const struct xdpb_object *object, const struct xdpb_map *ma
 	return xdpb_object_map_source(object, xdpb_object_entry_of(object, map)->index);
 }
 
-const char *
-xdpb_contents_slot_name(const struct xdpb_object *object, const struct xdpb_map *map,
-                        const struct xdpb_image_slot *slot)
-{
-	return map->def.inner != NULL ? object->maps.items[slot->target]->source.def.name
-	                              : object->programs.items[slot->target]->name;
-}
-
 void
 xdpb_contents_remove(const struct xdpb_shape *shape, const void *key)
 {
@@ -87,7 +79,7 @@ xdpb_contents_revert(const struct xdpb_shape *shape, const void *key)
 void
 xdpb_contents_revert_variable(const struct xdpb_shape *shape, const struct xdpb_member *variable)
 {
-	const uint8_t *initial = xdpb_section_initial(shape);
+	const uint8_t *initial = shape->source->initial;
 	size_t offset = variable->bit_offset / 8;
 
 	xdpb_map_begin_write(shape->map);

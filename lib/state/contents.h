@@ -11,10 +11,6 @@ bool xdpb_bytes_are_zero(const uint8_t *bytes, size_t size);
 const struct xdpb_image_map *xdpb_contents_source(const struct xdpb_object *object,
                                                   const struct xdpb_map *map);
 
-/* The name of the program or the map that the source puts in a slot. */
-const char *xdpb_contents_slot_name(const struct xdpb_object *object, const struct xdpb_map *map,
-                                    const struct xdpb_image_slot *slot);
-
 /* These use the shape's value buffer. */
 
 /* Deletes an entry, zeroes an array's, or pops. It is no error if there is none. */

@@ -34,9 +34,10 @@ xdpb_path_of_port(char out[XDPB_STATE_PATH_SIZE], const struct xdpb_statefile *s
 const char *
 xdpb_path_kept(char out[XDPB_STATE_PATH_SIZE], const char *path, json_int_t number)
 {
-	snprintf(out, XDPB_STATE_PATH_SIZE, "%s" XDPB_KEPT_SUFFIX "%" JSON_INTEGER_FORMAT, path,
-	         number);
-	return out;
+	char suffix[XDPB_PORT_NAME_SIZE / 4];
+
+	snprintf(suffix, sizeof(suffix), XDPB_KEPT_SUFFIX "%" JSON_INTEGER_FORMAT, number);
+	return xdpb_path_with(out, path, suffix);
 }
 
 bool
@@ -71,16 +72,15 @@ xdpb_statefile_add_file(struct xdpb_statefile *state, const char *path, uint32_t
 	}
 	*file = (struct xdpb_snapshot){
 		.state = state,
-		.path = strdup(path),
-		.read_path = strdup(path),
 		.port = port,
 		.absent = json_object(),
 		.kept = json_array(),
 		.journal.fd = -1,
 		.stale = true,
 	};
-	if (file->path != NULL && file->read_path != NULL && file->absent != NULL &&
-	    file->kept != NULL)
+	xdpb_path_with(file->path, path, "");
+	xdpb_path_with(file->read_path, path, "");
+	if (file->absent != NULL && file->kept != NULL)
 		return file;
 	xdpb_statefile_drop_file(file);
 	xdpb_fail_memory();
@@ -113,8 +113,6 @@ xdpb_statefile_drop_file(struct xdpb_snapshot *file)
 	json_decref(file->kept);
 	json_decref(file->to_keep);
 	xdpb_base_release(file->base);
-	free(file->read_path);
-	free(file->path);
 	free(file);
 }
 

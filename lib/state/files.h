@@ -53,12 +53,12 @@ struct xdpb_journal {
 
 struct xdpb_snapshot {
 	struct xdpb_statefile *state;
-	char *path;
-	char *read_path;            /* where it was restored from, until a save replaces that */
-	uint32_t port;              /* the file is for this port's object */
-	struct xdpb_object *object; /* NULL while it has none */
-	bool restored;              /* it was there at the start, unlike those for a client's */
-	bool loaded;                /* a client chose the object */
+	char path[XDPB_STATE_PATH_SIZE];
+	char read_path[XDPB_STATE_PATH_SIZE]; /* restored from, until a save replaces that */
+	uint32_t port;                        /* the file is for this port's object */
+	struct xdpb_object *object;           /* NULL while it has none */
+	bool restored; /* it was there at the start, unlike those for a client's */
+	bool loaded;   /* a client chose the object */
 
 	char id[XDPB_STATE_ID_SIZE]; /* of the save on disk, which its journal names */
 	uint64_t size;
@@ -88,8 +88,10 @@ struct xdpb_statefile {
 	XDPB_VECTOR(struct xdpb_snapshot *) files;
 };
 
+/* A NULL state has no files. */
 #define XDPB_FOR_EACH_FILE(file, state)                                            \
-	for (struct xdpb_snapshot * (file), **each = (state)->files.items;         \
+	for (struct xdpb_snapshot * (file),                                        \
+	     **each = (state) != NULL ? (state)->files.items : NULL;               \
 	     each != NULL && each < (state)->files.items + (state)->files.count && \
 	     ((file) = *each);                                                     \
 	     each++)
@@ -126,5 +128,11 @@ json_int_t xdpb_snapshot_next_kept(const struct xdpb_snapshot *file);
 
 /* Has the next save keep the present files, and offer them for `map` unless that is NULL. */
 int xdpb_snapshot_keep(struct xdpb_snapshot *file, const char *map);
+
+/* choice.c */
+
+/* Adds the file for the object of these ports. Errors: as for xdpb_statefile_restore(). */
+struct xdpb_snapshot *xdpb_statefile_claim_file(struct xdpb_statefile *state,
+                                                const char *const *ports);
 
 #endif

@@ -52,10 +52,13 @@ xdpb_header_shape(const struct xdpb_object *object, const struct xdpb_map *map)
 		                 xdpb_map_is_per_cpu(map));
 	names = json_object();
 	for (uint32_t i = 0; source != NULL && i < source->slot_count; i++) {
+		const uint32_t target = source->slots[i].target;
+		const char *held = map->def.inner != NULL
+		                           ? object->maps.items[target]->source.def.name
+		                           : object->programs.items[target]->name;
+
 		snprintf(name, sizeof(name), "%u", source->slots[i].key);
-		names = xdpb_describe_set(names, name,
-		                          xdpb_describe_text(xdpb_contents_slot_name(
-						  object, map, &source->slots[i])));
+		names = xdpb_describe_set(names, name, xdpb_describe_text(held));
 	}
 	return json_pack("{s:o}", "slots", names);
 }

@@ -94,7 +94,7 @@ start_record(struct xdpb_snapshot *file, const char *kind, const struct xdpb_map
 		return NULL;
 	file->journal.uncommitted = true;
 	fprintf(out, "{\"%s\":", kind);
-	xdpb_write_name(&(struct xdpb_writer){.out = out}, map->def.name);
+	xdpb_write_name(out, map->def.name);
 	fprintf(out, ",\"%s\":", member);
 	return out;
 }
@@ -136,7 +136,7 @@ record_variable(struct xdpb_snapshot *file, const struct xdpb_map *section, cons
 	if (out == NULL)
 		return;
 	fputs("{\"value\":{", out);
-	xdpb_write_name(&(struct xdpb_writer){.out = out}, name);
+	xdpb_write_name(out, name);
 	fprintf(out, ":%s}}", json_string_value(text) ?: "");
 	end_record(file, text != NULL);
 }
@@ -240,8 +240,7 @@ xdpb_journal_delete(struct xdpb_snapshot *file, const struct xdpb_shape *shape)
 		return;
 	fputs(shape->key != NULL ? "{\"key\":" : "{", out);
 	if (shape->key != NULL)
-		xdpb_write_raw(&(struct xdpb_writer){.out = out}, shape->key_bytes,
-		               shape->key->size);
+		xdpb_write_raw(out, shape->key_bytes, shape->key->size);
 	fputs("}", out);
 	end_record(file, true);
 }

@@ -11,7 +11,6 @@
 #include "mapfile/mapfile.h"
 #include "mapfile/settings.h"
 #include "state/absent.h"
-#include "state/choice.h"
 #include "state/header.h"
 #include "state/merge.h"
 #include "state/replay.h"

@@ -179,7 +179,7 @@ put_in_place(struct save *save)
 }
 
 static void
-adopt(const struct save *save, char *path)
+adopt(const struct save *save)
 {
 	struct xdpb_snapshot *file = save->file;
 
@@ -191,8 +191,7 @@ adopt(const struct save *save, char *path)
 	file->kept = json_incref(json_object_get(save->header, "kept"));
 	json_decref(file->to_keep);
 	file->to_keep = NULL;
-	free(file->read_path);
-	file->read_path = path;
+	xdpb_path_with(file->read_path, file->path, "");
 	file->size = save->size;
 	file->stale = false;
 	xdpb_journal_reset(file);
@@ -201,21 +200,15 @@ adopt(const struct save *save, char *path)
 int
 xdpb_snapshot_save(struct xdpb_snapshot *file)
 {
-	struct save save = {.file = file};
-	char *path = strdup(file->path);
-	int err = path != NULL ? make_header(&save) : xdpb_fail_memory();
+	struct save save = {.file = file, .draft.target = file->path};
 
-	save.draft.target = file->path;
 	save.draft.name = xdpb_path_with(save.draft_name, file->path, XDPB_DRAFT_SUFFIX);
-	if (err == 0)
-		err = write_draft(&save);
-	if (err == 0)
-		err = put_in_place(&save);
+
+	int err = make_header(&save) ?: write_draft(&save) ?: put_in_place(&save);
 	if (err == 0) {
-		adopt(&save, path);
+		adopt(&save);
 	} else {
 		xdpb_draft_discard(&save.draft);
-		free(path);
 		err = xdpb_fail(-err, "cannot save the state to %s: %s", file->path,
 		                xdpb_last_error());
 	}

@@ -55,9 +55,6 @@ report_unless_used(const struct xdpb_statefile *state, const char *suffix)
 void
 xdpb_statefile_report_unused(const struct xdpb_statefile *state)
 {
-	if (state == NULL)
-		return;
-
 	const char *name = basename(state->path);
 	char *parent = strndup(state->path, (size_t)(name - state->path));
 	DIR *directory = parent != NULL ? opendir(parent[0] != '\0' ? parent : ".") : NULL;
@@ -199,8 +196,6 @@ void
 xdpb_statefile_note_update(void *state, const struct xdpb_encoder *encoder,
                            const struct xdpb_shape *shape, const struct xdpb_entry *entry)
 {
-	if (state == NULL)
-		return;
 	XDPB_FOR_EACH_FILE(file, (struct xdpb_statefile *)state)
 		if (holds(file, shape->map))
 			xdpb_journal_update(file, encoder, shape, entry);
@@ -209,8 +204,6 @@ xdpb_statefile_note_update(void *state, const struct xdpb_encoder *encoder,
 void
 xdpb_statefile_note_delete(struct xdpb_statefile *state, const struct xdpb_shape *shape)
 {
-	if (state == NULL)
-		return;
 	XDPB_FOR_EACH_FILE(file, state)
 		if (holds(file, shape->map))
 			xdpb_journal_delete(file, shape);
@@ -220,10 +213,8 @@ void
 xdpb_statefile_note_global(struct xdpb_statefile *state, const struct xdpb_object *object,
                            const char *name)
 {
-	if (state == NULL)
-		return;
-
 	const struct xdpb_image_global *global = xdpb_global_find(object, name);
+
 	XDPB_FOR_EACH_FILE(file, state)
 		if (holds(file, object->maps.items[global->map]->map))
 			xdpb_journal_global(file, object, global);
@@ -233,7 +224,7 @@ void
 xdpb_statefile_note_replacement(struct xdpb_statefile *state, const struct xdpb_object *old,
                                 struct xdpb_object *object)
 {
-	struct xdpb_snapshot *file = state != NULL ? file_of(state, old) : NULL;
+	struct xdpb_snapshot *file = file_of(state, old);
 
 	if (file != NULL)
 		xdpb_journal_replace(file, object);
@@ -277,8 +268,6 @@ flush_file(struct xdpb_snapshot *file, bool sync)
 void
 xdpb_statefile_flush(struct xdpb_statefile *state, bool sync)
 {
-	if (state == NULL)
-		return;
 	XDPB_FOR_EACH_FILE(file, state)
 		flush_file(file, sync);
 }

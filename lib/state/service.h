@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a control does with its state. Those that return nothing take NULL for none. */
+/* What a control does with its state. The notes, the flush and the chores take NULL for none. */
 #ifndef XDPB_STATE_SERVICE_H
 #define XDPB_STATE_SERVICE_H
 

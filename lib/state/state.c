@@ -89,10 +89,9 @@ xdpb_statefile_open(const char *path, const struct xdpb_statefile_opts *opts)
 
 	if (err == 0) {
 		state->lock_fd = -1;
-		err = xdpb_sized_read(&state->opts, sizeof(state->opts), opts);
+		err = xdpb_sized_read(&state->opts, sizeof(state->opts), opts)
+		              ?: claim_path(state, path);
 	}
-	if (err == 0)
-		err = claim_path(state, path);
 	if (err == 0)
 		return state;
 	xdpb_statefile_close(state);

@@ -44,7 +44,7 @@ converse(struct xdpb_control *control, const uint8_t *data, size_t size, FILE *a
 	int ends[2];
 
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-	xdpb_client_admit(control, ends[0]);
+	xdpb_control_add_client(control, ends[0]);
 	for (size_t sent = 0; sent < size; sent += PIECE_SIZE) {
 		if (send(ends[1], data + sent, MIN(size - sent, PIECE_SIZE), MSG_NOSIGNAL) < 0)
 			break;

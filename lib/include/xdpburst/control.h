@@ -91,6 +91,21 @@ XDPB_API int xdpb_control_name_port(struct xdpb_control *control, const struct x
 XDPB_API int xdpb_control_expect_program(struct xdpb_control *control,
                                          const struct xdpb_port *port);
 
+/**
+ * Serves a connected stream socket, such as one end of a socketpair(2), as a client. It takes over
+ * `fd` whatever the result. With no room left, the client that has been silent longest makes way.
+ *
+ * Errors: those of epoll_ctl(2); ENOMEM.
+ */
+XDPB_API int xdpb_control_add_client(struct xdpb_control *control, int fd);
+
+/**
+ * The result of the protocol's `stats` command, as JSON for the caller to free().
+ *
+ * Errors: ENOMEM.
+ */
+XDPB_API char *xdpb_control_describe(struct xdpb_control *control);
+
 /** For an event loop: it polls as readable when xdpb_control_serve() has work. */
 XDPB_API int xdpb_control_fd(const struct xdpb_control *control);
 

@@ -5,6 +5,7 @@
 
 #include <rte_cycles.h>
 
+#include "datapath/ring.h"
 #include "datapath/state.h"
 #include "rig.h"
 
@@ -29,10 +30,10 @@ test_a_ring_holds_exactly_its_qsize(void)
 }
 
 static void
-print_ring(const struct xdpb_ring_state *ring, void *text)
+print_ring(const char *map, uint32_t id, const struct rte_ring *ring, void *text)
 {
-	sprintf(strchr(text, '\0'), "%s %u: %u/%u; ", ring->map != NULL ? ring->map : "socket",
-	        ring->id, ring->depth, ring->capacity);
+	sprintf(strchr(text, '\0'), "%s %u: %u/%u; ", map != NULL ? map : "socket", id,
+	        xdpb_ring_depth(ring), rte_ring_get_capacity(ring));
 }
 
 static void
