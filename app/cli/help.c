@@ -24,13 +24,8 @@ option_choices(const struct option_spec *spec)
 {
 	char *joined = NULL;
 
-	for (const char *const *word = option_words(spec); word != NULL && *word != NULL; word++) {
-		char *longer = joined == NULL ? must(strdup(*word))
-		                              : format_string("%s|%s", joined, *word);
-
-		free(joined);
-		joined = longer;
-	}
+	for (const char *const *word = option_words(spec); word != NULL && *word != NULL; word++)
+		joined = join_string(joined, "|", *word);
 	return joined;
 }
 

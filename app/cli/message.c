@@ -61,3 +61,12 @@ message_print(const char *label, const char *format, ...)
 	free(escaped);
 	free(text);
 }
+
+char *
+join_string(char *list, const char *separator, const char *word)
+{
+	char *longer = format_string("%s%s%s", list ?: "", list != NULL ? separator : "", word);
+
+	free(list);
+	return longer;
+}

@@ -45,6 +45,9 @@ char *vformat_string(const char *format, va_list args)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
 char *escape_string(const char *text, size_t length) __attribute__((returns_nonnull));
 
+/* Takes over `list`, which is NULL at first, and returns it with one more word. */
+char *join_string(char *list, const char *separator, const char *word);
+
 /* The ending of a noun that follows `count`. */
 static inline const char *
 plural(uint64_t count)

@@ -11,6 +11,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+
+#include "message.h"
 
 struct command;
 
@@ -45,6 +48,15 @@ struct option_spec {
 	const char *const *choices; /* Ends in NULL. */
 };
 
+/* A row for a member of `structure`. More of the row may follow its help. */
+#define OPTION_IN(structure, option, value, type, member, text, ...) \
+	{.name = (option),                                           \
+	 .value_name = (value),                                      \
+	 .help = (text),                                             \
+	 .kind = OPTION_##type,                                      \
+	 .offset = offsetof(structure, member),                      \
+	 __VA_ARGS__}
+
 /* Rows, ending in an empty one, and where their structure lies in the command's. */
 struct option_group {
 	const struct option_spec *specs;
@@ -56,12 +68,14 @@ struct option_group {
 struct operands {
 	const char *items[MAX_OPERANDS];
 	unsigned int count;
+	bool can_run; /* Not after --help or wrong usage, which has been printed. */
+	enum status status;
 };
 
-/*
- * Fills `config` from the command's defaults and from argv[1] onwards. It does not return after
- * --help (status 0) or wrong usage (a message and status 2), so call it before anything is opened.
- */
+/* Fills `config` from the command's defaults and from argv[1] onwards. */
+struct operands options_read(const struct command *command, int argc, char **argv, void *config);
+
+/* The same, but it exits unless the command can run, so call it before anything is opened. */
 struct operands options_parse(const struct command *command, int argc, char **argv, void *config);
 
 /* Unlike strtoull(), this takes no sign, space or octal. After 0x, `base` is 16. */
@@ -78,8 +92,8 @@ const char *const *option_words(const struct option_spec *spec);
 /* The option's help with its default, for the caller to free(). `defaults` are its group's. */
 char *option_help(const struct option_spec *spec, const void *defaults);
 
-/* Reports wrong usage, points to the command's help, and exits with status 2. */
-_Noreturn void options_fail(const struct command *command, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* Reports wrong usage, and points to the command's help. The second then exits. */
+enum status options_refuse(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+#define options_fail(...) exit((int)options_refuse(__VA_ARGS__))
 
 #endif

@@ -58,7 +58,8 @@ progress_announce(const char *activity, const char *subject)
 void
 progress_clear(void)
 {
-	if (shown)
+	if (shown) {
 		fputs(ERASE_LINE, stderr);
-	shown = false;
+		shown = false;
+	}
 }

@@ -1,67 +1,63 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "connection.h"
 
-#include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sockets.h"
+#include <rte_common.h>
 
+#include "clock.h"
+#include "ctl.h"
+
+#define NS_PER_MS UINT64_C(1000000)
 #define RESULT_START "{\"result\":"
 #define READ_SIZE ((size_t)256 * 1024)
 
-static volatile sig_atomic_t signalled;
+/* An interrupt that comes just before a wait is seen after so long. */
+#define INTERRUPT_CHECK_MS 100
+
+static int signals_caught;
 
 static void
-note_signal(int number)
+note_signal(int number __rte_unused)
 {
-	signalled = number;
+	__atomic_store_n(&signals_caught, 1, __ATOMIC_RELAXED);
 }
 
 void
 connection_catch_signals(struct connection *connection)
 {
-	const struct sigaction action = {.sa_handler = note_signal};
-	sigset_t signals;
+	const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, &connection->open_mask);
-	sigdelset(&connection->open_mask, SIGINT);
-	sigdelset(&connection->open_mask, SIGTERM);
+	if (connection->interrupts != NULL)
+		return;
+	connection->interrupts = &signals_caught;
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	connection->interruptible = true;
 }
 
-/* ppoll() delivers no signal while there is something to read, so this asks first. */
-static bool
-take_signal(const struct connection *connection)
-{
-	sigset_t closed_mask;
-
-	if (!connection->interruptible)
-		return false;
-	sigprocmask(SIG_SETMASK, &connection->open_mask, &closed_mask);
-	sigprocmask(SIG_SETMASK, &closed_mask, NULL);
-
-	bool taken = signalled != 0;
-	signalled = 0;
-	return taken;
-}
-
-/* Whether there is something to read. */
-static bool
-await(const struct connection *connection, const struct timespec *timeout)
+/* Waits for something to read. CLOSED means that none has come by the deadline. */
+static enum arrival
+await(const struct connection *connection, uint64_t deadline_ns)
 {
 	struct pollfd wanted = {.fd = connection->fd, .events = POLLIN};
 
-	return ppoll(&wanted, 1, timeout,
-	             connection->interruptible ? &connection->open_mask : NULL) > 0;
+	while (!connection_is_interrupted(connection)) {
+		const uint64_t now_ns = clock_now_ns();
+
+		if (now_ns >= deadline_ns)
+			return CLOSED;
+
+		const uint64_t left_ms = ((deadline_ns - now_ns) / NS_PER_MS) + 1;
+		if (poll(&wanted, 1, (int)RTE_MIN(left_ms, (uint64_t)INTERRUPT_CHECK_MS)) > 0)
+			return ARRIVED;
+	}
+	__atomic_store_n(connection->interrupts, 0, __ATOMIC_RELAXED);
+	return INTERRUPTED;
 }
 
 static enum arrival
@@ -77,10 +73,8 @@ receive(struct connection *connection)
 		connection->capacity = (connection->capacity * 2) + READ_SIZE;
 		connection->buffer = must(realloc(connection->buffer, connection->capacity));
 	}
-	do {
-		if (take_signal(connection))
-			return INTERRUPTED;
-	} while (!await(connection, NULL));
+	if (await(connection, UINT64_MAX) == INTERRUPTED)
+		return INTERRUPTED;
 
 	ssize_t count = recv(connection->fd, connection->buffer + connection->end, READ_SIZE, 0);
 	if (count <= 0)
@@ -120,8 +114,10 @@ send_all(int fd, const char *bytes, size_t size)
 	while (size > 0) {
 		ssize_t count = send(fd, bytes, size, MSG_NOSIGNAL);
 
-		if (count < 0)
+		if (count < 0) {
+			shutdown(fd, SHUT_WR);
 			return;
+		}
 		bytes += count;
 		size -= (size_t)count;
 	}
@@ -168,7 +164,12 @@ report_error(const char *line)
 	    0) {
 		fail_to_understand();
 	} else {
-		message_error("%s", message);
+		if (strstr(message, "no worker runs as CPU") != NULL)
+			message_error(
+				"%s; a forwarder's workers are chosen at its start, so raise its --nb-cores, and have that lcore in the EAL's -l if there is one",
+				message);
+		else
+			message_error("%s", message);
 		if (strcmp(kind, "refused") == 0)
 			status = STATUS_NO;
 		else if (strcmp(kind, "invalid") == 0)
@@ -191,7 +192,7 @@ connection_call_raw(struct connection *connection, struct request *request, cons
 	enum arrival arrival = read_line(connection, NULL, &line);
 	if (arrival == INTERRUPTED) {
 		arrival = read_line(connection, NULL, &line);
-		signalled = SIGINT;
+		__atomic_store_n(connection->interrupts, 1, __ATOMIC_RELAXED);
 	}
 	if (arrival != ARRIVED)
 		return FAIL(STATUS_MACHINE, "the forwarder %s",
@@ -229,13 +230,11 @@ connection_next(struct connection *connection, FILE *output, json_t **message)
 enum arrival
 connection_pause(struct connection *connection, uint32_t milliseconds)
 {
-	const struct timespec timeout = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+	const enum arrival arrival = await(connection, clock_now_ns() + (milliseconds * NS_PER_MS));
 
-	if (take_signal(connection))
-		return INTERRUPTED;
-	if (await(connection, &timeout))
-		return CLOSED;
-	return take_signal(connection) ? INTERRUPTED : ARRIVED;
+	if (arrival == INTERRUPTED)
+		return arrival;
+	return arrival == ARRIVED ? CLOSED : ARRIVED;
 }
 
 void

@@ -3,7 +3,6 @@
 #ifndef XDPBURST_APP_CTL_CONNECTION_H
 #define XDPBURST_APP_CTL_CONNECTION_H
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -44,13 +43,12 @@ void request_map_file(struct request *request, const char *path);
 
 struct connection {
 	const char *socket; /* As --socket has it. */
-	int fd;             /* -1 until the first call. */
+	int fd;             /* -1 until the first call, unless the caller has one. */
 	char *buffer;
 	size_t capacity;
 	size_t start;
 	size_t end;
-	bool interruptible;
-	sigset_t open_mask; /* While waiting, if `interruptible`. */
+	int *interrupts; /* Set until a wait takes it. NULL while signals end the process. */
 };
 
 /* Sends and frees a request, without waiting for its answer. */
@@ -66,6 +64,13 @@ enum status connection_call(struct connection *connection, struct request *reque
 
 /* From now on SIGINT and SIGTERM end the waits below, and not the process. */
 void connection_catch_signals(struct connection *connection);
+
+static inline bool
+connection_is_interrupted(const struct connection *connection)
+{
+	return connection->interrupts != NULL &&
+	       __atomic_load_n(connection->interrupts, __ATOMIC_RELAXED) != 0;
+}
 
 enum arrival {
 	ARRIVED,

@@ -5,96 +5,40 @@
 
 #include "bpftool.h"
 #include "capture.h"
-#include "command.h"
+#include "ctl.h"
 #include "guess.h"
 #include "verbs.h"
 
-#define MEMBER(name) offsetof(struct ctl_config, name)
-
 const char *const condition_names[] = {"any", "noexist", "exist", NULL};
 
+#define OPTION(...) OPTION_IN(struct ctl_config, __VA_ARGS__)
+
 static const struct option_spec option_specs[] = {
-	{
-		.name = "socket",
-		.value_name = "NAME|PATH",
-		.help = "The forwarder's control socket, if it is not the only one",
-		.kind = OPTION_STRING,
-		.offset = MEMBER(socket),
-	},
-	{
-		.name = "port",
-		.value_name = "PORT",
-		.help = "Only this port and what runs on it, by name or number",
-		.kind = OPTION_STRING,
-		.offset = MEMBER(port),
-	},
-	{
-		.name = "reset",
-		.value_name = "MAP",
-		.help = "prog load: start this map afresh",
-		.kind = OPTION_LIST,
-		.offset = MEMBER(resets),
-	},
-	{
-		.name = "reset-all",
-		.help = "prog load: carry no map over",
-		.kind = OPTION_FLAG,
-		.offset = MEMBER(reset_all),
-	},
-	{
-		.name = "dry-run",
-		.help = "prog load: only tell what would become of the maps",
-		.kind = OPTION_FLAG,
-		.offset = MEMBER(dry_run),
-	},
-	{
-		.name = "if",
-		.help = "map update: whether the entry must exist already",
-		.kind = OPTION_CHOICE,
-		.offset = MEMBER(condition),
-		.choices = condition_names,
-	},
-	{
-		.name = "action",
-		.value_name = "VERDICT",
-		.help = "capture: only aborted, drop, pass, tx or redirect",
-		.kind = OPTION_LIST,
-		.offset = MEMBER(actions),
-	},
-	{
-		.name = "snaplen",
-		.value_name = "N",
-		.help = "capture: bytes to keep of each packet",
-		.kind = OPTION_U32,
-		.offset = MEMBER(snaplen),
-		.min = 1,
-		.max = CAPTURE_MAX_RECORD,
-	},
-	{
-		.name = "interval",
-		.value_name = "MS",
-		.help = "watch: milliseconds between views",
-		.kind = OPTION_U32,
-		.offset = MEMBER(interval_ms),
-		.min = 10,
-		.max = 3600 * 1000,
-	},
-	{
-		.name = "count",
-		.value_name = "N",
-		.help = "watch, events, capture: stop after this many",
-		.kind = OPTION_U64,
-		.offset = MEMBER(count),
-		.min = 1,
-		.max = UINT64_MAX,
-	},
+	OPTION("socket", "NAME|PATH", STRING, socket,
+               "The forwarder's control socket, if it is not the only one"),
+	OPTION("port", "PORT", STRING, port,
+               "Only this port and what runs on it, by name or number"),
+	OPTION("reset", "MAP", LIST, resets, "prog load: start this map afresh"),
+	OPTION("reset-all", NULL, FLAG, reset_all, "prog load: carry no map over"),
+	OPTION("dry-run", NULL, FLAG, dry_run,
+               "prog load: only tell what would become of the maps"),
+	OPTION("if", NULL, CHOICE, condition, "map update: whether the entry must exist already",
+               .choices = condition_names),
+	OPTION("action", "VERDICT", LIST, actions,
+               "capture: only aborted, drop, pass, tx or redirect"),
+	OPTION("snaplen", "N", U32, snaplen, "capture: bytes to keep of each packet", .min = 1,
+               .max = CAPTURE_MAX_RECORD),
+	OPTION("interval", "MS", U32, interval_ms, "watch: milliseconds between views", .min = 10,
+               .max = 3600 * 1000),
+	OPTION("count", "N", U64, count, "watch, events, capture: stop after this many", .min = 1,
+               .max = UINT64_MAX),
 	{0},
 };
 
 static const struct option_group option_groups[] = {
 	{option_specs, 0},
-	{object_option_specs, MEMBER(shared)},
-	{json_option_specs, MEMBER(shared)},
+	{object_option_specs, offsetof(struct ctl_config, shared)},
+	{json_option_specs, offsetof(struct ctl_config, shared)},
 	{0},
 };
 
@@ -116,22 +60,22 @@ static const struct verb {
          " json port prog engine maps set map-size map-flags inner-map with share-map reset "
          "reset-all dry-run "},
 	{{"prog unload", "", "Remove the program and its maps; every packet then passes"},
-         verb_prog_unload,
+         verb_change,
          " json port "},
 	{{"map list", "", "List the maps"}, verb_map_list, " json port "},
-	{{"map lookup", "MAP [KEY]", "Show an entry"}, verb_map_lookup, " json port "},
+	{{"map lookup", "MAP [KEY]", "Show an entry"}, verb_show, " json port "},
 	{{"map update", "MAP [KEY] VALUE", "Add or change an entry"},
-         verb_map_update,
+         verb_change,
          " json port if "},
-	{{"map delete", "MAP [KEY]", "Delete an entry"}, verb_map_delete, " json port "},
+	{{"map delete", "MAP [KEY]", "Delete an entry"}, verb_change, " json port "},
 	{{"map dump", "[MAP]", "Show all entries; with --json, as a map file"},
          verb_map_dump,
          " json port "},
 	{{"map load", "FILE [MAP]", "Check a whole map file, then store its entries"},
-         verb_map_load,
+         verb_change,
          " json port "},
-	{{"global get", "[NAME]", "Show global variables"}, verb_global_get, " json port "},
-	{{"global set", "NAME VALUE", "Set a global variable"}, verb_global_set, " json port "},
+	{{"global get", "[NAME]", "Show global variables"}, verb_show, " json port "},
+	{{"global set", "NAME VALUE", "Set a global variable"}, verb_change, " json port "},
 	{{"state save", "[FILE]", "Save the maps to the forwarder's state file, or to FILE"},
          verb_state_save,
          " json port "},
@@ -187,13 +131,9 @@ list_verbs(const char *noun)
 	for (const struct verb *verb = verbs; verb->run != NULL; verb++) {
 		const char *words = verb->usage.words;
 
-		if (noun != NULL && (strcspn(words, " ") != strlen(noun) ||
-		                     strncmp(words, noun, strlen(noun)) != 0))
-			continue;
-
-		char *longer = format_string("%s%s%s", list ?: "", list != NULL ? ", " : "", words);
-		free(list);
-		list = longer;
+		if (noun == NULL || (strcspn(words, " ") == strlen(noun) &&
+		                     strncmp(words, noun, strlen(noun)) == 0))
+			list = join_string(list, ", ", words);
 	}
 	return list ?: list_verbs(NULL);
 }
@@ -259,33 +199,48 @@ run_verb(struct session *session, const struct verb *verb, const struct operands
 	if (count < count_words(usage->operands, '[') || count > count_words(usage->operands, '\0'))
 		return FAIL(STATUS_USAGE, "ctl: '%s' takes %s", usage->words,
 		            usage->operands[0] != '\0' ? usage->operands : "no operand");
+	session->usage = usage;
+	session->has_all_operands = count == count_words(usage->operands, '\0');
 	session->operands = operands->items + skipped;
 	return check_options(&session->config, verb) ?: verb->run(session);
 }
 
 static enum status
-run_line(int argc, char **argv)
+run_line(struct session *session, int argc, char **argv)
 {
-	struct session session = {.connection.fd = -1};
-	struct operands operands = options_parse(&ctl_command, argc, argv, &session.config);
+	const struct operands operands = options_read(&ctl_command, argc, argv, &session->config);
+
+	if (!operands.can_run)
+		return operands.status;
+	session->connection.socket = session->config.socket;
+	if (session->connection.socket != NULL && session->connection.fd >= 0)
+		return FAIL(STATUS_USAGE,
+		            "the prompt is for its own forwarder, and takes no --socket");
+
 	const struct verb *verb = find_verb(&operands);
+	return verb != NULL ? run_verb(session, verb, &operands) : STATUS_USAGE;
+}
 
-	session.connection.socket = session.config.socket;
+enum status
+ctl_run(int argc, char **argv, int fd, int *interrupts)
+{
+	struct session session = {.connection.fd = fd};
+	struct translation line = {0};
 
-	enum status status = verb != NULL ? run_verb(&session, verb, &operands) : STATUS_USAGE;
+	session.connection.interrupts = interrupts;
+
+	enum status status =
+		bpftool_translate(&line, argc, argv) ?: run_line(&session, line.argc, line.argv);
 	connection_close(&session.connection);
 	options_release(&ctl_command, &session.config);
+	bpftool_release(&line);
 	return status;
 }
 
 static enum status
 run_ctl(int argc, char **argv)
 {
-	struct translation line = {0};
-	enum status status = bpftool_translate(&line, argc, argv) ?: run_line(line.argc, line.argv);
-
-	bpftool_release(&line);
-	return status;
+	return ctl_run(argc, argv, -1, NULL);
 }
 
 const struct command ctl_command = {

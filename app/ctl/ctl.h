@@ -3,6 +3,17 @@
 #ifndef XDPBURST_APP_CTL_CTL_H
 #define XDPBURST_APP_CTL_CTL_H
 
+#include "message.h"
+
+/*
+ * Runs a command line on a connected socket, which it closes. Another thread sets `*interrupts`
+ * for each Ctrl-C. With -1 and NULL, it finds the socket and takes the signals itself.
+ */
+enum status ctl_run(int argc, char **argv, int fd, int *interrupts);
+
+/* Connects to a path, to a name, or with NULL to the only forwarder of this user. */
+enum status sockets_connect(const char *given, int *fd);
+
 /*
  * Where to listen, for the caller to free(). `given` is a path if it has a slash, otherwise a name
  * in the user's directory of sockets, which this creates. With NULL the name is the process id.

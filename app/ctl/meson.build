@@ -7,6 +7,7 @@ app_sources += files(
     'pcapng.c',
     'prog_load.c',
     'request.c',
+    'sample.c',
     'sockets.c',
     'verbs.c',
     'view.c',

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "sockets.h"
-
+/* Where forwarders listen, and finding the one to talk to. */
 #include <dirent.h>
 #include <errno.h>
 #include <signal.h>
@@ -104,16 +103,13 @@ list_live(const char *directory, char **names)
 	int count = scandir(directory, &entries, is_socket_name, versionsort);
 	unsigned int live = 0;
 
-	*names = must(strdup(""));
 	for (int i = 0; i < count; i++) {
-		const char *file = entries[i]->d_name;
+		char *file = entries[i]->d_name;
 
 		if (is_live(directory, file)) {
-			char *longer = format_string("%s%s%.*s", *names, live++ > 0 ? ", " : "",
-			                             (int)(strlen(file) - strlen(SUFFIX)), file);
-
-			free(*names);
-			*names = longer;
+			*strrchr(file, '.') = '\0';
+			*names = join_string(*names, ", ", file);
+			live++;
 		}
 		free(entries[i]);
 	}

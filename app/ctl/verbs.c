@@ -2,6 +2,7 @@
 /* The verbs that make one request and print its answer. */
 #include "verbs.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "outputs.h"
@@ -28,7 +29,7 @@ session_print_result(struct session *session, struct request *request)
 
 /* Jansson would take seconds over a large dump, so this takes the escapes that ours has. */
 static bool
-write_plain_text(FILE *out, const char *result)
+write_plain_text(const struct connection *connection, FILE *out, const char *result)
 {
 	static const char start[] = "{\"text\":\"";
 	const char *at = result + strlen(start);
@@ -39,7 +40,7 @@ write_plain_text(FILE *out, const char *result)
 		if (escape[1] != '"' && escape[1] != '\\' && escape[1] != 'n')
 			return false;
 	}
-	for (; *at != '"' && *at != '\0'; at++) {
+	for (; *at != '"' && *at != '\0' && !connection_is_interrupted(connection); at++) {
 		bool escaped = *at == '\\';
 
 		at += escaped;
@@ -60,31 +61,16 @@ write_text(struct session *session, struct request *request, const char *path, b
 		return status;
 
 	FILE *out = outputs_open(&outputs, path);
-	if (out != NULL && !write_plain_text(out, result)) {
+	if (out != NULL && !write_plain_text(&session->connection, out, result)) {
 		json_t *parsed = json_loads(result, 0, NULL);
 
 		fputs(json_string_value(json_object_get(parsed, "text")) ?: "", out);
 		json_decref(parsed);
 	}
-	status = out != NULL ? outputs_commit(&outputs) : STATUS_USAGE;
+	status = out != NULL && !connection_is_interrupted(&session->connection)
+	                 ? outputs_commit(&outputs)
+	                 : STATUS_USAGE;
 	outputs_close(&outputs);
-	return status;
-}
-
-/* Keys and values are never parsed here: they may hold numbers past 63 bits. */
-static enum status
-print_values(struct session *session, struct request *request)
-{
-	const char *result = NULL;
-
-	if (!session->config.shared.json) {
-		request_text(request, "format", "text");
-		return write_text(session, request, "-", false);
-	}
-
-	enum status status = connection_call_raw(&session->connection, request, &result);
-	if (status == STATUS_OK)
-		puts(result);
 	return status;
 }
 
@@ -161,52 +147,65 @@ verb_map_list(struct session *session)
 	return print_list(session, "map.list", "maps", columns);
 }
 
-enum status
-verb_prog_unload(struct session *session)
+static bool
+starts(const char *text, const char *start)
 {
-	struct request request;
-
-	session_request(session, &request, "prog.unload");
-	return session_print_result(session, &request);
+	return strncmp(text, start, strlen(start)) == 0;
 }
 
+/* Starts the request that the verb's words name, with each operand as its parameter. */
 static void
-request_entry(const struct session *session, struct request *request, const char *command,
-              const char *key)
+request_as_typed(const struct session *session, struct request *request)
 {
+	const char *const *operand = session->operands;
+	char *command = must(strdup(session->usage->words));
+
+	*strchr(command, ' ') = '.';
 	session_request(session, request, command);
-	request_text(request, "map", session->operands[0]);
-	request_value(request, "key", key);
+	free(command);
+	for (const char *form = session->usage->operands; *form != '\0';
+	     form += strspn(form, " ")) {
+		const char *word = *form != '[' || session->has_all_operands ? *operand++ : NULL;
+
+		form += *form == '[';
+		if (starts(form, "FILE"))
+			request_map_file(request, word);
+		else if (starts(form, "KEY") || starts(form, "VALUE"))
+			request_value(request, starts(form, "KEY") ? "key" : "value", word);
+		else
+			request_text(request, starts(form, "MAP") ? "map" : "name", word);
+		form += strcspn(form, " ");
+	}
 }
 
 enum status
-verb_map_lookup(struct session *session)
+verb_change(struct session *session)
 {
 	struct request request;
 
-	request_entry(session, &request, "map.lookup", session->operands[1]);
-	return print_values(session, &request);
-}
-
-enum status
-verb_map_update(struct session *session)
-{
-	bool has_key = session->operands[2] != NULL;
-	struct request request;
-
-	request_entry(session, &request, "map.update", has_key ? session->operands[1] : NULL);
-	request_value(&request, "value", session->operands[has_key ? 2 : 1]);
-	request_text(&request, "if", condition_names[session->config.condition]);
+	request_as_typed(session, &request);
+	if (session->config.condition != 0)
+		request_text(&request, "if", condition_names[session->config.condition]);
 	return session_print_result(session, &request);
 }
 
+/* Keys and values are never parsed here: they may hold numbers past 63 bits. */
 enum status
-verb_map_delete(struct session *session)
+verb_show(struct session *session)
 {
 	struct request request;
+	const char *result = NULL;
 
-	request_entry(session, &request, "map.delete", session->operands[1]);
-	return session_print_result(session, &request);
+	request_as_typed(session, &request);
+	if (!session->config.shared.json) {
+		request_text(&request, "format", "text");
+		return write_text(session, &request, "-", false);
+	}
+
+	enum status status = connection_call_raw(&session->connection, &request, &result);
+	if (status == STATUS_OK)
+		puts(result);
+	return status;
 }
 
 enum status
@@ -214,41 +213,9 @@ verb_map_dump(struct session *session)
 {
 	struct request request;
 
-	request_entry(session, &request, "map.dump", NULL);
+	request_as_typed(session, &request);
 	request_text(&request, "format", session->config.shared.json ? "file" : "text");
 	return write_text(session, &request, "-", false);
-}
-
-enum status
-verb_map_load(struct session *session)
-{
-	struct request request;
-
-	session_request(session, &request, "map.load");
-	request_text(&request, "map", session->operands[1]);
-	request_map_file(&request, session->operands[0]);
-	return session_print_result(session, &request);
-}
-
-enum status
-verb_global_get(struct session *session)
-{
-	struct request request;
-
-	session_request(session, &request, "global.get");
-	request_text(&request, "name", session->operands[0]);
-	return print_values(session, &request);
-}
-
-enum status
-verb_global_set(struct session *session)
-{
-	struct request request;
-
-	session_request(session, &request, "global.set");
-	request_text(&request, "name", session->operands[0]);
-	request_value(&request, "value", session->operands[1]);
-	return session_print_result(session, &request);
 }
 
 enum status

@@ -3,6 +3,7 @@
 #ifndef XDPBURST_APP_CTL_VERBS_H
 #define XDPBURST_APP_CTL_VERBS_H
 
+#include "command.h"
 #include "connection.h"
 #include "shared_options.h"
 
@@ -26,6 +27,8 @@ extern const char *const condition_names[];
 
 struct session {
 	struct ctl_config config;
+	const struct subcommand *usage;
+	bool has_all_operands;       /* The optional one too. */
 	const char *const *operands; /* Those after the verb's words, and then NULLs. */
 	struct connection connection;
 };
@@ -41,18 +44,15 @@ enum status session_print_result(struct session *session, struct request *reques
 bool session_wants_more(const struct session *session, uint64_t shown);
 bool session_has_ended(enum arrival arrival);
 
+/* For the verbs that are a command of the protocol, with its parameters as their operands. */
+enum status verb_change(struct session *session);
+enum status verb_show(struct session *session);
+
 enum status verb_port_list(struct session *session);
 enum status verb_prog_list(struct session *session);
 enum status verb_prog_load(struct session *session);
-enum status verb_prog_unload(struct session *session);
 enum status verb_map_list(struct session *session);
-enum status verb_map_lookup(struct session *session);
-enum status verb_map_update(struct session *session);
-enum status verb_map_delete(struct session *session);
 enum status verb_map_dump(struct session *session);
-enum status verb_map_load(struct session *session);
-enum status verb_global_get(struct session *session);
-enum status verb_global_set(struct session *session);
 enum status verb_state_save(struct session *session);
 enum status verb_metrics(struct session *session);
 

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The counters as totals, and as rates from one sample to the next. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
-#include "counters.h"
 #include "report.h"
+#include "sample.h"
 #include "verbs.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
@@ -20,59 +19,31 @@ take_sample(struct session *session, json_t **stats)
 	return connection_call(&session->connection, &request, stats);
 }
 
-/* Jansson reads a member of NULL as 0. */
-static double
-count_of(const json_t *holder, const char *name)
+/* A port or a worker. In text it has as much as fits in a row of a table. */
+static json_t *
+row_of(json_t *holder, bool as_json)
 {
-	return json_number_value(json_object_get(json_object_get(holder, "counters"), name));
-}
+	json_t *row = must(as_json ? json_copy(holder) : json_object());
 
-static void
-copy_member(json_t *to, const json_t *from, const char *key)
-{
-	json_object_set(to, key, json_object_get(from, key));
-}
-
-/* Puts the groups that every command reports in the place of the flat "counters". */
-static void
-group_counters(json_t *report, json_t *holder, bool with_zeros)
-{
-	uint64_t *values = must(calloc(xdpb_counter_count(), sizeof(*values)));
-	const json_t *counters = json_object_get(holder, "counters");
-
-	for (uint32_t i = 0; i < xdpb_counter_count(); i++)
-		values[i] = json_integer_value(json_object_get(counters, xdpb_counter_at(i)->name));
-	json_object_del(holder, "counters");
-	counters_report(values, report, with_zeros);
-	free(values);
-}
-
-/* A port or a worker, with as much as fits in a row of a table. */
-static void
-flatten(json_t *row)
-{
-	const json_t *counters = json_object_get(row, "counters");
-
-	for (uint32_t i = 0; i < xdpb_counter_count(); i++) {
-		if (xdpb_counter_at(i)->kind <= XDPB_COUNTER_VERDICT)
-			copy_member(row, counters, xdpb_counter_at(i)->name);
+	if (as_json) {
+		json_object_del(row, "counters");
+		sample_report(holder, row, true);
+		return row;
 	}
-	copy_member(row, json_object_get(row, "device"), "rx_missed");
-	copy_member(row, json_object_get(row, "device"), "rx_no_mbuf");
-	copy_member(row, json_object_get(row, "device"), "rx_errors");
-	json_object_del(row, "device");
-	json_object_del(row, "object");
-	json_object_del(row, "number");
-	json_object_del(row, "ifindex");
-	json_object_del(row, "up");
-	json_object_del(row, "counters");
+	COPY_MEMBERS(row, holder, "cpu", "name", "program");
+	for (uint32_t i = 0; i < xdpb_counter_count(); i++)
+		if (xdpb_counter_at(i)->kind <= XDPB_COUNTER_VERDICT)
+			COPY_MEMBERS(row, json_object_get(holder, "counters"),
+			             xdpb_counter_at(i)->name);
+	COPY_MEMBERS(row, json_object_get(holder, "device"), "rx_missed", "rx_no_mbuf",
+	             "rx_errors");
+	return row;
 }
 
 enum status
 verb_stats(struct session *session)
 {
-	static const char *const lists[] = {"ports", "workers", "rings",
-	                                    "maps",  "faults",  "lost_events"};
+	static const char *const lists[] = {"ports", "workers"};
 	bool as_json = session->config.shared.json;
 	json_t *stats = NULL;
 	enum status status = take_sample(session, &stats);
@@ -80,101 +51,67 @@ verb_stats(struct session *session)
 	if (status != STATUS_OK)
 		return status;
 
-	json_t *report = must(json_object());
-	json_object_set_new(report, "seconds",
-	                    report_real(json_number_value(json_object_get(stats, "seconds"))));
-	group_counters(report, stats, as_json);
+	json_t *report = must(json_pack("{s:o}", "seconds", report_real(sample_seconds(stats))));
+	sample_report(stats, report, as_json);
 	for (size_t list = 0; list < RTE_DIM(lists); list++) {
-		json_t *row;
-		size_t i;
+		json_t *rows = json_object_get(stats, lists[list]);
 
-		json_array_foreach(json_object_get(stats, lists[list]), i, row) {
-			if (json_object_get(row, "counters") == NULL)
-				continue;
-			if (as_json)
-				group_counters(row, row, true);
-			else
-				flatten(row);
-		}
-		copy_member(report, stats, lists[list]);
+		for (size_t i = 0; i < json_array_size(rows); i++)
+			json_array_set_new(rows, i, row_of(json_array_get(rows, i), as_json));
 	}
+	COPY_MEMBERS(report, stats, "ports", "workers", "rings", "maps", "faults", "lost_events");
 	report_print(stdout, report, as_json);
 	json_decref(report);
 	json_decref(stats);
 	return STATUS_OK;
 }
 
-/* Two samples of the totals, a port or a worker. */
-struct span {
-	const json_t *now;
-	const json_t *before;
-	double seconds;
-};
-
-static double
-growth(struct span span, const char *name)
-{
-	return count_of(span.now, name) - count_of(span.before, name);
-}
-
-static struct span
-span_of_row(struct span span, const char *list, size_t index)
-{
-	return (struct span){json_array_get(json_object_get(span.now, list), index),
-	                     json_array_get(json_object_get(span.before, list), index),
-	                     span.seconds};
-}
-
-static double
-missed_of(const json_t *port)
-{
-	return json_number_value(json_object_get(json_object_get(port, "device"), "rx_missed"));
-}
-
 /* A row for the port, and one for each way in which its packets ended. */
 static void
-add_port_rates(json_t *report, struct span port)
+add_port_rates(json_t *report, const json_t *port, double seconds)
 {
 	json_t *row = must(json_object());
 
-	copy_member(row, port.now, "name");
-	copy_member(row, port.now, "program");
+	COPY_MEMBERS(row, port, "name", "program");
 	for (uint32_t i = 0; i < xdpb_counter_count(); i++) {
 		const struct xdpb_counter *counter = xdpb_counter_at(i);
-		double amount = growth(port, counter->name);
+		double amount = (double)sample_count(port, counter->name);
 		bool dropped = counter->kind == XDPB_COUNTER_DROPPED;
 
 		if (counter->kind <= XDPB_COUNTER_VERDICT) {
-			report_set_rate(row, counter->name, amount, port.seconds);
+			report_set_rate(row, counter->name, amount, seconds);
 		} else if (amount > 0 && (dropped || counter->kind == XDPB_COUNTER_DELIVERED)) {
-			json_t *end = must(json_pack("{s:O*, s:s}", "port",
-			                             json_object_get(port.now, "name"),
-			                             dropped ? "cause" : "way", counter->name));
+			json_t *end =
+				must(json_pack("{s:O*, s:s}", "port", json_object_get(port, "name"),
+			                       dropped ? "cause" : "way", counter->name));
 
-			report_set_rate(end, "per_second", amount, port.seconds);
+			report_set_rate(end, "per_second", amount, seconds);
 			json_array_append_new(
 				json_object_get(report, dropped ? "dropped" : "delivered"), end);
 		}
 	}
-	report_set_rate(row, "rx_missed", missed_of(port.now) - missed_of(port.before),
-	                port.seconds);
+	report_set_rate(
+		row, "rx_missed",
+		json_number_value(json_object_get(json_object_get(port, "device"), "rx_missed")),
+		seconds);
 	json_array_append_new(json_object_get(report, "ports_per_second"), row);
 }
 
 static void
-add_worker_rates(json_t *report, struct span worker)
+add_worker_rates(json_t *report, const json_t *worker, double seconds)
 {
 	json_t *row = must(json_object());
 
-	copy_member(row, worker.now, "cpu");
-	report_set_rate(row, "received", growth(worker, "received"), worker.seconds);
-	report_set_rate(row, "from_cpumap", growth(worker, "cpumap_dequeued"), worker.seconds);
+	COPY_MEMBERS(row, worker, "cpu");
+	report_set_rate(row, "received", (double)sample_count(worker, "received"), seconds);
+	report_set_rate(row, "from_cpumap", (double)sample_count(worker, "cpumap_dequeued"),
+	                seconds);
 	json_array_append_new(json_object_get(report, "workers_per_second"), row);
 }
 
 /* A ratio is null while nothing has gone that way. */
 static void
-add_ratios(json_t *report, struct span total)
+add_ratios(json_t *report, const json_t *total)
 {
 	static const char *const bulks[][3] = {
 		{"rx", "received", "bursts"},
@@ -183,18 +120,20 @@ add_ratios(json_t *report, struct span total)
 		{"cpumap_enqueue", "cpumap_enqueued", "cpumap_enqueue_bulks"},
 		{"cpumap_dequeue", "cpumap_dequeued", "cpumap_dequeue_bulks"},
 	};
-	double cached = growth(total, "recycled_cached");
+	double cached = (double)sample_count(total, "recycled_cached");
 	json_t *sizes = must(json_object());
 
 	for (size_t i = 0; i < RTE_DIM(bulks); i++)
-		json_object_set_new(
-			sizes, bulks[i][0],
-			report_real(growth(total, bulks[i][1]) / growth(total, bulks[i][2])));
+		json_object_set_new(sizes, bulks[i][0],
+		                    report_real((double)sample_count(total, bulks[i][1]) /
+		                                (double)sample_count(total, bulks[i][2])));
 	json_object_set_new(report, "bulk_sizes", sizes);
 	json_object_set_new(report, "gro_ratio",
-	                    report_real(growth(total, "gro_in") / growth(total, "gro_out")));
+	                    report_real((double)sample_count(total, "gro_in") /
+	                                (double)sample_count(total, "gro_out")));
 	json_object_set_new(report, "recycled_to_cache_percent",
-	                    report_real(100 * cached / (cached + growth(total, "recycled_ring"))));
+	                    report_real(100 * cached /
+	                                (cached + (double)sample_count(total, "recycled_ring"))));
 }
 
 static bool
@@ -204,9 +143,9 @@ agree_on(const json_t *first, const json_t *second, const char *key)
 }
 
 static json_t *
-fault_rates(struct span total)
+fault_rates(const json_t *now, const json_t *before, double seconds)
 {
-	json_t *faults = must(json_deep_copy(json_object_get(total.now, "faults")) ?: json_array());
+	json_t *faults = must(json_deep_copy(json_object_get(now, "faults")) ?: json_array());
 	const json_t *earlier;
 	json_t *fault;
 	size_t i;
@@ -215,14 +154,14 @@ fault_rates(struct span total)
 	json_array_foreach(faults, i, fault) {
 		double amount = json_number_value(json_object_get(fault, "failures"));
 
-		json_array_foreach(json_object_get(total.before, "faults"), j, earlier) {
+		json_array_foreach(json_object_get(before, "faults"), j, earlier) {
 			if (agree_on(fault, earlier, "port") &&
 			    agree_on(fault, earlier, "program") &&
 			    agree_on(fault, earlier, "instruction") &&
 			    agree_on(fault, earlier, "check"))
 				amount -= json_number_value(json_object_get(earlier, "failures"));
 		}
-		report_set_rate(fault, "per_second", amount, total.seconds);
+		report_set_rate(fault, "per_second", amount, seconds);
 	}
 	return faults;
 }
@@ -230,22 +169,22 @@ fault_rates(struct span total)
 static json_t *
 rates_between(const json_t *before, const json_t *now)
 {
-	double seconds = json_number_value(json_object_get(now, "seconds"));
-	struct span total = {now, before,
-	                     seconds - json_number_value(json_object_get(before, "seconds"))};
-	json_t *report =
-		must(json_pack("{s:o, s:[], s:[], s:[], s:[]}", "seconds", report_real(seconds),
-	                       "ports_per_second", "delivered", "dropped", "workers_per_second"));
+	json_t *span = sample_since(now, before);
+	const double seconds = sample_seconds(span);
+	json_t *report = must(json_pack("{s:o, s:[], s:[], s:[], s:[]}", "seconds",
+	                                report_real(sample_seconds(now)), "ports_per_second",
+	                                "delivered", "dropped", "workers_per_second"));
+	const json_t *row;
+	size_t i;
 
-	for (size_t i = 0; i < json_array_size(json_object_get(now, "ports")); i++)
-		add_port_rates(report, span_of_row(total, "ports", i));
-	for (size_t i = 0; i < json_array_size(json_object_get(now, "workers")); i++)
-		add_worker_rates(report, span_of_row(total, "workers", i));
-	add_ratios(report, total);
-	copy_member(report, now, "rings");
-	copy_member(report, now, "maps");
-	copy_member(report, now, "lost_events");
-	json_object_set_new(report, "faults", fault_rates(total));
+	json_array_foreach(json_object_get(span, "ports"), i, row)
+		add_port_rates(report, row, seconds);
+	json_array_foreach(json_object_get(span, "workers"), i, row)
+		add_worker_rates(report, row, seconds);
+	add_ratios(report, span);
+	COPY_MEMBERS(report, now, "rings", "maps", "lost_events");
+	json_object_set_new(report, "faults", fault_rates(now, before, seconds));
+	json_decref(span);
 	return report;
 }
 

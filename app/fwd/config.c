@@ -20,13 +20,7 @@ static const char *const topologies[] = {"paired", "chained", "loop", NULL};
 static const char *const pass_targets[] = {"port", "host", "linux", "drop", NULL};
 static const char *const gro_modes[] = {"off", "tcp", "on", NULL};
 
-#define OPTION(option, value, type, member, text, ...)  \
-	{.name = (option),                              \
-	 .value_name = (value),                         \
-	 .help = (text),                                \
-	 .kind = OPTION_##type,                         \
-	 .offset = offsetof(struct fwd_config, member), \
-	 __VA_ARGS__}
+#define OPTION(...) OPTION_IN(struct fwd_config, __VA_ARGS__)
 #define NUMBER(option, value, member, least, most, text) \
 	OPTION(option, value, U32, member, text, .min = (least), .max = (most))
 

@@ -111,6 +111,10 @@ dpdk_start(struct forwarder *forwarder)
 {
 	const struct fwd_config *config = &forwarder->config;
 	int argc = config->eal_argc;
+
+	if (config->eal_argv == NULL)
+		return STATUS_OK;
+
 	/* The EAL reorders its arguments. */
 	char **argv = must(calloc((size_t)argc + MAX_DEFAULTS + 1, sizeof(*argv)));
 	enum status status = STATUS_OK;

@@ -11,10 +11,33 @@
 
 #include <pthread.h>
 
+#include <rte_ethdev.h>
+
 #include "config.h"
-#include "port.h"
-#include "programs.h"
 #include "streams.h"
+#include "subject.h"
+
+#define XSK_RING_FRAMES 2048
+
+/* One of the library's devices, and what the command line says of it. */
+struct port {
+	struct xdpb_device *device;
+	const struct xdpb_device_info *info;
+	struct xdpb_port *handle; /* NULL until the ports are open. */
+	const char *name;
+	uint16_t number; /* Its bit in --portmask, and an ethdev's port id. */
+	bool is_tap;     /* Then it has the number of the port that passes to it. */
+	enum pass_target pass;
+	struct port *next; /* With PASS_PORT and PASS_LINUX, where XDP_PASS goes. */
+	struct xdpb_program *first_program; /* NULL for a TAP device, or without an object. */
+};
+
+/* An object from the command line. */
+struct hosted_object {
+	struct subject subject;
+	struct shared_options options;
+	struct xdpb_object *earlier[MAX_PORTS + 1]; /* For `options`. */
+};
 
 /* A receive queue, as its worker sees it. */
 struct source {
@@ -61,7 +84,6 @@ struct forwarder {
 	struct xdpb_datapath *datapath;
 	struct xdpb_control *control;
 	struct xdpb_statefile *state; /* NULL without --state. */
-	char *socket_path;            /* NULL if there is no socket. */
 
 	uint64_t cpumap_slots;
 	bool serves_host; /* Some port has --pass host. */
@@ -87,7 +109,10 @@ enum status signals_hold(struct forwarder *forwarder);
 enum status signals_let_through(struct forwarder *forwarder);
 enum status signals_hold_again(struct forwarder *forwarder);
 
-/* Starts the EAL with the user's options, and checks that the devices they name exist. */
+/* Keeps other forwarders off the file of --state. */
+enum status programs_lock_state(struct forwarder *forwarder);
+
+/* Starts the EAL with the user's options, if any, and checks that the devices they name exist. */
 enum status dpdk_start(struct forwarder *forwarder);
 
 /* Finds and numbers the ports without touching them. */
@@ -98,6 +123,9 @@ enum status ports_choose_pass(struct forwarder *forwarder);
 
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);
+
+/* Opens the objects, fills their maps, and loads each port's program. */
+enum status programs_load(struct forwarder *forwarder);
 
 /* Adds a worker for each other CPU that a cpumap names, and notes what the maps need. */
 enum status workers_serve_maps(struct forwarder *forwarder);
@@ -113,6 +141,8 @@ enum status ports_open(struct forwarder *forwarder);
 
 /* Adds the workers to the data path, and deals the receive queues out to them. */
 enum status workers_connect(struct forwarder *forwarder);
+
+enum status programs_attach(struct forwarder *forwarder);
 
 /* Takes the ports' traffic. */
 enum status ports_start(struct forwarder *forwarder);
@@ -136,11 +166,29 @@ void workers_stop(struct forwarder *forwarder);
 /* Takes the last events, and saves the maps for --state. */
 enum status service_finish(struct forwarder *forwarder);
 
+/* For --dump-maps: the maps of OBJ, or of what has replaced it. */
+enum status programs_write_dump(const struct forwarder *forwarder);
+
 /* These take a forwarder at any stage. */
-void service_close(struct forwarder *forwarder);
 void workers_free(struct forwarder *forwarder);
 /* Returns how many mbufs had not come back. */
 uint64_t ports_close(struct forwarder *forwarder);
+void programs_close(struct forwarder *forwarder);
 void dpdk_stop(const struct forwarder *forwarder);
+
+/* What the steps share. */
+
+/* Makes the device the forwarder's next port. */
+struct port *port_add(struct forwarder *forwarder, struct xdpb_device *device, unsigned int number);
+
+/* Prints a message of the library about devices, with the command's options as its cures. */
+void port_message(const char *label, const char *text);
+
+/* As FAIL_LIBRARY(), through port_message(). */
+#define FAIL_DEVICE(status) (port_message("", xdpb_last_error()), (status))
+
+/* A client may have replaced the program that the port started with. NULL if it has none. */
+struct xdpb_program *programs_running_on(const struct forwarder *forwarder,
+                                         const struct port *port);
 
 #endif

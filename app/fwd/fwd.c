@@ -13,12 +13,6 @@
 #define EAL_OTHER_MEGABYTES 64
 
 static enum status
-start_users_eal(struct forwarder *forwarder)
-{
-	return forwarder->config.eal_argv != NULL ? dpdk_start(forwarder) : STATUS_OK;
-}
-
-static enum status
 open_outputs(struct forwarder *forwarder)
 {
 	struct fwd_config *config = &forwarder->config;
@@ -87,7 +81,7 @@ divert_streams(struct forwarder *forwarder)
 
 /* No traffic is taken until the last step, so a start that fails changes nothing. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	signals_hold,       programs_lock_state, start_users_eal,     ports_choose,
+	signals_hold,       programs_lock_state, dpdk_start,          ports_choose,
 	ports_choose_pass,  workers_choose,      signals_let_through, programs_load,
 	workers_serve_maps, open_outputs,        signals_hold_again,  ports_prepare,
 	start_own_eal,      create_datapath,     service_open,        ports_open,
@@ -98,7 +92,8 @@ static enum status (*const set_up_steps[])(struct forwarder *) = {
 static uint64_t
 take_down(struct forwarder *forwarder)
 {
-	service_close(forwarder);
+	xdpb_control_destroy(forwarder->control);
+	forwarder->control = NULL;
 	xdpb_datapath_destroy(forwarder->datapath);
 	forwarder->datapath = NULL;
 	workers_free(forwarder);
@@ -125,13 +120,12 @@ finish(struct forwarder *forwarder)
 {
 	enum status state_status = service_finish(forwarder);
 	enum status status = commit_outputs(forwarder);
-	json_t *report;
+	json_t *sample = NULL;
+	json_t *report = stats_report_with_rates(forwarder, &sample);
 
-	report = stats_report(forwarder);
-	stats_add_rates(report, NULL);
 	report_set_count(report, "mbufs_not_returned", take_down(forwarder));
 	stats_print(forwarder, report);
-	json_decref(report);
+	json_decref(sample);
 	return status != STATUS_OK ? status : state_status;
 }
 

@@ -21,7 +21,7 @@ struct loop {
 	struct forwarder *forwarder;
 	struct prompt *prompt; /* NULL without -i. */
 	struct timer period;
-	json_t *last_report;
+	json_t *last_sample;
 };
 
 static bool
@@ -37,17 +37,11 @@ static void
 print_period(struct loop *loop)
 {
 	struct forwarder *forwarder = loop->forwarder;
-	json_t *report;
 
-	/* Counts only grow, so the next report makes up for it. */
+	/* Counts only grow, so the next report makes up for one that is left out. */
 	streams_start_turn(&forwarder->streams);
-	if (!streams_have_room(&forwarder->streams, outputs_summary_stream(&forwarder->outputs)))
-		return;
-	report = stats_report(forwarder);
-	stats_add_rates(report, loop->last_report);
-	stats_print(forwarder, report);
-	json_decref(loop->last_report);
-	loop->last_report = report;
+	if (streams_have_room(&forwarder->streams, outputs_summary_stream(&forwarder->outputs)))
+		stats_print(forwarder, stats_report_with_rates(forwarder, &loop->last_sample));
 }
 
 static void
@@ -62,8 +56,12 @@ do_chores(struct loop *loop)
 	}
 	if (printed)
 		prompt_redisplay(loop->prompt);
-	if (loop->prompt == NULL && loop->period.period_ns == 0 && progress_due())
-		progress_update("forwarding", stats_received(loop->forwarder), -1);
+	if (loop->prompt == NULL && loop->period.period_ns == 0 && progress_due()) {
+		json_t *sample = stats_sample(loop->forwarder);
+
+		progress_update("forwarding", sample_count(sample, "received"), -1);
+		json_decref(sample);
+	}
 }
 
 static bool
@@ -75,7 +73,7 @@ signal_ends_run(const struct loop *loop)
 		return false;
 	/* SI_KERNEL: it was typed. */
 	return info.ssi_signo != SIGINT || info.ssi_code != SI_KERNEL ||
-	       !prompt_has_terminal(loop->prompt);
+	       !prompt_interrupt(loop->prompt);
 }
 
 /* Returns false once it is time to stop. */
@@ -111,5 +109,5 @@ main_loop_run(struct forwarder *forwarder)
 	while (take_turn(&loop) && !forwarder->lost_port && streams_check(&forwarder->streams))
 		outputs_give_up_failed(&forwarder->outputs);
 	prompt_close(loop.prompt);
-	json_decref(loop.last_report);
+	json_decref(loop.last_sample);
 }

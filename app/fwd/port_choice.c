@@ -17,8 +17,7 @@ port_add(struct forwarder *forwarder, struct xdpb_device *device, unsigned int n
 	const struct xdpb_device_info *info = xdpb_device_get_info(device);
 	struct port *port = &forwarder->ports[forwarder->port_count++];
 
-	*port = (struct port){device, info, .name = info->name, .ifindex = info->ifindex,
-	                      .number = (uint16_t)number};
+	*port = (struct port){device, info, .name = info->name, .number = (uint16_t)number};
 	return port;
 }
 
@@ -112,18 +111,6 @@ find_ports(struct forwarder *forwarder)
 	return status;
 }
 
-static enum status
-check_ifindexes(const struct forwarder *forwarder)
-{
-	const struct fwd_config *config = &forwarder->config;
-
-	if (config->ifindex_count != 0 && config->ifindex_count != forwarder->port_count)
-		return FAIL(STATUS_USAGE,
-		            "--ifindex needs a number for each of the %u ports, not %u",
-		            forwarder->port_count, config->ifindex_count);
-	return STATUS_OK;
-}
-
 static void
 tell(enum xdpb_notice_level level, const char *text, void *arg)
 {
@@ -139,5 +126,13 @@ ports_choose(struct forwarder *forwarder)
 	const struct xdpb_devices_opts opts = {sizeof(opts), tell, forwarder};
 
 	forwarder->devices = must(xdpb_devices_create(&opts));
-	return find_ports(forwarder) ?: check_ifindexes(forwarder);
+
+	const unsigned int given = forwarder->config.ifindex_count;
+	enum status status = find_ports(forwarder);
+
+	if (status == STATUS_OK && given != 0 && given != forwarder->port_count)
+		return FAIL(STATUS_USAGE,
+		            "--ifindex needs a number for each of the %u ports, not %u",
+		            forwarder->port_count, given);
+	return status;
 }

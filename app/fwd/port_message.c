@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "port.h"
+#include "forwarder.h"
 
 static const struct {
 	const char *library;

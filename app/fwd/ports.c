@@ -9,7 +9,7 @@ ports_prepare(struct forwarder *forwarder)
 	uint64_t slots = forwarder->cpumap_slots;
 
 	FOR_EACH_PORT(port, forwarder)
-		if (forwarder->has_xskmap && !port_is_tap(port))
+		if (forwarder->has_xskmap && !port->is_tap)
 			slots += (uint64_t)port->info->rx_queues * XSK_RING_FRAMES;
 
 	const struct xdpb_prepare_opts opts = {
@@ -33,7 +33,7 @@ ports_open(struct forwarder *forwarder)
 	FOR_EACH_PORT(port, forwarder) {
 		port->handle = xdpb_device_port(port->device);
 		if (xdpb_control_name_port(forwarder->control, port->handle, port->name,
-		                           port_is_tap(port) ? -1 : port->number) != 0)
+		                           port->is_tap ? -1 : port->number) != 0)
 			return FAIL_LIBRARY(STATUS_MACHINE);
 	}
 	return STATUS_OK;
@@ -48,7 +48,7 @@ announce(const struct port *port)
 	if (port->pass == PASS_HOST)
 		target = "the host";
 	message_notice("port %u is %s (%s): ifindex %u, MTU %u, link %s; XDP_PASS goes %s%s",
-	               port->number, port->name, info->driver, port->ifindex, info->mtu,
+	               port->number, port->name, info->driver, port->info->ifindex, info->mtu,
 	               info->up ? "up" : "down", port->pass != PASS_DROP ? "to " : "nowhere",
 	               target);
 }
@@ -59,7 +59,7 @@ ports_start(struct forwarder *forwarder)
 	if (xdpb_devices_start(forwarder->devices) != 0)
 		return FAIL_DEVICE(STATUS_MACHINE);
 	FOR_EACH_PORT(port, forwarder)
-		if (!port_is_tap(port))
+		if (!port->is_tap)
 			announce(port);
 	return STATUS_OK;
 }

@@ -33,7 +33,7 @@ declare_ports(struct forwarder *forwarder)
 {
 	FOR_EACH_PORT(port, forwarder)
 		if (forwarder->state != NULL &&
-		    xdpb_statefile_add_port(forwarder->state, port->name, port->ifindex) != 0)
+		    xdpb_statefile_add_port(forwarder->state, port->name, port->info->ifindex) != 0)
 			return FAIL_LIBRARY(STATUS_MACHINE);
 	return STATUS_OK;
 }
@@ -113,7 +113,7 @@ open_object(struct forwarder *forwarder, const struct port *first)
 	size_t count = 1;
 
 	FOR_EACH_PORT(port, forwarder)
-		if (port > first && !port_is_tap(port) && settings->object == NULL &&
+		if (port > first && !port->is_tap && settings->object == NULL &&
 		    config->ports[port->number].object == NULL)
 			ports[count++] = port->name;
 	hosted->options = config->shared;
@@ -199,7 +199,7 @@ programs_load(struct forwarder *forwarder)
 	if (config->object_path == NULL && config->mode != MODE_XDP)
 		return status;
 	FOR_EACH_PORT(port, forwarder)
-		if (status == STATUS_OK && !port_is_tap(port))
+		if (status == STATUS_OK && !port->is_tap)
 			status = load_port_program(forwarder, port);
 	if (status == STATUS_OK && forwarder->operand == NULL &&
 	    (config->object_path != NULL || config->shared.dump_maps != NULL))
@@ -219,7 +219,7 @@ programs_attach(struct forwarder *forwarder)
 	FOR_EACH_PORT(port, forwarder) {
 		int err = xdpb_port_attach(port->handle, port->first_program);
 
-		if (err == 0 && !port_is_tap(port))
+		if (err == 0 && !port->is_tap)
 			err = xdpb_control_expect_program(forwarder->control, port->handle);
 		if (err != 0)
 			return FAIL_LIBRARY(err == -ENOMEM ? STATUS_MACHINE : STATUS_USAGE);
@@ -236,26 +236,6 @@ struct xdpb_program *
 programs_running_on(const struct forwarder *forwarder, const struct port *port)
 {
 	return xdpb_control_program(forwarder->control, port->handle);
-}
-
-struct xdpb_object *
-programs_next_object(struct forwarder *forwarder, unsigned int *position)
-{
-	while (*position < forwarder->port_count) {
-		const struct port *port = &forwarder->ports[(*position)++];
-		struct xdpb_program *program = programs_running_on(forwarder, port);
-		bool is_new = program != NULL;
-
-		for (const struct port *other = forwarder->ports; is_new && other < port; other++) {
-			struct xdpb_program *earlier = programs_running_on(forwarder, other);
-
-			is_new = earlier == NULL ||
-			         xdpb_program_object(earlier) != xdpb_program_object(program);
-		}
-		if (is_new)
-			return xdpb_program_object(program);
-	}
-	return NULL;
 }
 
 enum status

@@ -5,10 +5,8 @@
 #include "prompt.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -28,7 +26,7 @@ struct prompt {
 	struct rdline *editor; /* NULL unless the input is a terminal. */
 	struct termios cooked;
 	struct completions completions;
-	pid_t child; /* 0 unless a command of ctl is running. */
+	struct ctl_job *job; /* NULL unless a command of ctl is running. */
 	size_t length;
 	char line[MAX_SCRIPT_LINE + 2]; /* One byte more shows that a line is too long. */
 };
@@ -111,9 +109,9 @@ run_line(struct prompt *prompt)
 		if (prompt->editor != NULL && *line != '\0')
 			rdline_add_history(prompt->editor, line);
 		if (*line != '\0' && *line != '#' && !session_run(&prompt->session, line))
-			prompt->child = prompt_spawn_ctl(prompt->session.forwarder, line);
+			prompt->job = ctl_job_start(prompt->session.forwarder, line);
 	}
-	if (prompt->child == 0)
+	if (prompt->job == NULL)
 		start_line(prompt);
 }
 
@@ -163,14 +161,14 @@ prompt_serve(struct prompt *prompt)
 {
 	if (prompt == NULL)
 		return true;
-	if (prompt->child == 0) {
+	if (prompt->job == NULL) {
 		if (read_line(prompt))
 			run_line(prompt);
-	} else if (waitpid(prompt->child, NULL, WNOHANG) != 0) {
-		prompt->child = 0;
+	} else if (ctl_job_reap(prompt->job)) {
+		prompt->job = NULL;
 		start_line(prompt);
 	}
-	return !prompt->session.quit || prompt->child != 0;
+	return !prompt->session.quit || prompt->job != NULL;
 }
 
 struct prompt *
@@ -191,8 +189,10 @@ prompt_close(struct prompt *prompt)
 	if (prompt == NULL)
 		return;
 	/* It may be waiting for an answer, which nothing will give any more. */
-	if (prompt->child != 0 && kill(prompt->child, SIGKILL) == 0)
-		waitpid(prompt->child, NULL, 0);
+	while (prompt->job != NULL && !ctl_job_reap(prompt->job)) {
+		ctl_job_interrupt(prompt->job);
+		usleep(US_PER_S / 100);
+	}
 	restore_terminal(prompt);
 	rdline_free(prompt->editor);
 	completions_clear(&prompt->completions);
@@ -203,18 +203,22 @@ prompt_close(struct prompt *prompt)
 int
 prompt_fd(const struct prompt *prompt)
 {
-	return prompt != NULL && prompt->child == 0 ? STDIN_FILENO : -1;
+	return prompt != NULL && prompt->job == NULL ? STDIN_FILENO : -1;
 }
 
 bool
-prompt_has_terminal(const struct prompt *prompt)
+prompt_interrupt(struct prompt *prompt)
 {
-	return prompt != NULL && prompt->editor != NULL;
+	if (prompt == NULL || prompt->editor == NULL)
+		return false;
+	if (prompt->job != NULL)
+		ctl_job_interrupt(prompt->job);
+	return true;
 }
 
 void
 prompt_redisplay(struct prompt *prompt)
 {
-	if (prompt_has_terminal(prompt) && prompt->child == 0)
+	if (prompt != NULL && prompt->editor != NULL && prompt->job == NULL)
 		rdline_redisplay(prompt->editor);
 }

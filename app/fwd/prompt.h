@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The prompt of `fwd -i`. It runs on the main thread, and never waits: packets and the control
- * socket are served while a line is typed and while a command of ctl runs, as a child process.
+ * socket are served while a line is typed and while a command of ctl runs.
  */
 #ifndef XDPBURST_APP_FWD_PROMPT_H
 #define XDPBURST_APP_FWD_PROMPT_H
@@ -18,8 +18,8 @@ void prompt_close(struct prompt *prompt);
 /* What to poll for input; -1 while the prompt wants none. */
 int prompt_fd(const struct prompt *prompt);
 
-/* Whether Ctrl-C is meant for the prompt's commands, not for the forwarder. */
-bool prompt_has_terminal(const struct prompt *prompt);
+/* Takes a Ctrl-C for the running command. False without a terminal: it is then the forwarder's. */
+bool prompt_interrupt(struct prompt *prompt);
 
 /* Does what there is to do. Returns false after `quit` or at the end of the input. */
 bool prompt_serve(struct prompt *prompt);

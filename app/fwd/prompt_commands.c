@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "clock.h"
 #include "guess.h"
 #include "report.h"
 #include "stats.h"
@@ -15,13 +14,6 @@ struct action {
 	void (*run)(struct session *session, const char *operand);
 	void (*run_on_port)(struct session *session, struct port *port, struct port_marks *marks);
 };
-
-static void
-print(const struct session *session, json_t *report)
-{
-	stats_print(session->forwarder, report);
-	json_decref(report);
-}
 
 static void
 start(struct session *session, const char *operand __rte_unused)
@@ -35,7 +27,10 @@ start(struct session *session, const char *operand __rte_unused)
 static void
 show_totals(struct session *session, const char *operand __rte_unused)
 {
-	print(session, stats_report(session->forwarder));
+	json_t *sample = stats_sample(session->forwarder);
+
+	stats_print(session->forwarder, stats_report(session->forwarder, sample));
+	json_decref(sample);
 }
 
 static void
@@ -71,46 +66,69 @@ set_burst(struct session *session, const char *operand)
 		workers_start(forwarder);
 }
 
-/* Takes `counts`, and returns the port's description with them. */
-static json_t *
-describe_with(const struct session *session, const struct port *port, json_t *counts)
-{
-	json_t *report = stats_describe_port(session->forwarder, port);
-
-	json_object_update_new(report, counts);
-	return report;
-}
-
 static void
 show_stats(struct session *session, struct port *port, struct port_marks *marks)
 {
-	const struct mark now = {stats_port_counts(session->forwarder, port), clock_now_ns()};
-	const uint64_t since_ns = marks->shown.time_ns ?: session->forwarder->start_ns;
-	json_t *report = describe_with(session, port, stats_since(now.counts, marks->cleared));
+	json_t *now = stats_sample(session->forwarder);
+	json_t *counted = sample_since(now, marks->cleared);
+	json_t *span = sample_since(now, marks->shown);
+	json_t *report = stats_port_row(counted, port);
 
-	stats_add_port_rates(report, now.counts, marks->shown.counts,
-	                     (double)(now.time_ns - since_ns) / NS_PER_S);
-	json_decref(marks->shown.counts);
+	stats_add_port_rates(report, span, port);
+	stats_print(session->forwarder, report);
+	json_decref(span);
+	json_decref(counted);
+	json_decref(marks->shown);
 	marks->shown = now;
-	print(session, report);
+}
+
+static json_t *
+driver_counters(uint16_t port_id)
+{
+	const int count = RTE_MAX(rte_eth_xstats_get_names(port_id, NULL, 0), 0);
+	struct rte_eth_xstat_name *names = must(calloc((size_t)count + 1, sizeof(*names)));
+	struct rte_eth_xstat *values = must(calloc((size_t)count + 1, sizeof(*values)));
+	json_t *counters = must(json_object());
+
+	if (rte_eth_xstats_get_names(port_id, names, (unsigned int)count) == count &&
+	    rte_eth_xstats_get(port_id, values, (unsigned int)count) == count)
+		for (int i = 0; i < count; i++)
+			report_set_count(counters, names[values[i].id].name, values[i].value);
+	free(values);
+	free(names);
+	return counters;
+}
+
+static json_t *
+sample_with_driver(const struct session *session, const struct port *port)
+{
+	json_t *sample = stats_sample(session->forwarder);
+
+	if (port->info->is_ethdev)
+		json_object_set_new(stats_find_port(sample, port), "driver",
+		                    driver_counters(port->number));
+	return sample;
 }
 
 static void
 show_xstats(struct session *session, struct port *port, struct port_marks *marks)
 {
-	json_t *counts = stats_port_extended(session->forwarder, port);
+	json_t *now = sample_with_driver(session, port);
+	json_t *counted = sample_since(now, marks->cleared);
+	json_t *report = stats_describe_port(now, port);
 
-	print(session, describe_with(session, port, stats_since(counts, marks->extended_cleared)));
-	json_decref(counts);
+	sample_report(stats_find_port(counted, port), report, true);
+	COPY_MEMBERS(report, stats_find_port(counted, port), "driver");
+	stats_print(session->forwarder, report);
+	json_decref(counted);
+	json_decref(now);
 }
 
 static void
 clear_stats(struct session *session, struct port *port, struct port_marks *marks)
 {
 	json_decref(marks->cleared);
-	json_decref(marks->extended_cleared);
-	marks->cleared = stats_port_counts(session->forwarder, port);
-	marks->extended_cleared = stats_port_extended(session->forwarder, port);
+	marks->cleared = sample_with_driver(session, port);
 }
 
 static void
@@ -156,7 +174,7 @@ names_port(const char *operand, const struct port *port)
 	uint32_t number;
 
 	if (parse_decimal(operand, strlen(operand), UINT16_MAX, &number))
-		return number == port->number && !port_is_tap(port);
+		return number == port->number && !port->is_tap;
 	return strcmp(operand, "all") == 0 || strcmp(operand, port->name) == 0;
 }
 
@@ -292,8 +310,7 @@ void
 session_release(struct session *session)
 {
 	for (size_t i = 0; i < RTE_DIM(session->marks); i++) {
-		json_decref(session->marks[i].shown.counts);
+		json_decref(session->marks[i].shown);
 		json_decref(session->marks[i].cleared);
-		json_decref(session->marks[i].extended_cleared);
 	}
 }

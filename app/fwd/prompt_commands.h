@@ -7,17 +7,10 @@
 
 #define BLANKS " \t"
 
-/* Counts as they were at some moment. */
-struct mark {
-	json_t *counts; /* NULL for the start. */
-	uint64_t time_ns;
-};
-
-/* Clearing only moves a mark, so that metrics and the final report never go backwards. */
+/* Samples, or NULL. Clearing only takes one, so that metrics and the totals never go backwards. */
 struct port_marks {
-	struct mark shown;
+	json_t *shown;
 	json_t *cleared;
-	json_t *extended_cleared;
 };
 
 struct session {

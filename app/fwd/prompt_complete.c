@@ -44,10 +44,12 @@ offer_ports(const struct search *search)
 static void
 offer_maps(const struct search *search)
 {
-	struct xdpb_object *object;
+	FOR_EACH_PORT(port, search->forwarder) {
+		struct xdpb_program *program = programs_running_on(search->forwarder, port);
+		struct xdpb_object *object = program != NULL ? xdpb_program_object(program) : NULL;
+		struct xdpb_map *map = NULL;
 
-	for (unsigned int at = 0; (object = programs_next_object(search->forwarder, &at));) {
-		for (struct xdpb_map *map = NULL; (map = xdpb_object_next_map(object, map));) {
+		while (object != NULL && (map = xdpb_object_next_map(object, map)) != NULL) {
 			struct xdpb_map_info info = {.size = sizeof(info)};
 
 			if (xdpb_map_get_info(map, &info) == 0)

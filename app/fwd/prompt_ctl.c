@@ -1,16 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "prompt_ctl.h"
 
+#include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "ctl/ctl.h"
 #include "prompt_commands.h"
 
-/* "xdpburst ctl --socket PATH --json", and the final NULL. */
-#define OTHER_ARGUMENTS 6
+/* Makes a call that waits for the terminal or a pipe fail. By default it is ignored. */
+#define WAKE_SIGNAL SIGURG
+
+struct ctl_job {
+	pthread_t thread;
+	int fd;
+	int interrupts;
+	char *text;
+	char *argv[];
+};
 
 /* Each of these two copies a word, and returns where it ends in the line; NULL if it does not. */
 static const char *
@@ -49,7 +59,7 @@ copy_quoted(const char *line, char *out)
 
 /* `text` is zeroed, and has room for the line with a NUL after every byte. */
 static bool
-split_line(const char *line, char *text, const char **words)
+split_line(const char *line, char *text, char **words)
 {
 	while (line != NULL && *(line += strspn(line, BLANKS)) != '\0') {
 		line = *line == '{' || *line == '[' ? copy_json(line, text)
@@ -60,45 +70,84 @@ split_line(const char *line, char *text, const char **words)
 	return line != NULL;
 }
 
-static pid_t
-spawn_self(const char **argv)
+static void
+wake(int number __rte_unused)
 {
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	pid_t child;
-	int err;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	err = posix_spawn(&child, "/proc/self/exe", NULL, &attributes, (char **)argv, environ);
-	posix_spawnattr_destroy(&attributes);
-	if (err == 0)
-		return child;
-	message_error("cannot run ctl: %s", strerror(err));
-	return 0;
 }
 
-pid_t
-prompt_spawn_ctl(const struct forwarder *forwarder, const char *line)
+static void *
+run_job(void *arg)
 {
-	const char **argv = must(calloc(strlen(line) + OTHER_ARGUMENTS, sizeof(*argv)));
-	char *text = must(calloc(strlen(line) + 1, 2));
-	const char **next = argv;
-	pid_t child = 0;
+	struct ctl_job *job = arg;
+	int argc = 0;
 
-	*next++ = "xdpburst";
-	*next++ = "ctl";
-	*next++ = "--socket";
-	*next++ = forwarder->socket_path;
+	while (job->argv[argc] != NULL)
+		argc++;
+	ctl_run(argc, job->argv, job->fd, &job->interrupts);
+	fflush(stdout);
+	if (__atomic_load_n(&job->interrupts, __ATOMIC_RELAXED) != 0)
+		clearerr(stdout);
+	return NULL;
+}
+
+/* Returns an errno value. */
+static int
+start_job(struct ctl_job *job, struct xdpb_control *control)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return errno;
+	job->fd = ends[1];
+	sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = wake}, NULL);
+
+	int err = -xdpb_control_add_client(control, ends[0])
+	                  ?: pthread_create(&job->thread, NULL, run_job, job);
+	if (err != 0)
+		close(job->fd);
+	return err;
+}
+
+struct ctl_job *
+ctl_job_start(const struct forwarder *forwarder, const char *line)
+{
+	static char name[] = "ctl";
+	static char json[] = "--json";
+	struct ctl_job *job = must(calloc(1, sizeof(*job) + ((strlen(line) + 3) * sizeof(char *))));
+	char **next = job->argv;
+
+	job->text = must(calloc(strlen(line) + 1, 2));
+	*next++ = name;
 	if (forwarder->config.shared.json)
-		*next++ = "--json";
-	if (forwarder->socket_path == NULL)
-		message_error("that command needs the control socket; start with --socket PATH");
-	else if (split_line(line, text, next))
-		child = spawn_self(argv);
-	free(text);
-	free(argv);
-	return child;
+		*next++ = json;
+	if (split_line(line, job->text, next)) {
+		const int err = start_job(job, forwarder->control);
+
+		if (err == 0)
+			return job;
+		message_error("cannot run the command: %s", strerror(err));
+	}
+	free(job->text);
+	free(job);
+	return NULL;
+}
+
+void
+ctl_job_interrupt(struct ctl_job *job)
+{
+	__atomic_store_n(&job->interrupts, 1, __ATOMIC_RELAXED);
+}
+
+/* A signal can come just before the call that it should end, so it is sent each time. */
+bool
+ctl_job_reap(struct ctl_job *job)
+{
+	if (pthread_tryjoin_np(job->thread, NULL) != 0) {
+		if (__atomic_load_n(&job->interrupts, __ATOMIC_RELAXED) != 0)
+			pthread_kill(job->thread, WAKE_SIGNAL);
+		return false;
+	}
+	free(job->text);
+	free(job);
+	return true;
 }

@@ -48,20 +48,22 @@ service_open(struct forwarder *forwarder)
 		.arg = forwarder,
 		.cpus = forwarder->operand != NULL ? forwarder->operand->subject.cpus : 0,
 	};
+	char *path = ctl_socket_path(config->socket);
+	enum status status = STATUS_OK;
 
-	opts.path = forwarder->socket_path = ctl_socket_path(config->socket);
-	if (opts.path == NULL && config->socket != NULL)
+	opts.path = path;
+	if (path == NULL && config->socket != NULL)
 		return FAIL(STATUS_MACHINE, "cannot make the socket '%s'; give --socket a path",
 		            config->socket);
 	forwarder->control = xdpb_control_create(forwarder->datapath, &opts);
 	if (forwarder->control == NULL) {
-		enum status status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
-
-		return FAIL_LIBRARY(status);
+		status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+		message_error("%s", xdpb_last_error());
+	} else if (path != NULL) {
+		message_notice("the control socket is %s", path);
 	}
-	if (opts.path != NULL)
-		message_notice("the control socket is %s", opts.path);
-	return STATUS_OK;
+	free(path);
+	return status;
 }
 
 /* The protocol of sd_notify(3), where a leading @ means an abstract address. */
@@ -97,13 +99,4 @@ service_finish(struct forwarder *forwarder)
 	if (forwarder->config.shared.state != NULL && xdpb_control_save(forwarder->control) != 0)
 		return FAIL_LIBRARY(STATUS_USAGE);
 	return STATUS_OK;
-}
-
-void
-service_close(struct forwarder *forwarder)
-{
-	xdpb_control_destroy(forwarder->control);
-	forwarder->control = NULL;
-	free(forwarder->socket_path);
-	forwarder->socket_path = NULL;
 }

@@ -4,147 +4,80 @@
 #include <stdlib.h>
 
 #include "clock.h"
-#include "counters.h"
 #include "progress.h"
 #include "report.h"
 
-static uint64_t *
-read_counters(const struct forwarder *forwarder, const struct xdpb_port *port,
-              const struct xdpb_worker *worker)
+json_t *
+stats_sample(const struct forwarder *forwarder)
 {
-	uint64_t *values = must(calloc(xdpb_counter_count(), sizeof(*values)));
+	char *text = must(xdpb_control_describe(forwarder->control));
+	json_t *sample = must(json_loads(text, 0, NULL));
 
-	xdpb_datapath_read_counters(forwarder->datapath, port, worker, values,
-	                            xdpb_counter_count());
-	return values;
+	free(text);
+	json_object_set_new(sample, "seconds",
+	                    json_real((double)(clock_now_ns() - forwarder->start_ns) / NS_PER_S));
+	return sample;
 }
 
-static uint64_t
-value_of(const uint64_t *values, const char *name)
+json_t *
+stats_find_port(const json_t *sample, const struct port *port)
 {
-	return values[xdpb_counter_find(name)];
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(sample, "ports"), i, row)
+		if (json_integer_value(json_object_get(row, "ifindex")) == port->info->ifindex)
+			return row;
+	return NULL;
 }
 
-static uint64_t
-dropped_of(const uint64_t *values)
+json_t *
+stats_describe_port(const json_t *sample, const struct port *port)
 {
-	uint64_t sum = 0;
+	json_t *row = must(json_object());
 
+	COPY_MEMBERS(row, stats_find_port(sample, port), "number", "name", "ifindex", "up",
+	             "program");
+	return row;
+}
+
+json_t *
+stats_port_row(const json_t *sample, const struct port *port)
+{
+	static const char *const losses[] = {"rx_missed", "rx_no_mbuf", "rx_errors"};
+	const json_t *counts = stats_find_port(sample, port);
+	json_t *row = stats_describe_port(sample, port);
+	uint64_t sent = sample_count(counts, "forwarded") + sample_count(counts, "transmitted") +
+	                sample_count(counts, "redirected") + sample_count(counts, "copies_sent");
+	uint64_t dropped = 0;
+
+	if (port->is_tap)
+		sent += sample_count(stats_find_port(sample, port->next), "passed");
 	for (uint32_t i = 0; i < xdpb_counter_count(); i++)
 		if (xdpb_counter_at(i)->kind == XDPB_COUNTER_DROPPED)
-			sum += values[i];
-	return sum;
-}
-
-static uint64_t
-sent_of(const uint64_t *values)
-{
-	return value_of(values, "forwarded") + value_of(values, "transmitted") +
-	       value_of(values, "redirected") + value_of(values, "copies_sent");
-}
-
-uint64_t
-stats_received(const struct forwarder *forwarder)
-{
-	uint64_t *values = read_counters(forwarder, NULL, NULL);
-	uint64_t received = value_of(values, "received");
-
-	free(values);
-	return received;
-}
-
-json_t *
-stats_port_counts(const struct forwarder *forwarder, struct port *port)
-{
-	uint64_t *values = read_counters(forwarder, port->handle, NULL);
-	uint64_t sent = sent_of(values);
-	const struct xdpb_device_counters losses = *xdpb_device_read_counters(port->device);
-	json_t *row = must(json_object());
-
-	if (port_is_tap(port)) {
-		uint64_t *beside = read_counters(forwarder, port->next->handle, NULL);
-
-		sent += value_of(beside, "passed");
-		free(beside);
-	}
-	report_set_count(row, "received", value_of(values, "received"));
+			dropped += sample_count(counts, xdpb_counter_at(i)->name);
+	report_set_count(row, "received", sample_count(counts, "received"));
 	report_set_count(row, "sent", sent);
-	report_set_count(row, "dropped", dropped_of(values));
-	report_set_count(row, "rx_missed", losses.rx_missed);
-	report_set_count(row, "rx_no_mbuf", losses.rx_no_mbuf);
-	report_set_count(row, "rx_errors", losses.rx_errors);
-	free(values);
+	report_set_count(row, "dropped", dropped);
+	for (size_t i = 0; i < RTE_DIM(losses); i++)
+		report_set_count(row, losses[i],
+		                 json_integer_value(json_object_get(
+					 json_object_get(counts, "device"), losses[i])));
 	return row;
 }
 
-static json_t *
-driver_counters(uint16_t port_id)
+void
+stats_add_port_rates(json_t *row, const json_t *span, const struct port *port)
 {
-	const int count = RTE_MAX(rte_eth_xstats_get_names(port_id, NULL, 0), 0);
-	struct rte_eth_xstat_name *names = must(calloc((size_t)count + 1, sizeof(*names)));
-	struct rte_eth_xstat *values = must(calloc((size_t)count + 1, sizeof(*values)));
-	json_t *counters = must(json_object());
+	static const char *const rates[][2] = {
+		{"received", "received_pps"}, {"sent", "sent_pps"}, {"dropped", "dropped_pps"}};
+	json_t *growth = stats_port_row(span, port);
 
-	if (rte_eth_xstats_get_names(port_id, names, (unsigned int)count) == count &&
-	    rte_eth_xstats_get(port_id, values, (unsigned int)count) == count)
-		for (int i = 0; i < count; i++)
-			report_set_count(counters, names[values[i].id].name, values[i].value);
-	free(values);
-	free(names);
-	return counters;
-}
-
-json_t *
-stats_port_extended(const struct forwarder *forwarder, const struct port *port)
-{
-	uint64_t *values = read_counters(forwarder, port->handle, NULL);
-	json_t *counts = must(json_object());
-
-	counters_report(values, counts, true);
-	free(values);
-	if (port->info->is_ethdev)
-		json_object_set_new(counts, "driver", driver_counters(port->number));
-	return counts;
-}
-
-json_t *
-stats_since(json_t *counts, const json_t *earlier)
-{
-	json_t *growth, *value;
-	const char *key;
-
-	if (json_is_integer(counts))
-		return must(json_integer(json_integer_value(counts) - json_integer_value(earlier)));
-	growth = must(json_object());
-	json_object_foreach(counts, key, value)
-		json_object_set_new(growth, key, stats_since(value, json_object_get(earlier, key)));
-	return growth;
-}
-
-json_t *
-stats_describe_port(const struct forwarder *forwarder, const struct port *port)
-{
-	const struct xdpb_program *program = programs_running_on(forwarder, port);
-	json_t *row = must(json_object());
-
-	json_object_set_new(row, "number",
-	                    port_is_tap(port) ? json_null() : json_integer(port->number));
-	json_object_set_new(row, "name", report_string(port->name));
-	report_set_count(row, "ifindex", port->ifindex);
-	json_object_set_new(row, "up", json_boolean(port->info->up));
-	json_object_set_new(row, "program",
-	                    program != NULL ? report_string(xdpb_program_name(program))
-	                                    : json_null());
-	return row;
-}
-
-static json_t *
-port_row(const struct forwarder *forwarder, struct port *port)
-{
-	json_t *row = stats_describe_port(forwarder, port);
-
-	json_object_update_new(row, stats_port_counts(forwarder, port));
-	return row;
+	for (size_t i = 0; i < RTE_DIM(rates); i++)
+		report_set_rate(row, rates[i][1],
+		                json_number_value(json_object_get(growth, rates[i][0])),
+		                sample_seconds(span));
+	json_decref(growth);
 }
 
 static json_t *
@@ -161,93 +94,72 @@ describe_operand(const struct forwarder *forwarder)
 }
 
 static json_t *
-gather_faults(struct forwarder *forwarder)
+list_faults(const json_t *sample)
 {
 	json_t *faults = must(json_array());
-	struct xdpb_object *object;
+	json_t *fault;
+	size_t i;
 
-	for (unsigned int at = 0; (object = programs_next_object(forwarder, &at)) != NULL;) {
-		json_t *part = must(json_object());
+	json_array_foreach(json_object_get(sample, "faults"), i, fault) {
+		json_t *row = must(json_object());
 
-		faults_report(object, part);
-		json_array_extend(faults, json_object_get(part, "faults"));
-		json_decref(part);
+		COPY_MEMBERS(row, fault, "failures", "program");
+		json_object_update(row, fault);
+		json_object_del(row, "port");
+		json_array_append_new(faults, row);
 	}
 	return faults;
 }
 
-static json_t *
-worker_row(const struct forwarder *forwarder, const struct worker *worker)
-{
-	uint64_t *values = read_counters(forwarder, NULL, worker->handle);
-	json_t *row = must(json_object());
-
-	report_set_count(row, "cpu", worker->cpu);
-	report_set_count(row, "queues", worker->source_count);
-	report_set_count(row, "received", value_of(values, "received"));
-	report_set_count(row, "from_cpumap", value_of(values, "cpumap_dequeued"));
-	free(values);
-	return row;
-}
-
 json_t *
-stats_report(struct forwarder *forwarder)
+stats_report(struct forwarder *forwarder, const json_t *sample)
 {
-	uint64_t *values = read_counters(forwarder, NULL, NULL);
-	uint64_t milliseconds = (clock_now_ns() - forwarder->start_ns) / 1000000;
 	json_t *report = describe_operand(forwarder);
 	json_t *ports = must(json_array());
 	json_t *workers = must(json_array());
+	const json_t *worker;
+	size_t i;
 
-	json_object_set_new(report, "seconds", report_real((double)milliseconds / 1000));
-	counters_report(values, report, forwarder->config.shared.json);
-	free(values);
-	json_object_set_new(report, "faults", gather_faults(forwarder));
+	json_object_set_new(report, "seconds", report_real(sample_seconds(sample)));
+	sample_report(sample, report, forwarder->config.shared.json);
+	json_object_set_new(report, "faults", list_faults(sample));
 	events_report(&forwarder->config.events, report, forwarder->config.shared.json);
 	FOR_EACH_PORT(port, forwarder)
-		json_array_append_new(ports, port_row(forwarder, port));
+		json_array_append_new(ports, stats_port_row(sample, port));
 	json_object_set_new(report, "ports", ports);
-	for (unsigned int i = 0; i < forwarder->worker_count; i++)
-		json_array_append_new(workers, worker_row(forwarder, &forwarder->workers[i]));
+	json_array_foreach(json_object_get(sample, "workers"), i, worker) {
+		json_t *row = must(json_object());
+
+		COPY_MEMBERS(row, worker, "cpu");
+		report_set_count(row, "queues", forwarder->workers[i].source_count);
+		report_set_count(row, "received", sample_count(worker, "received"));
+		report_set_count(row, "from_cpumap", sample_count(worker, "cpumap_dequeued"));
+		json_array_append_new(workers, row);
+	}
 	json_object_set_new(report, "workers", workers);
 	return report;
 }
 
-/* Jansson reads a member of NULL as 0. */
-static double
-growth(const json_t *now, const json_t *earlier, const char *key)
+json_t *
+stats_report_with_rates(struct forwarder *forwarder, json_t **last)
 {
-	return json_number_value(json_object_get(now, key)) -
-	       json_number_value(json_object_get(earlier, key));
-}
-
-void
-stats_add_port_rates(json_t *row, const json_t *counts, const json_t *earlier, double seconds)
-{
-	static const char *const rates[][2] = {
-		{"received", "received_pps"}, {"sent", "sent_pps"}, {"dropped", "dropped_pps"}};
-
-	for (size_t i = 0; i < RTE_DIM(rates); i++)
-		report_set_rate(row, rates[i][1], growth(counts, earlier, rates[i][0]), seconds);
-}
-
-void
-stats_add_rates(json_t *report, const json_t *earlier)
-{
-	double seconds = RTE_MAX(growth(report, earlier, "seconds"), 0.01);
+	json_t *sample = stats_sample(forwarder);
+	json_t *span = sample_since(sample, *last);
+	json_t *report = stats_report(forwarder, sample);
 	json_t *rows = must(json_array());
-	const json_t *port;
-	size_t i;
 
-	json_array_foreach(json_object_get(report, "ports"), i, port) {
-		const json_t *before = json_array_get(json_object_get(earlier, "ports"), i);
+	FOR_EACH_PORT(port, forwarder) {
 		json_t *row = must(json_object());
 
-		json_object_set(row, "name", json_object_get(port, "name"));
-		stats_add_port_rates(row, port, before, seconds);
+		COPY_MEMBERS(row, stats_find_port(span, port), "name");
+		stats_add_port_rates(row, span, port);
 		json_array_append_new(rows, row);
 	}
 	json_object_set_new(report, "rates", rows);
+	json_decref(span);
+	json_decref(*last);
+	*last = sample;
+	return report;
 }
 
 void
@@ -265,4 +177,5 @@ stats_print(const struct forwarder *forwarder, json_t *report)
 	if (one_of_many)
 		fputc('\n', out);
 	fflush(out);
+	json_decref(report);
 }

@@ -1,32 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The forwarder's counts, as a report. For the main thread; the workers may be running. */
+/* The forwarder's reports. For the main thread; the workers may be running. */
 #ifndef XDPBURST_APP_FWD_STATS_H
 #define XDPBURST_APP_FWD_STATS_H
 
+#include "ctl/sample.h"
 #include "forwarder.h"
 
-uint64_t stats_received(const struct forwarder *forwarder);
+/* Its time runs from the start of forwarding. */
+json_t *stats_sample(const struct forwarder *forwarder);
 
-/* Everything since the start. */
-json_t *stats_report(struct forwarder *forwarder);
+json_t *stats_report(struct forwarder *forwarder, const json_t *sample);
 
-/* Adds packets a second since an `earlier` report, or with NULL since the start. */
-void stats_add_rates(json_t *report, const json_t *earlier);
+/* Of a new sample, with rates since `*last`, which it replaces. That is NULL for the start. */
+json_t *stats_report_with_rates(struct forwarder *forwarder, json_t **last);
 
-/* A port's number, names, link and program. */
-json_t *stats_describe_port(const struct forwarder *forwarder, const struct port *port);
+/* Borrows the port's part of a sample. */
+json_t *stats_find_port(const json_t *sample, const struct port *port);
 
-/* These two hold only counts: the main ones, and all those of the data path and the driver. */
-json_t *stats_port_counts(const struct forwarder *forwarder, struct port *port);
-json_t *stats_port_extended(const struct forwarder *forwarder, const struct port *port);
+/* A port's number, names, link and program. The second has its main counts too. */
+json_t *stats_describe_port(const json_t *sample, const struct port *port);
+json_t *stats_port_row(const json_t *sample, const struct port *port);
 
-/* A copy of such counts, less `earlier` ones, which may be NULL. */
-json_t *stats_since(json_t *counts, const json_t *earlier);
+/* Adds packets a second, from a result of sample_since(). */
+void stats_add_port_rates(json_t *row, const json_t *span, const struct port *port);
 
-/* Adds a port's packets a second to `row`. `earlier` may be NULL. */
-void stats_add_port_rates(json_t *row, const json_t *counts, const json_t *earlier, double seconds);
-
-/* With --json, and --stats-period or -i, each report takes one line. */
+/* Takes over the report. With --json, and --stats-period or -i, each takes one line. */
 void stats_print(const struct forwarder *forwarder, json_t *report);
 
 #endif

@@ -33,13 +33,12 @@ add_source(struct worker *worker, struct port *port, uint32_t index)
 		.queue = xdpb_device_add_queue(port->device, worker->handle, index),
 		.device = port->device,
 		.index = index,
-		.rest_length =
-			port_is_tap(port) && port->next->info->is_ethdev ? TAP_REST_POLLS : 0,
-		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port_is_tap(port),
+		.rest_length = port->is_tap && port->next->info->is_ethdev ? TAP_REST_POLLS : 0,
+		.swap_macs = forwarder->config.mode == MODE_MACSWAP && !port->is_tap,
 	};
 	if (source->queue == NULL)
 		return FAIL_LIBRARY(STATUS_MACHINE);
-	return forwarder->has_xskmap && !port_is_tap(port) ? add_socket(source, port) : STATUS_OK;
+	return forwarder->has_xskmap && !port->is_tap ? add_socket(source, port) : STATUS_OK;
 }
 
 enum status

@@ -28,11 +28,6 @@ struct output {
 	bool given_up;
 };
 
-struct retired_file {
-	struct retired_file *next;
-	char *path;
-};
-
 static int
 error_of(const struct output *output)
 {
@@ -123,7 +118,7 @@ write_all(void *cookie, const char *bytes, size_t length)
 
 		if (written >= 0)
 			done += (size_t)written;
-		else if (errno != EINTR)
+		else /* Also EINTR, with which the prompt ends a command. */
 			__atomic_store_n(&output->error, errno, __ATOMIC_RELAXED);
 	}
 	if (error_of(output) == 0)
@@ -255,11 +250,7 @@ outputs_retire(struct outputs *outputs, const char *path)
 {
 	if (is_input(outputs, path, NULL))
 		return FAIL(STATUS_USAGE, "cannot clear away %s: it is one of the inputs", path);
-
-	struct retired_file *file = must(malloc(sizeof(*file)));
-
-	*file = (struct retired_file){outputs->retired, must(strdup(path))};
-	outputs->retired = file;
+	string_list_add(&outputs->retired, must(strdup(path)));
 	return STATUS_OK;
 }
 
@@ -338,11 +329,10 @@ is_output(const struct outputs *outputs, const char *name)
 static enum status
 remove_retired(const struct outputs *outputs)
 {
-	for (const struct retired_file *file = outputs->retired; file != NULL; file = file->next) {
-		if (!is_output(outputs, file->path) && unlink(file->path) < 0 && errno != ENOENT)
-			return FAIL(STATUS_USAGE, "cannot remove %s of an earlier run: %s",
-			            file->path, strerror(errno));
-	}
+	for (const char **path = outputs->retired.items; path != NULL && *path != NULL; path++)
+		if (!is_output(outputs, *path) && unlink(*path) < 0 && errno != ENOENT)
+			return FAIL(STATUS_USAGE, "cannot remove %s of an earlier run: %s", *path,
+			            strerror(errno));
 	return STATUS_OK;
 }
 
@@ -387,15 +377,11 @@ outputs_close(struct outputs *outputs)
 		free(output->name);
 		free(output);
 	}
-	while (outputs->retired != NULL) {
-		struct retired_file *file = outputs->retired;
-
-		outputs->retired = file->next;
-		free(file->path);
-		free(file);
-	}
+	for (size_t i = 0; i < outputs->retired.count; i++)
+		free((void *)outputs->retired.items[i]);
+	free((void *)outputs->retired.items);
 	free((void *)outputs->inputs.items);
-	outputs->inputs = (struct string_list){0};
+	outputs->inputs = outputs->retired = (struct string_list){0};
 }
 
 FILE *

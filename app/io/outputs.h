@@ -18,7 +18,7 @@
 struct outputs {
 	struct string_list inputs;
 	struct output *first;
-	struct retired_file *retired;
+	struct string_list retired; /* Owns its strings. */
 	bool uses_stdout;
 	bool are_private; /* New files are for their owner alone. */
 };

@@ -199,22 +199,14 @@ run_replay(int argc, char **argv)
 	return status;
 }
 
+#define OPTION(...) OPTION_IN(struct replay_config, __VA_ARGS__)
+
 static const struct option_spec replay_option_specs[] = {
-	{
-		.name = "trace",
-		.value_name = "FILE",
-		.help = "Write each packet's verdict and bytes as JSON Lines",
-		.kind = OPTION_STRING,
-		.offset = offsetof(struct replay_config, trace),
-	},
-	{
-		.name = "out",
-		.value_name = "DIR",
-		.help = "Write pass.pcap, tx.pcap, drop.pcap and, for redirects, dev-IFINDEX.pcap and "
-			"xsk-SOCKET.pcap",
-		.kind = OPTION_STRING,
-		.offset = offsetof(struct replay_config, out),
-	},
+	OPTION("trace", "FILE", STRING, trace,
+               "Write each packet's verdict and bytes as JSON Lines"),
+	OPTION("out", "DIR", STRING, out,
+               "Write pass.pcap, tx.pcap, drop.pcap and, for redirects, dev-IFINDEX.pcap and "
+               "xsk-SOCKET.pcap"),
 	{0},
 };
 
