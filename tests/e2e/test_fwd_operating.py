@@ -197,10 +197,13 @@ def test_wrong_lines_are_explained_and_survived(script):
         "map dump 'open": "not closed",
         'map lookup blocked_v4 {"a"': "bad JSON",
         "map dump blocked_v5": "blocked_v5",
+        "map dump --jsno": "did you mean '--json'?",
+        "map update a b --if never": "takes any|noexist|exist",
+        "stats --socket other": "takes no --socket",
         "quit\0": "NUL",
         "quit" + " " * 70000: "longer than 65536",
     }
-    result = script("\n".join([*mistakes, "help"]))
+    result = script("\n".join([*mistakes, "map --help", "help"]))
     assert [message for message in mistakes.values() if message not in result.stderr] == []
     assert "set burst N" in result.stdout and "map dump" in result.stdout
 
@@ -270,6 +273,28 @@ def test_ctrl_c_ends_only_the_running_command(terminal):
     terminal.type("\x04", "mbufs not returned")
     assert terminal.process.wait(TIMEOUT) == 0
     assert termios.tcgetattr(terminal.slave)[3] & termios.ECHO
+
+
+@pytest.mark.parametrize("source", ["-", "fifo"])
+def test_ctrl_c_ends_a_command_that_waits_for_its_file(terminal, tmp_path, source):
+    os.mkfifo(tmp_path / "fifo")
+    terminal.type(f"map load {source if source == '-' else tmp_path / source}\r")
+    wait_until(lambda: termios.tcgetattr(terminal.slave)[3] & termios.ISIG, "the command")
+    terminal.type("\x03", "Interrupted", PROMPT)
+    terminal.type("map list\r", "blocked_v4", PROMPT)
+
+
+def test_a_signal_ends_the_running_command_too(terminal):
+    terminal.type("events\r", "following events")
+    terminal.process.send_signal(signal.SIGTERM)
+    terminal.shows("mbufs not returned")
+    assert terminal.process.wait(TIMEOUT) == 0
+
+
+def test_the_prompt_needs_no_socket(xdpburst, bpf_prog, tmp_path):
+    env = {**environment(tmp_path), "XDPBURST_RUN_DIR": str(tmp_path / "no" / "such")}
+    result = xdpburst("fwd", *TWO_PORTS, "-i", bpf_prog("blocklist"), stdin=b"map list", env=env)
+    assert "cannot put a control socket" in result.stderr and "blocked_v4" in result.stdout
 
 
 def test_a_signal_restores_the_terminal(terminal):
