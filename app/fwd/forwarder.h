@@ -43,7 +43,7 @@ struct hosted_object {
 struct source {
 	struct xdpb_queue *queue;
 	struct xdpb_device *device;
-	struct xdpb_xsk *socket; /* NULL unless the object has an XSKMAP. */
+	struct xdpb_xsk *socket; /* NULL for a TAP device. */
 	uint32_t index;
 	uint16_t rest_length; /* Polls to skip after an empty one. */
 	uint16_t resting;
@@ -88,7 +88,7 @@ struct forwarder {
 	uint64_t cpumap_slots;
 	bool serves_host; /* Some port has --pass host. */
 	bool lost_port;
-	bool has_xskmap;
+	bool has_xskmap; /* Or with no object, --xsk-out says that one will come. */
 	bool told_of_ports;
 	uint64_t start_ns;
 	bool forwarding;

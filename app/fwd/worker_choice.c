@@ -103,8 +103,14 @@ serve_object(struct forwarder *forwarder, struct xdpb_object *object)
 enum status
 workers_serve_maps(struct forwarder *forwarder)
 {
+	const struct fwd_config *config = &forwarder->config;
 	enum status status = STATUS_OK;
 
+	/* The object that a client will load may have either kind of map. */
+	if (config->object_path == NULL && config->mode == MODE_XDP) {
+		forwarder->has_xskmap = config->xsk_path != NULL;
+		forwarder->cpumap_slots = (uint64_t)forwarder->worker_count * USUAL_QSIZE;
+	}
 	for (unsigned int i = 0; status == STATUS_OK && i < forwarder->object_count; i++)
 		if (forwarder->objects[i].subject.object != NULL)
 			status = serve_object(forwarder, forwarder->objects[i].subject.object);

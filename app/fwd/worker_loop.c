@@ -10,6 +10,8 @@
 
 /* A worker sleeps only after this long without a packet, so that replies find it awake. */
 #define AWAKE_US 500
+/* Until a socket is in use, the sockets are read only once in so many polls. */
+#define SOCKET_REST_POLLS 16
 /* The longest IP packet, behind an Ethernet header and its tags. */
 #define MAX_RECORDED (UINT16_MAX + 1 + 64)
 
@@ -114,16 +116,22 @@ worker_run(struct worker *worker)
 {
 	const struct forwarder *forwarder = worker->forwarder;
 	const uint32_t burst = forwarder->config.shared.burst;
+	bool uses_sockets = forwarder->has_xskmap;
 	uint64_t idle_since = 0;
 
-	while (!__atomic_load_n(&forwarder->stopping, __ATOMIC_RELAXED)) {
+	for (uint32_t polls = 0; !__atomic_load_n(&forwarder->stopping, __ATOMIC_RELAXED);
+	     polls++) {
 		uint32_t count = 0;
 
 		for (unsigned int i = 0; i < worker->source_count; i++)
 			count += poll_source(&worker->sources[i], burst);
 		count += xdpb_worker_drain(worker->handle);
-		if (forwarder->has_xskmap)
-			count += worker_read_sockets(worker);
+		if (uses_sockets || polls % SOCKET_REST_POLLS == 0) {
+			const uint32_t frames = worker_read_sockets(worker);
+
+			uses_sockets |= frames != 0;
+			count += frames;
+		}
 		if (count != 0)
 			idle_since = 0;
 		else

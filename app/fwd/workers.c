@@ -10,16 +10,18 @@
 /* Asking an empty TAP device is a system call, which would slow a NIC's queue beside it. */
 #define TAP_REST_POLLS 32
 
+/* Every queue has one, since a client may load an object with an XSKMAP at any time. */
 static enum status
-add_socket(struct source *source, const struct port *port)
+add_socket(struct source *source, const struct port *port, bool is_wanted)
 {
 	const struct xdpb_xsk_opts opts = {.size = sizeof(opts), .frames = XSK_RING_FRAMES};
 
 	source->socket = xdpb_port_add_xsk(port->handle, source->index, &opts);
 	if (source->socket == NULL)
 		return FAIL_LIBRARY(STATUS_MACHINE);
-	message_notice("%s queue %u has socket %u for XSKMAP entries", port->name, source->index,
-	               xdpb_xsk_id(source->socket));
+	if (is_wanted)
+		message_notice("%s queue %u has socket %u for XSKMAP entries", port->name,
+		               source->index, xdpb_xsk_id(source->socket));
 	return STATUS_OK;
 }
 
@@ -38,7 +40,7 @@ add_source(struct worker *worker, struct port *port, uint32_t index)
 	};
 	if (source->queue == NULL)
 		return FAIL_LIBRARY(STATUS_MACHINE);
-	return forwarder->has_xskmap && !port->is_tap ? add_socket(source, port) : STATUS_OK;
+	return port->is_tap ? STATUS_OK : add_socket(source, port, forwarder->has_xskmap);
 }
 
 enum status

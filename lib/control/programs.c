@@ -16,6 +16,7 @@
 #include "runtime/carry.h"
 #include "runtime/describe.h"
 #include "runtime/resize.h"
+#include "state/absent.h"
 
 /* The ports that a request is for, and what runs on them. */
 struct chosen_ports {
@@ -375,6 +376,9 @@ commit(const struct replacement *job)
 		xdpb_statefile_note_replacement(job->chosen.request->control->state,
 		                                job->chosen.old.objects[0], job->object);
 	switch_ports(&job->chosen, job->program);
+	/* Only now do its XSKMAPs know the sockets. */
+	if (job->first.file != NULL)
+		xdpb_absent_retry(job->first.file, NULL);
 	return 0;
 }
 

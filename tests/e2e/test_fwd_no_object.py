@@ -5,8 +5,16 @@ import json
 
 import pytest
 
+from harness import pcap
+from harness.bpf import compile_bpf
 from harness.control import Client, gate, globals_of, idle, loaded
-from harness.state import ENDINGS, dumped, end, files_in, listed, table_object
+from harness.large import declare
+from harness.state import DROP, ENDINGS, dumped, end, files_in, listed, table_object
+
+TO_SOCKET = (
+    declare("sockets", "XSKMAP", 4, value="__u32")
+    + 'SEC("xdp") int p(void *ctx) { return bpf_redirect_map(&sockets, 0, XDP_DROP); }'
+)
 
 
 @pytest.fixture
@@ -93,4 +101,41 @@ def test_the_way_into_linux_gets_no_program(lab):
         answer = forwarder.ctl("prog", "load", table_object(), "--json").json
         assert len(forwarder.ctl("port", "list", "--json").json["ports"]) == 2
         assert answer["ports"] == ["net_null0"]
+        forwarder.stop()
+
+
+@pytest.mark.parametrize("first", [[], [table_object]], ids=["none", "another"])
+def test_a_later_object_finds_sockets(first):
+    with loaded(*(make() for make in first)) as forwarder, Client(forwarder) as client:
+        forwarder.ctl("prog", "load", compile_bpf(TO_SOCKET))
+        forwarder.ctl("map", "update", "sockets", 0, 1)
+        # More than the ring holds, so something reads it.
+        client.wait_for(lambda stats: stats["counters"]["to_xsk"] > 10000, "frames")
+        assert [ring["xsk"] for ring in client.call("stats")["rings"]] == [1]
+        forwarder.stop()
+
+
+def test_the_first_load_gets_its_saved_sockets_and_their_file(tmp_path):
+    obj, path, out = compile_bpf(TO_SOCKET), tmp_path / "state", tmp_path / "xsk.pcap"
+    with idle(obj, "--state", path, maps={"sockets": listed({0: 1})}) as forwarder:
+        end(forwarder)
+    with (
+        loaded("--state", path, "--xsk-out", out, "--burst", 1) as forwarder,
+        Client(forwarder) as client,
+    ):
+        forwarder.ctl("prog", "load", obj)
+        client.wait_for(lambda stats: stats["counters"]["to_xsk"] > 0, "frames")
+        client.call("prog.unload")
+        report = forwarder.stop()
+    assert len(pcap.read_frames(out)) == report["delivered"]["to_xsk"]
+
+
+def test_a_cpu_without_a_worker_is_refused_with_its_cure(tmp_path):
+    obj = compile_bpf(declare("cpus", "CPUMAP", 2, value="__u32") + DROP)
+    maps = tmp_path / "maps.json"
+    maps.write_text(json.dumps({"cpus": listed({0: 64, 1: 64})}))
+    with idle() as forwarder:
+        said = forwarder.ctl("prog", "load", obj, "--maps", maps, status=2).stderr
+        assert "no worker runs as CPU" in said and "--nb-cores" in said
+        assert forwarder.ctl("prog", "list", "--json").json["programs"] == []
         forwarder.stop()
