@@ -152,10 +152,7 @@ choose_resets(struct replacement *job)
 	job->carry.old_count = job->chosen.old.count;
 	job->carry.reset = names;
 	job->first.is_due &= !job->carry.reset_all;
-	if (err == 0 && job->first.is_due && names != NULL && names[0] != NULL)
-		return xdpb_fail(
-			EINVAL,
-			"the first load restores the saved state as a whole: leave out --reset, or start afresh with --reset-all");
+	job->first.reset = names;
 	return err;
 }
 

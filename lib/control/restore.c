@@ -86,6 +86,7 @@ xdpb_first_load_restore(struct xdpb_first_load *load, struct xdpb_request *reque
 		.size = sizeof(opts),
 		.ports = load->ports,
 		.maps = maps,
+		.reset = load->reset,
 		.program = xdpb_program_name(program),
 		.has_cpu = has_worker,
 		.arg = request->control->datapath,

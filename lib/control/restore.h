@@ -10,6 +10,7 @@
 struct xdpb_first_load {
 	bool is_due; /* the state has no file for any of the ports yet */
 	const char *ports[XDPB_MAX_PORTS + 1];
+	const char *const *reset;   /* as in struct xdpb_restore_opts */
 	struct xdpb_snapshot *file; /* once it is restored */
 };
 

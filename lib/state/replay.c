@@ -302,9 +302,10 @@ read_entry(struct xdpb_replay *replay, struct xdpb_outcome *outcome,
 }
 
 static bool
-is_wanted(const json_t *only, const char *name)
+is_wanted(const struct xdpb_replay *replay, const json_t *only, const char *name)
 {
-	return only == NULL || json_object_get(only, name) != NULL;
+	return (only == NULL || json_object_get(only, name) != NULL) &&
+	       !xdpb_restore_resets(replay->opts, name);
 }
 
 static int
@@ -343,7 +344,7 @@ read_member(struct xdpb_replay *replay, struct xdpb_reader *reader, const char *
 		return replay->base != NULL ? xdpb_base_read(replay->base, reader) : -ENOMEM;
 	}
 	if (strcmp(name, XDPB_HEADER_MEMBER) != 0 && strcmp(name, XDPB_CLOCK_MEMBER) != 0)
-		return read_list(replay, reader, name, is_wanted(only, name));
+		return read_list(replay, reader, name, is_wanted(replay, only, name));
 
 	int err = xdpb_reader_value(reader);
 	if (err == 0 && strcmp(name, XDPB_CLOCK_MEMBER) == 0) {
@@ -427,7 +428,7 @@ apply_record(void *context, struct xdpb_json record)
 	if ((!xdpb_json_text(updated, name, sizeof(name)) &&
 	     !xdpb_json_text(deleted, name, sizeof(name)) &&
 	     !xdpb_json_text(cleared, name, sizeof(name))) ||
-	    !is_wanted(replay->only, name))
+	    !is_wanted(replay, replay->only, name))
 		return 0;
 
 	struct xdpb_outcome *outcome = outcome_of(replay, name);

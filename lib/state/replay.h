@@ -5,6 +5,7 @@
 
 #include "mapfile/encode.h"
 #include "mapfile/shape.h"
+#include "runtime/carry.h"
 #include "state/base.h"
 #include "state/saved.h"
 #include "state/times.h"
@@ -50,6 +51,12 @@ static inline bool
 xdpb_outcome_is_restored(const struct xdpb_outcome *outcome)
 {
 	return outcome->begun && (outcome->used > 0 || outcome->failed == 0);
+}
+
+static inline bool
+xdpb_restore_resets(const struct xdpb_restore_opts *opts, const char *map)
+{
+	return xdpb_carry_resets(&(struct xdpb_carry_opts){.reset = opts->reset}, map);
 }
 
 #endif

@@ -292,7 +292,8 @@ restore_kept_file(struct restore *job, const char *path, json_t *names)
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		const char *name = json_string_value(json_array_get(names, i));
 
-		if (name == NULL || json_object_get(job->restored, name) != NULL)
+		if (name == NULL || json_object_get(job->restored, name) != NULL ||
+		    xdpb_restore_resets(&job->opts, name))
 			continue;
 		any_exists |= xdpb_object_map_by_name(job->object, name) != NULL;
 		if (json_object_set_new(wanted, name, json_true()) != 0)
@@ -414,6 +415,30 @@ set_globals(struct restore *job)
 	return 0;
 }
 
+/* Takes out of the header what it has for the maps that start afresh. */
+static void
+forget_reset_maps(const struct restore *job)
+{
+	json_t *settings = saved_member(job, "settings");
+	char escaped[XDPB_NAME_SIZE];
+	const char *name;
+	json_t *text;
+	void *next;
+
+	for (const char *const *map = job->opts.reset; map != NULL && *map != NULL; map++) {
+		json_object_del(saved_member(job, "absent"), xdpb_name_escape(escaped, *map));
+		json_object_del(saved_member(job, "sockets"), escaped);
+	}
+	json_object_foreach_safe(settings, next, name, text) {
+		const struct xdpb_image_global *global = xdpb_global_find(job->object, name);
+
+		if (global != NULL &&
+		    xdpb_restore_resets(&job->opts,
+		                        job->object->maps.items[global->map]->source.def.name))
+			json_object_del(settings, name);
+	}
+}
+
 /* If the file says all that the object now holds, its journal goes on and no save is needed. */
 static void
 take_header(struct restore *job)
@@ -425,7 +450,7 @@ take_header(struct restore *job)
 	         json_string_value(saved_member(job, "id")) ?: "");
 	file->size = job->saved.size;
 	file->journal.size = job->saved.journal_size;
-	file->stale = !report_moved_ports(job) || file->id[0] == '\0' ||
+	file->stale = !report_moved_ports(job) || job->opts.reset != NULL || file->id[0] == '\0' ||
 	              !json_equal(digest, saved_member(job, "digest")) ||
 	              !json_equal(file->given, saved_member(job, "given")) ||
 	              json_integer_value(saved_member(job, "cpus")) != job->object->cpus ||
@@ -444,6 +469,7 @@ fill_object(struct restore *job)
 
 	if (err != 0)
 		return err;
+	forget_reset_maps(job);
 	take_header(job);
 	report_other_object(job);
 	err = restore_settings(job) ?: restore_own_file(job) ?: restore_kept_files(job);

@@ -75,12 +75,29 @@ def test_the_first_object_gets_the_state(state, tmp_path, how):
 def test_reset_all_starts_afresh_and_keeps_the_file(state):
     before = state.read_bytes()
     with idle("--state", state) as forwarder:
-        said = forwarder.ctl("prog", "load", table_object(), "--reset", "table", status=2).stderr
-        assert "--reset-all" in said
         forwarder.ctl("prog", "load", table_object(), "--reset-all")
         assert dumped(forwarder) == {"table": {}}
         end(forwarder)
     assert state.with_name("state.kept-1").read_bytes() == before
+
+
+@ENDINGS
+def test_the_first_load_resets_only_the_maps_that_it_names(tmp_path, how):
+    tables = declare("kept", "HASH", 4) + declare("emptied", "HASH", 4)
+    obj, path = compile_bpf(f"const volatile int low = 1; {tables} {DROP}"), tmp_path / "state"
+    maps = tmp_path / "maps.json"
+    maps.write_text(json.dumps({"emptied": listed({2: 20})}))
+    with idle(obj, "--state", path, "--set", "low=5", "--maps", maps) as forwarder:
+        forwarder.ctl("map", "update", "kept", 1, 10)
+        forwarder.ctl("map", "update", "emptied", 1, 10)
+        forwarder.ctl("map", "delete", "emptied", 2)
+        end(forwarder, how)
+    for resets in (["--reset", "emptied", "--reset", ".rodata"], []):
+        with idle("--state", path) as forwarder:
+            forwarder.ctl("prog", "load", obj, "--maps", maps, *resets)
+            assert dumped(forwarder) == {"kept": {1: 10}, "emptied": {2: 20}}
+            assert globals_of(forwarder) == {"low": 1}
+            end(forwarder, how)
 
 
 def test_the_first_load_restores_values_and_takes_new_ones(tmp_path):

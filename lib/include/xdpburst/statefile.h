@@ -68,6 +68,8 @@ struct xdpb_restore_opts {
 	/** Whether a cpumap entry can name this CPU. Default: any of the object's. */
 	bool (*has_cpu)(uint32_t cpu, void *arg);
 	void *arg;
+	/** Maps that start as they would without a state, ending in NULL. Default: none. */
+	const char *const *reset;
 };
 
 /**
