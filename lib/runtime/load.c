@@ -318,6 +318,23 @@ load_program(struct xdpb_program *program, const struct xdpb_map *holder)
 	return add_program(&reach, program, holder) ?: load(&reach);
 }
 
+int
+xdpb_program_check(struct xdpb_program *program)
+{
+	struct xdpb_reach reach = {0};
+
+	if (xdpb_program_is_loaded(program))
+		return 0;
+
+	int err = give_code(&reach, program, false);
+	xdpb_compiled_free(program->compiled);
+	program->compiled = NULL;
+	for (uint32_t i = 0; i < reach.frozen.count; i++)
+		reach.frozen.items[i]->frozen = false;
+	xdpb_reach_free(&reach);
+	return err;
+}
+
 static int
 bind_like(const struct xdpb_map *holder, struct xdpb_counted *held)
 {

@@ -31,6 +31,9 @@ struct xdpb_reach {
 int xdpb_program_reach(struct xdpb_program *program, struct xdpb_reach *reach);
 void xdpb_reach_free(struct xdpb_reach *reach);
 
+/* Fails if the program itself would be refused with the present constants. Loads nothing. */
+int xdpb_program_check(struct xdpb_program *program);
+
 /* Checks that a program or an inner map suits `holder`, and loads what storing it would need. */
 int xdpb_admit_program(const struct xdpb_map *holder, struct xdpb_program *program);
 int xdpb_admit_inner_map(const struct xdpb_map *holder, struct xdpb_map *inner);

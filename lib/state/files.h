@@ -135,4 +135,12 @@ int xdpb_snapshot_keep(struct xdpb_snapshot *file, const char *map);
 struct xdpb_snapshot *xdpb_statefile_claim_file(struct xdpb_statefile *state,
                                                 const char *const *ports);
 
+/* refused.c */
+
+/*
+ * Takes those entries out of a restored object, with a warning. Constants decide what is refused,
+ * so call it once they are set. Errors: ENOMEM; EIO, a compiler has failed.
+ */
+int xdpb_snapshot_drop_refused(struct xdpb_snapshot *file, bool has_map_file);
+
 #endif

@@ -10,6 +10,7 @@ lib_sources += files(
     'merge.c',
     'per_cpu.c',
     'reader.c',
+    'refused.c',
     'replay.c',
     'restore.c',
     'save.c',

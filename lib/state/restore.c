@@ -479,6 +479,9 @@ fill_object(struct restore *job)
 		return err;
 	file->stale |= xdpb_absent_retry(file, &job->opts) ||
 	               !json_equal(job->object->settings, saved_member(job, "settings"));
+	err = xdpb_snapshot_drop_refused(file, job->opts.maps != NULL);
+	if (err != 0)
+		return err;
 	file->maps = xdpb_header_shapes(job->object);
 	file->start_maps = json_copy(file->maps);
 	return file->start_maps != NULL ? 0 : xdpb_fail_memory();

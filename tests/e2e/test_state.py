@@ -158,6 +158,33 @@ def test_deleted_slots_stay_empty_and_the_rest_follow_the_source(state, how):
             end(running, how)
 
 
+def test_a_saved_slot_whose_program_is_now_refused_is_left_out(xdpburst, state):
+    def staged(body):
+        return compile_bpf(
+            large.declare("stages", "PROG_ARRAY", 4, value="__u32")
+            + 'SEC("xdp") int entry(void *ctx) { bpf_tail_call(ctx, &stages, 0); return XDP_DROP; }'
+            + 'SEC("xdp") int sound(void *ctx) { return XDP_PASS; }'
+            + f'SEC("xdp") int edited(struct xdp_md *ctx) {{ {body} return XDP_PASS; }}'
+        )
+
+    options = ("--prog", "entry", "--state", state)
+    with idle(staged(""), *options) as running:
+        running.ctl("map", "update", "stages", 0, "edited")
+        running.ctl("map", "update", "stages", 1, "sound")
+        end(running)
+    saved = state.read_bytes()
+    broken = staged("ctx->ingress_ifindex = 1;")
+    maps = state.with_name("maps.json")
+    maps.write_text(json.dumps({"stages": listed({0: "edited"})}))
+    asked_for = (*on_ports(0), broken, *options, "--maps", maps)
+    xdpburst("fwd", *asked_for, status=1, env=environment(state.parent))
+    with idle(broken, *options) as running:
+        assert "map 'stages': the entry with key 0 is not restored" in running.stderr
+        assert dumped(running) == {"stages": {1: "sound"}}
+        end(running)
+    assert state.with_name("state.kept-1").read_bytes() == saved
+
+
 def test_fewer_cpus_lose_no_entry(state):
     source = large.declare("flows", "LRU_HASH", 1000, flags="BPF_F_NO_COMMON_LRU")
     obj = compile_bpf(source + large.declare("counts", "PERCPU_ARRAY", 1) + DROP)
