@@ -169,3 +169,17 @@ xdpb_netdev_set_up(const char *name)
 	request.ifr_flags |= IFF_UP;
 	return err ?: ask(name, SIOCSIFFLAGS, &request);
 }
+
+ssize_t
+xdpb_netdev_ask_netlink(const struct nlmsghdr *request, void *answer, size_t size)
+{
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+
+	if (fd < 0)
+		return -1;
+
+	ssize_t length =
+		send(fd, request, request->nlmsg_len, 0) > 0 ? recv(fd, answer, size, 0) : -1;
+	close(fd);
+	return length;
+}

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <linux/netlink.h>
 #include <rte_ether.h>
 
 struct netdev {
@@ -40,5 +41,8 @@ int xdpb_netdev_set_mtu(const char *name, uint32_t mtu);
 int xdpb_netdev_set_mac(const char *name, const struct rte_ether_addr *mac);
 int xdpb_netdev_set_gro(const char *name, bool on);
 int xdpb_netdev_set_up(const char *name);
+
+/* Sends a routing request, and returns the length of the start of its answer, or -1. */
+ssize_t xdpb_netdev_ask_netlink(const struct nlmsghdr *request, void *answer, size_t size);
 
 #endif

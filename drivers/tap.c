@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <linux/if_tun.h>
+#include <linux/rtnetlink.h>
 #include <rte_string_fns.h>
 
 /* From Linux 6.2. */
@@ -35,28 +37,89 @@ read_frames(struct vnet_reader *reader)
 	return count;
 }
 
+/* NULL if `parent` is, or has no such attribute. */
+static const struct rtattr *
+find_attribute(const struct rtattr *parent, unsigned short type)
+{
+	if (parent == NULL)
+		return NULL;
+
+	int left = (int)RTA_PAYLOAD(parent);
+	for (const struct rtattr *each = RTA_DATA(parent); RTA_OK(each, left);
+	     each = RTA_NEXT(each, left))
+		if ((each->rta_type & NLA_TYPE_MASK) == type)
+			return each;
+	return NULL;
+}
+
+/* Attaching sets the flags, so only netlink can tell what they were. 0 if it does not. */
 static int
-attach_device(struct tap *tap, const char *name)
+find_flags(const char *name)
+{
+	const struct {
+		struct nlmsghdr header;
+		struct ifinfomsg link;
+	} request = {{sizeof(request), RTM_GETLINK, .nlmsg_flags = NLM_F_REQUEST},
+	             {.ifi_index = (int)if_nametoindex(name)}};
+	alignas(struct nlmsghdr) char answer[BUFSIZ];
+	const ssize_t length = xdpb_netdev_ask_netlink(&request.header, answer, sizeof(answer));
+	/* The end of the fixed part gives way to a header, which makes the attributes a nest. */
+	struct rtattr *all = (struct rtattr *)(answer + sizeof(request)) - 1;
+
+	if (length < (ssize_t)sizeof(request) ||
+	    ((struct nlmsghdr *)answer)->nlmsg_type != RTM_NEWLINK)
+		return 0;
+	all->rta_len = (unsigned short)RTA_LENGTH(length - sizeof(request));
+
+	const struct rtattr *settings =
+		find_attribute(find_attribute(all, IFLA_LINKINFO), IFLA_INFO_DATA);
+	const struct rtattr *info = find_attribute(settings, IFLA_TUN_PI);
+	const struct rtattr *header = find_attribute(settings, IFLA_TUN_VNET_HDR);
+	if (info == NULL || header == NULL)
+		return 0;
+	return IFF_TAP | (*(uint8_t *)RTA_DATA(info) != 0 ? 0 : IFF_NO_PI) |
+	       (*(uint8_t *)RTA_DATA(header) != 0 ? IFF_VNET_HDR : 0);
+}
+
+/* `*fd` is for the caller to close, unless it is negative. `name` becomes the device's own. */
+static int
+attach(int *fd, char name[IF_NAMESIZE], int flags)
+{
+	struct ifreq request = {.ifr_flags = (short)(flags | IFF_NO_CARRIER)};
+
+	memcpy(request.ifr_name, name, IF_NAMESIZE);
+	*fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (*fd < 0 || ioctl(*fd, TUNSETIFF, &request) != 0)
+		return -errno;
+	memcpy(name, request.ifr_name, IF_NAMESIZE);
+	return 0;
+}
+
+static int
+attach_device(struct tap *tap, const char *wanted)
 {
 	const unsigned long tcp = TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN;
-	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR | IFF_NO_CARRIER};
-	/* A persistent device remembers the size that its last user chose. */
 	const int header_size = sizeof(struct virtio_net_hdr);
-	int fd = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	char name[IF_NAMESIZE] = "";
 
-	tap->reader.fd = fd;
-	if (fd < 0)
-		return -errno;
-	if (rte_strscpy(request.ifr_name, name, sizeof(request.ifr_name)) < 0)
+	if (rte_strscpy(name, wanted, sizeof(name)) < 0)
 		return -ENAMETOOLONG;
-	if (ioctl(fd, TUNSETIFF, &request) != 0 || ioctl(fd, TUNSETVNETHDRSZ, &header_size) != 0)
+	tap->found_flags = find_flags(name);
+
+	int err = attach(&tap->reader.fd, name, IFF_TAP | IFF_NO_PI | IFF_VNET_HDR);
+	if (err != 0)
+		return err;
+
+	const int fd = tap->reader.fd;
+	tap->is_changed = true;
+	if (ioctl(fd, TUNGETVNETHDRSZ, &tap->found_header_size) != 0 ||
+	    ioctl(fd, TUNSETVNETHDRSZ, &header_size) != 0)
 		return -errno;
 	/* A kernel that can send merged UDP can also take it. */
 	tap->merged_udp = ioctl(fd, TUNSETOFFLOAD, tcp | TUN_F_USO4 | TUN_F_USO6) == 0;
 	if (!tap->merged_udp && ioctl(fd, TUNSETOFFLOAD, tcp) != 0)
 		return -errno;
-	tap->has_offloads = true;
-	return xdpb_netdev_find(request.ifr_name, &tap->device);
+	return xdpb_netdev_find(name, &tap->device);
 }
 
 int
@@ -66,6 +129,7 @@ xdpb_tap_open(const char *name, const struct vnet_reader_opts *opts, struct tap 
 
 	if (tap == NULL)
 		return -ENOMEM;
+	tap->reader.fd = -1;
 	tap->reader.fill = read_frames;
 	tap->reader.opts = *opts;
 	return attach_device(tap, name);
@@ -89,11 +153,22 @@ xdpb_tap_set_carrier(struct tap *tap, bool carrier)
 	ioctl(tap->reader.fd, TUNSETCARRIER, &(int){carrier});
 }
 
+static void
+undo_settings(struct tap *tap)
+{
+	ioctl(tap->reader.fd, TUNSETOFFLOAD, 0UL);
+	ioctl(tap->reader.fd, TUNSETVNETHDRSZ, &tap->found_header_size);
+	if (tap->found_flags == 0 || if_nametoindex(tap->device.name) != tap->device.ifindex)
+		return;
+	close(tap->reader.fd);
+	attach(&tap->reader.fd, tap->device.name, tap->found_flags);
+}
+
 void
 xdpb_tap_close(struct tap *tap)
 {
-	if (tap != NULL && tap->has_offloads)
-		ioctl(tap->reader.fd, TUNSETOFFLOAD, 0UL);
+	if (tap != NULL && tap->is_changed)
+		undo_settings(tap);
 	if (tap != NULL && tap->reader.fd >= 0)
 		close(tap->reader.fd);
 	free(tap);
@@ -123,7 +198,9 @@ xdpb_tap_is_gone(const struct tap *tap)
 int
 xdpb_tap_replace(struct tap *tap, struct tap *fresh)
 {
-	fresh->has_offloads = false;
+	fresh->is_changed = false;
+	tap->found_flags = fresh->found_flags;
+	tap->found_header_size = fresh->found_header_size;
 	tap->device = fresh->device;
 	return xdpb_vnet_take_over(&tap->reader, &fresh->reader);
 }

@@ -9,7 +9,10 @@
 struct tap {
 	struct netdev device; /* As it was found. */
 	bool merged_udp; /* Linux takes merged UDP datagrams from 6.2 on, and merged TCP always. */
-	bool has_offloads; /* To take back: a persistent device keeps them for its next user. */
+	/* A persistent device would keep our settings for its next user, so these are put back. */
+	bool is_changed;
+	int found_flags; /* 0 for a device that was not there. */
+	int found_header_size;
 	struct vnet_reader reader;
 };
 

@@ -2,13 +2,14 @@
 #include "tc.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <linux/pkt_sched.h>
 #include <linux/rtnetlink.h>
+
+#include "netdev.h"
 
 /* From the headers of Linux 6.6: BPF_TCX_INGRESS, which egress follows, and BPF_F_BEFORE. */
 #define ATTACH_TCX_INGRESS 46
@@ -39,15 +40,9 @@ has_filters(uint32_t ifindex, uint32_t side)
 		{.tcm_ifindex = (int)ifindex, .tcm_parent = TC_H_MAKE(TC_H_CLSACT, side)},
 	};
 	struct nlmsghdr first;
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 
-	if (fd < 0)
-		return true;
-
-	bool answered = send(fd, &request, sizeof(request), 0) > 0 &&
-	                recv(fd, &first, sizeof(first), 0) == sizeof(first);
-	close(fd);
-	return !answered || first.nlmsg_type != NLMSG_DONE;
+	return xdpb_netdev_ask_netlink(&request.header, &first, sizeof(first)) != sizeof(first) ||
+	       first.nlmsg_type != NLMSG_DONE;
 }
 
 static int

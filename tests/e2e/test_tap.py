@@ -73,6 +73,16 @@ def test_a_persistent_device_gets_its_offloads_back(lab, bpf_prog):
     assert not segments()
 
 
+@pytest.mark.parametrize("flags", ["", "pi", "vnet_hdr"])
+def test_a_persistent_device_gets_its_flags_back(lab, bpf_prog, tmp_path, flags):
+    lab.switch.ip(f"tuntap add xdpb0 mode tap {flags}", "link add xdpb1 type veth")
+    before = link(lab.switch, "xdpb0")["linkinfo"]
+    refused(lab, tmp_path, *eal("net_null0", "net_null1"), bpf_prog("drop"), *INTO_LINUX, status=3)
+    assert link(lab.switch, "xdpb0")["linkinfo"] == before
+    lab.forwarder(*eal("net_null0,no-rx=1"), bpf_prog("drop"), *INTO_LINUX).stop()
+    assert link(lab.switch, "xdpb0")["linkinfo"] == before
+
+
 def test_the_device_has_the_carrier_of_its_port(lab, bpf_prog):
     [client] = lab.hosts(None)
     client.ip("link set eth0 down")
