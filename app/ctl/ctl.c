@@ -206,19 +206,17 @@ run_verb(struct session *session, const struct verb *verb, const struct operands
 }
 
 static enum status
-run_line(struct session *session, int argc, char **argv)
+run_line(struct session *session, const struct operands *operands)
 {
-	const struct operands operands = options_read(&ctl_command, argc, argv, &session->config);
-
-	if (!operands.can_run)
-		return operands.status;
+	if (!operands->can_run)
+		return operands->status;
 	session->connection.socket = session->config.socket;
 	if (session->connection.socket != NULL && session->connection.fd >= 0)
 		return FAIL(STATUS_USAGE,
 		            "the prompt is for its own forwarder, and takes no --socket");
 
-	const struct verb *verb = find_verb(&operands);
-	return verb != NULL ? run_verb(session, verb, &operands) : STATUS_USAGE;
+	const struct verb *verb = find_verb(operands);
+	return verb != NULL ? run_verb(session, verb, operands) : STATUS_USAGE;
 }
 
 enum status
@@ -226,11 +224,13 @@ ctl_run(int argc, char **argv, int fd, int *interrupts)
 {
 	struct session session = {.connection.fd = fd};
 	struct translation line = {0};
+	struct operands operands = {.status = bpftool_translate(&line, argc, argv)};
 
 	session.connection.interrupts = interrupts;
+	if (operands.status == STATUS_OK)
+		operands = options_read(&ctl_command, line.argc, line.argv, &session.config);
 
-	enum status status =
-		bpftool_translate(&line, argc, argv) ?: run_line(&session, line.argc, line.argv);
+	enum status status = run_line(&session, &operands);
 	connection_close(&session.connection);
 	options_release(&ctl_command, &session.config);
 	bpftool_release(&line);

@@ -250,7 +250,8 @@ outputs_retire(struct outputs *outputs, const char *path)
 {
 	if (is_input(outputs, path, NULL))
 		return FAIL(STATUS_USAGE, "cannot clear away %s: it is one of the inputs", path);
-	string_list_add(&outputs->retired, must(strdup(path)));
+	string_list_add(&outputs->retired, NULL);
+	outputs->retired.items[outputs->retired.count - 1] = must(strdup(path));
 	return STATUS_OK;
 }
 
