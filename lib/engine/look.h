@@ -40,6 +40,7 @@ struct xdpb_look_choice {
 	alignas(64) uint32_t bursts; /* in this period */
 	uint32_t periods;
 	uint32_t look;
+	uint32_t challenger;
 	uint32_t challenger_wins;
 	uint64_t start;  /* of a burst in a trial */
 	uint64_t cycles; /* for a full burst, at the pace of the trial's last one */
@@ -65,20 +66,18 @@ xdpb_look_clock(void)
 #endif
 }
 
-static inline enum xdpb_look
-xdpb_look_challenger(const struct xdpb_look_choice *choice)
-{
-	return (choice->look + 1 + choice->periods % (XDPB_LOOKS - 1)) % XDPB_LOOKS;
-}
-
-/* How far to look in a burst of at least XDPB_LOOK_MIN_BURST. xdpb_look_end() must follow it. */
-static inline enum xdpb_look
-xdpb_look_begin(struct xdpb_look_choice *choice)
+/*
+ * What to do in a burst of at least XDPB_LOOK_MIN_BURST: one of so many choices, which begin with
+ * the xdpb_look values that the program has. xdpb_look_end() must follow it.
+ */
+static inline uint32_t
+xdpb_look_begin(struct xdpb_look_choice *choice, uint32_t choices)
 {
 	if (choice->bursts >= XDPB_LOOK_TRIAL_BURSTS)
 		return choice->look;
+	choice->challenger = (choice->look + 1 + choice->periods % (choices - 1)) % choices;
 	choice->start = xdpb_look_clock();
-	return choice->bursts % 2 != 0 ? xdpb_look_challenger(choice) : choice->look;
+	return choice->bursts % 2 != 0 ? choice->challenger : choice->look;
 }
 
 /* Counting wins rather than cycles keeps an interrupt from deciding. */
@@ -92,7 +91,7 @@ xdpb_look_judge(struct xdpb_look_choice *choice, uint32_t packets)
 	if (choice->bursts + 1 < XDPB_LOOK_TRIAL_BURSTS)
 		return;
 	if (choice->challenger_wins >= XDPB_LOOK_WINS_NEEDED)
-		choice->look = xdpb_look_challenger(choice);
+		choice->look = choice->challenger;
 	choice->challenger_wins = 0;
 }
 

@@ -252,16 +252,19 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	}
 }
 
-/* Runs the packets from `first` to before `end`. Look-ahead stays out of this loop, for speed. */
+/*
+ * Runs the packets from `first` to before `end`, and prefetches frames before `prefetch_end`.
+ * Look-ahead stays out of this loop, for speed.
+ */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t first,
-         uint32_t end)
+         uint32_t end, uint32_t prefetch_end)
 {
 	uint32_t cpu = run->cpu;
 
 #pragma nounroll
 	for (uint32_t i = first; i < end; i++) {
-		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, end);
+		prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, prefetch_end);
 		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
 		uint64_t result = xdpb_program_run(run, i, cpu);
@@ -285,7 +288,7 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 		followed = follow_fetches(&ahead, followed,
 		                          RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE) - 1,
 		                          run->cpu);
-		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART), 0);
 	}
 	if (xdpb_settings.hinted_sites != 0)
 		memset(run->elements, 0, count * sizeof(run->elements[0]));
@@ -298,8 +301,8 @@ run_packets(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdic
 #pragma nounroll
 	for (uint32_t i = 1; i < RTE_MIN(count, (uint32_t)XDPB_PREFETCH_DISTANCE); i++)
 		prefetch_packet(mbufs, i, count);
-	if (look == XDPB_LOOK_NOWHERE)
-		run_part(run, mbufs, verdicts, 0, count);
+	if (xdpb_settings.looks == 1 || look == XDPB_LOOK_NOWHERE)
+		run_part(run, mbufs, verdicts, 0, count, count);
 	else
 		run_looking_ahead(run, mbufs, verdicts, count, look);
 }
@@ -314,7 +317,7 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 		uint32_t sampled = xdpb_sample(sampler, run, mbufs, verdicts, count);
 
 		if (sampled != 0) {
-			run_part(run, mbufs, verdicts, sampled, count);
+			run_part(run, mbufs, verdicts, sampled, count, count);
 			return;
 		}
 	}
@@ -324,7 +327,12 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 	}
 
 	struct xdpb_look_choice *choice = &xdpb_settings.choices[run->cpu];
-	run_packets(run, mbufs, verdicts, count, xdpb_look_begin(choice));
+	/* The last choice is not even to prefetch frames, which pays where they are in the cache. */
+	const uint32_t look = xdpb_look_begin(choice, xdpb_settings.looks + xdpb_settings.prefetch);
+	if (look < xdpb_settings.looks)
+		run_packets(run, mbufs, verdicts, count, look);
+	else
+		run_part(run, mbufs, verdicts, 0, count, 0);
 	xdpb_look_end(choice, count);
 }
 

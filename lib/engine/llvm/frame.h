@@ -19,13 +19,14 @@ enum {
 typedef uint16_t xdpb_recent[1 << XDPB_RECENT_BITS];
 
 struct xdpb_settings {
-	struct xdpb_look_choice *choices; /* by CPU; NULL without look-ahead */
+	struct xdpb_look_choice *choices; /* by CPU; NULL if there is only one */
 	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
 	xdpb_recent *recent;              /* by CPU and hinted site */
 	const uint32_t *loop_budget;
 	uint32_t hinted_sites;
 	uint32_t needs;
-	uint32_t prefetch;
+	uint32_t looks;    /* XDPB_LOOKS, or 1 without a slice */
+	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */
 };
 
 struct xdpb_ahead;

@@ -49,21 +49,35 @@ destroy(struct xdpb_generated *generated)
 	free(optimised);
 }
 
-static int
-plan_look_ahead(struct optimised *optimised, const struct xdpb_ir *ir, struct xdpb_ir *slice)
+static char *
+write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct xdpb_ir *slice,
+             const struct xdpb_generate_opts *opts)
 {
-	int error = xdpb_ir_slice(ir, slice);
+	struct xdpb_settings settings = {
+		.sampler = opts->sampler,
+		.loop_budget = ir->loop_budget,
+		.hinted_sites = ir->hinted_sites,
+		.needs = ir->needs,
+		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,
+		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) && !(opts->disabled & XDPB_DISABLE_PREFETCH),
+	};
+	const bool has_choice = settings.looks + settings.prefetch > 1;
 
-	if (error != 0 || slice->blocks.count == 0)
-		return error;
-	optimised->choices = xdpb_look_choices_create(ir->cpus);
-	return optimised->choices != NULL ? 0 : xdpb_fail_memory();
+	if (has_choice)
+		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
+	if (ir->hinted_sites != 0)
+		settings.recent = optimised->recent =
+			calloc((size_t)ir->cpus * ir->hinted_sites, sizeof(xdpb_recent));
+	if ((!has_choice || settings.choices != NULL) &&
+	    (ir->hinted_sites == 0 || settings.recent != NULL))
+		return xdpb_llvm_write_module(ir, slice, &settings);
+	xdpb_fail_memory();
+	return NULL;
 }
 
 struct xdpb_generated *
 xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
-	const uint32_t disabled = opts->disabled;
 	struct optimised *optimised = calloc(1, sizeof(*optimised));
 	struct xdpb_ir slice = {0};
 	bool is_huge = xdpb_llvm_is_huge(ir);
@@ -77,25 +91,8 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 	optimised->job_flags =
 		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_QUICK : 0);
 
-	bool looks_ahead = !(disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge;
-	if (ir->hinted_sites != 0)
-		optimised->recent =
-			calloc((size_t)ir->cpus * ir->hinted_sites, sizeof(xdpb_recent));
-	if (ir->hinted_sites != 0 && optimised->recent == NULL)
-		xdpb_fail_memory();
-	else if (!looks_ahead || plan_look_ahead(optimised, ir, &slice) == 0)
-		optimised->text = xdpb_llvm_write_module(
-			ir, &slice,
-			&(struct xdpb_settings){
-				.choices = optimised->choices,
-				.sampler = opts->sampler,
-				.recent = optimised->recent,
-				.hinted_sites = ir->hinted_sites,
-				.needs = ir->needs,
-				.loop_budget = ir->loop_budget,
-				.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
-		                            !(disabled & XDPB_DISABLE_PREFETCH),
-			});
+	if ((opts->disabled & XDPB_DISABLE_LOOKAHEAD) || is_huge || xdpb_ir_slice(ir, &slice) == 0)
+		optimised->text = write_module(optimised, ir, &slice, opts);
 	xdpb_ir_release(&slice);
 	if (optimised->text != NULL)
 		return &optimised->generated;

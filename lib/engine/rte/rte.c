@@ -76,7 +76,7 @@ choose_and_run_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
 		return;
 	}
 
-	enum xdpb_look look = xdpb_look_begin(choice);
+	enum xdpb_look look = xdpb_look_begin(choice, XDPB_LOOKS);
 	if (look != XDPB_LOOK_NOWHERE)
 		xdpb_look_ahead(&hosted->slice, look, run, mbufs, count);
 	hosted->wrapper.run_burst(exec, run, mbufs, verdicts, count);
