@@ -89,10 +89,15 @@ run_with(const struct side *side, const struct bpf_program *program, uint64_t pa
 	LIBBPF_OPTS(bpf_test_run_opts, opts, .data_in = first->data, .data_size_in = first->length,
 	            .repeat = (int)packets);
 
-	if (bpf_map_update_elem(bpf_map__fd(feeder_map(side, "target")), &only_slot, &target, 0) ||
-	    bpf_map_update_elem(state_fd, &only_slot, &state, 0) ||
-	    bpf_prog_test_run_opts(bpf_program__fd(feeder_program(side, "feed")), &opts) ||
-	    bpf_map_lookup_elem(state_fd, &only_slot, &state))
+	int err = bpf_map_update_elem(bpf_map__fd(feeder_map(side, "target")), &only_slot, &target,
+	                              0);
+
+	/* The end of LLVM's process can interrupt a run, which then starts again. */
+	for (bool again = err == 0; again; again = err == -EINTR)
+		err = bpf_map_update_elem(state_fd, &only_slot, &state, 0)
+		              ?: bpf_prog_test_run_opts(
+					 bpf_program__fd(feeder_program(side, "feed")), &opts);
+	if (err != 0 || bpf_map_lookup_elem(state_fd, &only_slot, &state) != 0)
 		return FAIL(-1, "the kernel cannot time the program: %s", strerror(errno));
 	if (state.failures > 0)
 		return FAIL(-1, "the kernel could not restore %u frames for timing",

@@ -58,6 +58,7 @@ xdpb_build_copy_ending(struct xdpb_builder *builder, const struct xdpb_ir_block 
 	struct xdpb_ir_block *copy = builder->block;
 
 	copy->ending = block->ending;
+	copy->guards_lifetime = block->guards_lifetime;
 	copy->condition = block->condition;
 	copy->a = block->a;
 	copy->b = block->b;

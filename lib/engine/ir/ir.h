@@ -16,7 +16,7 @@ enum {
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
 	XDPB_IR_MAX_READ_SIZE = 128,
 	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
-	XDPB_IR_CERTAIN = 1 << 20, /* as the weight of an edge */
+	XDPB_IR_CERTAIN = 1 << 20,                /* as the weight of an edge */
 };
 
 enum xdpb_ir_operand_kind {
@@ -126,7 +126,8 @@ struct xdpb_ir_block {
 	uint32_t weights[2]; /* how often each edge is taken; two zeros if that is not known */
 	bool is_shortcut;    /* next[0] is right even if the condition holds */
 	bool is_cold;
-	uint64_t *live; /* the variables needed on entry, by bit */
+	bool guards_lifetime; /* of maps that only next[0] uses */
+	uint64_t *live;       /* the variables needed on entry, by bit */
 };
 
 /* What the burst loop must set in the struct xdpb_run before each packet. */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The slice is the program without its effects, ending wherever no far lookup can follow. It stays
- * safe because it only takes paths that the analysis allowed for: the analysis knows nothing of
- * what packets and maps hold, and a helper that is left out yields a result that it could have had.
+ * safe because it accesses memory only on paths that the analysis allowed for: the analysis knows
+ * nothing of what packets and maps hold, and a helper that is left out yields a result that it
+ * could have had.
  */
 #include <string.h>
 
@@ -14,6 +15,7 @@
 enum {
 	/* Each round removes one level of branches that no longer decide anything. */
 	PRUNING_ROUNDS = 6,
+	MAX_REMOVALS = 16,
 };
 
 static bool
@@ -145,6 +147,53 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 	}
 }
 
+/* Whether it does no harm with any values in the variables. */
+static bool
+is_always_safe(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_CALL)
+		return op->call->role == XDPB_IR_CALL_LOOKUP && op->call->map != NULL &&
+		       op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT &&
+		       op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK;
+	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
+		return op->a.kind == XDPB_IR_IN_STACK || op->a.kind == XDPB_IR_IN_RUN;
+	return op->b.kind == XDPB_IR_CONSTANT ||
+	       (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD && op->code != XDPB_IR_LSH &&
+	        op->code != XDPB_IR_RSH && op->code != XDPB_IR_ARSH);
+}
+
+/*
+ * A branch that nearly always goes one way is needed only to protect what follows. Without it, all
+ * that computed its condition may go too. True if one was removed.
+ */
+static bool
+remove_rare_exits(struct xdpb_ir *slice, bool *safe)
+{
+	bool removed = false;
+
+	memset(safe, 0, slice->blocks.count * sizeof(*safe));
+	for (uint32_t i = slice->blocks.count; i-- > 0;) {
+		struct xdpb_ir_block *block = slice->blocks.items[i];
+		const unsigned int usual = block->weights[1] == XDPB_IR_CERTAIN;
+
+		if (block->ending == XDPB_IR_BRANCH && !block->guards_lifetime &&
+		    block->weights[usual] == XDPB_IR_CERTAIN && safe[block->next[usual]->id]) {
+			block->ending = XDPB_IR_JUMP;
+			block->next[0] = block->next[usual];
+			block->a = block->b = xdpb_ir_constant(0);
+			removed = true;
+		}
+
+		bool is_safe = xdpb_ir_successors(block) != 0 || block->ending == XDPB_IR_RETURN;
+		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
+			is_safe &= safe[block->next[edge]->id];
+		for (uint32_t op = 0; op < block->op_count; op++)
+			is_safe &= is_always_safe(&slice->ops.items[block->first_op + op]);
+		safe[i] = is_safe;
+	}
+	return removed;
+}
+
 static int
 copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 {
@@ -200,9 +249,14 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 		slice->blocks.count = 0;
 		return 0;
 	}
-	for (unsigned int round = 0; round < PRUNING_ROUNDS && err == 0; round++) {
+	for (unsigned int round = 0, removals = 0; round < PRUNING_ROUNDS && err == 0; round++) {
 		slice->blocks.items[0]->op_count = 0;
 		err = xdpb_ir_prune(slice);
+		if (err == 0 && removals < MAX_REMOVALS && round + 1 < PRUNING_ROUNDS &&
+		    remove_rare_exits(slice, useful)) {
+			removals++;
+			round = 0;
+		}
 	}
 	return err;
 }

@@ -327,7 +327,8 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 	}
 
 	struct xdpb_look_choice *choice = &xdpb_settings.choices[run->cpu];
-	/* The last choice is not even to prefetch frames, which pays where they are in the cache. */
+	/* The last choice is not even to prefetch frames, which pays where they are in the cache.
+	 */
 	const uint32_t look = xdpb_look_begin(choice, xdpb_settings.looks + xdpb_settings.prefetch);
 	if (look < xdpb_settings.looks)
 		run_packets(run, mbufs, verdicts, count, look);

@@ -59,7 +59,8 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.hinted_sites = ir->hinted_sites,
 		.needs = ir->needs,
 		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,
-		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) && !(opts->disabled & XDPB_DISABLE_PREFETCH),
+		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
+	                    !(opts->disabled & XDPB_DISABLE_PREFETCH),
 	};
 	const bool has_choice = settings.looks + settings.prefetch > 1;
 

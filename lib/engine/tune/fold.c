@@ -256,6 +256,7 @@ fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xd
 	if (map == NULL || map->unsupported != NULL || map->def.key_size == 0)
 		return NULL;
 	call->map = map;
+	call->args[call->key_arg - 1] = xdpb_ir_constant((uintptr_t)map);
 	call->shape = xdpb_ir_can_inline(&map->def) ? &map->def : NULL;
 
 	struct xdpb_ir_operand *key = &call->args[call->key_arg];

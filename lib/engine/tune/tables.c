@@ -39,6 +39,8 @@ xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,
 	struct xdpb_ir_operand writes = xdpb_build_load(builder, begun);
 
 	builder->block->weights[0] = XDPB_IR_CERTAIN;
+	builder->block->guards_lifetime =
+		table->map->referents != NULL || table->map->def.inner != NULL;
 	xdpb_build_jump_if(builder, writes, BPF_JNE, xdpb_ir_constant(table->writes), changed);
 }
 

@@ -34,7 +34,8 @@ struct xdpb_object_opts {
 	/**
 	 * "auto" (the default), "rte", "rte-interp" or "llvm".
 	 * Only "auto" ever falls back, with a warning in DPDK's log, of the type "lib.xdpburst".
-	 * LLVM runs in a short-lived child process, so the application may see a SIGCHLD.
+	 * LLVM runs in a short-lived child process, so the application may see a SIGCHLD whenever
+	 * a program is compiled or tuned.
 	 */
 	const char *engine;
 	/** How many CPU ids exist for programs and per-CPU maps. Default: the context's. */
