@@ -117,7 +117,6 @@ xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
 	/* Before the tags, since a key can move from the chain to a slot. */
 	uint32_t chain = __atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE);
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
-	const void *bytes = key->bytes;
 
 	if (matches != 0) {
 		uint32_t number = __atomic_load_n(&probe.bucket->slots[xdpb_lowest_bit(matches)],
@@ -135,9 +134,10 @@ xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
 
 	xdpb_key_store(key, copy);
-	bytes = copy;
+	return xdpb_hash_lookup_slowly(map, digest, copy, cpu);
+#else
+	return xdpb_hash_lookup_slowly(map, digest, key->bytes, cpu);
 #endif
-	return xdpb_hash_lookup_slowly(map, digest, bytes, cpu);
 }
 
 XDPB_INLINE void *

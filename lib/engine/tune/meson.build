@@ -4,6 +4,7 @@ lib_sources += files(
     'hot.c',
     'index.c',
     'index_hash.c',
+    'index_loads.c',
     'index_trie.c',
     'known.c',
     'link.c',

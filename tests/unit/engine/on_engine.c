@@ -108,6 +108,18 @@ write_table(struct xdpb_map *map, const struct table *table)
 	}
 }
 
+static bool
+are_alike(const struct table *a, const struct table *b)
+{
+	bool alike = a->count == b->count;
+
+	for (uint64_t i = 0; alike && i < a->count; i++)
+		alike = memcmp(a->entries[i].key.words, b->entries[i].key.words,
+		               sizeof(union key)) == 0 &&
+		        memcmp(a->entries[i].value, b->entries[i].value, DATA_SIZE) == 0;
+	return alike;
+}
+
 void
 engine_set_maps(struct loaded *loaded, const struct world *world)
 {
@@ -123,7 +135,7 @@ engine_set_maps(struct loaded *loaded, const struct world *world)
 		bool fits = xdpb_map_element_count(loaded->maps[i]) <= MAX_ENTRIES;
 		if (fits)
 			read_table(loaded->maps[i], &held);
-		if (!fits || memcmp(&held, &world->tables[i], sizeof(held)) != 0)
+		if (!fits || !are_alike(&held, &world->tables[i]))
 			write_table(loaded->maps[i], &world->tables[i]);
 	}
 	read_records(loaded, &unwanted);

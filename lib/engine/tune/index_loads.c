@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the code for each kind of index loads. */
+#include "engine/tune/index.h"
+
+struct xdpb_ir_operand
+xdpb_index_load_key(struct xdpb_builder *builder, struct xdpb_ir_operand key, uint32_t first,
+                    uint32_t size)
+{
+	const bool in_stack = key.kind == XDPB_IR_IN_STACK;
+	struct xdpb_ir_operand word = xdpb_ir_constant(0);
+
+	for (uint32_t done = 0, bytes; done < size; done += bytes) {
+		/* A load must stay within a slot of the stack. */
+		bytes = sizeof(uint32_t);
+		while (bytes > size - done || (in_stack && (key.value + first + done) % bytes != 0))
+			bytes /= 2;
+
+		const struct xdpb_place place = {key, (int16_t)(first + done), (uint8_t)(8 * bytes),
+		                                 in_stack ? XDPB_IR_SPACE_STACK
+		                                          : XDPB_IR_SPACE_ANY};
+		const struct xdpb_ir_operand piece = xdpb_build_load(builder, place);
+		word = xdpb_build(builder, word, XDPB_IR_OR,
+		                  xdpb_build_with(builder, piece, XDPB_IR_LSH, UINT64_C(8) * done));
+	}
+	return word;
+}
+
+struct xdpb_ir_operand
+xdpb_index_load_item(struct xdpb_builder *builder, const void *array, size_t item_size,
+                     struct xdpb_ir_operand item)
+{
+	const struct xdpb_ir_operand address =
+		xdpb_build_with(builder, xdpb_build_with(builder, item, XDPB_IR_MUL, item_size),
+	                        XDPB_IR_ADD, (uintptr_t)array);
+
+	return xdpb_build_load(builder, (struct xdpb_place){address, 0, (uint8_t)(8 * item_size),
+	                                                    XDPB_IR_SPACE_RUN});
+}
+
+struct xdpb_ir_operand
+xdpb_index_value(const struct xdpb_index *index, struct xdpb_builder *builder,
+                 struct xdpb_ir_operand place)
+{
+	return xdpb_build_with(builder, xdpb_build_with(builder, place, XDPB_IR_MUL, 8),
+	                       XDPB_IR_ADD, index->memory);
+}
