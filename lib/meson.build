@@ -9,6 +9,7 @@ lib_sources = []
 subdir('common')
 subdir('object')
 subdir('map')
+subdir('network')
 subdir('helper')
 subdir('analysis')
 subdir('engine')

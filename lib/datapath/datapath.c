@@ -4,6 +4,8 @@
 
 #include <rte_random.h>
 
+#include <xdpburst/network.h>
+
 #include "common/error.h"
 #include "common/sized.h"
 #include "datapath/cpumap.h"
@@ -42,6 +44,8 @@ xdpb_datapath_create(const struct xdpb_datapath_opts *theirs)
 	if (datapath == NULL)
 		return NULL;
 	datapath->opts = opts;
+	datapath->services.device_mtu = xdpb_port_mtu;
+	datapath->services.context = datapath;
 	pthread_mutex_init(&datapath->lock, NULL);
 	pthread_mutex_init(&datapath->rings_lock, NULL);
 	if (opts.stand_in != NULL && xdpb_port_add_stand_in(datapath) != 0) {
@@ -84,9 +88,22 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 	for (uint32_t slot = 0; slot <= datapath->port_count; slot++)
 		free(datapath->ports[slot]);
 	free(datapath->sockets.items);
+	xdpb_network_put(datapath->services.network);
 	pthread_mutex_destroy(&datapath->lock);
 	pthread_mutex_destroy(&datapath->rings_lock);
 	free(datapath);
+}
+
+void
+xdpb_datapath_set_network(struct xdpb_datapath *datapath, struct xdpb_network *network)
+{
+	struct xdpb_network *old = __atomic_exchange_n(
+		&datapath->services.network, network != NULL ? xdpb_network_get(network) : NULL,
+		__ATOMIC_ACQ_REL);
+
+	if (old != NULL)
+		xdpb_rcu_synchronize();
+	xdpb_network_put(old);
 }
 
 static struct xdpb_run *
@@ -96,8 +113,7 @@ create_run(const struct xdpb_worker *worker, uint64_t seed)
 
 	if (run == NULL)
 		return NULL;
-	run->device_mtu = xdpb_port_mtu;
-	run->device_context = worker->datapath;
+	run->services = &worker->datapath->services;
 	if (worker->datapath->opts.clock_field != 0)
 		run->packet_times = worker->times;
 	return run;

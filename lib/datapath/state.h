@@ -69,6 +69,7 @@ struct xdpb_worker {
 
 struct xdpb_datapath {
 	struct xdpb_datapath_opts opts;
+	struct xdpb_services services;
 	struct xdpb_watch *watches;
 	uint32_t port_count;
 	uint32_t worker_count;

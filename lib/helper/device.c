@@ -45,7 +45,9 @@ HELPER(check_mtu, ifindex_arg, mtu_len, len_diff, flags)
 	if (flags != 0)
 		return from_signed(-EINVAL);
 
-	int mtu = run->device_mtu != NULL ? run->device_mtu(run->device_context, ifindex) : -ENODEV;
+	const struct xdpb_services *services = run->services;
+	int mtu = services->device_mtu != NULL ? services->device_mtu(services->context, ifindex)
+	                                       : -ENODEV;
 
 	if (mtu < 0)
 		return from_signed(mtu);

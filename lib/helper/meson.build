@@ -13,6 +13,7 @@ helper_sources = files(
     'packet.c',
     'print.c',
     'redirect.c',
+    'route.c',
     'run.c',
     'system.c',
     'table.c',

@@ -14,6 +14,7 @@
 struct xdpb_run *
 xdpb_run_create(uint32_t cpu, uint64_t random_seed)
 {
+	static const struct xdpb_services none;
 	struct xdpb_run *run = aligned_alloc(alignof(struct xdpb_run), sizeof(*run));
 	struct xdpb_holdings *holdings = calloc(1, sizeof(*holdings));
 
@@ -25,6 +26,7 @@ xdpb_run_create(uint32_t cpu, uint64_t random_seed)
 	}
 	memset(run, 0, sizeof(*run));
 	run->cpu = cpu;
+	run->services = &none;
 	run->random_state = random_seed;
 	run->holdings = holdings;
 	return run;

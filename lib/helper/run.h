@@ -15,6 +15,7 @@
 #include <xdpburst/base.h>
 
 #include "helper/fast_clock.h"
+#include "helper/services.h"
 
 struct rte_mbuf;
 struct xdpb_exec;
@@ -113,9 +114,7 @@ struct xdpb_run {
 	uint32_t egress_ifindex;
 	const uint64_t *packet_times; /* nanoseconds, by index; NULL for the real clock */
 
-	/* Set once by the data path. `device_mtu` gives -ENODEV for an ifindex that it lacks. */
-	int (*device_mtu)(void *context, uint32_t ifindex);
-	void *device_context;
+	const struct xdpb_services *services; /* set once by the data path; never NULL */
 
 	/* Between generated code and helpers. */
 	uint64_t fifth_arg;

@@ -13,6 +13,7 @@ extern const struct xdpb_helper xdpb_flow_helpers[];
 extern const struct xdpb_helper xdpb_packet_helpers[];
 extern const struct xdpb_helper xdpb_checksum_helpers[];
 extern const struct xdpb_helper xdpb_device_helpers[];
+extern const struct xdpb_helper xdpb_route_helpers[];
 extern const struct xdpb_helper xdpb_redirect_helpers[];
 extern const struct xdpb_helper xdpb_system_helpers[];
 extern const struct xdpb_helper xdpb_output_helpers[];

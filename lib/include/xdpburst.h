@@ -15,6 +15,7 @@
 #include "xdpburst/device.h"
 #include "xdpburst/map.h"
 #include "xdpburst/mapfile.h"
+#include "xdpburst/network.h"
 #include "xdpburst/object.h"
 #include "xdpburst/statefile.h"
 

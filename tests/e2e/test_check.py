@@ -97,12 +97,12 @@ def test_a_bad_global_is_named(xdpburst, bpf_prog, assignment):
 STAGES = """
 const volatile __u32 stages[4] = {1, 2, 0, 0};
 SEC("xdp") int staged(struct xdp_md *ctx) {
-    struct bpf_fib_lookup query = {};
+    struct bpf_sock_tuple query = {};
     __u8 sum = 0;
     #pragma nounroll
     for (int i = 0; i < 4; i++) {
         if (stages[i] == 9)
-            bpf_fib_lookup(ctx, &query, sizeof(query), 0);
+            bpf_sk_lookup_udp(ctx, &query, sizeof(query), 0, 0);
         sum = sum * 4 + stages[i];
     }
     bpf_xdp_store_bytes(ctx, 0, &sum, 1);
@@ -115,4 +115,5 @@ SEC("xdp") int staged(struct xdp_md *ctx) {
 def test_a_loop_over_settings_hides_what_none_asks_for(xdpburst, replay, compile_bpf, engine, cpu):
     obj = compile_bpf(STAGES, cpu=cpu)
     assert replay(obj, [bytes(60)], "--engine", engine).frames[0][0] == 0b01_10_00_00
-    assert "bpf_fib_lookup" in xdpburst("check", obj, "--set", "stages=[1,2,0,9]", status=1).stderr
+    refusal = xdpburst("check", obj, "--set", "stages=[1,2,0,9]", status=1)
+    assert "bpf_sk_lookup_udp" in refusal.stderr

@@ -396,15 +396,15 @@ def test_what_needs_the_kernel_is_refused_by_name_where_reachable(xdpburst, comp
         void *bpf_task_from_pid(int pid) __ksym;
         SEC("xdp") int route(struct xdp_md *ctx)
         {
-            struct bpf_fib_lookup query = {};
+            struct bpf_sock_tuple query = {};
             if (!routes)
                 return XDP_PASS;
-            bpf_fib_lookup(ctx, &query, sizeof(query), 0);
+            bpf_sk_lookup_udp(ctx, &query, sizeof(query), 0, 0);
             return bpf_task_from_pid(1) ? XDP_DROP : XDP_TX;
         }""")
     xdpburst("check", obj)
     result = xdpburst("check", obj, "--set", "routes=1", status=1)
-    for name in "bpf_fib_lookup", "bpf_task_from_pid":
+    for name in "bpf_sk_lookup_udp", "bpf_task_from_pid":
         assert name in result.stdout + result.stderr
 
 

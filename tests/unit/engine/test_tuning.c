@@ -258,14 +258,15 @@ change_setting_in_fifth_packet(void *run, uint32_t ifindex __rte_unused)
 static void
 an_update_shows_in_the_middle_of_a_packet(void)
 {
+	struct xdpb_services services = {.device_mtu = change_setting_in_fifth_packet};
 	struct side *side = &sides[TUNED];
 
 	open_sides("interrupted");
-	side->run->device_mtu = sides[PLAIN].run->device_mtu = change_setting_in_fifth_packet;
+	side->run->services = sides[PLAIN].run->services = &services;
 	put("settings", 0, 1);
 	tune();
 	CU_ASSERT_STRING_EQUAL(use_of("settings"), "values");
-	side->run->device_context = side->run;
+	services.context = side->run;
 	run_side(side, side->program);
 	for (uint32_t i = 0; i < BURST; i++) {
 		CU_ASSERT_EQUAL(side->frames[i].found[0], i <= 4 ? 1 : 2);

@@ -35,12 +35,13 @@ check_mtu_measures_the_first_segment_or_the_given_length(void)
 		{JUMBO, 1501, 0, BPF_MTU_CHK_RET_SUCCESS, 9000},
 		{99, 7, 0, -ENODEV, 7},
 	};
+	static const struct xdpb_services services = {.device_mtu = mtu_of};
 
 	begin();
 	SET_PACKET({0, 1514, 0}, {0, 1000, 0});
 	CU_ASSERT_EQUAL(CALL(check_mtu, 0, test_stack), -ENODEV);
 	test_run->ingress_ifindex = INGRESS;
-	test_run->device_mtu = mtu_of;
+	test_run->services = &services;
 	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		uint32_t length = cases[i].length;
 

@@ -26,8 +26,8 @@ helpers_go_by_number_and_kfuncs_by_name(void)
 static void
 missing_helpers_have_names(void)
 {
-	CU_ASSERT_PTR_NULL(xdpb_helper_by_id(BPF_FUNC_fib_lookup));
-	CU_ASSERT_STRING_EQUAL(xdpb_helper_name(BPF_FUNC_fib_lookup), "bpf_fib_lookup");
+	CU_ASSERT_PTR_NULL(xdpb_helper_by_id(BPF_FUNC_sk_lookup_tcp));
+	CU_ASSERT_STRING_EQUAL(xdpb_helper_name(BPF_FUNC_sk_lookup_tcp), "bpf_sk_lookup_tcp");
 	CU_ASSERT_STRING_EQUAL(xdpb_helper_name(211), "bpf_cgrp_storage_delete");
 	CU_ASSERT(xdpb_helper_name(0) == NULL && xdpb_helper_name(212) == NULL);
 	CU_ASSERT(xdpb_helper_name(-1) == NULL && xdpb_helper_by_id(INT32_MAX) == NULL);

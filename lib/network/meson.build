@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'addresses.c',
+    'garbage.c',
+    'index.c',
+    'ipv4.c',
+    'ipv6.c',
+    'links.c',
+    'lookup.c',
+    'multipath.c',
+    'neighbours.c',
+    'network.c',
+    'nexthops.c',
+    'paths.c',
+    'routes.c',
+    'rules.c',
+    'shared.c',
+    'source.c',
+    'tables.c',
+    'trie.c',
+    'walk.c',
+)
