@@ -97,13 +97,28 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 void
 xdpb_datapath_set_network(struct xdpb_datapath *datapath, struct xdpb_network *network)
 {
+	pthread_mutex_lock(&datapath->lock);
+
 	struct xdpb_network *old = __atomic_exchange_n(
 		&datapath->services.network, network != NULL ? xdpb_network_get(network) : NULL,
 		__ATOMIC_ACQ_REL);
 
+	pthread_mutex_unlock(&datapath->lock);
 	if (old != NULL)
 		xdpb_rcu_synchronize();
 	xdpb_network_put(old);
+}
+
+struct xdpb_network *
+xdpb_datapath_get_network(struct xdpb_datapath *datapath)
+{
+	pthread_mutex_lock(&datapath->lock);
+
+	struct xdpb_network *network = datapath->services.network;
+	if (network != NULL)
+		xdpb_network_get(network);
+	pthread_mutex_unlock(&datapath->lock);
+	return network;
 }
 
 static struct xdpb_run *

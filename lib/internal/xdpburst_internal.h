@@ -83,6 +83,10 @@ struct xdpb_feed {
  */
 int xdpb_program_tune(struct xdpb_program *program, const struct xdpb_feed *feed);
 
+/* Has each lookup that chooses among hops set `*report`, unless that is NULL. No packet may be
+ * running. */
+void xdpb_network_report_hashing(struct xdpb_network *network, bool *report);
+
 /* Slower ways to handle a burst, for benchmarks. 0 stands for none. */
 enum xdpb_baseline {
 	/* One call of the program for each packet, and its action at once. */

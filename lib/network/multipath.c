@@ -5,6 +5,8 @@
  */
 #include "network/lookup.h"
 
+#include <xdpburst_internal.h>
+
 /* The bits of fib_multipath_hash_fields. */
 enum {
 	SOURCE = 1 << 0,
@@ -107,6 +109,8 @@ xdpb_net_choose_hop(struct xdpb_net_flow *flow)
 
 	const uint64_t point = hash_of(flow) * total >> 32;
 	flow->is_hashed = true;
+	if (unlikely(flow->net->hash_report != NULL))
+		*flow->net->hash_report = true;
 	if (is_group)
 		flow->hop = first;
 	for (const struct xdpb_net_hop *hop = first; hop < end; hop++) {
@@ -127,4 +131,11 @@ xdpb_net_choose_hop(struct xdpb_net_flow *flow)
 		if (has_source && point < bound)
 			return;
 	}
+}
+
+void
+xdpb_network_report_hashing(struct xdpb_network *network, bool *report)
+{
+	xdpb_net_lock(network)->hash_report = report;
+	xdpb_net_unlock(network, 0);
 }

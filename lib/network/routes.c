@@ -44,6 +44,7 @@ read_request(struct xdpb_net *net, const struct xdpb_route *theirs, struct reque
 		.metric = given.metric,
 		.mtu = given.mtu,
 		.flags = given.flags,
+		.tag = (uint16_t)given.tag,
 		.type = given.type ?: RTN_UNICAST,
 		.scope = given.scope,
 		.tos = given.tos,
@@ -100,7 +101,8 @@ static bool
 same_route(const struct xdpb_net_route *a, const struct xdpb_net_route *b)
 {
 	return same_key(a, b) && a->type == b->type && a->scope == b->scope && a->mtu == b->mtu &&
-	       a->flags == b->flags && xdpb_ip_equal(a->source, b->source) && same_way(a, b);
+	       a->flags == b->flags && a->tag == b->tag && xdpb_ip_equal(a->source, b->source) &&
+	       same_way(a, b);
 }
 
 /* Whether an IPv6 route can be part of a multipath route. */
@@ -161,7 +163,12 @@ add_route(struct xdpb_net *net, const struct request *request, enum xdpb_route_p
 	struct xdpb_net_route *alike = NULL; /* for IPv6, the first that joins if this one does */
 
 	for (; end < last && same_key(end, added); end++) {
-		if (same_route(end, added) && !(is_ipv6 && place == XDPB_ROUTE_REPLACE))
+		if (place == XDPB_ROUTE_EXCLUSIVE)
+			return xdpb_fail(EEXIST, "there is a route with that key");
+		/* When a nexthop object changes, Linux announces its routes as replacing
+		 * themselves. */
+		if (same_route(end, added) &&
+		    !(is_ipv6 && place == XDPB_ROUTE_REPLACE && added->nexthop == NULL))
 			return 0;
 		if (is_ipv6 && alike == NULL && can_join(end) == can_join(added))
 			alike = end;
@@ -186,7 +193,7 @@ xdpb_network_add_route(struct xdpb_network *network, const struct xdpb_route *ro
 {
 	struct request request;
 
-	if ((unsigned int)place > XDPB_ROUTE_PREPEND)
+	if ((unsigned int)place > XDPB_ROUTE_EXCLUSIVE)
 		return xdpb_fail(EINVAL, "%d is no place for a route", (int)place);
 
 	struct xdpb_net *net = xdpb_net_lock(network);

@@ -86,7 +86,8 @@ struct xdpb_net_route {
 	union xdpb_ip source;
 	uint32_t metric;
 	uint32_t mtu;
-	uint32_t flags;
+	uint16_t flags;
+	uint16_t tag;
 	uint8_t type;
 	uint8_t scope;
 	uint8_t tos;
@@ -139,6 +140,7 @@ struct xdpb_net {
 	struct xdpb_index links;
 	struct xdpb_index tables;
 	struct xdpb_index prefixes;
+	bool *hash_report; /* see xdpb_network_report_hashing() */
 
 	/* The writer's own. */
 	struct xdpb_index nexthops;

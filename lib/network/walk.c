@@ -2,6 +2,8 @@
 /* Shows a network's contents in the public structures, in an order that only they decide. */
 #include <stdlib.h>
 
+#include <linux/fib_rules.h>
+
 #include "common/error.h"
 #include "common/sized.h"
 #include "network/state.h"
@@ -60,6 +62,13 @@ show_rules(const struct walk *walk, bool is_ipv6)
 	const struct xdpb_net_rules *rules = walk->net->families[is_ipv6].rules;
 	int result = 0;
 
+	/* Another network would take the lack of any rule for the defaults. */
+	if (rules != NULL && rules->count == 0)
+		return walk->visitor.rule(
+			&(struct xdpb_rule){.size = sizeof(struct xdpb_rule),
+		                            .family = is_ipv6 ? AF_INET6 : AF_INET,
+		                            .action = FR_ACT_NOP},
+			walk->arg);
 	for (uint32_t i = 0; result == 0 && rules != NULL && i < rules->count; i++)
 		result = walk->visitor.rule(&rules->items[i].given, walk->arg);
 	return result;
@@ -128,6 +137,7 @@ show_prefix(struct walk *walk, const void *item)
 			.tos = route->tos,
 			.preference = route->preference,
 			.flags = route->flags,
+			.tag = route->tag,
 			.hops = walk->hops.items,
 			.hop_count = walk->hops.count,
 		};

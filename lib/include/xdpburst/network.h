@@ -49,6 +49,9 @@ XDPB_API void xdpb_network_put(struct xdpb_network *network);
 XDPB_API void xdpb_datapath_set_network(struct xdpb_datapath *datapath,
                                         struct xdpb_network *network);
 
+/** A reference to the data path's network, or NULL if it has none. */
+XDPB_API struct xdpb_network *xdpb_datapath_get_network(struct xdpb_datapath *datapath);
+
 /**
  * Answers as bpf_fib_lookup() does, and takes its BPF_FIB_LOOKUP_* flags. `query` has 64 bytes.
  *
@@ -286,20 +289,24 @@ struct xdpb_route {
 	uint16_t flags;              /**< xdpb_route_flag values. */
 	const struct xdpb_hop *hops; /**< Blackhole, unreachable, prohibit and throw have none. */
 	size_t hop_count;
+	/** Its low 16 bits keep apart routes that are otherwise equal, such as two daemons'. */
+	uint64_t tag;
 };
 
-/** Where a route goes among those with its key. These follow NLM_F_REPLACE and NLM_F_APPEND. */
+/** Where a route goes among those with its key. These follow netlink's NLM_F_* flags. */
 enum xdpb_route_place {
-	XDPB_ROUTE_REPLACE = 0, /**< In place of the first, if there is one. */
-	XDPB_ROUTE_APPEND = 1,  /**< Last. Use this for a dump. */
-	XDPB_ROUTE_PREPEND = 2, /**< First for IPv4, and last for IPv6. */
+	XDPB_ROUTE_REPLACE = 0,   /**< In place of the first, if there is one. */
+	XDPB_ROUTE_APPEND = 1,    /**< Last. Use this for a dump. */
+	XDPB_ROUTE_PREPEND = 2,   /**< First for IPv4, and last for IPv6. */
+	XDPB_ROUTE_EXCLUSIVE = 3, /**< Only if there is none. */
 };
 
 /**
  * Adds a route. One that is there already stays as it is. As in Linux, IPv6 routes with the same
  * key and with gateways join into one multipath route, unless the new one replaces it.
  *
- * Errors: ENODEV, a hop has no link; ENOENT, there is no such nexthop object.
+ * Errors: ENODEV, a hop has no link; ENOENT, there is no such nexthop object; EEXIST, for
+ * XDPB_ROUTE_EXCLUSIVE.
  */
 XDPB_API int xdpb_network_add_route(struct xdpb_network *network, const struct xdpb_route *route,
                                     enum xdpb_route_place place);
