@@ -12,6 +12,7 @@ foreach name : [
     'macswap',
     'pass',
     'ratelimit',
+    'router',
     'spreader',
 ]
     bpf_progs += {name: custom_target(name + '.o',

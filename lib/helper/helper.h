@@ -97,6 +97,9 @@ enum xdpb_intrinsic {
 struct xdpb_helper {
 	const char *name; /* with its bpf_ prefix */
 	xdpb_helper_fn fn;
+	/* If set, look-ahead calls it in place of `fn`. It has no effect that a program can see. */
+	xdpb_helper_fn expect;
+	const char *fault;        /* what it means if `fn` aborts the packet; default: the name */
 	const char *bitcode_name; /* of `fn`, if the llvm engine inlines it */
 	struct xdpb_arg args[XDPB_MAX_ARGS];
 	struct xdpb_result result;

@@ -16,6 +16,7 @@
 
 #include "helper/fast_clock.h"
 #include "helper/services.h"
+#include "network/ahead.h"
 
 struct rte_mbuf;
 struct xdpb_exec;
@@ -140,6 +141,7 @@ struct xdpb_run {
 	const struct xdpb_site *faults[XDPB_MAX_BURST]; /* valid where the verdict is a fault */
 	/* The elements that look-ahead has found for tuned code's lookups. Zeros between bursts. */
 	uint32_t elements[XDPB_MAX_BURST][XDPB_MAX_HINTED_SITES];
+	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */
 
 	/* The engine's stack and spilled registers. Keep it last. */
 	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];

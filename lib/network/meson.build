@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'addresses.c',
+    'ahead.c',
     'garbage.c',
     'index.c',
     'ipv4.c',

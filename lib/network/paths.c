@@ -28,8 +28,8 @@ xdpb_net_paths_finish(struct xdpb_net *net, struct xdpb_net_paths *draft)
 	if (draft == NULL)
 		return NULL;
 
-	const struct xdpb_net_paths *paths =
-		xdpb_net_share(net, draft, sizeof(*draft) + draft->count * sizeof(*draft->hops));
+	const struct xdpb_net_paths *paths = xdpb_net_share(
+		net, XDPB_NET_PATHS, draft, sizeof(*draft) + draft->count * sizeof(*draft->hops));
 	free(draft);
 	return paths;
 }

@@ -145,6 +145,21 @@ join(struct xdpb_net *net, const struct request *request, struct xdpb_net_route 
 }
 
 static int
+check_hops(const struct xdpb_net_route *route, bool is_ipv6)
+{
+	const struct xdpb_net_paths *paths = xdpb_net_paths_of(route);
+
+	if ((route->flags & XDPB_ROUTE_UNSUPPORTED) != 0)
+		return 0;
+	if (route->nexthop == NULL && paths->count == 0 && route->type == RTN_UNICAST)
+		return xdpb_fail(EINVAL, "a unicast route needs a hop or a nexthop object");
+	for (uint32_t i = 0; is_ipv6 && i < paths->count; i++)
+		if (paths->hops[i].gateway_family == AF_INET)
+			return xdpb_fail(EINVAL, "an IPv6 route cannot have an IPv4 gateway");
+	return 0;
+}
+
+static int
 add_route(struct xdpb_net *net, const struct request *request, enum xdpb_route_place place)
 {
 	const struct xdpb_net_route *added = &request->route;
@@ -152,9 +167,8 @@ add_route(struct xdpb_net *net, const struct request *request, enum xdpb_route_p
 	struct xdpb_net_route *first = net->draft.items;
 	struct xdpb_net_route *const last = first + net->draft.count;
 
-	if (added->paths != NULL && added->paths->count == 0 && !rejects(added->type) &&
-	    added->type == RTN_UNICAST && (added->flags & XDPB_ROUTE_UNSUPPORTED) == 0)
-		return xdpb_fail(EINVAL, "a unicast route needs a hop or a nexthop object");
+	if (check_hops(added, is_ipv6) != 0)
+		return -EINVAL;
 	while (first < last && (first->tos > added->tos ||
 	                        (first->tos == added->tos && first->metric < added->metric)))
 		first++;

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "network/state.h"
 
-/* The key's address has the digest and the size, and its id tells apart those that collide. */
+/* The key has the digest, the size and the kind. Its id tells apart those that collide. */
 struct shared {
 	struct xdpb_index_key key;
 	uint64_t holders;
@@ -35,10 +35,10 @@ digest(const uint8_t *bytes, size_t size)
 }
 
 const void *
-xdpb_net_share(struct xdpb_net *net, const void *bytes, size_t size)
+xdpb_net_share(struct xdpb_net *net, enum xdpb_net_kind kind, const void *bytes, size_t size)
 {
-	struct xdpb_index_key key = {.address.halves = {digest(bytes, size), size},
-	                             .family = AF_INET};
+	struct xdpb_index_key key = {
+		.address.halves = {digest(bytes, size), size}, .family = AF_INET, .length = kind};
 	struct shared *shared;
 
 	for (; (shared = xdpb_index_find(&net->shared, key)) != NULL; key.id++) {
@@ -57,6 +57,17 @@ xdpb_net_share(struct xdpb_net *net, const void *bytes, size_t size)
 	memcpy(shared->bytes, bytes, size);
 	xdpb_index_insert(&net->shared, &shared->key);
 	return shared->bytes;
+}
+
+const struct xdpb_net_routes *
+xdpb_net_next_routes(const struct xdpb_net *net, uint64_t *cursor)
+{
+	const struct shared *shared;
+
+	while ((shared = xdpb_index_next(&net->shared, cursor)) != NULL)
+		if (shared->key.length == XDPB_NET_ROUTES)
+			return (const void *)shared->bytes;
+	return NULL;
 }
 
 void

@@ -110,7 +110,8 @@ struct xdpb_net_prefix {
 /* It lives as long as the contents. */
 struct xdpb_net_table {
 	struct xdpb_index_key key;
-	xdpb_trie_entry root;                       /* its values are struct xdpb_net_routes */
+	xdpb_trie_entry root; /* its values are struct xdpb_net_routes */
+	uint32_t prefix_count;
 	uint32_t prefixes[XDPB_NET_MAX_LENGTH + 1]; /* how many, by length */
 };
 
@@ -225,8 +226,18 @@ int xdpb_net_check_prefix(unsigned int family, unsigned int length);
 
 /* shared.c: counted copies, one for all who have the same bytes. */
 
+enum xdpb_net_kind {
+	XDPB_NET_PATHS,
+	XDPB_NET_ROUTES,
+};
+
 /* NULL without memory. */
-const void *xdpb_net_share(struct xdpb_net *net, const void *bytes, size_t size);
+const void *xdpb_net_share(struct xdpb_net *net, enum xdpb_net_kind kind, const void *bytes,
+                           size_t size);
+
+/* The next list of routes that some prefix has, from a cursor that starts as 0, or NULL. */
+const struct xdpb_net_routes *xdpb_net_next_routes(const struct xdpb_net *net, uint64_t *cursor);
+
 void xdpb_net_hold(const void *copy);
 uint64_t xdpb_net_holders(const void *copy);
 
@@ -272,7 +283,10 @@ enum xdpb_net_fate {
 	XDPB_NET_CHANGE, /* the route has been edited, and holds its paths once more */
 };
 
-/* Gives an xdpb_net_fate or -ENOMEM. Of the key, it may use only the family and the table. */
+/*
+ * Gives an xdpb_net_fate or -ENOMEM. Of the key it may use only the family and the table, and what
+ * it keeps in the main table it keeps in all.
+ */
 typedef int (*xdpb_net_sweep_fn)(struct xdpb_net *net, const struct xdpb_index_key *key,
                                  struct xdpb_net_route *route, const void *arg);
 

@@ -73,7 +73,8 @@ share_draft(struct xdpb_net *net)
 	copy->count = net->draft.count;
 	memcpy(copy->items, net->draft.items, bytes);
 
-	const struct xdpb_net_routes *routes = xdpb_net_share(net, copy, sizeof(*copy) + bytes);
+	const struct xdpb_net_routes *routes =
+		xdpb_net_share(net, XDPB_NET_ROUTES, copy, sizeof(*copy) + bytes);
 	free(copy);
 	if (routes != NULL && xdpb_net_holders(routes) == 1)
 		for (size_t i = 0; i < routes->count; i++)
@@ -104,6 +105,7 @@ delete_prefix(struct xdpb_net *net, struct xdpb_net_table *table,
 	if (xdpb_trie_set(&table->root, &net->garbage, &prefix->key, heir) != 0)
 		return -ENOMEM;
 	XDPB_NET_PUBLISH(table->prefixes[length], table->prefixes[length] - 1);
+	XDPB_NET_PUBLISH(table->prefix_count, table->prefix_count - 1);
 	xdpb_index_remove(&net->prefixes, &net->garbage, &prefix->key);
 	drop_routes(net, old);
 	return 0;
@@ -135,6 +137,7 @@ set_prefix(struct xdpb_net *net, struct xdpb_net_table *table, struct xdpb_net_p
 	*added = (struct xdpb_net_prefix){*key, routes};
 	xdpb_index_insert(&net->prefixes, &added->key);
 	XDPB_NET_PUBLISH(table->prefixes[key->length], table->prefixes[key->length] + 1);
+	XDPB_NET_PUBLISH(table->prefix_count, table->prefix_count + 1);
 	return 0;
 }
 
@@ -188,11 +191,33 @@ sweep_prefix(struct xdpb_net *net, const struct xdpb_net_prefix *prefix, xdpb_ne
 	return err;
 }
 
+/* Most sweeps would change nothing, which the few lists show sooner than the many prefixes. */
+static bool
+may_change(struct xdpb_net *net, xdpb_net_sweep_fn judge, const void *arg)
+{
+	const struct xdpb_net_routes *routes;
+
+	for (uint64_t cursor = 0; (routes = xdpb_net_next_routes(net, &cursor)) != NULL;) {
+		for (size_t i = 0; i < RTE_DIM(net->families) * routes->count; i++) {
+			struct xdpb_net_route route = routes->items[i / 2];
+			const int fate = judge(net, &net->families[i % 2].main->key, &route, arg);
+
+			if (fate == XDPB_NET_CHANGE)
+				xdpb_net_drop(net, route.paths);
+			if (fate != XDPB_NET_KEEP)
+				return true;
+		}
+	}
+	return false;
+}
+
 int
 xdpb_net_sweep(struct xdpb_net *net, xdpb_net_sweep_fn judge, const void *arg)
 {
 	const struct xdpb_net_prefix *prefix;
 
+	if (!may_change(net, judge, arg))
+		return 0;
 	XDPB_INDEX_FOR_EACH(prefix, &net->prefixes) {
 		if (sweep_prefix(net, prefix, judge, arg) != 0) {
 			net->is_damaged = true;

@@ -34,3 +34,4 @@ benchmark('load', executable('bench_load', 'bench_load.c', dependencies: engine_
 )
 
 subdir('datapath')
+subdir('routes')

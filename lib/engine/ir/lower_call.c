@@ -67,9 +67,10 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 
 	struct xdpb_ir_operand result = xdpb_build_call(builder, &call, 64);
 	if (helper->flags & XDPB_HELPER_MAY_FAULT)
-		xdpb_build_jump_if(builder, xdpb_build_load(builder, XDPB_RUN_MEMBER(misuse)),
-		                   BPF_JNE, xdpb_ir_constant(0),
-		                   xdpb_lower_fault(lowering, helper->name, false));
+		xdpb_build_jump_if(
+			builder, xdpb_build_load(builder, XDPB_RUN_MEMBER(misuse)), BPF_JNE,
+			xdpb_ir_constant(0),
+			xdpb_lower_fault(lowering, helper->fault ?: helper->name, false));
 	return result;
 }
 

@@ -66,9 +66,13 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 	if (call->helper == NULL || call->returns_pointer ||
 	    (call->helper->intrinsic != XDPB_INTRINSIC_NONE && call->role != XDPB_IR_CALL_UPDATE))
 		return false;
-	if (!only_reads(call))
+	if (call->helper->expect != NULL) {
+		op->call->function = (uintptr_t)call->helper->expect;
+		op->call->is_far = true;
+	} else if (!only_reads(call)) {
 		make_constant(op, (uint64_t)RTE_MIN(RTE_MAX(call->helper->result.min, 0),
 		                                    call->helper->result.max));
+	}
 	return true;
 }
 

@@ -250,6 +250,8 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 		xdpb_program_slice(run, ahead, cpu);
 		ahead->fetches_end[i] = ahead->fetch_count;
 	}
+	if (run->routes.count != 0)
+		xdpb_net_fetch(&run->routes);
 }
 
 /*

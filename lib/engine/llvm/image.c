@@ -50,13 +50,10 @@ find_outside(const char *name)
 		const char *name;
 		uintptr_t address;
 	} own[] = {
-		OWN(xdpb_fast_clock_anchor),
-		OWN(xdpb_hash_lookup_slowly),
-		OWN(xdpb_map_prefetch_pays),
-		OWN(xdpb_redirect_resolve),
-		OWN(xdpb_run_fault),
-		OWN(xdpb_program_clock),
-		OWN(xdpb_sample),
+		OWN(xdpb_fast_clock_anchor), OWN(xdpb_hash_lookup_slowly),
+		OWN(xdpb_map_prefetch_pays), OWN(xdpb_net_fetch),
+		OWN(xdpb_redirect_resolve),  OWN(xdpb_run_fault),
+		OWN(xdpb_program_clock),     OWN(xdpb_sample),
 	};
 
 	for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); i++)

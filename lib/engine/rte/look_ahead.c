@@ -84,6 +84,8 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
 	run->hints = &hints;
 	slice->run_burst(NULL, run, mbufs, verdicts, count);
 	run->hints = NULL;
+	if (run->routes.count != 0)
+		xdpb_net_fetch(&run->routes);
 	for (const struct hint *hint = hints.items; hint < hints.items + hints.count; hint++)
 		hint->map->prefetch_value(hint->map, hint->value, run->cpu);
 }

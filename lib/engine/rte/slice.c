@@ -7,10 +7,12 @@
 
 static const uint32_t loop_budget = XDPB_LOOK_LOOP_BUDGET;
 
+/* A lookup in a map. A helper that looks ahead for itself needs nothing more. */
 static bool
 is_far(const struct xdpb_ir_op *op)
 {
-	return op->call != NULL && op->call->is_far;
+	return op->call != NULL && op->call->is_far &&
+	       (op->call->helper == NULL || op->call->helper->expect == NULL);
 }
 
 static void
