@@ -256,9 +256,12 @@ may_write_stack(const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_STORE)
 		return op->space == XDPB_IR_SPACE_STACK || op->space == XDPB_IR_SPACE_ANY;
-	return op->code == XDPB_IR_ATOMIC_ADD ||
-	       (op->code == XDPB_IR_CALL && op->call->role != XDPB_IR_CALL_LOOKUP &&
-	        op->call->role != XDPB_IR_CALL_UPDATE);
+	if (op->code != XDPB_IR_CALL || op->call->helper == NULL)
+		return op->code == XDPB_IR_CALL || op->code == XDPB_IR_ATOMIC_ADD;
+	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
+		if (op->call->helper->args[i].flags & (XDPB_ARG_WRITTEN | XDPB_ARG_ON_STACK))
+			return true;
+	return false;
 }
 
 void
