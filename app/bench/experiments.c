@@ -91,7 +91,7 @@ static const struct job tx_jobs[] = {
 
 static const struct job worker_jobs[] = {
 	{"TX", .object = "macswap.o"},
-	{"a flood of one LRU", "verdicts.o", .program = "flood"},
+	{"a flood of one LRU", "verdicts.o", .program = "flood", .is_spoofed = true},
 	{0},
 };
 

@@ -29,6 +29,7 @@ struct job {
 	/* For measure_paths(). */
 	uint32_t rx_ring; /* See wire_open(). */
 	bool reads_socket;
+	bool is_spoofed; /* Each frame comes from a new source. */
 };
 
 enum runner {

@@ -24,6 +24,7 @@ struct path {
 	struct xdpb_xsk *socket;
 	enum xdpb_baseline baseline;
 	bool reads_socket;
+	bool is_spoofed;
 };
 
 /* With no queue, the mbufs go straight back. Returns the nanoseconds taken. */
@@ -32,11 +33,14 @@ forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 {
 	struct rte_mbuf *mbufs[XDPB_MAX_BURST];
 	uint64_t start = clock_now_ns();
+	uint64_t sources = start ^ (uintptr_t)mbufs;
 
 	for (uint64_t done = 0; done < packets; done += path->burst) {
 		uint32_t count = RTE_MIN(packets - done, (uint64_t)path->burst);
 
 		wire_receive(path->wire, mbufs, count);
+		if (unlikely(path->is_spoofed))
+			wire_spoof(mbufs, count, &sources);
 		if (unlikely(path->baseline != 0))
 			xdpb_queue_process_baseline(queue, mbufs, count, path->baseline);
 		else if (queue != NULL)
@@ -159,6 +163,7 @@ open_path(const struct measurement *measurement, size_t index, struct wire *wire
 		.variant = index,
 		.baseline = variant->way->baseline,
 		.reads_socket = measurement->job->reads_socket,
+		.is_spoofed = measurement->job->is_spoofed,
 	};
 	measurement->timings[index] = (struct timing){
 		.run = second != SECOND_NONE ? run_two_workers : run_one_worker,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The least that a program can do to redirect or insert, so that the rest is what gets timed. */
 #include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/ip.h>
 
 #include <bpf/bpf_helpers.h>
 
@@ -53,12 +55,17 @@ at_random(struct xdp_md *ctx)
 	return verdict == XDP_REDIRECT ? bpf_redirect_map(&ports, 0, 0) : verdict;
 }
 
-/* As under a spoofed flood, every packet has a new key. */
+/* Under a spoofed flood, every packet has a new key. */
 SEC("xdp")
 int
 flood(struct xdp_md *ctx)
 {
-	__u64 source = (__u64)bpf_get_smp_processor_id() << 32 | bpf_get_prandom_u32();
+	const struct iphdr *ip = (void *)(long)ctx->data + ETH_HLEN;
+
+	if ((void *)(ip + 1) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	__u64 source = ip->saddr;
 
 	if (!bpf_map_lookup_elem(&sources, &source))
 		bpf_map_update_elem(&sources, &source, &source, BPF_ANY);

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+#include <rte_ether.h>
+#include <rte_ip.h>
+
 #include <xdpburst.h>
 
 #include "eal.h"
@@ -96,5 +99,15 @@ wire_receive(struct wire *wire, struct rte_mbuf **mbufs, uint32_t count)
 		mbuf->packet_type = 0;
 		mbuf->pkt_len = length;
 		mbuf->data_len = length;
+	}
+}
+
+void
+wire_spoof(struct rte_mbuf *const *mbufs, uint32_t count, uint64_t *state)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		*state = *state * UINT64_C(6364136223846793005) + 1;
+		rte_pktmbuf_mtod_offset(mbufs[i], struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN)
+			->src_addr = (uint32_t)(*state >> 32);
 	}
 }

@@ -34,4 +34,7 @@ wire_release(const struct wire *wire, struct rte_mbuf **mbufs, uint32_t count)
 	rte_mempool_put_bulk(wire->pool, (void **)mbufs, count);
 }
 
+/* Gives each frame a random source address. */
+void wire_spoof(struct rte_mbuf *const *mbufs, uint32_t count, uint64_t *state);
+
 #endif
