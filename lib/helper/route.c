@@ -36,7 +36,7 @@ const struct xdpb_helper xdpb_route_helpers[] = {
 		.expect = expect_fib_lookup,
 		.fault = "bpf_fib_lookup without a network",
 		.args = {ARG(CONTEXT), ARG_SIZED_BY(3, XDPB_ARG_WRITTEN), ARG(NUMBER), ARG(NUMBER)},
-		.result = RETURNS_UP_TO(XDPB_FIB_NO_SRC_ADDR),
+		.result = RETURNS_UP_TO(XDPB_FIB_VLAN_FAILURE),
 		.flags = XDPB_HELPER_GPL_ONLY | XDPB_HELPER_MAY_FAULT,
 	},
 	{0},

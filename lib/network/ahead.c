@@ -6,8 +6,6 @@
 enum {
 	/* A table with fewer prefixes stays in a core's own caches. */
 	FAR_PREFIXES = 4096,
-	/* So do the nodes of a large one above this depth. */
-	NEAR_DEPTH = 2,
 };
 
 static bool
@@ -69,10 +67,9 @@ xdpb_net_expect(struct xdpb_net_ahead *ahead, const struct xdpb_network *network
 	xdpb_trie_entry entry = XDPB_NET_READ(table->root);
 
 	memcpy(descent->address, &address, sizeof(address));
-	for (unsigned int depth = 0; depth < NEAR_DEPTH && xdpb_trie_is_node(entry); depth++)
-		entry = XDPB_NET_READ(
-			*xdpb_trie_slot(xdpb_trie_node(entry), descent->address[depth]));
-	__builtin_prefetch(xdpb_trie_node(entry));
+	if (likely(xdpb_trie_is_node(entry)))
+		entry = XDPB_NET_READ(*xdpb_trie_slot(xdpb_trie_node(entry), address.bytes[0]));
+	__builtin_prefetch(xdpb_trie_value(entry));
 	descent->entry = entry;
 	ahead->count += xdpb_trie_is_node(entry);
 }
@@ -84,7 +81,7 @@ xdpb_net_fetch(struct xdpb_net_ahead *ahead)
 	uint32_t count = ahead->count;
 
 	/* No branch depends on what is loaded, so the misses of a pass overlap. */
-	for (unsigned int depth = NEAR_DEPTH; count > 0; depth++) {
+	for (unsigned int depth = 1; count > 0; depth++) {
 		uint32_t kept = 0;
 
 		for (uint32_t i = 0; i < count; i++) {

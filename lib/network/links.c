@@ -6,7 +6,7 @@
 #include "network/lookup.h"
 
 enum {
-	KNOWN_FLAGS = (XDPB_LINK_OWN_SOURCES_ONLY << 1) - 1
+	KNOWN_FLAGS = (XDPB_LINK_NO_PORT << 1) - 1
 };
 
 struct xdpb_net_link *
@@ -31,19 +31,27 @@ create_view(const struct xdpb_net *net)
 	return view;
 }
 
+/* False if another link has the key. */
+static bool
+place(struct xdpb_net_view *view, struct xdpb_net_link *link, uint64_t key)
+{
+	struct xdpb_net_seen *slot = (struct xdpb_net_seen *)xdpb_net_view_slot(view, key);
+
+	if (slot->link != NULL)
+		return false;
+	*slot = (struct xdpb_net_seen){key, link};
+	return true;
+}
+
 static void
 show(struct xdpb_net_view *view, struct xdpb_net_link *link, uint32_t ifindex)
 {
-	uint32_t i = ifindex;
+	const struct xdpb_link *now = link->now;
 
-	while (view->slots[i & view->mask].link != NULL &&
-	       view->slots[i & view->mask].ifindex != ifindex)
-		i++;
-
-	const bool is_free = view->slots[i & view->mask].link == NULL;
-	if (is_free)
-		view->slots[i & view->mask] = (struct xdpb_net_seen){ifindex, link};
-	XDPB_NET_PUBLISH(link->visible, is_free ? ifindex : 0);
+	XDPB_NET_PUBLISH(link->visible, place(view, link, ifindex) ? ifindex : 0);
+	if (now->vlan_protocol != 0 && now->vlan_parent != 0)
+		place(view, link,
+		      xdpb_net_vlan_key(now->vlan_parent, now->vlan_protocol, now->vlan_id));
 }
 
 static void

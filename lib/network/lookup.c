@@ -4,6 +4,8 @@
 
 #include <netinet/in.h>
 
+#include <linux/if_ether.h>
+
 #include "common/error.h"
 
 enum {
@@ -76,13 +78,36 @@ write_macs(const struct xdpb_net_flow *flow, const struct xdpb_link *link, bool 
 	return true;
 }
 
+/* The link's ifindex for programs, or 0 if no answer may name it. */
+static uint32_t
+exit_of(const struct xdpb_net_link *link)
+{
+	const uint32_t barred = XDPB_LINK_UNSUPPORTED | XDPB_LINK_NO_PORT;
+
+	return (XDPB_NET_READ(link->now)->flags & barred) == 0 ? XDPB_NET_READ(link->visible) : 0;
+}
+
+/* NULL unless one tag on a link of this network stands for the VLAN device. */
+static const struct xdpb_net_link *
+parent_of(const struct xdpb_net *net, const struct xdpb_link *vlan)
+{
+	const struct xdpb_net_link *parent =
+		xdpb_index_find(&net->links, xdpb_net_id(vlan->vlan_parent));
+
+	return parent != NULL && XDPB_NET_READ(parent->now)->vlan_protocol == 0 ? parent : NULL;
+}
+
 static __rte_always_inline int
 answer(const struct xdpb_net_flow *flow, bool is_ipv6)
 {
 	struct xdpb_fib_query *query = flow->query;
 	const struct xdpb_net_hop *hop = flow->hop;
 	const struct xdpb_link *link = XDPB_NET_READ(hop->link->now);
-	const uint32_t ifindex = XDPB_NET_READ(hop->link->visible);
+	const bool is_tagged = (flow->flags & XDPB_FIB_VLAN) != 0 && link->vlan_protocol != 0;
+	const struct xdpb_net_link *parent =
+		unlikely(is_tagged) ? parent_of(flow->net, link) : NULL;
+	const uint32_t ifindex = exit_of(parent ?: hop->link);
+	const uint32_t asked = query->ifindex;
 	const uint32_t mtu = mtu_of(flow, link, is_ipv6);
 
 	if (unlikely(ifindex == 0 || (link->flags & XDPB_LINK_UNSUPPORTED) != 0))
@@ -94,7 +119,8 @@ answer(const struct xdpb_net_flow *flow, bool is_ipv6)
 	if (unlikely((hop->flags & XDPB_HOP_ENCAP) != 0))
 		return XDPB_FIB_UNSUPP_LWT;
 	query->metric = flow->route->metric;
-	query->ifindex = ifindex;
+	/* Until it has succeeded, Linux names the VLAN device. */
+	query->ifindex = parent != NULL ? exit_of(hop->link) ?: ifindex : ifindex;
 	if (hop->gateway_family == AF_INET6) {
 		query->family = AF_INET6;
 		memcpy(query->destination, &hop->gateway, sizeof(hop->gateway));
@@ -106,8 +132,31 @@ answer(const struct xdpb_net_flow *flow, bool is_ipv6)
 	if ((flow->flags & XDPB_FIB_SKIP_NEIGH) == 0 && !write_macs(flow, link, is_ipv6))
 		return XDPB_FIB_NO_NEIGH;
 	query->table = 0;
+	if (unlikely(is_tagged)) {
+		query->ifindex = parent != NULL ? ifindex : asked;
+		if (parent == NULL)
+			return XDPB_FIB_VLAN_FAILURE;
+		query->vlan_protocol = htobe16(link->vlan_protocol);
+		query->vlan_control = htobe16(link->vlan_id);
+	}
 	if (likely(mtu != 0))
 		query->length = mtu;
+	return XDPB_FIB_SUCCESS;
+}
+
+/* Takes the VLAN device that has the query's tag for the link of arrival. */
+static int
+enter_vlan(struct xdpb_net_flow *flow)
+{
+	const uint16_t protocol = be16toh(flow->query->vlan_protocol);
+
+	if (protocol != ETH_P_8021Q && protocol != ETH_P_8021AD)
+		return -EINVAL;
+	flow->link = xdpb_net_visible_link(flow->net,
+	                                   xdpb_net_vlan_key(flow->link->key.id, protocol,
+	                                                     be16toh(flow->query->vlan_control)));
+	if (flow->link == NULL || (XDPB_NET_READ(flow->link->now)->flags & XDPB_LINK_UP) == 0)
+		return XDPB_FIB_NOT_FWDED;
 	return XDPB_FIB_SUCCESS;
 }
 
@@ -124,6 +173,12 @@ look_up_family(struct xdpb_net_flow *flow, bool is_ipv6)
 	flow->link = xdpb_net_visible_link(flow->net, query->ifindex);
 	if (unlikely(flow->link == NULL))
 		return -ENODEV;
+	if (unlikely((flow->flags & XDPB_FIB_VLAN_INPUT) != 0)) {
+		const int entered = enter_vlan(flow);
+
+		if (entered != XDPB_FIB_SUCCESS)
+			return entered;
+	}
 
 	const uint32_t flags = XDPB_NET_READ(flow->link->now)->flags;
 	if (unlikely((flags & (is_ipv6 ? XDPB_LINK_FORWARD_IPV6 : XDPB_LINK_FORWARD_IPV4)) == 0))
@@ -150,7 +205,9 @@ look_up(struct xdpb_net_flow *flow, const struct xdpb_network *network,
 	flow->seed = network->seed;
 	flow->flags = flags;
 	flow->is_output = (flags & XDPB_FIB_OUTPUT) != 0;
-	if (unlikely((flags & ~XDPB_FIB_FLAGS) != 0))
+	if (unlikely((flags & ~XDPB_FIB_FLAGS) != 0 ||
+	             ((flags & XDPB_FIB_VLAN_INPUT) != 0 &&
+	              (flags & (XDPB_FIB_TBID | XDPB_FIB_OUTPUT)) != 0)))
 		return -EINVAL;
 	if (family == AF_INET)
 		return look_up_family(flow, false);
@@ -179,7 +236,8 @@ xdpb_network_explain(struct xdpb_network *network, struct bpf_fib_lookup *query,
 	if (hashed != NULL)
 		*hashed = flow.is_hashed;
 	if (result == -EINVAL)
-		return xdpb_fail(EINVAL, "unknown lookup flags %#x", flags & ~XDPB_FIB_FLAGS);
+		return xdpb_fail(EINVAL, "the lookup's flags, %#x, or its VLAN tag are not valid",
+		                 flags);
 	if (result == -ENODEV)
 		return xdpb_fail(ENODEV, "no link has ifindex %u", flow.query->ifindex);
 	return result < 0 ? xdpb_fail(-result, "the family is neither IPv4 nor IPv6") : result;

@@ -15,6 +15,7 @@ enum {
 	/* Beside the values of xdpb_fib_result: the table has no route, so the next may be tried.
 	 */
 	XDPB_FIB_NO_ROUTE = 16,
+	XDPB_NET_VLAN_ID_MASK = 0xfff,
 	XDPB_NET_VALID_STATES =
 		NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_PROBE | NUD_STALE | NUD_DELAY,
 };
@@ -23,7 +24,7 @@ enum {
 struct xdpb_net_flow {
 	const struct xdpb_net *net;
 	struct xdpb_fib_query *query;
-	const struct xdpb_net_link *link; /* that the query names */
+	const struct xdpb_net_link *link; /* that the query names, or its VLAN device */
 	union xdpb_ip destination;
 	uint64_t seed;
 	uint32_t flags;
@@ -39,17 +40,30 @@ struct xdpb_net_flow {
 	unsigned int length;
 };
 
-static inline const struct xdpb_net_link *
-xdpb_net_visible_link(const struct xdpb_net *net, uint32_t ifindex)
+static inline uint64_t
+xdpb_net_vlan_key(uint32_t parent, uint16_t protocol, uint16_t control)
 {
-	const struct xdpb_net_view *view = XDPB_NET_READ(net->view);
+	return (uint64_t)parent << 32 | (uint32_t)protocol << 16 |
+	       (control & XDPB_NET_VLAN_ID_MASK);
+}
 
-	for (uint32_t i = ifindex;; i++) {
+/* The slot with the key, or the empty one where it would go. */
+static inline const struct xdpb_net_seen *
+xdpb_net_view_slot(const struct xdpb_net_view *view, uint64_t key)
+{
+	for (uint32_t i = key + (key >> 32) * UINT32_C(0x9e3779b1);; i++) {
 		const struct xdpb_net_seen *slot = &view->slots[i & view->mask];
 
-		if (likely(slot->ifindex == ifindex) || slot->link == NULL)
-			return slot->link;
+		if (likely(slot->key == key) || slot->link == NULL)
+			return slot;
 	}
+}
+
+/* By an ifindex that programs know, or by xdpb_net_vlan_key(). NULL if there is none. */
+static inline const struct xdpb_net_link *
+xdpb_net_visible_link(const struct xdpb_net *net, uint64_t key)
+{
+	return xdpb_net_view_slot(XDPB_NET_READ(net->view), key)->link;
 }
 
 static inline union xdpb_ip

@@ -23,7 +23,13 @@ struct __attribute__((packed, may_alias)) xdpb_fib_query {
 	};
 	uint8_t source[16];
 	uint8_t destination[16];
-	uint32_t table; /* in the answer, a VLAN tag */
+	union __attribute__((packed)) {
+		uint32_t table;
+		struct __attribute__((packed)) {
+			uint16_t vlan_protocol;
+			uint16_t vlan_control;
+		};
+	};
 	union __attribute__((packed)) {
 		uint32_t mark;
 		uint8_t source_mac[6];
@@ -41,7 +47,9 @@ enum {
 	XDPB_FIB_TBID = 1 << 3,
 	XDPB_FIB_SRC = 1 << 4,
 	XDPB_FIB_MARK = 1 << 5,
-	XDPB_FIB_FLAGS = (1 << 6) - 1,
+	XDPB_FIB_VLAN = 1 << 6,
+	XDPB_FIB_VLAN_INPUT = 1 << 7,
+	XDPB_FIB_FLAGS = (1 << 8) - 1,
 };
 
 enum xdpb_fib_result {
@@ -55,6 +63,7 @@ enum xdpb_fib_result {
 	XDPB_FIB_NO_NEIGH,
 	XDPB_FIB_FRAG_NEEDED,
 	XDPB_FIB_NO_SRC_ADDR,
+	XDPB_FIB_VLAN_FAILURE,
 };
 
 /* bpf_fib_lookup() for a packet. Gives an xdpb_fib_result or a negative errno value. */

@@ -30,11 +30,11 @@ struct xdpb_net_link {
 	uint32_t visible; /* its ifindex for programs; 0 if another link has taken that */
 };
 
-/* The links by their visible ifindex, probed linearly. */
+/* The links by their visible ifindex, and VLAN devices by their tag too. It is probed linearly. */
 struct xdpb_net_view {
 	uint32_t mask;
 	struct xdpb_net_seen {
-		uint32_t ifindex;
+		uint64_t key;
 		struct xdpb_net_link *link;
 	} slots[];
 };

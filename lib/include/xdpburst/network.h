@@ -55,7 +55,7 @@ XDPB_API struct xdpb_network *xdpb_datapath_get_network(struct xdpb_datapath *da
 /**
  * Answers as bpf_fib_lookup() does, and takes its BPF_FIB_LOOKUP_* flags. `query` has 64 bytes.
  *
- * @return A BPF_FIB_LKUP_RET_* code. Errors: EINVAL, unknown flags; EAFNOSUPPORT; ENODEV.
+ * @return A BPF_FIB_LKUP_RET_* code. Errors: EINVAL, bad flags or a bad tag; EAFNOSUPPORT; ENODEV.
  */
 XDPB_API int xdpb_network_lookup(struct xdpb_network *network, struct bpf_fib_lookup *query,
                                  uint32_t flags);
@@ -111,11 +111,12 @@ enum xdpb_link_flag {
 	XDPB_LINK_IGNORE_DOWN_IPV6 = 1 << 5,
 	/** IFF_LOOPBACK or IFF_POINTOPOINT: one IPv4 neighbour, 0.0.0.0, stands for all. */
 	XDPB_LINK_POINT_TO_POINT = 1 << 6,
-	/** For lookups that come from it or lead to it, such as a VRF's member or no port's link.
-	 */
+	/** For lookups that come from it or lead to it, such as a VRF's member. */
 	XDPB_LINK_UNSUPPORTED = 1 << 7,
 	XDPB_LINK_PREFER_TEMPORARY = 1 << 8, /**< use_tempaddr is 2 or more. */
 	XDPB_LINK_OWN_SOURCES_ONLY = 1 << 9, /**< use_oif_addrs_only */
+	/** Packets cannot be sent there, so an answer that would name it is unsupported. */
+	XDPB_LINK_NO_PORT = 1 << 10,
 };
 
 struct xdpb_link {
@@ -130,7 +131,10 @@ struct xdpb_link {
 	uint32_t mtu;
 	uint32_t mtu_ipv6; /**< Default: `mtu`. */
 	uint8_t mac[6];
-	char name[22]; /**< As rules name it. It ends in a NUL. */
+	char name[22];          /**< As rules name it. It ends in a NUL. */
+	uint16_t vlan_protocol; /**< The tag's EtherType for a VLAN device, and otherwise 0. */
+	uint16_t vlan_id;
+	uint32_t vlan_parent; /**< Its `ifindex`, or 0 if it is in another namespace. */
 };
 
 /**

@@ -238,6 +238,38 @@ a_link_can_stand_for_a_port(void)
 	IS(WAY("10.1.0.1"), 1);
 }
 
+static void
+a_vlan_device_is_a_tag_on_its_parent(void)
+{
+	const struct xdpb_fib_query tagged =
+		QUERY("10.5.0.1", .ifindex = 3, .vlan_protocol = htobe16(0x8100),
+	              .vlan_control = htobe16(0xe000 | 50));
+	struct xdpb_fib_query query = QUERY("10.5.0.1", 0);
+
+	begin();
+	LINK(5, .flags = WORKING, .vlan_protocol = 0x8100, .vlan_id = 50, .vlan_parent = 3);
+	LINK(6, .flags = WORKING, .vlan_protocol = 0x8100, .vlan_id = 60, .vlan_parent = 5);
+	ROUTE("10.5.0.0/16", VIA(5, NULL));
+	ROUTE("10.6.0.0/16", VIA(6, NULL));
+	IS(WAY("10.5.0.1"), 5);
+	IS(way_of(QUERY("10.6.0.1", 0), XDPB_FIB_VLAN), -XDPB_FIB_VLAN_FAILURE);
+	LINK(5, .flags = WORKING | XDPB_LINK_NO_PORT, .vlan_protocol = 0x8100, .vlan_id = 50,
+	     .vlan_parent = 3);
+	IS(WAY("10.5.0.1"), -XDPB_FIB_NOT_FWDED);
+	IS(ask(&query, XDPB_FIB_VLAN | XDPB_FIB_SKIP_NEIGH), XDPB_FIB_SUCCESS);
+	IS(query.ifindex, 3);
+	CU_ASSERT(query.vlan_protocol == htobe16(0x8100) && query.vlan_control == htobe16(50));
+
+	RULE(1, .action = FR_ACT_PROHIBIT, .input = "eth5");
+	IS(way_of(tagged, XDPB_FIB_VLAN_INPUT), -XDPB_FIB_PROHIBIT);
+	query = tagged;
+	query.vlan_control = htobe16(51);
+	IS(ask(&query, XDPB_FIB_VLAN_INPUT), XDPB_FIB_NOT_FWDED);
+	IS(ask(&query, XDPB_FIB_VLAN_INPUT | XDPB_FIB_OUTPUT), -EINVAL);
+	query.vlan_protocol = 0;
+	IS(ask(&query, XDPB_FIB_VLAN_INPUT), -EINVAL);
+}
+
 /* Whether 8,000 consecutive destinations leave by links 3 and 4 in about these thousands. */
 static bool
 is_shared(const char *first, int by_3, int by_4)
@@ -343,6 +375,7 @@ main(void)
 		UNIT_TEST(rules_choose_tables),
 		UNIT_TEST(what_is_unsupported_goes_to_the_stack),
 		UNIT_TEST(a_link_can_stand_for_a_port),
+		UNIT_TEST(a_vlan_device_is_a_tag_on_its_parent),
 		UNIT_TEST(multipath_is_stable_and_follows_the_weights),
 		UNIT_TEST(sources_are_selected),
 	};
