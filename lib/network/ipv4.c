@@ -8,7 +8,7 @@ enum {
 	ROUTE_TOS_MASK = 0x1c,
 	/* More results of trying a prefix, after which the search of the table goes on. */
 	NONE_FITS = XDPB_FIB_NO_ROUTE + 1,
-	OBJECT_MISSED,
+	OBJECT_MISSED = XDPB_FIB_NO_ROUTE + 2,
 };
 
 static __rte_always_inline bool

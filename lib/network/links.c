@@ -9,16 +9,6 @@ enum {
 	KNOWN_FLAGS = (XDPB_LINK_NO_PORT << 1) - 1
 };
 
-struct xdpb_net_link *
-xdpb_net_need_link(const struct xdpb_net *net, uint32_t ifindex)
-{
-	struct xdpb_net_link *link = xdpb_index_find(&net->links, xdpb_net_id(ifindex));
-
-	if (link == NULL)
-		xdpb_set_error(ENODEV, "no link has ifindex %u", ifindex);
-	return link;
-}
-
 /* Empty, with room for one link more than there are. */
 static struct xdpb_net_view *
 create_view(const struct xdpb_net *net)

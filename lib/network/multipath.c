@@ -5,8 +5,6 @@
  */
 #include "network/lookup.h"
 
-#include <xdpburst_internal.h>
-
 /* The bits of fib_multipath_hash_fields. */
 enum {
 	SOURCE = 1 << 0,
@@ -131,11 +129,4 @@ xdpb_net_choose_hop(struct xdpb_net_flow *flow)
 		if (has_source && point < bound)
 			return;
 	}
-}
-
-void
-xdpb_network_report_hashing(struct xdpb_network *network, bool *report)
-{
-	xdpb_net_lock(network)->hash_report = report;
-	xdpb_net_unlock(network, 0);
 }

@@ -2,6 +2,8 @@
 /* A network as a whole: its life, its lock and its settings. */
 #include <stdlib.h>
 
+#include <xdpburst_internal.h>
+
 #include "common/error.h"
 #include "common/rcu.h"
 #include "common/sized.h"
@@ -126,6 +128,23 @@ xdpb_net_check_prefix(unsigned int family, unsigned int length)
 	if (length > xdpb_ip_bits(family))
 		return xdpb_fail(EINVAL, "a prefix of %u bits is longer than its address", length);
 	return 0;
+}
+
+struct xdpb_net_link *
+xdpb_net_need_link(const struct xdpb_net *net, uint32_t ifindex)
+{
+	struct xdpb_net_link *link = xdpb_index_find(&net->links, xdpb_net_id(ifindex));
+
+	if (link == NULL)
+		xdpb_set_error(ENODEV, "no link has ifindex %u", ifindex);
+	return link;
+}
+
+void
+xdpb_network_report_hashing(struct xdpb_network *network, bool *report)
+{
+	xdpb_net_lock(network)->hash_report = report;
+	xdpb_net_unlock(network, 0);
 }
 
 void

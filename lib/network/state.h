@@ -224,6 +224,9 @@ int xdpb_net_unlock(struct xdpb_network *network, int result);
 /* Errors: EINVAL, for a family other than the two or a prefix too long for it. */
 int xdpb_net_check_prefix(unsigned int family, unsigned int length);
 
+/* Errors: ENODEV. */
+struct xdpb_net_link *xdpb_net_need_link(const struct xdpb_net *net, uint32_t ifindex);
+
 /* shared.c: counted copies, one for all who have the same bytes. */
 
 enum xdpb_net_kind {
@@ -243,11 +246,6 @@ uint64_t xdpb_net_holders(const void *copy);
 
 /* Takes NULL. The last holder must have unpublished it. */
 void xdpb_net_drop(struct xdpb_net *net, const void *copy);
-
-/* links.c */
-
-/* Errors: ENODEV. */
-struct xdpb_net_link *xdpb_net_need_link(const struct xdpb_net *net, uint32_t ifindex);
 
 /* paths.c */
 

@@ -32,7 +32,7 @@ an_answer_has_every_field(void)
 	ROUTE("192.0.2.0/24", VIA(3, "10.0.3.9"), .metric = 20);
 	set_neighbour(3, "10.0.3.9", NUD_REACHABLE);
 	IS(ask(&query, 0), XDPB_FIB_SUCCESS);
-	IS(memcmp(&query, &expected, sizeof(query)), 0);
+	IS(memcmp((const char *)&query, (const char *)&expected, sizeof(query)), 0);
 
 	PUT(REPLACE, "192.0.2.0/24", VIA(4, "fe80::5"), .metric = 20);
 	query = QUERY("192.0.2.1", .table = 7);

@@ -91,7 +91,7 @@ is_forwarded(const char *destination)
 
 	memcpy(&expected, (uint8_t[]){2, 0, 0, 0, 1, 9, 2, 0, 0, 0, 0, EGRESS}, 12);
 	return route(frame_to(destination, 64)) == XDPB_REDIRECT && sent_count == BURST &&
-	       memcmp(&sent, &expected, sizeof(sent)) == 0;
+	       memcmp((const char *)&sent, (const char *)&expected, sizeof(sent)) == 0;
 }
 
 static void
