@@ -14,6 +14,7 @@ foreach name : [
     'ratelimit',
     'router',
     'spreader',
+    'syngate',
 ]
     bpf_progs += {name: custom_target(name + '.o',
         input: name + '.c',

@@ -44,6 +44,7 @@ build_datapath(struct testbed *testbed)
 		.stand_in = deliver,
 		.arg = testbed,
 		.clock_field = opts->real_clock ? 0 : testbed->frames.time_field,
+		.cookie_secret = TESTBED_COOKIE_SECRET,
 	};
 	const struct xdpb_port_opts port_opts = {
 		.size = sizeof(port_opts),

@@ -3,7 +3,7 @@
  * The real data path with no ports, as replay, bench and compare use it.
  *
  * Packets arrive on ifindex 1, queue 0, CPU 0. Every ifindex, CPU and socket that a program names
- * exists, and random numbers are seeded.
+ * exists, and random numbers and SYN cookies are seeded.
  */
 #ifndef XDPBURST_APP_TESTBED_H
 #define XDPBURST_APP_TESTBED_H
@@ -18,6 +18,7 @@
 
 #define TESTBED_IFINDEX 1
 #define TESTBED_RANDOM_SEED 1
+#define TESTBED_COOKIE_SECRET "xdpburst testbed" /* XDPB_COOKIE_SECRET_SIZE bytes */
 
 /* Every callback may be NULL. */
 struct testbed_opts {

@@ -18,5 +18,6 @@ app_sources += files(
     'speed_kernel.c',
     'stand_in.c',
     'substitute.c',
+    'substitute_cookie.c',
     'verify.c',
 )

@@ -147,7 +147,7 @@ kernel_run_capture(const void *trial, FILE *out)
 		.kernel = {.trial = trial, .cpu = first_allowed_cpu(), .maps_for_scan = true},
 		.output = must(malloc(TEST_RUN_MAX_OUTPUT)),
 	};
-	unsigned int substitutions = SUBSTITUTE_CLOCK | SUBSTITUTE_RANDOM;
+	unsigned int substitutions = SUBSTITUTE_CLOCK | SUBSTITUTE_RANDOM | SUBSTITUTE_COOKIES;
 	enum status status = pin_to_cpu(run.kernel.cpu);
 
 	if (run.kernel.cpu != 0)

@@ -10,48 +10,22 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "emit.h"
 #include "testbed.h"
 
 enum {
-	MAX_REPLACEMENT = 32,
 	NS_PER_JIFFY = 1000000,
-};
-
-/* The value of an array that both the programs and this process see. */
-struct shared_state {
-	uint64_t time_ns;
-	uint64_t jiffies;
-	uint64_t random;
 };
 
 static unsigned int active;
 static int state_fd;
 static struct shared_state *state;
 
-struct code {
-	struct bpf_insn insns[MAX_REPLACEMENT];
-	uint32_t count;
-};
-
-static void
-emit(struct code *code, uint8_t opcode, uint8_t dst, uint8_t src, int32_t imm)
-{
-	code->insns[code->count++] =
-		(struct bpf_insn){.code = opcode, .dst_reg = dst, .src_reg = src, .imm = imm};
-}
-
-static void
-emit_wide(struct code *code, uint8_t dst, uint8_t kind, uint64_t value)
-{
-	emit(code, BPF_LD | BPF_DW, dst, kind, (int32_t)value);
-	emit(code, 0, 0, 0, (int32_t)(value >> 32));
-}
-
 /* Leaves the member's address in r1, and its value in r0. */
 static void
 emit_load_state(struct code *code, uint64_t offset)
 {
-	emit_wide(code, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, offset << 32 | (uint32_t)state_fd);
+	emit_address(code, BPF_REG_1, offset);
 	emit(code, BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_0, BPF_REG_1, 0);
 }
 
@@ -116,23 +90,27 @@ static const struct {
 	{BPF_FUNC_ktime_get_coarse_ns, SUBSTITUTE_CLOCK, emit_time},
 	{BPF_FUNC_ktime_get_ns, SUBSTITUTE_CLOCK, emit_time},
 	{BPF_FUNC_ktime_get_tai_ns, SUBSTITUTE_CLOCK, emit_time},
+	{BPF_FUNC_tcp_raw_check_syncookie_ipv4, SUBSTITUTE_COOKIES, emit_check_ipv4},
+	{BPF_FUNC_tcp_raw_check_syncookie_ipv6, SUBSTITUTE_COOKIES, emit_check_ipv6},
+	{BPF_FUNC_tcp_raw_gen_syncookie_ipv4, SUBSTITUTE_COOKIES, emit_generate_ipv4},
+	{BPF_FUNC_tcp_raw_gen_syncookie_ipv6, SUBSTITUTE_COOKIES, emit_generate_ipv6},
 };
 
 /* What takes the instruction's place: usually itself. */
-static struct code
-replacement(const struct bpf_insn *insn)
+static void
+replace(const struct bpf_insn *insn, struct code *code)
 {
 	bool calls_helper = insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == 0;
-	struct code code = {0};
 
+	code->state_fd = state_fd;
+	code->count = 0;
 	for (size_t i = 0; calls_helper && i < sizeof(replacements) / sizeof(*replacements); i++) {
 		if ((int32_t)replacements[i].helper == insn->imm &&
 		    (active & replacements[i].substitution) != 0)
-			replacements[i].emit(&code);
+			replacements[i].emit(code);
 	}
-	if (code.count == 0)
-		code.insns[code.count++] = *insn;
-	return code;
+	if (code->count == 0)
+		code->insns[code->count++] = *insn;
 }
 
 /* Points a jump or a reference to a function at where its target has moved. */
@@ -182,17 +160,19 @@ rewrite(struct bpf_program *program, struct bpf_prog_load_opts *opts, long cooki
 	const struct bpf_insn *old = bpf_program__insns(program);
 	size_t count = bpf_program__insn_cnt(program);
 	uint32_t *moved = must(calloc(count + 1, sizeof(*moved)));
+	struct code code;
 	int err = 0;
 
 	(void)cookie;
-	for (size_t i = 0; i < count; i++)
-		moved[i + 1] = moved[i] + replacement(&old[i]).count;
+	for (size_t i = 0; i < count; i++) {
+		replace(&old[i], &code);
+		moved[i + 1] = moved[i] + code.count;
+	}
 
 	struct bpf_insn *insns = must(calloc(moved[count] + 1, sizeof(*insns)));
 
 	for (size_t i = 0; i < count; i++) {
-		struct code code = replacement(&old[i]);
-
+		replace(&old[i], &code);
 		if (!retarget(&code.insns[0], i, moved, count))
 			err = -ERANGE;
 		memcpy(&insns[moved[i]], code.insns, code.count * sizeof(*insns));

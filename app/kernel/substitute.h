@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Gives the kernel's copy of a program the clock, random numbers and CPU id that ours sees.
+ * Gives the kernel's copy of a program the clock, random numbers, SYN cookies and CPU id of ours.
  *
- * On the way into the kernel, each call of such a helper is replaced by a few instructions. That
+ * On the way into the kernel, each call of such a helper is replaced by other instructions. That
  * changes how libbpf loads in this whole process, so it is for a child process only.
  */
 #ifndef XDPBURST_APP_KERNEL_SUBSTITUTE_H
@@ -16,6 +16,7 @@ enum substitution {
 	SUBSTITUTE_CPU = 1 << 0,
 	SUBSTITUTE_CLOCK = 1 << 1,
 	SUBSTITUTE_RANDOM = 1 << 2,
+	SUBSTITUTE_COOKIES = 1 << 3,
 };
 
 /* Call it once, before kernel_start(). */

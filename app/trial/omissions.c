@@ -5,7 +5,7 @@
 
 #include "report.h"
 
-#define MAX_CAUSES 3
+#define MAX_CAUSES 4
 
 static const struct {
 	const char *causes[MAX_CAUSES]; /* For trial_calls(). */
@@ -21,6 +21,13 @@ static const struct {
 		{"uses_random"},
 		"random numbers",
 		"both sides were given one seeded sequence in place of the kernel's",
+	},
+	{
+		{"bpf_tcp_raw_gen_syncookie_ipv4", "bpf_tcp_raw_gen_syncookie_ipv6",
+                 "bpf_tcp_raw_check_syncookie_ipv4", "bpf_tcp_raw_check_syncookie_ipv6"},
+		"SYN cookies",
+		"both sides made and checked ours, with a fixed secret; only the MSS and the "
+		"errors of making one are the kernel's",
 	},
 	{
 		{"bpf_xdp_adjust_head", "bpf_xdp_adjust_meta"},

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creating and destroying a data path, its workers and their queues. */
 #include <stdlib.h>
+#include <string.h>
 
 #include <rte_random.h>
 
@@ -46,6 +47,9 @@ xdpb_datapath_create(const struct xdpb_datapath_opts *theirs)
 	datapath->opts = opts;
 	datapath->services.device_mtu = xdpb_port_mtu;
 	datapath->services.context = datapath;
+	if (opts.cookie_secret != NULL)
+		datapath->services.secret =
+			memcpy(&datapath->secret, opts.cookie_secret, XDPB_COOKIE_SECRET_SIZE);
 	pthread_mutex_init(&datapath->lock, NULL);
 	pthread_mutex_init(&datapath->rings_lock, NULL);
 	if (opts.stand_in != NULL && xdpb_port_add_stand_in(datapath) != 0) {

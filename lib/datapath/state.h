@@ -20,6 +20,7 @@
 #include "datapath/counters.h"
 #include "datapath/simd.h"
 #include "helper/run.h"
+#include "helper/secret.h"
 
 enum {
 	XDPB_MAX_PORTS = 256,
@@ -86,6 +87,8 @@ struct xdpb_datapath {
 	XDPB_VECTOR(struct xdpb_cpu_ring *) cpu_rings;
 	XDPB_VECTOR(struct xdpb_xsk *) sockets;
 	uint32_t last_socket_id;
+
+	struct xdpb_secret secret; /* a copy of opts.cookie_secret */
 
 	struct xdpb_worker *workers[];
 };

@@ -74,6 +74,7 @@ enum xdpb_helper_flag {
 	XDPB_HELPER_SCOPED = 1 << 9,      /* needs run->scope and run->stack */
 	XDPB_HELPER_USES_CLOCK = 1 << 10, /* needs run->index; differs from run to run */
 	XDPB_HELPER_USES_RANDOM = 1 << 11,
+	XDPB_HELPER_USES_SECRET = 1 << 12, /* needs xdpb_secret_make() at load */
 };
 
 /* Calls that the analysis or the engines treat in their own way. */

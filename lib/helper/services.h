@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct xdpb_network;
+struct xdpb_secret;
 
 /* A member that is NULL is a service that the host lacks. */
 struct xdpb_services {
@@ -15,6 +16,8 @@ struct xdpb_services {
 	void *context;
 	/* Swapped with release order, and let go of after a grace period. */
 	struct xdpb_network *network;
+	/* The key of SYN cookies. Without one, the process's serves. */
+	const struct xdpb_secret *secret;
 };
 
 #endif

@@ -4,10 +4,10 @@
 #include <string.h>
 
 static const struct xdpb_helper *const families[] = {
-	xdpb_map_helpers,    xdpb_flow_helpers,   xdpb_packet_helpers,   xdpb_checksum_helpers,
-	xdpb_device_helpers, xdpb_route_helpers,  xdpb_redirect_helpers, xdpb_system_helpers,
-	xdpb_output_helpers, xdpb_dynptr_helpers, xdpb_bits_helpers,     xdpb_print_helpers,
-	xdpb_string_helpers,
+	xdpb_map_helpers,    xdpb_flow_helpers,   xdpb_packet_helpers,     xdpb_checksum_helpers,
+	xdpb_device_helpers, xdpb_route_helpers,  xdpb_redirect_helpers,   xdpb_system_helpers,
+	xdpb_output_helpers, xdpb_dynptr_helpers, xdpb_bits_helpers,       xdpb_print_helpers,
+	xdpb_string_helpers, xdpb_probe_helpers,  xdpb_probe_text_helpers, xdpb_cookie_helpers,
 };
 
 /* Linux adds only kfuncs now. These last helpers are newer than the oldest headers that we take. */

@@ -21,6 +21,9 @@ extern const struct xdpb_helper xdpb_dynptr_helpers[];
 extern const struct xdpb_helper xdpb_bits_helpers[];
 extern const struct xdpb_helper xdpb_print_helpers[];
 extern const struct xdpb_helper xdpb_string_helpers[];
+extern const struct xdpb_helper xdpb_probe_helpers[];
+extern const struct xdpb_helper xdpb_probe_text_helpers[];
+extern const struct xdpb_helper xdpb_cookie_helpers[];
 
 /* The helpers and kfuncs by position, from 0. NULL follows the last. */
 const struct xdpb_helper *xdpb_helper_at(size_t position);

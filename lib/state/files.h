@@ -84,6 +84,8 @@ struct xdpb_statefile {
 	bool started; /* files may be written */
 	/* For a control's `state_path`, which its owner restores: no journal, and FILE.IFINDEX. */
 	bool saves_only;
+	bool has_secret;    /* on disk: see secret.h */
+	bool secret_failed; /* to be written */
 	XDPB_VECTOR(struct xdpb_statefile_port) ports;
 	XDPB_VECTOR(struct xdpb_snapshot *) files;
 };

@@ -15,6 +15,7 @@ lib_sources += files(
     'restore.c',
     'save.c',
     'saved.c',
+    'secret.c',
     'service.c',
     'state.c',
     'times.c',

@@ -13,6 +13,7 @@
 #include "state/base.h"
 #include "state/journal.h"
 #include "state/save.h"
+#include "state/secret.h"
 
 enum {
 	/* A save that keeps failing gets at most this part of the serving thread's time. */
@@ -293,6 +294,16 @@ remove_superseded(struct xdpb_statefile *state)
 	}
 }
 
+/* After a failure, only a save tries again. */
+static void
+keep_secret(struct xdpb_statefile *state)
+{
+	state->secret_failed = xdpb_statefile_keep_secret(state) != 0;
+	if (state->secret_failed)
+		xdpb_statefile_warn(state, "%s, so SYN cookies will not outlast a restart",
+		                    xdpb_last_error());
+}
+
 bool
 xdpb_statefile_do_chores(struct xdpb_statefile *state)
 {
@@ -300,6 +311,8 @@ xdpb_statefile_do_chores(struct xdpb_statefile *state)
 
 	if (state == NULL || state->saves_only)
 		return false;
+	if (!state->secret_failed)
+		keep_secret(state);
 	XDPB_FOR_EACH_FILE(file, state) {
 		uint64_t start_ns = xdpb_clock_ns();
 		bool saves = is_behind(file) && start_ns >= file->retry_ns;
@@ -319,6 +332,7 @@ xdpb_statefile_save(struct xdpb_statefile *state, json_t **paths)
 {
 	int first_err = 0;
 
+	keep_secret(state);
 	xdpb_statefile_flush(state, true);
 	/* One that fails does not cost the others. */
 	XDPB_FOR_EACH_FILE(file, state) {

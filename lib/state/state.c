@@ -12,6 +12,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "state/files.h"
+#include "state/secret.h"
 
 #define LOCK_SUFFIX ".lock"
 
@@ -92,8 +93,12 @@ xdpb_statefile_open(const char *path, const struct xdpb_statefile_opts *opts)
 		err = xdpb_sized_read(&state->opts, sizeof(state->opts), opts)
 		              ?: claim_path(state, path);
 	}
-	if (err == 0)
+	if (err == 0) {
+		if (xdpb_statefile_read_secret(state) != 0)
+			xdpb_statefile_warn(state, "%s, so SYN cookies get a new secret",
+			                    xdpb_last_error());
 		return state;
+	}
 	xdpb_statefile_close(state);
 	xdpb_set_error(-err, "cannot save the state to %s: %s", path, xdpb_last_error());
 	return NULL;

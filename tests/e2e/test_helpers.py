@@ -618,3 +618,66 @@ def test_a_dynptr_outlasts_a_subprograms_tail_call(replay, compile_bpf, engine):
     """)
     frames = [packets.udp()] * 300
     assert set(replay(obj, frames, "--prog", "caller", "--engine", engine).actions) == {"XDP_TX"}
+
+
+IN_VALUE, IN_STACK, IN_FRAME, IN_CONSTANT, IN_LONG_TEXT = range(5)
+USER_ADDRESS, NO_ADDRESS, UNMAPPED = 4096, 1 << 62, -4096
+PLACES = [*[IN_VALUE, IN_STACK, IN_FRAME] * 4, IN_CONSTANT, USER_ADDRESS, NO_ADDRESS, UNMAPPED]
+
+
+def string_probes():
+    """Short strings of few letters, so that they often match. Latin-1 has capitals too."""
+    rng = random.Random(2)
+    letters = b"aaaaAAbbB\xc0\xe0\xd7\xf7\xde\xfe\xdf\xff@`[{"
+    probes = []
+    for _ in range(1500):
+        alphabet = rng.choices(letters, k=3)
+        first, second = (bytes(rng.choices(alphabet, k=rng.randrange(n))) for n in (9, 4))
+        second = rng.choice(
+            [second, second, first, first.decode("latin-1").lower().encode("latin-1")]
+        )
+        count = rng.choice([*range(10), 65536, 1 << 32, -1])
+        character = rng.choice([*alphabet, 0, alphabet[0] + 256, alphabet[0] - 256])
+        args = (rng.choice(PLACES), rng.choice(PLACES), count, character)
+        probes.append(Probe(args, 128, first.ljust(64, b"\0") + second.ljust(64, b"\0")))
+    return probes
+
+
+@kernel
+@pytest.mark.parametrize("program", ["characters", "words"])
+def test_strings(both, program):
+    answers = both(f"probe.{program}", string_probes())
+    for column in range(7):
+        assert {0, 1, -ERANGE, -EFAULT} <= answers[column]
+    assert -ENOENT in answers[3]
+
+
+@kernel
+@pytest.mark.parametrize("program", ["characters", "words"])
+def test_strings_at_the_length_limit(both, program):
+    """From the eighth byte on, the long text has 65,536 letters. Only its last is a b."""
+    long = [IN_LONG_TEXT + start for start in range(5, 10)]
+    counts = [65535, 65536, 65537, -1]
+    probes = []
+    for word in b"b", b"ab", b"c", b"":
+        data = b"b".ljust(64, b"\0") + word.ljust(64, b"\0")
+        probes += combine(long, [IN_VALUE], counts, [ord("b"), 0], length=128, data=data)
+    for place in long:
+        probes += combine([IN_VALUE, place], [place], counts, [0], length=128, data=data)
+    answers = both(f"probe.{program}", probes, "--set", "long_text=" + "a" * 65542 + "b")
+    assert {-E2BIG, 65535} <= answers[3]
+
+
+@kernel
+def test_probe_reads(both):
+    """The source is 16 bytes into the destination's map value, so some of them overlap."""
+    data = NOISE[:40].replace(b"\0", b"x") + bytes(1) + NOISE[:87]
+    places = [IN_VALUE, IN_STACK, IN_FRAME, USER_ADDRESS, NO_ADDRESS, UNMAPPED]
+    sizes, offsets = [0, 1, 7, 15, 24, 25, 26, 63], [0, 13, 16, 17, 19, 23, 63]
+    answers = both("probe.copy", combine(places, sizes, offsets, [0, 1], length=128, data=data))
+    assert {0, 1, 24, 25, -ERANGE, -EFAULT} <= answers[0]
+
+
+@kernel
+def test_a_probe_sees_the_stack_through_any_number(both):
+    assert [row[:2] for row in both("probe.hidden", combine([5, 6])).rows[:2]] == [(5, 7), (6, 7)]

@@ -106,3 +106,30 @@ def test_check_tells_what_is_specialised():
     expected = {"chain": "programs", "settings": "values", "services": "keys"}
     assert expected.items() <= found.items()
     assert "sessions" not in found and "counters" not in found
+
+
+PROBING = """
+int bpf_strlen(const char *text) __ksym;
+char word[8] = "four";
+
+SEC("xdp") int probe(struct xdp_md *ctx)
+{
+    char copy[8] = "x";
+
+    if (bpf_strlen(copy) != 1 || bpf_probe_read_kernel(copy, sizeof(copy), word) != 0)
+        return XDP_ABORTED;
+    if (copy[0] == 'f' && word[7] == 0 && bpf_strlen(word) == 4)
+        return XDP_DROP;
+    return copy[0] == 'x' ? XDP_ABORTED : XDP_TX;
+}
+"""
+
+
+def test_tuned_code_probes_the_real_stack_and_tables():
+    arguments = compile_bpf(PROBING), "--engine", "auto", "--json"
+    with loaded(*arguments) as forwarder, Client(forwarder) as client:
+        wait_for_tuning(client)
+        assert client.call("stats")["counters"]["xdp_tx"] == 0
+        client.call("global.set", name="word", value="fourth")
+        client.wait_for(lambda stats: stats["counters"]["xdp_tx"] > 0, "the new word")
+        assert forwarder.stop()["verdicts"]["xdp_aborted"] == 0

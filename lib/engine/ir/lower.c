@@ -405,8 +405,11 @@ xdpb_lower(const struct xdpb_analysis *analysis, struct xdpb_ir *ir, struct xdpb
 	lowering->analysis = analysis;
 	lowering->compiled = compiled;
 	lowering->lasting = lasting;
-	if (flow->blocks == NULL || flow->callers == NULL || xdpb_lower_survey(lowering) != 0)
-		return -ENOMEM;
+
+	int err = flow->blocks != NULL && flow->callers != NULL ? xdpb_lower_survey(lowering)
+	                                                        : -ENOMEM;
+	if (err != 0)
+		return err;
 
 	ir->name = analysis->code->name;
 	ir->scope = &compiled->scope;

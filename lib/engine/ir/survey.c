@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "engine/ir/lower.h"
+#include "helper/secret.h"
 
 enum {
 	/* Beside guards: two loop edges, a helper's misuse, and what is left held at an exit. */
@@ -125,5 +126,5 @@ xdpb_lower_survey(struct xdpb_lowering *lowering)
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++)
 		if (bit % XDPB_MAX_USED_MAPS < analysis->map_count)
 			lowering->lookup_tags[bit] = xdpb_origin_lookup_tag(analysis, bit);
-	return 0;
+	return (lowering->helper_flags & XDPB_HELPER_USES_SECRET) ? xdpb_secret_make() : 0;
 }

@@ -94,6 +94,8 @@ typedef void (*xdpb_trace_fn)(const struct xdpb_trace *trace, void *arg);
 /** Sees a frame that is about to be freed. `counter` is the cause, for xdpb_counter_at(). */
 typedef void (*xdpb_drop_fn)(const struct rte_mbuf *mbuf, uint32_t counter, void *arg);
 
+#define XDPB_COOKIE_SECRET_SIZE 16
+
 struct xdpb_datapath_opts {
 	size_t size;
 	/** Sees each frame that the library frees, wherever and why ever it was dropped. */
@@ -112,6 +114,12 @@ struct xdpb_datapath_opts {
 	 * time while they run that packet. Default: the real clock.
 	 */
 	uint32_t clock_field;
+	/**
+	 * XDPB_COOKIE_SECRET_SIZE bytes, which are copied: the key of this data path's SYN cookies.
+	 * Whoever knows them can forge cookies. Default: the process's own, which is random, and
+	 * which a state file keeps.
+	 */
+	const void *cookie_secret;
 };
 
 /** Errors: EINVAL; ENOMEM. */

@@ -34,6 +34,7 @@ struct xdpb_statefile_opts {
 
 /**
  * Locks the state at `path`, which need not exist yet. Other files get that name with a suffix.
+ * If the state has a secret for SYN cookies, that becomes the process's.
  *
  * Errors: EBUSY, it is open elsewhere; EINVAL, it is not a regular file; those of open(2); ENOMEM.
  */
