@@ -36,6 +36,7 @@ dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 libbpf = dependency('libbpf', version: '>= 1.1', include_type: 'system')
 libelf = dependency('libelf')
 jansson = dependency('jansson')
+libmnl = dependency('libmnl')
 threads = dependency('threads')
 
 # Compiles C to BPF: the example programs, the tests' programs and the CO-RE target types.

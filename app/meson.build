@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 embedded = []
-app_sources = files('check.c', 'commands.c')
+app_sources = files('check.c', 'commands.c', 'save_network.c')
 
 # A directory depends only on those before it.
 subdir('cli')

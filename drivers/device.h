@@ -61,6 +61,7 @@ struct xdpb_device {
 	xdpb_sink_fn sink;
 	void *sink_arg;
 	struct port_plan plan;
+	uint32_t routed_link; /* What the set's mirror was last told. */
 
 	bool has_port_id; /* Also if packet sockets serve it in its driver's place. */
 	bool prepared;
@@ -90,6 +91,7 @@ struct xdpb_devices {
 	enum devices_stage stage;
 	struct xdpb_device *first; /* A TAP device comes after the one that passes to it. */
 	struct xdpb_datapath *datapath;
+	struct xdpb_mirror *mirror;
 	struct rte_mempool *pools[RTE_MAX_NUMA_NODES];
 	bool plain_mbufs; /* Every frame is in one direct mbuf, and there is one pool. */
 	bool chained_mbufs;
@@ -162,5 +164,10 @@ int xdpb_device_add_sink(struct xdpb_device *device, xdpb_sink_fn sink, void *ar
 
 /* For a device on top of a Linux interface, which keeps its settings. */
 int xdpb_device_prepare_interface(struct xdpb_device *device);
+
+/* device_routes.c */
+
+/* Tells the set's mirror, if any, of links that have gone or come back. */
+void xdpb_devices_update_mirror(struct xdpb_devices *devices);
 
 #endif

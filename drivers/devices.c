@@ -182,6 +182,8 @@ xdpb_devices_maintain(struct xdpb_devices *devices)
 			return err;
 		xdpb_device_set_link(device, !device->gone && device->kind->has_link(device));
 	}
+	if (all)
+		xdpb_devices_update_mirror(devices);
 	return 0;
 }
 

@@ -9,6 +9,7 @@ driver_sources = files(
     'device_iface.c',
     'device_linux.c',
     'device_nic.c',
+    'device_routes.c',
     'device_tap.c',
     'devices.c',
     'ethdev.c',

@@ -2,7 +2,7 @@
 public_include = include_directories('include')
 internal_include = include_directories('internal')
 private_include = include_directories('.')
-lib_deps = [dpdk, libbpf, libelf, jansson, threads]
+lib_deps = [dpdk, libbpf, libelf, jansson, libmnl, threads]
 lib_sources = []
 
 # A directory depends only on those before it.
@@ -15,6 +15,8 @@ subdir('analysis')
 subdir('engine')
 subdir('runtime')
 subdir('mapfile')
+subdir('netfile')
+subdir('mirror')
 subdir('state')
 subdir('datapath')
 subdir('control')

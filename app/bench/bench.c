@@ -6,6 +6,7 @@
 #include "command.h"
 #include "counters.h"
 #include "cycle.h"
+#include "network_source.h"
 #include "progress.h"
 #include "report.h"
 #include "suite.h"
@@ -148,7 +149,8 @@ bench_open(struct bench *bench, const struct operands *operands)
 	subject_protect_inputs(&bench->subject, &bench->outputs);
 	outputs_protect(&bench->outputs, operands->items[1]);
 	if (status == STATUS_OK)
-		status = subject_load(&bench->subject);
+		status = subject_load(&bench->subject)
+		                 ?: subject_open_network(&bench->subject, NETWORK_NONE);
 	if (status == STATUS_OK)
 		status = read_packets(&bench->list, operands->items[1]);
 	if (status == STATUS_OK)
@@ -200,6 +202,7 @@ check_usage(const struct bench_config *config, unsigned int operand_count)
 		{"maps", shared->maps != NULL, 2},
 		{"set", shared->globals.count > 0, 2},
 		{"gro", shared->gro, 2},
+		{"network", shared->network != NULL, 2},
 		{"packets", config->packets != 0, 2},
 		{"dump-maps", shared->dump_maps != NULL, 2},
 		{"only-map", shared->only_maps.count > 0, 2},
@@ -249,6 +252,7 @@ static const struct option_spec bench_option_specs[] = {
 
 static const struct option_group bench_options[] = {
 	{object_option_specs, offsetof(struct bench_config, shared)},
+	{network_option_specs, offsetof(struct bench_config, shared)},
 	{burst_option_specs, offsetof(struct bench_config, shared)},
 	{gro_option_specs, offsetof(struct bench_config, shared)},
 	{bench_option_specs, 0},

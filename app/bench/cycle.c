@@ -26,6 +26,7 @@ enum status
 cycle_open(struct cycle *cycle, const struct subject *subject, const struct packet_list *list)
 {
 	struct testbed_opts opts = {
+		.network = subject->network,
 		.gro = subject->options->gro,
 		.real_clock = true,
 		.only_linear = true,

@@ -51,5 +51,6 @@ extern const struct command compare_command;
 extern const struct command ctl_command;
 extern const struct command fwd_command;
 extern const struct command replay_command;
+extern const struct command save_network_command;
 
 #endif

@@ -5,6 +5,7 @@ app_sources += files(
     'events.c',
     'frames.c',
     'map_options.c',
+    'network_source.c',
     'shared_options.c',
     'subject.c',
     'testbed.c',

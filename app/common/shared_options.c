@@ -115,6 +115,18 @@ const struct option_spec gro_option_specs[] = {
 	{0},
 };
 
+const struct option_spec network_option_specs[] = {
+	{
+		.name = "network",
+		.value_name = "linux|FILE|none",
+		.help = "Where bpf_fib_lookup() finds its routes; fwd and compare use Linux's by "
+			"default",
+		.kind = OPTION_STRING,
+		.offset = MEMBER(network),
+	},
+	{0},
+};
+
 const struct option_spec json_option_specs[] = {
 	{
 		.name = "json",

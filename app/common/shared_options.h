@@ -18,7 +18,8 @@ struct shared_options {
 	const char *prog;
 	unsigned int engine; /* An index into engine_names. */
 	const char *maps;
-	const char *state; /* The file of --state. */
+	const char *network; /* NULL for the command's default. */
+	const char *state;   /* The file of --state. */
 	struct string_list globals;
 	struct string_list map_sizes;
 	struct string_list map_flags;
@@ -39,10 +40,11 @@ struct shared_options {
 
 extern const char *const engine_names[];
 
-extern const struct option_spec object_option_specs[]; /* --prog, --maps, --with and the like */
-extern const struct option_spec dump_option_specs[];   /* --dump-maps, --only-map */
-extern const struct option_spec burst_option_specs[];  /* --burst */
-extern const struct option_spec gro_option_specs[];    /* --gro */
-extern const struct option_spec json_option_specs[];   /* --json */
+extern const struct option_spec object_option_specs[];  /* --prog, --maps, --with and the like */
+extern const struct option_spec dump_option_specs[];    /* --dump-maps, --only-map */
+extern const struct option_spec burst_option_specs[];   /* --burst */
+extern const struct option_spec gro_option_specs[];     /* --gro */
+extern const struct option_spec network_option_specs[]; /* --network */
+extern const struct option_spec json_option_specs[];    /* --json */
 
 #endif

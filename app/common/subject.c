@@ -10,6 +10,7 @@
 
 #include <rte_common.h>
 
+#include "network_source.h"
 #include "report.h"
 
 /* The exit status for a library call that has just failed with `error` on the user's input. */
@@ -268,6 +269,28 @@ subject_load(struct subject *subject)
 	return STATUS_OK;
 }
 
+/* A file is read even for a program that has no use for it, so that a mistake shows. */
+enum status
+subject_open_network(struct subject *subject, const char *by_default)
+{
+	const char *source = subject->options->network ?: by_default;
+	const bool is_used = network_is_used();
+	struct xdpb_network *network = NULL;
+	enum status status = STATUS_OK;
+
+	if (is_used || network_source_file(source) != NULL)
+		status = network_source_open(source, &network);
+	if (!is_used)
+		xdpb_network_put(network);
+	else
+		subject->network = network;
+	if (status == STATUS_OK && is_used && network == NULL && subject->options->network == NULL)
+		message_warning(
+			"with no network, a call of bpf_fib_lookup() aborts its packet; give "
+			"--network linux, or a file from 'xdpburst save-network'");
+	return status;
+}
+
 json_t *
 describe_program(const struct xdpb_program *program)
 {
@@ -297,6 +320,7 @@ subject_protect_inputs(const struct subject *subject, struct outputs *outputs)
 	for (size_t i = 0; i < subject->options->added_files.count; i++)
 		outputs_protect(outputs, subject->options->added_files.items[i]);
 	outputs_protect(outputs, subject->options->maps);
+	outputs_protect(outputs, network_source_file(subject->options->network));
 	outputs_protect(outputs, subject->options->state);
 }
 
@@ -335,6 +359,7 @@ void
 subject_close(struct subject *subject)
 {
 	xdpb_object_close(subject->object);
+	xdpb_network_put(subject->network);
 	map_changes_free(&subject->changes);
 	*subject = (struct subject){0};
 }

@@ -19,6 +19,7 @@ struct subject {
 	struct map_changes changes;
 	struct xdpb_object *object;
 	struct xdpb_program *program; /* NULL until subject_load(). */
+	struct xdpb_network *network; /* NULL unless the program has one to look routes up in. */
 	uint32_t cpus;                /* How many CPU ids the object has. */
 	FILE *dump;                   /* NULL without --dump-maps. */
 };
@@ -45,6 +46,9 @@ enum status subject_open_unfilled(const struct subject *subject, struct xdpb_obj
 
 /* Picks the program that --prog names, or the only one, and loads it. */
 enum status subject_load(struct subject *subject);
+
+/* Gives the loaded program the network of --network, or else that of `by_default`. */
+enum status subject_open_network(struct subject *subject, const char *by_default);
 
 /* Prints why xdpb_program_load() has just returned `error`. */
 enum status subject_refusal(int error);

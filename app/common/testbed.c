@@ -86,6 +86,7 @@ testbed_open(struct testbed *testbed, struct xdpb_program *program, const struct
 		return status;
 	if (!build_datapath(testbed))
 		return FAIL_LIBRARY(STATUS_MACHINE);
+	xdpb_datapath_set_network(testbed->datapath, opts->network);
 
 	int err = xdpb_port_attach(testbed->port, program);
 	if (err < 0)

@@ -27,6 +27,7 @@ struct testbed_opts {
 	/* Sees the frames that pass, or leave by a port or a socket. They are freed afterwards. */
 	void (*on_deliver)(const struct xdpb_batch *batch, void *arg);
 	void *arg;
+	struct xdpb_network *network; /* May be NULL. */
 	bool gro;
 	bool real_clock;  /* Otherwise programs see each packet's time: use frames_make(). */
 	bool only_linear; /* A promise that no packet is longer than FRAME_MAX_LINEAR. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* xdpburst compare: the same object, maps and packets here and in the kernel. */
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "command.h"
@@ -7,6 +9,8 @@
 #include "file.h"
 #include "kernel/kernel.h"
 #include "kernel/verify.h"
+#include "multipath.h"
+#include "network_source.h"
 #include "report.h"
 #include "speed.h"
 #include "trial/child.h"
@@ -28,6 +32,7 @@ struct compare {
 	FILE *record;
 	struct results here;
 	struct results kernel; /* Live, or from a recording. */
+	bool *is_hashed;       /* As multipath_find() gives it. */
 };
 
 static enum status
@@ -62,6 +67,25 @@ common_cpus(const struct compare *compare)
 }
 
 static enum status
+open_network(struct compare *compare)
+{
+	const struct compare_config *config = &compare->config;
+	const struct span recorded = compare->kernel.network;
+
+	if (config->against == NULL || config->shared.network != NULL)
+		return subject_open_network(&compare->subject, NETWORK_LINUX);
+	if (recorded.length == 0)
+		return STATUS_OK;
+	compare->subject.network =
+		xdpb_network_open_memory(config->against, recorded.bytes, recorded.length, NULL);
+	if (compare->subject.network != NULL)
+		return STATUS_OK;
+
+	enum status status = errno == ENOMEM ? STATUS_MACHINE : STATUS_USAGE;
+	return FAIL_LIBRARY(status);
+}
+
+static enum status
 open_inputs(struct compare *compare)
 {
 	const struct compare_config *config = &compare->config;
@@ -74,7 +98,7 @@ open_inputs(struct compare *compare)
 		status = subject_open(subject, compare->operands.items[0], &config->shared,
 		                      compare->kernel.cpus);
 	if (status == STATUS_OK)
-		status = subject_load(subject);
+		status = subject_load(subject) ?: open_network(compare);
 	if (status == STATUS_OK)
 		status = trial_open(&compare->trial, subject, subject->program,
 		                    common_cpus(compare));
@@ -82,6 +106,7 @@ open_inputs(struct compare *compare)
 		status = read_capture(&compare->trial.capture, compare->operands.items[1]);
 	if (status != STATUS_OK)
 		return status;
+	compare->trial.is_recorded = config->record != NULL;
 	if (config->against != NULL)
 		return results_check_trial(&compare->kernel, config->against, &compare->trial);
 	return kernel_probe();
@@ -127,6 +152,8 @@ run_sides(struct compare *compare)
 	if (status == STATUS_OK && job.kernel_follows)
 		status = run_side(trial, "the kernel's run", kernel_run_capture, trial,
 		                  &compare->kernel);
+	if (status == STATUS_OK)
+		status = multipath_find(trial, &compare->is_hashed);
 	if (status != STATUS_OK)
 		return status;
 	if (compare->record != NULL)
@@ -144,7 +171,8 @@ print_report(const struct compare *compare)
 	if (config->against != NULL)
 		json_object_set_new(report, "recording", report_string(config->against));
 
-	bool match = difference_report(&compare->trial, &compare->here, &compare->kernel, report);
+	bool match = difference_report(&compare->trial, &compare->here, &compare->kernel,
+	                               compare->is_hashed, report);
 
 	/* Sides that differ do different work, and times from different runs say nothing. */
 	if (match && config->speed && config->against == NULL)
@@ -173,6 +201,7 @@ run_compare(int argc, char **argv)
 	if (status == STATUS_OK)
 		status = print_report(&compare);
 
+	free(compare.is_hashed);
 	results_free(&compare.here);
 	results_free(&compare.kernel);
 	outputs_close(&compare.outputs);
@@ -208,6 +237,7 @@ static const struct option_spec compare_option_specs[] = {
 
 static const struct option_group compare_options[] = {
 	{object_option_specs, offsetof(struct compare_config, shared)},
+	{network_option_specs, offsetof(struct compare_config, shared)},
 	{burst_option_specs, offsetof(struct compare_config, shared)},
 	{compare_option_specs, 0},
 	{dump_option_specs, offsetof(struct compare_config, shared)},

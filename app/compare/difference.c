@@ -26,6 +26,7 @@ static const char *const side_names[SIDES] = {"here", "kernel"};
 struct comparison {
 	const struct trial *trial;
 	const struct results *results[SIDES];
+	const bool *is_hashed; /* By packet, or NULL. */
 	json_t *omissions;
 	json_t *first_packet;
 	json_t *first_entry;
@@ -107,6 +108,8 @@ compare_packets(struct comparison *comparison, json_t *report)
 	json_int_t compared = 0;
 	json_int_t other_verdict = 0;
 	json_int_t other_bytes = 0;
+	size_t hashed = 0;
+	size_t other_hop = 0;
 
 	for (size_t i = 0; i < total; i++) {
 		uint32_t action = comparison->results[HERE]->packets[i].action;
@@ -118,13 +121,24 @@ compare_packets(struct comparison *comparison, json_t *report)
 		int64_t offset = first_different_byte(output_frame(comparison, HERE, i),
 		                                      output_frame(comparison, KERNEL, i));
 
-		compared++;
 		verdicts[action]++;
+		if (comparison->is_hashed != NULL && comparison->is_hashed[i]) {
+			hashed++;
+			other_hop += !same_action || offset >= 0;
+			continue;
+		}
+		compared++;
 		other_verdict += !same_action;
 		other_bytes += offset >= 0;
 		if ((!same_action || offset >= 0) && comparison->first_packet == NULL)
 			comparison->first_packet = describe_packet(comparison, i, offset);
 	}
+	if (hashed > 0)
+		omissions_add(
+			comparison->omissions, "multipath",
+			format_string("%zu packet%s met a route with several hops, among which "
+		                      "the kernel chooses by its secret: %zu of them differ",
+		                      hashed, plural(hashed), other_hop));
 	json_object_set_new(report, "packets",
 	                    json_pack("{s:I, s:I, s:I, s:I}", "total", (json_int_t)total,
 	                              "compared", compared, "different_verdicts", other_verdict,
@@ -267,11 +281,12 @@ compare_maps(struct comparison *comparison, json_t *report)
 
 bool
 difference_report(const struct trial *trial, const struct results *here,
-                  const struct results *kernel, json_t *report)
+                  const struct results *kernel, const bool *is_hashed, json_t *report)
 {
 	struct comparison comparison = {
 		.trial = trial,
 		.results = {here, kernel},
+		.is_hashed = is_hashed,
 		.omissions = omissions_of_trial(trial),
 	};
 

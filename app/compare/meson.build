@@ -2,5 +2,6 @@
 app_sources += files(
     'compare.c',
     'difference.c',
+    'multipath.c',
     'speed.c',
 )

@@ -4,6 +4,7 @@ app_sources += files(
     'connection.c',
     'ctl.c',
     'follow.c',
+    'network.c',
     'pcapng.c',
     'prog_load.c',
     'request.c',

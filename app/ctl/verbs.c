@@ -49,9 +49,9 @@ write_plain_text(const struct connection *connection, FILE *out, const char *res
 	return true;
 }
 
-/* Writes the text of an answer to a file that appears whole or not at all; "-" is no file. */
-static enum status
-write_text(struct session *session, struct request *request, const char *path, bool is_private)
+enum status
+session_write_text(struct session *session, struct request *request, const char *path,
+                   bool is_private)
 {
 	struct outputs outputs = {.are_private = is_private};
 	const char *result = NULL;
@@ -199,7 +199,7 @@ verb_show(struct session *session)
 	request_as_typed(session, &request);
 	if (!session->config.shared.json) {
 		request_text(&request, "format", "text");
-		return write_text(session, &request, "-", false);
+		return session_write_text(session, &request, "-", false);
 	}
 
 	enum status status = connection_call_raw(&session->connection, &request, &result);
@@ -215,7 +215,7 @@ verb_map_dump(struct session *session)
 
 	request_as_typed(session, &request);
 	request_text(&request, "format", session->config.shared.json ? "file" : "text");
-	return write_text(session, &request, "-", false);
+	return session_write_text(session, &request, "-", false);
 }
 
 enum status
@@ -230,7 +230,7 @@ verb_state_save(struct session *session)
 	if (path == NULL)
 		return session_print_result(session, &request);
 	request_text(&request, "format", "state");
-	return write_text(session, &request, path, true);
+	return session_write_text(session, &request, path, true);
 }
 
 enum status
@@ -239,5 +239,5 @@ verb_metrics(struct session *session)
 	struct request request;
 
 	request_start(&request, "metrics");
-	return write_text(session, &request, session->operands[0] ?: "-", false);
+	return session_write_text(session, &request, session->operands[0] ?: "-", false);
 }

@@ -18,6 +18,7 @@ struct ctl_config {
 	bool dry_run;
 	unsigned int condition; /* An index into condition_names. */
 	struct string_list actions;
+	struct string_list fields;
 	uint32_t snaplen;
 	uint32_t interval_ms;
 	uint64_t count; /* 0 for no end. */
@@ -39,6 +40,10 @@ void session_request(const struct session *session, struct request *request, con
 /* Sends and frees the request, and prints its answer. */
 enum status session_print_result(struct session *session, struct request *request);
 
+/* The same for an answer of text, to a file that appears whole or not at all; "-" is no file. */
+enum status session_write_text(struct session *session, struct request *request, const char *path,
+                               bool is_private);
+
 /* For the verbs that go on: whether --count and the output allow more, and whether a wait ends
  * them. */
 bool session_wants_more(const struct session *session, uint64_t shown);
@@ -55,6 +60,10 @@ enum status verb_map_list(struct session *session);
 enum status verb_map_dump(struct session *session);
 enum status verb_state_save(struct session *session);
 enum status verb_metrics(struct session *session);
+
+enum status verb_network_dump(struct session *session);
+enum status verb_network_save(struct session *session);
+enum status verb_network_lookup(struct session *session);
 
 enum status verb_stats(struct session *session);
 enum status verb_watch(struct session *session);

@@ -32,7 +32,8 @@ static const struct option_spec port_specs[] = {
                .choices = topologies),
 	OPTION("pass", NULL, CHOICE, pass,
                "Where XDP_PASS goes: the paired port, Linux on the same interface, a TAP device, "
-               "or nowhere (default: port, or host for an interface with no partner)",
+               "or nowhere (default: port, or host for a router or an interface with "
+               "no partner)",
                .choices = pass_targets),
 	OPTION("gro", NULL, CHOICE, gro, "What is merged on its way into Linux; on includes UDP",
                .choices = gro_modes),
@@ -92,6 +93,7 @@ const struct option_group fwd_option_groups[] = {
 	{port_specs, 0},
 	{object_option_specs, offsetof(struct fwd_config, shared)},
 	{port_program_specs, 0},
+	{network_option_specs, offsetof(struct fwd_config, shared)},
 	{operating_specs, 0},
 	{dump_option_specs, offsetof(struct fwd_config, shared)},
 	{event_option_specs, offsetof(struct fwd_config, events)},

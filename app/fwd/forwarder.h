@@ -14,6 +14,7 @@
 #include <rte_ethdev.h>
 
 #include "config.h"
+#include "routing.h"
 #include "streams.h"
 #include "subject.h"
 
@@ -84,6 +85,7 @@ struct forwarder {
 	struct xdpb_datapath *datapath;
 	struct xdpb_control *control;
 	struct xdpb_statefile *state; /* NULL without --state. */
+	struct routing routing;
 
 	uint64_t cpumap_slots;
 	bool serves_host; /* Some port has --pass host. */
@@ -118,8 +120,10 @@ enum status dpdk_start(struct forwarder *forwarder);
 /* Finds and numbers the ports without touching them. */
 enum status ports_choose(struct forwarder *forwarder);
 
-/* Decides where each port's passed frames go. */
+/* Decide where each port's passed frames go: by --pass, or without it once the programs are known.
+ */
 enum status ports_choose_pass(struct forwarder *forwarder);
+enum status ports_choose_default_pass(struct forwarder *forwarder);
 
 /* Chooses the CPUs that receive. */
 enum status workers_choose(struct forwarder *forwarder);

@@ -81,11 +81,18 @@ divert_streams(struct forwarder *forwarder)
 
 /* No traffic is taken until the last step, so a start that fails changes nothing. */
 static enum status (*const set_up_steps[])(struct forwarder *) = {
-	signals_hold,       programs_lock_state, dpdk_start,          ports_choose,
-	ports_choose_pass,  workers_choose,      signals_let_through, programs_load,
-	workers_serve_maps, open_outputs,        signals_hold_again,  ports_prepare,
-	start_own_eal,      create_datapath,     service_open,        ports_open,
-	workers_connect,    programs_attach,     divert_streams,      ports_start,
+	signals_hold,        programs_lock_state,
+	dpdk_start,          ports_choose,
+	ports_choose_pass,   workers_choose,
+	signals_let_through, programs_load,
+	routing_open,        ports_choose_default_pass,
+	workers_serve_maps,  open_outputs,
+	signals_hold_again,  ports_prepare,
+	start_own_eal,       create_datapath,
+	service_open,        ports_open,
+	routing_connect,     routing_follow,
+	workers_connect,     programs_attach,
+	divert_streams,      ports_start,
 };
 
 /* Returns how many mbufs had not come back. */
@@ -167,6 +174,7 @@ run_fwd(int argc, char **argv)
 		status = forward(forwarder);
 
 	take_down(forwarder);
+	routing_close(&forwarder->routing);
 	programs_close(forwarder);
 	stream_status = streams_close(&forwarder->streams);
 	outputs_close(&forwarder->outputs);

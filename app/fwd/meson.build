@@ -13,6 +13,7 @@ app_sources += files(
     'prompt_commands.c',
     'prompt_complete.c',
     'prompt_ctl.c',
+    'routing.c',
     'service.c',
     'signals.c',
     'spool.c',

@@ -83,8 +83,8 @@ lead_passed_frames(struct forwarder *forwarder, struct port *port)
 	}
 }
 
-enum status
-ports_choose_pass(struct forwarder *forwarder)
+static enum status
+choose_pass(struct forwarder *forwarder)
 {
 	const unsigned int count = forwarder->port_count;
 
@@ -92,6 +92,10 @@ ports_choose_pass(struct forwarder *forwarder)
 		struct port *port = &forwarder->ports[i];
 
 		port->pass = forwarder->config.pass;
+		/* A router passes what only Linux can do for it, such as ARP. */
+		if (port->pass == PASS_UNSET && forwarder->routing.is_used &&
+		    port->info->has_host && forwarder->config.topology == TOPOLOGY_PAIRED)
+			port->pass = PASS_HOST;
 		if (port->pass == PASS_UNSET || port->pass == PASS_PORT)
 			pair(forwarder, i, count);
 		if (!lead_passed_frames(forwarder, port))
@@ -99,4 +103,16 @@ ports_choose_pass(struct forwarder *forwarder)
 		forwarder->serves_host |= port->pass == PASS_HOST;
 	}
 	return STATUS_OK;
+}
+
+enum status
+ports_choose_pass(struct forwarder *forwarder)
+{
+	return forwarder->config.pass != PASS_UNSET ? choose_pass(forwarder) : STATUS_OK;
+}
+
+enum status
+ports_choose_default_pass(struct forwarder *forwarder)
+{
+	return forwarder->config.pass == PASS_UNSET ? choose_pass(forwarder) : STATUS_OK;
 }

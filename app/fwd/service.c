@@ -43,6 +43,7 @@ service_open(struct forwarder *forwarder)
 	struct xdpb_control_opts opts = {
 		.size = sizeof(opts),
 		.state = forwarder->state,
+		.mirror = forwarder->routing.mirror,
 		.on_event = take_event,
 		.read_device = read_device,
 		.arg = forwarder,

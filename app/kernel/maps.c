@@ -8,6 +8,8 @@
 #include <rte_common.h>
 
 #include "kernel.h"
+#include "network.h"
+#include "network_source.h"
 #include "stand_in.h"
 
 enum {
@@ -260,6 +262,27 @@ copy_maps(struct kernel *kernel)
 	return status;
 }
 
+/* A test run looks routes up in the namespace that the process is in. */
+static enum status
+copy_maps_and_network(struct kernel *kernel)
+{
+	const struct subject *subject = kernel->trial->subject;
+	const char *file = network_source_file(subject->options->network);
+
+	if (subject->network == NULL)
+		return copy_maps(kernel);
+	if (file != NULL)
+		return kernel_build_network(subject->network, file) ?: copy_maps(kernel);
+
+	enum status status = copy_maps(kernel);
+	int err = stand_in_leave();
+
+	if (status == STATUS_OK && err != 0)
+		return FAIL(STATUS_MACHINE, "cannot return to this network namespace: %s",
+		            strerror(-err));
+	return status;
+}
+
 enum status
 kernel_start(struct kernel *kernel)
 {
@@ -269,7 +292,7 @@ kernel_start(struct kernel *kernel)
 	enum kernel_answer answer = kernel_load(kernel);
 
 	if (answer == KERNEL_ACCEPTED)
-		return copy_maps(kernel);
+		return copy_maps_and_network(kernel);
 	if (answer == KERNEL_UNKNOWN) {
 		kernel_report_unknown(path, kernel->reason);
 		return STATUS_MACHINE;

@@ -14,6 +14,8 @@ app_sources += files(
     'libbpf_watch.c',
     'load.c',
     'maps.c',
+    'network.c',
+    'rtnetlink.c',
     'run.c',
     'speed_kernel.c',
     'stand_in.c',

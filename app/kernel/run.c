@@ -132,8 +132,12 @@ write_results(struct run *run, FILE *out)
 	run->program_fd = kernel_program_fd(&run->kernel, xdpb_program_name(trial->program));
 	results_begin(&run->writer, out, trial, system.release);
 
-	enum status status = run_frames(run);
+	enum status status = STATUS_OK;
 
+	if (trial->is_recorded && trial->subject->network != NULL)
+		status = results_add_network(&run->writer, trial->subject->network);
+	if (status == STATUS_OK)
+		status = run_frames(run);
 	if (status == STATUS_OK)
 		status = results_add_maps(&run->writer, kernel_read_map, &run->kernel);
 	results_end(&run->writer);

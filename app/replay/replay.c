@@ -4,6 +4,7 @@
 #include "counters.h"
 #include "events.h"
 #include "input.h"
+#include "network_source.h"
 #include "out_dir.h"
 #include "report.h"
 #include "subject.h"
@@ -86,7 +87,7 @@ static enum status
 replay_open(struct replay *replay, const struct operands *operands)
 {
 	const struct replay_config *config = &replay->config;
-	const struct testbed_opts opts = {
+	struct testbed_opts opts = {
 		.on_verdict = config->trace != NULL ? on_verdict : NULL,
 		.on_drop = config->out != NULL ? on_drop : NULL,
 		.on_deliver = config->out != NULL ? on_deliver : NULL,
@@ -96,7 +97,9 @@ replay_open(struct replay *replay, const struct operands *operands)
 	enum status status = subject_open(&replay->subject, operands->items[0], &config->shared, 0);
 
 	if (status == STATUS_OK)
-		status = subject_load(&replay->subject);
+		status = subject_load(&replay->subject)
+		                 ?: subject_open_network(&replay->subject, NETWORK_NONE);
+	opts.network = replay->subject.network;
 	if (status == STATUS_OK)
 		status = input_open(&replay->input, operands->items[1]);
 	if (status == STATUS_OK)
@@ -212,6 +215,7 @@ static const struct option_spec replay_option_specs[] = {
 
 static const struct option_group replay_options[] = {
 	{object_option_specs, offsetof(struct replay_config, shared)},
+	{network_option_specs, offsetof(struct replay_config, shared)},
 	{burst_option_specs, offsetof(struct replay_config, shared)},
 	{gro_option_specs, offsetof(struct replay_config, shared)},
 	{replay_option_specs, 0},

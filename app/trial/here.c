@@ -129,7 +129,8 @@ enum status
 here_run_capture(const void *job, FILE *out)
 {
 	struct run run = {.job = job, .joined = must(malloc(TEST_RUN_MAX_OUTPUT))};
-	const struct testbed_opts opts = {.on_verdict = on_verdict, .arg = &run};
+	const struct testbed_opts opts = {
+		.on_verdict = on_verdict, .arg = &run, .network = run.job->trial->subject->network};
 	enum status status = testbed_open(&run.testbed, run.job->trial->program, &opts);
 
 	if (status == STATUS_OK)

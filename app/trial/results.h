@@ -31,6 +31,9 @@ struct results_writer {
 void results_begin(struct results_writer *writer, FILE *out, const struct trial *trial,
                    const char *origin);
 
+/* The network that the packets meet. */
+enum status results_add_network(struct results_writer *writer, struct xdpb_network *network);
+
 /* The outcome of the next frame that runs. `data` begins with the metadata, if there is any. */
 void results_add_packet(struct results_writer *writer, uint32_t action, const void *data,
                         uint32_t length);
@@ -89,6 +92,7 @@ struct results {
 	uint32_t cpus;
 	struct span program;
 	struct span origin;
+	struct span network; /* A network file; empty unless the program looks routes up. */
 	struct packet_result *packets;
 	size_t packet_count;
 	struct map_result *maps;

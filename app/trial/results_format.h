@@ -16,6 +16,7 @@ enum record_kind {
 	RECORD_FAULT = 4,
 	RECORD_ENTRY = 5,
 	RECORD_END = 6,
+	RECORD_NETWORK = 7,
 };
 
 /* Each record is this header, its kind's fixed part, and then bytes up to `length`. */

@@ -112,9 +112,17 @@ parse_entry(struct results *results, struct span body)
 	return true;
 }
 
-static bool (*const parsers[RECORD_END])(struct results *results, struct span body) = {
-	[RECORD_TRIAL] = parse_trial, [RECORD_MAP] = parse_map,     [RECORD_PACKET] = parse_packet,
-	[RECORD_FAULT] = parse_fault, [RECORD_ENTRY] = parse_entry,
+static bool
+parse_network(struct results *results, struct span body)
+{
+	results->network = body;
+	return true;
+}
+
+static bool (*const parsers[])(struct results *results, struct span body) = {
+	[RECORD_TRIAL] = parse_trial,   [RECORD_MAP] = parse_map,
+	[RECORD_PACKET] = parse_packet, [RECORD_FAULT] = parse_fault,
+	[RECORD_ENTRY] = parse_entry,   [RECORD_NETWORK] = parse_network,
 };
 
 static bool
@@ -145,7 +153,8 @@ parse_records(struct results *results, size_t offset)
 
 		if (kind == RECORD_END)
 			return ends_well(results, offset, body) ? NULL : "damaged";
-		if (kind > RECORD_END || parsers[kind] == NULL || !parsers[kind](results, body))
+		if (kind >= RTE_DIM(parsers) || parsers[kind] == NULL ||
+		    !parsers[kind](results, body))
 			return "damaged";
 		offset += sizeof(header) + body.length;
 	}

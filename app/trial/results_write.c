@@ -107,6 +107,23 @@ results_begin(struct results_writer *writer, FILE *out, const struct trial *tria
 	}
 }
 
+enum status
+results_add_network(struct results_writer *writer, struct xdpb_network *network)
+{
+	char *text = NULL;
+	size_t length = 0;
+	FILE *file = must(open_memstream(&text, &length));
+	const int err = xdpb_network_save(network, file);
+
+	if (fclose(file) != 0 || length > UINT32_MAX)
+		out_of_memory();
+	if (err == 0)
+		put_record(writer, RECORD_NETWORK, NULL, 0, (struct span){(uint8_t *)text, length},
+		           no_bytes);
+	free(text);
+	return err == 0 ? STATUS_OK : FAIL_LIBRARY(STATUS_MACHINE);
+}
+
 static void
 put_packet(struct results_writer *writer, uint8_t action, bool changed, struct span data)
 {

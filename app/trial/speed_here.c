@@ -79,7 +79,8 @@ speed_open_here(struct timing *timing, const struct subject *subject,
                 const struct workload *workload)
 {
 	const struct embedded *feeder = embedded_find("feeder.o");
-	const struct testbed_opts opts = {.real_clock = true, .only_linear = true};
+	const struct testbed_opts opts = {
+		.network = subject->network, .real_clock = true, .only_linear = true};
 	const struct xdpb_object_opts object_opts = {
 		.size = sizeof(object_opts),
 		.engine = engine_names[subject->options->engine],

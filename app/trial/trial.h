@@ -42,6 +42,7 @@ struct trial {
 	/* By name, the descriptions of the program and of those that maps hold. */
 	json_t *programs;
 	struct packet_list capture; /* Empty unless the caller reads one. */
+	bool is_recorded;           /* The kernel's results must then stand on their own. */
 };
 
 /* Call trial_close() even on failure. */

@@ -20,6 +20,10 @@ int xdpb_command_map_load(struct xdpb_request *request);
 int xdpb_command_global_get(struct xdpb_request *request);
 int xdpb_command_global_set(struct xdpb_request *request);
 
+int xdpb_command_network_info(struct xdpb_request *request);
+int xdpb_command_network_dump(struct xdpb_request *request);
+int xdpb_command_network_lookup(struct xdpb_request *request);
+
 int xdpb_command_state_save(struct xdpb_request *request);
 
 int xdpb_command_stats(struct xdpb_request *request);

@@ -11,6 +11,7 @@ lib_sources += files(
     'listener.c',
     'maps.c',
     'metrics.c',
+    'network.c',
     'params.c',
     'ports.c',
     'programs.c',

@@ -390,8 +390,10 @@ xdpb_command_prog_load(struct xdpb_request *request)
 		                        xdpb_json_expected("true or false", dry_run));
 
 	int err = choose_ports(&job.chosen, request) ?: prepare(&job);
-	if (err == 0 && !job.dry_run)
+	if (err == 0 && !job.dry_run) {
+		xdpb_control_start_mirror(request->control, job.object->context);
 		err = commit(&job);
+	}
 	/* An object that will not run leaves the saved state for the next. */
 	if ((err != 0 || job.dry_run) && job.first.file != NULL)
 		xdpb_statefile_drop_file(job.first.file);

@@ -173,6 +173,8 @@ dispatch(struct xdpb_request *request, struct xdpb_json root)
 
 	struct xdpb_context *context = xdpb_datapath_lock_context(request->control->datapath);
 	err = command->run(request);
+	if (err == 0)
+		xdpb_control_start_mirror(request->control, context);
 	xdpb_context_unlock(context);
 	return err;
 }

@@ -49,6 +49,7 @@ struct xdpb_control {
 	int epoll_fd;
 	int timer_fd;
 	bool ticking;
+	bool has_started_mirror;
 	uint64_t start_ns;
 	uint64_t activity; /* counts the turns of all clients */
 	struct xdpb_client *clients[XDPB_MAX_CLIENTS];
@@ -105,6 +106,11 @@ void xdpb_leaving_close(struct xdpb_control *control);
  * any. Returns whether more may be waiting.
  */
 bool xdpb_events_forward(struct xdpb_control *control, struct xdpb_object *object);
+
+/* network.c */
+
+/* Has the mirror, if any, read Linux's tables once a program of the context needs them. */
+void xdpb_control_start_mirror(struct xdpb_control *control, const struct xdpb_context *context);
 
 /* save.c */
 

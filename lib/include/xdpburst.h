@@ -15,6 +15,8 @@
 #include "xdpburst/device.h"
 #include "xdpburst/map.h"
 #include "xdpburst/mapfile.h"
+#include "xdpburst/mirror.h"
+#include "xdpburst/netfile.h"
 #include "xdpburst/network.h"
 #include "xdpburst/object.h"
 #include "xdpburst/statefile.h"

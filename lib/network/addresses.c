@@ -144,12 +144,17 @@ delete_address(struct xdpb_net *net, const struct xdpb_address *address)
 		is_elsewhere |= has_address(&family->addresses->items[i], address->address);
 		link_has_more |= family->addresses->items[i].ifindex == address->ifindex;
 	}
-	if (!is_elsewhere && xdpb_net_sweep(net, lose_source, address) != 0)
+
+	const struct xdpb_net_link *link = xdpb_net_need_link(net, address->ifindex);
+	/* Routes keep an IPv6 source that goes down with its link. */
+	const bool stays_source = is_elsewhere || (address->family == AF_INET6 &&
+	                                           (link->now->flags & XDPB_LINK_UP) == 0);
+
+	if (!stays_source && xdpb_net_sweep(net, lose_source, address) != 0)
 		return -ENOMEM;
 	if (address->family == AF_INET6 || link_has_more)
 		return 0;
-	return xdpb_net_change_hops(net, xdpb_net_need_link(net, address->ifindex), AF_INET,
-	                            XDPB_NET_HOPS_DIE);
+	return xdpb_net_change_hops(net, link, AF_INET, XDPB_NET_HOPS_DIE);
 }
 
 int

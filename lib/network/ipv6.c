@@ -30,7 +30,9 @@ consider(struct xdpb_net_flow *flow, const struct xdpb_net_route *route,
 	     hop++) {
 		const int score = score_of(flow, route, hop);
 
-		if (score <= best || unlikely(!xdpb_net_is_alive(hop, true)))
+		/* A local route counts whatever the state of its link. */
+		if (score <= best ||
+		    (unlikely(!xdpb_net_is_alive(hop, true)) && route->type == RTN_UNICAST))
 			continue;
 		best = score;
 		flow->route = route;

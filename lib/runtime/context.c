@@ -100,6 +100,7 @@ xdpb_context_get_info(struct xdpb_context *context, struct xdpb_context_info *in
 		.btfs = context->btfs.count,
 		.map_bytes = context->promised_memory,
 		.waiting = context->garbage.count,
+		.uses_network = context->uses_network,
 	};
 	xdpb_context_unlock(context);
 	return xdpb_sized_write(info, &ours, sizeof(ours));

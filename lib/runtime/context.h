@@ -137,6 +137,7 @@ struct xdpb_context {
 	/* Maps that have lost a reference, and that no entry holds. */
 	struct xdpb_map_state *unheld;
 	bool may_have_garbage;
+	bool uses_network;
 	uint64_t visits;
 	struct xdpb_garbage garbage;
 };

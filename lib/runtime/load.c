@@ -130,6 +130,17 @@ check_cpus(const struct xdpb_map *map, const struct xdpb_program *program)
 	                 map->cpus, program->name, program->origin->cpus);
 }
 
+static bool
+looks_routes_up(const struct xdpb_code *code)
+{
+	for (const struct bpf_insn *insn = code->insns; insn < code->insns + code->insn_count;
+	     insn++)
+		if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == 0 &&
+		    insn->imm == BPF_FUNC_fib_lookup)
+			return true;
+	return false;
+}
+
 static int
 give_code(struct xdpb_reach *reach, struct xdpb_program *program, bool is_tail_call_target)
 {
@@ -147,7 +158,10 @@ give_code(struct xdpb_reach *reach, struct xdpb_program *program, bool is_tail_c
 		return err;
 	xdpb_compiled_free(program->compiled);
 	program->compiled = compile(program, program->engine);
-	return program->compiled != NULL ? 0 : -errno;
+	if (program->compiled == NULL)
+		return -errno;
+	program->context->uses_network |= looks_routes_up(program->code);
+	return 0;
 }
 
 static bool

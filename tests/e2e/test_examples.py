@@ -42,8 +42,6 @@ def packets_by_cpu(entry):
 def test_matches_the_kernel(compare, bpf_prog, name, engine):
     if name == "spreader" and os.cpu_count() < 2:
         pytest.skip("its map file names two CPUs")
-    if name == "router":
-        pytest.skip("it needs a network")
     if name == "forwarder" and not os.path.exists("/dev/net/tun"):
         pytest.skip("its devices need /dev/net/tun")
     frames, options = traffic.mixed(), ("--engine", engine)

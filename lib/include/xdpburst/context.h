@@ -46,6 +46,7 @@ struct xdpb_context_info {
 	 * ring may still need. This call, and any other on the context, frees them when it can.
 	 */
 	uint64_t waiting;
+	uint64_t uses_network; /**< 1 once a program that calls bpf_fib_lookup() has been loaded. */
 };
 
 /** Errors: EINVAL, `info` has no size. */

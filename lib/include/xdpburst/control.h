@@ -19,6 +19,7 @@
 #define XDPBURST_CONTROL_H
 
 #include "datapath.h"
+#include "mirror.h"
 #include "object.h"
 #include "statefile.h"
 
@@ -59,6 +60,12 @@ struct xdpb_control_opts {
 	xdpb_device_fn read_device;
 	/** In place of `state_path`: a state to keep up to date. It must outlive the control. */
 	struct xdpb_statefile *state;
+	/**
+	 * That of the data path's network. The control syncs it before it answers about the
+	 * network, and before the first program that looks routes up runs. It must outlive the
+	 * control.
+	 */
+	struct xdpb_mirror *mirror;
 };
 
 /**

@@ -173,6 +173,15 @@ XDPB_API uint64_t xdpb_devices_pool_bytes(const struct xdpb_devices *devices);
  */
 XDPB_API int xdpb_devices_open(struct xdpb_devices *devices, struct xdpb_datapath *datapath);
 
+/**
+ * Gives the data path of an open set the mirror's network, in which Linux's routes through a
+ * device's interface, or through the TAP device that it passes to, lead out of that device. One
+ * with neither has the link with the `ifindex` of its options. The mirror must outlive the set.
+ *
+ * Errors: EINVAL; those of xdpb_mirror_set_port().
+ */
+XDPB_API int xdpb_devices_set_mirror(struct xdpb_devices *devices, struct xdpb_mirror *mirror);
+
 /** For xdpb_port_attach(). NULL until the set is open. */
 XDPB_API struct xdpb_port *xdpb_device_port(const struct xdpb_device *device);
 

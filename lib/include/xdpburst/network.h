@@ -172,7 +172,8 @@ XDPB_API int xdpb_network_set_address(struct xdpb_network *network,
 
 /**
  * As in Linux, this deletes the main table's IPv4 routes that have it as their source, and IPv6
- * routes lose that source. With a link's last IPv4 address, the hops of IPv4 routes through it die.
+ * routes lose that source unless its link is down. With a link's last IPv4 address, the hops of
+ * IPv4 routes through it die.
  */
 XDPB_API int xdpb_network_delete_address(struct xdpb_network *network,
                                          const struct xdpb_address *address);

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'links.c',
+    'mirror.c',
+    'neighbours.c',
+    'netlink.c',
+    'read.c',
+    'replica.c',
+    'routes.c',
+    'rules.c',
+    'settings.c',
+)

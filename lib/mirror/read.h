@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading all of a namespace's tables while they change. Calls return 0 or -errno. */
+#ifndef XDPB_MIRROR_READ_H
+#define XDPB_MIRROR_READ_H
+
+#include "mirror/replica.h"
+
+/* The ways into one namespace. Call xdpb_namespace_close() even if they fail to open. */
+struct xdpb_namespace {
+	struct xdpb_netlink changes; /* silent until the first read */
+	struct xdpb_netlink witness; /* tells whether something changed during a dump */
+	struct xdpb_netlink requests;
+	struct xdpb_netlink second_dump;
+	struct xdpb_sysctls sysctls;
+};
+
+int xdpb_namespace_open(struct xdpb_namespace *space, size_t buffer_bytes);
+void xdpb_namespace_close(struct xdpb_namespace *space);
+
+/* Applies the changes that wait. After -ENOBUFS some are lost. */
+int xdpb_namespace_take_changes(struct xdpb_namespace *space, struct xdpb_replica *replica);
+
+/*
+ * Fills a zeroed replica, which the changes that follow then fit. Free it even after a failure.
+ * -ENOBUFS, -ENOENT and -ENODEV are worth another try.
+ */
+int xdpb_namespace_read(struct xdpb_namespace *space, struct xdpb_replica *replica,
+                        const struct xdpb_network_opts *opts, const xdpb_mirror_ports *ports);
+
+#endif
