@@ -57,6 +57,30 @@ def test_fixed_verdicts(example, name, action):
     assert example(name, [udp(), MALFORMED]).actions == [action] * 2
 
 
+@pytest.mark.kernel
+@pytest.mark.netns
+@pytest.mark.skipif(not os.path.exists("/dev/net/tun"), reason="its device needs /dev/net/tun")
+def test_router_forwards_as_the_kernel_does(example, compare, bpf_prog, tmp_path, engine):
+    forwards = ["up", "forward_ipv4", "forward_ipv6"]
+    gateway = {"ifindex": 7, "via": "fe80::2"}
+    network = {
+        "format": "xdpburst network",
+        "version": 1,
+        "links": [
+            {"ifindex": 1, "name": "lo", "mtu": 65536, "flags": forwards},
+            {"ifindex": 7, "name": "wan", "mac": "02:00:00:00:00:07", "mtu": 1400, "flags": ["up"]},
+        ],
+        "routes": [{"to": prefix, "hops": [gateway]} for prefix in ("0.0.0.0/0", "::/0")],
+        "neighbours": [
+            {"address": "fe80::2", "ifindex": 7, "mac": "02:00:00:00:00:02", "state": "permanent"}
+        ],
+    }
+    (tmp_path / "network.json").write_text(json.dumps(network))
+    options = ("--engine", engine, "--network", tmp_path / "network.json")
+    assert example("router", [udp(), udp(bytes(1400))], *options).actions == ["XDP_REDIRECT", PASS]
+    assert compare(bpf_prog("router"), traffic.mixed(), *options).json["result"] == "match"
+
+
 def test_macswap(example):
     swapped = udp(src_mac=packets.DST_MAC, dst_mac=packets.SRC_MAC)
     assert example("macswap", [udp()]).out["tx"] == [swapped]
