@@ -38,8 +38,6 @@ consider(struct xdpb_net_flow *flow, const struct xdpb_net_route *route,
 		flow->route = route;
 		flow->paths = paths;
 		flow->hop = hop;
-		if (route->nexthop != NULL)
-			break;
 	}
 	return best;
 }

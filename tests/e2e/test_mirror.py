@@ -257,6 +257,16 @@ def test_what_it_cannot_express_is_left_to_the_stack(kernel, space, to, added):
         assert mirror.result(frame) == routes.SUCCESS
 
 
+def test_an_ipv6_group_sends_by_the_link_that_is_asked_for(kernel, space):
+    Shuffler(space, random.Random(0))
+    space.ip(*(f"nexthop add id {link} via 2001:db8:{link}::2 dev p{link}" for link in (1, 2)))
+    space.ip("nexthop add id 9 group 1/2", "route add 2001:db8:f000::/48 nhid 9")
+    frames = [question("2001:db8:f000::1", ifindex, routes.OUTPUT) for ifindex in (11, 12, 13)]
+    with Mirror(space) as mirror:
+        mirror.sync()
+        assert [answer(mirror.network, frame)[0] for frame in frames] == kernel(space, frames)
+
+
 def test_two_daemons_may_hold_the_same_route(space):
     Shuffler(space, random.Random(0))
     route = "172.16.0.0/24 via 10.1.0.2 dev p1"

@@ -229,7 +229,8 @@ class Shuffler:
         if self.dice.random() < 0.15:
             self.change_setting()
         if with_links and self.dice.random() < 0.03:
-            link = self.pick(*self.LINKS)
+            # Linux breaks ties between sources by its links' age, which netlink does not tell.
+            link = self.LINKS[-1]
             self.ip(f"link del p{link}")
             self.add_link(link)
 
