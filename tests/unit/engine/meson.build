@@ -55,6 +55,11 @@ if llvm.found()
         suite: 'unit',
     )
 
+    test('llvm_accesses',
+        executable('test_accesses', 'test_accesses.c', c_args: unguided, dependencies: unit_dep),
+        suite: 'unit',
+    )
+
     tuning = custom_target('tuning.bpf.o',
         input: 'tuning.bpf.c',
         output: 'tuning.bpf.o',

@@ -92,14 +92,30 @@ is_plain(LLVMValueRef access)
 	return !LLVMGetVolatile(access) && LLVMGetOrdering(access) == LLVMAtomicOrderingNotAtomic;
 }
 
+static LLVMTypeRef
+scalar_of(LLVMTypeRef type)
+{
+	return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
+}
+
 static bool
 is_whole_bytes(const struct pass *pass, LLVMTypeRef type)
 {
-	LLVMTypeRef part =
-		LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
+	LLVMTypeRef part = scalar_of(type);
 
 	return LLVMGetTypeKind(part) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(part) % 8 == 0 &&
 	       LLVMStoreSizeOfType(pass->layout, type) <= MAX_BYTES;
+}
+
+/* A masked store or a scatter has its values first. */
+static bool
+takes_pointer(LLVMValueRef call)
+{
+	for (unsigned int i = 0; i < LLVMGetNumArgOperands(call); i++)
+		if (LLVMGetTypeKind(scalar_of(LLVMTypeOf(LLVMGetOperand(call, i)))) ==
+		    LLVMPointerTypeKind)
+			return true;
+	return false;
 }
 
 /* Of what is neither a load nor a store. Intrinsics without a pointer only compute. */
@@ -107,9 +123,7 @@ static bool
 may_touch_memory(LLVMValueRef instruction)
 {
 	if (LLVMIsAIntrinsicInst(instruction) != NULL)
-		return LLVMGetNumArgOperands(instruction) == 0 ||
-		       LLVMGetTypeKind(LLVMTypeOf(LLVMGetOperand(instruction, 0))) ==
-		               LLVMPointerTypeKind;
+		return LLVMGetNumArgOperands(instruction) == 0 || takes_pointer(instruction);
 	return LLVMIsACallInst(instruction) != NULL || LLVMIsAAtomicRMWInst(instruction) != NULL ||
 	       LLVMIsAAtomicCmpXchgInst(instruction) != NULL ||
 	       LLVMIsAFenceInst(instruction) != NULL;
