@@ -314,7 +314,7 @@ take_turn(struct xdpb_task *task, const struct xdpb_turn *turn)
 	tuner->has_failed |= err != 0;
 	if (err != 0 && err != -ECANCELED && tuner->first != NULL)
 		xdpb_report_fallback(tuner->ir.name, &xdpb_engine_llvm, xdpb_last_error());
-	else if (err != 0 && err != -ECANCELED)
+	else if (err != 0 && err != -ECANCELED && err != -E2BIG)
 		xdpb_report_untuned(tuner->ir.name, xdpb_last_error());
 	pthread_mutex_unlock(&tuner->work_lock);
 }
