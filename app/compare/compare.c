@@ -20,6 +20,7 @@ struct compare_config {
 	struct shared_options shared;
 	const char *record;
 	const char *against;
+	bool tuned;
 	bool speed;
 };
 
@@ -31,6 +32,7 @@ struct compare {
 	struct outputs outputs;
 	FILE *record;
 	struct results here;
+	struct results tuned;  /* Empty unless the capture has run on tuned code too. */
 	struct results kernel; /* Live, or from a recording. */
 	bool *is_hashed;       /* As multipath_find() gives it. */
 };
@@ -127,14 +129,20 @@ open_outputs(struct compare *compare)
 }
 
 static enum status
+accept_results(const struct trial *trial, const char *name, struct results *results)
+{
+	enum status status = results_parse(results, name);
+
+	return status == STATUS_OK ? results_check_trial(results, name, trial) : status;
+}
+
+static enum status
 run_side(const struct trial *trial, const char *name, child_job job, const void *arg,
          struct results *results)
 {
 	enum status status = child_run(name, job, arg, &results->bytes, &results->size);
 
-	if (status == STATUS_OK)
-		status = results_parse(results, name);
-	return status == STATUS_OK ? results_check_trial(results, name, trial) : status;
+	return status == STATUS_OK ? accept_results(trial, name, results) : status;
 }
 
 static enum status
@@ -162,6 +170,35 @@ run_sides(struct compare *compare)
 }
 
 static enum status
+run_tuned(struct compare *compare)
+{
+	const char *name = "this side's tuned run";
+	const struct here_job job = {.trial = &compare->trial};
+	struct results *results = &compare->tuned;
+	enum status status =
+		child_run(name, here_run_capture_tuned, &job, &results->bytes, &results->size);
+
+	return status == STATUS_OK && results->size != 0 ? accept_results(job.trial, name, results)
+	                                                 : status;
+}
+
+/* Reports on the untuned code if that differs, and else on the tuned code if there is any. */
+static bool
+report_differences(const struct compare *compare, json_t *report)
+{
+	const struct trial *trial = &compare->trial;
+	const struct results *kernel = &compare->kernel;
+	bool match = difference_report(trial, &compare->here, kernel, compare->is_hashed, report);
+	const bool is_tuned = match && compare->tuned.size != 0;
+
+	if (is_tuned)
+		match = difference_report(trial, &compare->tuned, kernel, compare->is_hashed,
+		                          report);
+	json_object_set_new(report, "tuned", json_boolean(is_tuned));
+	return match;
+}
+
+static enum status
 print_report(const struct compare *compare)
 {
 	const struct compare_config *config = &compare->config;
@@ -171,8 +208,7 @@ print_report(const struct compare *compare)
 	if (config->against != NULL)
 		json_object_set_new(report, "recording", report_string(config->against));
 
-	bool match = difference_report(&compare->trial, &compare->here, &compare->kernel,
-	                               compare->is_hashed, report);
+	bool match = report_differences(compare, report);
 
 	/* Sides that differ do different work, and times from different runs say nothing. */
 	if (match && config->speed && config->against == NULL)
@@ -198,11 +234,14 @@ run_compare(int argc, char **argv)
 		status = open_outputs(&compare);
 	if (status == STATUS_OK)
 		status = run_sides(&compare);
+	if (status == STATUS_OK && compare.config.tuned)
+		status = run_tuned(&compare);
 	if (status == STATUS_OK)
 		status = print_report(&compare);
 
 	free(compare.is_hashed);
 	results_free(&compare.here);
+	results_free(&compare.tuned);
 	results_free(&compare.kernel);
 	outputs_close(&compare.outputs);
 	trial_close(&compare.trial);
@@ -227,6 +266,12 @@ static const struct option_spec compare_option_specs[] = {
 		.offset = offsetof(struct compare_config, against),
 	},
 	{
+		.name = "tuned",
+		.help = "Compare the llvm engine's tuned code too",
+		.kind = OPTION_SWITCH,
+		.offset = offsetof(struct compare_config, tuned),
+	},
+	{
 		.name = "speed",
 		.help = "Time both sides, if they match",
 		.kind = OPTION_SWITCH,
@@ -247,6 +292,7 @@ static const struct option_group compare_options[] = {
 
 static const struct compare_config compare_defaults = {
 	.shared = {.burst = DEFAULT_BURST, .auto_llvm = XDPB_AUTO_LLVM_AT_LOAD},
+	.tuned = true,
 	.speed = true,
 };
 

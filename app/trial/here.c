@@ -7,6 +7,7 @@
 #include "progress.h"
 #include "results.h"
 #include "testbed.h"
+#include "tuning.h"
 
 struct run {
 	const struct here_job *job;
@@ -117,8 +118,9 @@ write_results(struct run *run, FILE *out)
 	if (run->status == STATUS_OK)
 		run->status = results_add_maps(&run->writer, read_map, NULL);
 	results_end(&run->writer);
-	if (run->status == STATUS_OK)
-		run->status = subject_write_dump(trial->subject);
+	if (run->status != STATUS_OK || run->job->outputs == NULL)
+		return run->status;
+	run->status = subject_write_dump(trial->subject);
 	if (run->status != STATUS_OK || trial->subject->dump == NULL)
 		return run->status;
 	fflush(trial->subject->dump);
@@ -138,4 +140,13 @@ here_run_capture(const void *job, FILE *out)
 	testbed_close(&run.testbed);
 	free(run.joined);
 	return status;
+}
+
+enum status
+here_run_capture_tuned(const void *job, FILE *out)
+{
+	bool is_tuned = false;
+	enum status status = tuning_apply(((const struct here_job *)job)->trial, &is_tuned);
+
+	return is_tuned ? here_run_capture(job, out) : status;
 }

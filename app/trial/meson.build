@@ -8,5 +8,6 @@ app_sources += files(
     'results_write.c',
     'speed_here.c',
     'trial.c',
+    'tuning.c',
     'workload.c',
 )

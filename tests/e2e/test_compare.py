@@ -61,6 +61,20 @@ def test_any_cpu_stands_for_cpu_0(run, cpu):
 
 
 @kernel
+def test_tuned_code_starts_from_the_same_maps(run, engine, tmp_path):
+    """Counting the branches runs the capture many times, which must leave no trace."""
+    reports, dumps = {}, {}
+    for tuned in ("on", "off"):
+        dump = tmp_path / f"{tuned}.json"
+        options = ("--engine", engine, "--tuned", tuned, "--dump-maps", dump)
+        reports[tuned] = run("tally", FRAMES, *options, maps=TALLY_MAPS).json
+        dumps[tuned] = dump.read_text()
+    assert (reports["off"]["result"], reports["off"]["tuned"]) == ("match", False)
+    assert reports["on"] == reports["off"] | {"tuned": engine == "llvm"}
+    assert dumps["on"] == dumps["off"]
+
+
+@kernel
 def test_queues_stacks_and_bloom_filters_are_copied(run):
     values = [{"value": value} for value in range(10, 18)]
     maps = {"queue": values, "stack": values, "bloom": [{"value": 1}]}

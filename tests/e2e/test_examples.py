@@ -44,7 +44,7 @@ def test_matches_the_kernel(compare, bpf_prog, name, engine):
         pytest.skip("its map file names two CPUs")
     if name == "forwarder" and not os.path.exists("/dev/net/tun"):
         pytest.skip("its devices need /dev/net/tun")
-    frames, options = traffic.mixed(), ("--engine", engine)
+    frames, options = traffic.mixed(), ("--engine", engine, "--tuned", "on")
     if name == "gateway":
         frames += [frame for case in SESSIONS for frame in conversation(*case)[0]]
         options += ("--prog", "root")

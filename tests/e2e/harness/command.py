@@ -100,7 +100,7 @@ def replay(directory, obj, frames, *options, maps=None):
 
 
 def compare(directory, obj, frames, *options, maps=None, status=0, **popen_args):
-    """Compares frames, or a capture's bytes, without timing them unless `options` asks."""
-    speed = () if "--speed" in options else ("--speed", "off")
+    """Compares frames, or a capture's bytes, without tuning or timing unless `options` asks."""
+    off = [word for slow in ("--speed", "--tuned") if slow not in options for word in (slow, "off")]
     inputs = _write_inputs(directory, frames, maps)
-    return run("compare", obj, *inputs, "--json", *speed, *options, status=status, **popen_args)
+    return run("compare", obj, *inputs, "--json", *off, *options, status=status, **popen_args)
