@@ -166,6 +166,7 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
 		return false;
 
+	const uint32_t count_before = tables->count;
 	const int claimed = xdpb_tables_claim(tables, map, "keys");
 	if (claimed < 0)
 		return false;
@@ -174,8 +175,11 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	if (!table->has_tried_index)
 		table->index = xdpb_index_create(map, &tables->indexes);
 	table->has_tried_index = true;
-	if (table->index == NULL)
+	if (table->index == NULL) {
+		/* Else a write to the map would end code that does not rely on it. */
+		tables->count = count_before;
 		return false;
+	}
 
 	const struct xdpb_index_result found =
 		table->index->write_lookup(table->index, builder, key);

@@ -247,6 +247,21 @@ each_update_is_seen_by_the_next_packet(void)
 	close_sides();
 }
 
+static void
+a_trie_that_is_too_large_to_index_is_not_relied_on(void)
+{
+	open_sides("tables");
+	fill_tables();
+	/* Each of these takes a node for every byte after its second. */
+	for (uint32_t i = 0; i < 1500; i++)
+		put_bytes("prefixes_v6", &(struct prefix_v6){128, {{i}}}, sizeof(struct prefix_v6),
+		          i);
+	tune();
+	CU_ASSERT_STRING_EQUAL(use_of("prefixes_v4"), "keys");
+	CU_ASSERT_STRING_EQUAL(use_of("prefixes_v6"), "");
+	close_sides();
+}
+
 static int
 change_setting_in_fifth_packet(void *run, uint32_t ifindex __rte_unused)
 {
@@ -383,6 +398,7 @@ main(void)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
+		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
 		UNIT_TEST(an_update_shows_in_the_middle_of_a_packet),
 		UNIT_TEST(a_program_that_is_loaded_later_may_write_a_table),
 		UNIT_TEST(a_root_follows_its_program_array),

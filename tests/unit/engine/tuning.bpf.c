@@ -17,7 +17,7 @@
 	struct {                                      \
 		__uint(type, BPF_MAP_TYPE_LPM_TRIE);  \
 		__uint(map_flags, BPF_F_NO_PREALLOC); \
-		__uint(max_entries, 1024);            \
+		__uint(max_entries, 2048);            \
 		__type(key, key_type);                \
 		__type(value, __u32);                 \
 	}
