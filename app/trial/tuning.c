@@ -51,9 +51,9 @@ static enum status
 count_branches(const void *arg, FILE *out)
 {
 	const struct counting *counting = arg;
+	const struct testbed_opts opts = {.network = counting->trial->subject->network};
 	struct testbed testbed;
-	enum status status =
-		testbed_open(&testbed, counting->trial->program, &(struct testbed_opts){0});
+	enum status status = testbed_open(&testbed, counting->trial->program, &opts);
 
 	if (status == STATUS_OK) {
 		run_in_circles(counting, &testbed);
