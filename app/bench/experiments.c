@@ -111,6 +111,11 @@ static const struct job socket_jobs[] = {
 	{0},
 };
 
+static const struct job timer_jobs[] = {
+	{"TX", "verdicts.o", "with_timers", .first_packets = MILLION},
+	{0},
+};
+
 #define WAYS(...) ((const struct way[]){__VA_ARGS__, {0}})
 #define BURST_OF(count) {"burst of " #count, .burst = (count)}
 
@@ -202,6 +207,14 @@ const struct experiment experiments[] = {
 		socket_jobs,
 		WAYS({"one by one", .baseline = XDPB_BASELINE_SINGLE_XSK_FRAMES},
                      {.name = "in bulk"}),
+	},
+	{
+		"timers",
+		"the whole path and a drain after each burst, with timers that are not due",
+		measure_paths,
+		timer_jobs,
+		WAYS({.name = "none"}, {"a million", .disturbed = true},
+                     {"no code for them", .program = "without_timers"}),
 	},
 	{
 		"workers",

@@ -29,7 +29,8 @@ struct job {
 	/* For measure_paths(). */
 	uint32_t rx_ring; /* See wire_open(). */
 	bool reads_socket;
-	bool is_spoofed; /* Each frame comes from a new source. */
+	bool is_spoofed;        /* Each frame comes from a new source. */
+	uint32_t first_packets; /* They start timers, so a drain follows each burst. */
 };
 
 enum runner {

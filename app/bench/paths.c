@@ -25,6 +25,7 @@ struct path {
 	enum xdpb_baseline baseline;
 	bool reads_socket;
 	bool is_spoofed;
+	struct xdpb_worker *drained; /* Or NULL. */
 };
 
 /* With no queue, the mbufs go straight back. Returns the nanoseconds taken. */
@@ -50,6 +51,8 @@ forward(const struct path *path, struct xdpb_queue *queue, uint64_t packets)
 		if (path->reads_socket)
 			wire_release(path->wire, mbufs,
 			             xdpb_xsk_receive(path->socket, mbufs, count));
+		if (path->drained != NULL)
+			xdpb_worker_drain(path->drained);
 	}
 	return clock_now_ns() - start;
 }
@@ -110,7 +113,7 @@ add_port(const struct path *path, uint32_t ifindex)
 }
 
 static bool
-build_datapath(struct path *path, const struct variant *variant)
+build_datapath(struct path *path, const struct job *job, const struct variant *variant)
 {
 	const struct xdpb_datapath_opts opts = {
 		.size = sizeof(opts),
@@ -134,6 +137,8 @@ build_datapath(struct path *path, const struct variant *variant)
 			path->queues[i] = xdpb_worker_add_queue(worker, port, i, &queue_opts);
 		if (path->queues[i] == NULL)
 			return false;
+		if (job->first_packets != 0)
+			path->drained = worker;
 	}
 	path->socket = xdpb_port_add_xsk(port, 0, NULL);
 	return path->socket != NULL && xdpb_port_attach(port, variant->subject.program) == 0;
@@ -172,7 +177,13 @@ open_path(const struct measurement *measurement, size_t index, struct wire *wire
 		.program = variant->way->runner != RUNNER_NONE ? variant->subject.program : NULL,
 		.off_thread = second != SECOND_NONE,
 	};
-	if (variant->way->runner != RUNNER_NONE && !build_datapath(path, variant))
+	if (variant->way->runner != RUNNER_NONE && !build_datapath(path, measurement->job, variant))
+		return FAIL_LIBRARY(STATUS_MACHINE);
+	if (variant->way->disturbed)
+		forward(path, path->queues[0], measurement->job->first_packets);
+	/* The other ways then open no session. */
+	if (measurement->job->first_packets != 0 &&
+	    xdpb_object_set_global(variant->subject.object, "sessions_opened", "0xffffffff") != 0)
 		return FAIL_LIBRARY(STATUS_MACHINE);
 	return STATUS_OK;
 }

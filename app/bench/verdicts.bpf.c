@@ -27,7 +27,19 @@ struct {
 	__type(value, __u64);
 } sources SEC(".maps");
 
+struct session {
+	struct bpf_timer timer;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1000000);
+	__type(key, __u32);
+	__type(value, struct session);
+} sessions SEC(".maps");
+
 static __u64 random_state;
+__u32 sessions_opened;
 
 SEC("xdp")
 int
@@ -70,6 +82,43 @@ flood(struct xdp_md *ctx)
 	if (!bpf_map_lookup_elem(&sources, &source))
 		bpf_map_update_elem(&sources, &source, &source, BPF_ANY);
 	return XDP_DROP;
+}
+
+static int
+expire(void *map, __u32 *key, struct session *session)
+{
+	return 0;
+}
+
+/* Each of the first million packets opens a session, whose timer is due in a day or not started. */
+static __always_inline int
+open_session(int starts_timer)
+{
+	__u32 key = sessions_opened;
+	struct session *session = bpf_map_lookup_elem(&sessions, &key);
+
+	if (!session)
+		return XDP_TX;
+	sessions_opened++;
+	if (starts_timer && (bpf_timer_init(&session->timer, &sessions, 1) ||
+	                     bpf_timer_set_callback(&session->timer, expire) ||
+	                     bpf_timer_start(&session->timer, 86400 * 1000000000ULL, 0)))
+		return XDP_ABORTED;
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+without_timers(struct xdp_md *ctx)
+{
+	return open_session(0);
+}
+
+SEC("xdp")
+int
+with_timers(struct xdp_md *ctx)
+{
+	return open_session(1);
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -10,6 +10,7 @@
 
 /* A worker sleeps only after this long without a packet, so that replies find it awake. */
 #define AWAKE_US 500
+#define NS_PER_US (NS_PER_S / US_PER_S)
 /* Until a socket is in use, the sockets are read only once in so many polls. */
 #define SOCKET_REST_POLLS 16
 /* The longest IP packet, behind an Ethernet header and its tags. */
@@ -105,6 +106,9 @@ idle(struct worker *worker, uint64_t *idle_since)
 	if (*idle_since == 0)
 		*idle_since = now;
 	if (now - *idle_since < rte_get_timer_hz() / US_PER_S * AWAKE_US)
+		return;
+	sleep_us = RTE_MIN(sleep_us, xdpb_worker_next_timer(worker->handle) / NS_PER_US);
+	if (sleep_us == 0)
 		return;
 	rte_delay_us_sleep(sleep_us);
 	for (unsigned int i = 0; i < worker->source_count; i++)

@@ -77,6 +77,14 @@ emit_zero(struct code *code)
 	emit(code, BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0);
 }
 
+/* More than a century, on any clock and with any flags. */
+static void
+emit_endless_timer(struct code *code)
+{
+	emit_wide(code, BPF_REG_2, 0, UINT64_C(1) << 62);
+	emit(code, BPF_JMP | BPF_CALL, 0, 0, BPF_FUNC_timer_start);
+}
+
 static const struct {
 	enum bpf_func_id helper;
 	enum substitution substitution;
@@ -94,6 +102,7 @@ static const struct {
 	{BPF_FUNC_tcp_raw_check_syncookie_ipv6, SUBSTITUTE_COOKIES, emit_check_ipv6},
 	{BPF_FUNC_tcp_raw_gen_syncookie_ipv4, SUBSTITUTE_COOKIES, emit_generate_ipv4},
 	{BPF_FUNC_tcp_raw_gen_syncookie_ipv6, SUBSTITUTE_COOKIES, emit_generate_ipv6},
+	{BPF_FUNC_timer_start, SUBSTITUTE_CLOCK, emit_endless_timer},
 };
 
 /* What takes the instruction's place: usually itself. */

@@ -14,7 +14,7 @@
 
 enum substitution {
 	SUBSTITUTE_CPU = 1 << 0,
-	SUBSTITUTE_CLOCK = 1 << 1,
+	SUBSTITUTE_CLOCK = 1 << 1, /* and no timer expires */
 	SUBSTITUTE_RANDOM = 1 << 2,
 	SUBSTITUTE_COOKIES = 1 << 3,
 };

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <xdpburst_internal.h>
+
 #include "progress.h"
 #include "results.h"
 #include "testbed.h"
@@ -135,8 +137,11 @@ here_run_capture(const void *job, FILE *out)
 		.on_verdict = on_verdict, .arg = &run, .network = run.job->trial->subject->network};
 	enum status status = testbed_open(&run.testbed, run.job->trial->program, &opts);
 
-	if (status == STATUS_OK)
+	if (status == STATUS_OK) {
+		/* The kernel's would follow its own clock, so they expire on neither side. */
+		xdpb_datapath_pause_timers(run.testbed.datapath);
 		status = write_results(&run, out);
+	}
 	testbed_close(&run.testbed);
 	free(run.joined);
 	return status;

@@ -18,6 +18,11 @@ static const struct {
 		"real clocks never agree, so both sides were given the capture's times",
 	},
 	{
+		{"bpf_timer_start"},
+		"timer callbacks",
+		"the kernel's timers cannot follow the capture, so none expired on either side",
+	},
+	{
 		{"uses_random"},
 		"random numbers",
 		"both sides were given one seeded sequence in place of the kernel's",

@@ -90,6 +90,7 @@ xdpb_analysis_free(struct xdpb_analysis *analysis)
 	if (analysis == NULL)
 		return;
 	free((void *)analysis->nodes.items);
+	free(analysis->callbacks.items);
 	xdpb_arena_free(&analysis->arena);
 	free(analysis);
 }

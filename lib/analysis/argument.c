@@ -178,6 +178,31 @@ check_lock(struct xdpb_step *step, struct argument *argument)
 }
 
 static bool
+check_timer(struct xdpb_step *step, struct argument *argument)
+{
+	const struct xdpb_call *call = step->fact->call;
+	const struct xdpb_value *value = argument->value;
+	const struct xdpb_value *given = xdpb_state_fixed(step->state, call->map_register);
+	const struct xdpb_map_def *def;
+
+	argument->size = sizeof(struct bpf_timer);
+	argument->spec.flags |= XDPB_ARG_IN_MAP_VALUE;
+	if (!check_bytes(step, argument))
+		return false;
+	if (call->map_register != 0 && (value->maps & given->maps) == 0 &&
+	    (value->inner_maps & given->inner_maps) == 0)
+		return xdpb_step_wrong(step, "%s: the timer is in another map", argument->subject);
+	for (uint32_t i = 0; (def = xdpb_step_next_map(step, value, &i)) != NULL;)
+		if (def->has_timer && def->timer_offset >= value->range.wide.umin &&
+		    def->timer_offset <= value->range.wide.umax)
+			return true;
+	return xdpb_step_wrong(
+		step,
+		"%s: it takes the one bpf_timer of a value in an array, a hash or an LRU hash",
+		argument->subject);
+}
+
+static bool
 check_argument(struct xdpb_step *step, struct argument *argument)
 {
 	switch (argument->spec.kind) {
@@ -195,6 +220,8 @@ check_argument(struct xdpb_step *step, struct argument *argument)
 		return check_string(step, argument);
 	case XDPB_ARG_LOCK:
 		return check_lock(step, argument);
+	case XDPB_ARG_TIMER:
+		return check_timer(step, argument);
 	default:
 		return true;
 	}

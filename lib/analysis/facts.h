@@ -134,7 +134,7 @@ enum xdpb_return {
 /* A function, as called from one place. */
 struct xdpb_instance {
 	const struct xdpb_routine *routine;
-	struct xdpb_node *caller; /* NULL for the program and for shared functions */
+	struct xdpb_node *caller; /* NULL for an entry point and for shared functions */
 	struct xdpb_node **nodes; /* by block; NULL until reached */
 	struct xdpb_instance *sibling;
 	uint32_t callback; /* the number that stands for the routine in a register */
@@ -163,10 +163,18 @@ struct xdpb_node {
 	bool reachable;
 };
 
+/* A timer's callback, which starts at frame 0 with a map, a key and a value. */
+struct xdpb_entry_point {
+	struct xdpb_instance *instance;
+	uint32_t map_bit; /* indexes the used maps, plus XDPB_MAX_USED_MAPS for an inner map */
+	bool doubtful;    /* private to the analysis */
+};
+
 struct xdpb_analysis {
 	const struct xdpb_code *code;
 	/* The first is the entry. Loops are contiguous, and other edges go forward. */
 	XDPB_VECTOR(struct xdpb_node *) nodes;
+	XDPB_VECTOR(struct xdpb_entry_point) callbacks;
 	struct xdpb_map *maps[XDPB_MAX_USED_MAPS];
 	uint32_t map_count;
 	uint32_t frame_count;

@@ -258,6 +258,8 @@ xdpb_graph_list_reachable(struct xdpb_graph *graph)
 	struct xdpb_analysis *analysis = graph->step.analysis;
 	bool listed = reach(analysis, graph->created.items[0]);
 
+	for (uint32_t i = 0; listed && i < analysis->callbacks.count; i++)
+		listed = reach(analysis, analysis->callbacks.items[i].instance->nodes[0]);
 	for (uint32_t i = 0; listed && i < analysis->nodes.count; i++) {
 		struct xdpb_node *node = analysis->nodes.items[i];
 		bool calls = node->ending == XDPB_END_CALL || node->ending == XDPB_END_SHARED_CALL;

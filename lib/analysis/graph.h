@@ -35,6 +35,10 @@ struct xdpb_node *xdpb_graph_take(struct xdpb_graph *graph);
 /* Runs a node's instructions, and lets the results flow on. */
 void xdpb_graph_visit(struct xdpb_graph *graph, struct xdpb_node *node);
 
+/* Makes entry points of what these arguments of bpf_timer_set_callback() may be. */
+void xdpb_graph_add_callbacks(struct xdpb_graph *graph, const struct xdpb_value *timer,
+                              const struct xdpb_value *callback);
+
 /* Fills analysis->nodes with the nodes that can still be reached, in order. */
 int xdpb_graph_list_reachable(struct xdpb_graph *graph);
 

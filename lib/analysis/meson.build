@@ -21,6 +21,7 @@ lib_sources += files(
     'step.c',
     'stride.c',
     'syntax.c',
+    'timer.c',
     'value.c',
     'visit.c',
 )

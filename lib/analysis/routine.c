@@ -124,7 +124,8 @@ measure(const struct xdpb_code *code, struct xdpb_routine *routines, struct xdpb
 			struct xdpb_routine *callee =
 				&routines[xdpb_code_callee(code, routine->function->start + at)];
 
-			if (!callee->shared)
+			/* A timer's callback may name itself, which inlines nothing. */
+			if (!callee->shared && (calls || callee != routine))
 				length = RTE_MIN(length + callee->expanded_length,
 				                 (uint64_t)INT64_MAX);
 			routine->helper_flags |= callee->helper_flags;

@@ -104,6 +104,18 @@ tail_call(struct xdpb_graph *graph, const struct xdpb_helper *helper)
 		leave_function(graph, succeeded);
 }
 
+static void
+set_callback(struct xdpb_graph *graph, const struct xdpb_helper *helper)
+{
+	const struct xdpb_value timer = *xdpb_state_fixed(graph->step.state, BPF_REG_1);
+	const struct xdpb_value callback = *xdpb_state_fixed(graph->step.state, BPF_REG_2);
+
+	if (!xdpb_step_helper(&graph->step, helper))
+		return;
+	xdpb_graph_add_callbacks(graph, &timer, &callback);
+	go_on(graph, XDPB_END_JUMP);
+}
+
 static bool
 is_running(const struct xdpb_node *node, const struct xdpb_routine *routine)
 {
@@ -241,6 +253,8 @@ call(struct xdpb_graph *graph)
 		go_on(graph, XDPB_END_JUMP);
 	} else if (helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL) {
 		tail_call(graph, helper);
+	} else if (helper->flags & XDPB_HELPER_SETS_CALLBACK) {
+		set_callback(graph, helper);
 	} else if (xdpb_builtin_routine(code, helper->intrinsic,
 	                                &graph->builtins[helper->intrinsic])) {
 		if (xdpb_step_arguments(step, helper))

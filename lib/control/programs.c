@@ -343,6 +343,8 @@ prepare(struct replacement *job)
 			request, xdpb_object_blame(job->object, xdpb_resize_copy(job->object)));
 	if (err == 0)
 		err = xdpb_datapath_prepare(request->control->datapath, job->program);
+	if (err == -EEXIST)
+		return xdpb_request_refuse(request, err);
 	return err ?: xdpb_request_reply(request, describe_replacement(job));
 }
 

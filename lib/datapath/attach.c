@@ -7,6 +7,7 @@
 #include "datapath/xsk.h"
 #include "runtime/binding.h"
 #include "runtime/resize.h"
+#include "runtime/timers.h"
 
 struct xdpb_attachments {
 	struct xdpb_binding binding;
@@ -59,9 +60,8 @@ hold_bursts(struct xdpb_binding *binding, bool is_held)
 	                 __ATOMIC_RELEASE);
 }
 
-/* NULL until a program has been prepared. */
-static struct xdpb_binding *
-binding_of(const struct xdpb_datapath *datapath)
+struct xdpb_binding *
+xdpb_datapath_binding(const struct xdpb_datapath *datapath)
 {
 	return (struct xdpb_binding *)__atomic_load_n(&datapath->attachments, __ATOMIC_ACQUIRE);
 }
@@ -69,7 +69,7 @@ binding_of(const struct xdpb_datapath *datapath)
 struct xdpb_context *
 xdpb_datapath_lock_context(const struct xdpb_datapath *datapath)
 {
-	const struct xdpb_binding *binding = binding_of(datapath);
+	const struct xdpb_binding *binding = xdpb_datapath_binding(datapath);
 
 	return xdpb_context_lock(binding != NULL ? binding->context : NULL);
 }
@@ -145,8 +145,9 @@ prepare(struct xdpb_datapath *datapath, struct xdpb_program *program)
 		err = begin_binding(datapath, program->context);
 	pthread_mutex_unlock(&datapath->lock);
 	if (err == 0)
-		err = xdpb_object_blame(object, xdpb_resize_copy(object));
-	return err ?: xdpb_bind_object(binding_of(datapath), object);
+		err = xdpb_object_prepare_timers(object)
+		              ?: xdpb_object_blame(object, xdpb_resize_copy(object));
+	return err ?: xdpb_bind_object(xdpb_datapath_binding(datapath), object);
 }
 
 int
@@ -159,12 +160,60 @@ xdpb_datapath_prepare(struct xdpb_datapath *datapath, struct xdpb_program *progr
 	return err;
 }
 
+static bool
+is_on_a_port(const struct xdpb_datapath *datapath, const struct xdpb_map *map)
+{
+	const uint32_t count = __atomic_load_n(&datapath->port_count, __ATOMIC_ACQUIRE);
+
+	for (uint32_t slot = 1; slot <= count; slot++) {
+		const struct xdpb_program *program = xdpb_port_program(datapath->ports[slot]);
+
+		if (program != NULL && xdpb_object_entry_of(program->object, map) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/* A resized map gets copies of the old one's timers, and each must expire only once. */
+static void
+stop_old_timers(const struct xdpb_datapath *datapath, const struct xdpb_object *object)
+{
+	for (uint32_t i = 0; i < object->maps.count; i++) {
+		struct xdpb_map *old = object->maps.items[i]->resized;
+
+		if (old != NULL && old->timers != NULL && !is_on_a_port(datapath, old))
+			xdpb_timers_stop(old);
+	}
+}
+
+static struct xdpb_timer_queue *
+queue_for(void *arg, uint32_t cpu)
+{
+	struct xdpb_datapath *datapath = arg;
+	const struct xdpb_worker *worker = xdpb_worker_find(datapath, cpu);
+	const uint32_t count = xdpb_worker_count(datapath);
+
+	if (worker == NULL && count != 0)
+		worker = datapath->workers[cpu % count];
+	return worker != NULL ? worker->timers : &datapath->timer_queues[0];
+}
+
+/* Other maps' timers go first, so that no old callback writes to a map that has been copied. */
+static void
+finish_switch(struct xdpb_datapath *datapath, struct xdpb_object *object)
+{
+	stop_old_timers(datapath, object);
+	xdpb_object_take_timers(object, false, queue_for, datapath);
+	xdpb_resize_finish(object, true);
+	xdpb_object_take_timers(object, true, queue_for, datapath);
+}
+
 /* The wait is outside the context's lock, which others would need meanwhile. */
 void
 xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count, struct xdpb_program *program)
 {
 	struct xdpb_datapath *datapath = ports[0]->datapath;
-	const struct xdpb_binding *binding = binding_of(datapath);
+	const struct xdpb_binding *binding = xdpb_datapath_binding(datapath);
 	struct xdpb_program *old[XDPB_MAX_PORTS];
 	struct xdpb_budget *budgets[XDPB_MAX_PORTS];
 	uint32_t budget_count = 0;
@@ -184,7 +233,8 @@ xdpb_ports_switch(struct xdpb_port *const *ports, uint32_t count, struct xdpb_pr
 		                 __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&datapath->lock);
-	xdpb_resize_finish(program != NULL ? program->object : NULL, true);
+	if (program != NULL)
+		finish_switch(datapath, program->object);
 	xdpb_context_unlock(binding->context);
 
 	xdpb_budgets_wait_for_bursts(budgets, budget_count);
@@ -217,7 +267,7 @@ xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program)
 void
 xdpb_datapath_reduce_budgets(struct xdpb_datapath *datapath, bool reduce)
 {
-	const struct xdpb_binding *binding = binding_of(datapath);
+	const struct xdpb_binding *binding = xdpb_datapath_binding(datapath);
 	struct xdpb_origin *origin;
 
 	if (binding == NULL)
@@ -232,7 +282,7 @@ xdpb_datapath_reduce_budgets(struct xdpb_datapath *datapath, bool reduce)
 void
 xdpb_datapath_detach_all(struct xdpb_datapath *datapath)
 {
-	struct xdpb_binding *binding = binding_of(datapath);
+	struct xdpb_binding *binding = xdpb_datapath_binding(datapath);
 
 	if (binding == NULL)
 		return;
@@ -280,14 +330,14 @@ release(struct xdpb_datapath *datapath, struct xdpb_object *object)
 	}
 	if (!is_idle(datapath, object))
 		return xdpb_fail(EAGAIN, "frames are still queued for its cpumap programs");
-	xdpb_unbind_object(binding_of(datapath), object, running, count);
+	xdpb_unbind_object(xdpb_datapath_binding(datapath), object, running, count);
 	return 0;
 }
 
 int
 xdpb_datapath_release_object(struct xdpb_datapath *datapath, struct xdpb_object *object)
 {
-	const struct xdpb_binding *binding = binding_of(datapath);
+	const struct xdpb_binding *binding = xdpb_datapath_binding(datapath);
 
 	if (binding == NULL || binding->context != object->context || !object->has_maps)
 		return 0;

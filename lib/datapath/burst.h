@@ -25,6 +25,7 @@ struct xdpb_burst {
 
 struct xdpb_queue {
 	struct xdpb_burst burst; /* the current one: most of it never changes */
+	uint32_t plain_count;    /* so many packets are one burst, whatever their times */
 	struct xdpb_queue *next;
 };
 

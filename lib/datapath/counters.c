@@ -66,6 +66,8 @@ static const struct xdpb_counter counters[XDPB_COUNTS] = {
 	ROW(GRO_OUT, DETAIL, "gro_out", "frames that left GRO"),
 	ROW(RECYCLED_CACHED, DETAIL, "recycled_cached", "mbufs freed to the thread's own cache"),
 	ROW(RECYCLED_RING, DETAIL, "recycled_ring", "mbufs freed to the pool's shared ring"),
+	ROW(TIMER_CALLBACKS, DETAIL, "timer_callbacks", "callbacks of timers that have run"),
+	ROW(TIMER_FAULTS, DETAIL, "timer_faults", "those that a guard or the loop budget ended"),
 };
 
 uint32_t

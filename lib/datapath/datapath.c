@@ -32,6 +32,17 @@ read_opts(struct xdpb_datapath_opts *opts, const struct xdpb_datapath_opts *thei
 	return 0;
 }
 
+static int
+create_timer_queues(struct xdpb_datapath *datapath)
+{
+	const uint32_t count = datapath->opts.workers;
+
+	datapath->timer_queues = xdpb_alloc_lines(count * sizeof(*datapath->timer_queues));
+	for (uint32_t i = 0; datapath->timer_queues != NULL && i < count; i++)
+		xdpb_timer_queue_init(&datapath->timer_queues[i]);
+	return datapath->timer_queues != NULL ? 0 : -ENOMEM;
+}
+
 struct xdpb_datapath *
 xdpb_datapath_create(const struct xdpb_datapath_opts *theirs)
 {
@@ -52,7 +63,8 @@ xdpb_datapath_create(const struct xdpb_datapath_opts *theirs)
 			memcpy(&datapath->secret, opts.cookie_secret, XDPB_COOKIE_SECRET_SIZE);
 	pthread_mutex_init(&datapath->lock, NULL);
 	pthread_mutex_init(&datapath->rings_lock, NULL);
-	if (opts.stand_in != NULL && xdpb_port_add_stand_in(datapath) != 0) {
+	if (create_timer_queues(datapath) != 0 ||
+	    (opts.stand_in != NULL && xdpb_port_add_stand_in(datapath) != 0)) {
 		xdpb_datapath_destroy(datapath);
 		return NULL;
 	}
@@ -71,6 +83,7 @@ destroy_worker(struct xdpb_worker *worker)
 	xdpb_rcu_unregister(&worker->reader);
 	xdpb_run_destroy(worker->run);
 	xdpb_run_destroy(worker->egress_run);
+	xdpb_run_destroy(worker->timer_run);
 	free(worker->stages);
 	free(worker->gro);
 	free(worker);
@@ -85,6 +98,9 @@ xdpb_datapath_destroy(struct xdpb_datapath *datapath)
 		xdpb_watch_stop(datapath->watches);
 	xdpb_datapath_detach_all(datapath);
 	xdpb_cpu_rings_destroy(datapath);
+	for (uint32_t i = 0; datapath->timer_queues != NULL && i < datapath->opts.workers; i++)
+		xdpb_timer_queue_release(&datapath->timer_queues[i]);
+	free(datapath->timer_queues);
 	for (uint32_t i = 0; i < datapath->worker_count; i++)
 		destroy_worker(datapath->workers[i]);
 	for (uint32_t i = 0; i < datapath->sockets.count; i++)
@@ -133,6 +149,7 @@ create_run(const struct xdpb_worker *worker, uint64_t seed)
 	if (run == NULL)
 		return NULL;
 	run->services = &worker->datapath->services;
+	run->timers = worker->timers;
 	if (worker->datapath->opts.clock_field != 0)
 		run->packet_times = worker->times;
 	return run;
@@ -143,10 +160,11 @@ equip_worker(struct xdpb_worker *worker, uint64_t seed)
 {
 	worker->run = create_run(worker, seed);
 	worker->egress_run = create_run(worker, ~seed);
+	worker->timer_run = create_run(worker, seed + 1);
 	worker->stages = xdpb_alloc_lines(sizeof(*worker->stages));
 	worker->gro = xdpb_alloc_lines(sizeof(*worker->gro));
-	if (worker->run == NULL || worker->egress_run == NULL || worker->stages == NULL ||
-	    worker->gro == NULL)
+	if (worker->run == NULL || worker->egress_run == NULL || worker->timer_run == NULL ||
+	    worker->stages == NULL || worker->gro == NULL)
 		return xdpb_fail_memory();
 	worker->simd = xdpb_simd_choose();
 	worker->gro->simd = worker->simd;
@@ -185,6 +203,7 @@ xdpb_datapath_add_worker(struct xdpb_datapath *datapath, uint32_t cpu,
 	worker->datapath = datapath;
 	worker->cpu = cpu;
 	pthread_mutex_lock(&datapath->lock);
+	worker->timers = &datapath->timer_queues[datapath->worker_count];
 	int err = equip_worker(worker, opts.random_seed != 0 ? opts.random_seed : rte_rand());
 	if (err == 0)
 		err = publish_worker(datapath, worker);
@@ -220,6 +239,7 @@ xdpb_worker_add_queue(struct xdpb_worker *worker, struct xdpb_port *port, uint32
 		.rx_queue = index,
 		.cpu = worker->cpu,
 	};
+	queue->plain_count = worker->datapath->opts.clock_field != 0 ? 0 : XDPB_MAX_BURST;
 	queue->next = worker->queues;
 	worker->queues = queue;
 	xdpb_run_find_timestamps(worker->run);

@@ -7,6 +7,7 @@
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
 #include "datapath/ring.h"
+#include "datapath/timers.h"
 #include "datapath/transmit.h"
 
 enum {
@@ -122,6 +123,7 @@ xdpb_worker_drain(struct xdpb_worker *worker)
 		adopt_rings(worker);
 	if (unlikely(__atomic_load_n(&worker->datapath->has_bond, __ATOMIC_RELAXED)))
 		xdpb_transmit_for_bonds(worker);
+	xdpb_worker_poll_timers(worker);
 	for (struct xdpb_cpu_ring **link = &worker->rings; *link != NULL;) {
 		struct xdpb_cpu_ring *ring = *link;
 		/* Pairs with the release in xdpb_cpumap_retire(). Asked before the ring is. */

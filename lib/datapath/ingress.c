@@ -7,6 +7,7 @@
 #include "datapath/pass.h"
 #include "datapath/recycle.h"
 #include "datapath/redirect.h"
+#include "datapath/timers.h"
 #include "datapath/transmit.h"
 
 const struct xdpb_head xdpb_untouched_heads[XDPB_MAX_BURST];
@@ -32,6 +33,7 @@ wait_while_held(struct xdpb_worker *worker)
 static __rte_always_inline void
 enter(struct xdpb_worker *worker)
 {
+	worker->had_burst = true;
 	xdpb_rcu_enter(&worker->reader);
 	/* Pairs with the release in hold_bursts(). */
 	while (unlikely(__atomic_load_n(&worker->datapath->is_held, __ATOMIC_ACQUIRE)))
@@ -108,6 +110,16 @@ process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count,
 	return act(burst, &verdicts, features, keep_passed);
 }
 
+/* Returns how many of the packets make the next burst, once the timers before them have run. */
+static uint32_t
+start_burst(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
+{
+	count = RTE_MIN(count, (uint32_t)XDPB_MAX_BURST);
+	return likely(count <= queue->plain_count)
+	               ? count
+	               : xdpb_worker_reach_packet(queue->burst.worker, mbufs, count);
+}
+
 static __rte_noinline void
 process_one(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
@@ -117,14 +129,16 @@ process_one(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t co
 static __rte_noinline void
 process_several(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST)
-		process_one(queue, mbufs + done, xdpb_next_burst(done, count));
+	for (uint32_t done = 0, length; done < count; done += length) {
+		length = start_burst(queue, mbufs + done, count - done);
+		process_one(queue, mbufs + done, length);
+	}
 }
 
 void
 xdpb_queue_process(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint32_t count)
 {
-	if (unlikely(count > XDPB_MAX_BURST))
+	if (unlikely(count > queue->plain_count))
 		process_several(queue, mbufs, count);
 	else if (count != 0)
 		process_one(queue, mbufs, count);
@@ -137,8 +151,10 @@ xdpb_queue_rx_callback(uint16_t port_id __rte_unused, uint16_t queue_id __rte_un
 {
 	uint16_t kept = 0;
 
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		uint64_t passed = process(queue, mbufs + done, xdpb_next_burst(done, count), true);
+	for (uint32_t done = 0, length; done < count; done += length) {
+		length = start_burst(queue, mbufs + done, count - done);
+
+		uint64_t passed = process(queue, mbufs + done, length, true);
 
 		while (passed != 0)
 			mbufs[kept++] = mbufs[done + xdpb_set_take(&passed)];
@@ -153,9 +169,10 @@ xdpb_queue_run(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs, uint8_t 
 {
 	struct xdpb_worker *worker = queue->burst.worker;
 
-	for (size_t done = 0; done < count; done += XDPB_MAX_BURST) {
-		struct xdpb_burst *burst =
-			xdpb_ingress_receive(queue, mbufs + done, xdpb_next_burst(done, count));
+	for (uint32_t done = 0, length; done < count; done += length) {
+		length = start_burst(queue, mbufs + done, count - done);
+
+		struct xdpb_burst *burst = xdpb_ingress_receive(queue, mbufs + done, length);
 		struct xdpb_verdicts verdicts;
 
 		enter(worker);

@@ -21,6 +21,7 @@ lib_sources += files(
     'simd.c',
     'stage.c',
     'stop.c',
+    'timers.c',
     'transmit.c',
     'verdicts.c',
     'watch.c',

@@ -21,6 +21,7 @@
 #include "datapath/simd.h"
 #include "helper/run.h"
 #include "helper/secret.h"
+#include "map/timer_queue.h"
 
 enum {
 	XDPB_MAX_PORTS = 256,
@@ -64,6 +65,14 @@ struct xdpb_worker {
 	struct xdpb_cpu_ring *rings;     /* oldest first; the worker's alone */
 	struct xdpb_cpu_ring *new_rings; /* newest first; control threads push, the worker takes */
 	uint64_t next_bond_call;         /* in timer cycles */
+
+	struct xdpb_timer_queue *timers; /* one of the data path's */
+	struct xdpb_run *timer_run;
+	bool had_burst;       /* since the last drain */
+	uint32_t blind_polls; /* busy polls that need not read the clock */
+	uint32_t blind_polls_left;
+	uint64_t last_look_ns;
+	uint64_t last_packet_time; /* with a clock field */
 	uint64_t times[XDPB_MAX_BURST];
 	struct xdpb_counts counts[1 + XDPB_MAX_PORTS]; /* by slot */
 };
@@ -89,6 +98,10 @@ struct xdpb_datapath {
 	uint32_t last_socket_id;
 
 	struct xdpb_secret secret; /* a copy of opts.cookie_secret */
+
+	/* By a worker's number. Timers can so be queued before the workers are added. */
+	struct xdpb_timer_queue *timer_queues;
+	bool has_paused_timers;
 
 	struct xdpb_worker *workers[];
 };
@@ -127,6 +140,9 @@ xdpb_port_is_up(const struct xdpb_port *port)
 }
 
 /* attach.c */
+
+/* NULL until a program has been prepared. */
+struct xdpb_binding *xdpb_datapath_binding(const struct xdpb_datapath *datapath);
 
 /* NULL if the port has none. */
 struct xdpb_program *xdpb_port_program(const struct xdpb_port *port);

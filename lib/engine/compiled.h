@@ -32,6 +32,12 @@ struct xdpb_tuning_report {
 	struct xdpb_table_label tables[XDPB_MAX_TABLES];
 };
 
+/* A function that may be the callback of timers in a map, or in its inner maps. */
+struct xdpb_callback_use {
+	const struct xdpb_map *map;
+	uint32_t function;
+};
+
 /* A compiled program, and what it can reach. */
 struct xdpb_compiled {
 	const struct xdpb_exec *exec; /* until it is published */
@@ -47,6 +53,8 @@ struct xdpb_compiled {
 	uint32_t proven_count; /* accesses and arguments that need no guard */
 	struct xdpb_lookup *lookups;
 	uint32_t lookup_count;
+	struct xdpb_callback_use *callbacks;
+	uint32_t callback_count;
 	uint32_t region_count; /* rte_bpf programs */
 };
 

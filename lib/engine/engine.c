@@ -189,6 +189,9 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	ir->cpus = input->cpus;
 	ir->may_follow_tail_call = input->is_tail_call_target;
 	program->compiled.scope.log = input->log;
+	program->compiled.scope.functions = input->functions;
+	program->compiled.scope.function_count =
+		input->functions != NULL ? input->code->function_count : 0;
 
 	int error = xdpb_lower(analysis, ir, &program->compiled, &program->lasting);
 	xdpb_analysis_free(analysis);

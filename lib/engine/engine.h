@@ -26,8 +26,9 @@ struct xdpb_compile_input {
 	uint32_t map_count;
 	uint32_t cpus;
 	struct xdpb_map *log;
-	const uint32_t *loop_budget; /* read anew for each packet, as a relaxed atomic */
-	uint32_t disabled;           /* xdpb_disable values */
+	const struct xdpb_callback *functions; /* one for each of the code's, or NULL */
+	const uint32_t *loop_budget;           /* read anew for each packet, as a relaxed atomic */
+	uint32_t disabled;                     /* xdpb_disable values */
 	enum xdpb_auto_llvm auto_llvm;
 	bool keep_code;
 	bool is_tail_call_target;

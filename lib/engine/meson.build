@@ -10,6 +10,7 @@ lib_sources += files(
     'ir/lower_call.c',
     'ir/lower_lookup.c',
     'ir/lower_memory.c',
+    'ir/lower_timer.c',
     'ir/operands.c',
     'ir/origin.c',
     'ir/prune.c',

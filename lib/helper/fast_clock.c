@@ -24,7 +24,9 @@ offset_of(clockid_t clock)
 uint64_t
 xdpb_program_clock_offset(clockid_t clock)
 {
-	return clock == CLOCK_TAI ? 0 : __atomic_load_n(offset_of(clock), __ATOMIC_RELAXED);
+	return clock == CLOCK_TAI || clock == CLOCK_REALTIME
+	               ? 0
+	               : __atomic_load_n(offset_of(clock), __ATOMIC_RELAXED);
 }
 
 uint64_t

@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <time.h>
 
-/* In nanoseconds. CLOCK_MONOTONIC and its coarse form share one offset; CLOCK_TAI has none. */
+/* In nanoseconds. CLOCK_MONOTONIC and its coarse form share one offset; wall clocks have none. */
 uint64_t xdpb_program_clock(clockid_t clock);
 uint64_t xdpb_program_clock_offset(clockid_t clock);
 

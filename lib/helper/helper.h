@@ -26,6 +26,7 @@ enum xdpb_arg_kind {
 	XDPB_ARG_BYTES,  /* as many as `size_arg` holds, times `size` if that is set; else `size` */
 	XDPB_ARG_STRING, /* in a frozen map, with a NUL before the value ends */
 	XDPB_ARG_LOCK,   /* the struct bpf_spin_lock of a map value */
+	XDPB_ARG_TIMER,  /* 16 bytes of a map value, which the helper must find to be its timer */
 };
 
 enum xdpb_arg_flag {
@@ -74,7 +75,8 @@ enum xdpb_helper_flag {
 	XDPB_HELPER_SCOPED = 1 << 9,      /* needs run->scope and run->stack */
 	XDPB_HELPER_USES_CLOCK = 1 << 10, /* needs run->index; differs from run to run */
 	XDPB_HELPER_USES_RANDOM = 1 << 11,
-	XDPB_HELPER_USES_SECRET = 1 << 12, /* needs xdpb_secret_make() at load */
+	XDPB_HELPER_USES_SECRET = 1 << 12,   /* needs xdpb_secret_make() at load */
+	XDPB_HELPER_SETS_CALLBACK = 1 << 13, /* needs run->scope; gets the function's number */
 };
 
 /* Calls that the analysis or the engines treat in their own way. */

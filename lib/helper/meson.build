@@ -22,5 +22,6 @@ helper_sources = files(
     'system.c',
     'table.c',
     'text.c',
+    'timer.c',
 )
 lib_sources += helper_sources

@@ -91,6 +91,7 @@ uint64_t
 xdpb_run_owns(struct xdpb_run *run, const void *address, uint64_t size)
 {
 	if (lies_within(address, size, run->stack, run->stack_size) ||
+	    lies_within(address, size, &run->call_back.index, sizeof(run->call_back.index)) ||
 	    packet_owns(run, address, size) || holdings_own(run->holdings, address, size))
 		return true;
 	/* Maps of maps take longest to answer, so they come last. */

@@ -55,7 +55,9 @@ struct xdpb_site {
 struct xdpb_scope {
 	struct xdpb_map *const *maps; /* those it uses */
 	uint32_t map_count;
-	struct xdpb_map *log; /* the ring buffer that takes bpf_printk() text */
+	struct xdpb_map *log;                  /* the ring buffer that takes bpf_printk() text */
+	const struct xdpb_callback *functions; /* by number, for timers */
+	uint32_t function_count;
 };
 
 /* A program as maps hold it. `exec` is swapped with release order and freed after a grace period.
@@ -99,6 +101,15 @@ enum xdpb_feature {
 	XDPB_FEATURE_REDIRECTS = 1 << 3,     /* fills run->redirects: clear `kind` before a burst */
 };
 
+/* What the program runs in place of a packet, unless `map` is NULL: a timer's callback. */
+struct xdpb_call_back {
+	struct xdpb_map *map;
+	const void *key;
+	void *value;
+	uint32_t function;
+	uint32_t index; /* an array's key */
+};
+
 struct xdpb_run {
 	/* The current packet, set by the burst loop if the program needs it. */
 	uint8_t *data;
@@ -135,6 +146,10 @@ struct xdpb_run {
 	uint64_t timestamp_flag; /* 0 if mbufs carry no receive time */
 	int timestamp_offset;
 	struct xdpb_fast_clock clock;
+
+	/* Timers, set by the data path. */
+	struct xdpb_timer_queue *timers; /* takes those that the program starts */
+	struct xdpb_call_back call_back;
 
 	struct xdpb_head heads[XDPB_MAX_BURST];
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];

@@ -8,6 +8,7 @@ static const struct xdpb_helper *const families[] = {
 	xdpb_device_helpers, xdpb_route_helpers,  xdpb_redirect_helpers,   xdpb_system_helpers,
 	xdpb_output_helpers, xdpb_dynptr_helpers, xdpb_bits_helpers,       xdpb_print_helpers,
 	xdpb_string_helpers, xdpb_probe_helpers,  xdpb_probe_text_helpers, xdpb_cookie_helpers,
+	xdpb_timer_helpers,
 };
 
 /* Linux adds only kfuncs now. These last helpers are newer than the oldest headers that we take. */

@@ -16,6 +16,7 @@ extern const struct xdpb_helper xdpb_device_helpers[];
 extern const struct xdpb_helper xdpb_route_helpers[];
 extern const struct xdpb_helper xdpb_redirect_helpers[];
 extern const struct xdpb_helper xdpb_system_helpers[];
+extern const struct xdpb_helper xdpb_timer_helpers[];
 extern const struct xdpb_helper xdpb_output_helpers[];
 extern const struct xdpb_helper xdpb_dynptr_helpers[];
 extern const struct xdpb_helper xdpb_bits_helpers[];

@@ -101,6 +101,9 @@ enum xdpb_baseline {
 void xdpb_queue_process_baseline(struct xdpb_queue *queue, struct rte_mbuf *const *mbufs,
                                  uint32_t count, enum xdpb_baseline baseline);
 
+/* Before the first packet: timers can be started and cancelled as usual, but none expires. */
+void xdpb_datapath_pause_timers(struct xdpb_datapath *datapath);
+
 /* How long a program may keep its replacement, or a stop, waiting with its whole budget. */
 #define XDPB_BURST_WAIT_MS 500
 

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "map/memory.h"
+#include "map/timer.h"
 #include "map/torn.h"
 #include "map/type.h"
 #include "map/value.h"
@@ -56,6 +57,24 @@ array_update(struct xdpb_map *map, const void *key, const void *value, uint64_t 
 	return 0;
 }
 
+static void
+reset_timer(struct xdpb_map *map, uint32_t index)
+{
+	xdpb_zero_torn(value_at(map, index, 0) + map->def.timer_offset, sizeof(struct bpf_timer));
+	xdpb_timer_reset(map->timers, index);
+}
+
+static int
+timed_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu)
+{
+	const uint32_t index = xdpb_load32_once(key);
+	const int err = array_update(map, &index, value, flags, cpu);
+
+	if (err == 0)
+		reset_timer(map, index);
+	return err;
+}
+
 static int
 array_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
@@ -78,6 +97,8 @@ array_write(struct xdpb_map *map, const void *key, const void *value, uint64_t f
 	if (err != 0)
 		return err;
 	xdpb_value_write(map, value_at(map, index, 0), map->array.cpu_stride, value, flags);
+	if (map->def.has_timer)
+		reset_timer(map, index);
 	for (uint32_t cpu = 0; cpu < (map->array.cpu_stride != 0 ? map->cpus : 1); cpu++)
 		xdpb_memory_promote_behind(map, value_at(map, index, cpu) - map->memory,
 		                           map->array.stride);
@@ -157,7 +178,7 @@ array_init(struct xdpb_map *map)
 		return err;
 	map->array = (struct xdpb_array_layout){map->memory, stride, per_cpu ? span : 0};
 	map->lookup = array_lookup;
-	map->update = array_update;
+	map->update = map->def.has_timer ? timed_update : array_update;
 	map->prefetch = array_prefetch;
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "common/error.h"
 #include "map/bytes.h"
 #include "map/memory.h"
+#include "map/timer.h"
 #include "map/type.h"
 
 enum {
@@ -40,12 +41,14 @@ enum {
 
 static const struct xdpb_map_type types[] = {
 	[BPF_MAP_TYPE_ARRAY] = {&xdpb_array_ops, DATA_FLAGS | BPF_F_MMAPABLE | BPF_F_INNER_MAP,
-		XDPB_MAP_LOCKABLE, WORD, ANY},
+		XDPB_MAP_LOCKABLE | XDPB_MAP_TIMED, WORD, ANY},
 	[BPF_MAP_TYPE_PERCPU_ARRAY] = {&xdpb_array_ops, DATA_FLAGS, XDPB_MAP_PER_CPU, WORD, ANY},
-	[BPF_MAP_TYPE_HASH] = {&xdpb_hash_ops, HASH_FLAGS, HASH | XDPB_MAP_LOCKABLE, ANY, ANY},
+	[BPF_MAP_TYPE_HASH] = {&xdpb_hash_ops, HASH_FLAGS,
+		HASH | XDPB_MAP_LOCKABLE | XDPB_MAP_TIMED, ANY, ANY},
 	[BPF_MAP_TYPE_PERCPU_HASH] = {&xdpb_hash_ops, HASH_FLAGS, HASH | XDPB_MAP_PER_CPU,
 		ANY, ANY},
-	[BPF_MAP_TYPE_LRU_HASH] = {&xdpb_hash_ops, LRU_FLAGS, HASH | XDPB_MAP_LRU, ANY, ANY},
+	[BPF_MAP_TYPE_LRU_HASH] = {&xdpb_hash_ops, LRU_FLAGS,
+		HASH | XDPB_MAP_LRU | XDPB_MAP_TIMED, ANY, ANY},
 	[BPF_MAP_TYPE_LRU_PERCPU_HASH] = {&xdpb_hash_ops, LRU_FLAGS,
 		HASH | XDPB_MAP_LRU | XDPB_MAP_PER_CPU, ANY, ANY},
 	[BPF_MAP_TYPE_LPM_TRIE] = {&xdpb_lpm_ops, DATA_FLAGS | BPF_F_NO_PREALLOC,
@@ -209,9 +212,11 @@ settle(const struct xdpb_map_def *declared, const struct xdpb_map_type *type, ui
 {
 	struct xdpb_map_def def = *declared;
 
-	/* The kernel refuses such a lock, whereupon libbpf creates the map without its BTF. */
+	/* The kernel refuses such fields, whereupon libbpf creates the map without its BTF. */
 	if ((type->traits & XDPB_MAP_LOCKABLE) == 0 || (def.flags & PROGRAM_ACCESS) != 0)
 		def.has_lock = false;
+	if ((type->traits & XDPB_MAP_TIMED) == 0 || (def.flags & PROGRAM_ACCESS) != 0)
+		def.has_timer = false;
 	if (def.type == BPF_MAP_TYPE_PERF_EVENT_ARRAY && def.max_entries == 0)
 		def.max_entries = cpus;
 	if (def.type == BPF_MAP_TYPE_DEVMAP || def.type == BPF_MAP_TYPE_DEVMAP_HASH)
@@ -234,7 +239,9 @@ xdpb_map_check_inner(const struct xdpb_map *outer, const struct xdpb_map *inner)
 	    def->key_size != model.key_size || def->value_size != model.value_size ||
 	    ((def->flags ^ model.flags) & ~CONTROL_ACCESS) != 0 ||
 	    def->has_lock != model.has_lock ||
-	    (def->has_lock && def->lock_offset != model.lock_offset))
+	    (def->has_lock && def->lock_offset != model.lock_offset) ||
+	    def->has_timer != model.has_timer ||
+	    (def->has_timer && def->timer_offset != model.timer_offset))
 		return -EINVAL;
 	if (indexed && (def->flags & BPF_F_INNER_MAP) == 0 && def->max_entries != model.max_entries)
 		return -EINVAL;
@@ -336,6 +343,8 @@ create(const struct xdpb_map_def *def, uint32_t cpus)
 	struct xdpb_map *map = allocate(def, &types[def->type], cpus);
 	int error = map != NULL ? map->type->ops->init(map) : 0;
 
+	if (error == 0 && map != NULL && map->def.has_timer)
+		error = xdpb_timers_create(map);
 	if (error == 0)
 		return map;
 	xdpb_map_destroy(map);
@@ -374,6 +383,7 @@ xdpb_map_destroy(struct xdpb_map *map)
 {
 	if (map == NULL)
 		return;
+	xdpb_timers_destroy(map->timers);
 	if (map->type->ops->release != NULL)
 		map->type->ops->release(map);
 	xdpb_memory_release(map);

@@ -75,9 +75,8 @@ xdpb_hash_lookup_slowly(const struct xdpb_map *map, uint64_t digest, const void 
 	}
 }
 
-/* Locks the key's bucket, and returns its element or 0. */
-static uint32_t
-lock_key(const struct xdpb_map *map, const void *bytes, struct xdpb_bucket **bucket)
+uint32_t
+xdpb_hash_lock_key(const struct xdpb_map *map, const void *bytes, struct xdpb_bucket **bucket)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_key key;
@@ -129,13 +128,15 @@ hash_take(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
 	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
 	struct xdpb_bucket *bucket;
-	uint32_t number = lock_key(map, key, &bucket);
+	uint32_t number = xdpb_hash_lock_key(map, key, &bucket);
 
 	if (number != 0) {
 		if (value != NULL)
 			xdpb_value_read(map, xdpb_hash_value(table, number, 0),
 			                table->values.cpu_stride, value, flags);
 		xdpb_hash_unlink(table, bucket, number);
+		if (map->timers != NULL)
+			xdpb_timer_reset(map->timers, number);
 		xdpb_hash_pool_put(xdpb_hash_of(map), number);
 	}
 	xdpb_spin_unlock(&bucket->lock);
@@ -238,7 +239,7 @@ position_after(struct xdpb_hash *hash, const void *key)
 	uint32_t position = 0;
 
 	if (key != NULL) {
-		uint32_t number = lock_key(&hash->map, key, &bucket);
+		uint32_t number = xdpb_hash_lock_key(&hash->map, key, &bucket);
 
 		if (number != 0)
 			position = table->links[number].position + 1;

@@ -78,6 +78,10 @@ xdpb_hash_table_of(const struct xdpb_map *map)
 /* Sets the map's function pointers for its key size. */
 void xdpb_hash_choose_calls(struct xdpb_map *map);
 
+/* Locks the key's bucket, and returns its element or 0. */
+uint32_t xdpb_hash_lock_key(const struct xdpb_map *map, const void *bytes,
+                            struct xdpb_bucket **bucket);
+
 /* The whole lookup, for the few keys that the first matching tag does not settle. */
 void *xdpb_hash_lookup_slowly(const struct xdpb_map *map, uint64_t digest, const void *bytes,
                               uint32_t cpu);

@@ -45,7 +45,7 @@ xdpb_bucket_try_both(struct xdpb_bucket *one, struct xdpb_bucket *other)
 	return false;
 }
 
-/* Whether an update may try xdpb_hash_displace(). */
+/* Whether an update of a map without timers may try xdpb_hash_displace(). */
 XDPB_INLINE bool
 xdpb_hash_may_displace(const struct xdpb_hash *hash, uint64_t flags, uint32_t cpu)
 {

@@ -6,6 +6,7 @@
 #include "map/hash_clock.h"
 #include "map/hash_index.h"
 #include "map/hash_pool.h"
+#include "map/timer.h"
 #include "map/torn.h"
 #include "map/type.h"
 #include "map/value.h"
@@ -16,6 +17,7 @@ struct xdpb_hash_change {
 	uint64_t flags;
 	uint32_t cpu;
 	uint64_t digest;
+	bool has_timer; /* a constant, so that other maps pay nothing */
 };
 
 XDPB_INLINE void
@@ -39,6 +41,8 @@ xdpb_hash_fill(const struct xdpb_hash *hash, uint32_t number, const struct xdpb_
 {
 	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
+	if (change.has_timer)
+		xdpb_timer_reset(hash->map.timers, number);
 	xdpb_key_store(key, element->key);
 	xdpb_hash_store_value(hash, number, change);
 	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);
@@ -94,6 +98,8 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 	xdpb_element_set_hash(element, xdpb_digest_hash(change.digest));
 	xdpb_bucket_bump(bucket);
 	writer->spare = found.number;
+	if (change.has_timer)
+		xdpb_timer_reset(hash->map.timers, found.number);
 }
 
 XDPB_INLINE int

@@ -44,6 +44,7 @@ enum xdpb_map_trait {
 	XDPB_MAP_CONTROL_WRITES = 1 << 4, /* programs can neither write values nor delete */
 	XDPB_MAP_HASH = 1 << 5,           /* it is a struct xdpb_hash */
 	XDPB_MAP_SEARCHED = 1 << 6, /* a lookup can miss the cache twice, so look-ahead helps */
+	XDPB_MAP_TIMED = 1 << 7,    /* values may hold a struct bpf_timer */
 };
 
 /* Where the values of a plain or per-CPU array are, so that engines can look them up inline. */
@@ -95,6 +96,8 @@ struct xdpb_map {
 	uint64_t cache_size;          /* of one core's own caches */
 	pthread_mutex_t control_lock; /* held by control calls that write */
 	struct xdpb_map_writes writes;
+
+	struct xdpb_timers *timers; /* NULL unless def.has_timer */
 };
 
 /*

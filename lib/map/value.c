@@ -33,6 +33,8 @@ xdpb_value_read(const struct xdpb_map *map, const uint8_t *stored, uint64_t cpu_
 	copy_shared(map, buffer, stored, stored, flags);
 	if (map->def.has_lock)
 		xdpb_store32(buffer + map->def.lock_offset, 0);
+	if (map->def.has_timer)
+		memset(buffer + map->def.timer_offset, 0, sizeof(struct bpf_timer));
 }
 
 void

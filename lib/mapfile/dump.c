@@ -12,6 +12,7 @@
 #include "map/contents.h"
 #include "mapfile/format.h"
 #include "mapfile/padding.h"
+#include "mapfile/timer.h"
 #include "runtime/references.h"
 
 enum {
@@ -38,7 +39,9 @@ struct dump {
 	struct xdpb_shape shape;
 	enum xdpb_dump_form form;
 	const struct punctuation *marks;
-	bool empty; /* the current map's list, so far */
+	bool empty;                    /* the current map's list, so far */
+	struct xdpb_timer_state timer; /* of the current entry, if the form has it */
+	uint32_t next_index;           /* in an array with timers */
 };
 
 static int
@@ -145,6 +148,7 @@ write_as_json(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 	write_key_and_value(dump, key, value, by_name);
 	if (by_name && is_section)
 		err = xdpb_padding_write(writer, shape, value);
+	xdpb_timer_format(writer->out, &dump->timer);
 	if (shape->typed && !once) {
 		xdpb_write(writer, ",\"formatted\":{");
 		write_key_and_value(dump, key, value, true);
@@ -167,15 +171,23 @@ write_in_form(const struct dump *dump, const uint8_t *key, const uint8_t *value)
 	return 0;
 }
 
+static bool
+has_timers(const struct dump *dump)
+{
+	return dump->form == XDPB_DUMP_STATE && dump->shape.map->timers != NULL;
+}
+
 int
 xdpb_dump_entry(const struct xdpb_shape *shape, FILE *out, enum xdpb_dump_form form)
 {
-	const struct dump dump = {
+	struct dump dump = {
 		.writer = {out, shape->object},
 		.shape = *shape,
 		.form = form,
 	};
 
+	if (has_timers(&dump))
+		xdpb_timer_read(shape->map, shape->key_bytes, &dump.timer);
 	flockfile(out);
 	int err = write_in_form(&dump, shape->key_bytes, shape->value_bytes);
 	funlockfile(out);
@@ -194,10 +206,46 @@ write_entry(const void *key, const void *value, void *arg)
 {
 	struct dump *dump = arg;
 
+	dump->timer = (struct xdpb_timer_state){0};
+	/* An entry that has just expired must not come back without its timer. */
+	if (has_timers(dump) && !xdpb_timer_read(dump->shape.map, key, &dump->timer))
+		return 0;
 	start_entry(dump);
 
 	int err = write_in_form(dump, key, value);
 	return ferror_unlocked(dump->writer.out) ? fail_to_write() : err;
+}
+
+/* A walk leaves out an array's values that are zero, but their timers may be in use. */
+static int
+write_timers_before(struct dump *dump, uint32_t end)
+{
+	const struct xdpb_shape *shape = &dump->shape;
+	int err = 0;
+
+	memset(shape->value_bytes, 0, shape->map->def.value_size);
+	for (uint32_t i = dump->next_index; err == 0 && i < end; i++) {
+		i = xdpb_timers_next(shape->map->timers, i, end);
+		if (i == UINT32_MAX)
+			break;
+		err = write_entry(&i, shape->value_bytes, dump);
+	}
+	dump->next_index = end + 1;
+	return err;
+}
+
+static int
+write_timed_index(const void *key, const void *value, void *dump)
+{
+	return write_timers_before(dump, *(const uint32_t *)key) ?: write_entry(key, value, dump);
+}
+
+static int
+dump_timed_array(struct dump *dump)
+{
+	dump->next_index = 0;
+	return xdpb_map_for_each(dump->shape.map, write_timed_index, dump)
+	               ?: write_timers_before(dump, dump->shape.map->def.max_entries);
 }
 
 /* Variables are worth seeing even while they are zero. */
@@ -240,6 +288,8 @@ dump_entries(struct dump *dump)
 		return 0;
 	if (shape->storage == XDPB_STORAGE_BLOOM)
 		dump_bloom(dump);
+	if (shape->storage == XDPB_STORAGE_ARRAY && has_timers(dump))
+		return dump_timed_array(dump);
 	if (!is_always_dumped(shape))
 		return xdpb_map_for_each(shape->map, write_entry, dump);
 

@@ -15,6 +15,7 @@ static const char *const field_names[XDPB_FIELD_COUNT] = {
 	[XDPB_FIELD_MAX_ENTRIES] = "max_entries",
 	[XDPB_FIELD_BLOOM] = "bloom",
 	[XDPB_FIELD_PADDING] = "padding",
+	[XDPB_FIELD_TIMER] = "timer",
 	[XDPB_FIELD_COMMENT] = "comment",
 };
 

@@ -18,4 +18,5 @@ lib_sources += files(
     'settings.c',
     'shape.c',
     'target.c',
+    'timer.c',
 )

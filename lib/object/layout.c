@@ -404,13 +404,8 @@ xdpb_image_type_map(struct xdpb_image *image, struct xdpb_map_def *def)
 	    !has_size(types, def->btf_value_type, def->value_size))
 		return xdpb_fail(EINVAL, "map '%s': its BTF has no such types of %u and %u bytes",
 		                 def->name, def->key_size, def->value_size);
-	if (btf_is_struct(xdpb_type_bare(types, def->btf_value_type))) {
-		const struct xdpb_type_facts *facts = &types->facts[def->btf_value_type];
-
-		def->has_lock = facts->has_lock;
-		def->lock_offset = facts->lock_offset;
-		def->unsupported_field = facts->unsupported_field;
-	}
+	if (btf_is_struct(xdpb_type_bare(types, def->btf_value_type)))
+		xdpb_type_facts_apply(&types->facts[def->btf_value_type], def);
 	build(&builder, def->btf_key_type);
 	build(&builder, def->btf_value_type);
 	return builder.out_of_memory ? -ENOMEM : 0;

@@ -18,6 +18,8 @@ struct xdpb_map_def {
 	uint32_t btf_value_type;
 	bool has_lock; /* the value holds a struct bpf_spin_lock, at lock_offset */
 	uint32_t lock_offset;
+	bool has_timer; /* likewise a struct bpf_timer */
+	uint32_t timer_offset;
 	const char *unsupported_field;    /* such as a second bpf_spin_lock */
 	const struct xdpb_map_def *inner; /* the template of a map of maps */
 };

@@ -96,11 +96,8 @@ read_type_attribute(const struct xdpb_types *types, struct xdpb_map_def *def, co
 	}
 	def->btf_value_type = pointer->type;
 	/* The kernel looks for special fields only among the members of a structure. */
-	if (btf_is_struct(xdpb_type_bare(types, pointer->type))) {
-		def->has_lock = facts->has_lock;
-		def->lock_offset = facts->lock_offset;
-		def->unsupported_field = facts->unsupported_field;
-	}
+	if (btf_is_struct(xdpb_type_bare(types, pointer->type)))
+		xdpb_type_facts_apply(facts, def);
 	return set_number(def, attribute, &def->value_size, facts->size);
 }
 

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include <linux/bpf.h>
+
 enum {
 	POINTER_SIZE = 8,
 	MAX_INT_SIZE = 16,
@@ -30,6 +32,10 @@ xdpb_type_facts_include(struct xdpb_type_facts *whole, const struct xdpb_type_fa
 {
 	if (part->unsupported_field != NULL)
 		whole->unsupported_field = part->unsupported_field;
+	if (part->timers != 0) {
+		whole->timers = whole->timers == 0 ? part->timers : 2;
+		whole->timer_offset = offset + part->timer_offset;
+	}
 	if (!part->has_lock)
 		return;
 	if (whole->has_lock)
@@ -38,6 +44,17 @@ xdpb_type_facts_include(struct xdpb_type_facts *whole, const struct xdpb_type_fa
 		whole->unsupported_field = "misaligned bpf_spin_lock";
 	whole->has_lock = true;
 	whole->lock_offset = offset + part->lock_offset;
+}
+
+void
+xdpb_type_facts_apply(const struct xdpb_type_facts *facts, struct xdpb_map_def *def)
+{
+	def->has_lock = facts->has_lock;
+	def->lock_offset = facts->lock_offset;
+	/* The kernel refuses other timers, whereupon libbpf creates the map without its BTF. */
+	def->has_timer = facts->timers == 1 && facts->timer_offset % sizeof(uint64_t) == 0;
+	def->timer_offset = def->has_timer ? facts->timer_offset : 0;
+	def->unsupported_field = facts->unsupported_field;
 }
 
 static int
@@ -111,6 +128,8 @@ measure_composite(struct xdpb_types *types, uint32_t id, struct xdpb_type_facts 
 	}
 	if (strcmp(name, "bpf_spin_lock") == 0 && type->size == sizeof(uint32_t))
 		facts->has_lock = true;
+	if (strcmp(name, "bpf_timer") == 0 && type->size == sizeof(struct bpf_timer))
+		facts->timers = 1;
 	return 0;
 }
 

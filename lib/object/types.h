@@ -9,6 +9,7 @@
 #include <bpf/btf.h>
 
 #include "object/elf_file.h"
+#include "object/map_def.h"
 
 enum {
 	XDPB_MAX_TYPE_DEPTH = 128,
@@ -20,6 +21,8 @@ struct xdpb_type_facts {
 	uint8_t depth; /* of nested types, this one included */
 	bool has_lock;
 	uint32_t lock_offset;
+	uint8_t timers; /* 0, 1, or 2 for more */
+	uint32_t timer_offset;
 	const char *unsupported_field;
 };
 
@@ -38,6 +41,9 @@ int xdpb_types_open(struct xdpb_types *types, struct xdpb_arena *arena, const vo
 /* Notes in `whole` the special fields of a part that lies `offset` bytes into it. */
 void xdpb_type_facts_include(struct xdpb_type_facts *whole, const struct xdpb_type_facts *part,
                              uint32_t offset);
+
+/* Gives a map the special fields of its value's type. */
+void xdpb_type_facts_apply(const struct xdpb_type_facts *facts, struct xdpb_map_def *def);
 
 /* Skips typedefs and qualifiers. */
 uint32_t xdpb_type_bare_id(const struct xdpb_types *types, uint32_t id);

@@ -106,7 +106,8 @@ struct xdpb_program {
 	XDPB_VECTOR(struct xdpb_map *) maps;
 	const struct xdpb_engine *engine; /* NULL for the origin's */
 	bool is_tail_call_target;
-	struct xdpb_compiled *compiled; /* NULL until it is loaded */
+	struct xdpb_compiled *compiled;  /* NULL until it is loaded */
+	struct xdpb_callback *functions; /* NULL unless it may give one to a timer */
 	uint64_t load_nanoseconds;
 	char name[];
 };
@@ -128,6 +129,7 @@ struct xdpb_context {
 	struct xdpb_ids maps;
 	struct xdpb_ids programs;
 	struct xdpb_ids btfs;
+	uint32_t timer_programs; /* atomic: those that have `functions` */
 	uint64_t promised_memory;
 	uint64_t memory_limit; /* as it was last seen */
 	LIST_HEAD(, xdpb_object) objects;

@@ -10,6 +10,7 @@
 #include "runtime/binding.h"
 #include "runtime/holder.h"
 #include "runtime/references.h"
+#include "runtime/timers.h"
 
 static struct xdpb_compiled *
 compile(struct xdpb_program *program, const struct xdpb_engine *engine)
@@ -23,6 +24,7 @@ compile(struct xdpb_program *program, const struct xdpb_engine *engine)
 		.map_count = program->maps.count,
 		.cpus = origin->cpus,
 		.log = origin->log,
+		.functions = program->functions,
 		.loop_budget = &origin->budget.turns,
 		.disabled = origin->disabled,
 		.auto_llvm = origin->auto_llvm,
@@ -153,7 +155,7 @@ give_code(struct xdpb_reach *reach, struct xdpb_program *program, bool is_tail_c
 		return compile_again(program, program->engine);
 	for (uint32_t i = 0; err == 0 && i < program->maps.count; i++)
 		err = check_cpus(program->maps.items[i], program);
-	err = err ?: freeze_constants(reach, program);
+	err = err ?: freeze_constants(reach, program) ?: xdpb_program_list_callbacks(program);
 	if (err != 0)
 		return err;
 	xdpb_compiled_free(program->compiled);
@@ -311,6 +313,8 @@ load(struct xdpb_reach *reach)
 			continue;
 		if (err == 0) {
 			xdpb_compiled_publish(program->compiled, &program->target);
+			if (program->functions != NULL)
+				xdpb_timers_adopt(program->context);
 		} else {
 			xdpb_compiled_free(program->compiled);
 			program->compiled = NULL;

@@ -72,6 +72,7 @@ set_sizes(struct xdpb_map_def *def, uint32_t key_size, uint32_t value_size)
 	if (value_size != def->value_size) {
 		def->btf_value_type = 0;
 		def->has_lock = false;
+		def->has_timer = false;
 	}
 	def->key_size = key_size;
 	def->value_size = value_size;

@@ -19,10 +19,12 @@ lib_sources += files(
     'object_file.c',
     'object_maps.c',
     'object_programs.c',
+    'object_timers.c',
     'pages.c',
     'program.c',
     'reclaim.c',
     'references.c',
     'resize.c',
+    'timers.c',
     'walk.c',
 )

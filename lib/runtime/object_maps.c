@@ -127,6 +127,8 @@ xdpb_map_def_compare(const struct xdpb_map_def *old, const struct xdpb_map_def *
 		{"map_extra", old->extra, new->extra},
 		{"number of spin locks", old->has_lock, new->has_lock},
 		{"spin lock's offset", old->lock_offset, new->lock_offset},
+		{"number of timers", old->has_timer, new->has_timer},
+		{"timer's offset", old->timer_offset, new->timer_offset},
 	};
 
 	if (old->type != new->type)

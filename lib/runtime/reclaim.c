@@ -16,6 +16,7 @@
 #include "runtime/holder.h"
 #include "runtime/object.h"
 #include "runtime/references.h"
+#include "runtime/timers.h"
 
 /* Longer than a burst takes, unless its program spins. */
 #define WAIT_NS (XDPB_NS_PER_SECOND / 20)
@@ -60,6 +61,7 @@ free_program(struct xdpb_program *program)
 {
 	xdpb_compiled_free(program->compiled);
 	xdpb_code_free(program->code);
+	free(program->functions);
 	free((void *)program->maps.items);
 	xdpb_origin_put(program->origin);
 	xdpb_btf_release(program->btf);
@@ -124,6 +126,7 @@ find_garbage(struct xdpb_context *context)
 			continue;
 		xdpb_ids_remove(programs, id);
 		xdpb_compiled_stop_tuning(program->compiled);
+		xdpb_program_retire_callbacks(program);
 		discard(&context->garbage, &program->counted);
 	}
 	for (state = LIST_FIRST(&context->routing_maps); state != NULL; state = next) {
@@ -195,6 +198,17 @@ free_garbage(struct xdpb_garbage *garbage)
 	*garbage = (struct xdpb_garbage){0};
 }
 
+static void
+hand_over_timers(struct xdpb_context *context)
+{
+	struct xdpb_counted *each = context->garbage.first;
+
+	while (each != NULL && !(each->is_program && xdpb_counted_program(each)->functions != NULL))
+		each = each->next;
+	if (each != NULL)
+		xdpb_timers_adopt(context);
+}
+
 /* What waiting garbage refers to must stay, so no more is looked for until that is freed. */
 void
 xdpb_reclaim(struct xdpb_context *context)
@@ -205,10 +219,13 @@ xdpb_reclaim(struct xdpb_context *context)
 		free_unheld_maps(context);
 		if (context->garbage.first == NULL && context->may_have_garbage) {
 			find_garbage(context);
+			hand_over_timers(context);
 			deadline_ns = xdpb_clock_ns() + WAIT_NS;
 		}
 		if (context->garbage.first == NULL || !is_unused(context, deadline_ns))
 			return;
+		/* Again, for the callbacks that their last packets have set. */
+		hand_over_timers(context);
 		free_garbage(&context->garbage);
 	}
 }

@@ -74,6 +74,12 @@ xdpb_entries_hold(struct xdpb_map *map, uint32_t id, struct xdpb_counted *held)
 	return 0;
 }
 
+bool
+xdpb_entries_have(const struct xdpb_map *map, uint32_t id)
+{
+	return tfind(&(struct held){.id = id}, &xdpb_map_state(map)->held, compare_ids) != NULL;
+}
+
 static void
 let_go(void *node)
 {

@@ -27,6 +27,8 @@ void xdpb_counted_put(struct xdpb_counted *counted);
 int xdpb_entries_hold(struct xdpb_map *map, uint32_t id, struct xdpb_counted *held);
 void xdpb_entries_release(struct xdpb_map *map, uint32_t id);
 
+bool xdpb_entries_have(const struct xdpb_map *map, uint32_t id);
+
 /* Ends the references of a map's entries, or of a program to its maps. */
 void xdpb_counted_release_all(struct xdpb_counted *counted);
 

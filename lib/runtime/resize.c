@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/rcu.h"
 #include "map/contents.h"
+#include "map/timer.h"
 #include "map/writes.h"
 #include "runtime/walk.h"
 
@@ -287,9 +288,14 @@ xdpb_resize_finish(struct xdpb_object *object, bool has_switched)
 {
 	if (!is_pending(object))
 		return;
-	for (uint32_t i = 0; has_switched && i < object->maps.count; i++)
-		if (object->maps.items[i]->resized != NULL)
-			copy(object->maps.items[i]);
+	for (uint32_t i = 0; has_switched && i < object->maps.count; i++) {
+		struct xdpb_object_map *entry = object->maps.items[i];
+
+		if (entry->resized != NULL)
+			copy(entry);
+		if (entry->resized != NULL && entry->map->timers != NULL)
+			xdpb_timers_copy(entry->map, entry->resized);
+	}
 	hold(object->context, false);
 	for (uint32_t i = 0; has_switched && i < object->maps.count; i++)
 		xdpb_object_map_end_resize(object->maps.items[i]);

@@ -10,6 +10,7 @@
 #include "mapfile/padding.h"
 #include "mapfile/scalar.h"
 #include "mapfile/section.h"
+#include "mapfile/timer.h"
 #include "state/absent.h"
 #include "state/contents.h"
 #include "state/header.h"
@@ -256,6 +257,9 @@ restore_entry(struct xdpb_replay *replay, struct xdpb_outcome *outcome, struct x
 		}
 	}
 	xdpb_times_consider(&replay->guess, shape);
+	if (xdpb_entry_has(entry, XDPB_FIELD_TIMER))
+		return xdpb_timer_store_entry(shape->map, shape->key_bytes, shape->value_bytes,
+		                              entry->fields[XDPB_FIELD_TIMER]);
 	return xdpb_map_store(shape->map, shape->key_bytes, shape->value_bytes, BPF_ANY);
 }
 

@@ -39,7 +39,7 @@ parallel = [
     'ctl_constants', 'engines', 'examples', 'helpers', 'install', 'iproute2', 'isa', 'libbpf_damage',
     'large_programs', 'library', 'limits', 'manual', 'map_files', 'other_loaders', 'outputs',
     'cookies', 'mirror', 'networks',
-    'redirect', 'replay', 'suite', 'unsafe', 'usage', 'xdp_filter',
+    'redirect', 'replay', 'suite', 'timers', 'unsafe', 'usage', 'xdp_filter',
 ]
 ignored = []
 foreach name : parallel

@@ -23,6 +23,7 @@ EXPERIMENTS = [
     "sorting",
     "prefetch",
     "sockets",
+    "timers",
     "workers",
 ]
 

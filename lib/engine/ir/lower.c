@@ -354,6 +354,41 @@ lower_node(struct flow *flow, const struct xdpb_node *node)
 }
 
 static void
+enter_callbacks(struct flow *flow)
+{
+	struct xdpb_lowering *lowering = &flow->lowering;
+	struct xdpb_builder *builder = &lowering->builder;
+
+	for (uint32_t i = 0; i < lowering->analysis->callbacks.count; i++) {
+		const struct xdpb_entry_point *entry = &lowering->analysis->callbacks.items[i];
+		struct xdpb_ir_block *other = xdpb_build_block(builder);
+
+		xdpb_lower_entry_point(lowering, entry, other);
+		enter(flow, entry->instance);
+		xdpb_build_begin(builder, other);
+	}
+	xdpb_build_end(builder, XDPB_IR_RETURN, xdpb_ir_constant(0));
+}
+
+static void
+enter_program(struct flow *flow)
+{
+	struct xdpb_lowering *lowering = &flow->lowering;
+	struct xdpb_builder *builder = &lowering->builder;
+
+	if (lowering->analysis->callbacks.count != 0) {
+		struct xdpb_ir_block *packet = xdpb_build_block(builder);
+
+		xdpb_build_jump_if(builder,
+		                   xdpb_build_load(builder, XDPB_RUN_MEMBER(call_back.map)),
+		                   BPF_JEQ, xdpb_ir_constant(0), packet);
+		enter_callbacks(flow);
+		xdpb_build_begin(builder, packet);
+	}
+	enter(flow, lowering->node->instance);
+}
+
+static void
 lower_nodes(struct flow *flow)
 {
 	struct xdpb_lowering *lowering = &flow->lowering;
@@ -369,7 +404,7 @@ lower_nodes(struct flow *flow)
 	                  xdpb_ir_in_run(0));
 	xdpb_build_assign(builder, xdpb_lower_variable(lowering, &lowering->loop_turns),
 	                  xdpb_build_load(builder, XDPB_RUN_MEMBER(loop_turns_left)));
-	enter(flow, nodes[0]->instance);
+	enter_program(flow);
 
 	for (uint32_t i = 0; i < count; i++)
 		lower_node(flow, nodes[i]);

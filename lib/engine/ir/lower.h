@@ -122,6 +122,10 @@ uint16_t xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index);
 struct xdpb_ir_operand xdpb_lower_lookup(struct xdpb_lowering *lowering,
                                          const struct xdpb_map *map);
 
+/* Sets a callback's arguments, or jumps to `other` if the timer has another function or map. */
+void xdpb_lower_entry_point(struct xdpb_lowering *lowering, const struct xdpb_entry_point *entry,
+                            struct xdpb_ir_block *other);
+
 /* A block that aborts the packet, counted at the current fact. */
 struct xdpb_ir_block *xdpb_lower_fault(struct xdpb_lowering *lowering, const char *what,
                                        bool is_guard);

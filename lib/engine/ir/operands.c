@@ -42,10 +42,11 @@ xdpb_lower_prepare_call(struct xdpb_lowering *lowering, uint32_t flags)
 		ir->features |= XDPB_FEATURE_HEADS;
 	if (flags & XDPB_HELPER_REDIRECTS)
 		ir->features |= XDPB_FEATURE_REDIRECTS;
-	if (flags & XDPB_HELPER_SCOPED) {
-		ir->exposes_all = true;
+	if (flags & (XDPB_HELPER_SCOPED | XDPB_HELPER_SETS_CALLBACK))
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(scope),
 		                 xdpb_ir_constant((uintptr_t)&lowering->compiled->scope));
+	if (flags & XDPB_HELPER_SCOPED) {
+		ir->exposes_all = true;
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack), xdpb_ir_in_stack(0));
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(stack_size),
 		                 xdpb_ir_constant(xdpb_lower_frames_size(lowering)));

@@ -94,6 +94,24 @@ lasting_copy(struct survey *survey, const void *pointers, uint32_t count)
 	return copy;
 }
 
+static void
+list_callbacks(struct survey *survey)
+{
+	const struct xdpb_analysis *analysis = survey->lowering->analysis;
+	struct xdpb_compiled *compiled = survey->lowering->compiled;
+
+	compiled->callbacks = XDPB_ARENA_NEW(survey->lowering->lasting, struct xdpb_callback_use,
+	                                     analysis->callbacks.count + 1);
+	survey->failed |= compiled->callbacks == NULL;
+	for (uint32_t i = 0; compiled->callbacks != NULL && i < analysis->callbacks.count; i++) {
+		const struct xdpb_entry_point *entry = &analysis->callbacks.items[i];
+
+		compiled->callbacks[compiled->callback_count++] = (struct xdpb_callback_use){
+			analysis->maps[entry->map_bit % XDPB_MAX_USED_MAPS],
+			entry->instance->callback};
+	}
+}
+
 int
 xdpb_lower_survey(struct xdpb_lowering *lowering)
 {
@@ -111,6 +129,7 @@ xdpb_lower_survey(struct xdpb_lowering *lowering)
 	compiled->scope.maps = (struct xdpb_map **)lasting_copy(
 		&survey, (const void *)analysis->maps, analysis->map_count);
 	compiled->scope.map_count = analysis->map_count;
+	list_callbacks(&survey);
 	compiled->site_count = compiled->guard_count;
 	compiled->sites = XDPB_ARENA_NEW(lowering->lasting, struct xdpb_site,
 	                                 compiled->guard_count +

@@ -111,7 +111,9 @@ struct xdpb_datapath_opts {
 	uint32_t workers;
 	/**
 	 * The offset of a dynamic mbuf field: a uint64_t of nanoseconds, which programs see as the
-	 * time while they run that packet. Default: the real clock.
+	 * time while they run that packet. Timers follow it, and expire before the first packet
+	 * at or after their time. While a program has timers, each packet is a burst of its own.
+	 * Default: the real clock.
 	 */
 	uint32_t clock_field;
 	/**
@@ -188,7 +190,8 @@ XDPB_API struct xdpb_port *xdpb_datapath_add_sink(struct xdpb_datapath *datapath
  * Errors: those of xdpb_program_load(); EINVAL, a program for a map's entries, an object with too
  * few CPU ids for the workers, or an entry with no port or socket; ENODEV, a cpumap entry with no
  * worker; EBUSY, such a map belongs to another data path; EXDEV, the data path has run a program of
- * another context; EEXIST, the entries of a resized map do not fit.
+ * another context; EEXIST, the entries of a resized map do not fit, or the object lacks a callback
+ * that the timers of a carried map have.
  */
 XDPB_API int xdpb_port_attach(struct xdpb_port *port, struct xdpb_program *program);
 
@@ -225,9 +228,17 @@ XDPB_API struct xdpb_worker *xdpb_datapath_add_worker(struct xdpb_datapath *data
  * it once a poll and, after the last packet, on all workers until each returns 0. On the first
  * worker it also gives bonds the empty transmit calls that LACP needs.
  *
+ * It also runs the callbacks of up to 64 timers that are due, so call it while idle too.
+ *
  * @return The number of frames taken.
  */
 XDPB_API uint32_t xdpb_worker_drain(struct xdpb_worker *worker);
+
+/**
+ * For a loop that sleeps: the nanoseconds until xdpb_worker_drain() may have a timer to run. It is
+ * 0 if one is due, and UINT64_MAX if none is armed. Attaching a program can add timers meanwhile.
+ */
+XDPB_API uint64_t xdpb_worker_next_timer(struct xdpb_worker *worker);
 
 /**
  * Sees every packet received to its end, soon even if a program spins. It calls `join`, which must
@@ -323,7 +334,7 @@ enum xdpb_counter_kind {
 	XDPB_COUNTER_VERDICT = 2, /**< Of the ingress program: "xdp_drop", "xdp_pass" and so on. */
 	XDPB_COUNTER_DELIVERED = 3, /**< A packet's end. */
 	XDPB_COUNTER_DROPPED = 4,   /**< A packet's end. */
-	XDPB_COUNTER_DETAIL = 5,    /**< Broadcast copies, bulk sizes, GRO, recycling. */
+	XDPB_COUNTER_DETAIL = 5,    /**< Broadcast copies, bulk sizes, GRO, recycling, timers. */
 };
 
 /** Owned by the library. Members are only added. */
