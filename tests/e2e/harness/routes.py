@@ -168,6 +168,8 @@ class Shuffler:
         return self.pick(
             *[f"neigh replace {entry} lladdr 02:00:00:00:0{link}:{self.pick(10, 11)} nud {state}"]
             * 6,
+            # Linux announces a failure only of an entry that was valid or being resolved.
+            f"neigh replace {entry} lladdr 02:00:00:00:00:01 nud stale\n"
             f"neigh replace {entry} nud failed",
             f"neigh del {entry}",
         )
