@@ -73,6 +73,13 @@ load_heir(void *arg, const struct xdpb_callback *old)
 	return old;
 }
 
+/* An object can run a shared program before its own maps are created. */
+static bool
+has_timers(const struct xdpb_object_map *entry)
+{
+	return entry->map != NULL && entry->map->timers != NULL;
+}
+
 int
 xdpb_object_prepare_timers(struct xdpb_object *object)
 {
@@ -80,7 +87,7 @@ xdpb_object_prepare_timers(struct xdpb_object *object)
 		const struct xdpb_object_map *entry = object->maps.items[i];
 		struct search search = search_for(object, entry);
 
-		if (entry->map->timers != NULL)
+		if (has_timers(entry))
 			xdpb_timers_hand_over(entry->resized ?: entry->map, load_heir, &search);
 		if (search.err != 0)
 			return search.err;
@@ -109,9 +116,10 @@ xdpb_object_take_timers(struct xdpb_object *object, bool resized, xdpb_queue_fn 
                         void *arg)
 {
 	for (uint32_t i = 0; i < object->maps.count; i++) {
-		struct search search = search_for(object, object->maps.items[i]);
+		const struct xdpb_object_map *entry = object->maps.items[i];
+		struct search search = search_for(object, entry);
 
-		if (search.map->timers == NULL || object->maps.items[i]->has_new_size != resized)
+		if (!has_timers(entry) || entry->has_new_size != resized)
 			continue;
 		xdpb_timers_hand_over(search.map, own_heir, &search);
 		xdpb_timers_resume(search.map, queue_for, arg);
