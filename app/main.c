@@ -21,7 +21,7 @@ print_usage(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (const struct command *const *command = all_commands; *command != NULL; command++)
-		fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+		fprintf(out, "  %-12s  %s\n", (*command)->name, (*command)->summary);
 	fputs("\nTry 'xdpburst COMMAND --help' for its options.\n", out);
 }
 

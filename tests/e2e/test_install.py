@@ -42,7 +42,7 @@ def sanitize(options):
 
 @pytest.fixture(scope="module")
 def helps(xdpburst):
-    names = re.findall(r"^  ([a-z]+)  ", xdpburst("--help").stdout, re.MULTILINE)
+    names = re.findall(r"^  ([a-z][a-z-]*)  ", xdpburst("--help").stdout, re.MULTILINE)
     return {name: xdpburst(name, "--help").stdout for name in names}
 
 

@@ -10,7 +10,7 @@ from harness.paths import BINARY, ROOT
 
 
 def listed_commands(xdpburst):
-    return re.findall(r"^  ([a-z]+)  ", xdpburst("--help").stdout, re.MULTILINE)
+    return re.findall(r"^  ([a-z][a-z-]*)  ", xdpburst("--help").stdout, re.MULTILINE)
 
 
 def test_version(xdpburst):
