@@ -316,7 +316,8 @@ read_mapped(const struct batch *batch, struct contents *contents)
 	const uint32_t slots_at_once = 1024;
 	const struct map_shape *shape = batch->shape;
 	size_t size = (size_t)shape->info.max_entries * shape->slot_size;
-	uint8_t *values = mmap(NULL, size, PROT_READ, MAP_SHARED, batch->fd, 0);
+	uint8_t *values =
+		size != 0 ? mmap(NULL, size, PROT_READ, MAP_SHARED, batch->fd, 0) : MAP_FAILED;
 
 	if (values == MAP_FAILED)
 		return false;
