@@ -136,7 +136,7 @@ def test_manual_pages_have_every_option(installed, helps):
         page = installed.prefix / "share" / "man" / "man1" / f"{name}.1"
         # With -z, only warnings come out.
         assert output_of("sh", "-c", 'groff -man -ww -z "$0" 2>&1', page) == ""
-        return output_of("groff", "-man", "-Tascii", "-P-cbou", page)
+        return output_of("groff", "-man", "-Tascii", "-P-cbou", "-rLL=500n", page)
 
     overview = render("xdpburst")
     for name, help_text in helps.items():
