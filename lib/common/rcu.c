@@ -23,6 +23,8 @@ static union {
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool registered[XDPB_RCU_MAX_READERS];
+/* Orders a reader's end before later polls. DPDK does too, but where ThreadSanitizer cannot see. */
+static uint32_t unregistered_count;
 
 static void
 init_domain(void)
@@ -62,6 +64,7 @@ xdpb_rcu_unregister(struct xdpb_rcu_reader *reader)
 {
 	if (reader->domain == NULL)
 		return;
+	__atomic_fetch_add(&unregistered_count, 1, __ATOMIC_RELEASE);
 	rte_rcu_qsbr_thread_unregister(reader->domain, reader->id);
 	pthread_mutex_lock(&registry_lock);
 	registered[reader->id] = false;
@@ -82,7 +85,10 @@ xdpb_rcu_start(void)
 bool
 xdpb_rcu_poll(uint64_t token)
 {
-	return rte_rcu_qsbr_check(domain(), token, false) != 0;
+	const bool is_over = rte_rcu_qsbr_check(domain(), token, false) != 0;
+
+	(void)__atomic_load_n(&unregistered_count, __ATOMIC_ACQUIRE);
+	return is_over;
 }
 
 bool
