@@ -15,6 +15,7 @@
 #include <linux/rtnetlink.h>
 
 #include "message.h"
+#include "xdpburst_rules.h"
 
 enum {
 	BUFFER_SIZE = 64 * 1024,
@@ -23,16 +24,6 @@ enum {
 	ECN_BITS = 2,
 	ALL_DSCP_BITS = 0xfc,
 	IPV4_TOS_MASK = 0x1c,
-};
-
-/* Newer than the headers that the build may have. */
-enum {
-	RULE_DSCP = 25,
-	RULE_FLOW_LABEL,
-	RULE_FLOW_LABEL_MASK,
-	RULE_SOURCE_PORT_MASK,
-	RULE_DESTINATION_PORT_MASK,
-	RULE_DSCP_MASK,
 };
 
 int

@@ -3,16 +3,7 @@
 #include <rte_common.h>
 
 #include "mirror/replica.h"
-
-/* Newer than the headers that the build may have. */
-enum {
-	RULE_DSCP = 25,
-	RULE_FLOW_LABEL,
-	RULE_FLOW_LABEL_MASK,
-	RULE_SOURCE_PORT_MASK,
-	RULE_DESTINATION_PORT_MASK,
-	RULE_DSCP_MASK,
-};
+#include "xdpburst_rules.h"
 
 enum {
 	ECN_BITS = 2,
