@@ -184,8 +184,14 @@ is_vlan(__be16 ethertype)
 	return ethertype == bpf_htons(ETH_P_8021Q) || ethertype == bpf_htons(ETH_P_8021AD);
 }
 
+/* From the start of the frame. They are valid after PARSE_IP. */
+struct offsets {
+	__u32 ip;
+	__u32 transport;
+};
+
 static __always_inline enum parse_result
-parse_packet(const struct xdp_md *ctx, struct packet *packet)
+parse_headers(const struct xdp_md *ctx, struct packet *packet, struct offsets *offsets)
 {
 	struct cursor cursor = cursor_start(ctx);
 	struct ethhdr *eth = cursor_take(&cursor, sizeof(*eth));
@@ -207,6 +213,7 @@ parse_packet(const struct xdp_md *ctx, struct packet *packet)
 
 	bool valid;
 
+	offsets->ip = cursor.next - (void *)eth;
 	if (ethertype == bpf_htons(ETH_P_IP))
 		valid = parse_ipv4(&cursor, packet);
 	else if (ethertype == bpf_htons(ETH_P_IPV6))
@@ -215,7 +222,16 @@ parse_packet(const struct xdp_md *ctx, struct packet *packet)
 		return PARSE_MALFORMED;
 	else
 		return PARSE_NOT_IP;
+	offsets->transport = cursor.next - (void *)eth;
 	return valid && parse_ports(&cursor, packet) ? PARSE_IP : PARSE_MALFORMED;
+}
+
+static __always_inline enum parse_result
+parse_packet(const struct xdp_md *ctx, struct packet *packet)
+{
+	struct offsets unused;
+
+	return parse_headers(ctx, packet, &unused);
 }
 
 /* The same for both directions of a flow. It has no secret: a sender can predict it. */

@@ -73,8 +73,7 @@ struct {
 /* Its headers are copies, without IP options or extensions. The reply is made of them. */
 struct segment {
 	struct packet packet;
-	__u32 ip_offset;
-	__u32 tcp_offset;
+	struct offsets offsets;
 	union {
 		struct iphdr ipv4;
 		struct ipv6hdr ipv6;
@@ -82,34 +81,6 @@ struct segment {
 	struct tcphdr tcp;
 	__be32 options[(MAX_TCP_HEADER - sizeof(struct tcphdr)) / sizeof(__be32)];
 };
-
-static __always_inline enum parse_result
-find_headers(const struct xdp_md *ctx, struct segment *segment)
-{
-	struct cursor cursor = cursor_start(ctx);
-	struct ethhdr *eth = cursor_take(&cursor, sizeof(*eth));
-
-	if (!eth)
-		return PARSE_MALFORMED;
-
-	__be16 ethertype = eth->h_proto;
-
-	for (int i = 0; i < MAX_VLAN_TAGS && is_vlan(ethertype); i++) {
-		struct vlan_tag *tag = cursor_take(&cursor, sizeof(*tag));
-
-		if (!tag)
-			return PARSE_MALFORMED;
-		ethertype = tag->ethertype;
-	}
-	if (ethertype != bpf_htons(ETH_P_IP) && ethertype != bpf_htons(ETH_P_IPV6))
-		return is_vlan(ethertype) ? PARSE_MALFORMED : PARSE_NOT_IP;
-	segment->ip_offset = cursor.next - (void *)eth;
-	if (ethertype == bpf_htons(ETH_P_IP) ? !parse_ipv4(&cursor, &segment->packet)
-	                                     : !parse_ipv6(&cursor, &segment->packet))
-		return PARSE_MALFORMED;
-	segment->tcp_offset = cursor.next - (void *)eth;
-	return parse_ports(&cursor, &segment->packet) ? PARSE_IP : PARSE_MALFORMED;
-}
 
 /* Returns the length of the TCP header, or 0 if it is malformed. */
 static __always_inline __u32
@@ -124,14 +95,15 @@ copy_headers(struct xdp_md *ctx, struct segment *segment)
 		segment->ipv4.saddr = address_to_ipv4(&flow->source);
 		segment->ipv4.daddr = address_to_ipv4(&flow->destination);
 	}
-	if (bpf_xdp_load_bytes(ctx, segment->tcp_offset, &segment->tcp, sizeof(segment->tcp)))
+	if (bpf_xdp_load_bytes(ctx, segment->offsets.transport, &segment->tcp,
+	                       sizeof(segment->tcp)))
 		return 0;
 
 	__u64 length = segment->tcp.doff * 4;
 
 	barrier_var(length);
 	if (length < sizeof(segment->tcp) || length > MAX_TCP_HEADER ||
-	    bpf_xdp_load_bytes(ctx, segment->tcp_offset, &segment->tcp, length))
+	    bpf_xdp_load_bytes(ctx, segment->offsets.transport, &segment->tcp, length))
 		return 0;
 	return length;
 }
@@ -198,11 +170,11 @@ reply(struct xdp_md *ctx, struct segment *segment, const __u32 length)
 	segment->tcp.doff = length / 4;
 	segment->tcp.check = checksum(&segment->tcp, length, sum);
 
-	int growth = segment->ip_offset + ip_size + length - bpf_xdp_get_buff_len(ctx);
+	int growth = segment->offsets.ip + ip_size + length - bpf_xdp_get_buff_len(ctx);
 
 	return bpf_xdp_adjust_tail(ctx, growth) == 0 &&
-	       bpf_xdp_store_bytes(ctx, segment->ip_offset, &segment->ipv6, ip_size) == 0 &&
-	       bpf_xdp_store_bytes(ctx, segment->ip_offset + ip_size, &segment->tcp, length) == 0;
+	       bpf_xdp_store_bytes(ctx, segment->offsets.ip, &segment->ipv6, ip_size) == 0 &&
+	       bpf_xdp_store_bytes(ctx, segment->offsets.ip + ip_size, &segment->tcp, length) == 0;
 }
 
 static __always_inline bool
@@ -301,7 +273,7 @@ syngate(struct xdp_md *ctx)
 {
 	struct segment segment = {};
 	const struct flow *flow = &segment.packet.flow;
-	enum parse_result result = find_headers(ctx, &segment);
+	enum parse_result result = parse_headers(ctx, &segment.packet, &segment.offsets);
 
 	if (result != PARSE_IP)
 		return result == PARSE_NOT_IP ? XDP_PASS : counted(ctx, COUNT_DROPPED, XDP_DROP);
