@@ -21,9 +21,6 @@ enum {
 	BUFFER_SIZE = 64 * 1024,
 	MAX_HOPS = 512, /* which leaves room to spare */
 	MAX_WEIGHT = 256,
-	ECN_BITS = 2,
-	ALL_DSCP_BITS = 0xfc,
-	IPV4_TOS_MASK = 0x1c,
 };
 
 int

@@ -5,23 +5,17 @@
 #include "mirror/replica.h"
 #include "xdpburst_rules.h"
 
-enum {
-	ECN_BITS = 2,
-	ALL_DSCP_BITS = 0x3f,
-	IPV4_TOS_MASK = 0x1c,
-};
-
 static void
 read_tos(struct xdpb_rule *rule, uint8_t tos, const struct nlattr *const *of)
 {
 	if (of[RULE_DSCP] != NULL) {
 		rule->tos = xdpb_attribute_number(of[RULE_DSCP], 0) << ECN_BITS;
-		rule->tos_mask = xdpb_attribute_number(of[RULE_DSCP_MASK], ALL_DSCP_BITS)
-		                 << ECN_BITS;
+		rule->tos_mask =
+			xdpb_attribute_number(of[RULE_DSCP_MASK], ALL_DSCP_BITS >> ECN_BITS)
+			<< ECN_BITS;
 	} else if (tos != 0) {
 		rule->tos = tos;
-		rule->tos_mask =
-			rule->family == AF_INET ? IPV4_TOS_MASK : ALL_DSCP_BITS << ECN_BITS;
+		rule->tos_mask = rule->family == AF_INET ? IPV4_TOS_MASK : ALL_DSCP_BITS;
 	}
 }
 

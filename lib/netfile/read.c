@@ -8,9 +8,9 @@
 #include "common/file.h"
 #include "mapfile/scalar.h"
 #include "netfile/items.h"
+#include "xdpburst_rules.h"
 
 enum {
-	ALL_DSCP_BITS = 0xfc,
 	ALL_FLOW_LABEL_BITS = 0xfffff,
 };
 

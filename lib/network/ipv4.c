@@ -3,9 +3,9 @@
 #include <linux/fib_rules.h>
 
 #include "network/lookup.h"
+#include "xdpburst_rules.h"
 
 enum {
-	ROUTE_TOS_MASK = 0x1c,
 	/* More results of trying a prefix, after which the search of the table goes on. */
 	NONE_FITS = XDPB_FIB_NO_ROUTE + 1,
 	OBJECT_MISSED = XDPB_FIB_NO_ROUTE + 2,
@@ -38,7 +38,7 @@ try_prefix(struct xdpb_net_flow *flow, xdpb_trie_entry leaf)
 		const struct xdpb_net_route *route = &routes->items[i];
 		const struct xdpb_net_paths *paths = xdpb_net_paths_of(route);
 
-		if (unlikely(route->tos != 0) && route->tos != (flow->query->tos & ROUTE_TOS_MASK))
+		if (unlikely(route->tos != 0) && route->tos != (flow->query->tos & IPV4_TOS_MASK))
 			continue;
 		if (unlikely((route->flags & XDPB_ROUTE_UNSUPPORTED) != 0 ||
 		             (paths->flags & XDPB_NEXTHOP_UNSUPPORTED) != 0))
