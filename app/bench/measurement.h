@@ -24,7 +24,7 @@ struct variant {
 	const struct way *way;
 	struct shared_options options;
 	struct subject subject;
-	struct xdpb_map *ceiling_maps[CEILING_MAX_MAPS];
+	struct ceiling_state ceiling;
 };
 
 struct measurement {

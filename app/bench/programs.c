@@ -101,25 +101,26 @@ prepare(struct measurement *measurement, size_t index, uint64_t *digest)
 {
 	const struct ceiling *ceiling = measurement->job->ceiling;
 	struct variant *variant = &measurement->variants[index];
+	struct xdpb_map **maps = variant->ceiling.maps;
 	struct feed *feed = programs_feed(measurement, index);
 	uint32_t count = feed->workload->count;
 	enum status status = STATUS_OK;
 
 	run_scattered(feed, count, NULL);
-	if (variant->way->runner == RUNNER_CEILING) {
+	for (size_t i = 0; ceiling != NULL && i < CEILING_MAX_MAPS && ceiling->maps[i] != NULL; i++)
+		maps[i] = xdpb_object_find_map(variant->subject.object, ceiling->maps[i]);
+	if (ceiling != NULL && variant->way->runner == RUNNER_CEILING) {
+		if (ceiling->prepare != NULL)
+			ceiling->prepare(&variant->ceiling);
 		feed->judge = ceiling->run;
-		feed->arg = variant->ceiling_maps;
+		feed->arg = &variant->ceiling;
 		measurement->timings[index].run_overhead = run_feed_alone;
 		measurement->timings[index].program = NULL;
 	}
-	for (size_t i = 0; ceiling != NULL && i < CEILING_MAX_MAPS && ceiling->maps[i] != NULL; i++)
-		variant->ceiling_maps[i] =
-			xdpb_object_find_map(variant->subject.object, ceiling->maps[i]);
 	*digest = DIGEST_START;
 	run_scattered(feed, RTE_MIN(count, (uint32_t)MAX_CHECKED_FRAMES), digest);
-	for (size_t i = 0;
-	     status == STATUS_OK && i < CEILING_MAX_MAPS && variant->ceiling_maps[i] != NULL; i++)
-		status = digest_map(variant->ceiling_maps[i], count <= MAX_CHECKED_FRAMES, digest);
+	for (size_t i = 0; status == STATUS_OK && i < CEILING_MAX_MAPS && maps[i] != NULL; i++)
+		status = digest_map(maps[i], count <= MAX_CHECKED_FRAMES, digest);
 	return status;
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* bpf_progs/balancer.c by hand, for IPv4 backends. */
-#include "ceiling.h"
-#include "stages.h"
+#include "flows.h"
 
 enum {
 	TUNNEL,
@@ -29,20 +28,15 @@ service_key(const uint8_t *frame)
 	           rte_be_to_cpu_16(xdpb_load16(frame + TCP_DESTINATION)) | IPPROTO_TCP << 16);
 }
 
-XDPB_INLINE bool
-have_services(struct xdpb_map *services, uint8_t *const *frames, uint32_t count)
+XDPB_INLINE const struct pool *
+find_pool(struct ceiling_state *state, uint8_t *elements, const uint8_t *frame)
 {
-	struct lookups pools;
+	const uint32_t sum =
+		xdpb_load32(frame + IPV4_DESTINATION) + xdpb_load16(frame + TCP_DESTINATION);
+	uint32_t *place = &state->services[sum * 0x9e3779b1 >> (32 - CEILING_SERVICE_BITS)];
 
-	find_buckets(&pools, services, service_key, frames, count, false);
-	find_elements(&pools, services, count, false);
-	if (!find_values(&pools, services, service_key, frames, count))
-		return false;
-	for (uint32_t i = 0; i < count; i++) {
-		if (unlikely(((const struct pool *)pools.found[i])->count == 0))
-			return false;
-	}
-	return true;
+	return find_value(state->maps[SERVICES], service_key(frame), (void *)(elements + *place),
+	                  place);
 }
 
 XDPB_INLINE uint32_t
@@ -73,20 +67,14 @@ wrap(struct rte_mbuf *mbuf, uint8_t *inner, uint32_t from, uint32_t to)
 static void
 run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 {
-	struct xdpb_map *const *maps = arg;
-	const bool prefetch = xdpb_map_prefetch_pays(maps[CONNECTIONS]);
-	uint8_t *frames[XDPB_MAX_BURST];
-	struct lookups connections;
+	struct ceiling_state *state = arg;
+	struct xdpb_map *const *maps = state->maps;
+	struct burst burst;
 
-	if (!find_frames(mbufs, frames, count))
-		return;
-	find_buckets(&connections, maps[CONNECTIONS], flow_key, frames, count, prefetch);
-	if (!have_services(maps[SERVICES], frames, count))
-		return;
-	find_elements(&connections, maps[CONNECTIONS], count, prefetch);
-	if (!find_values(&connections, maps[CONNECTIONS], flow_key, frames, count))
+	if (!find_flows(&burst, state, maps[CONNECTIONS], mbufs, count))
 		return;
 
+	uint8_t *const services = xdpb_hash_table_of(maps[SERVICES])->elements;
 	const uint64_t(*backends)[2] = (const void *)maps[BACKENDS]->array.values;
 	const uint32_t backend_count = maps[BACKENDS]->def.max_entries;
 	struct traffic *traffic = (struct traffic *)maps[BACKEND_TRAFFIC]->array.values;
@@ -94,23 +82,26 @@ run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 
 	for (uint32_t i = 0; i < count; i++) {
 		struct rte_mbuf *mbuf = mbufs[i];
-		size_t slot = *(const uint32_t *)connections.found[i];
+		const struct pool *pool = find_pool(state, services, burst.frames[i]);
+		const uint32_t *known = find_flow_value(&burst, state, maps[CONNECTIONS], i);
 
-		if (unlikely(slot >= backend_count))
+		if (unlikely(pool == NULL || pool->count == 0 || known == NULL ||
+		             *known >= backend_count))
 			return;
 
+		size_t slot = *known;
 		uint64_t to = backends[slot][1];
 
 		if (unlikely(backends[slot][0] != 0 || (uint32_t)to != RTE_BE32(0xffff) ||
 		             mbuf->data_off < OUTER_HEADER))
 			return;
 		add_traffic(&traffic[slot], 1, mbuf->data_len);
-		wrap(mbuf, frames[i], from, to >> 32);
+		wrap(mbuf, burst.frames[i], from, to >> 32);
 		actions[i] = XDPB_TX;
 	}
 }
 
 const struct ceiling balancer_ceiling = {
-	run,
-	{"tunnel", "services", "backends", "connections", "backend_traffic"},
+	.run = run,
+	.maps = {"tunnel", "services", "backends", "connections", "backend_traffic"},
 };

@@ -9,11 +9,26 @@
 
 #include <xdpburst.h>
 
-#define CEILING_MAX_MAPS 5
+enum {
+	CEILING_MAX_MAPS = 5,
+	CEILING_FLOW_BITS = 16,
+	CEILING_SERVICE_BITS = 8,
+};
+
+/* As tuned code does, a ceiling remembers elements and has an index of its trie. */
+struct ceiling_state {
+	struct xdpb_map *maps[CEILING_MAX_MAPS];
+	/* The offsets of the elements that were last found, by a hash of their keys. */
+	uint32_t flows[1 << CEILING_FLOW_BITS];
+	uint32_t services[1 << CEILING_SERVICE_BITS];
+	uint32_t prefixes[1 << 16];
+};
 
 struct ceiling {
-	/* A judge_fn. Its argument is an array of the maps that are named below. */
-	void (*run)(void *maps, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count);
+	/* For a state that has its maps, and zeros elsewhere. It may be NULL. */
+	void (*prepare)(struct ceiling_state *state);
+	/* A judge_fn. */
+	void (*run)(void *state, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count);
 	const char *maps[CEILING_MAX_MAPS];
 };
 

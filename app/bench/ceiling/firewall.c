@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* bpf_progs/firewall.c by hand, as it is by default: open. */
-#include "ceiling.h"
-#include "stages.h"
+#include "prefixes.h"
 
 enum {
 	RULES,
@@ -23,39 +22,43 @@ struct rule {
 XDPB_INLINE bool
 denies(const struct rule *rule, uint16_t port)
 {
-	return (rule->action == DENY) & ((rule->protocol == 0) | (rule->protocol == IPPROTO_TCP)) &
-	       ((rule->last_port == 0) | ((port >= rule->first_port) & (port <= rule->last_port)));
+	return rule->action == DENY && (rule->protocol == 0 || rule->protocol == IPPROTO_TCP) &&
+	       (rule->last_port == 0 || (port >= rule->first_port && port <= rule->last_port));
+}
+
+static void
+prepare(struct ceiling_state *state)
+{
+	index_prefixes(state, state->maps[RULES]);
 }
 
 static void
 run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 {
-	struct xdpb_map *const *maps = arg;
-	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)maps[RULES];
-	uint32_t sources[XDPB_MAX_BURST];
-	uint32_t leaves[XDPB_MAX_BURST];
-	uint16_t ports[XDPB_MAX_BURST];
+	const struct ceiling_state *state = arg;
+	struct xdpb_map *const *maps = state->maps;
+	const struct xdpb_lpm lpm = *(const struct xdpb_lpm *)maps[RULES];
+	const uint8_t *frames[XDPB_MAX_BURST];
+	uint32_t subtrees[XDPB_MAX_BURST];
 	struct traffic denied = {0};
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		const uint8_t *frame = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
-
-		if (unlikely(!is_plain_tcp(frame, mbufs[i]->data_len)))
+		frames[i] = rte_pktmbuf_mtod(mbufs[i], const uint8_t *);
+		if (unlikely(!is_plain_tcp(frames[i], mbufs[i]->data_len)))
 			return;
-		sources[i] = rte_be_to_cpu_32(xdpb_load32(frame + IPV4_SOURCE));
-		ports[i] = rte_be_to_cpu_16(xdpb_load16(frame + TCP_DESTINATION));
+		subtrees[i] = find_subtree(state, frames[i] + IPV4_SOURCE);
 		bytes += mbufs[i]->data_len;
 	}
-	if (!find_leaves(lpm, sources, leaves, count))
-		return;
 	for (uint32_t i = 0; i < count; i++) {
-		const uint8_t *leaf = (const uint8_t *)xdpb_lpm_leaf(lpm, leaves[i]);
-		uint32_t deny = leaf_matches(lpm, leaves[i], sources[i]) &
-		                denies((const struct rule *)(leaf + lpm->value_offset), ports[i]);
+		const struct rule *rule = find_prefix(&lpm, subtrees[i], frames[i] + IPV4_SOURCE);
 
-		add_traffic(&denied, deny, mbufs[i]->data_len & -deny);
-		actions[i] = XDPB_PASS - deny;
+		actions[i] = XDPB_PASS;
+		if (rule != NULL &&
+		    denies(rule, rte_be_to_cpu_16(xdpb_load16(frames[i] + TCP_DESTINATION)))) {
+			add_traffic(&denied, 1, mbufs[i]->data_len);
+			actions[i] = XDPB_DROP;
+		}
 	}
 
 	struct traffic *totals = (struct traffic *)maps[TOTALS]->array.values;
@@ -64,4 +67,4 @@ run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 	add_traffic(&totals[DENY], denied.packets, denied.bytes);
 }
 
-const struct ceiling firewall_ceiling = {run, {"rules_v4", "totals"}};
+const struct ceiling firewall_ceiling = {prepare, run, {"rules_v4", "totals"}};

@@ -2,9 +2,9 @@
 /* bpf_progs/gateway.c by hand, for packets from clients. */
 #include <rte_tcp.h>
 
-#include "ceiling.h"
+#include "flows.h"
 #include "gateway.h"
-#include "stages.h"
+#include "prefixes.h"
 
 enum {
 	SETTINGS,
@@ -14,23 +14,25 @@ enum {
 	COUNTER_MAP,
 };
 
-static bool
-are_allowed(const struct xdpb_map *denied, uint8_t *const *frames, uint32_t count)
+static void
+prepare(struct ceiling_state *state)
 {
-	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)denied;
-	uint32_t sources[XDPB_MAX_BURST];
-	uint32_t leaves[XDPB_MAX_BURST];
+	index_prefixes(state, state->maps[DENIED]);
+}
 
-	for (uint32_t i = 0; i < count; i++)
-		sources[i] = rte_be_to_cpu_32(xdpb_load32(frames[i] + IPV4_SOURCE));
-	if (!find_leaves(lpm, sources, leaves, count))
-		return false;
+static bool
+are_allowed(const struct ceiling_state *state, uint8_t *const *frames, uint32_t count)
+{
+	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)state->maps[DENIED];
 
-	bool any = false;
+	for (uint32_t i = 0; i < count; i++) {
+		const uint8_t *source = frames[i] + IPV4_SOURCE;
+		const uint32_t subtree = find_subtree(state, source);
 
-	for (uint32_t i = 0; i < count; i++)
-		any |= leaf_matches(lpm, leaves[i], sources[i]);
-	return !any;
+		if (unlikely(subtree != 0) && find_prefix(lpm, subtree, source) != NULL)
+			return false;
+	}
+	return true;
 }
 
 XDPB_INLINE void
@@ -60,19 +62,13 @@ run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 {
 	static const enum counter counted[] = {COUNT_RECEIVED, COUNT_IPV4, COUNT_TCP,
 	                                       COUNT_INBOUND};
-	struct xdpb_map *const *maps = arg;
+	struct ceiling_state *state = arg;
+	struct xdpb_map *const *maps = state->maps;
 	const struct settings settings = *(const struct settings *)maps[SETTINGS]->array.values;
-	const bool prefetch = xdpb_map_prefetch_pays(maps[SESSIONS]);
-	uint8_t *frames[XDPB_MAX_BURST];
-	struct lookups sessions;
+	struct burst burst;
 
-	if (!find_frames(mbufs, frames, count))
-		return;
-	find_buckets(&sessions, maps[SESSIONS], flow_key, frames, count, prefetch);
-	if (settings.filtering && !are_allowed(maps[DENIED], frames, count))
-		return;
-	find_elements(&sessions, maps[SESSIONS], count, prefetch);
-	if (!find_values(&sessions, maps[SESSIONS], flow_key, frames, count))
+	if (!find_flows(&burst, state, maps[SESSIONS], mbufs, count) ||
+	    (settings.filtering && !are_allowed(state, burst.frames, count)))
 		return;
 
 	const struct next_hop *next_hops = (const struct next_hop *)maps[NEXT_HOPS]->array.values;
@@ -80,10 +76,10 @@ run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 	uint64_t bytes = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		uint8_t *frame = frames[i];
-		struct session *session = sessions.found[i];
+		uint8_t *frame = burst.frames[i];
+		struct session *session = find_flow_value(&burst, state, maps[SESSIONS], i);
 
-		if (unlikely(session->server.next_hop >= MAX_NEXT_HOPS))
+		if (unlikely(session == NULL || session->server.next_hop >= MAX_NEXT_HOPS))
 			return;
 
 		const struct next_hop *next_hop = &next_hops[session->server.next_hop];
@@ -108,6 +104,7 @@ run(void *arg, struct rte_mbuf *const *mbufs, uint8_t *actions, uint32_t count)
 }
 
 const struct ceiling gateway_ceiling = {
+	prepare,
 	run,
 	{"settings", "denied_v4", "sessions", "next_hops", "counters"},
 };
