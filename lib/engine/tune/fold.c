@@ -182,13 +182,9 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 		return false;
 	}
 
-	const struct xdpb_index_result found =
-		table->index->write_lookup(table->index, builder, key);
+	*result = table->index->write_lookup(table->index, builder, key, folder->found_share);
 	folder->guarded = 0;
 	rely_on(folder, map, NULL);
-	/* So close to the program's test for NULL, this becomes one branch with it. */
-	*result = xdpb_build_blend(builder, xdpb_build_nonzero_mask(builder, found.difference),
-	                           xdpb_ir_constant(0), found.value);
 	return true;
 }
 
@@ -262,7 +258,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	}
 	call->follows_update = call->map != NULL && call->map == folder->updated;
 	folder->updated = NULL;
-	if (folder->mostly_finds && !call->follows_update)
+	if (folder->found_share > XDPB_MOSTLY_FOUND && !call->follows_update)
 		call->hinted_site = choose_hinted_site(folder, op);
 }
 

@@ -33,7 +33,7 @@ struct xdpb_folder {
 
 	/* The lookups that try a hint first. */
 	const struct xdpb_ir_op *hinted[XDPB_MAX_HINTED_SITES];
-	bool mostly_finds; /* the last lookup of the block */
+	float found_share; /* of the keys of the block's last lookup */
 
 	const struct xdpb_ir_block *block;
 	uint32_t at;

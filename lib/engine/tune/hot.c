@@ -135,8 +135,8 @@ write_branch(struct tuning *tuning, const struct arrival *version)
 }
 
 /* The first branch after a lookup is nearly always its test for NULL. */
-static bool
-mostly_finds(const struct tuning *tuning, const struct xdpb_ir_block *block)
+static float
+found_share(const struct tuning *tuning, const struct xdpb_ir_block *block)
 {
 	while (block->ending == XDPB_IR_JUMP && block->next[0]->id > block->id)
 		block = block->next[0];
@@ -145,8 +145,9 @@ mostly_finds(const struct tuning *tuning, const struct xdpb_ir_block *block)
 	                        block->b.kind == XDPB_IR_CONSTANT && block->b.value == 0 &&
 	                        (block->condition == BPF_JEQ || block->condition == BPF_JNE);
 	const unsigned int found = block->condition == BPF_JNE;
+	const float both = tests_null ? share_of(tuning, block, 0) + share_of(tuning, block, 1) : 0;
 
-	return tests_null && share_of(tuning, block, found) > 4 * share_of(tuning, block, !found);
+	return both > 0 ? share_of(tuning, block, found) / both : 0.5F;
 }
 
 static void
@@ -162,7 +163,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 	folder->guarded = version->guarded;
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
-	folder->mostly_finds = mostly_finds(tuning, block);
+	folder->found_share = found_share(tuning, block);
 	xdpb_build_begin(builder, version->version);
 	xdpb_fold_block(folder, block);
 

@@ -24,7 +24,7 @@ count_entries(const struct xdpb_map *map)
 static uint32_t
 most_entries(const struct xdpb_map *map)
 {
-	if (map->def.key_size > XDPB_INDEX_MAX_KEY_SIZE || map->memory_size / 8 > UINT32_MAX)
+	if (map->def.key_size > XDPB_INDEX_MAX_KEY_SIZE || map->memory_size / 8 > INT32_MAX)
 		return 0;
 	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE && map->def.key_size >= LENGTH_SIZE + 2)
 		return MAX_PREFIXES;

@@ -9,26 +9,25 @@
 
 #include "engine/ir/builder.h"
 
+/* As a share of the keys that are looked up. */
+#define XDPB_MOSTLY_FOUND 0.8F
+
 enum {
 	XDPB_INDEX_MAX_KEY_SIZE = 48
-};
-
-struct xdpb_index_result {
-	struct xdpb_ir_operand value;
-	struct xdpb_ir_operand difference; /* the key is missing unless this is 0 */
 };
 
 /* An entry of the table, while its index is made. */
 struct xdpb_index_entry {
 	uint64_t words[XDPB_INDEX_MAX_KEY_SIZE / sizeof(uint64_t)];
-	uint32_t place; /* of the value: so many times 8 bytes into the map's memory */
+	uint32_t place; /* of the value: so many times 8 bytes into the map's memory; not 0 */
 };
 
 /* Each kind's own structure starts with this. */
 struct xdpb_index {
-	struct xdpb_index_result (*write_lookup)(const struct xdpb_index *index,
-	                                         struct xdpb_builder *builder,
-	                                         struct xdpb_ir_operand key);
+	/* Gives the value's address, or 0. `found_share` of the keys are expected to be there. */
+	struct xdpb_ir_operand (*write_lookup)(const struct xdpb_index *index,
+	                                       struct xdpb_builder *builder,
+	                                       struct xdpb_ir_operand key, float found_share);
 	uintptr_t memory;
 	uint32_t key_size;
 };

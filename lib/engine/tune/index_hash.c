@@ -27,16 +27,16 @@ struct hash_index {
 };
 
 /* A hash keeps a key's words just before its value. */
-static struct xdpb_index_result
+static struct xdpb_ir_operand
 write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
-             struct xdpb_ir_operand key)
+             struct xdpb_ir_operand key, float found_share __rte_unused)
 {
 	const struct hash_index *hash = (const struct hash_index *)index;
 	const uint32_t word_count = (index->key_size + 7) / 8;
 	struct xdpb_ir_operand words[MAX_WORDS];
 	struct xdpb_ir_operand sum = xdpb_ir_constant(0);
 	struct xdpb_ir_operand place = xdpb_ir_constant(hash->first.place);
-	struct xdpb_index_result result = {0};
+	struct xdpb_ir_operand difference = xdpb_ir_constant(0);
 
 	for (uint32_t i = 0; i < word_count; i++) {
 		words[i] = xdpb_index_load_key(builder, key, 8 * i,
@@ -48,18 +48,21 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 		place = xdpb_index_load_item(
 			builder, hash->places, sizeof(*hash->places),
 			xdpb_build_with(builder, sum, XDPB_IR_RSH, 64 - hash->bits));
-	result.value = xdpb_index_value(index, builder, place);
+
+	const struct xdpb_ir_operand value = xdpb_index_value(index, builder, place);
 	for (uint32_t i = 0; i < word_count; i++) {
-		const struct xdpb_place stored = {
-			result.value, (int16_t)(-8 * (int)(word_count - i)), 64, XDPB_IR_SPACE_MAP};
+		const struct xdpb_place stored = {value, (int16_t)(-8 * (int)(word_count - i)), 64,
+		                                  XDPB_IR_SPACE_MAP};
 		const struct xdpb_ir_operand theirs =
 			hash->factors[i] != 0 ? xdpb_build_load(builder, stored)
 					      : xdpb_ir_constant(hash->first.words[i]);
 
-		result.difference = xdpb_build(builder, result.difference, XDPB_IR_OR,
-		                               xdpb_build(builder, words[i], XDPB_IR_XOR, theirs));
+		difference = xdpb_build(builder, difference, XDPB_IR_OR,
+		                        xdpb_build(builder, words[i], XDPB_IR_XOR, theirs));
 	}
-	return result;
+	/* This becomes one branch with the program's test for NULL. */
+	return xdpb_build_blend(builder, xdpb_build_nonzero_mask(builder, difference),
+	                        xdpb_ir_constant(0), value);
 }
 
 static uint32_t
