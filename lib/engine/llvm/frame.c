@@ -162,23 +162,33 @@ prefetch_packets(struct rte_mbuf *const *mbufs, uint32_t first, uint32_t end)
 
 static const uint32_t slice_loop_budget = XDPB_LOOK_LOOP_BUDGET;
 
-static void
+struct ends {
+	uintptr_t data;
+	uintptr_t data_end;
+};
+
+static struct ends
 set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32_t *loop_budget)
 {
+	struct ends ends = {0};
+
+	if (xdpb_settings.needs & XDPB_IR_NEEDS_DATA) {
+		ends.data = (uintptr_t)mbuf->buf_addr + mbuf->data_off;
+		ends.data_end = ends.data + mbuf->data_len;
+		/* Then no sum wraps, and a check of bounds is one of the length. */
+		__builtin_assume(ends.data >> 62 == 0);
+	}
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
 		run->loop_turns_left = __atomic_load_n(loop_budget, __ATOMIC_RELAXED);
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_MBUF) {
 		run->mbuf = mbuf;
 		run->index = index;
-	}
-	if (xdpb_settings.needs & XDPB_IR_NEEDS_DATA) {
-		uint8_t *data = rte_pktmbuf_mtod(mbuf, uint8_t *);
-
-		run->data_end = data + mbuf->data_len;
-		run->data = data;
+		run->data = (uint8_t *)ends.data;
+		run->data_end = (uint8_t *)ends.data_end;
 	}
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_TAIL_CALLS)
 		run->tail_calls = 0;
+	return ends;
 }
 
 /* The second stage, for the fetches from `first` up to the packet's last. Returns their end. */
@@ -218,11 +228,12 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 	ahead->fetch_count = ahead->far_sites = 0;
 	prefetch_packets(mbufs, 1, count);
 	for (uint32_t i = 0; i < count; i++) {
-		set_up(run, mbufs[i], i, &slice_loop_budget);
+		const struct ends ends = set_up(run, mbufs[i], i, &slice_loop_budget);
+
 		ahead->packet = i;
 		for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++)
 			ahead->sites[site].buckets[i] = NULL;
-		xdpb_program_slice(run, ahead, cpu);
+		xdpb_program_slice(run, ahead, cpu, ends.data, ends.data_end);
 		ahead->fetches_end[i] = ahead->fetch_count;
 	}
 	if (run->routes.count != 0)
@@ -273,9 +284,9 @@ run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 	for (size_t i = first; i < end; i++) {
 		if (xdpb_settings.hinted_sites == 0)
 			prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, prefetch_end);
-		set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 
-		uint64_t result = xdpb_program_run(run, i, cpu);
+		const struct ends ends = set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
+		uint64_t result = xdpb_program_run(run, i, cpu, ends.data, ends.data_end);
 		if (unlikely(result > XDP_REDIRECT))
 			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
 			                                     : XDPB_VERDICT_INVALID;
@@ -356,5 +367,6 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 uint64_t
 xdpb_frame_one(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run)
 {
-	return xdpb_program_run(run, run->index, run->cpu);
+	return xdpb_program_run(run, run->index, run->cpu, (uintptr_t)run->data,
+	                        (uintptr_t)run->data_end);
 }

@@ -27,8 +27,11 @@ struct xdpb_ahead;
 
 extern const struct xdpb_settings xdpb_settings;
 
-uint64_t xdpb_program_run(struct xdpb_run *run, uint64_t index, uint32_t cpu);
-uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu);
+/* The frame's ends are also in `run` if the program has XDPB_IR_NEEDS_MBUF. */
+uint64_t xdpb_program_run(struct xdpb_run *run, uint64_t index, uint32_t cpu, uintptr_t data,
+                          uintptr_t data_end);
+uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu,
+                            uintptr_t data, uintptr_t data_end);
 
 #ifdef XDPB_BITCODE
 static inline struct xdpb_recent *

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "helper/table.h"
 
@@ -43,6 +45,15 @@ static const char declarations[] =
 _Static_assert(XDPB_IR_SPACE_RUN == 1 && XDPB_IR_SPACE_STACK == 2 && XDPB_IR_SPACE_MAP == 4 &&
                        XDPB_IR_SPACES == 5,
                "see above");
+
+/* The frame's ends are variables too. Only helpers read and write those of the struct xdpb_run. */
+static const struct {
+	const char *name;
+	size_t offset;
+} ends[] = {
+	{"data", offsetof(struct xdpb_run, data)},
+	{"data_end", offsetof(struct xdpb_run, data_end)},
+};
 
 static struct xdpb_term
 narrowed(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand, unsigned int width)
@@ -104,6 +115,13 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		write_widened(writer, op, (struct xdpb_term){"%cpu"});
 		return;
 	}
+	for (size_t i = 0; op->a.kind == XDPB_IR_IN_RUN && i < RTE_DIM(ends); i++) {
+		if (op->a.value == ends[i].offset) {
+			write_widened(writer, op,
+			              xdpb_llvm_write(writer, "load i64, ptr %%%s", ends[i].name));
+			return;
+		}
+	}
 
 	struct xdpb_term base =
 		in_stack ? xdpb_llvm_slot(writer, op->a.value) : xdpb_llvm_pointer(writer, op->a);
@@ -121,6 +139,25 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 }
 
 static void
+write_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_helper *helper = op->call->helper;
+
+	xdpb_llvm_call(writer, op);
+	if (op->call->role != XDPB_IR_CALL_NESTED &&
+	    (helper == NULL || !(helper->flags & XDPB_HELPER_MOVES_PACKET)))
+		return;
+	for (size_t i = 0; i < RTE_DIM(ends); i++) {
+		const struct xdpb_term member =
+			xdpb_llvm_pointer(writer, xdpb_ir_in_run(ends[i].offset));
+
+		fprintf(writer->body, "  store i64 %s, ptr %%%s\n",
+		        xdpb_llvm_write(writer, "load i64, ptr %s, !tbaa !11", member.text).text,
+		        ends[i].name);
+	}
+}
+
+static void
 write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
@@ -132,7 +169,7 @@ write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	else if (op->call->role == XDPB_IR_CALL_FETCH_ADD)
 		write_atomic_add(writer, op, op->call->args[0], op->call->args[1]);
 	else
-		xdpb_llvm_call(writer, op);
+		write_call(writer, op);
 }
 
 static void
@@ -183,6 +220,10 @@ write_storage(struct xdpb_llvm_writer *writer)
 	uint32_t slots = ir->stack_size / 8;
 
 	fprintf(writer->body, "  %%stack = alloca [%u x i64], align 16\n", slots);
+	for (size_t i = 0; i < RTE_DIM(ends); i++)
+		fprintf(writer->body,
+		        "  %%%1$s = alloca i64\n  store i64 %%first_%1$s, ptr %%%1$s\n",
+		        ends[i].name);
 	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
 		fprintf(writer->body, "  %%argument%u = alloca [%d x i8], align 8\n", i,
 		        XDPB_IR_MAX_READ_SIZE);
@@ -208,10 +249,14 @@ write_storage(struct xdpb_llvm_writer *writer)
 }
 
 static void
-write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const char *signature)
+write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const char *name,
+               const char *parameter)
 {
 	writer->ir = ir;
-	fprintf(writer->body, "define i64 %s alwaysinline nounwind {\n", signature);
+	fprintf(writer->body,
+	        "define i64 @%s(ptr %%run, %s, i32 %%cpu, i64 %%first_data, i64 %%first_data_end) "
+	        "alwaysinline nounwind {\n",
+	        name, parameter);
 	if (ir->blocks.count != 0) {
 		write_storage(writer);
 		fputs("  br label %b0\n", writer->body);
@@ -254,10 +299,9 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
-		write_function(&writer, ir, "@xdpb_program_run(ptr %run, i64 %index, i32 %cpu)");
+		write_function(&writer, ir, "xdpb_program_run", "i64 %index");
 		writer.is_slice = true;
-		write_function(&writer, slice,
-		               "@xdpb_program_slice(ptr %run, ptr %ahead, i32 %cpu)");
+		write_function(&writer, slice, "xdpb_program_slice", "ptr %ahead");
 		declare_helpers(writer.globals);
 		written = fflush(writer.globals) == 0 && !ferror(writer.globals) &&
 		          fprintf(writer.body, "%s%s", globals, declarations) > 0 &&
