@@ -28,6 +28,7 @@ enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
+	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
 	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
 };
 
@@ -156,7 +157,7 @@ struct xdpb_run {
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];
 	const struct xdpb_site *faults[XDPB_MAX_BURST]; /* valid where the verdict is a fault */
 	/* For tuned code's lookups, by site: the elements to try first. Any number is safe. */
-	uint32_t elements[XDPB_MAX_HINTED_SITES][XDPB_MAX_BURST];
+	uint32_t elements[XDPB_MAX_HINTED_SITES][XDPB_MAX_BURST + XDPB_HINT_DISTANCE];
 	uint8_t hint_ways[XDPB_MAX_HINTED_SITES]; /* each an enum xdpb_recent_way */
 	uint16_t flow_places[XDPB_MAX_BURST];
 	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */

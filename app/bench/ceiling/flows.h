@@ -25,9 +25,13 @@ flow_key(const uint8_t *frame)
 	           xdpb_load32(frame + TCP_PORTS) | (uint64_t)IPPROTO_TCP << 32);
 }
 
+enum {
+	PREFETCH_DISTANCE = 3
+};
+
 struct burst {
 	uint8_t *frames[XDPB_MAX_BURST];
-	struct xdpb_element *elements[XDPB_MAX_BURST];
+	struct xdpb_element *elements[XDPB_MAX_BURST + PREFETCH_DISTANCE];
 };
 
 XDPB_INLINE uint32_t
@@ -76,6 +80,7 @@ find_flows(struct burst *burst, const struct ceiling_state *state, const struct 
 		if (!is_far)
 			burst->elements[i] = (void *)(elements + state->flows[flow_place(frame)]);
 	}
+	memset((void *)&burst->elements[count], 0, PREFETCH_DISTANCE * sizeof(void *));
 	if (is_far)
 		search_far(burst, map, count);
 	return true;
@@ -113,6 +118,7 @@ find_flow_value(const struct burst *burst, struct ceiling_state *state, struct x
 {
 	const uint8_t *frame = burst->frames[index];
 
+	__builtin_prefetch(burst->elements[index + PREFETCH_DISTANCE]);
 	return find_value(map, flow_key(frame), burst->elements[index],
 	                  &state->flows[flow_place(frame)]);
 }

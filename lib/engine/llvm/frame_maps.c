@@ -24,6 +24,8 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	uint32_t number = *(const volatile uint32_t *)&run->elements[site][index];
 
 	table = xdpb_frame_table(map, table);
+	__builtin_prefetch(
+		xdpb_hash_element(table, run->elements[site][index + XDPB_HINT_DISTANCE]));
 	if (unlikely(run->hint_ways[site] == XDPB_RECENT_BY_KEY))
 		number = recent->numbers[xdpb_recent_key_place(key, key_size)];
 
