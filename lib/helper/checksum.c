@@ -29,7 +29,7 @@ word_at(const uint8_t *bytes, size_t index)
 
 /* Carries gather in the upper half of the sum, which no 32-bit length can overflow. */
 static inline uint32_t
-add_bytes(uint32_t seed, const uint8_t *bytes, uint32_t length)
+add_bytes(uint64_t seed, const uint8_t *bytes, uint32_t length)
 {
 	uint64_t sum = seed;
 
@@ -54,9 +54,10 @@ HELPER(csum_diff, from, from_size_arg, to, to_size_arg)
 	if (to_size == 0) {
 		sum = ~add_bytes(~sum, as_pointer(from), from_size);
 	} else {
-		sum = add_bytes(sum, as_pointer(to), to_size);
-		if (from_size != 0)
-			sum = add32(sum, ~add_bytes(0, as_pointer(from), from_size));
+		const uint32_t old =
+			from_size != 0 ? ~add_bytes(0, as_pointer(from), from_size) : 0;
+
+		sum = add_bytes((uint64_t)sum + old, as_pointer(to), to_size);
 	}
 	return (sum + (sum << 16 | sum >> 16)) >> 16;
 }

@@ -78,12 +78,14 @@ static inline void
 move_head(struct xdpb_run *run, int64_t delta)
 {
 	struct rte_mbuf *mbuf = run->mbuf;
+	uint8_t *data = run->data + delta;
 
 	run->heads[run->index].growth -= (int32_t)delta;
-	run->data += delta;
 	mbuf->data_off += delta;
 	mbuf->data_len -= delta;
 	mbuf->pkt_len -= delta;
+	/* Last, so that a program that this is inlined into need not load it. */
+	run->data = data;
 }
 
 static __rte_noinline uint64_t

@@ -146,18 +146,11 @@ xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element)
 }
 
 static void
-prefetch_packet(struct rte_mbuf *const *mbufs, uint32_t index, uint32_t count)
-{
-	if (xdpb_settings.prefetch && index < count)
-		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[index], void *));
-}
-
-static void
-prefetch_packets(struct rte_mbuf *const *mbufs, uint32_t first, uint32_t end)
+prefetch_packets(struct rte_mbuf *const *mbufs, size_t first, size_t end)
 {
 #pragma nounroll
-	for (uint32_t i = first; i < end; i++)
-		prefetch_packet(mbufs, i, end);
+	for (size_t i = first; xdpb_settings.prefetch && i < end; i++)
+		__builtin_prefetch(rte_pktmbuf_mtod(mbufs[i], void *));
 }
 
 static const uint32_t slice_loop_budget = XDPB_LOOK_LOOP_BUDGET;
@@ -270,21 +263,15 @@ recall(struct xdpb_run *run, struct rte_mbuf *const *mbufs, size_t first, size_t
 		prefetch_packets(mbufs, first, end);
 }
 
-/*
- * Runs the packets from `first` to before `end`, and prefetches frames before `prefetch_end`.
- * Look-ahead stays out of this loop, for speed.
- */
+/* Runs the packets from `first` to before `end`. All else stays out of this loop, for speed. */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, size_t first,
-         size_t end, uint32_t prefetch_end)
+         size_t end)
 {
 	uint32_t cpu = run->cpu;
 
 #pragma nounroll
 	for (size_t i = first; i < end; i++) {
-		if (xdpb_settings.hinted_sites == 0)
-			prefetch_packet(mbufs, i + XDPB_PREFETCH_DISTANCE, prefetch_end);
-
 		const struct ends ends = set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
 		uint64_t result = xdpb_program_run(run, i, cpu, ends.data, ends.data_end);
 		if (unlikely(result > XDP_REDIRECT))
@@ -302,8 +289,8 @@ run_from(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 	if (xdpb_settings.hinted_sites != 0)
 		recall(run, mbufs, first, count, 0);
 	else if (prefetch)
-		prefetch_packets(mbufs, first + 1, RTE_MIN(count, first + XDPB_PREFETCH_DISTANCE));
-	run_part(run, mbufs, verdicts, first, count, prefetch ? count : 0);
+		prefetch_packets(mbufs, first + 1, count);
+	run_part(run, mbufs, verdicts, first, count);
 }
 
 static __rte_noinline void
@@ -318,7 +305,7 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 	if (xdpb_settings.hinted_sites != 0)
 		recall(run, mbufs, 0, count, ahead.far_sites);
 	if (ahead.fetch_count == 0 && ahead.far_sites == 0) {
-		run_part(run, mbufs, verdicts, 0, count, 0);
+		run_part(run, mbufs, verdicts, 0, count);
 		return;
 	}
 	for (uint32_t first = 0, ready = 0; first < count; first += PART) {
@@ -330,7 +317,7 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 				            run->cpu);
 		followed = follow_fetches(&ahead, followed, end - 1, run->cpu);
 		ready = end;
-		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART), 0);
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
 	}
 }
 

@@ -26,18 +26,22 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	table = xdpb_frame_table(map, table);
 	__builtin_prefetch(
 		xdpb_hash_element(table, run->elements[site][index + XDPB_HINT_DISTANCE]));
-	if (unlikely(run->hint_ways[site] == XDPB_RECENT_BY_KEY))
-		number = recent->numbers[xdpb_recent_key_place(key, key_size)];
 
 	uint8_t *value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu, number);
 	if (likely(value != NULL))
 		return value;
+
+	uint16_t place = run->flow_places[index];
+	if (run->hint_ways[site] == XDPB_RECENT_BY_KEY) {
+		place = xdpb_recent_key_place(key, key_size);
+		value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu, recent->numbers[place]);
+		if (likely(value != NULL))
+			return value;
+	}
 	value = xdpb_hash_lookup(map, table, key, key_size, cpu);
 	if (value == NULL || run->hint_ways[site] == XDPB_RECENT_UNUSED)
 		return value;
-	recent->numbers[run->hint_ways[site] == XDPB_RECENT_BY_KEY
-	                        ? xdpb_recent_key_place(key, key_size)
-	                        : run->flow_places[index]] =
+	recent->numbers[place] =
 		(uint64_t)(value - xdpb_hash_value(table, 0, cpu)) / table->values.stride;
 	recent->misses++;
 	return value;

@@ -137,8 +137,7 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 	const struct trie_index *trie = (const struct trie_index *)index;
 	const uint32_t result = xdpb_build_temporary(builder);
 	const struct xdpb_ir_operand item = xdpb_index_load_key(builder, key, ADDRESS, 2);
-	const bool asks_bitmap =
-		trie->used_cells < FIRST_CELLS / 2 && found_share < XDPB_MOSTLY_FOUND;
+	const bool asks_bitmap = trie->used_cells < FIRST_CELLS / 2 && found_share < 0.25F;
 	const struct xdpb_ir_operand zero = xdpb_ir_constant(0);
 	struct xdpb_ir_block *done = xdpb_build_block(builder);
 
