@@ -169,6 +169,7 @@ xdpb_check_access(struct xdpb_step *step, struct xdpb_value *pointer,
 	check->what = name_access(usable, check->writes);
 	check->kinds = (uint16_t)usable;
 	check->maps = pointer->maps;
+	check->inner_maps = pointer->inner_maps;
 	if (usable & XDPB_KIND_STACK) {
 		check->frames = pointer->frames;
 		xdpb_stack_note_reach(pointer, access, check);

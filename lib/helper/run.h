@@ -29,6 +29,7 @@ enum {
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
 	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
+	XDPB_MAX_SUMS = 16,
 	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
 };
 
@@ -160,6 +161,7 @@ struct xdpb_run {
 	uint32_t elements[XDPB_MAX_HINTED_SITES][XDPB_MAX_BURST + XDPB_HINT_DISTANCE];
 	uint8_t hint_ways[XDPB_MAX_HINTED_SITES]; /* each an enum xdpb_recent_way */
 	uint16_t flow_places[XDPB_MAX_BURST];
+	uint64_t sums[XDPB_MAX_SUMS]; /* what tuned code has yet to add; zeros between bursts */
 	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */
 
 	/* The engine's stack and spilled registers. Keep it last. */

@@ -83,6 +83,7 @@ xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op)
 {
 	if (builder->block->op_count == XDPB_IR_MAX_BLOCK_LENGTH)
 		xdpb_build_join(builder, xdpb_build_block(builder));
+	op.maps |= builder->maps;
 	if (XDPB_PUSH(&builder->ir->ops, op))
 		builder->block->op_count++;
 	else

@@ -10,6 +10,7 @@ struct xdpb_builder {
 	struct xdpb_ir_block *block;
 	XDPB_VECTOR(uint32_t) temporaries;
 	uint32_t temporaries_used; /* resetting it lets them be used again */
+	uint32_t maps;             /* added to those of each new operation */
 	bool failed;
 	struct xdpb_ir_block spare_block; /* stands in after a failure */
 };

@@ -101,8 +101,10 @@ struct xdpb_ir_op {
 	uint8_t code;
 	uint8_t width; /* in bits */
 	uint8_t space;
+	uint8_t sum;    /* of an XDPB_IR_ATOMIC_ADD: its index in xdpb_ir.sums plus 1, or 0 */
 	int16_t offset; /* 0 unless `a` is a variable */
 	uint32_t result;
+	uint32_t maps; /* at least the arrays that it may touch: a bit for each id, modulo 32 */
 	struct xdpb_ir_operand a;
 	struct xdpb_ir_operand b;
 	struct xdpb_ir_call *call;
@@ -141,6 +143,13 @@ enum xdpb_ir_need {
 	XDPB_IR_NEEDS_TAIL_CALLS = 1 << 3,
 };
 
+/* At `address`, plus `per_cpu` times the CPU's number. */
+struct xdpb_map_word {
+	uint64_t address;
+	uint64_t per_cpu;
+	uint64_t bytes;
+};
+
 struct xdpb_ir {
 	const char *name;
 	/* The first is the entry, and nothing leads to it. Most edges go forward. */
@@ -157,6 +166,9 @@ struct xdpb_ir {
 	bool exposes_all;
 	bool zeroes_stack; /* as far as it can read it */
 	uint32_t hinted_sites;
+	/* The counters that blocks which are not cold add to through xdpb_run.sums. */
+	struct xdpb_map_word sums[XDPB_MAX_SUMS];
+	uint32_t sum_count;
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */
 	const struct xdpb_scope *scope;

@@ -325,6 +325,7 @@ lower_node(struct flow *flow, const struct xdpb_node *node)
 	for (uint32_t i = 0; i < node->fact_count; i++) {
 		lowering->fact = &node->facts[i];
 		lowering->builder.temporaries_used = 0;
+		lowering->builder.maps = xdpb_lower_touched_maps(lowering);
 		if (i + 1 < node->fact_count || node->ending == XDPB_END_JUMP)
 			lower_fact(lowering);
 	}

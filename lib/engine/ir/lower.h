@@ -157,6 +157,9 @@ bool xdpb_lower_spans_seam(const struct xdpb_lowering *lowering, uint32_t offset
 struct xdpb_ir_operand xdpb_lower_load_pieces(struct xdpb_lowering *lowering, uint32_t offset,
                                               uint32_t bytes);
 
+/* The `maps` of the current fact's operations. */
+uint32_t xdpb_lower_touched_maps(const struct xdpb_lowering *lowering);
+
 enum xdpb_ir_space xdpb_lower_space(unsigned int kinds);
 
 /* The context's member at `offset`. */

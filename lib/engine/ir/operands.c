@@ -117,6 +117,44 @@ xdpb_lower_context_member(struct xdpb_lowering *lowering, size_t offset)
 	}
 }
 
+static uint32_t
+maps_of(const struct xdpb_lowering *lowering, const struct xdpb_check *check)
+{
+	const struct xdpb_analysis *analysis = lowering->analysis;
+	uint32_t maps = 0;
+
+	if ((check->kinds & XDPB_KIND_BORROWED) ||
+	    ((check->kinds & XDPB_KIND_VALUE) && (check->guards & XDPB_GUARD_ORIGIN)))
+		return UINT32_MAX;
+	for (uint64_t left = check->maps; left != 0; left &= left - 1)
+		maps |= 1U << analysis->maps[__builtin_ctzll(left)]->id % 32;
+	for (uint64_t left = check->inner_maps; left != 0; left &= left - 1) {
+		const uint32_t type = analysis->maps[__builtin_ctzll(left)]->def.inner->type;
+
+		/* Any array may become the inner map. */
+		if (type == BPF_MAP_TYPE_ARRAY || type == BPF_MAP_TYPE_PERCPU_ARRAY)
+			return UINT32_MAX;
+	}
+	return maps;
+}
+
+uint32_t
+xdpb_lower_touched_maps(const struct xdpb_lowering *lowering)
+{
+	const struct xdpb_call *call = lowering->fact->call;
+	uint32_t maps = maps_of(lowering, &lowering->fact->check);
+
+	if (call == NULL)
+		return maps;
+
+	/* It only finds the value. */
+	const bool is_lookup =
+		call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP;
+	for (unsigned int i = is_lookup; i < XDPB_MAX_ARGS; i++)
+		maps |= maps_of(lowering, &call->checks[i]);
+	return maps;
+}
+
 enum xdpb_ir_space
 xdpb_lower_space(unsigned int kinds)
 {

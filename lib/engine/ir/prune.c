@@ -44,6 +44,7 @@ drop_result(struct xdpb_ir_op *op)
 			.code = XDPB_IR_ATOMIC_ADD,
 			.width = op->width,
 			.result = XDPB_IR_NO_VARIABLE,
+			.maps = op->maps,
 			.a = op->call->args[0],
 			.b = op->call->args[1],
 		};

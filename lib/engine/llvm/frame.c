@@ -321,9 +321,8 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 	}
 }
 
-void
-xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
-                 struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
+static void
+run_burst(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
 {
 	struct xdpb_sampler *sampler = xdpb_settings.sampler;
 
@@ -349,6 +348,15 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 	else
 		run_from(run, mbufs, verdicts, 0, count, look == XDPB_LOOK_NOWHERE);
 	xdpb_look_end(choice, count);
+}
+
+void
+xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
+                 struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
+{
+	run_burst(run, mbufs, verdicts, count);
+	if (xdpb_settings.sums[0].bytes != 0)
+		xdpb_frame_add_sums(run);
 }
 
 uint64_t

@@ -6,6 +6,7 @@
 #ifndef XDPB_ENGINE_LLVM_FRAME_H
 #define XDPB_ENGINE_LLVM_FRAME_H
 
+#include "engine/ir/ir.h"
 #include "engine/llvm/recent.h"
 #include "engine/look.h"
 #include "engine/tune/sampler.h"
@@ -17,6 +18,7 @@ struct xdpb_settings {
 	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
 	struct xdpb_recent *recent;       /* by CPU and hinted site */
 	const uint32_t *loop_budget;
+	struct xdpb_map_word sums[XDPB_MAX_SUMS]; /* `bytes` is 0 in those that are unused */
 	uint32_t hinted_sites;
 	uint32_t needs;
 	uint32_t looks;    /* XDPB_LOOKS, or 1 without a slice */
@@ -59,6 +61,7 @@ uint64_t xdpb_frame_one(const struct xdpb_exec *exec, struct xdpb_run *run);
 /* For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own. */
 uint64_t xdpb_frame_fault(struct xdpb_run *run, uint64_t index, struct xdpb_site *site);
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
+void xdpb_frame_add_sums(struct xdpb_run *run);
 void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                         const void *key, uint32_t key_size, uint32_t cpu);
 void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,

@@ -88,6 +88,24 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);
 }
 
+__rte_noinline void
+xdpb_frame_add_sums(struct xdpb_run *run)
+{
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_MAX_SUMS; i++) {
+		const struct xdpb_map_word *counter = &xdpb_settings.sums[i];
+		void *place = (void *)(counter->address + run->cpu * counter->per_cpu);
+
+		if (counter->bytes == 0 || run->sums[i] == 0)
+			continue;
+		if (counter->bytes == sizeof(uint32_t))
+			__atomic_fetch_add((uint32_t *)place, run->sums[i], __ATOMIC_SEQ_CST);
+		else
+			__atomic_fetch_add((uint64_t *)place, run->sums[i], __ATOMIC_SEQ_CST);
+		run->sums[i] = 0;
+	}
+}
+
 void *
 xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                 uint32_t key_size, uint32_t cpu)

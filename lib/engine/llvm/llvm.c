@@ -2,6 +2,7 @@
 #include "engine/llvm/llvm.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -79,6 +80,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 	};
 	const bool has_choice = settings.looks + settings.prefetch > 1;
 
+	memcpy(settings.sums, ir->sums, sizeof(settings.sums));
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
 	if (ir->hinted_sites != 0)

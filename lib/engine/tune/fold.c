@@ -283,6 +283,13 @@ fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xd
 	return map;
 }
 
+static void
+note_for_sums(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	folder->builder.failed |=
+		!xdpb_sums_note(&folder->sums, op, folder->builder.ir->ops.count, &folder->path);
+}
+
 /* Only here is an update inlined, since that takes much code. */
 static void
 write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
@@ -293,6 +300,7 @@ write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	struct xdpb_ir_operand result = xdpb_ir_variable(op->result);
 	bool is_written = false;
 
+	note_for_sums(folder, op);
 	if (call.role == XDPB_IR_CALL_LOOKUP && map != NULL) {
 		is_written = map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
 		             key.value % sizeof(uint32_t) == 0;
@@ -342,10 +350,12 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 	const struct xdpb_number result = is_shared_load ? load_from_table(folder, op)
 	                                                 : xdpb_path_evaluate(&folder->path, op);
 
-	if (xdpb_number_is_constant(result))
+	if (xdpb_number_is_constant(result)) {
 		xdpb_build_assign(&folder->builder, op->result, xdpb_ir_constant(result.value));
-	else
+	} else {
+		note_for_sums(folder, op);
 		xdpb_build_copy(&folder->builder, op);
+	}
 	if (!result.is_known &&
 	    (is_shared_load || op->code == XDPB_IR_CALL || op->code == XDPB_IR_ATOMIC_ADD))
 		folder->guarded = 0;

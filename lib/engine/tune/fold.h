@@ -5,6 +5,7 @@
 
 #include "engine/tune/known.h"
 #include "engine/tune/link.h"
+#include "engine/tune/sums.h"
 
 /* Where a failed guard leads: a copy of the rest of a block, still to be written. */
 struct xdpb_way_out {
@@ -20,6 +21,7 @@ struct xdpb_folder {
 	struct xdpb_tables *tables; /* NULL if none may be used */
 	XDPB_VECTOR(struct xdpb_map *) inner_maps;
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
+	struct xdpb_sums sums;
 	uint32_t cost; /* the operations so far that were not folded */
 
 	/*

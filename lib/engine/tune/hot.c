@@ -359,6 +359,9 @@ xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tab
 	                   xdpb_path_init(&tuning.folder.path, &linked->ir, &arena) != 0;
 	if (!builder->failed)
 		write_all(&tuning);
+	if (!builder->failed)
+		xdpb_sums_choose(&tuning.folder.sums, tuned);
+	free(tuning.folder.sums.accesses.items);
 	free(tuning.pending.items);
 	free(tuning.loop_starts.items);
 	free(tuning.folder.ways_out.items);

@@ -11,6 +11,7 @@ lib_sources += files(
     'profile.c',
     'restart.c',
     'sampler.c',
+    'sums.c',
     'tables.c',
     'thread.c',
     'traffic.c',

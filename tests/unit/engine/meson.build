@@ -66,15 +66,18 @@ if llvm.found()
         depend_files: 'tuning.h',
         command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )
-    test('tuning',
-        executable('test_tuning', 'test_tuning.c',
-            c_args: [unguided, '-DTUNING_OBJECT="@0@"'.format(tuning.full_path())],
-            dependencies: unit_dep,
-        ),
-        depends: tuning,
-        suite: 'unit',
-        timeout: 300,
+    sides = static_library('sides', 'sides.c',
+        c_args: [unguided, '-DTUNING_OBJECT="@0@"'.format(tuning.full_path())],
+        dependencies: unit_dep,
     )
+    foreach name : ['sums', 'tuning', 'tuning_turns']
+        test(name,
+            executable('test_' + name, 'test_' + name + '.c', link_with: sides, dependencies: unit_dep),
+            depends: tuning,
+            suite: 'unit',
+            timeout: 300,
+        )
+    endforeach
 endif
 
 if host_machine.cpu_family() == 'x86_64'

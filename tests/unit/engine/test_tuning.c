@@ -1,182 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Tuned code beside the interpreter, while the tables that it is specialised on change. */
-#include <semaphore.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <rte_ether.h>
-#include <rte_mbuf.h>
 
 #include "../map/client.h"
-#include "common/clock.h"
-#include "dice.h"
 #include "engine/llvm/recent.h"
-#include "engine/tune/profile.h"
-#include "engine/tune/thread.h"
-#include "harness.h"
-#include "map/writes.h"
-#include "runtime/bursts.h"
-#include "runtime/context.h"
-#include "tuning.h"
-
-enum {
-	BURST = 32,
-	CPUS = 2,
-	ADDRESSES = 400,
-	FLOWS = 1 << 15, /* as many as the table holds */
-};
-
-enum {
-	TUNED,
-	PLAIN,
-	SIDES
-};
-
-static struct side {
-	struct xdpb_object *object;
-	struct xdpb_program *program;
-	struct xdpb_run *run;
-	struct frame frames[BURST];
-	uint8_t verdicts[BURST];
-} sides[SIDES];
-
-/* Packets take their addresses from these, or else their flows from the first so many numbers. */
-static struct address addresses[ADDRESSES];
-static uint32_t flow_count;
-static struct dice dice;
-
-static void
-put_bytes(const char *name, const void *key, size_t key_size, uint32_t value)
-{
-	const uint64_t per_cpu[CPUS] = {value, value};
-
-	for (struct side *side = sides; side != sides + SIDES; side++) {
-		struct xdpb_map *map = xdpb_object_find_map(side->object, name);
-
-		REQUIRE(xdpb_map_update(map, key, key_size, per_cpu,
-		                        xdpb_map_value_buffer_size(map), BPF_ANY) == 0);
-	}
-}
-
-static void
-put(const char *name, uint32_t key, uint32_t value)
-{
-	put_bytes(name, &key, sizeof(key), value);
-}
-
-/* `target` names a program for "chain", and else a map. */
-static void
-put_reference(const char *name, uint32_t key, const char *target)
-{
-	for (struct side *side = sides; side != sides + SIDES; side++) {
-		const uint32_t id =
-			strcmp(name, "chain") == 0
-				? xdpb_program_id(xdpb_object_find_program(side->object, target))
-				: xdpb_object_find_map(side->object, target)->id;
-
-		REQUIRE(xdpb_map_update(xdpb_object_find_map(side->object, name), &key, sizeof(key),
-		                        &id, sizeof(id), BPF_ANY) == 0);
-	}
-}
-
-static void
-open_sides(const char *entry)
-{
-	dice = (struct dice){1};
-	flow_count = 0;
-	for (struct side *side = sides; side != sides + SIDES; side++) {
-		side->object = xdpb_object_open(
-			TUNING_OBJECT,
-			&(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
-		                                   .engine = side == &sides[TUNED] ? "llvm"
-		                                                                   : "rte-interp",
-		                                   .cpus = CPUS});
-		side->run = xdpb_run_create(1, 1);
-		REQUIRE(side->object != NULL && side->run != NULL);
-		side->program = xdpb_object_find_program(side->object, entry);
-		REQUIRE(xdpb_program_load(side->program) == 0);
-	}
-	/* Few bits are set, so that prefixes nest. */
-	for (uint32_t i = 0; i < ADDRESSES; i++)
-		for (uint32_t word = 0; word < 4; word++)
-			addresses[i].words[word] = roll(&dice, UINT32_MAX) & 0x93411203;
-}
-
-static void
-close_sides(void)
-{
-	for (struct side *side = sides; side != sides + SIDES; side++) {
-		xdpb_object_close(side->object);
-		xdpb_run_destroy(side->run);
-	}
-}
-
-static void
-run_side(struct side *side, const struct xdpb_program *program)
-{
-	struct rte_mbuf mbufs[BURST];
-	struct rte_mbuf *burst[BURST];
-
-	for (uint32_t i = 0; i < BURST; i++) {
-		mbufs[i] = (struct rte_mbuf){.buf_addr = &side->frames[i],
-		                             .data_len = sizeof(struct frame),
-		                             .pkt_len = sizeof(struct frame)};
-		burst[i] = &mbufs[i];
-	}
-	program->target.exec->run_burst(program->target.exec, side->run, burst, side->verdicts,
-	                                BURST);
-}
-
-static void
-compare_bursts(uint32_t count)
-{
-	while (count-- > 0) {
-		for (uint32_t i = 0; i < BURST; i++) {
-			struct frame frame = {.address = addresses[roll(&dice, ADDRESSES)]};
-
-			if (flow_count != 0)
-				frame.address = (struct address){
-					{roll(&dice, flow_count), roll(&dice, 50)}};
-			sides[TUNED].frames[i] = sides[PLAIN].frames[i] = frame;
-		}
-		for (struct side *side = sides; side != sides + SIDES; side++)
-			run_side(side, side->program);
-		REQUIRE(memcmp(sides[TUNED].verdicts, sides[PLAIN].verdicts, BURST) == 0);
-		REQUIRE(memcmp(sides[TUNED].frames, sides[PLAIN].frames, sizeof(sides[0].frames)) ==
-		        0);
-	}
-}
-
-static int
-feed(void *arg __rte_unused, uint64_t *counts __rte_unused, uint32_t size __rte_unused)
-{
-	sides[TUNED].run->bursts_until_sample = 0;
-	compare_bursts(1);
-	return 0;
-}
-
-/* No thread takes the code away afterwards, so only its guards can notice a change. */
-static void
-tune(void)
-{
-	xdpb_compiled_stop_tuning(sides[TUNED].program->compiled);
-	REQUIRE(xdpb_program_tune(sides[TUNED].program, &(struct xdpb_feed){feed, NULL}) == 0);
-	compare_bursts(100);
-}
-
-/* "" if the code is not specialised on the map. */
-static const char *
-use_of(const char *map)
-{
-	struct xdpb_tuning_report report;
-
-	xdpb_compiled_report_tuning(sides[TUNED].program->compiled, &report);
-	for (uint32_t i = 0; i < report.table_count; i++)
-		if (strcmp(report.tables[i].map, map) == 0)
-			return report.tables[i].use;
-	return "";
-}
+#include "sides.h"
 
 static void
 put_prefixes(const struct address *address, uint32_t length_v4, uint32_t length_v6, uint32_t value)
@@ -252,6 +80,38 @@ each_update_is_seen_by_the_next_packet(void)
 	tune();
 	CU_ASSERT_STRING_EQUAL(use_of("empty"), "keys");
 	close_sides();
+}
+
+/* Each round has other lengths, so that prefixes are alone, nested, or just past a node's end. */
+static void
+an_index_finds_the_longest_prefix(void)
+{
+	static const struct {
+		uint32_t step; /* between the addresses that get a prefix */
+		uint32_t shortest, spread_v4, spread_v6;
+	} rounds[] = {{37, 24, 9, 41}, {2, 17, 16, 48}, {1, 0, 33, 129}};
+
+	for (size_t round = 0; round < RTE_DIM(rounds); round++) {
+		const uint32_t shortest = rounds[round].shortest;
+
+		open_sides("tables");
+		for (uint32_t i = 0; i < ADDRESSES; i += rounds[round].step)
+			put_prefixes(&addresses[i], shortest + roll(&dice, rounds[round].spread_v4),
+			             shortest + roll(&dice, rounds[round].spread_v6), i);
+		tune();
+		CU_ASSERT_STRING_EQUAL(use_of("prefixes_v4"), "keys");
+		CU_ASSERT_STRING_EQUAL(use_of("prefixes_v6"), "keys");
+		for (uint32_t turn = 0; turn < 128; turn++) {
+			const uint32_t bit = 1U << turn % 32;
+
+			for (uint32_t i = 0; i < ADDRESSES; i++)
+				addresses[i].words[turn / 32] ^= bit;
+			compare_bursts(20);
+			for (uint32_t i = 0; i < ADDRESSES; i++)
+				addresses[i].words[turn / 32] ^= bit;
+		}
+		close_sides();
+	}
 }
 
 static void
@@ -469,118 +329,12 @@ a_program_that_is_too_large_to_tune_keeps_its_code(void)
 	close_sides();
 }
 
-/* A task whose first turn is one RCU section, longer than any burst may be. */
-static struct {
-	struct xdpb_task task;
-	sem_t has_begun;
-	bool has_ended;
-} slow;
-
-static void
-take_slow_turn(struct xdpb_task *task __rte_unused, const struct xdpb_turn *turn)
-{
-	if (slow.has_ended)
-		return;
-	xdpb_section_enter(turn->reader);
-	sem_post(&slow.has_begun);
-	usleep((XDPB_BURST_WAIT_MS + 100) * 1000);
-	slow.has_ended = true;
-	xdpb_section_leave(turn->reader);
-}
-
-static void
-begin_slow_turn(void)
-{
-	slow.task = (struct xdpb_task){.take_turn = take_slow_turn};
-	slow.has_ended = false;
-	REQUIRE(sem_init(&slow.has_begun, 0, 0) == 0 && xdpb_task_add(&slow.task) == 0);
-	REQUIRE(sem_wait(&slow.has_begun) == 0);
-}
-
-static void
-hold_after_slow_turn(struct xdpb_binding *binding __rte_unused, bool is_held __rte_unused)
-{
-	CU_ASSERT(slow.has_ended);
-}
-
-static bool
-has_no_frames(struct xdpb_binding *binding __rte_unused, bool only_garbage __rte_unused,
-              uint32_t *entered __rte_unused)
-{
-	return false;
-}
-
-static void
-no_burst_is_held_for_a_step_of_tuning(void)
-{
-	struct xdpb_binding binding = {.hold_bursts = hold_after_slow_turn,
-	                               .has_queued_frames = has_no_frames};
-	struct xdpb_context context = {0};
-
-	LIST_INSERT_HEAD(&context.bindings, &binding, link);
-	begin_slow_turn();
-	CU_ASSERT(xdpb_hold_bursts(&context));
-	xdpb_release_bursts(&context);
-	xdpb_task_remove(&slow.task);
-}
-
-static void
-a_fork_waits_for_a_turn_that_does_not_compile(void)
-{
-	int status = -1;
-
-	begin_slow_turn();
-
-	const pid_t child = fork();
-	if (child == 0)
-		_exit(slow.task.is_mid_turn);
-	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
-	CU_ASSERT_EQUAL(status, 0);
-	xdpb_task_remove(&slow.task);
-}
-
-static void
-a_table_settles_more_slowly_after_a_spell_of_writes(void)
-{
-	const uint64_t second = XDPB_NS_PER_SECOND;
-	uint64_t writes;
-
-	open_sides("writer");
-
-	struct xdpb_map *map = xdpb_object_find_map(sides[TUNED].object, "named");
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
-	xdpb_map_begin_write(map);
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_BEING_WRITTEN);
-	xdpb_map_end_write(map);
-	map->writes.last_ns -= 2 * second;
-	map->writes.spell_start_ns -= 2 * second;
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
-	CU_ASSERT_EQUAL(writes, 1);
-	map->writes.spell_start_ns -= 50 * second;
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_LATELY_WRITTEN);
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(xdpb_object_find_map(sides[TUNED].object, "settings"),
-	                                      &writes),
-	                XDPB_MAP_WRITTEN_BY_PROGRAMS);
-	close_sides();
-}
-
-static void
-only_a_real_change_of_traffic_is_a_shift(void)
-{
-	const float one_way[] = {1, 0, 1, 0};
-	const float both_ways[] = {1, 0, 0.5F, 0.5F};
-
-	CU_ASSERT_FALSE(xdpb_profile_has_shifted(one_way, (const float[]){1, 0, 0.99F, 0.01F}, 4));
-	CU_ASSERT(xdpb_profile_has_shifted(one_way, (const float[]){1, 0, 0.9F, 0.1F}, 4));
-	CU_ASSERT_FALSE(xdpb_profile_has_shifted(both_ways, (const float[]){1, 0, 0.6F, 0.4F}, 4));
-	CU_ASSERT(xdpb_profile_has_shifted(both_ways, one_way, 4));
-}
-
 int
 main(void)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
+		UNIT_TEST(an_index_finds_the_longest_prefix),
 		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
 		UNIT_TEST(an_update_shows_in_the_middle_of_a_packet),
 		UNIT_TEST(a_program_that_is_loaded_later_may_write_a_table),
@@ -592,10 +346,6 @@ main(void)
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),
 		UNIT_TEST(a_restart_gets_the_whole_loop_budget),
 		UNIT_TEST(a_program_that_is_too_large_to_tune_keeps_its_code),
-		UNIT_TEST(no_burst_is_held_for_a_step_of_tuning),
-		UNIT_TEST(a_fork_waits_for_a_turn_that_does_not_compile),
-		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
-		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)

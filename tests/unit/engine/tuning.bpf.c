@@ -43,6 +43,18 @@ struct {
 	__array(values, inner_array);
 } outer SEC(".maps") = {.values = {&first}};
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, __u64);
+} totals SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} records SEC(".maps");
+
 volatile __u32 global;
 
 static __always_inline struct frame *
@@ -204,6 +216,71 @@ walk(struct xdp_md *ctx)
 		sum += find_number(&named, sum);
 	frame->found[0] += sum;
 	return XDP_TX;
+}
+
+static __always_inline __u32
+look(struct xdp_md *ctx, const struct frame *frame, __u64 *total)
+{
+	const __u32 zero = 0;
+	const __u64 word = frame->address.words[0];
+	const __u32 index = word & 1;
+
+	switch (frame->address.words[1]) {
+	case LOOK_AT_A_BYTE:
+		return ((volatile __u8 *)total)[4];
+	case LOOK_BY_INDEX:
+		total = bpf_map_lookup_elem(&totals, &index);
+		return total ? *total % 1001 : 0;
+	case LOOK_AS_A_KEY:
+		return find(&named, total);
+	case LOOK_BY_FETCHING:
+		return __sync_fetch_and_add(total, 1);
+	case LOOK_AFTER_A_TAIL_CALL:
+		bpf_tail_call(ctx, &chain, 0);
+		return 0;
+	case LOOK_IN_THE_INNER_MAP:
+		return find(bpf_map_lookup_elem(&outer, &zero), &zero);
+	case REPLACE_IT:
+		return bpf_map_update_elem(&totals, &zero, &word, BPF_ANY);
+	case ADD_TO_A_HALF:
+		__sync_fetch_and_add((__u32 *)total, word);
+		return 0;
+	case SEND_A_RECORD:
+		return bpf_ringbuf_output(&records, (void *)&word, sizeof(word), 0);
+	default:
+		return 0;
+	}
+}
+
+/* Adds to three counters, of which the narrow ones soon wrap. */
+SEC("xdp")
+int
+count(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	__u32 *per_cpu = bpf_map_lookup_elem(&rules, &zero);
+	__u32 *inner = bpf_map_lookup_elem(&first, &zero);
+	__u64 *total = bpf_map_lookup_elem(&totals, &zero);
+
+	if (!frame || !per_cpu || !inner || !total)
+		return XDP_ABORTED;
+	__sync_fetch_and_add(per_cpu, frame->address.words[0]);
+	__sync_fetch_and_add(inner, frame->address.words[2]);
+	__sync_fetch_and_add(total, frame->address.words[3]);
+	frame->found[0] = look(ctx, frame, total);
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+read_totals(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (frame)
+		frame->found[0] = find_number(&totals, 0);
+	return XDP_PASS;
 }
 
 SEC("xdp")

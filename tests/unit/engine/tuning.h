@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What test_tuning.c shares with its programs. */
+/* What the tests of tuning share with their programs. */
 #ifndef XDPB_TEST_TUNING_H
 #define XDPB_TEST_TUNING_H
 
@@ -21,6 +21,21 @@ enum found {
 	FOUND_V6,
 	FOUND_INNER,
 	FOUND_COUNT,
+};
+
+/* What the program `count` does after it has added to its counters. */
+enum look {
+	LOOK_NOWHERE,
+	LOOK_AT_A_BYTE,
+	LOOK_BY_INDEX,
+	LOOK_AS_A_KEY,
+	LOOK_BY_FETCHING,
+	LOOK_AFTER_A_TAIL_CALL,
+	LOOK_IN_THE_INNER_MAP,
+	REPLACE_IT,
+	ADD_TO_A_HALF,
+	SEND_A_RECORD,
+	LOOKS,
 };
 
 struct address {

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* When code is tuned, and what waits for that. */
+#include <semaphore.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "engine/tune/profile.h"
+#include "engine/tune/thread.h"
+#include "map/writes.h"
+#include "runtime/bursts.h"
+#include "sides.h"
+
+/* A task whose first turn is one RCU section, longer than any burst may be. */
+static struct {
+	struct xdpb_task task;
+	sem_t has_begun;
+	bool has_ended;
+} slow;
+
+static void
+take_slow_turn(struct xdpb_task *task __rte_unused, const struct xdpb_turn *turn)
+{
+	if (slow.has_ended)
+		return;
+	xdpb_section_enter(turn->reader);
+	sem_post(&slow.has_begun);
+	usleep((XDPB_BURST_WAIT_MS + 100) * 1000);
+	slow.has_ended = true;
+	xdpb_section_leave(turn->reader);
+}
+
+static void
+begin_slow_turn(void)
+{
+	slow.task = (struct xdpb_task){.take_turn = take_slow_turn};
+	slow.has_ended = false;
+	REQUIRE(sem_init(&slow.has_begun, 0, 0) == 0 && xdpb_task_add(&slow.task) == 0);
+	REQUIRE(sem_wait(&slow.has_begun) == 0);
+}
+
+static void
+hold_after_slow_turn(struct xdpb_binding *binding __rte_unused, bool is_held __rte_unused)
+{
+	CU_ASSERT(slow.has_ended);
+}
+
+static bool
+has_no_frames(struct xdpb_binding *binding __rte_unused, bool only_garbage __rte_unused,
+              uint32_t *entered __rte_unused)
+{
+	return false;
+}
+
+static void
+no_burst_is_held_for_a_step_of_tuning(void)
+{
+	struct xdpb_binding binding = {.hold_bursts = hold_after_slow_turn,
+	                               .has_queued_frames = has_no_frames};
+	struct xdpb_context context = {0};
+
+	LIST_INSERT_HEAD(&context.bindings, &binding, link);
+	begin_slow_turn();
+	CU_ASSERT(xdpb_hold_bursts(&context));
+	xdpb_release_bursts(&context);
+	xdpb_task_remove(&slow.task);
+}
+
+static void
+a_fork_waits_for_a_turn_that_does_not_compile(void)
+{
+	int status = -1;
+
+	begin_slow_turn();
+
+	const pid_t child = fork();
+	if (child == 0)
+		_exit(slow.task.is_mid_turn);
+	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+	CU_ASSERT_EQUAL(status, 0);
+	xdpb_task_remove(&slow.task);
+}
+
+static void
+a_table_settles_more_slowly_after_a_spell_of_writes(void)
+{
+	const uint64_t second = XDPB_NS_PER_SECOND;
+	uint64_t writes;
+
+	open_sides("writer");
+
+	struct xdpb_map *map = xdpb_object_find_map(sides[TUNED].object, "named");
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
+	xdpb_map_begin_write(map);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_BEING_WRITTEN);
+	xdpb_map_end_write(map);
+	map->writes.last_ns -= 2 * second;
+	map->writes.spell_start_ns -= 2 * second;
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
+	CU_ASSERT_EQUAL(writes, 1);
+	map->writes.spell_start_ns -= 50 * second;
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_LATELY_WRITTEN);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(xdpb_object_find_map(sides[TUNED].object, "settings"),
+	                                      &writes),
+	                XDPB_MAP_WRITTEN_BY_PROGRAMS);
+	close_sides();
+}
+
+static void
+only_a_real_change_of_traffic_is_a_shift(void)
+{
+	const float one_way[] = {1, 0, 1, 0};
+	const float both_ways[] = {1, 0, 0.5F, 0.5F};
+
+	CU_ASSERT_FALSE(xdpb_profile_has_shifted(one_way, (const float[]){1, 0, 0.99F, 0.01F}, 4));
+	CU_ASSERT(xdpb_profile_has_shifted(one_way, (const float[]){1, 0, 0.9F, 0.1F}, 4));
+	CU_ASSERT_FALSE(xdpb_profile_has_shifted(both_ways, (const float[]){1, 0, 0.6F, 0.4F}, 4));
+	CU_ASSERT(xdpb_profile_has_shifted(both_ways, one_way, 4));
+}
+
+int
+main(void)
+{
+	static const struct unit_test tests[] = {
+		UNIT_TEST(no_burst_is_held_for_a_step_of_tuning),
+		UNIT_TEST(a_fork_waits_for_a_turn_that_does_not_compile),
+		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
+		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
+	};
+
+	if (xdpb_engine_find("llvm") == NULL)
+		return unit_skip(xdpb_last_error());
+	return UNIT_RUN("tuning_turns", tests);
+}
