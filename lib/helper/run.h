@@ -16,6 +16,7 @@
 
 #include "helper/fast_clock.h"
 #include "helper/services.h"
+#include "map/key.h"
 #include "network/ahead.h"
 
 struct rte_mbuf;
@@ -28,6 +29,7 @@ enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
+	XDPB_MAX_DIGEST_SITES = 2,
 	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
 	XDPB_MAX_SUMS = 16,
 	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
@@ -113,6 +115,12 @@ struct xdpb_call_back {
 	uint32_t index; /* an array's key */
 };
 
+/* What look-ahead leaves for a lookup of tuned code, by packet. A digest of 0 is none. */
+struct xdpb_digests {
+	uint64_t digests[XDPB_MAX_BURST];
+	uint64_t key_words[XDPB_KEY_HELD_WORDS][XDPB_MAX_BURST];
+};
+
 struct xdpb_run {
 	/* The current packet, set by the burst loop if the program needs it. */
 	uint8_t *data;
@@ -161,6 +169,7 @@ struct xdpb_run {
 	uint32_t elements[XDPB_MAX_HINTED_SITES][XDPB_MAX_BURST + XDPB_HINT_DISTANCE];
 	uint8_t hint_ways[XDPB_MAX_HINTED_SITES]; /* each an enum xdpb_recent_way */
 	uint16_t flow_places[XDPB_MAX_BURST];
+	struct xdpb_digests digests[XDPB_MAX_DIGEST_SITES];
 	uint64_t sums[XDPB_MAX_SUMS]; /* what tuned code has yet to add; zeros between bursts */
 	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */
 

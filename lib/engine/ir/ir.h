@@ -83,10 +83,10 @@ struct xdpb_ir_call {
 	uint8_t arg_count;
 	uint8_t role;
 	uint8_t key_arg;
-	uint8_t hinted_site; /* counted from 1, of a hot lookup that has a `shape` and mostly finds
-	                      */
-	bool follows_update; /* a hot lookup, probably of the key that it has just put into an LRU
-	                      */
+	/* These three are for hot calls that have a `shape`. Sites are counted from 1. */
+	uint8_t hinted_site; /* of a lookup that mostly finds */
+	uint8_t digest_site; /* of a far one that does not, and of the updates of its map */
+	bool follows_update; /* it probably looks up the key that was just put into an LRU */
 	bool returns_pointer;
 	bool is_pure;                     /* it can be dropped if its result is not needed */
 	bool is_far;                      /* a lookup in what may be too large for the caches */
@@ -166,6 +166,7 @@ struct xdpb_ir {
 	bool exposes_all;
 	bool zeroes_stack; /* as far as it can read it */
 	uint32_t hinted_sites;
+	uint32_t digest_sites;
 	/* The counters that blocks which are not cold add to through xdpb_run.sums. */
 	struct xdpb_map_word sums[XDPB_MAX_SUMS];
 	uint32_t sum_count;

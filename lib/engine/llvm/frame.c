@@ -121,19 +121,36 @@ fetch_bucket(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 	return add_fetch(ahead, map, digest);
 }
 
+static uint64_t
+leave_digest(const struct xdpb_hash_table *table, const struct xdpb_key *key,
+             struct xdpb_digests *digests, uint32_t packet)
+{
+	const uint64_t digest = xdpb_digest(&table->seed, key);
+
+	if (digests == NULL)
+		return digest;
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+		if (i < key->word_count)
+			digests->key_words[i][packet] = key->words[i];
+	return digests->digests[packet] = digest;
+}
+
 uint32_t
 xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                  const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                 uint32_t cpu, uint32_t site)
+                 uint32_t cpu, uint32_t site, struct xdpb_digests *digests)
 {
+	struct xdpb_key words;
 	bool has_room;
 
 	if (key_size == 0) {
 		has_room = add_fetch(ahead, map, map->prefetch(map, key, cpu));
 	} else {
 		table = xdpb_frame_table(map, table);
-		has_room = fetch_bucket(ahead, map, table, xdpb_hash_digest(table, key, key_size),
-		                        site);
+		xdpb_key_init(&words, key, key_size);
+		has_room = fetch_bucket(ahead, map, table,
+		                        leave_digest(table, &words, digests, ahead->packet), site);
 	}
 	return !has_room || ahead->look == XDPB_LOOK_TO_FIRST;
 }
@@ -354,6 +371,10 @@ void
 xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run,
                  struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count)
 {
+	/* They may be another program's, for other maps. */
+	for (uint32_t site = 0; site < xdpb_settings.digest_sites; site++)
+		__builtin_memset_inline(run->digests[site].digests, 0,
+		                        sizeof(run->digests[site].digests));
 	run_burst(run, mbufs, verdicts, count);
 	if (xdpb_settings.sums[0].bytes != 0)
 		xdpb_frame_add_sums(run);

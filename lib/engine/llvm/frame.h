@@ -20,12 +20,19 @@ struct xdpb_settings {
 	const uint32_t *loop_budget;
 	struct xdpb_map_word sums[XDPB_MAX_SUMS]; /* `bytes` is 0 in those that are unused */
 	uint32_t hinted_sites;
+	uint32_t digest_sites;
 	uint32_t needs;
 	uint32_t looks;    /* XDPB_LOOKS, or 1 without a slice */
 	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */
 };
 
 struct xdpb_ahead;
+
+/* The packet's last key at a digest site, in the program's own variables. A digest of 0 is none. */
+struct xdpb_digested {
+	uint64_t digest;
+	uint64_t words[XDPB_KEY_HELD_WORDS];
+};
 
 extern const struct xdpb_settings xdpb_settings;
 
@@ -58,7 +65,8 @@ void xdpb_frame_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
                       struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
 uint64_t xdpb_frame_one(const struct xdpb_exec *exec, struct xdpb_run *run);
 
-/* For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own. */
+/* For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own. An
+ * update's `last` may be NULL. */
 uint64_t xdpb_frame_fault(struct xdpb_run *run, uint64_t index, struct xdpb_site *site);
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
 void xdpb_frame_add_sums(struct xdpb_run *run);
@@ -67,23 +75,28 @@ void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table
 void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                const void *key, uint32_t key_size, uint32_t cpu,
                                const struct xdpb_run *run, uint64_t index, uint32_t site);
+void *xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                                 const void *key, uint32_t key_size, uint32_t cpu,
+                                 const struct xdpb_digests *digests, uint64_t index,
+                                 struct xdpb_digested *last);
 void *xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                  const void *key, uint32_t key_size, uint32_t cpu);
 uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
                            const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                           const void *value, uint32_t value_size, uint64_t flags, uint32_t cpu);
+                           const void *value, uint32_t value_size, uint64_t flags, uint32_t cpu,
+                           const struct xdpb_digested *last);
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
  * that counts as no use, and may miss wrongly. The two that fetch say whether to stop. Their
- * `site` is XDPB_MAX_HINTED_SITES for a lookup that takes no hint.
+ * `site` is XDPB_MAX_HINTED_SITES for a lookup that takes no hint, and `digests` may be NULL.
  */
 void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                       uint32_t key_size, uint32_t cpu);
 uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                          uint32_t cpu, uint32_t site);
+                          uint32_t cpu, uint32_t site, struct xdpb_digests *digests);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

@@ -47,6 +47,30 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	return value;
 }
 
+/* For a lookup that look-ahead may have reached, with the same key or with another. */
+void *
+xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                           const void *key, uint32_t key_size, uint32_t cpu,
+                           const struct xdpb_digests *digests, uint64_t index,
+                           struct xdpb_digested *last)
+{
+	uint64_t digest = digests->digests[index];
+	uint64_t difference = 0;
+	struct xdpb_key words;
+
+	table = xdpb_frame_table(map, table);
+	xdpb_key_init(&words, key, key_size);
+	xdpb_key_store(&words, last->words);
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+		if (i < words.word_count)
+			difference |= digests->key_words[i][index] ^ words.words[i];
+	if (digest == 0 || unlikely(difference != 0))
+		digest = xdpb_digest(&table->seed, &words);
+	last->digest = digest;
+	return xdpb_hash_find(map, table, &words, cpu, digest);
+}
+
 /* A key that a flood has just inserted is in a bucket whose stores are still on their way. */
 void *
 xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
@@ -59,11 +83,10 @@ xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_ta
 	return likely(value != NULL) ? value : xdpb_hash_lookup(map, table, key, key_size, cpu);
 }
 
-/* After a lookup of the same key, LLVM uses that one's digest. */
 uint64_t
 xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_hash_table *table,
                   const void *key, uint32_t key_size, const void *value, uint32_t value_size,
-                  uint64_t flags, uint32_t cpu)
+                  uint64_t flags, uint32_t cpu, const struct xdpb_digested *last)
 {
 	struct xdpb_hash *hash = xdpb_hash_of(map);
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
@@ -77,7 +100,10 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	/* The key is read once, since it may lie where another thread writes. */
 	xdpb_key_init(&words, key, key_size);
 
-	const uint64_t digest = xdpb_digest(&xdpb_frame_table(map, table)->seed, &words);
+	const uint64_t digest =
+		last != NULL && likely(last->digest != 0 && xdpb_key_equals(&words, last->words))
+			? last->digest
+			: xdpb_digest(&xdpb_frame_table(map, table)->seed, &words);
 	if (xdpb_hash_may_displace(hash, flags, cpu) &&
 	    likely(xdpb_hash_displace(
 		    hash, table,

@@ -73,6 +73,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.sampler = opts->sampler,
 		.loop_budget = ir->loop_budget,
 		.hinted_sites = ir->hinted_sites,
+		.digest_sites = ir->digest_sites,
 		.needs = ir->needs,
 		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,
 		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&

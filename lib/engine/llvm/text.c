@@ -23,11 +23,12 @@ static const char declarations[] =
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
 	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i64, i32)\n"
+	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_inserted(ptr, ptr, ptr, i32, i32)\n"
-	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i64, i32)\n"
+	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr)\n"
-	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
+	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32, ptr)\n"
 	"declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"
 	/* Type-based alias analysis, with a type for each xdpb_ir_space.
            !1N is the tag of space N. */
@@ -262,6 +263,11 @@ write_storage(struct xdpb_llvm_writer *writer)
 	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
 		fprintf(writer->body, "  %%argument%u = alloca [%d x i8], align 8\n", i,
 		        XDPB_IR_MAX_READ_SIZE);
+	for (uint32_t site = 1; site <= ir->digest_sites; site++)
+		fprintf(writer->body,
+		        "  %%digested%1$u = alloca [%2$zu x i8], align 8\n"
+		        "  store [%2$zu x i8] zeroinitializer, ptr %%digested%1$u\n",
+		        site, sizeof(struct xdpb_digested));
 	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
 		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);
 	for (uint32_t slot = 0; slot < slots; slot++)

@@ -94,6 +94,28 @@ write_plain_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                       args[3].text, args[4].text);
 }
 
+/* The struct xdpb_digests of the call's site, or null. */
+static struct xdpb_term
+digests_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
+{
+	if (call->digest_site == 0)
+		return (struct xdpb_term){"null"};
+	return xdpb_llvm_pointer(
+		writer, xdpb_ir_in_run(offsetof(struct xdpb_run, digests) +
+	                               (call->digest_site - 1) * sizeof(struct xdpb_digests)));
+}
+
+/* Likewise its struct xdpb_digested. */
+static struct xdpb_term
+digested_of(const struct xdpb_ir_call *call)
+{
+	struct xdpb_term term = {"null"};
+
+	if (call->digest_site != 0)
+		snprintf(term.text, sizeof(term.text), "%%digested%u", call->digest_site);
+	return term;
+}
+
 static void
 note_prefetch(const struct xdpb_ir_call *call)
 {
@@ -127,11 +149,13 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		        label);
 		xdpb_llvm_result(writer, op, (struct xdpb_term){"0"});
 		stop_if(writer,
-		        xdpb_llvm_write(writer,
-		                        "call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u)",
-		                        arguments,
-		                        op->call->hinted_site != 0 ? op->call->hinted_site - 1U
-		                                                   : XDPB_MAX_HINTED_SITES),
+		        xdpb_llvm_write(
+				writer,
+				"call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u, ptr %s)",
+				arguments,
+				op->call->hinted_site != 0 ? op->call->hinted_site - 1U
+							   : XDPB_MAX_HINTED_SITES,
+				digests_of(writer, op->call).text),
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}
@@ -167,11 +191,30 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	return xdpb_llvm_write(
 		writer,
 		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
-		"i64 %s, i32 %%cpu)",
+		"i64 %s, i32 %%cpu, ptr %s)",
 		xdpb_llvm_pointer(writer, xdpb_ir_constant((uintptr_t)call->map)).text,
 		table_of(writer, op).text, key.text, call->shape->key_size, value.text,
 		call->shape->value_size,
-		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text);
+		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text,
+		digested_of(call).text);
+}
+
+static struct xdpb_term
+write_inlined_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call,
+                     const char *arguments)
+{
+	if (call->hinted_site != 0)
+		return xdpb_llvm_write(
+			writer,
+			"call ptr @xdpb_frame_lookup_hinted(%s, ptr %%run, i64 %%index, i32 %u)",
+			arguments, call->hinted_site - 1U);
+	if (call->digest_site != 0)
+		return xdpb_llvm_write(
+			writer,
+			"call ptr @xdpb_frame_lookup_digested(%s, ptr %s, i64 %%index, ptr %s)",
+			arguments, digests_of(writer, call).text, digested_of(call).text);
+	return xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup%s(%s)",
+	                       call->follows_update ? "_inserted" : "", arguments);
 }
 
 static void
@@ -192,16 +235,8 @@ write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	}
 	if (call->report != NULL)
 		call->report->inlined_by_llvm = true;
-
-	const struct xdpb_term value =
-		call->hinted_site != 0
-			? xdpb_llvm_write(
-				  writer,
-				  "call ptr @xdpb_frame_lookup_hinted(%s, ptr %%run, i64 %%index, i32 %u)",
-				  arguments, call->hinted_site - 1U)
-			: xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup%s(%s)",
-	                                  call->follows_update ? "_inserted" : "", arguments);
-	xdpb_llvm_result(writer, op, as_number(writer, value));
+	xdpb_llvm_result(writer, op,
+	                 as_number(writer, write_inlined_lookup(writer, call, arguments)));
 }
 
 static void

@@ -247,6 +247,25 @@ choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	return site + 1;
 }
 
+/* A digest is right for one map only. */
+static uint8_t
+choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
+                   const struct xdpb_map *map)
+{
+	struct xdpb_ir *tuned = folder->builder.ir;
+	const bool is_lookup = op->call->role == XDPB_IR_CALL_LOOKUP;
+
+	for (uint8_t site = 0; site < tuned->digest_sites; site++)
+		if (folder->digested[site].map == map &&
+		    (!is_lookup || folder->digested[site].op == op))
+			return site + 1;
+	if (!is_lookup || map == NULL || tuned->digest_sites == XDPB_MAX_DIGEST_SITES)
+		return 0;
+	folder->digested[tuned->digest_sites].op = op;
+	folder->digested[tuned->digest_sites].map = map;
+	return (uint8_t)++tuned->digest_sites;
+}
+
 static void
 choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb_ir_call *call)
 {
@@ -254,12 +273,17 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 		return;
 	if (call->role == XDPB_IR_CALL_UPDATE) {
 		folder->updated = xdpb_map_has(call->map, XDPB_MAP_LRU) ? call->map : NULL;
+		call->digest_site = choose_digest_site(folder, op, call->map);
 		return;
 	}
 	call->follows_update = call->map != NULL && call->map == folder->updated;
 	folder->updated = NULL;
-	if (folder->found_share > XDPB_MOSTLY_FOUND && !call->follows_update)
+	if (call->follows_update)
+		return;
+	if (folder->found_share > XDPB_MOSTLY_FOUND)
 		call->hinted_site = choose_hinted_site(folder, op);
+	else if (call->is_far)
+		call->digest_site = choose_digest_site(folder, op, call->map);
 }
 
 /* A copy of a lookup or an update, with the map and the key's place filled in if they are known. */

@@ -35,6 +35,11 @@ struct xdpb_folder {
 
 	/* The lookups that try a hint first. */
 	const struct xdpb_ir_op *hinted[XDPB_MAX_HINTED_SITES];
+	/* Those that take their digests from look-ahead. */
+	struct {
+		const struct xdpb_ir_op *op;
+		const struct xdpb_map *map;
+	} digested[XDPB_MAX_DIGEST_SITES];
 	float found_share; /* of the keys of the block's last lookup */
 
 	const struct xdpb_ir_block *block;
