@@ -23,13 +23,9 @@ enum need {
 	NEED_BUCKET_TO_WRITE,
 };
 
-struct xdpb_ahead {
-	uint32_t look;
-	uint32_t cpu;
-	uint32_t packet; /* the slice's */
-
-	/* The lookups that take a hint. A bit in `far_sites` says that one has any buckets. */
-	uint32_t far_sites;
+/* What the first stage leaves for the second. */
+struct found {
+	/* The lookups that take a hint. */
 	struct far_site {
 		const struct xdpb_map *map;
 		const struct xdpb_bucket *buckets[XDPB_MAX_BURST]; /* NULL if it was not reached */
@@ -37,12 +33,21 @@ struct xdpb_ahead {
 	} sites[XDPB_MAX_HINTED_SITES];
 
 	/* All others. */
-	uint32_t fetch_count;
 	struct fetch {
 		const struct xdpb_map *map;
 		uint64_t value;
 	} fetches[MAX_FETCHES];
 	uint32_t fetches_end[XDPB_MAX_BURST]; /* by packet */
+};
+
+/* Nothing in it has a variable index, so it can stay in registers. */
+struct xdpb_ahead {
+	struct found *found;
+	uint32_t look;
+	uint32_t cpu;
+	uint32_t packet;    /* the slice's */
+	uint32_t far_sites; /* by bit, those that have any buckets */
+	uint32_t fetch_count;
 	/* Each is an enum need. A map is asked once a burst. */
 	const struct xdpb_map *asked[FAR_SITES];
 	uint8_t needs[FAR_SITES];
@@ -95,7 +100,7 @@ add_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map, uint64_t value)
 {
 	if (unlikely(ahead->fetch_count == MAX_FETCHES))
 		return false;
-	ahead->fetches[ahead->fetch_count++] = (struct fetch){map, value};
+	ahead->found->fetches[ahead->fetch_count++] = (struct fetch){map, value};
 	return true;
 }
 
@@ -108,9 +113,9 @@ fetch_bucket(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 	if (site < XDPB_MAX_HINTED_SITES) {
 		__builtin_prefetch(probe.bucket);
 		ahead->far_sites |= 1U << site;
-		ahead->sites[site].map = map;
-		ahead->sites[site].buckets[ahead->packet] = probe.bucket;
-		ahead->sites[site].tags[ahead->packet] = probe.tag;
+		ahead->found->sites[site].map = map;
+		ahead->found->sites[site].buckets[ahead->packet] = probe.bucket;
+		ahead->found->sites[site].tags[ahead->packet] = probe.tag;
 		return true;
 	}
 	if (ahead->need == NEED_BUCKET_TO_WRITE) {
@@ -203,10 +208,10 @@ set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32
 
 /* The second stage, for the fetches from `first` up to the packet's last. Returns their end. */
 static uint32_t
-follow_fetches(const struct xdpb_ahead *ahead, uint32_t first, uint32_t packet, uint32_t cpu)
+follow_fetches(const struct found *found, uint32_t first, uint32_t packet, uint32_t cpu)
 {
-	for (const uint32_t end = ahead->fetches_end[packet]; first < end; first++) {
-		const struct fetch *fetch = &ahead->fetches[first];
+	for (const uint32_t end = found->fetches_end[packet]; first < end; first++) {
+		const struct fetch *fetch = &found->fetches[first];
 
 		fetch->map->prefetch_value(fetch->map, fetch->value, cpu);
 	}
@@ -232,19 +237,15 @@ static void
 look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
            uint32_t count)
 {
-	const uint32_t cpu = ahead->cpu = run->cpu;
-
-	memset((void *)ahead->asked, 0, sizeof(ahead->asked));
-	ahead->fetch_count = ahead->far_sites = 0;
 	prefetch_packets(mbufs, 1, count);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct ends ends = set_up(run, mbufs[i], i, &slice_loop_budget);
 
 		ahead->packet = i;
 		for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++)
-			ahead->sites[site].buckets[i] = NULL;
-		xdpb_program_slice(run, ahead, cpu, ends.data, ends.data_end);
-		ahead->fetches_end[i] = ahead->fetch_count;
+			ahead->found->sites[site].buckets[i] = NULL;
+		xdpb_program_slice(run, ahead, ahead->cpu, ends.data, ends.data_end);
+		ahead->found->fetches_end[i] = ahead->fetch_count;
 	}
 	if (run->routes.count != 0)
 		xdpb_net_fetch(&run->routes);
@@ -314,10 +315,10 @@ static __rte_noinline void
 run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
                   uint32_t count, enum xdpb_look look)
 {
-	struct xdpb_ahead ahead;
+	struct found found;
+	struct xdpb_ahead ahead = {.found = &found, .look = look, .cpu = run->cpu};
 	uint32_t followed = 0;
 
-	ahead.look = look;
 	look_ahead(&ahead, run, mbufs, count);
 	if (xdpb_settings.hinted_sites != 0)
 		recall(run, mbufs, 0, count, ahead.far_sites);
@@ -330,9 +331,9 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 
 		for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++)
 			if ((ahead.far_sites >> site & 1) != 0)
-				follow_site(&ahead.sites[site], run->elements[site], ready, end,
+				follow_site(&found.sites[site], run->elements[site], ready, end,
 				            run->cpu);
-		followed = follow_fetches(&ahead, followed, end - 1, run->cpu);
+		followed = follow_fetches(&found, followed, end - 1, run->cpu);
 		ready = end;
 		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
 	}

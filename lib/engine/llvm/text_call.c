@@ -100,9 +100,9 @@ digests_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
 {
 	if (call->digest_site == 0)
 		return (struct xdpb_term){"null"};
-	return xdpb_llvm_pointer(
-		writer, xdpb_ir_in_run(offsetof(struct xdpb_run, digests) +
-	                               (call->digest_site - 1) * sizeof(struct xdpb_digests)));
+	return xdpb_llvm_write(writer, "getelementptr inbounds i8, ptr %%run, i64 %zu",
+	                       offsetof(struct xdpb_run, digests) +
+	                               (call->digest_site - 1) * sizeof(struct xdpb_digests));
 }
 
 /* Likewise its struct xdpb_digested. */

@@ -246,6 +246,41 @@ hints_and_inlined_updates_change_no_eviction(void)
 	close_sides();
 }
 
+static void
+open_flooded(const char *entry)
+{
+	open_sides(entry);
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	flow_count = 4 * FLOWS;
+	tune();
+}
+
+static void
+a_digest_serves_only_its_own_key(void)
+{
+	uint32_t handed_over = 0;
+
+	open_flooded("track_rewritten");
+	for (uint32_t i = 0; i < 3000; i++) {
+		compare_bursts(1);
+		handed_over += sides[TUNED].run->digests[0].digests[0] != 0;
+	}
+	CU_ASSERT_NOT_EQUAL(handed_over, 0);
+	close_sides();
+}
+
+static void
+a_digest_that_another_program_has_left_is_not_used(void)
+{
+	open_flooded("track");
+	flow_count = 1;
+	for (uint32_t i = 0; i < 3000; i++) {
+		sides[TUNED].run->digests[0] = (struct xdpb_digests){.digests = {i}};
+		compare_bursts(1);
+	}
+	close_sides();
+}
+
 /* These frames are no IP, so their flow tells nothing. */
 static void
 hints_go_by_the_key_where_the_flow_does_not_tell_it(void)
@@ -341,6 +376,8 @@ main(void)
 		UNIT_TEST(a_table_that_a_client_maps_is_not_relied_on),
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
+		UNIT_TEST(a_digest_serves_only_its_own_key),
+		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),

@@ -168,6 +168,27 @@ track(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* Look-ahead writes no packet, so it expects another key of half of them. */
+SEC("xdp")
+int
+track_rewritten(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+	const __u32 one = 1;
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[0] &= ~1U;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 next = flow + 2;
+
+	frame->found[0] = find(&flows, &flow);
+	frame->found[1] = bpf_map_update_elem(&flows, frame->address.words[1] < 25 ? &flow : &next,
+	                                      &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
 /* Has an effect between two bytes that state a header's length, and reads behind each header. */
 SEC("xdp")
 int
