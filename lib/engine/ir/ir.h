@@ -116,6 +116,7 @@ enum xdpb_ir_ending {
 	XDPB_IR_RETURN,    /* `a`, which is what xdpb_exec.run_one() returns */
 	XDPB_IR_TAIL_CALL, /* to the struct xdpb_exec in `a` */
 	XDPB_IR_FAULT,     /* at the struct xdpb_site in `a` */
+	XDPB_IR_RESTART,   /* runs xdpb_ir.original instead; only in tuned code */
 };
 
 struct xdpb_ir_block {
@@ -164,7 +165,8 @@ struct xdpb_ir {
 	 */
 	uint64_t exposed[XDPB_IR_MAX_FRAMES];
 	bool exposes_all;
-	bool zeroes_stack; /* as far as it can read it */
+	bool zeroes_stack;              /* as far as it can read it */
+	const struct xdpb_ir *original; /* NULL unless a block restarts */
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
 	/* The counters that blocks which are not cold add to through xdpb_run.sums. */

@@ -33,9 +33,11 @@ xdpb_llvm_is_huge(const struct xdpb_ir *ir)
 	uint32_t operations = 0;
 	uint32_t branches = 0;
 
-	for (uint32_t i = 0; i < ir->blocks.count; i++) {
-		operations += ir->blocks.items[i]->op_count;
-		branches += ir->blocks.items[i]->ending == XDPB_IR_BRANCH;
+	for (; ir != NULL; ir = ir->original) {
+		for (uint32_t i = 0; i < ir->blocks.count; i++) {
+			operations += ir->blocks.items[i]->op_count;
+			branches += ir->blocks.items[i]->ending == XDPB_IR_BRANCH;
+		}
 	}
 	return operations > MAX_OPERATIONS || branches > MAX_BRANCHES;
 }

@@ -238,6 +238,12 @@ write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
 		term = xdpb_llvm_write(writer, "call i64 @xdpb_frame_tail_call(ptr %%run, ptr %s)",
 		                       xdpb_llvm_pointer(writer, block->a).text);
 		break;
+	case XDPB_IR_RESTART:
+		/* Nothing has moved the frame yet. */
+		term = xdpb_llvm_write(
+			writer, "call i64 @xdpb_program_restart(ptr %%run, i64 %%index, i32 %%cpu, "
+				"i64 %%first_data, i64 %%first_data_end)");
+		break;
 	case XDPB_IR_FAULT:
 		term = xdpb_llvm_write(writer,
 		                       "call i64 @xdpb_frame_fault(ptr %%run, i64 %%index, ptr %s)",
@@ -291,13 +297,13 @@ write_storage(struct xdpb_llvm_writer *writer)
 
 static void
 write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const char *name,
-               const char *parameter)
+               const char *inlining)
 {
 	writer->ir = ir;
 	fprintf(writer->body,
 	        "define i64 @%s(ptr %%run, %s, i32 %%cpu, i64 %%first_data, i64 %%first_data_end) "
-	        "alwaysinline nounwind {\n",
-	        name, parameter);
+	        "%s nounwind {\n",
+	        name, writer->is_slice ? "ptr %ahead" : "i64 %index", inlining);
 	if (ir->blocks.count != 0) {
 		write_storage(writer);
 		fputs("  br label %b0\n", writer->body);
@@ -344,9 +350,11 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
-		write_function(&writer, ir, "xdpb_program_run", "i64 %index");
+		write_function(&writer, ir, "xdpb_program_run", "alwaysinline");
+		if (ir->original != NULL)
+			write_function(&writer, ir->original, "xdpb_program_restart", "noinline");
 		writer.is_slice = true;
-		write_function(&writer, slice, "xdpb_program_slice", "ptr %ahead");
+		write_function(&writer, slice, "xdpb_program_slice", "alwaysinline");
 		declare_helpers(writer.globals);
 		written = fflush(writer.globals) == 0 && !ferror(writer.globals) &&
 		          fprintf(writer.body, "%s%s", globals, declarations) > 0 &&

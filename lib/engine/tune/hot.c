@@ -337,7 +337,7 @@ write_all(struct tuning *tuning)
 		write_cold(tuning, folder->ways_out.items[i]);
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
 		write_cold(tuning, (struct xdpb_way_out){&tuning->cold[i], ir->blocks.items[i], 0});
-	xdpb_restart_early_exits(&folder->builder, &tuning->cold[0]);
+	xdpb_restart_early_exits(&folder->builder, folder->linked->root);
 }
 
 int

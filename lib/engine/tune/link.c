@@ -283,6 +283,7 @@ xdpb_link(const struct xdpb_ir *root, struct xdpb_linked *linked)
 	struct xdpb_builder *builder = &linker.builder;
 
 	xdpb_build_start(builder, &linked->ir, root);
+	linked->root = root;
 	find(&linker, (struct program){.ir = root});
 	for (uint32_t i = 0; i < linker.order_count; i++)
 		add_needs(&linker, linker.order[i]->ir);

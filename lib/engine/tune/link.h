@@ -8,6 +8,7 @@
 /* Zeroed but for `tables.takes_recent`, it is ready. */
 struct xdpb_linked {
 	struct xdpb_ir ir;
+	const struct xdpb_ir *root;
 	struct xdpb_tables tables;           /* the program arrays */
 	XDPB_VECTOR(struct xdpb_map *) maps; /* that any of the programs uses */
 };

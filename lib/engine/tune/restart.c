@@ -2,7 +2,7 @@
 /*
  * An edge into the cold copy keeps alive whatever that copy might read, and the hot path pays for
  * it in registers. But until a packet has had an effect, running it again gives the same result,
- * and needs nothing.
+ * and needs nothing. That is a function of its own, so LLVM shares no value between the two.
  */
 #include "engine/tune/restart.h"
 
@@ -46,7 +46,7 @@ find_committed(const struct xdpb_ir *ir, bool *committed)
 }
 
 void
-xdpb_restart_early_exits(struct xdpb_builder *builder, struct xdpb_ir_block *cold_entry)
+xdpb_restart_early_exits(struct xdpb_builder *builder, const struct xdpb_ir *original)
 {
 	struct xdpb_ir *ir = builder->ir;
 	struct xdpb_ir_block *restart = xdpb_build_block(builder);
@@ -56,7 +56,7 @@ xdpb_restart_early_exits(struct xdpb_builder *builder, struct xdpb_ir_block *col
 	/* Tuned code is never the target of a tail call. */
 	if (ir->needs & XDPB_IR_NEEDS_TAIL_CALLS)
 		xdpb_build_store(builder, XDPB_RUN_MEMBER(tail_calls), xdpb_ir_constant(0));
-	xdpb_build_jump(builder, cold_entry);
+	xdpb_build_end(builder, XDPB_IR_RESTART, xdpb_ir_constant(0));
 
 	bool *committed = XDPB_ARENA_NEW(&ir->arena, bool, ir->blocks.count);
 
@@ -68,8 +68,11 @@ xdpb_restart_early_exits(struct xdpb_builder *builder, struct xdpb_ir_block *col
 		struct xdpb_ir_block *block = ir->blocks.items[i];
 
 		for (unsigned int edge = 0; !committed[i] && edge < xdpb_ir_successors(block);
-		     edge++)
-			if (block->next[edge]->is_cold)
+		     edge++) {
+			if (block->next[edge]->is_cold) {
 				block->next[edge] = restart;
+				ir->original = original;
+			}
+		}
 	}
 }
