@@ -51,6 +51,7 @@ enum xdpb_ir_code {
 	XDPB_IR_STORE,      /* `b`, to there */
 	XDPB_IR_ATOMIC_ADD, /* likewise */
 	XDPB_IR_CALL,
+	XDPB_IR_SUM, /* adds `b` to the counter of xdpb_ir.sums[a]; only on hot paths */
 	/* No effect: `a` is an element of an array too large for the caches, found by `call`. */
 	XDPB_IR_FAR_ELEMENT,
 };
@@ -101,7 +102,6 @@ struct xdpb_ir_op {
 	uint8_t code;
 	uint8_t width; /* in bits */
 	uint8_t space;
-	uint8_t sum;    /* of an XDPB_IR_ATOMIC_ADD: its index in xdpb_ir.sums plus 1, or 0 */
 	int16_t offset; /* 0 unless `a` is a variable */
 	uint32_t result;
 	uint32_t maps; /* at least the arrays that it may touch: a bit for each id, modulo 32 */
@@ -151,6 +151,19 @@ struct xdpb_map_word {
 	uint64_t bytes;
 };
 
+/* A counter that tuned code adds to through xdpb_run.sums. */
+struct xdpb_ir_sum {
+	struct xdpb_map_word word;
+	bool is_atomic;
+	/* A packet adds only as it ends, so that it can restart until then. */
+	bool is_deferred;
+	/*
+	 * An earlier deferred sum's index plus 1, or 0. This one then holds only its difference
+	 * from that. Where packets add the same to both, LLVM leaves the addition out.
+	 */
+	uint8_t leader;
+};
+
 struct xdpb_ir {
 	const char *name;
 	/* The first is the entry, and nothing leads to it. Most edges go forward. */
@@ -169,8 +182,7 @@ struct xdpb_ir {
 	const struct xdpb_ir *original; /* NULL unless a block restarts */
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
-	/* The counters that blocks which are not cold add to through xdpb_run.sums. */
-	struct xdpb_map_word sums[XDPB_MAX_SUMS];
+	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
 	uint32_t sum_count;
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */

@@ -98,7 +98,7 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls
 
 		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
 		 */
-		if (op->code == XDPB_IR_ATOMIC_ADD ||
+		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
 		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
 			make_constant(op, 0);
 		} else if (op->code == XDPB_IR_CALL && !disarm_call(op, keeps_tail_calls)) {

@@ -377,7 +377,7 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 		__builtin_memset_inline(run->digests[site].digests, 0,
 		                        sizeof(run->digests[site].digests));
 	run_burst(run, mbufs, verdicts, count);
-	if (xdpb_settings.sums[0].bytes != 0)
+	if (xdpb_settings.sum_count != 0)
 		xdpb_frame_add_sums(run);
 }
 

@@ -18,7 +18,8 @@ struct xdpb_settings {
 	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
 	struct xdpb_recent *recent;       /* by CPU and hinted site */
 	const uint32_t *loop_budget;
-	struct xdpb_map_word sums[XDPB_MAX_SUMS]; /* `bytes` is 0 in those that are unused */
+	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
+	uint32_t sum_count;
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
 	uint32_t needs;

@@ -114,20 +114,38 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);
 }
 
+static void
+add_sum(const struct xdpb_ir_sum *sum, uint32_t cpu, uint64_t number)
+{
+	void *word = (void *)(sum->word.address + cpu * sum->word.per_cpu);
+
+	if (sum->is_atomic && sum->word.bytes == sizeof(uint32_t))
+		__atomic_fetch_add((uint32_t *)word, number, __ATOMIC_SEQ_CST);
+	else if (sum->is_atomic)
+		__atomic_fetch_add((uint64_t *)word, number, __ATOMIC_SEQ_CST);
+	else if (sum->word.bytes == sizeof(uint32_t))
+		*(volatile uint32_t *)word += number;
+	else
+		*(volatile uint64_t *)word += number;
+}
+
+/* Leaders come last. A counter that no packet has added to may be gone with its program. */
 __rte_noinline void
 xdpb_frame_add_sums(struct xdpb_run *run)
 {
-#pragma unroll
-	for (uint32_t i = 0; i < XDPB_MAX_SUMS; i++) {
-		const struct xdpb_map_word *counter = &xdpb_settings.sums[i];
-		void *place = (void *)(counter->address + run->cpu * counter->per_cpu);
+	const uint32_t cpu = run->cpu;
 
-		if (counter->bytes == 0 || run->sums[i] == 0)
+#pragma unroll
+	for (uint32_t i = XDPB_MAX_SUMS; i-- > 0;) {
+		const struct xdpb_ir_sum *sum = &xdpb_settings.sums[i];
+
+		if (i >= xdpb_settings.sum_count)
 			continue;
-		if (counter->bytes == sizeof(uint32_t))
-			__atomic_fetch_add((uint32_t *)place, run->sums[i], __ATOMIC_SEQ_CST);
-		else
-			__atomic_fetch_add((uint64_t *)place, run->sums[i], __ATOMIC_SEQ_CST);
+
+		const uint64_t number =
+			run->sums[i] + (sum->leader != 0 ? run->sums[sum->leader - 1] : 0);
+		if (number != 0)
+			add_sum(sum, cpu, number);
 		run->sums[i] = 0;
 	}
 }

@@ -107,20 +107,6 @@ write_atomic_add(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 }
 
 static void
-write_sum(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
-{
-	const struct xdpb_term sum =
-		xdpb_llvm_pointer(writer, xdpb_ir_in_run(offsetof(struct xdpb_run, sums) +
-	                                                 (op->sum - 1) * sizeof(uint64_t)));
-	const struct xdpb_term before =
-		xdpb_llvm_write(writer, "load i64, ptr %s, !tbaa !11", sum.text);
-	const struct xdpb_term number = xdpb_llvm_number(writer, op->b);
-
-	fprintf(writer->body, "  store i64 %s, ptr %s, !tbaa !11\n",
-	        xdpb_llvm_write(writer, "add i64 %s, %s", before.text, number.text).text, sum.text);
-}
-
-static void
 write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	bool in_stack = op->a.kind == XDPB_IR_IN_STACK;
@@ -178,8 +164,8 @@ write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
 		write_access(writer, op);
-	else if (op->sum != 0)
-		write_sum(writer, op);
+	else if (op->code == XDPB_IR_SUM)
+		xdpb_llvm_sum(writer, op);
 	else if (op->code == XDPB_IR_ATOMIC_ADD)
 		write_atomic_add(writer, op, op->a, op->b);
 	else if (op->call == NULL)
@@ -188,24 +174,6 @@ write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		write_atomic_add(writer, op, op->call->args[0], op->call->args[1]);
 	else
 		write_call(writer, op);
-}
-
-static bool
-leaves_sums(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block,
-            unsigned int edge)
-{
-	return writer->ir->sum_count != 0 && !block->is_cold && block->next[edge]->is_cold;
-}
-
-static struct xdpb_term
-label_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block,
-         unsigned int edge)
-{
-	struct xdpb_term label;
-
-	snprintf(label.text, sizeof(label.text), "%%%s%u",
-	         leaves_sums(writer, block, edge) ? "before" : "b", block->next[edge]->id);
-	return label;
 }
 
 static void
@@ -221,14 +189,15 @@ write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
 
 	switch (block->ending) {
 	case XDPB_IR_JUMP:
-		fprintf(writer->body, "  br label %s\n", label_of(writer, block, 0).text);
+		fprintf(writer->body, "  br label %s\n", xdpb_llvm_label(writer, block, 0).text);
 		return;
 	case XDPB_IR_BRANCH:
 		term = xdpb_llvm_write(writer, "icmp %s i64 %s, %s",
 		                       conditions[block->condition >> 4], term.text,
 		                       xdpb_llvm_number(writer, block->b).text);
 		fprintf(writer->body, "  br i1 %s, label %s, label %s", term.text,
-		        label_of(writer, block, 1).text, label_of(writer, block, 0).text);
+		        xdpb_llvm_label(writer, block, 1).text,
+		        xdpb_llvm_label(writer, block, 0).text);
 		if ((block->weights[0] | block->weights[1]) != 0)
 			fprintf(writer->body, ", !prof !{!\"branch_weights\", i32 %u, i32 %u}",
 			        block->weights[1], block->weights[0]);
@@ -274,6 +243,7 @@ write_storage(struct xdpb_llvm_writer *writer)
 		        "  %%digested%1$u = alloca [%2$zu x i8], align 8\n"
 		        "  store [%2$zu x i8] zeroinitializer, ptr %%digested%1$u\n",
 		        site, sizeof(struct xdpb_digested));
+	xdpb_llvm_sums_storage(writer);
 	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
 		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);
 	for (uint32_t slot = 0; slot < slots; slot++)
@@ -311,14 +281,13 @@ write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const 
 	for (uint32_t i = 0; i < ir->blocks.count; i++) {
 		const struct xdpb_ir_block *block = ir->blocks.items[i];
 
-		if (ir->sum_count != 0 && block->is_cold)
-			fprintf(writer->body,
-			        "before%1$u:\n  call void @xdpb_frame_add_sums(ptr %%run)\n  br label %%b%1$u\n",
-			        i);
 		fprintf(writer->body, "b%u:\n", i);
 		for (uint32_t op = 0; op < block->op_count; op++)
 			write_operation(writer, &ir->ops.items[block->first_op + op]);
+		if (!block->is_cold && xdpb_ir_successors(block) == 0)
+			xdpb_llvm_add_deferred(writer);
 		write_ending(writer, block);
+		xdpb_llvm_exits(writer, block);
 	}
 	fputs("stop:\n  ret i64 0\n}\n", writer->body);
 }

@@ -53,4 +53,15 @@ void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const
 void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 void xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 
+/* An XDPB_IR_SUM; what those need at the function's start; and where a packet ends on a hot path.
+ */
+void xdpb_llvm_sum(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
+void xdpb_llvm_sums_storage(struct xdpb_llvm_writer *writer);
+void xdpb_llvm_add_deferred(struct xdpb_llvm_writer *writer);
+
+/* Where an edge leads; and the blocks that settle the sums on edges that leave the hot paths. */
+struct xdpb_term xdpb_llvm_label(const struct xdpb_llvm_writer *writer,
+                                 const struct xdpb_ir_block *block, unsigned int edge);
+void xdpb_llvm_exits(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block);
+
 #endif

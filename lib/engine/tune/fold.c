@@ -307,13 +307,6 @@ fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xd
 	return map;
 }
 
-static void
-note_for_sums(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
-{
-	folder->builder.failed |=
-		!xdpb_sums_note(&folder->sums, op, folder->builder.ir->ops.count, &folder->path);
-}
-
 /* Only here is an update inlined, since that takes much code. */
 static void
 write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
@@ -324,7 +317,7 @@ write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	struct xdpb_ir_operand result = xdpb_ir_variable(op->result);
 	bool is_written = false;
 
-	note_for_sums(folder, op);
+	xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
 	if (call.role == XDPB_IR_CALL_LOOKUP && map != NULL) {
 		is_written = map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
 		             key.value % sizeof(uint32_t) == 0;
@@ -377,7 +370,7 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 	if (xdpb_number_is_constant(result)) {
 		xdpb_build_assign(&folder->builder, op->result, xdpb_ir_constant(result.value));
 	} else {
-		note_for_sums(folder, op);
+		xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
 		xdpb_build_copy(&folder->builder, op);
 	}
 	if (!result.is_known &&

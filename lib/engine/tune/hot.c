@@ -163,6 +163,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 	folder->guarded = version->guarded;
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
+	folder->sums.share = version->share;
 	folder->found_share = found_share(tuning, block);
 	xdpb_build_begin(builder, version->version);
 	xdpb_fold_block(folder, block);
@@ -337,6 +338,8 @@ write_all(struct tuning *tuning)
 		write_cold(tuning, folder->ways_out.items[i]);
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
 		write_cold(tuning, (struct xdpb_way_out){&tuning->cold[i], ir->blocks.items[i], 0});
+	if (!folder->builder.failed)
+		xdpb_sums_choose(&folder->sums, folder->builder.ir);
 	xdpb_restart_early_exits(&folder->builder, folder->linked->root);
 }
 
@@ -359,8 +362,6 @@ xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tab
 	                   xdpb_path_init(&tuning.folder.path, &linked->ir, &arena) != 0;
 	if (!builder->failed)
 		write_all(&tuning);
-	if (!builder->failed)
-		xdpb_sums_choose(&tuning.folder.sums, tuned);
 	free(tuning.folder.sums.accesses.items);
 	free(tuning.pending.items);
 	free(tuning.loop_starts.items);

@@ -7,8 +7,10 @@
 #include "engine/tune/restart.h"
 
 static bool
-may_repeat(const struct xdpb_ir_op *op)
+may_repeat(const struct xdpb_ir *ir, const struct xdpb_ir_op *op)
 {
+	if (op->code == XDPB_IR_SUM)
+		return ir->sums[op->a.value].is_deferred;
 	if (op->code == XDPB_IR_STORE)
 		return op->space == XDPB_IR_SPACE_STACK ||
 		       (op->a.kind == XDPB_IR_IN_RUN &&
@@ -29,7 +31,7 @@ find_committed(const struct xdpb_ir *ir, bool *committed)
 		block->id = i;
 		committed[i] = block->is_cold;
 		for (uint32_t op = 0; op < block->op_count; op++)
-			committed[i] |= !may_repeat(&ir->ops.items[block->first_op + op]);
+			committed[i] |= !may_repeat(ir, &ir->ops.items[block->first_op + op]);
 	}
 	for (bool grew = true; grew;) {
 		grew = false;

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/sums.h"
 
+#define NEARLY_ALL 0.9F
+
 struct xdpb_known_access {
-	struct xdpb_map_word place;
+	struct xdpb_map_word word;
+	const struct xdpb_ir_block *block;
 	uint32_t op;
+	float share;
+	bool adds;                     /* it is an atomic addition, or either end of a plain one */
+	struct xdpb_ir_operand addend; /* unless it is a load */
 };
 
 static void
@@ -23,30 +29,34 @@ calls_out(const struct xdpb_ir_call *call)
 	       call->role != XDPB_IR_CALL_LOOKUP;
 }
 
-bool
-xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, uint32_t index,
+void
+xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_builder *builder,
                const struct xdpb_path *path)
 {
 	const struct xdpb_number address = xdpb_path_operand(path, op->a);
+	const struct xdpb_known_access access = {
+		.word = {address.value + (uint64_t)op->offset, address.per_cpu, op->width / 8},
+		.block = builder->block,
+		.op = builder->ir->ops.count,
+		.share = sums->share,
+		.adds = op->code == XDPB_IR_ATOMIC_ADD,
+		.addend = op->b,
+	};
 
 	if (op->code == XDPB_IR_CALL)
 		spoil(sums, calls_out(op->call) ? UINT32_MAX : op->maps);
 	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->maps == 0 ||
 	    op->a.kind == XDPB_IR_IN_RUN || address.is_in_stack)
-		return true;
-	if (address.is_known)
-		return XDPB_PUSH(&sums->accesses, (struct xdpb_known_access){
-							  {address.value + (uint64_t)op->offset,
-		                                           address.per_cpu, op->width / 8},
-							  index,
-						  });
-
+		return;
+	if (address.is_known) {
+		builder->failed |= !XDPB_PUSH(&sums->accesses, access);
+		return;
+	}
 	/* Atomic additions are aligned, so those of one width may come in any order. */
-	if (op->code != XDPB_IR_ATOMIC_ADD || op->width != 32)
+	if (!access.adds || op->width != 32)
 		sums->spoilt_32 |= op->maps;
-	if (op->code != XDPB_IR_ATOMIC_ADD || op->width != 64)
+	if (!access.adds || op->width != 64)
 		sums->spoilt_64 |= op->maps;
-	return true;
 }
 
 static bool
@@ -56,51 +66,144 @@ are_same(const struct xdpb_map_word *a, const struct xdpb_map_word *b)
 }
 
 static bool
-may_overlap(const struct xdpb_map_word *a, const struct xdpb_map_word *b)
+may_overlap(const struct xdpb_ir *ir, const struct xdpb_known_access *a,
+            const struct xdpb_known_access *b)
 {
-	return a->per_cpu != b->per_cpu ||
-	       (a->address < b->address + b->bytes && b->address < a->address + a->bytes);
+	return (ir->ops.items[a->op].maps & ir->ops.items[b->op].maps) != 0 &&
+	       (a->word.per_cpu != b->word.per_cpu ||
+	        (a->word.address < b->word.address + b->word.bytes &&
+	         b->word.address < a->word.address + a->word.bytes));
 }
 
 static bool
-is_only_added_to(const struct xdpb_sums *sums, const struct xdpb_ir *ir,
-                 const struct xdpb_known_access *counter)
+is_variable(struct xdpb_ir_operand operand, uint32_t variable)
 {
-	const struct xdpb_ir_op *op = &ir->ops.items[counter->op];
+	return operand.kind == XDPB_IR_VARIABLE && operand.value == variable;
+}
 
-	if (op->maps & (op->width == 32 ? sums->spoilt_32 : sums->spoilt_64))
-		return false;
+/* The operation in the block that alone reads the result of `op`, and only once. Or NULL. */
+static const struct xdpb_ir_op *
+only_reader(const struct xdpb_ir *ir, const struct xdpb_ir_block *block,
+            const struct xdpb_ir_op *op)
+{
+	const struct xdpb_ir_op *end = &ir->ops.items[block->first_op + block->op_count];
+
+	for (const struct xdpb_ir_op *next = op + 1; next < end && next->call == NULL; next++) {
+		const bool is_a = is_variable(next->a, op->result);
+		const bool is_b = is_variable(next->b, op->result);
+
+		if (is_a || is_b)
+			return is_a != is_b && (is_a ? next->a : next->b).last_use ? next : NULL;
+		if (next->result == op->result)
+			break;
+	}
+	return NULL;
+}
+
+/* Marks a load and the next access to its word, if they only add to it. */
+static void
+find_addition(const struct xdpb_ir *ir, struct xdpb_known_access *load,
+              const struct xdpb_known_access *end)
+{
+	const struct xdpb_ir_op *op = &ir->ops.items[load->op];
+	const struct xdpb_ir_op *add =
+		op->code == XDPB_IR_LOAD ? only_reader(ir, load->block, op) : NULL;
+	struct xdpb_known_access *store = load + 1;
+
+	if (add == NULL || add->code != XDPB_IR_ADD || add->width < op->width || op->width < 32 ||
+	    load->word.address % load->word.bytes != 0)
+		return;
+	while (store != end && !may_overlap(ir, load, store))
+		store++;
+
+	const struct xdpb_ir_op *last = only_reader(ir, load->block, add);
+	if (store == end || last != &ir->ops.items[store->op] || last->code != XDPB_IR_STORE ||
+	    !is_variable(last->b, add->result) || !are_same(&load->word, &store->word))
+		return;
+	load->adds = store->adds = true;
+	store->addend = is_variable(add->a, op->result) ? add->b : add->a;
+}
+
+/* False if the word cannot be summed, or would gain nothing. */
+static bool
+describe(const struct xdpb_sums *sums, const struct xdpb_ir *ir,
+         const struct xdpb_known_access *first, struct xdpb_ir_sum *sum)
+{
+	const uint32_t spoilt = first->word.bytes == 4 ? sums->spoilt_32 : sums->spoilt_64;
+	float share = 0;
+
+	*sum = (struct xdpb_ir_sum){.word = first->word};
 	for (uint32_t i = 0; i < sums->accesses.count; i++) {
 		const struct xdpb_known_access *access = &sums->accesses.items[i];
-		const struct xdpb_ir_op *other = &ir->ops.items[access->op];
+		const struct xdpb_ir_op *op = &ir->ops.items[access->op];
 
-		if ((other->maps & op->maps) != 0 && may_overlap(&access->place, &counter->place) &&
-		    (other->code != XDPB_IR_ATOMIC_ADD ||
-		     !are_same(&access->place, &counter->place)))
+		if (!may_overlap(ir, first, access))
+			continue;
+		if (!access->adds || !are_same(&first->word, &access->word) || (op->maps & spoilt))
 			return false;
+		sum->is_atomic |= op->code == XDPB_IR_ATOMIC_ADD;
+		share += op->code != XDPB_IR_LOAD ? access->share : 0;
 	}
+	sum->is_deferred = share >= NEARLY_ALL;
+	if (!sum->is_atomic && !sum->is_deferred)
+		return false;
+	/* Where plain additions race, workers lose single counts. They must not lose whole sums. */
+	sum->is_atomic |= sum->word.per_cpu == 0 && ir->cpus > 1;
 	return true;
+}
+
+static void
+rewrite(const struct xdpb_sums *sums, struct xdpb_ir *ir, uint32_t index)
+{
+	for (uint32_t i = 0; i < sums->accesses.count; i++) {
+		struct xdpb_known_access *access = &sums->accesses.items[i];
+		struct xdpb_ir_op *op = &ir->ops.items[access->op];
+
+		if (!are_same(&access->word, &ir->sums[index].word))
+			continue;
+		/* With a load that gives 0, what is stored is what was added. */
+		*op = (struct xdpb_ir_op){
+			.code = op->code == XDPB_IR_LOAD ? XDPB_IR_MOVE : XDPB_IR_SUM,
+			.width = 64,
+			.result = op->result,
+			.a = xdpb_ir_constant(op->code == XDPB_IR_LOAD ? 0 : index),
+			.b = op->b,
+		};
+		access->adds = false;
+	}
+}
+
+/* Counters of packets get the same constant, and all others probably the same length. */
+static bool
+seem_equal(struct xdpb_ir_operand a, struct xdpb_ir_operand b)
+{
+	return a.kind == b.kind && (a.kind == XDPB_IR_VARIABLE || a.value == b.value);
 }
 
 void
 xdpb_sums_choose(struct xdpb_sums *sums, struct xdpb_ir *ir)
 {
+	struct xdpb_known_access *accesses = sums->accesses.items;
+	struct xdpb_ir_operand addends[XDPB_MAX_SUMS];
+
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
 		if (!ir->blocks.items[i]->is_cold &&
 		    ir->blocks.items[i]->ending == XDPB_IR_TAIL_CALL)
-			spoil(sums, UINT32_MAX);
-	for (uint32_t i = 0; i < sums->accesses.count; i++) {
-		const struct xdpb_known_access *access = &sums->accesses.items[i];
-		struct xdpb_ir_op *op = &ir->ops.items[access->op];
-		uint8_t sum = 0;
+			return;
+	for (uint32_t i = 0; i < sums->accesses.count; i++)
+		find_addition(ir, &accesses[i], accesses + sums->accesses.count);
+	for (uint32_t i = 0; i < sums->accesses.count && ir->sum_count < XDPB_MAX_SUMS; i++) {
+		struct xdpb_ir_sum sum;
 
-		while (sum < ir->sum_count && !are_same(&ir->sums[sum], &access->place))
-			sum++;
-		if (op->code != XDPB_IR_ATOMIC_ADD || sum == XDPB_MAX_SUMS ||
-		    !is_only_added_to(sums, ir, access))
+		if (!accesses[i].adds || ir->ops.items[accesses[i].op].code == XDPB_IR_LOAD ||
+		    !describe(sums, ir, &accesses[i], &sum))
 			continue;
-		if (sum == ir->sum_count)
-			ir->sums[ir->sum_count++] = access->place;
-		op->sum = sum + 1;
+		for (uint32_t other = ir->sum_count; sum.is_deferred && other-- > 0;)
+			if (ir->sums[other].is_deferred &&
+			    seem_equal(addends[other], accesses[i].addend))
+				sum.leader = (uint8_t)(other + 1);
+		addends[ir->sum_count] = accesses[i].addend;
+		ir->sums[ir->sum_count] = sum;
+		rewrite(sums, ir, ir->sum_count++);
 	}
 }

@@ -233,6 +233,10 @@ write_function(struct writer *w, uint32_t index)
 		write_statement(w, write_ballast_call, 0);
 	for (uint32_t inputs = roll(&w->dice, MIN(size, 8)); inputs > 0; inputs--)
 		write_statement(w, write_input, 0);
+	/* Real programs first count every packet. */
+	for (uint32_t counters = index == 0 ? PICK(&w->dice, 0, 0, 1, 3) : 0; counters > 0;
+	     counters--)
+		write_statement(w, write_counter, 0);
 	write_block(w, size);
 	if (chance(&w->dice, index == 0 ? 90 : 30))
 		write_statement(w, write_report, 0);

@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The counters that tuned code adds to once a burst. */
+#include <string.h>
+
 #include "sides.h"
-
-static uint64_t
-read_counter(const struct side *side, const char *name, uint32_t key)
-{
-	struct xdpb_map *map = xdpb_object_find_map(side->object, name);
-	uint64_t values[CPUS] = {0};
-
-	REQUIRE(xdpb_map_lookup(map, &key, sizeof(key), values, xdpb_map_value_buffer_size(map),
-	                        0) == 0);
-	return values[0] << 32 ^ values[1] ^ values[0] >> 32;
-}
 
 static bool
 counters_agree(void)
 {
-	static const char *const names[] = {"rules", "first", "totals"};
+	static const char *const names[] = {"rules", "first", "totals", "tallies"};
+	const uint32_t key = 0;
 	bool agree = true;
 
-	for (size_t i = 0; i < RTE_DIM(names); i++)
-		agree &= read_counter(&sides[TUNED], names[i], 0) ==
-		         read_counter(&sides[PLAIN], names[i], 0);
+	for (size_t i = 0; i < RTE_DIM(names); i++) {
+		struct tally values[SIDES][CPUS] = {0};
+
+		for (int side = 0; side < SIDES; side++) {
+			struct xdpb_map *map = xdpb_object_find_map(sides[side].object, names[i]);
+
+			REQUIRE(xdpb_map_lookup(map, &key, sizeof(key), values[side],
+			                        xdpb_map_value_buffer_size(map), 0) == 0);
+		}
+		agree &= memcmp(values[TUNED], values[PLAIN], sizeof(values[0])) == 0;
+	}
 	return agree;
 }
 
@@ -51,9 +51,9 @@ choose_for_all(enum look look)
 
 /* Tunes for packets of which half take one look, and then adds packets that take any. */
 static uint32_t
-sums_when_tuned_for(enum look look)
+sums_of(const char *entry, enum look look)
 {
-	open_sides("count");
+	open_sides(entry);
 	put_reference("chain", 0, "read_totals");
 	choose_for_all(LOOK_NOWHERE);
 	for (uint32_t i = 0; i < ADDRESSES; i += 2)
@@ -75,31 +75,47 @@ sums_when_tuned_for(enum look look)
 static void
 rare_packets_see_all_that_was_added(void)
 {
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_NOWHERE), 3);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_NOWHERE), 3);
 }
 
 static void
 a_counter_that_a_hot_path_reads_is_not_summed(void)
 {
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_AT_A_BYTE), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_BY_INDEX), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_AS_A_KEY), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_BY_FETCHING), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_AFTER_A_TAIL_CALL), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(LOOK_IN_THE_INNER_MAP), 0);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_AT_A_BYTE), 2);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_BY_INDEX), 2);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_AS_A_KEY), 2);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_BY_FETCHING), 2);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_AFTER_A_TAIL_CALL), 2);
+	CU_ASSERT_EQUAL(sums_of("count", LOOK_IN_THE_INNER_MAP), 0);
 }
 
 static void
 a_counter_that_a_hot_path_changes_otherwise_is_not_summed(void)
 {
-	CU_ASSERT_EQUAL(sums_when_tuned_for(REPLACE_IT), 2);
-	CU_ASSERT_EQUAL(sums_when_tuned_for(ADD_TO_A_HALF), 2);
+	CU_ASSERT_EQUAL(sums_of("count", REPLACE_IT), 2);
+	CU_ASSERT_EQUAL(sums_of("count", ADD_TO_A_HALF), 2);
 }
 
 static void
 nothing_is_summed_beside_a_call_that_may_wake_a_reader(void)
 {
-	CU_ASSERT_EQUAL(sums_when_tuned_for(SEND_A_RECORD), 0);
+	CU_ASSERT_EQUAL(sums_of("count", SEND_A_RECORD), 0);
+}
+
+static void
+plain_counts_survive_restarts_and_repeats(void)
+{
+	CU_ASSERT_EQUAL(sums_of("count_plainly", LOOK_NOWHERE), 4);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", COUNT_AGAIN), 4);
+}
+
+static void
+a_load_and_a_store_that_do_more_than_add_are_not_summed(void)
+{
+	CU_ASSERT_EQUAL(sums_of("count_plainly", KEEP_THE_OLD_COUNT), 3);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", KEEP_THE_NEW_COUNT), 3);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", DOUBLE_IT), 3);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", LOSE_A_COUNT), 3);
 }
 
 int
@@ -110,6 +126,8 @@ main(void)
 		UNIT_TEST(a_counter_that_a_hot_path_reads_is_not_summed),
 		UNIT_TEST(a_counter_that_a_hot_path_changes_otherwise_is_not_summed),
 		UNIT_TEST(nothing_is_summed_beside_a_call_that_may_wake_a_reader),
+		UNIT_TEST(plain_counts_survive_restarts_and_repeats),
+		UNIT_TEST(a_load_and_a_store_that_do_more_than_add_are_not_summed),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)

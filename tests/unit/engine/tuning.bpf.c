@@ -51,6 +51,13 @@ struct {
 } totals SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct tally);
+} tallies SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
 } records SEC(".maps");
@@ -290,6 +297,49 @@ count(struct xdp_md *ctx)
 	__sync_fetch_and_add(inner, frame->address.words[2]);
 	__sync_fetch_and_add(total, frame->address.words[3]);
 	frame->found[0] = look(ctx, frame, total);
+	return XDP_TX;
+}
+
+/* Counts in the plain way, with equal numbers and with different ones. */
+SEC("xdp")
+int
+count_plainly(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	volatile struct tally *tally = bpf_map_lookup_elem(&tallies, &zero);
+	__u64 old;
+
+	if (!frame || !tally)
+		return XDP_ABORTED;
+	tally->packets++;
+	tally->narrow_packets++;
+	tally->bytes += frame->address.words[0];
+	tally->narrow_bytes += frame->address.words[2];
+	switch (frame->address.words[1]) {
+	case KEEP_THE_OLD_COUNT:
+		frame->found[0] = tally->packets++;
+		break;
+	case KEEP_THE_NEW_COUNT:
+		old = tally->bytes + 1;
+		tally->bytes = old;
+		frame->found[1] = old;
+		break;
+	case DOUBLE_IT:
+		tally->narrow_bytes *= 2;
+		break;
+	case LOSE_A_COUNT:
+		old = tally->narrow_packets;
+		tally->narrow_packets += 5;
+		tally->narrow_packets = old + 7;
+		break;
+	case COUNT_AGAIN:
+		tally->packets += 3;
+		frame->found[2] = 1;
+		break;
+	default:
+		break;
+	}
 	return XDP_TX;
 }
 

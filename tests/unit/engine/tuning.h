@@ -23,7 +23,7 @@ enum found {
 	FOUND_COUNT,
 };
 
-/* What the program `count` does after it has added to its counters. */
+/* What the programs that count do after they have added to their counters. */
 enum look {
 	LOOK_NOWHERE,
 	LOOK_AT_A_BYTE,
@@ -35,7 +35,19 @@ enum look {
 	REPLACE_IT,
 	ADD_TO_A_HALF,
 	SEND_A_RECORD,
+	KEEP_THE_OLD_COUNT,
+	KEEP_THE_NEW_COUNT,
+	DOUBLE_IT,
+	LOSE_A_COUNT,
+	COUNT_AGAIN,
 	LOOKS,
+};
+
+struct tally {
+	__u64 packets;
+	__u64 bytes;
+	__u32 narrow_packets;
+	__u32 narrow_bytes;
 };
 
 struct address {
