@@ -161,7 +161,8 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
                        struct xdpb_ir *ir)
 {
 #ifdef XDPB_HAS_LLVM
-	enum xdpb_auto_llvm when = input->auto_llvm;
+	enum xdpb_auto_llvm when =
+		input->engine == &automatic ? input->auto_llvm : XDPB_AUTO_LLVM_AT_LOAD;
 
 	if (when != XDPB_AUTO_LLVM_NEVER && xdpb_llvm_is_huge(ir)) {
 		xdpb_report_fallback(ir->name, &xdpb_engine_llvm, "it is too large to gain by it");
@@ -177,6 +178,17 @@ generate_with_the_best(struct program *program, const struct xdpb_compile_input 
 		prepare_llvm(program, input, ir);
 #endif
 	return 0;
+}
+
+/* Nobody who asks for llvm wants to wait for code that is slower than rte's. */
+static bool
+leaves_choice(const struct xdpb_compile_input *input, const struct xdpb_ir *ir __rte_unused)
+{
+#ifdef XDPB_HAS_LLVM
+	if (input->engine == &xdpb_engine_llvm)
+		return xdpb_llvm_takes_long(ir);
+#endif
+	return input->engine == &automatic;
 }
 
 static int
@@ -205,8 +217,8 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	for (uint32_t i = 0; i < ir->scope->map_count; i++)
 		if (ir->written_maps >> i & 1)
 			xdpb_map_allow_program_writes(ir->scope->maps[i]);
-	return input->engine == &automatic ? generate_with_the_best(program, input, ir)
-	                                   : generate(program, input->engine, input, ir);
+	return leaves_choice(input, ir) ? generate_with_the_best(program, input, ir)
+	                                : generate(program, input->engine, input, ir);
 }
 
 struct xdpb_compiled *

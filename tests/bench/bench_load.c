@@ -258,6 +258,9 @@ enum form {
 	PLAIN,
 	ONE_LOOP,
 	TARGET, /* of tail calls, which need a second entry */
+	/* The pieces are a static function, which is expanded for each of so many calls. */
+	CALLED_10_TIMES = 10,
+	CALLED_100_TIMES = 100,
 };
 
 static const struct shape {
@@ -283,7 +286,21 @@ static const struct shape {
 	{"guarded-sum", guarded_checksum, PLAIN},
 	{"guarded-loop", guarded_checksum, ONE_LOOP},
 	{"guarded-target", guarded_checksum, TARGET},
+	{"lookups-x10", far_lookup, CALLED_10_TIMES},
+	{"guards-x100", guarded_read, CALLED_100_TIMES},
+	{"unused-x100", branch, CALLED_100_TIMES},
 };
+
+static void
+end_function(const char *name)
+{
+	uint32_t start = 0;
+
+	for (uint32_t i = 0; i < program.function_count; i++)
+		start += program.functions[i].length;
+	program.functions[program.function_count++] = (struct xdpb_function){
+		.name = name, .start = start, .length = program.length - start};
+}
 
 static void
 add_callee(void)
@@ -291,23 +308,34 @@ add_callee(void)
 	uint32_t start = program.length;
 
 	for (uint32_t at = 0; at < start; at++)
-		if (insn_names_function(&program.insns[at]))
+		if (insn_names_function(&program.insns[at]) && program.insns[at].imm == 0)
 			program.insns[at].imm = (int32_t)(start - at - 1);
 	emit_reg(BPF_MOV, BPF_REG_0, BPF_REG_1);
 	emit(BPF_JMP | BPF_JGT | BPF_K, BPF_REG_1, 0, 1, 100);
 	emit_imm(BPF_XOR, BPF_REG_0, 85);
 	emit(EXIT, 0, 0, 0, 0);
-	program.functions[0] = (struct xdpb_function){.name = "main", .length = start};
-	program.functions[1] = (struct xdpb_function){
-		.name = "callee", .start = start, .length = program.length - start};
-	program.function_count = 2;
+	end_function("callee");
+}
+
+static void
+add_caller(int32_t calls)
+{
+	emit_reg(BPF_MOV, CONTEXT, BPF_REG_1);
+	for (int32_t left = calls; left > 0; left--) {
+		emit_reg(BPF_MOV, BPF_REG_1, CONTEXT);
+		emit(CALL, 0, BPF_PSEUDO_CALL, 0, 2 * left - 1);
+	}
+	emit(EXIT, 0, 0, 0, 0);
+	end_function("caller");
 }
 
 static void
 build(const struct shape *shape, uint32_t length)
 {
-	program.length = 0;
+	program.length = program.function_count = 0;
 	program.targets = shape->form == TARGET;
+	if (shape->form >= CALLED_10_TIMES)
+		add_caller(shape->form);
 	emit_reg(BPF_MOV, CONTEXT, BPF_REG_1);
 	emit_map(DATA, BPF_PSEUDO_MAP_IDX_VALUE, MAP_DATA);
 	emit_imm(BPF_MOV, SUM, 0);
@@ -323,6 +351,7 @@ build(const struct shape *shape, uint32_t length)
 			program.insns[at].off = (int16_t)(program.length - at - 1);
 	emit_reg(BPF_MOV, BPF_REG_0, SUM);
 	emit(EXIT, 0, 0, 0, 0);
+	end_function("pieces");
 	add_callee();
 }
 

@@ -137,6 +137,26 @@ def test_a_scaled_index_can_also_be_the_stored_value(replay, compile_bpf, engine
     assert result.actions == ["XDP_DROP", "XDP_PASS"]
 
 
+@pytest.mark.usefixtures("_llvm")
+@pytest.mark.parametrize(("calls", "engine"), [(10, "llvm"), (120, "rte")])
+def test_llvm_leaves_to_rte_only_what_calls_expand_very_far(xdpburst, compile_bpf, calls, engine):
+    obj = compile_bpf(f"""
+    static __noinline __u64 step(__u64 sum)
+    {{
+        asm volatile(".rept 3000\\n%0 *= 3\\n.endr" : "+r"(sum));
+        return sum;
+    }}
+    SEC("xdp") int top(struct xdp_md *ctx)
+    {{
+        __u64 sum = ctx->rx_queue_index;
+        {"sum = step(sum);" * calls}
+        return sum & 3;
+    }}""")
+    result = xdpburst("check", obj, "--engine", "llvm", "--json")
+    assert json.loads(result.stdout)["programs"][0]["engine"] == engine
+    assert ("runs without the llvm engine: it is too large" in result.stderr) == (engine == "rte")
+
+
 def test_a_huge_call_tree_is_refused_before_it_is_expanded(xdpburst, compile_bpf):
     source = "static __noinline int f7(volatile int *count) { return ++*count; }\n"
     for depth in range(6, 0, -1):

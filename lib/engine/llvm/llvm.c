@@ -13,7 +13,11 @@
 
 enum {
 	MAX_OPERATIONS = 24000,
+	MAX_BLOCKS = 16000,
 	MAX_BRANCHES = 5000,
+	MAX_CALLS = 1200,
+	/* In operations, or what takes as long. Without optimisation that is about 3 s. */
+	MAX_WORK = 300000,
 };
 
 struct optimised {
@@ -27,19 +31,45 @@ struct optimised {
 	size_t recent_size;
 };
 
+struct size {
+	uint64_t operations;
+	uint64_t blocks;
+	uint64_t branches;
+	uint64_t calls;
+};
+
+static struct size
+size_of(const struct xdpb_ir *ir)
+{
+	struct size size = ir->original != NULL ? size_of(ir->original) : (struct size){0};
+
+	size.blocks += ir->blocks.count;
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
+
+		size.operations += block->op_count;
+		size.branches += block->ending == XDPB_IR_BRANCH;
+		for (uint32_t op = 0; op < block->op_count; op++)
+			size.calls += ir->ops.items[block->first_op + op].code == XDPB_IR_CALL;
+	}
+	return size;
+}
+
 bool
 xdpb_llvm_is_huge(const struct xdpb_ir *ir)
 {
-	uint32_t operations = 0;
-	uint32_t branches = 0;
+	const struct size size = size_of(ir);
 
-	for (; ir != NULL; ir = ir->original) {
-		for (uint32_t i = 0; i < ir->blocks.count; i++) {
-			operations += ir->blocks.items[i]->op_count;
-			branches += ir->blocks.items[i]->ending == XDPB_IR_BRANCH;
-		}
-	}
-	return operations > MAX_OPERATIONS || branches > MAX_BRANCHES;
+	return size.operations > MAX_OPERATIONS || size.blocks > MAX_BLOCKS ||
+	       size.branches > MAX_BRANCHES || size.calls > MAX_CALLS;
+}
+
+bool
+xdpb_llvm_takes_long(const struct xdpb_ir *ir)
+{
+	const struct size size = size_of(ir);
+
+	return size.operations + 2 * size.blocks + 8 * size.calls > MAX_WORK;
 }
 
 static void

@@ -8,6 +8,9 @@
 /* Whether LLVM would take very long or, told to optimise less, be no better than rte. */
 bool xdpb_llvm_is_huge(const struct xdpb_ir *ir);
 
+/* Whether it would take long even so. Only calls expand a program of a usual length that far. */
+bool xdpb_llvm_takes_long(const struct xdpb_ir *ir);
+
 extern const struct xdpb_engine xdpb_engine_llvm;
 
 /* The first step does not need LLVM. The engine's destroy() takes the result of either. */

@@ -128,7 +128,9 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	struct xdpb_term base =
 		in_stack ? xdpb_llvm_slot(writer, op->a.value) : xdpb_llvm_pointer(writer, op->a);
 	struct xdpb_term pointer =
-		xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %d", base.text, op->offset);
+		op->offset == 0 ? base
+				: xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %d",
+	                                          base.text, op->offset);
 	if (op->code == XDPB_IR_LOAD)
 		write_widened(writer, op,
 		              xdpb_llvm_write(writer, "load %si%u, ptr %s, align 1, !tbaa !1%u",
@@ -282,8 +284,10 @@ write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const 
 		const struct xdpb_ir_block *block = ir->blocks.items[i];
 
 		fprintf(writer->body, "b%u:\n", i);
+		writer->block = block;
 		for (uint32_t op = 0; op < block->op_count; op++)
 			write_operation(writer, &ir->ops.items[block->first_op + op]);
+		xdpb_llvm_store_variables(writer);
 		if (!block->is_cold && xdpb_ir_successors(block) == 0)
 			xdpb_llvm_add_deferred(writer);
 		write_ending(writer, block);
@@ -314,8 +318,10 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 	struct xdpb_llvm_writer writer = {
 		.body = open_memstream(&text, &size),
 		.globals = open_memstream(&globals, &globals_size),
+		/* The other two have no more. */
+		.variables = calloc(ir->variable_count + 1, sizeof(*writer.variables)),
 	};
-	bool written = writer.body != NULL && writer.globals != NULL;
+	bool written = writer.body != NULL && writer.globals != NULL && writer.variables != NULL;
 
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
@@ -332,6 +338,7 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 	written &= writer.globals != NULL && fclose(writer.globals) == 0;
 	written &= writer.body != NULL && fclose(writer.body) == 0;
 	free(globals);
+	free(writer.variables);
 	if (written)
 		return text;
 	free(text);

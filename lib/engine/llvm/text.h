@@ -17,11 +17,20 @@ struct xdpb_term {
 	char text[48];
 };
 
+/* What a variable holds, in the block that has last read or assigned it. */
+struct xdpb_llvm_variable {
+	struct xdpb_term term;
+	const struct xdpb_ir_block *block;
+	bool is_stored; /* in its alloca, for other blocks */
+};
+
 /* One function. */
 struct xdpb_llvm_writer {
 	FILE *body;
 	FILE *globals;
 	const struct xdpb_ir *ir;
+	const struct xdpb_ir_block *block;
+	struct xdpb_llvm_variable *variables;
 	uint32_t names; /* given out in the whole module */
 	uint32_t far_lookups;
 	bool is_slice;
@@ -44,6 +53,9 @@ struct xdpb_term xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset
 
 void xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                       struct xdpb_term value);
+
+/* Stores the variables that the block has assigned, and that the blocks after it need. */
+void xdpb_llvm_store_variables(struct xdpb_llvm_writer *writer);
 
 /* Defines a constant with these bytes. */
 void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void *bytes,

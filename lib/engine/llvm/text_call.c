@@ -136,7 +136,8 @@ static void
 write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                    struct xdpb_term map, const char *arguments)
 {
-	uint32_t label = writer->names++;
+	const uint32_t label = writer->names++;
+	struct xdpb_term value = {"0"};
 
 	if (op->call->is_far) {
 		struct xdpb_term far = xdpb_llvm_write(
@@ -147,7 +148,6 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",
 		        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", far.text).text, label, label,
 		        label);
-		xdpb_llvm_result(writer, op, (struct xdpb_term){"0"});
 		stop_if(writer,
 		        xdpb_llvm_write(
 				writer,
@@ -160,11 +160,14 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		fprintf(writer->body, "near%u:\n", label);
 	}
 	if (op->result != XDPB_IR_NO_VARIABLE)
-		xdpb_llvm_result(
-			writer, op,
-			as_number(writer, xdpb_llvm_write(writer, "call ptr @xdpb_frame_peek(%s)",
-		                                          arguments)));
-	fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
+		value = as_number(writer, xdpb_llvm_write(writer, "call ptr @xdpb_frame_peek(%s)",
+		                                          arguments));
+	if (op->call->is_far) {
+		fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
+		value = xdpb_llvm_write(writer, "phi i64 [0, %%far%u], [%s, %%near%u]", label,
+		                        value.text, label);
+	}
+	xdpb_llvm_result(writer, op, value);
 }
 
 /* A constant copy of the table of a hash that is inlined and known, or null. */

@@ -11,7 +11,7 @@ xdpb_llvm_write(struct xdpb_llvm_writer *writer, const char *format, ...)
 	struct xdpb_term result;
 	va_list args;
 
-	snprintf(result.text, sizeof(result.text), "%%t%u", writer->names++);
+	snprintf(result.text, sizeof(result.text), "%%%u", ++writer->names);
 	fprintf(writer->body, "  %s = ", result.text);
 	va_start(args, format);
 	vfprintf(writer->body, format, args);
@@ -47,13 +47,25 @@ address_in(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
 	                       (int64_t)operand.value);
 }
 
+static struct xdpb_term
+read_variable(struct xdpb_llvm_writer *writer, uint64_t variable)
+{
+	struct xdpb_llvm_variable *known = &writer->variables[variable];
+
+	if (known->block != writer->block)
+		*known = (struct xdpb_llvm_variable){
+			xdpb_llvm_write(writer, "load i64, ptr %%v%" PRIu64, variable),
+			writer->block, true};
+	return known->term;
+}
+
 struct xdpb_term
 xdpb_llvm_number(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
 {
 	struct xdpb_term term;
 
 	if (operand.kind == XDPB_IR_VARIABLE)
-		return xdpb_llvm_write(writer, "load i64, ptr %%v%" PRIu64, operand.value);
+		return read_variable(writer, operand.value);
 	if (operand.kind != XDPB_IR_CONSTANT)
 		return xdpb_llvm_write(writer, "ptrtoint ptr %s to i64",
 		                       address_in(writer, operand).text);
@@ -75,5 +87,26 @@ xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                  struct xdpb_term value)
 {
 	if (op->result != XDPB_IR_NO_VARIABLE)
-		fprintf(writer->body, "  store i64 %s, ptr %%v%u\n", value.text, op->result);
+		writer->variables[op->result] =
+			(struct xdpb_llvm_variable){value, writer->block, false};
+}
+
+void
+xdpb_llvm_store_variables(struct xdpb_llvm_writer *writer)
+{
+	const struct xdpb_ir_block *block = writer->block;
+
+	for (uint32_t i = 0; i < block->op_count; i++) {
+		const uint32_t variable = writer->ir->ops.items[block->first_op + i].result;
+		bool is_needed = false;
+
+		if (variable == XDPB_IR_NO_VARIABLE || writer->variables[variable].is_stored)
+			continue;
+		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
+			is_needed |= xdpb_bit_is_set(block->next[edge]->live, variable);
+		if (is_needed)
+			fprintf(writer->body, "  store i64 %s, ptr %%v%u\n",
+			        writer->variables[variable].term.text, variable);
+		writer->variables[variable].is_stored = true;
+	}
 }

@@ -12,7 +12,7 @@
 
 enum xdpb_job_flag {
 	XDPB_JOB_RUN_ONE = 1 << 0, /* XDPB_ONE_FUNCTION is needed too */
-	XDPB_JOB_QUICK = 1 << 1,   /* spare the passes whose time grows faster than the program */
+	XDPB_JOB_QUICK = 1 << 1,   /* neither inline nor optimise */
 	XDPB_JOB_LIST = 1 << 2,
 	XDPB_JOB_NOTHING = 1 << 3, /* only show that the compiler can start */
 };

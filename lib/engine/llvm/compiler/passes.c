@@ -36,6 +36,7 @@ enum {
 	/* Within a block, these passes relate each instruction to each other. */
 	MAX_SCHEDULED_BLOCK = 1000,
 	MAX_COMBINED_BLOCK = 6000,
+	MAX_GRAPHED_BLOCK = 20000, /* for the instruction selector */
 };
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
@@ -106,6 +107,10 @@ limit_scheduling(void)
 void
 xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned int flags)
 {
+	if (flags & XDPB_JOB_QUICK) {
+		xdpb_llvm_run_passes(module, machine, "globaldce");
+		return;
+	}
 	xdpb_llvm_run_passes(module, machine, "globaldce,function(sroa,early-cse)");
 
 	struct xdpb_llvm_size program = xdpb_llvm_program_size(module);
@@ -115,8 +120,6 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	}
 	xdpb_llvm_limit_inlining(module, MAX_INLINED_CALLS);
 	xdpb_llvm_run_passes(module, machine, "always-inline,function(sroa,early-cse),globaldce");
-	if (flags & XDPB_JOB_QUICK)
-		return;
 	xdpb_llvm_run_passes(module, machine, "function(simplifycfg)");
 
 	struct xdpb_llvm_size whole = xdpb_llvm_module_size(module);
@@ -135,7 +138,10 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	xdpb_llvm_run_passes(module, machine, passes);
 
 	/* Branches may have become selects by now. */
-	bool has_long_block = xdpb_llvm_module_size(module).longest_block > MAX_SCHEDULED_BLOCK;
+	const uint64_t longest_block = xdpb_llvm_module_size(module).longest_block;
+	const bool has_long_block = longest_block > MAX_SCHEDULED_BLOCK;
+	if (longest_block > MAX_GRAPHED_BLOCK)
+		set_option("-fast-isel");
 	if (has_long_block)
 		limit_scheduling();
 	/* In the loop over the burst, strength reduction only takes more registers. */
