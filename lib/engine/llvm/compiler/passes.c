@@ -120,6 +120,9 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	}
 	xdpb_llvm_limit_inlining(module, MAX_INLINED_CALLS);
 	xdpb_llvm_run_passes(module, machine, "always-inline,function(sroa,early-cse),globaldce");
+	/* Before a test of an inlined call's result is joined with the next one. */
+	if (program.branches <= MAX_THREADING)
+		xdpb_llvm_run_passes(module, machine, "function(instsimplify,jump-threading)");
 	xdpb_llvm_run_passes(module, machine, "function(simplifycfg)");
 
 	struct xdpb_llvm_size whole = xdpb_llvm_module_size(module);
