@@ -29,7 +29,7 @@ enum {
 	XDPB_LOOK_LOOP_BUDGET = 16,
 
 	XDPB_LOOK_TRIAL_BURSTS = 2 * 12,
-	XDPB_LOOK_WINS_NEEDED = 9,
+	XDPB_LOOK_MAX_LOSSES = 3,
 	XDPB_LOOK_PERIOD = 2048,
 	/* The first periods are only their trials, so that the choice is soon made. */
 	XDPB_LOOK_SHORT_PERIODS = 8,
@@ -41,7 +41,7 @@ struct xdpb_look_choice {
 	uint32_t periods;
 	uint32_t look;
 	uint32_t challenger;
-	uint32_t challenger_wins;
+	uint32_t losses; /* the challenger's */
 	uint64_t start;  /* of a burst in a trial */
 	uint64_t cycles; /* for a full burst, at the pace of the trial's last one */
 };
@@ -80,19 +80,25 @@ xdpb_look_begin(struct xdpb_look_choice *choice, uint32_t choices)
 	return choice->bursts % 2 != 0 ? choice->challenger : choice->look;
 }
 
-/* Counting wins rather than cycles keeps an interrupt from deciding. */
+/*
+ * Counting wins rather than cycles keeps an interrupt from deciding. A wrong choice can take ten
+ * times as long, so a trial that is lost ends at once, and a loss by half counts twice.
+ */
 static inline void
 xdpb_look_judge(struct xdpb_look_choice *choice, uint32_t packets)
 {
 	uint64_t cycles = ((xdpb_look_clock() - choice->start) * XDPB_MAX_BURST) / packets;
 
-	choice->challenger_wins += choice->bursts % 2 != 0 && cycles < choice->cycles;
+	if (choice->bursts % 2 != 0)
+		choice->losses += (cycles >= choice->cycles) + (cycles >= 2 * choice->cycles);
 	choice->cycles = cycles;
+	if (choice->losses > XDPB_LOOK_MAX_LOSSES && choice->periods >= XDPB_LOOK_SHORT_PERIODS)
+		choice->bursts = XDPB_LOOK_TRIAL_BURSTS - 1;
 	if (choice->bursts + 1 < XDPB_LOOK_TRIAL_BURSTS)
 		return;
-	if (choice->challenger_wins >= XDPB_LOOK_WINS_NEEDED)
+	if (choice->losses <= XDPB_LOOK_MAX_LOSSES)
 		choice->look = choice->challenger;
-	choice->challenger_wins = 0;
+	choice->losses = 0;
 }
 
 static inline void

@@ -213,7 +213,8 @@ xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_
 	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
 
 	__builtin_prefetch(first);
-	__builtin_prefetch(first + table->prefetch_reach);
+	if (table->element_size != 64)
+		__builtin_prefetch(first + table->prefetch_reach);
 	if (table->prefetch_value_apart)
 		__builtin_prefetch(xdpb_hash_value(table, number, cpu));
 	return number;
