@@ -77,15 +77,8 @@ claim_headroom(struct xdpb_run *run, int64_t bytes)
 static inline void
 move_head(struct xdpb_run *run, int64_t delta)
 {
-	struct rte_mbuf *mbuf = run->mbuf;
-	uint8_t *data = run->data + delta;
-
-	run->heads[run->index].growth -= (int32_t)delta;
-	mbuf->data_off += delta;
-	mbuf->data_len -= delta;
-	mbuf->pkt_len -= delta;
-	/* Last, so that a program that this is inlined into need not load it. */
-	run->data = data;
+	xdpb_packet_move_head(run->mbuf, &run->heads[run->index], delta);
+	run->data += delta;
 }
 
 static __rte_noinline uint64_t
@@ -93,7 +86,8 @@ move_head_and_metadata(struct xdpb_run *run, int64_t delta)
 {
 	uint32_t meta_length = run->heads[run->index].meta_length;
 
-	if (!claim_headroom(run, meta_length - delta))
+	if (run->mbuf->data_len - delta < RTE_ETHER_HDR_LEN ||
+	    !claim_headroom(run, meta_length - delta))
 		return from_signed(-EINVAL);
 
 	uint8_t *meta = run->data - meta_length;
@@ -107,13 +101,8 @@ move_head_and_metadata(struct xdpb_run *run, int64_t delta)
 HELPER(adjust_head, delta_arg)
 {
 	int64_t delta = (int32_t)delta_arg;
-	const struct rte_mbuf *mbuf = run->mbuf;
-	const struct xdpb_head *head = &run->heads[run->index];
 
-	if (unlikely(mbuf->data_len - delta < RTE_ETHER_HDR_LEN))
-		return from_signed(-EINVAL);
-	if (unlikely(head->meta_length != 0 || head->growth - delta > XDPB_HEAD_ROOM ||
-	             mbuf->data_off + delta < 0))
+	if (!xdpb_packet_head_moves_alone(run->mbuf, &run->heads[run->index], delta))
 		return move_head_and_metadata(run, delta);
 	move_head(run, delta);
 	return 0;
@@ -285,18 +274,20 @@ enum {
 	MOVES = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET | XDPB_HELPER_MOVES_PACKET
 };
 
-#define RESHAPES(helper, function, helper_flags) \
-	{.name = (helper),                       \
-	 function,                               \
-	 .args = {ARG(CONTEXT), ARG(NUMBER)},    \
-	 .result = RETURNS_STATUS,               \
-	 .flags = (helper_flags)}
+#define RESHAPES(helper, function, helper_flags, ...) \
+	{.name = (helper),                            \
+	 .fn = (function),                            \
+	 .args = {ARG(CONTEXT), ARG(NUMBER)},         \
+	 .result = RETURNS_STATUS,                    \
+	 .flags = (helper_flags),                     \
+	 __VA_ARGS__}
 
 const struct xdpb_helper xdpb_packet_helpers[] = {
-	RESHAPES("bpf_xdp_adjust_head", INLINED(adjust_head), MOVES),
-	RESHAPES("bpf_xdp_adjust_meta", .fn = adjust_meta, MOVES),
-	RESHAPES("bpf_xdp_adjust_tail", .fn = adjust_tail, MOVES),
-	RESHAPES("bpf_xdp_pull_data", .fn = pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
+	RESHAPES("bpf_xdp_adjust_head", adjust_head, MOVES,
+                 .intrinsic = XDPB_INTRINSIC_ADJUST_HEAD),
+	RESHAPES("bpf_xdp_adjust_meta", adjust_meta, MOVES),
+	RESHAPES("bpf_xdp_adjust_tail", adjust_tail, MOVES),
+	RESHAPES("bpf_xdp_pull_data", pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
 	{
 		.name = "bpf_xdp_get_buff_len",
 		INLINED(get_buff_len),

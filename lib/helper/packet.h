@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The bytes of a packet that may be a chain. Offsets count from its data. */
+/* The head and the bytes of a packet that may be a chain. Offsets count from its data. */
 #ifndef XDPB_HELPER_PACKET_H
 #define XDPB_HELPER_PACKET_H
 
@@ -7,7 +7,29 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <rte_ether.h>
 #include <rte_mbuf.h>
+
+#include "helper/run.h"
+
+/* Whether bpf_xdp_adjust_head() succeeds, and has no bytes to move. */
+static inline bool
+xdpb_packet_head_moves_alone(const struct rte_mbuf *packet, const struct xdpb_head *head,
+                             int64_t delta)
+{
+	return likely(packet->data_len - delta >= RTE_ETHER_HDR_LEN) &&
+	       likely(head->meta_length == 0) && likely(head->growth - delta <= XDPB_HEAD_ROOM) &&
+	       likely(packet->data_off + delta >= 0);
+}
+
+static inline void
+xdpb_packet_move_head(struct rte_mbuf *packet, struct xdpb_head *head, int64_t delta)
+{
+	head->growth -= (int32_t)delta;
+	packet->data_off += delta;
+	packet->data_len -= delta;
+	packet->pkt_len -= delta;
+}
 
 /* 0 if programs may copy this range; else -EFAULT past 65535, or -EINVAL past the packet's end. */
 static inline int
@@ -18,7 +40,7 @@ xdpb_packet_check(const struct rte_mbuf *packet, uint32_t offset, uint32_t lengt
 	return offset + length > packet->pkt_len ? -EINVAL : 0;
 }
 
-/* The others take only ranges within the packet. */
+/* Those below take only ranges within the packet. */
 
 /* The byte at `offset`. Cuts `*length` down to what follows in the same segment. */
 static inline uint8_t *

@@ -68,8 +68,9 @@ enum xdpb_ir_space {
 
 enum xdpb_ir_call_role {
 	XDPB_IR_CALL_OTHER,
-	XDPB_IR_CALL_LOOKUP,    /* the map is the argument before `key_arg` */
-	XDPB_IR_CALL_UPDATE,    /* likewise, and the value and the flags follow the key */
+	XDPB_IR_CALL_LOOKUP, /* the map is the argument before `key_arg` */
+	XDPB_IR_CALL_UPDATE, /* likewise, and the value and the flags follow the key */
+	XDPB_IR_CALL_ADJUST_HEAD,
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
 	XDPB_IR_CALL_TAIL,      /* (run, map, key): finds the target of an XDPB_IR_TAIL_CALL */

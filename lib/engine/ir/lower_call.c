@@ -32,6 +32,8 @@ role_of(const struct xdpb_lowering *lowering, const struct xdpb_helper *helper)
 	if (helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL &&
 	    lowering->node->instance->returns == XDPB_RETURN_FROM_PROGRAM)
 		return XDPB_IR_CALL_TAIL;
+	if (helper->intrinsic == XDPB_INTRINSIC_ADJUST_HEAD)
+		return XDPB_IR_CALL_ADJUST_HEAD;
 	return helper->intrinsic == XDPB_INTRINSIC_MAP_UPDATE ? XDPB_IR_CALL_UPDATE
 	                                                      : XDPB_IR_CALL_OTHER;
 }

@@ -64,7 +64,8 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 		return true;
 	}
 	if (call->helper == NULL || call->returns_pointer ||
-	    (call->helper->intrinsic != XDPB_INTRINSIC_NONE && call->role != XDPB_IR_CALL_UPDATE))
+	    (call->helper->intrinsic != XDPB_INTRINSIC_NONE && call->role != XDPB_IR_CALL_UPDATE &&
+	     call->role != XDPB_IR_CALL_ADJUST_HEAD))
 		return false;
 	if (call->helper->expect != NULL) {
 		op->call->function = (uintptr_t)call->helper->expect;

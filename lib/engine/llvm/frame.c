@@ -177,15 +177,10 @@ prefetch_packets(struct rte_mbuf *const *mbufs, size_t first, size_t end)
 
 static const uint32_t slice_loop_budget = XDPB_LOOK_LOOP_BUDGET;
 
-struct ends {
-	uintptr_t data;
-	uintptr_t data_end;
-};
-
-static struct ends
-set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32_t *loop_budget)
+static struct xdpb_ends
+set_up(struct xdpb_run *run, const struct rte_mbuf *mbuf, const uint32_t *loop_budget)
 {
-	struct ends ends = {0};
+	struct xdpb_ends ends = {0};
 
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_DATA) {
 		ends.data = (uintptr_t)mbuf->buf_addr + mbuf->data_off;
@@ -195,12 +190,6 @@ set_up(struct xdpb_run *run, struct rte_mbuf *mbuf, uint32_t index, const uint32
 	}
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_BUDGET)
 		run->loop_turns_left = __atomic_load_n(loop_budget, __ATOMIC_RELAXED);
-	if (xdpb_settings.needs & XDPB_IR_NEEDS_MBUF) {
-		run->mbuf = mbuf;
-		run->index = index;
-		run->data = (uint8_t *)ends.data;
-		run->data_end = (uint8_t *)ends.data_end;
-	}
 	if (xdpb_settings.needs & XDPB_IR_NEEDS_TAIL_CALLS)
 		run->tail_calls = 0;
 	return ends;
@@ -239,12 +228,12 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 {
 	prefetch_packets(mbufs, 1, count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct ends ends = set_up(run, mbufs[i], i, &slice_loop_budget);
+		const struct xdpb_ends ends = set_up(run, mbufs[i], &slice_loop_budget);
 
 		ahead->packet = i;
 		for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++)
 			ahead->found->sites[site].buckets[i] = NULL;
-		xdpb_program_slice(run, ahead, ahead->cpu, ends.data, ends.data_end);
+		xdpb_program_slice(run, &mbufs[i], i, ahead->cpu, ends.data, ends.data_end, ahead);
 		ahead->found->fetches_end[i] = ahead->fetch_count;
 	}
 	if (run->routes.count != 0)
@@ -290,8 +279,9 @@ run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 
 #pragma nounroll
 	for (size_t i = first; i < end; i++) {
-		const struct ends ends = set_up(run, mbufs[i], i, xdpb_settings.loop_budget);
-		uint64_t result = xdpb_program_run(run, i, cpu, ends.data, ends.data_end);
+		const struct xdpb_ends ends = set_up(run, mbufs[i], xdpb_settings.loop_budget);
+		uint64_t result =
+			xdpb_program_run(run, &mbufs[i], i, cpu, ends.data, ends.data_end);
 		if (unlikely(result > XDP_REDIRECT))
 			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
 			                                     : XDPB_VERDICT_INVALID;
@@ -384,6 +374,6 @@ xdpb_frame_burst(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run
 uint64_t
 xdpb_frame_one(const struct xdpb_exec *exec __rte_unused, struct xdpb_run *run)
 {
-	return xdpb_program_run(run, run->index, run->cpu, (uintptr_t)run->data,
+	return xdpb_program_run(run, &run->mbuf, run->index, run->cpu, (uintptr_t)run->data,
 	                        (uintptr_t)run->data_end);
 }

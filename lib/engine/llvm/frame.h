@@ -37,11 +37,17 @@ struct xdpb_digested {
 
 extern const struct xdpb_settings xdpb_settings;
 
-/* The frame's ends are also in `run` if the program has XDPB_IR_NEEDS_MBUF. */
-uint64_t xdpb_program_run(struct xdpb_run *run, uint64_t index, uint32_t cpu, uintptr_t data,
-                          uintptr_t data_end);
-uint64_t xdpb_program_slice(struct xdpb_run *run, struct xdpb_ahead *ahead, uint32_t cpu,
-                            uintptr_t data, uintptr_t data_end);
+struct xdpb_ends {
+	uintptr_t data;
+	uintptr_t data_end;
+};
+
+/* `mbuf` is where to find the packet, which spares a register. */
+uint64_t xdpb_program_run(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                          uint32_t cpu, uintptr_t data, uintptr_t data_end);
+uint64_t xdpb_program_slice(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                            uint32_t cpu, uintptr_t data, uintptr_t data_end,
+                            struct xdpb_ahead *ahead);
 
 #ifdef XDPB_BITCODE
 static inline struct xdpb_recent *
@@ -70,6 +76,11 @@ uint64_t xdpb_frame_one(const struct xdpb_exec *exec, struct xdpb_run *run);
  * update's `last` may be NULL. */
 uint64_t xdpb_frame_fault(struct xdpb_run *run, uint64_t index, struct xdpb_site *site);
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
+void xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                            const struct xdpb_ends *ends);
+void xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends);
+uint64_t xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                                struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper);
 void xdpb_frame_add_sums(struct xdpb_run *run);
 void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                         const void *key, uint32_t key_size, uint32_t cpu);

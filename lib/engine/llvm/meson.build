@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_sums.c', 'text_term.c')
+lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_packet.c', 'text_sums.c',
+    'text_term.c')
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.
 bitcode_flags = [
@@ -11,7 +12,7 @@ bitcode_flags = [
     '-I' + meson.project_source_root() / 'lib/internal',
 ]
 bitcode_flags += run_command(find_program('pkg-config'), '--cflags', 'libdpdk', check: true).stdout().split()
-bitcode_sources = files('frame.c', 'frame_maps.c')
+bitcode_sources = files('frame.c', 'frame_maps.c', 'frame_packet.c')
 foreach source : helper_sources
     if import('fs').read(source).contains('INLINED(')
         bitcode_sources += source

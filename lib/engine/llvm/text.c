@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include <rte_common.h>
-
 #include "common/error.h"
 #include "helper/table.h"
 
@@ -20,6 +18,9 @@ static const char declarations[] =
 	"declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
 	"declare i64 @xdpb_frame_fault(ptr, i64, ptr) cold\n"
 	"declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
+	"declare void @xdpb_frame_show_packet(ptr, ptr, i64, ptr)\n"
+	"declare void @xdpb_frame_read_ends(ptr, ptr)\n"
+	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
 	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i64, i32)\n"
@@ -47,15 +48,6 @@ static const char declarations[] =
 _Static_assert(XDPB_IR_SPACE_RUN == 1 && XDPB_IR_SPACE_STACK == 2 && XDPB_IR_SPACE_MAP == 4 &&
                        XDPB_IR_SPACES == 5,
                "see above");
-
-/* The frame's ends are variables too. Only helpers read and write those of the struct xdpb_run. */
-static const struct {
-	const char *name;
-	size_t offset;
-} ends[] = {
-	{"data", offsetof(struct xdpb_run, data)},
-	{"data_end", offsetof(struct xdpb_run, data_end)},
-};
 
 static struct xdpb_term
 narrowed(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand, unsigned int width)
@@ -112,17 +104,11 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	bool in_stack = op->a.kind == XDPB_IR_IN_STACK;
 	bool shared =
 		!in_stack && (op->space == XDPB_IR_SPACE_MAP || op->space == XDPB_IR_SPACE_ANY);
+	struct xdpb_term member;
 
-	if (op->a.kind == XDPB_IR_IN_RUN && op->a.value == offsetof(struct xdpb_run, cpu)) {
-		write_widened(writer, op, (struct xdpb_term){"%cpu"});
+	if (op->a.kind == XDPB_IR_IN_RUN && xdpb_llvm_member(writer, op->a.value, &member)) {
+		write_widened(writer, op, member);
 		return;
-	}
-	for (size_t i = 0; op->a.kind == XDPB_IR_IN_RUN && i < RTE_DIM(ends); i++) {
-		if (op->a.value == ends[i].offset) {
-			write_widened(writer, op,
-			              xdpb_llvm_write(writer, "load i64, ptr %%%s", ends[i].name));
-			return;
-		}
 	}
 
 	struct xdpb_term base =
@@ -143,25 +129,6 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 }
 
 static void
-write_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
-{
-	const struct xdpb_helper *helper = op->call->helper;
-
-	xdpb_llvm_call(writer, op);
-	if (op->call->role != XDPB_IR_CALL_NESTED &&
-	    (helper == NULL || !(helper->flags & XDPB_HELPER_MOVES_PACKET)))
-		return;
-	for (size_t i = 0; i < RTE_DIM(ends); i++) {
-		const struct xdpb_term member =
-			xdpb_llvm_pointer(writer, xdpb_ir_in_run(ends[i].offset));
-
-		fprintf(writer->body, "  store i64 %s, ptr %%%s\n",
-		        xdpb_llvm_write(writer, "load i64, ptr %s, !tbaa !11", member.text).text,
-		        ends[i].name);
-	}
-}
-
-static void
 write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
@@ -175,7 +142,7 @@ write_operation(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	else if (op->call->role == XDPB_IR_CALL_FETCH_ADD)
 		write_atomic_add(writer, op, op->call->args[0], op->call->args[1]);
 	else
-		write_call(writer, op);
+		xdpb_llvm_packet_call(writer, op);
 }
 
 static void
@@ -206,14 +173,16 @@ write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
 		fputc('\n', writer->body);
 		return;
 	case XDPB_IR_TAIL_CALL:
+		xdpb_llvm_show_packet(writer);
 		term = xdpb_llvm_write(writer, "call i64 @xdpb_frame_tail_call(ptr %%run, ptr %s)",
 		                       xdpb_llvm_pointer(writer, block->a).text);
 		break;
 	case XDPB_IR_RESTART:
 		/* Nothing has moved the frame yet. */
 		term = xdpb_llvm_write(
-			writer, "call i64 @xdpb_program_restart(ptr %%run, i64 %%index, i32 %%cpu, "
-				"i64 %%first_data, i64 %%first_data_end)");
+			writer,
+			"call i64 @xdpb_program_restart(ptr %%run, ptr %%mbuf, i64 %%index, i32 %%cpu, "
+			"i64 %%first_data, i64 %%first_data_end)");
 		break;
 	case XDPB_IR_FAULT:
 		term = xdpb_llvm_write(writer,
@@ -233,10 +202,7 @@ write_storage(struct xdpb_llvm_writer *writer)
 	uint32_t slots = ir->stack_size / 8;
 
 	fprintf(writer->body, "  %%stack = alloca [%u x i64], align 16\n", slots);
-	for (size_t i = 0; i < RTE_DIM(ends); i++)
-		fprintf(writer->body,
-		        "  %%%1$s = alloca i64\n  store i64 %%first_%1$s, ptr %%%1$s\n",
-		        ends[i].name);
+	xdpb_llvm_packet_storage(writer);
 	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
 		fprintf(writer->body, "  %%argument%u = alloca [%d x i8], align 8\n", i,
 		        XDPB_IR_MAX_READ_SIZE);
@@ -273,9 +239,9 @@ write_function(struct xdpb_llvm_writer *writer, const struct xdpb_ir *ir, const 
 {
 	writer->ir = ir;
 	fprintf(writer->body,
-	        "define i64 @%s(ptr %%run, %s, i32 %%cpu, i64 %%first_data, i64 %%first_data_end) "
-	        "%s nounwind {\n",
-	        name, writer->is_slice ? "ptr %ahead" : "i64 %index", inlining);
+	        "define i64 @%s(ptr %%run, ptr %%mbuf, i64 %%index, i32 %%cpu, i64 %%first_data, "
+	        "i64 %%first_data_end%s) %s nounwind {\n",
+	        name, writer->is_slice ? ", ptr %ahead" : "", inlining);
 	if (ir->blocks.count != 0) {
 		write_storage(writer);
 		fputs("  br label %b0\n", writer->body);

@@ -65,6 +65,16 @@ void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const
 void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 void xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 
+/* xdpb_llvm_call(), with what it needs of the current packet and does to it. */
+void xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
+void xdpb_llvm_packet_storage(struct xdpb_llvm_writer *writer);
+
+/* Writes the current packet into the struct xdpb_run. */
+void xdpb_llvm_show_packet(struct xdpb_llvm_writer *writer);
+
+/* False unless that member of the struct xdpb_run is kept in a variable. */
+bool xdpb_llvm_member(struct xdpb_llvm_writer *writer, uint64_t offset, struct xdpb_term *value);
+
 /* An XDPB_IR_SUM; what those need at the function's start; and where a packet ends on a hot path.
  */
 void xdpb_llvm_sum(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);

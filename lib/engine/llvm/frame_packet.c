@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The current packet, between a program's variables and its helpers. This is compiled to bitcode.
+ */
+#include "engine/llvm/frame.h"
+#include "helper/packet.h"
+
+void
+xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                       const struct xdpb_ends *ends)
+{
+	run->mbuf = *mbuf;
+	run->index = (uint32_t)index;
+	run->data = (uint8_t *)ends->data;
+	run->data_end = (uint8_t *)ends->data_end;
+}
+
+void
+xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends)
+{
+	*ends = (struct xdpb_ends){(uintptr_t)run->data, (uintptr_t)run->data_end};
+}
+
+uint64_t
+xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                       struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper)
+{
+	const int64_t delta = (int32_t)delta_arg;
+
+	if (likely(xdpb_packet_head_moves_alone(*mbuf, &run->heads[index], delta))) {
+		xdpb_packet_move_head(*mbuf, &run->heads[index], delta);
+		ends->data += delta;
+		/* A subprogram that has made a tail call to this program goes on from here. */
+		run->data = (uint8_t *)ends->data;
+		return 0;
+	}
+	xdpb_frame_show_packet(run, mbuf, index, ends);
+
+	const uint64_t result = helper(run, delta_arg, 0, 0, 0);
+	xdpb_frame_read_ends(run, ends);
+	return result;
+}

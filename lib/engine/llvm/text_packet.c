@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The current packet is in variables. Its members of the struct xdpb_run are written only before a
+ * call that may read them.
+ */
+#include "engine/llvm/text.h"
+
+void
+xdpb_llvm_packet_storage(struct xdpb_llvm_writer *writer)
+{
+	fputs("  %packet = alloca {i64, i64}\n"
+	      "  %data = getelementptr i64, ptr %packet, i64 0\n"
+	      "  %data_end = getelementptr i64, ptr %packet, i64 1\n"
+	      "  store i64 %first_data, ptr %data\n"
+	      "  store i64 %first_data_end, ptr %data_end\n",
+	      writer->body);
+}
+
+bool
+xdpb_llvm_member(struct xdpb_llvm_writer *writer, uint64_t offset, struct xdpb_term *value)
+{
+	switch (offset) {
+	case offsetof(struct xdpb_run, cpu):
+		*value = (struct xdpb_term){"%cpu"};
+		return true;
+	case offsetof(struct xdpb_run, index):
+		*value = xdpb_llvm_write(writer, "trunc i64 %%index to i32");
+		return true;
+	case offsetof(struct xdpb_run, data):
+		*value = xdpb_llvm_write(writer, "load i64, ptr %%data");
+		return true;
+	case offsetof(struct xdpb_run, data_end):
+		*value = xdpb_llvm_write(writer, "load i64, ptr %%data_end");
+		return true;
+	default:
+		return false;
+	}
+}
+
+void
+xdpb_llvm_show_packet(struct xdpb_llvm_writer *writer)
+{
+	if (writer->ir->needs & XDPB_IR_NEEDS_MBUF)
+		fputs("  call void @xdpb_frame_show_packet(ptr %run, ptr %mbuf, i64 %index, ptr %packet)\n",
+		      writer->body);
+}
+
+static bool
+may_read_packet(const struct xdpb_ir_call *call)
+{
+	if (call->role == XDPB_IR_CALL_LOOKUP || call->role == XDPB_IR_CALL_UPDATE ||
+	    call->role == XDPB_IR_CALL_TAIL)
+		return false;
+	return call->helper == NULL || call->helper->bitcode_name == NULL ||
+	       (call->helper->flags & (XDPB_HELPER_USES_PACKET | XDPB_HELPER_USES_CLOCK)) != 0;
+}
+
+void
+xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_ir_call *call = op->call;
+
+	if (call->role == XDPB_IR_CALL_ADJUST_HEAD) {
+		xdpb_llvm_result(
+			writer, op,
+			xdpb_llvm_write(
+				writer,
+				"call i64 @xdpb_frame_adjust_head(ptr %%run, ptr %%mbuf, i64 %%index, "
+				"ptr %%packet, i64 %s, ptr %s)",
+				xdpb_llvm_number(writer, call->args[1]).text,
+				xdpb_llvm_pointer(writer, xdpb_ir_constant(call->function)).text));
+		return;
+	}
+	if (op->code == XDPB_IR_CALL && may_read_packet(call))
+		xdpb_llvm_show_packet(writer);
+	xdpb_llvm_call(writer, op);
+	if (call->role == XDPB_IR_CALL_NESTED ||
+	    (call->helper != NULL && (call->helper->flags & XDPB_HELPER_MOVES_PACKET)))
+		fputs("  call void @xdpb_frame_read_ends(ptr %run, ptr %packet)\n", writer->body);
+}
