@@ -103,7 +103,9 @@ struct xdpb_ir_op {
 	uint8_t code;
 	uint8_t width; /* in bits */
 	uint8_t space;
-	int16_t offset; /* 0 unless `a` is a variable */
+	bool is_at_data; /* `a` has just been loaded from xdpb_run.data, and `offset` is not
+	                    negative */
+	int16_t offset;  /* 0 unless `a` is a variable */
 	uint32_t result;
 	uint32_t maps; /* at least the arrays that it may touch: a bit for each id, modulo 32 */
 	struct xdpb_ir_operand a;
@@ -181,6 +183,7 @@ struct xdpb_ir {
 	bool exposes_all;
 	bool zeroes_stack;              /* as far as it can read it */
 	const struct xdpb_ir *original; /* NULL unless a block restarts */
+	uint32_t reach; /* of a slice: it may read so many bytes of the frame without a check */
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
 	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
@@ -223,6 +226,14 @@ static inline unsigned int
 xdpb_ir_successors(const struct xdpb_ir_block *block)
 {
 	return block->ending == XDPB_IR_BRANCH ? 2 : block->ending == XDPB_IR_JUMP;
+}
+
+static inline bool
+xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
+{
+	return op->code == XDPB_IR_CALL &&
+	       (op->call->role == XDPB_IR_CALL_NESTED ||
+	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
 static inline bool

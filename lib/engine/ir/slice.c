@@ -152,7 +152,7 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 	}
 }
 
-/* Whether it does no harm with any values in the variables. */
+/* Whether it does no harm with any values in the variables, given the slice's reach. */
 static bool
 is_always_safe(const struct xdpb_ir_op *op)
 {
@@ -161,7 +161,8 @@ is_always_safe(const struct xdpb_ir_op *op)
 		       op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT &&
 		       op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK;
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
-		return op->a.kind == XDPB_IR_IN_STACK || op->a.kind == XDPB_IR_IN_RUN;
+		return op->is_at_data || op->a.kind == XDPB_IR_IN_STACK ||
+		       op->a.kind == XDPB_IR_IN_RUN;
 	return op->b.kind == XDPB_IR_CONSTANT ||
 	       (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD && op->code != XDPB_IR_LSH &&
 	        op->code != XDPB_IR_RSH && op->code != XDPB_IR_ARSH);
@@ -230,6 +231,22 @@ copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	return 0;
 }
 
+static uint32_t
+reach_of(const struct xdpb_ir *slice)
+{
+	uint32_t reach = 0;
+
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
+			if (slice->ops.items[at].is_at_data)
+				reach = RTE_MAX(reach, slice->ops.items[at].offset +
+				                               slice->ops.items[at].width / 8U);
+	}
+	return reach;
+}
+
 static int
 make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_calls)
 {
@@ -263,6 +280,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 			round = 0;
 		}
 	}
+	slice->reach = reach_of(slice);
 	return err;
 }
 

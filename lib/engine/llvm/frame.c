@@ -233,7 +233,9 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 		ahead->packet = i;
 		for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++)
 			ahead->found->sites[site].buckets[i] = NULL;
-		xdpb_program_slice(run, &mbufs[i], i, ahead->cpu, ends.data, ends.data_end, ahead);
+		if (xdpb_mbuf_reaches(mbufs[i], xdpb_settings.slice_reach))
+			xdpb_program_slice(run, &mbufs[i], i, ahead->cpu, ends.data, ends.data_end,
+			                   ahead);
 		ahead->found->fetches_end[i] = ahead->fetch_count;
 	}
 	if (run->routes.count != 0)

@@ -22,6 +22,7 @@ struct xdpb_settings {
 	uint32_t sum_count;
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
+	uint32_t slice_reach;
 	uint32_t needs;
 	uint32_t looks;    /* XDPB_LOOKS, or 1 without a slice */
 	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */

@@ -107,6 +107,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.hinted_sites = ir->hinted_sites,
 		.digest_sites = ir->digest_sites,
 		.sum_count = ir->sum_count,
+		.slice_reach = slice->reach,
 		.needs = ir->needs,
 		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,
 		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&

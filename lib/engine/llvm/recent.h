@@ -60,6 +60,13 @@ xdpb_recent_choose(struct xdpb_recent *recent, uint32_t packets)
 #include <rte_ether.h>
 #include <rte_mbuf.h>
 
+/* Whether so many bytes from the frame's start can be read, even if they are not the frame's. */
+static inline bool
+xdpb_mbuf_reaches(const struct rte_mbuf *mbuf, uint32_t bytes)
+{
+	return likely(mbuf->data_len >= bytes) || mbuf->data_off + bytes <= mbuf->buf_len;
+}
+
 /* It has no branch on the IP version, which mixed traffic would mispredict. */
 static inline uint16_t
 xdpb_recent_flow_place(const struct rte_mbuf *mbuf)
@@ -74,7 +81,7 @@ xdpb_recent_flow_place(const struct rte_mbuf *mbuf)
 	};
 	const uint8_t *frame = rte_pktmbuf_mtod(mbuf, const uint8_t *);
 
-	if (unlikely(mbuf->data_len < END) && mbuf->data_off + END > mbuf->buf_len)
+	if (!xdpb_mbuf_reaches(mbuf, END))
 		return 0;
 
 	const bool is_ipv6 = xdpb_load16(frame + ETHER_TYPE) == RTE_BE16(RTE_ETHER_TYPE_IPV6);

@@ -74,7 +74,6 @@ xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *
 	if (op->code == XDPB_IR_CALL && may_read_packet(call))
 		xdpb_llvm_show_packet(writer);
 	xdpb_llvm_call(writer, op);
-	if (call->role == XDPB_IR_CALL_NESTED ||
-	    (call->helper != NULL && (call->helper->flags & XDPB_HELPER_MOVES_PACKET)))
+	if (xdpb_ir_moves_packet(op))
 		fputs("  call void @xdpb_frame_read_ends(ptr %run, ptr %packet)\n", writer->body);
 }

@@ -9,6 +9,10 @@
 #include "map/torn.h"
 #include "map/type.h"
 
+enum {
+	MAX_HEADER_OFFSET = 256
+};
+
 static bool
 rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use)
 {
@@ -84,7 +88,7 @@ load_from_table(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	const uint32_t bytes = op->width / 8;
 
 	address.value += (uint64_t)op->offset;
-	address.is_known &= !address.is_in_stack;
+	address.is_known &= address.base == XDPB_BASE_NONE;
 	/* The guards that linking has written are merged with ours. */
 	for (uint32_t i = 0; address.is_known && i < arrays->count; i++)
 		if (address.value == (uintptr_t)&arrays->items[i].map->writes.begun &&
@@ -344,11 +348,21 @@ write_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 }
 
 static struct xdpb_ir_op
-with_known_place(const struct xdpb_path *path, struct xdpb_ir_op op)
+with_known_place(struct xdpb_folder *folder, struct xdpb_ir_op op)
 {
+	const struct xdpb_number address = xdpb_path_operand(&folder->path, op.a);
+	const uint64_t offset = address.value + (uint64_t)op.offset;
+
 	if ((op.code != XDPB_IR_LOAD && op.code != XDPB_IR_STORE) || op.a.kind != XDPB_IR_VARIABLE)
 		return op;
-	op.a = xdpb_path_place(path, op.a, op.offset, op.width / 8);
+	if (address.base == XDPB_BASE_DATA && op.space == XDPB_IR_SPACE_PACKET &&
+	    offset < MAX_HEADER_OFFSET) {
+		op.a = xdpb_build_load(&folder->builder, XDPB_RUN_MEMBER(data));
+		op.offset = (int16_t)offset;
+		op.is_at_data = true;
+		return op;
+	}
+	op.a = xdpb_path_place(&folder->path, op.a, op.offset, op.width / 8);
 	if (op.a.kind == XDPB_IR_IN_STACK) {
 		op.offset = 0;
 		op.space = XDPB_IR_SPACE_STACK;
@@ -359,7 +373,7 @@ with_known_place(const struct xdpb_path *path, struct xdpb_ir_op op)
 static void
 write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 {
-	const struct xdpb_ir_op placed = with_known_place(&folder->path, *original);
+	const struct xdpb_ir_op placed = with_known_place(folder, *original);
 	const struct xdpb_ir_op *op = &placed;
 	const bool is_shared_load =
 		op->code == XDPB_IR_LOAD && op->a.kind != XDPB_IR_IN_STACK &&

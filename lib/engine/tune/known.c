@@ -152,7 +152,7 @@ xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand)
 		return constant(operand.value);
 	if (operand.kind == XDPB_IR_IN_STACK)
 		return (struct xdpb_number){
-			.value = operand.value, .is_known = true, .is_in_stack = true};
+			.value = operand.value, .is_known = true, .base = XDPB_BASE_STACK};
 	return operand.kind == XDPB_IR_VARIABLE ? path->cells[operand.value] : unknown;
 }
 
@@ -162,7 +162,7 @@ xdpb_path_place(const struct xdpb_path *path, struct xdpb_ir_operand operand, in
 {
 	const struct xdpb_number address = xdpb_path_operand(path, operand);
 	const uint64_t start = address.value + (uint64_t)offset;
-	bool fits = address.is_in_stack && is_in_stack(path->ir, start, bytes);
+	bool fits = address.base == XDPB_BASE_STACK && is_in_stack(path->ir, start, bytes);
 
 	/* On a path that no packet can take, it may lead anywhere. */
 	for (uint64_t at = start; fits && at < start + bytes; at++)
@@ -185,11 +185,11 @@ xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes)
 		return unknown;
 
 	const struct xdpb_number *cells = &path->cells[path->ir->variable_count + offset];
-	struct xdpb_number number = {0, cells[0].per_cpu, true, cells[0].is_in_stack};
+	struct xdpb_number number = {0, cells[0].per_cpu, true, cells[0].base};
 
 	for (uint32_t i = 0; i < bytes; i++) {
 		number.is_known &= cells[i].is_known && cells[i].per_cpu == number.per_cpu &&
-		                   cells[i].is_in_stack == number.is_in_stack;
+		                   cells[i].base == number.base;
 		number.value |= cells[i].value << 8 * i;
 	}
 	return fits(offset, bytes, number) ? number : unknown;
@@ -208,10 +208,10 @@ evaluate_arithmetic(const struct xdpb_ir_op *op, struct xdpb_number a, struct xd
 		return result;
 	if (op->width != 64)
 		return unknown;
-	if (a.is_in_stack && b.is_in_stack)
-		return op->code == XDPB_IR_SUB ? result : unknown;
-	if (a.is_in_stack || b.is_in_stack) {
-		result.is_in_stack = true;
+	if (a.base != XDPB_BASE_NONE && b.base != XDPB_BASE_NONE)
+		return op->code == XDPB_IR_SUB && a.base == b.base ? result : unknown;
+	if (a.base != XDPB_BASE_NONE || b.base != XDPB_BASE_NONE) {
+		result.base = a.base | b.base;
 		return (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD) && a.per_cpu == 0 &&
 		                       b.per_cpu == 0
 		               ? result
@@ -237,6 +237,9 @@ xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op)
 	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_RUN &&
 	    op->a.value == offsetof(struct xdpb_run, cpu))
 		return (struct xdpb_number){.per_cpu = path->ir->cpus > 1, .is_known = true};
+	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_RUN &&
+	    op->a.value == offsetof(struct xdpb_run, data))
+		return (struct xdpb_number){.is_known = true, .base = XDPB_BASE_DATA};
 	return unknown;
 }
 
@@ -247,7 +250,7 @@ store(struct xdpb_path *path, uint64_t offset, uint32_t bytes, struct xdpb_numbe
 		path->cells[path->ir->variable_count + offset + i] =
 			fits(offset, bytes, number)
 				? (struct xdpb_number){(uint8_t)(number.value >> 8 * i),
-		                                       number.per_cpu, true, number.is_in_stack}
+		                                       number.per_cpu, true, number.base}
 				: unknown;
 }
 
@@ -274,6 +277,10 @@ xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb
 			if (xdpb_ir_is_exposed(path->ir, slot))
 				store(path, 8 * slot, 8, unknown);
 	}
+	for (uint32_t i = 0;
+	     xdpb_ir_moves_packet(op) && i < path->ir->variable_count + path->ir->stack_size; i++)
+		if (path->cells[i].base == XDPB_BASE_DATA)
+			path->cells[i] = unknown;
 	if (op->result != XDPB_IR_NO_VARIABLE)
 		path->cells[op->result] = result;
 }
@@ -311,7 +318,7 @@ xdpb_path_decide(const struct xdpb_path *path, const struct xdpb_ir_block *block
 	const struct xdpb_number b = xdpb_path_operand(path, block->b);
 	const bool first = holds(a.value, block->condition, b.value);
 
-	if (!a.is_known || !b.is_known || a.is_in_stack || b.is_in_stack)
+	if (!a.is_known || !b.is_known || a.base != XDPB_BASE_NONE || b.base != XDPB_BASE_NONE)
 		return -1;
 	for (uint64_t cpu = 1; (a.per_cpu | b.per_cpu) != 0 && cpu < path->ir->cpus; cpu++)
 		if (holds(a.value + cpu * a.per_cpu, block->condition, b.value + cpu * b.per_cpu) !=
@@ -329,7 +336,7 @@ is_also_in(const struct xdpb_cell *cell, struct xdpb_constants other, uint32_t *
 	return *at < other.count && other.cells[*at].index == cell->index &&
 	       other.cells[*at].number.value == cell->number.value &&
 	       other.cells[*at].number.per_cpu == cell->number.per_cpu &&
-	       other.cells[*at].number.is_in_stack == cell->number.is_in_stack;
+	       other.cells[*at].number.base == cell->number.base;
 }
 
 uint32_t

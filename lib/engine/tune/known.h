@@ -8,19 +8,24 @@
 
 #include "engine/ir/ir.h"
 
-/* `value`, plus `per_cpu` times the CPU's number as in a per-CPU array, or plus the stack's
- * address. */
+enum xdpb_base {
+	XDPB_BASE_NONE,
+	XDPB_BASE_STACK,
+	XDPB_BASE_DATA, /* the frame's start, as it is now */
+};
+
+/* `value`, plus `per_cpu` times the CPU's number as in a per-CPU array, or plus a base. */
 struct xdpb_number {
 	uint64_t value;
 	uint64_t per_cpu;
 	bool is_known;
-	bool is_in_stack;
+	uint8_t base;
 };
 
 static inline bool
 xdpb_number_is_constant(struct xdpb_number number)
 {
-	return number.is_known && number.per_cpu == 0 && !number.is_in_stack;
+	return number.is_known && number.per_cpu == 0 && number.base == XDPB_BASE_NONE;
 }
 
 struct xdpb_cell {

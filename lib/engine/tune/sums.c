@@ -33,6 +33,12 @@ void
 xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_builder *builder,
                const struct xdpb_path *path)
 {
+	if (op->code == XDPB_IR_CALL)
+		spoil(sums, calls_out(op->call) ? UINT32_MAX : op->maps);
+	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->maps == 0 ||
+	    (op->space != XDPB_IR_SPACE_MAP && op->space != XDPB_IR_SPACE_ANY))
+		return;
+
 	const struct xdpb_number address = xdpb_path_operand(path, op->a);
 	const struct xdpb_known_access access = {
 		.word = {address.value + (uint64_t)op->offset, address.per_cpu, op->width / 8},
@@ -42,11 +48,7 @@ xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_
 		.adds = op->code == XDPB_IR_ATOMIC_ADD,
 		.addend = op->b,
 	};
-
-	if (op->code == XDPB_IR_CALL)
-		spoil(sums, calls_out(op->call) ? UINT32_MAX : op->maps);
-	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->maps == 0 ||
-	    op->a.kind == XDPB_IR_IN_RUN || address.is_in_stack)
+	if (address.base != XDPB_BASE_NONE)
 		return;
 	if (address.is_known) {
 		builder->failed |= !XDPB_PUSH(&sums->accesses, access);

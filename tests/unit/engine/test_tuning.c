@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Tuned code beside the interpreter, while the tables that it is specialised on change. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <rte_ether.h>
+#include <rte_mbuf.h>
 
 #include "../map/client.h"
 #include "engine/llvm/recent.h"
+#include "engine/look.h"
 #include "sides.h"
 
 static void
@@ -281,6 +286,31 @@ a_digest_that_another_program_has_left_is_not_used(void)
 	close_sides();
 }
 
+/* A slice does without the program's checks of the length. */
+static void
+look_ahead_reads_nothing_past_a_buffer(void)
+{
+	const size_t page = getpagesize();
+	uint8_t *pages = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rte_mbuf mbuf = {
+		.buf_addr = pages, .buf_len = page, .data_off = page - 3, .data_len = 3};
+	struct rte_mbuf *burst[BURST];
+	struct side *side = &sides[TUNED];
+
+	REQUIRE(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+	open_flooded("track");
+	for (uint32_t i = 0; i < BURST; i++)
+		burst[i] = &mbuf;
+
+	const struct xdpb_exec *exec = side->program->target.exec;
+	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD; i++) {
+		exec->run_burst(exec, side->run, burst, side->verdicts, BURST);
+		REQUIRE(side->verdicts[BURST - 1] == XDP_ABORTED);
+	}
+	close_sides();
+	munmap(pages, 2 * page);
+}
+
 /* These frames are no IP, so their flow tells nothing. */
 static void
 hints_go_by_the_key_where_the_flow_does_not_tell_it(void)
@@ -378,6 +408,7 @@ main(void)
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
+		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),
