@@ -456,7 +456,10 @@ def test_passed_frames_do_not_meet_generic_xdp_again(lab, bpf_prog, compile_bpf)
     if machine.is_linux_before(6, 6):
         pytest.skip("Linux notes a frame as redirected only from 6.6 on")
     [wire] = lab.wires(lab.hosts(None))
-    lab.switch.ip(f"link set p0 xdpgeneric obj {compile_bpf(GROW)} sec xdp")
+    attach = ["ip", "link", "set", "p0", "xdpgeneric", "obj", compile_bpf(GROW), "sec", "xdp"]
+    # To load an object, ip mounts a bpffs.
+    with lab.switch.entered():
+        subprocess.run(["unshare", "--mount", *attach], check=True)
     lab.forwarder("--iface", "p0", bpf_prog("pass"), "--engine", "rte")
     frame = packets.udp(dst_mac=link(lab.switch, "p0")["address"])
     with lab.switch.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(0x800)) as stack:
