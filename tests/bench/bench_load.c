@@ -255,9 +255,9 @@ rewrite(int32_t i)
 }
 
 enum form {
-	PLAIN,
-	ONE_LOOP,
-	TARGET, /* of tail calls, which need a second entry */
+	PLAIN = 0,
+	ONE_LOOP = 1,
+	TARGET = 2, /* of tail calls, which need a second entry */
 	/* The pieces are a static function, which is expanded for each of so many calls. */
 	CALLED_10_TIMES = 10,
 	CALLED_100_TIMES = 100,

@@ -259,10 +259,10 @@ choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
 	struct xdpb_ir *tuned = folder->builder.ir;
 	const bool is_lookup = op->call->role == XDPB_IR_CALL_LOOKUP;
 
-	for (uint8_t site = 0; site < tuned->digest_sites; site++)
+	for (uint32_t site = 0; site < tuned->digest_sites; site++)
 		if (folder->digested[site].map == map &&
 		    (!is_lookup || folder->digested[site].op == op))
-			return site + 1;
+			return (uint8_t)(site + 1);
 	if (!is_lookup || map == NULL || tuned->digest_sites == XDPB_MAX_DIGEST_SITES)
 		return 0;
 	folder->digested[tuned->digest_sites].op = op;
