@@ -83,7 +83,10 @@ is_variable(struct xdpb_ir_operand operand, uint32_t variable)
 	return operand.kind == XDPB_IR_VARIABLE && operand.value == variable;
 }
 
-/* The operation in the block that alone reads the result of `op`, and only once. Or NULL. */
+/*
+ * The operation in the block that alone reads the result of `op`, and only once. Or NULL, also if
+ * an atomic addition comes first: its address may be unknown, and a later store may undo it.
+ */
 static const struct xdpb_ir_op *
 only_reader(const struct xdpb_ir *ir, const struct xdpb_ir_block *block,
             const struct xdpb_ir_op *op)
@@ -96,7 +99,7 @@ only_reader(const struct xdpb_ir *ir, const struct xdpb_ir_block *block,
 
 		if (is_a || is_b)
 			return is_a != is_b && (is_a ? next->a : next->b).last_use ? next : NULL;
-		if (next->result == op->result)
+		if (next->result == op->result || next->code == XDPB_IR_ATOMIC_ADD)
 			break;
 	}
 	return NULL;

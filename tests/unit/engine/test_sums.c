@@ -116,6 +116,7 @@ a_load_and_a_store_that_do_more_than_add_are_not_summed(void)
 	CU_ASSERT_EQUAL(sums_of("count_plainly", KEEP_THE_NEW_COUNT), 3);
 	CU_ASSERT_EQUAL(sums_of("count_plainly", DOUBLE_IT), 3);
 	CU_ASSERT_EQUAL(sums_of("count_plainly", LOSE_A_COUNT), 3);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", LOSE_AN_ATOMIC_COUNT), 1);
 }
 
 int

@@ -333,6 +333,11 @@ count_plainly(struct xdp_md *ctx)
 		tally->narrow_packets += 5;
 		tally->narrow_packets = old + 7;
 		break;
+	case LOSE_AN_ATOMIC_COUNT:
+		old = tally->bytes;
+		__sync_fetch_and_add(&tally->packets + (frame->address.words[0] & 1), 5);
+		tally->bytes = old + 7;
+		break;
 	case COUNT_AGAIN:
 		tally->packets += 3;
 		frame->found[2] = 1;
