@@ -84,7 +84,7 @@ def test_the_watchdog_notices_a_stuck_worker(tmp_path):
             while not manager.recv(256).startswith(message):
                 pass
 
-        with loaded(bpf.bpf_prog("drop"), "--burst", 16, env=env) as forwarder:
+        with loaded(bpf.bpf_prog("drop"), "--burst", 64, env=env) as forwarder:
             assert manager.recv(256) == b"READY=1"
             for _ in range(3):
                 wait_for(b"WATCHDOG=1")
