@@ -29,6 +29,8 @@ def pytest_runtest_setup(item):
     for marker, probe in PROBES.items():
         if item.get_closest_marker(marker) and (reason := probe()):
             pytest.skip(reason)
+    if (marker := item.get_closest_marker("reference_kernel")) and machine.is_linux_before(7, 3):
+        pytest.skip(f"needs Linux 7.3: an older one may {marker.args[0]}")
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,9 @@ import pytest
 from harness import bpf, command, packets, pcap
 
 kernel = pytest.mark.kernel
+wide_dynptrs = pytest.mark.reference_kernel("have dynptr sizes of 32 bits")
+overlap_in_frame = pytest.mark.reference_kernel("copy overlapping bytes in another order")
+all_string_kfuncs = pytest.mark.reference_kernel("lack bpf_strcasestr() and its like")
 
 LAYOUT = struct.Struct("<8q8q128s")
 LINEAR, FRAGMENT, JUMBO = 3520, 4096, 9000
@@ -206,6 +209,7 @@ MOSTLY_ZERO = [0] * 9 + [1]
 
 
 @kernel
+@wide_dynptrs
 @pytest.mark.parametrize("kind", ["packet", "memory", "record"])
 def test_dynptrs(both, kind):
     size = JUMBO if kind == "packet" else 96
@@ -220,6 +224,7 @@ def test_dynptrs(both, kind):
 
 
 @kernel
+@wide_dynptrs
 def test_dynptr_copies_and_fills(both):
     offsets = [0, LINEAR - 10, LINEAR + FRAGMENT - 10, JUMBO - 100, JUMBO - 99, 2**32]
     flags, tails = [0] * 8 + [1, 2], [0, 0, -50, 50]
@@ -506,6 +511,7 @@ def test_a_copy_within_a_frame_moves_its_bytes(here, start, shift):
 
 
 @kernel
+@overlap_in_frame
 def test_overlapping_copies_in_a_frame(both):
     starts = (400, LINEAR - 600, LINEAR - 320, LINEAR - 2, LINEAR + 10, LINEAR + FRAGMENT - 300)
     probes = [
@@ -519,6 +525,7 @@ def test_overlapping_copies_in_a_frame(both):
 
 
 @kernel
+@overlap_in_frame
 def test_a_copy_that_passes_the_end_of_a_cut_frame(both):
     probes = [
         Probe((to, start, size, 4000), JUMBO)
@@ -543,6 +550,7 @@ def test_a_copy_between_memory_and_a_cut_frame(both, to_frame):
 
 @kernel
 @copies_by_byte
+@overlap_in_frame
 def test_a_store_from_a_slice_of_the_frame(both):
     probes = [
         Probe((start + shift, start, 0, choice), JUMBO)
@@ -644,7 +652,7 @@ def string_probes():
 
 
 @kernel
-@pytest.mark.parametrize("program", ["characters", "words"])
+@pytest.mark.parametrize("program", ["characters", pytest.param("words", marks=all_string_kfuncs)])
 def test_strings(both, program):
     answers = both(f"probe.{program}", string_probes())
     for column in range(7):
@@ -653,7 +661,7 @@ def test_strings(both, program):
 
 
 @kernel
-@pytest.mark.parametrize("program", ["characters", "words"])
+@pytest.mark.parametrize("program", ["characters", pytest.param("words", marks=all_string_kfuncs)])
 def test_strings_at_the_length_limit(both, program):
     """From the eighth byte on, the long text has 65,536 letters. Only its last is a b."""
     long = [IN_LONG_TEXT + start for start in range(5, 10)]

@@ -476,6 +476,7 @@ def test_a_vrf_is_left_to_the_stack_and_lends_no_address(kernel, space, followed
     followed.agree(outside + inside, "link set p1 nomaster", "link del blue")
 
 
+@pytest.mark.reference_kernel("choose a hop of an IPv6 group that is on another link")
 def test_an_ipv6_group_sends_by_the_link_that_is_asked_for(kernel, space):
     Shuffler(space, random.Random(0))
     space.ip(*(f"nexthop add id {link} via 2001:db8:{link}::2 dev p{link}" for link in (1, 2)))

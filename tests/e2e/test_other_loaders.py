@@ -69,18 +69,16 @@ struct definition LOGS SEC("maps/LOGS") = {BPF_MAP_TYPE_RINGBUF, 0, 0, 5000};
 struct definition SAMPLES SEC("maps") = {BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, 0};
 const volatile __u8 FILL = 7;
 
-__noinline void *memset(void *to, int byte, unsigned long size)
+__noinline void memset(void *to, int byte, unsigned long size)
 {
     for (unsigned long i = 0; i < size; i++)
         ((volatile char *)to)[i] = byte;
-    return to;
 }
 
-__noinline void *memcpy(void *to, const void *from, unsigned long size)
+__noinline void memcpy(void *to, const void *from, unsigned long size)
 {
     for (unsigned long i = 0; i < size; i++)
         ((volatile char *)to)[i] = ((const char *)from)[i];
-    return to;
 }
 """
     + FIRST_BYTE

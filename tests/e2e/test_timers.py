@@ -208,6 +208,7 @@ def test_an_evicted_entry_loses_its_timer(replay, engine):
 
 
 @pytest.mark.kernel
+@pytest.mark.reference_kernel("answer so many calls of bpf_timer_init() with ENOMEM")
 def test_so_does_one_that_tuned_code_evicts(compare):
     """An element that kept its timer would refuse the next bpf_timer_init()."""
     if reason := command.why_no_engine("llvm"):

@@ -99,7 +99,9 @@ refused(
     "stack_above_the_frame", "outside the stack", 'asm volatile("*(u64 *)(r10 <<+ 0|- 8>>) = r1");'
 )
 refused(
-    "stack_below_the_frame", "outside the stack", 'asm volatile("*(u8 *)(r10 - <<513|512>>) = r1");'
+    "stack_below_the_frame",
+    "outside the stack",
+    'asm volatile("*(u8 *)(r10 - <<513|512>>) = %0" :: "r"(0));',
 )
 aborted(
     "stack_index",

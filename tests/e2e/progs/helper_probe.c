@@ -6,8 +6,8 @@
 #define ADDRESS 64 /* A place from here on stands for itself. */
 
 int bpf_strcmp(const char *left, const char *right) __ksym;
-int bpf_strcasecmp(const char *left, const char *right) __ksym;
-int bpf_strncasecmp(const char *left, const char *right, __u64 count) __ksym;
+int bpf_strcasecmp(const char *left, const char *right) __ksym __weak;
+int bpf_strncasecmp(const char *left, const char *right, __u64 count) __ksym __weak;
 int bpf_strchr(const char *text, char c) __ksym;
 int bpf_strchrnul(const char *text, char c) __ksym;
 int bpf_strnchr(const char *text, __u64 count, char c) __ksym;
@@ -17,9 +17,9 @@ int bpf_strnlen(const char *text, __u64 count) __ksym;
 int bpf_strspn(const char *text, const char *set) __ksym;
 int bpf_strcspn(const char *text, const char *set) __ksym;
 int bpf_strstr(const char *text, const char *word) __ksym;
-int bpf_strcasestr(const char *text, const char *word) __ksym;
+int bpf_strcasestr(const char *text, const char *word) __ksym __weak;
 int bpf_strnstr(const char *text, const char *word, __u64 count) __ksym;
-int bpf_strncasestr(const char *text, const char *word, __u64 count) __ksym;
+int bpf_strncasestr(const char *text, const char *word, __u64 count) __ksym __weak;
 
 /* The test fills it with letters, up to a NUL in its last byte. */
 char long_text[LONG_TEXT];

@@ -261,7 +261,8 @@ PROGRAM(loop_helper)
 	struct pair state = {a, 0};
 	__u64 sum = bpf_loop(b & 7, outer_turn, &state, 0);
 
-	sum = mix(sum, bpf_loop((1 << 23) + 1, inner_turn, &state, 0));
+	/* Where Linux 6.18 inlines the loop, it leaves this error's upper half zero. */
+	sum = mix(sum, (int)bpf_loop((1 << 23) + 1, inner_turn, &state, 0));
 	sum = mix(sum, bpf_loop(1, inner_turn, &state, 1));
 	return mix(mix(sum, state.first), state.second);
 }

@@ -29,7 +29,7 @@ CASE(enumerator_absent, 0, bpf_core_enum_value_exists(enum xdp_action___own, XDP
 CASE(enumerator_value, 3, bpf_core_enum_value(enum xdp_action___own, XDP_TX___own))
 CASE(helper_number, 181, bpf_core_enum_value(enum bpf_func_id___own, BPF_FUNC_loop___own))
 #if !defined(__bpf__) || __clang_major__ >= 15
-CASE(matching_type, 1, bpf_core_type_matches(struct udphdr___same))
+CASE(matching_type, 1, bpf_core_type_matches(struct xdp_md___same))
 CASE(differing_type, 0, bpf_core_type_matches(struct ethhdr___long))
 CASE(differing_enum, 0, bpf_core_type_matches(enum xdp_action___own))
 #endif

@@ -36,8 +36,9 @@ struct tcphdr___bits {
 	__u8 syn : 1, doff : 5;
 };
 
-struct udphdr___same {
-	__u16 dest, source;
+/* Matching compares the names of integer types. gcc and clang agree on this one, not on short. */
+struct xdp_md___same {
+	__u32 data_end, data;
 };
 
 struct homemade {
