@@ -21,6 +21,12 @@ enum {
 	LRU_KEYS_PER_BUCKET = 5, /* one in 200: full is the usual state here */
 	/* Until then. Buckets whose split is still to come hold up to twice as many. */
 	GROWING_KEYS_PER_BUCKET = 3,
+	/*
+	 * A small LRU goes on growing once it is full. Workers that flood it then less often take a
+	 * bucket that another has prefetched, or read another's element for a tag that matches.
+	 */
+	SPARSE_KEYS_PER_BUCKET = 2,
+	MAX_SPARSE_BUCKETS = 16384,
 	MAX_COLUMNS = 64, /* the first row is at most a page */
 	ALL_SLOTS = (1 << XDPB_BUCKET_SLOTS) - 1,
 };
@@ -49,20 +55,31 @@ static void
 publish(struct xdpb_hash *hash, union xdpb_hash_extent extent)
 {
 	uint32_t buckets = buckets_in(&hash->table, extent);
+	uint32_t room = RTE_MIN(buckets * GROWING_KEYS_PER_BUCKET, hash->map.def.max_entries - 1);
 
-	__atomic_store_n(&hash->grow_above,
-	                 buckets < hash->max_buckets ? buckets * GROWING_KEYS_PER_BUCKET
-	                                             : UINT32_MAX,
+	__atomic_store_n(&hash->grow_above, buckets < hash->max_buckets ? room : UINT32_MAX,
 	                 __ATOMIC_RELAXED);
 	__atomic_store_n(&hash->extent.word, extent.word, __ATOMIC_RELEASE);
+}
+
+static uint32_t
+buckets_when_full(const struct xdpb_hash *hash)
+{
+	uint32_t keys = hash->map.def.max_entries;
+
+	if (!hash->lru)
+		return keys / KEYS_PER_BUCKET + 1;
+
+	uint32_t sparse = RTE_MIN(keys / SPARSE_KEYS_PER_BUCKET, (uint32_t)MAX_SPARSE_BUCKETS);
+
+	return RTE_MAX(keys / LRU_KEYS_PER_BUCKET, sparse) + 1;
 }
 
 void
 xdpb_hash_index_init(struct xdpb_hash *hash)
 {
 	struct xdpb_hash_table *table = &hash->table;
-	uint32_t needed =
-		hash->map.def.max_entries / (hash->lru ? LRU_KEYS_PER_BUCKET : KEYS_PER_BUCKET) + 1;
+	uint32_t needed = buckets_when_full(hash);
 	uint32_t rows = rte_align32pow2((needed + MAX_COLUMNS - 1) / MAX_COLUMNS);
 
 	table->extent = &hash->extent;

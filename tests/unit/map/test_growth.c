@@ -103,6 +103,10 @@ fill_and_check(const struct xdpb_map_def *def)
 		wrong += !holds(map, key, key, 1) || find(map, key, 1) != values[key] ||
 		         xdpb_map_next_value(map, &cursor, 1) != values[key];
 	CU_ASSERT(wrong == 0 && is_sound(map));
+	/* An LRU's last buckets come with its first evictions. */
+	for (uint32_t key = 0; xdpb_hash_of(map)->lru && key < def->max_entries / 4; key++)
+		wrong += put(map, def->max_entries + key, key, 1) != 0;
+	CU_ASSERT(wrong == 0 && is_sound(map));
 	CU_ASSERT_EQUAL(buckets_of(map), xdpb_hash_of(map)->max_buckets);
 	free((void *)values);
 	xdpb_map_destroy(map);
@@ -120,6 +124,28 @@ values_and_their_order_stay_as_buckets_are_added(void)
 
 		def.type = types[i % RTE_DIM(types)];
 		fill_and_check(&def);
+	}
+}
+
+static void
+only_a_small_lru_that_is_full_gets_a_sparse_index(void)
+{
+	const struct {
+		uint32_t max_entries, keys, least_buckets, most_buckets;
+	} cases[] = {
+		{10000, 9999, 3333, 3334},
+		{10000, 20000, 5000, 5200},
+		{200000, 400000, 40000, 41000},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, cases[i].max_entries));
+
+		for (uint32_t key = 0; key < cases[i].keys; key++)
+			REQUIRE(put(map, key, key, 0) == 0);
+		CU_ASSERT(buckets_of(map) >= cases[i].least_buckets);
+		CU_ASSERT(buckets_of(map) <= cases[i].most_buckets);
+		xdpb_map_destroy(map);
 	}
 }
 
@@ -141,7 +167,7 @@ growth_waits_for_no_lock_and_catches_up(void)
 	}
 	xdpb_spin_unlock(&table->buckets->lock);
 	CU_ASSERT(buckets_of(map) == first_size && is_sound(map));
-	for (; key < 3500; key++)
+	for (; key < 4100; key++)
 		REQUIRE(put(map, key, key, 0) == 0 && is_sound(map));
 	CU_ASSERT_EQUAL(buckets_of(map), xdpb_hash_of(map)->max_buckets);
 	xdpb_map_destroy(map);
@@ -334,6 +360,7 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(few_keys_in_a_large_map_take_few_pages),
 		UNIT_TEST(values_and_their_order_stay_as_buckets_are_added),
+		UNIT_TEST(only_a_small_lru_that_is_full_gets_a_sparse_index),
 		UNIT_TEST(growth_waits_for_no_lock_and_catches_up),
 		UNIT_TEST(no_key_is_missed_while_the_index_grows),
 		UNIT_TEST(a_flood_from_several_writers_leaves_the_index_sound),
