@@ -48,6 +48,32 @@ SEC("xdp") int judge(struct xdp_md *ctx)
 }
 """
 
+# Half of the packets find their keys by themselves. The many tests weigh more than that one.
+FILLING = """
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1000);
+    __type(key, __u32);
+    __type(value, __u32);
+} sessions SEC(".maps");
+__u32 packets;
+
+SEC("xdp") int filling(struct xdp_md *ctx)
+{
+    __u32 key = packets++ % 20;
+
+#pragma unroll
+    for (int i = 0; i < 10; i++)
+        if (*(volatile __u32 *)&ctx->rx_queue_index == 100 + i)
+            return XDP_ABORTED;
+    if (bpf_map_lookup_elem(&sessions, &key))
+        return XDP_TX;
+    if (key < 10)
+        bpf_map_update_elem(&sessions, &key, &key, BPF_ANY);
+    return XDP_DROP;
+}
+"""
+
 
 @pytest.fixture(autouse=True)
 def needs_llvm():
@@ -96,6 +122,16 @@ def test_the_code_follows_the_traffic_and_the_tables(tmp_path):
     assert min(counts.values()) > 0
     assert min(verdicts["xdp_drop"], verdicts["xdp_tx"]) > 0
     assert sum(counts.values()) == verdicts["xdp_drop"] + verdicts["xdp_tx"]
+
+
+def test_the_code_follows_a_table_that_fills():
+    """Both ways out of the lookup are hot throughout, and the other branches never change."""
+    with loaded(compile_bpf(FILLING), "--engine", "llvm") as forwarder, Client(forwarder) as client:
+        first = wait_for_tuning(client)
+        for key in range(10, 19):
+            client.call("map.update", map="sessions", key=key, value=1)
+        wait_for_tuning(client, first["replacements"])
+        forwarder.stop()
 
 
 def test_check_tells_what_is_specialised():

@@ -6,6 +6,7 @@
 #include <rte_common.h>
 
 #include "engine/tune/index.h"
+#include "engine/tune/profile.h"
 #include "map/torn.h"
 #include "map/type.h"
 

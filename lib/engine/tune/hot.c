@@ -134,22 +134,6 @@ write_branch(struct tuning *tuning, const struct arrival *version)
 		branch->weights[branch->weights[0] == 0] = XDPB_IR_CERTAIN;
 }
 
-/* The first branch after a lookup is nearly always its test for NULL. */
-static float
-found_share(const struct tuning *tuning, const struct xdpb_ir_block *block)
-{
-	while (block->ending == XDPB_IR_JUMP && block->next[0]->id > block->id)
-		block = block->next[0];
-
-	const bool tests_null = block->ending == XDPB_IR_BRANCH &&
-	                        block->b.kind == XDPB_IR_CONSTANT && block->b.value == 0 &&
-	                        (block->condition == BPF_JEQ || block->condition == BPF_JNE);
-	const unsigned int found = block->condition == BPF_JNE;
-	const float both = tests_null ? share_of(tuning, block, 0) + share_of(tuning, block, 1) : 0;
-
-	return both > 0 ? share_of(tuning, block, found) / both : 0.5F;
-}
-
 static void
 write_version(struct tuning *tuning, const struct arrival *version)
 {
@@ -164,7 +148,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
 	folder->sums.share = version->share;
-	folder->found_share = found_share(tuning, block);
+	folder->found_share = xdpb_profile_lookups(tuning->shares, block).found;
 	xdpb_build_begin(builder, version->version);
 	xdpb_fold_block(folder, block);
 

@@ -9,9 +9,6 @@
 
 #include "engine/ir/builder.h"
 
-/* As a share of the keys that are looked up. */
-#define XDPB_MOSTLY_FOUND 0.8F
-
 enum {
 	XDPB_INDEX_MAX_KEY_SIZE = 48
 };

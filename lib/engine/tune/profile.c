@@ -8,6 +8,26 @@
 /* The share of packets that may leave the hot paths, and of branches that may go another way. */
 #define MAX_LEAVING 0.04F
 #define MAX_DIFFERENCE 0.25F
+/* A lookup that this share of packets makes may pass XDPB_MOSTLY_FOUND by so much. */
+#define COMMON_LOOKUP 0.25F
+#define FOUND_MARGIN 0.1F
+
+/* The first branch after a lookup is nearly always its test for NULL. */
+struct xdpb_lookup_shares
+xdpb_profile_lookups(const float *shares, const struct xdpb_ir_block *block)
+{
+	while (block->ending == XDPB_IR_JUMP && block->next[0]->id > block->id)
+		block = block->next[0];
+
+	const bool tests_null = block->ending == XDPB_IR_BRANCH &&
+	                        block->b.kind == XDPB_IR_CONSTANT && block->b.value == 0 &&
+	                        (block->condition == BPF_JEQ || block->condition == BPF_JNE);
+	const size_t first = (size_t)2 * block->id;
+	const float made = tests_null && shares != NULL ? shares[first] + shares[first + 1] : 0;
+
+	return (struct xdpb_lookup_shares){
+		made, made > 0 ? shares[first + (block->condition == BPF_JNE)] / made : 0.5F};
+}
 
 static void
 count(struct xdpb_builder *builder, const uint64_t *counter)
@@ -64,4 +84,37 @@ xdpb_profile_has_shifted(const float *tuned_for, const float *now, uint32_t size
 		total += now[i] + tuned_for[i];
 	}
 	return leaving > MAX_LEAVING || difference > MAX_DIFFERENCE * total;
+}
+
+static bool
+has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
+{
+	for (uint32_t i = 0; i < block->op_count; i++) {
+		const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + i];
+
+		if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP)
+			return true;
+	}
+	return false;
+}
+
+bool
+xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_for,
+                                  const float *now)
+{
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
+
+		if (!has_lookup(ir, block))
+			continue;
+
+		const struct xdpb_lookup_shares lookups = xdpb_profile_lookups(now, block);
+
+		if (lookups.made >= COMMON_LOOKUP &&
+		    (xdpb_profile_lookups(tuned_for, block).found > XDPB_MOSTLY_FOUND
+		             ? lookups.found < XDPB_MOSTLY_FOUND - FOUND_MARGIN
+		             : lookups.found > XDPB_MOSTLY_FOUND + FOUND_MARGIN))
+			return true;
+	}
+	return false;
 }

@@ -89,9 +89,12 @@ xdpb_traffic_read(struct xdpb_traffic *traffic)
 		traffic->counts_before[i] = count;
 	}
 	traffic->windows++;
-	traffic->shifted_windows = xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size)
-	                                   ? traffic->shifted_windows + 1
-	                                   : 0;
+	if (xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size) ||
+	    xdpb_profile_lookups_have_shifted(&traffic->linked.ir, traffic->tuned_for,
+	                                      traffic->last))
+		traffic->shifted_windows++;
+	else
+		traffic->shifted_windows = 0;
 }
 
 const float *
