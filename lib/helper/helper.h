@@ -103,6 +103,8 @@ struct xdpb_helper {
 	xdpb_helper_fn fn;
 	/* If set, look-ahead calls it in place of `fn`. It has no effect that a program can see. */
 	xdpb_helper_fn expect;
+	/* If set, the place in the struct xdpb_run of a result that look-ahead takes instead. */
+	size_t last_result;
 	const char *fault;        /* what it means if `fn` aborts the packet; default: the name */
 	const char *bitcode_name; /* of `fn`, if the llvm engine inlines it */
 	struct xdpb_arg args[XDPB_MAX_ARGS];

@@ -157,6 +157,10 @@ struct xdpb_run {
 	uint64_t timestamp_flag; /* 0 if mbufs carry no receive time */
 	int timestamp_offset;
 	struct xdpb_fast_clock clock;
+	/* What the other clocks gave last, for look-ahead. */
+	struct {
+		uint64_t boot, coarse, atomic, jiffies;
+	} last_times;
 
 	/* Timers, set by the data path. */
 	struct xdpb_timer_queue *timers; /* takes those that the program starts */

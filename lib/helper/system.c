@@ -30,22 +30,24 @@ HELPER(monotonic_time)
 
 HELPER(boot_time)
 {
-	return read_clock(run, CLOCK_BOOTTIME);
+	return run->last_times.boot = read_clock(run, CLOCK_BOOTTIME);
 }
 
 HELPER(coarse_time)
 {
-	return read_clock(run, CLOCK_MONOTONIC_COARSE);
+	return run->last_times.coarse = read_clock(run, CLOCK_MONOTONIC_COARSE);
 }
 
 HELPER(atomic_time)
 {
-	return read_clock(run, CLOCK_TAI);
+	return run->last_times.atomic = read_clock(run, CLOCK_TAI);
 }
 
 HELPER(jiffies)
 {
-	return read_clock(run, CLOCK_MONOTONIC_COARSE) / (XDPB_NS_PER_SECOND / JIFFIES_PER_SECOND);
+	const uint64_t now = read_clock(run, CLOCK_MONOTONIC_COARSE);
+
+	return run->last_times.jiffies = now / (XDPB_NS_PER_SECOND / JIFFIES_PER_SECOND);
 }
 
 /* SplitMix64: any seed will do. Like the kernel's generator, it is not for secrets. */
@@ -72,14 +74,18 @@ HELPER(numa_node)
 	return node;
 }
 
-#define CLOCK(helper, function) {.name = (helper), function, .flags = XDPB_HELPER_USES_CLOCK}
+#define CLOCK(helper, function, last)                    \
+	{.name = (helper),                               \
+	 function,                                       \
+	 .last_result = offsetof(struct xdpb_run, last), \
+	 .flags = XDPB_HELPER_USES_CLOCK}
 
 const struct xdpb_helper xdpb_system_helpers[] = {
-	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time)),
-	CLOCK("bpf_ktime_get_boot_ns", .fn = boot_time),
-	CLOCK("bpf_ktime_get_coarse_ns", .fn = coarse_time),
-	CLOCK("bpf_ktime_get_tai_ns", .fn = atomic_time),
-	CLOCK("bpf_jiffies64", .fn = jiffies),
+	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time), clock.last_ns),
+	CLOCK("bpf_ktime_get_boot_ns", .fn = boot_time, last_times.boot),
+	CLOCK("bpf_ktime_get_coarse_ns", .fn = coarse_time, last_times.coarse),
+	CLOCK("bpf_ktime_get_tai_ns", .fn = atomic_time, last_times.atomic),
+	CLOCK("bpf_jiffies64", .fn = jiffies, last_times.jiffies),
 	{
 		.name = "bpf_get_prandom_u32",
 		INLINED(random_u32),

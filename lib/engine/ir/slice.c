@@ -16,6 +16,8 @@ enum {
 	/* Each round removes one level of branches that no longer decide anything. */
 	PRUNING_ROUNDS = 6,
 	MAX_REMOVALS = 16,
+	/* Near the middle of 32 bits, and so are its remainders by 100, 256, 1,000 and 1,024. */
+	ORDINARY_NUMBER = 0x7655a599,
 };
 
 static bool
@@ -40,6 +42,28 @@ make_constant(struct xdpb_ir_op *op, uint64_t value)
 	                          .width = 64,
 	                          .result = op->result,
 	                          .a = xdpb_ir_constant(value)};
+}
+
+/*
+ * The result must be a likely one, or the slice takes another way than the packet will. A time of
+ * 0 would seem to be past every timeout, and a random number of 0 would have every packet sampled.
+ */
+static void
+guess_result(struct xdpb_ir_op *op)
+{
+	const struct xdpb_helper *helper = op->call->helper;
+
+	if (helper->last_result != 0 && op->result != XDPB_IR_NO_VARIABLE)
+		*op = (struct xdpb_ir_op){.code = XDPB_IR_LOAD,
+		                          .width = 64,
+		                          .space = XDPB_IR_SPACE_RUN,
+		                          .result = op->result,
+		                          .a = xdpb_ir_in_run(helper->last_result)};
+	else if (helper->flags & XDPB_HELPER_USES_RANDOM)
+		make_constant(op, ORDINARY_NUMBER);
+	else
+		make_constant(
+			op, (uint64_t)RTE_MIN(RTE_MAX(helper->result.min, 0), helper->result.max));
 }
 
 /* False if the slice cannot go past the call. */
@@ -71,8 +95,7 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 		op->call->function = (uintptr_t)call->helper->expect;
 		op->call->is_far = true;
 	} else if (!only_reads(call)) {
-		make_constant(op, (uint64_t)RTE_MIN(RTE_MAX(call->helper->result.min, 0),
-		                                    call->helper->result.max));
+		guess_result(op);
 	}
 	return true;
 }

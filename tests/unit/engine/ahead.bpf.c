@@ -59,6 +59,22 @@ track(struct xdp_md *ctx)
 	return XDP_DROP;
 }
 
+/* No packet ends early, unless a clock or a random number is 0. */
+SEC("xdp")
+int
+timed(struct xdp_md *ctx)
+{
+	__u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 1) > (void *)(long)ctx->data_end || !bpf_ktime_get_ns() ||
+	    !bpf_ktime_get_boot_ns() || !bpf_ktime_get_coarse_ns() || !bpf_ktime_get_tai_ns() ||
+	    !bpf_jiffies64() || !bpf_get_prandom_u32())
+		return XDP_ABORTED;
+
+	__u32 key = words[0];
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
 SEC("xdp")
 int
 root(struct xdp_md *ctx)

@@ -203,6 +203,18 @@ it_prefetches_each_packets_key(void)
 }
 
 static void
+it_passes_tests_of_the_time_and_of_chance(void)
+{
+	static struct side side;
+
+	open_side(&side, "timed", "plain", 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	close_side(&side);
+}
+
+static void
 a_table_that_fits_the_caches_is_not_prefetched(void)
 {
 	static struct side side;
@@ -223,6 +235,7 @@ main(void)
 		UNIT_TEST(a_target_needs_no_slice),
 		UNIT_TEST(a_circle_of_tail_calls_ends),
 		UNIT_TEST(it_prefetches_each_packets_key),
+		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};
 
