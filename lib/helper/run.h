@@ -119,6 +119,7 @@ struct xdpb_call_back {
 struct xdpb_digests {
 	uint64_t digests[XDPB_MAX_BURST];
 	uint64_t key_words[XDPB_KEY_HELD_WORDS][XDPB_MAX_BURST];
+	const struct xdpb_map *maps[XDPB_MAX_BURST]; /* only if the lookup's map is no constant */
 };
 
 struct xdpb_run {

@@ -152,6 +152,8 @@ xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 	if (key_size == 0) {
 		has_room = add_fetch(ahead, map, map->prefetch(map, key, cpu));
 	} else {
+		if (table == NULL && digests != NULL)
+			digests->maps[ahead->packet] = map;
 		table = xdpb_frame_table(map, table);
 		xdpb_key_init(&words, key, key_size);
 		has_room = fetch_bucket(ahead, map, table,

@@ -47,7 +47,7 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	return value;
 }
 
-/* For a lookup that look-ahead may have reached, with the same key or with another. */
+/* For a lookup that look-ahead may have reached, with the same key and map or with others. */
 void *
 xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                            const void *key, uint32_t key_size, uint32_t cpu,
@@ -55,7 +55,7 @@ xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_ta
                            struct xdpb_digested *last)
 {
 	uint64_t digest = digests->digests[index];
-	uint64_t difference = 0;
+	uint64_t difference = table == NULL ? (uintptr_t)digests->maps[index] ^ (uintptr_t)map : 0;
 	struct xdpb_key words;
 
 	table = xdpb_frame_table(map, table);

@@ -252,7 +252,7 @@ choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	return site + 1;
 }
 
-/* A digest is right for one map only. */
+/* A digest is right for one map only. `map` is NULL for a lookup that must check which it is. */
 static uint8_t
 choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
                    const struct xdpb_map *map)
@@ -264,7 +264,7 @@ choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
 		if (folder->digested[site].map == map &&
 		    (!is_lookup || folder->digested[site].op == op))
 			return (uint8_t)(site + 1);
-	if (!is_lookup || map == NULL || tuned->digest_sites == XDPB_MAX_DIGEST_SITES)
+	if (!is_lookup || tuned->digest_sites == XDPB_MAX_DIGEST_SITES)
 		return 0;
 	folder->digested[tuned->digest_sites].op = op;
 	folder->digested[tuned->digest_sites].map = map;

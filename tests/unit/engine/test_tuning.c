@@ -275,6 +275,26 @@ a_digest_serves_only_its_own_key(void)
 }
 
 static void
+a_digest_serves_only_its_own_inner_map(void)
+{
+	uint32_t handed_over = 0;
+
+	open_sides("find_in_either");
+	flow_count = 128;
+	for (uint32_t flow = 0; flow < flow_count; flow++)
+		put(flow % 2 != 0 ? "odd" : "even", flow, flow + 1);
+	xdpb_object_find_map(sides[TUNED].object, "odd")->cache_size = 0;
+	xdpb_object_find_map(sides[TUNED].object, "even")->cache_size = 0;
+	tune();
+	for (uint32_t i = 0; i < 3000; i++) {
+		compare_bursts(1);
+		handed_over += sides[TUNED].run->digests[0].digests[0] != 0;
+	}
+	CU_ASSERT_NOT_EQUAL(handed_over, 0);
+	close_sides();
+}
+
+static void
 a_digest_that_another_program_has_left_is_not_used(void)
 {
 	open_flooded("track");
@@ -407,6 +427,7 @@ main(void)
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
+		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),

@@ -43,6 +43,18 @@ struct {
 	__array(values, inner_array);
 } outer SEC(".maps") = {.values = {&first}};
 
+typedef TABLE(BPF_MAP_TYPE_HASH, __u32, 64) inner_hash;
+
+inner_hash odd SEC(".maps");
+inner_hash even SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__array(values, inner_hash);
+} hashes SEC(".maps") = {.values = {&even, &odd}};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 2);
@@ -193,6 +205,24 @@ track_rewritten(struct xdp_md *ctx)
 	frame->found[0] = find(&flows, &flow);
 	frame->found[1] = bpf_map_update_elem(&flows, frame->address.words[1] < 25 ? &flow : &next,
 	                                      &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* Likewise it expects the right key, but for half of them another inner map. */
+SEC("xdp")
+int
+find_in_either(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[1] /= 2;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 slot = frame->address.words[1] % 2;
+
+	frame->found[0] = find(bpf_map_lookup_elem(&hashes, &slot), &flow);
 	return XDP_TX;
 }
 
