@@ -19,7 +19,8 @@ enum {
 enum need {
 	NEED_NOTHING,
 	NEED_BOTH_STAGES,
-	/* Several workers flood a small LRU, and take its buckets from one another. */
+	NEED_BUCKET, /* the key is seldom there, so no element will be read */
+	/* Several workers flood an LRU, and take its buckets from one another. */
 	NEED_BUCKET_TO_WRITE,
 };
 
@@ -68,7 +69,7 @@ xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target)
 }
 
 static enum need
-need_of(const struct xdpb_map *map, uint32_t cpu)
+need_of(const struct xdpb_map *map, uint32_t cpu, bool seldom_finds)
 {
 	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
 
@@ -77,18 +78,20 @@ need_of(const struct xdpb_map *map, uint32_t cpu)
 	if ((map->def.type == BPF_MAP_TYPE_LRU_HASH ||
 	     map->def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH) &&
 	    hash->writers[cpu].shares_clock &&
-	    hash->table.element_count * hash->table.element_size <= map->cache_size)
+	    (seldom_finds ||
+	     hash->table.element_count * hash->table.element_size <= map->cache_size))
 		return NEED_BUCKET_TO_WRITE;
-	return NEED_BOTH_STAGES;
+	return seldom_finds ? NEED_BUCKET : NEED_BOTH_STAGES;
 }
 
 uint32_t
-xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map)
+xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map,
+                  uint32_t seldom_finds)
 {
 	site %= FAR_SITES;
 	if (unlikely(ahead->asked[site] != map)) {
 		ahead->asked[site] = map;
-		ahead->needs[site] = need_of(map, ahead->cpu);
+		ahead->needs[site] = need_of(map, ahead->cpu, seldom_finds);
 	}
 	ahead->need = ahead->needs[site];
 	return ahead->need != NEED_NOTHING;
@@ -123,7 +126,7 @@ fetch_bucket(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 		return true;
 	}
 	__builtin_prefetch(probe.bucket);
-	return add_fetch(ahead, map, digest);
+	return ahead->need == NEED_BUCKET || add_fetch(ahead, map, digest);
 }
 
 static uint64_t

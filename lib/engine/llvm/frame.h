@@ -106,7 +106,8 @@ uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
  */
 void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                       uint32_t key_size, uint32_t cpu);
-uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map);
+uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map,
+                           uint32_t seldom_finds);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
                           uint32_t cpu, uint32_t site, struct xdpb_digests *digests);

@@ -141,8 +141,8 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 
 	if (op->call->is_far) {
 		struct xdpb_term far = xdpb_llvm_write(
-			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s)",
-			writer->far_lookups++, map.text);
+			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s, i32 %d)",
+			writer->far_lookups++, map.text, op->call->seldom_finds);
 
 		note_prefetch(op->call);
 		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",

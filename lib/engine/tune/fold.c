@@ -285,6 +285,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	folder->updated = NULL;
 	if (call->follows_update)
 		return;
+	call->seldom_finds = folder->found_share < XDPB_SELDOM_FOUND;
 	if (folder->found_share > XDPB_MOSTLY_FOUND)
 		call->hinted_site = choose_hinted_site(folder, op);
 	else if (call->is_far)

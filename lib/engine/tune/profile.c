@@ -8,9 +8,8 @@
 /* The share of packets that may leave the hot paths, and of branches that may go another way. */
 #define MAX_LEAVING 0.04F
 #define MAX_DIFFERENCE 0.25F
-/* A lookup that this share of packets makes may pass XDPB_MOSTLY_FOUND by so much. */
+/* A lookup counts if this share of packets makes it. */
 #define COMMON_LOOKUP 0.25F
-#define FOUND_MARGIN 0.1F
 
 /* The first branch after a lookup is nearly always its test for NULL. */
 struct xdpb_lookup_shares
@@ -98,6 +97,17 @@ has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
 	return false;
 }
 
+/* With margins, so that a share near a limit does not cause one compilation after another. */
+static bool
+has_crossed_a_limit(float before, float now)
+{
+	if (before > XDPB_MOSTLY_FOUND)
+		return now < XDPB_MOSTLY_FOUND - 0.1F;
+	if (before < XDPB_SELDOM_FOUND)
+		return now > XDPB_SELDOM_FOUND * 3;
+	return now > XDPB_MOSTLY_FOUND + 0.1F || now < XDPB_SELDOM_FOUND / 6;
+}
+
 bool
 xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_for,
                                   const float *now)
@@ -111,9 +121,8 @@ xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_f
 		const struct xdpb_lookup_shares lookups = xdpb_profile_lookups(now, block);
 
 		if (lookups.made >= COMMON_LOOKUP &&
-		    (xdpb_profile_lookups(tuned_for, block).found > XDPB_MOSTLY_FOUND
-		             ? lookups.found < XDPB_MOSTLY_FOUND - FOUND_MARGIN
-		             : lookups.found > XDPB_MOSTLY_FOUND + FOUND_MARGIN))
+		    has_crossed_a_limit(xdpb_profile_lookups(tuned_for, block).found,
+		                        lookups.found))
 			return true;
 	}
 	return false;

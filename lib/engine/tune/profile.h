@@ -21,7 +21,8 @@ xdpb_profile_is_hot(float share)
 	return share >= 1.0F / 256;
 }
 
-/* As a share of the keys that are looked up. */
+/* As shares of the keys that are looked up. */
+#define XDPB_SELDOM_FOUND 0.03F
 #define XDPB_MOSTLY_FOUND 0.8F
 
 struct xdpb_lookup_shares {
@@ -40,8 +41,8 @@ int xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct x
 bool xdpb_profile_has_shifted(const float *tuned_for, const float *now, uint32_t size);
 
 /*
- * Likewise, because a common lookup has begun or ceased to find most keys. A session table that
- * fills does that, although every packet stays on the hot paths.
+ * Likewise, because a common lookup has begun or ceased to find most keys, or few. A session
+ * table that fills does that, although every packet stays on the hot paths.
  */
 bool xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_for,
                                        const float *now);
