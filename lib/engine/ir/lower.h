@@ -125,6 +125,7 @@ struct xdpb_ir_operand xdpb_lower_record_result(struct xdpb_lowering *lowering,
 struct xdpb_ir_operand xdpb_lower_argument(struct xdpb_lowering *lowering, unsigned int reg);
 /* The bytes of the stack that a helper only reads, and keeps no pointer to; else 0. */
 uint16_t xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index);
+const struct xdpb_map_def *xdpb_lower_update_shape(const struct xdpb_lowering *lowering);
 /* `map` is NULL unless it is known at load. */
 struct xdpb_ir_operand xdpb_lower_lookup(struct xdpb_lowering *lowering,
                                          const struct xdpb_map *map);

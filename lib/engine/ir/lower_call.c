@@ -66,6 +66,8 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 		call.read_size[call.arg_count] = xdpb_lower_read_size(lowering->fact->call, i);
 		call.args[call.arg_count++] = xdpb_lower_argument(lowering, BPF_REG_1 + i);
 	}
+	if (call.role == XDPB_IR_CALL_UPDATE)
+		call.update_shape = xdpb_lower_update_shape(lowering);
 	xdpb_lower_prepare_call(lowering, helper->flags);
 
 	struct xdpb_ir_operand result = xdpb_build_call(builder, &call, 64);

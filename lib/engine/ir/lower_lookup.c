@@ -128,23 +128,51 @@ xdpb_ir_can_inline(const struct xdpb_map_def *def)
 	       def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t);
 }
 
+/* The bits stand for the program's maps, then for their inner ones. NULL if the call cannot get it.
+ */
+static const struct xdpb_map_def *
+allowed_map(const struct xdpb_lowering *lowering, uint32_t bit)
+{
+	const struct xdpb_check *allowed = &lowering->fact->call->checks[0];
+	const bool inner = bit >= XDPB_MAX_USED_MAPS;
+
+	if (((inner ? allowed->inner_maps : allowed->maps) >> bit % XDPB_MAX_USED_MAPS & 1) == 0)
+		return NULL;
+
+	const struct xdpb_map_def *def = &lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
+	return inner ? def->inner : def;
+}
+
+const struct xdpb_map_def *
+xdpb_lower_update_shape(const struct xdpb_lowering *lowering)
+{
+	const struct xdpb_map_def *shape = NULL;
+
+	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
+		const struct xdpb_map_def *def = allowed_map(lowering, bit);
+
+		if (def == NULL)
+			continue;
+		shape = shape ?: def;
+		if (!xdpb_ir_can_inline(def) || def->has_timer ||
+		    def->key_size != shape->key_size || def->value_size != shape->value_size)
+			return NULL;
+	}
+	return shape;
+}
+
 /* Sets `shape` and `is_far` from all the maps that the call may be given. */
 static void
 describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 {
-	const struct xdpb_check *allowed = &lowering->fact->call->checks[0];
 	bool alike = true;
 
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
-		bool inner = bit >= XDPB_MAX_USED_MAPS;
+		const struct xdpb_map_def *def = allowed_map(lowering, bit);
+		const bool inner = bit >= XDPB_MAX_USED_MAPS;
 
-		if (((inner ? allowed->inner_maps : allowed->maps) >> bit % XDPB_MAX_USED_MAPS &
-		     1) == 0)
+		if (def == NULL)
 			continue;
-
-		const struct xdpb_map_def *def =
-			&lowering->analysis->maps[bit % XDPB_MAX_USED_MAPS]->def;
-		def = inner ? def->inner : def;
 		alike &= xdpb_ir_can_inline(def) &&
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
 		call->shape = def;

@@ -33,6 +33,7 @@ struct xdpb_ahead;
 /* The packet's last key at a digest site, in the program's own variables. A digest of 0 is none. */
 struct xdpb_digested {
 	uint64_t digest;
+	const struct xdpb_map *map;
 	uint64_t words[XDPB_KEY_HELD_WORDS];
 };
 

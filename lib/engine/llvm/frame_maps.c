@@ -68,6 +68,7 @@ xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_ta
 	if (digest == 0 || unlikely(difference != 0))
 		digest = xdpb_digest(&table->seed, &words);
 	last->digest = digest;
+	last->map = map;
 	return xdpb_hash_find(map, table, &words, cpu, digest);
 }
 
@@ -101,12 +102,13 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	xdpb_key_init(&words, key, key_size);
 
 	const uint64_t digest =
-		last != NULL && likely(last->digest != 0 && xdpb_key_equals(&words, last->words))
+		last != NULL && likely(last->digest != 0 && (table != NULL || last->map == map) &&
+	                               xdpb_key_equals(&words, last->words))
 			? last->digest
 			: xdpb_digest(&xdpb_frame_table(map, table)->seed, &words);
 	if (xdpb_hash_may_displace(hash, flags, cpu) &&
 	    likely(xdpb_hash_displace(
-		    hash, table,
+		    hash, xdpb_frame_table(map, table),
 		    (struct xdpb_hash_entry){words.words, value, key_size, value_size, digest},
 		    cpu)))
 		return 0;

@@ -195,7 +195,7 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		writer,
 		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
 		"i64 %s, i32 %%cpu, ptr %s)",
-		xdpb_llvm_pointer(writer, xdpb_ir_constant((uintptr_t)call->map)).text,
+		xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]).text,
 		table_of(writer, op).text, key.text, call->shape->key_size, value.text,
 		call->shape->value_size,
 		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text,

@@ -252,7 +252,7 @@ choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	return site + 1;
 }
 
-/* A digest is right for one map only. `map` is NULL for a lookup that must check which it is. */
+/* A digest is right for one map only. `map` is NULL for a call that must check which it is. */
 static uint8_t
 choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
                    const struct xdpb_map *map)
@@ -277,7 +277,8 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->shape == NULL)
 		return;
 	if (call->role == XDPB_IR_CALL_UPDATE) {
-		folder->updated = xdpb_map_has(call->map, XDPB_MAP_LRU) ? call->map : NULL;
+		folder->updated =
+			xdpb_map_type_has(call->shape->type, XDPB_MAP_LRU) ? call->map : NULL;
 		call->digest_site = choose_digest_site(folder, op, call->map);
 		return;
 	}
@@ -299,6 +300,8 @@ fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xd
 	struct xdpb_map *map = map_of(folder, op->call);
 
 	*call = *op->call;
+	if (call->role == XDPB_IR_CALL_UPDATE)
+		call->shape = call->update_shape;
 	if (map == NULL || map->unsupported != NULL || map->def.key_size == 0)
 		return NULL;
 	call->map = map;

@@ -281,8 +281,6 @@ a_digest_serves_only_its_own_inner_map(void)
 
 	open_sides("find_in_either");
 	flow_count = 128;
-	for (uint32_t flow = 0; flow < flow_count; flow++)
-		put(flow % 2 != 0 ? "odd" : "even", flow, flow + 1);
 	xdpb_object_find_map(sides[TUNED].object, "odd")->cache_size = 0;
 	xdpb_object_find_map(sides[TUNED].object, "even")->cache_size = 0;
 	tune();

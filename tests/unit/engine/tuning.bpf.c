@@ -43,7 +43,7 @@ struct {
 	__array(values, inner_array);
 } outer SEC(".maps") = {.values = {&first}};
 
-typedef TABLE(BPF_MAP_TYPE_HASH, __u32, 64) inner_hash;
+typedef TABLE(BPF_MAP_TYPE_LRU_HASH, __u32, 64) inner_hash;
 
 inner_hash odd SEC(".maps");
 inner_hash even SEC(".maps");
@@ -208,7 +208,7 @@ track_rewritten(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
-/* Likewise it expects the right key, but for half of them another inner map. */
+/* It expects the right key, but often another inner map. The update may be of a third choice. */
 SEC("xdp")
 int
 find_in_either(struct xdp_md *ctx)
@@ -221,8 +221,12 @@ find_in_either(struct xdp_md *ctx)
 
 	const __u32 flow = frame->address.words[0];
 	const __u32 slot = frame->address.words[1] % 2;
+	const __u32 written_slot = frame->address.words[1] / 2 % 2;
+	void *written = bpf_map_lookup_elem(&hashes, &written_slot);
 
 	frame->found[0] = find(bpf_map_lookup_elem(&hashes, &slot), &flow);
+	if (written)
+		frame->found[1] = bpf_map_update_elem(written, &flow, &slot, BPF_NOEXIST);
 	return XDP_TX;
 }
 
