@@ -6,7 +6,7 @@
 #include <rte_common.h>
 
 #include "engine/tune/index.h"
-#include "engine/tune/profile.h"
+#include "engine/tune/lookups.h"
 #include "map/torn.h"
 #include "map/type.h"
 
@@ -161,6 +161,14 @@ has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
 	       length == 8 * (trie->def.key_size - sizeof(length));
 }
 
+/* Of the lookup that is being written. */
+static float
+found_share(const struct xdpb_folder *folder)
+{
+	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
+	        .found;
+}
+
 static bool
 look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
                  struct xdpb_ir_operand *result)
@@ -187,7 +195,7 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 		return false;
 	}
 
-	*result = table->index->write_lookup(table->index, builder, key, folder->found_share);
+	*result = table->index->write_lookup(table->index, builder, key, found_share(folder));
 	folder->guarded = 0;
 	rely_on(folder, map, NULL);
 	return true;
@@ -286,8 +294,11 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	folder->updated = NULL;
 	if (call->follows_update)
 		return;
-	call->seldom_finds = folder->found_share < XDPB_SELDOM_FOUND;
-	if (folder->found_share > XDPB_MOSTLY_FOUND)
+
+	const float found = found_share(folder);
+
+	call->seldom_finds = found < XDPB_SELDOM_FOUND;
+	if (found > XDPB_MOSTLY_FOUND)
 		call->hinted_site = choose_hinted_site(folder, op);
 	else if (call->is_far)
 		call->digest_site = choose_digest_site(folder, op, call->map);

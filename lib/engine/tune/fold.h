@@ -18,6 +18,7 @@ struct xdpb_folder {
 	struct xdpb_builder builder;
 	struct xdpb_path path;
 	const struct xdpb_linked *linked;
+	const float *shares;        /* the profile, or NULL */
 	struct xdpb_tables *tables; /* NULL if none may be used */
 	XDPB_VECTOR(struct xdpb_map *) inner_maps;
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
@@ -40,7 +41,6 @@ struct xdpb_folder {
 		const struct xdpb_ir_op *op;
 		const struct xdpb_map *map;
 	} digested[XDPB_MAX_DIGEST_SITES];
-	float found_share; /* of the keys of the block's last lookup */
 
 	const struct xdpb_ir_block *block;
 	uint32_t at;

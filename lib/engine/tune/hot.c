@@ -148,7 +148,6 @@ write_version(struct tuning *tuning, const struct arrival *version)
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
 	folder->sums.share = version->share;
-	folder->found_share = xdpb_profile_lookups(tuning->shares, block).found;
 	xdpb_build_begin(builder, version->version);
 	xdpb_fold_block(folder, block);
 
@@ -333,7 +332,7 @@ xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tab
 {
 	struct xdpb_arena arena = {0};
 	struct tuning tuning = {
-		.folder = {.linked = linked, .tables = tables},
+		.folder = {.linked = linked, .shares = shares, .tables = tables},
 		.ir = &linked->ir,
 		.shares = shares,
 		.loop_ends = XDPB_ARENA_NEW(&arena, uint32_t, linked->ir.blocks.count),

@@ -8,6 +8,7 @@ lib_sources += files(
     'index_trie.c',
     'known.c',
     'link.c',
+    'lookups.c',
     'profile.c',
     'restart.c',
     'sampler.c',

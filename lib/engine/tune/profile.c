@@ -8,25 +8,6 @@
 /* The share of packets that may leave the hot paths, and of branches that may go another way. */
 #define MAX_LEAVING 0.04F
 #define MAX_DIFFERENCE 0.25F
-/* A lookup counts if this share of packets makes it. */
-#define COMMON_LOOKUP 0.25F
-
-/* The first branch after a lookup is nearly always its test for NULL. */
-struct xdpb_lookup_shares
-xdpb_profile_lookups(const float *shares, const struct xdpb_ir_block *block)
-{
-	while (block->ending == XDPB_IR_JUMP && block->next[0]->id > block->id)
-		block = block->next[0];
-
-	const bool tests_null = block->ending == XDPB_IR_BRANCH &&
-	                        block->b.kind == XDPB_IR_CONSTANT && block->b.value == 0 &&
-	                        (block->condition == BPF_JEQ || block->condition == BPF_JNE);
-	const size_t first = (size_t)2 * block->id;
-	const float made = tests_null && shares != NULL ? shares[first] + shares[first + 1] : 0;
-
-	return (struct xdpb_lookup_shares){
-		made, made > 0 ? shares[first + (block->condition == BPF_JNE)] / made : 0.5F};
-}
 
 static void
 count(struct xdpb_builder *builder, const uint64_t *counter)
@@ -83,47 +64,4 @@ xdpb_profile_has_shifted(const float *tuned_for, const float *now, uint32_t size
 		total += now[i] + tuned_for[i];
 	}
 	return leaving > MAX_LEAVING || difference > MAX_DIFFERENCE * total;
-}
-
-static bool
-has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block)
-{
-	for (uint32_t i = 0; i < block->op_count; i++) {
-		const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + i];
-
-		if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP)
-			return true;
-	}
-	return false;
-}
-
-/* With margins, so that a share near a limit does not cause one compilation after another. */
-static bool
-has_crossed_a_limit(float before, float now)
-{
-	if (before > XDPB_MOSTLY_FOUND)
-		return now < XDPB_MOSTLY_FOUND - 0.1F;
-	if (before < XDPB_SELDOM_FOUND)
-		return now > XDPB_SELDOM_FOUND * 3;
-	return now > XDPB_MOSTLY_FOUND + 0.1F || now < XDPB_SELDOM_FOUND / 6;
-}
-
-bool
-xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_for,
-                                  const float *now)
-{
-	for (uint32_t i = 0; i < ir->blocks.count; i++) {
-		const struct xdpb_ir_block *block = ir->blocks.items[i];
-
-		if (!has_lookup(ir, block))
-			continue;
-
-		const struct xdpb_lookup_shares lookups = xdpb_profile_lookups(now, block);
-
-		if (lookups.made >= COMMON_LOOKUP &&
-		    has_crossed_a_limit(xdpb_profile_lookups(tuned_for, block).found,
-		                        lookups.found))
-			return true;
-	}
-	return false;
 }

@@ -21,30 +21,10 @@ xdpb_profile_is_hot(float share)
 	return share >= 1.0F / 256;
 }
 
-/* As shares of the keys that are looked up. */
-#define XDPB_SELDOM_FOUND 0.03F
-#define XDPB_MOSTLY_FOUND 0.8F
-
-struct xdpb_lookup_shares {
-	float made;  /* for each packet */
-	float found; /* of those; one half if that is not known */
-};
-
-/* For the last lookup of a block. `shares` may be NULL. */
-struct xdpb_lookup_shares xdpb_profile_lookups(const float *shares,
-                                               const struct xdpb_ir_block *block);
-
 /* Makes a copy of the program that adds to `counts`. Threads that run it at once may lose some. */
 int xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct xdpb_ir *counting);
 
 /* Whether code that was tuned for the first shares would do clearly worse than it could now. */
 bool xdpb_profile_has_shifted(const float *tuned_for, const float *now, uint32_t size);
-
-/*
- * Likewise, because a common lookup has begun or ceased to find most keys, or few. A session
- * table that fills does that, although every packet stays on the hot paths.
- */
-bool xdpb_profile_lookups_have_shifted(const struct xdpb_ir *ir, const float *tuned_for,
-                                       const float *now);
 
 #endif

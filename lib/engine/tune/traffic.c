@@ -3,9 +3,16 @@
 
 #include <stdlib.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
+#include "engine/tune/lookups.h"
 #include "engine/tune/profile.h"
 #include "engine/tune/thread.h"
+
+enum {
+	MAX_GAINS = 3, /* that lengthen the wait for the next, to about a minute */
+};
 
 static int
 make_counting_code(struct xdpb_traffic *traffic)
@@ -89,12 +96,22 @@ xdpb_traffic_read(struct xdpb_traffic *traffic)
 		traffic->counts_before[i] = count;
 	}
 	traffic->windows++;
-	if (xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size) ||
-	    xdpb_profile_lookups_have_shifted(&traffic->linked.ir, traffic->tuned_for,
-	                                      traffic->last))
-		traffic->shifted_windows++;
-	else
-		traffic->shifted_windows = 0;
+
+	const enum xdpb_lookups_fit fit =
+		xdpb_lookups_fit(&traffic->linked.ir, traffic->tuned_for, traffic->last);
+	const bool has_shifted = fit == XDPB_LOOKUPS_MISFIT ||
+	                         xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size);
+
+	traffic->shifted_windows = has_shifted ? traffic->shifted_windows + 1 : 0;
+	traffic->gaining_windows =
+		fit == XDPB_LOOKUPS_COULD_GAIN ? traffic->gaining_windows + 1 : 0;
+}
+
+/* The wait grows each time, or traffic that swings would be compiled for without end. */
+bool
+xdpb_traffic_could_gain(const struct xdpb_traffic *traffic)
+{
+	return traffic->gaining_windows >= 2U << 2 * RTE_MIN(traffic->gains, (uint32_t)MAX_GAINS);
 }
 
 const float *
@@ -105,6 +122,7 @@ xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept)
 	for (uint32_t i = 0; i < xdpb_profile_size(&traffic->linked.ir); i++)
 		traffic->tuned_for[i] =
 			kept * traffic->tuned_for[i] + (1 - kept) * traffic->recent[i];
-	traffic->shifted_windows = 0;
+	traffic->gains += xdpb_traffic_could_gain(traffic);
+	traffic->shifted_windows = traffic->gaining_windows = 0;
 	return traffic->tuned_for;
 }

@@ -22,6 +22,8 @@ struct xdpb_traffic {
 	float *tuned_for;
 	uint32_t windows;
 	uint32_t shifted_windows; /* the last ones in a row that did not fit `tuned_for` */
+	uint32_t gaining_windows; /* likewise those in which a lookup could have had better code */
+	uint32_t gains;           /* the times that the code was replaced for that */
 };
 
 /* Links the program inside a section of `reader`. Errors: those of the rte engine. */
@@ -33,6 +35,9 @@ void xdpb_traffic_destroy(struct xdpb_traffic *traffic);
 
 /* Ends a window, if enough packets have been counted. */
 void xdpb_traffic_read(struct xdpb_traffic *traffic);
+
+/* Whether a lookup could have had better code for long enough. */
+bool xdpb_traffic_could_gain(const struct xdpb_traffic *traffic);
 
 /* Sets `tuned_for` to the recent traffic, mixed with this part of what it held. */
 const float *xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept);

@@ -255,7 +255,8 @@ is_worth_tuning(const struct xdpb_tuner *tuner)
 {
 	return tuner->traffic->windows >= WINDOWS_TO_AGREE &&
 	       (tuner->tuned == NULL || tuner->is_outdated ||
-	        tuner->traffic->shifted_windows >= WINDOWS_TO_AGREE);
+	        tuner->traffic->shifted_windows >= WINDOWS_TO_AGREE ||
+	        xdpb_traffic_could_gain(tuner->traffic));
 }
 
 static int

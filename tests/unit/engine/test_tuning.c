@@ -293,6 +293,20 @@ a_digest_serves_only_its_own_inner_map(void)
 }
 
 static void
+a_lookup_is_judged_by_its_own_test(void)
+{
+	open_sides("test_later");
+	flow_count = 1;
+	put("flows", 0, 1);
+	tune();
+	/* Only a lookup with hints is given a way to find them. */
+	sides[TUNED].run->hint_ways[0] = UINT8_MAX;
+	compare_bursts(1);
+	CU_ASSERT_NOT_EQUAL(sides[TUNED].run->hint_ways[0], UINT8_MAX);
+	close_sides();
+}
+
+static void
 a_digest_that_another_program_has_left_is_not_used(void)
 {
 	open_flooded("track");
@@ -426,6 +440,7 @@ main(void)
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
+		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),

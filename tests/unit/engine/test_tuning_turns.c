@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "engine/tune/profile.h"
 #include "engine/tune/thread.h"
+#include "engine/tune/traffic.h"
 #include "map/writes.h"
 #include "runtime/bursts.h"
 #include "sides.h"
@@ -118,6 +119,20 @@ only_a_real_change_of_traffic_is_a_shift(void)
 	CU_ASSERT(xdpb_profile_has_shifted(both_ways, one_way, 4));
 }
 
+static void
+each_gain_lengthens_the_wait_for_the_next(void)
+{
+	struct xdpb_traffic traffic = {.tuned_for = (float[]){0}};
+	const uint32_t waits[] = {2, 8, 32, 128, 128};
+
+	for (size_t i = 0; i < RTE_DIM(waits); i++) {
+		while (!xdpb_traffic_could_gain(&traffic))
+			traffic.gaining_windows++;
+		CU_ASSERT_EQUAL(traffic.gaining_windows, waits[i]);
+		xdpb_traffic_adopt(&traffic, 0);
+	}
+}
+
 int
 main(void)
 {
@@ -126,6 +141,7 @@ main(void)
 		UNIT_TEST(a_fork_waits_for_a_turn_that_does_not_compile),
 		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
 		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
+		UNIT_TEST(each_gain_lengthens_the_wait_for_the_next),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)

@@ -230,6 +230,29 @@ find_in_either(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* The first test after the lookup of the flow is that of another. */
+SEC("xdp")
+int
+test_later(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 *missing = bpf_map_lookup_elem(&odd, &flow);
+	const __u32 *packets = bpf_map_lookup_elem(&flows, &flow);
+
+	if (missing)
+		return XDP_DROP;
+	asm volatile("" : "+r"(packets));
+	if (!packets)
+		return XDP_PASS;
+	frame->found[0] = *packets;
+	return XDP_TX;
+}
+
 /* Has an effect between two bytes that state a header's length, and reads behind each header. */
 SEC("xdp")
 int
