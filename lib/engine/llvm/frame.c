@@ -89,7 +89,8 @@ xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map
                   uint32_t seldom_finds)
 {
 	site %= FAR_SITES;
-	if (unlikely(ahead->asked[site] != map)) {
+	/* Asking costs much, so one far inner map stands for those of the later packets. */
+	if (unlikely(ahead->needs[site] == NEED_NOTHING && ahead->asked[site] != map)) {
 		ahead->asked[site] = map;
 		ahead->needs[site] = need_of(map, ahead->cpu, seldom_finds);
 	}
