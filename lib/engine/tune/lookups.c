@@ -91,11 +91,17 @@ xdpb_lookup_shares(const struct xdpb_ir *ir, const float *shares, const struct x
                    uint32_t at)
 {
 	const struct xdpb_ir_block *test = shares != NULL ? find_test(ir, shares, block, at) : NULL;
-	const float *edges = test != NULL ? &shares[(size_t)2 * test->id] : NULL;
-	const float made = edges != NULL ? edges[0] + edges[1] : 0;
+	struct xdpb_lookup_shares lookups = {.found = 0.5F};
 
-	return (struct xdpb_lookup_shares){made, made > 0 ? edges[test->condition == BPF_JNE] / made
-	                                                  : 0.5F};
+	if (test == NULL)
+		return lookups;
+
+	const float *edges = &shares[(size_t)2 * test->id];
+
+	lookups.made = edges[0] + edges[1];
+	if (lookups.made > 0)
+		lookups.found = edges[test->condition == BPF_JNE] / lookups.made;
+	return lookups;
 }
 
 /* With margins, so that a share near a limit does not cause one compilation after another. */
