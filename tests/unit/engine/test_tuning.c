@@ -261,34 +261,34 @@ open_flooded(const char *entry)
 }
 
 static void
-a_digest_serves_only_its_own_key(void)
+compare_with_digests(void)
 {
 	uint32_t handed_over = 0;
 
-	open_flooded("track_rewritten");
 	for (uint32_t i = 0; i < 3000; i++) {
 		compare_bursts(1);
 		handed_over += sides[TUNED].run->digests[0].digests[0] != 0;
 	}
 	CU_ASSERT_NOT_EQUAL(handed_over, 0);
+}
+
+static void
+a_digest_serves_only_its_own_key(void)
+{
+	open_flooded("track_rewritten");
+	compare_with_digests();
 	close_sides();
 }
 
 static void
 a_digest_serves_only_its_own_inner_map(void)
 {
-	uint32_t handed_over = 0;
-
 	open_sides("find_in_either");
 	flow_count = 128;
 	xdpb_object_find_map(sides[TUNED].object, "odd")->cache_size = 0;
 	xdpb_object_find_map(sides[TUNED].object, "even")->cache_size = 0;
 	tune();
-	for (uint32_t i = 0; i < 3000; i++) {
-		compare_bursts(1);
-		handed_over += sides[TUNED].run->digests[0].digests[0] != 0;
-	}
-	CU_ASSERT_NOT_EQUAL(handed_over, 0);
+	compare_with_digests();
 	close_sides();
 }
 
