@@ -97,8 +97,7 @@ struct xdpb_ir_call {
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
 	/* Set if it can be inlined: all that it may be are AES hashes with one short key size. */
 	const struct xdpb_map_def *shape;
-	/* An update's `shape` once it is hot. All its maps also have one value size, and no timer.
-	 */
+	/* An update's `shape` once it is hot. Its maps also have one value size, and no timer. */
 	const struct xdpb_map_def *update_shape;
 	struct xdpb_lookup *report; /* NULL in a copy */
 };
@@ -255,6 +254,7 @@ xdpb_ir_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
 
 /* Whether such a map can be the `shape` of a call. */
 bool xdpb_ir_can_inline(const struct xdpb_map_def *def);
+bool xdpb_ir_can_inline_update(const struct xdpb_map_def *def);
 
 /* What an arithmetic operation gives, before it is cut to its width. */
 uint64_t xdpb_ir_fold(unsigned int width, uint64_t a, enum xdpb_ir_code code, uint64_t b);

@@ -128,8 +128,14 @@ xdpb_ir_can_inline(const struct xdpb_map_def *def)
 	       def->key_size <= XDPB_KEY_HELD_WORDS * sizeof(uint64_t);
 }
 
-/* The bits stand for the program's maps, then for their inner ones. NULL if the call cannot get it.
- */
+/* An inlined update would leave its victim's timer armed. */
+bool
+xdpb_ir_can_inline_update(const struct xdpb_map_def *def)
+{
+	return xdpb_ir_can_inline(def) && !def->has_timer;
+}
+
+/* The bits stand for the program's maps, then their inner ones. NULL if the call cannot get it. */
 static const struct xdpb_map_def *
 allowed_map(const struct xdpb_lowering *lowering, uint32_t bit)
 {
@@ -154,8 +160,8 @@ xdpb_lower_update_shape(const struct xdpb_lowering *lowering)
 		if (def == NULL)
 			continue;
 		shape = shape ?: def;
-		if (!xdpb_ir_can_inline(def) || def->has_timer ||
-		    def->key_size != shape->key_size || def->value_size != shape->value_size)
+		if (!xdpb_ir_can_inline_update(def) || def->key_size != shape->key_size ||
+		    def->value_size != shape->value_size)
 			return NULL;
 	}
 	return shape;

@@ -317,10 +317,10 @@ fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xd
 		return NULL;
 	call->map = map;
 	call->args[call->key_arg - 1] = xdpb_ir_constant((uintptr_t)map);
-	call->shape = xdpb_ir_can_inline(&map->def) ? &map->def : NULL;
-	/* An inlined update would leave its victim's timer armed. */
-	if (call->role == XDPB_IR_CALL_UPDATE && map->def.has_timer)
-		call->shape = NULL;
+	if (call->role == XDPB_IR_CALL_UPDATE)
+		call->shape = xdpb_ir_can_inline_update(&map->def) ? &map->def : NULL;
+	else
+		call->shape = xdpb_ir_can_inline(&map->def) ? &map->def : NULL;
 
 	struct xdpb_ir_operand *key = &call->args[call->key_arg];
 	*key = xdpb_path_place(&folder->path, *key, 0, map->def.key_size);
