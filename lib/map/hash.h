@@ -17,24 +17,24 @@
 /* In `order`: the position is taken, but its key is still on the way in. */
 #define XDPB_HASH_IN_TRANSIT UINT32_MAX
 
-/* The elements [start, end). */
-struct xdpb_hash_range {
-	uint32_t start;
-	uint32_t end;
+enum {
+	XDPB_HASH_CANDIDATES = 8
 };
 
 /* One for each CPU, and a last one for the control plane. */
 struct xdpb_hash_writer {
-	alignas(64) uint32_t spare; /* takes the new value when a key is replaced */
-	/* LRU: the elements that are ours to look at, in this order. */
-	struct xdpb_hash_range hand;
-	struct xdpb_hash_range soon; /* their buckets have been prefetched */
-	struct xdpb_hash_range stretch;
-	uint32_t last_victim;
-	uint64_t turn;     /* the clock just after that stretch was claimed */
-	bool shares_clock; /* others were evicting too, at that time */
+	/* LRU: the next elements under our hand, from `ticks` on. Their buckets are prefetched. */
+	alignas(64) uint32_t candidates[XDPB_HASH_CANDIDATES];
+	uint64_t ticks;
 	uint64_t evictions;
+	uint32_t next; /* from here to `end`, the elements that follow the candidates */
+	uint32_t end;  /* 0 until the first eviction */
+	uint32_t last_victim;
+	bool displaces;    /* a worker that has evicted since the index stopped growing */
+	bool shares_clock; /* others were evicting too, at its last turn */
+	uint64_t turn;     /* the clock just after that turn */
 	uint64_t refusals;
+	uint32_t spare; /* takes the new value when a key is replaced */
 };
 
 typedef int (*xdpb_hash_update_fn)(struct xdpb_map *map, const void *key, const void *value,

@@ -12,7 +12,7 @@
 #include "map/type.h"
 
 enum {
-	STEP = 8, /* the victims whose buckets are prefetched together */
+	MIN_STRETCH = 8,
 	/* Longer stretches pass fewer cache lines between writers, but the clock needs many. */
 	MAX_STRETCH = 256,
 	MIN_STRETCHES = 32,
@@ -20,12 +20,12 @@ enum {
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
 
-static void
-claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+void
+xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
 	uint32_t elements = hash->table.element_count;
-	uint32_t length =
-		RTE_MIN((elements / MIN_STRETCHES / STEP + 1) * STEP, (uint32_t)MAX_STRETCH);
+	uint32_t length = RTE_MIN((elements / MIN_STRETCHES / MIN_STRETCH + 1) * MIN_STRETCH,
+	                          (uint32_t)MAX_STRETCH);
 	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
 	uint32_t start = turn % ((elements + length - 1) / length) * length;
 
@@ -33,7 +33,8 @@ claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 		__atomic_store_n(&hash->shared_until, turn + SHARED_TURNS, __ATOMIC_RELAXED);
 	writer->turn = turn + 1;
 	writer->shares_clock = xdpb_hash_clock_is_shared(hash);
-	writer->stretch = (struct xdpb_hash_range){start, RTE_MIN(start + length, elements)};
+	writer->next = start;
+	writer->end = RTE_MIN(start + length, elements);
 }
 
 bool
@@ -44,34 +45,11 @@ xdpb_hash_clock_is_shared(const struct xdpb_hash *hash)
 }
 
 static void
-prefetch_victims(const struct xdpb_hash_table *table, struct xdpb_hash_range range)
+start_hand(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
-	const struct xdpb_hash_table copy = *table; /* which stays in registers */
-
-	for (uint64_t number = range.start; number < range.end; number++) {
-		const struct xdpb_element *element =
-			(const struct xdpb_element *)(copy.elements + number * copy.element_size);
-
-		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) != 0)
-			xdpb_prefetch_to_write(xdpb_hash_last_bucket(
-				&copy, __atomic_load_n(&element->hash, __ATOMIC_RELAXED)));
-	}
-}
-
-void
-xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
-{
-	struct xdpb_hash_range *stretch = &writer->stretch;
-
-	do {
-		if (stretch->start == stretch->end)
-			claim_stretch(hash, writer);
-		writer->hand = writer->soon;
-		writer->soon.start = stretch->start;
-		writer->soon.end = RTE_MIN(stretch->start + STEP, stretch->end);
-		stretch->start = writer->soon.end;
-		prefetch_victims(&hash->table, writer->soon);
-	} while (!xdpb_hash_is_wound(writer));
+	xdpb_hash_wind(hash, writer);
+	for (uint32_t i = 0; i < XDPB_HASH_CANDIDATES; i++)
+		xdpb_hash_advance(hash, &hash->table, writer);
 }
 
 /* We hold one bucket already, so waiting for the victim's could deadlock. */
@@ -99,19 +77,21 @@ try_evict(const struct xdpb_hash_table *table, const struct xdpb_bucket *locked,
 uint32_t
 xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked, struct xdpb_hash_writer *writer)
 {
+	if (writer->end == 0)
+		start_hand(hash, writer);
+	writer->displaces = writer != &hash->writers[hash->map.cpus] &&
+	                    xdpb_hash_extent(&hash->table).word == hash->table.last_extent.word;
 	for (uint64_t ticks = 0; xdpb_hash_is_full(hash); ticks++) {
-		if (!xdpb_hash_is_wound(writer))
-			xdpb_hash_wind(hash, writer);
-
-		uint32_t number = writer->hand.start;
+		uint32_t number = *xdpb_hash_hand(writer);
 		struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
-		xdpb_hash_advance(hash, writer);
+		xdpb_hash_advance(hash, &hash->table, writer);
 		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) == 0 &&
 		    ticks < MAX_SECOND_CHANCES) {
 			__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
 		} else if (try_evict(&hash->table, locked, number)) {
 			xdpb_map_count_one(&writer->evictions);
+			writer->last_victim = number;
 			return number;
 		}
 	}

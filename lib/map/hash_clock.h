@@ -13,33 +13,17 @@
 uint32_t xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked,
                          struct xdpb_hash_writer *writer);
 
-/* Gives the next elements to a writer whose hand has none left. */
+/* Gives a writer its next stretch of elements. */
 void xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer);
 
 /* Whether several writers have been evicting of late. */
 bool xdpb_hash_clock_is_shared(const struct xdpb_hash *hash);
-
-/* False in a hash that is no LRU, or has never been full. */
-XDPB_INLINE bool
-xdpb_hash_is_wound(const struct xdpb_hash_writer *writer)
-{
-	return writer->hand.start != writer->hand.end;
-}
 
 /* Where this CPU has put its last key, if it had to evict for it. Else any number. */
 XDPB_INLINE uint32_t
 xdpb_hash_last_victim(const struct xdpb_map *map, uint32_t cpu)
 {
 	return ((const struct xdpb_hash *)map)->writers[cpu].last_victim;
-}
-
-/* Moves the hand past an element. Once it has had any elements, it always has a next one. */
-XDPB_INLINE void
-xdpb_hash_advance(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
-{
-	writer->last_victim = writer->hand.start++;
-	if (__builtin_expect(!xdpb_hash_is_wound(writer), false))
-		xdpb_hash_wind(hash, writer);
 }
 
 /* xdpb_hash_bucket() in an index that has stopped growing. */
@@ -50,12 +34,36 @@ xdpb_hash_last_bucket(const struct xdpb_hash_table *table, uint32_t hash)
 	                       XDPB_HASH_COLUMN_BITS];
 }
 
+XDPB_INLINE uint32_t *
+xdpb_hash_hand(struct xdpb_hash_writer *writer)
+{
+	return &writer->candidates[writer->ticks % XDPB_HASH_CANDIDATES];
+}
+
+/* Moves the hand past an element. `table` is the map's or a copy. */
+XDPB_INLINE void
+xdpb_hash_advance(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
+                  struct xdpb_hash_writer *writer)
+{
+	const uint32_t number = writer->next++;
+	const struct xdpb_element *place = xdpb_hash_element(table, number);
+	const struct xdpb_element coming = {
+		.head = __atomic_load_n(&place->head, __ATOMIC_RELAXED)};
+
+	*xdpb_hash_hand(writer) = number;
+	writer->ticks++;
+	if (__builtin_expect(coming.idle != 0, true))
+		xdpb_prefetch_to_write(xdpb_hash_last_bucket(table, coming.hash));
+	if (__builtin_expect(writer->next == writer->end, false))
+		xdpb_hash_wind(hash, writer);
+}
+
 XDPB_INLINE bool
 xdpb_bucket_try_both(struct xdpb_bucket *one, struct xdpb_bucket *other)
 {
-	if (!xdpb_spin_try(&one->lock))
+	if (__builtin_expect(!xdpb_spin_try(&one->lock), false))
 		return false;
-	if (xdpb_spin_try(&other->lock))
+	if (__builtin_expect(xdpb_spin_try(&other->lock), true))
 		return true;
 	xdpb_spin_unlock(&one->lock);
 	return false;
@@ -65,10 +73,7 @@ xdpb_bucket_try_both(struct xdpb_bucket *one, struct xdpb_bucket *other)
 XDPB_INLINE bool
 xdpb_hash_may_displace(const struct xdpb_hash *hash, uint64_t flags, uint32_t cpu)
 {
-	return xdpb_hash_is_wound(&hash->writers[cpu]) && flags <= BPF_NOEXIST &&
-	       cpu != hash->map.cpus && xdpb_hash_is_full(hash) &&
-	       __atomic_load_n(&hash->extent.word, __ATOMIC_ACQUIRE) ==
-	               hash->table.last_extent.word;
+	return hash->writers[cpu].displaces && flags <= BPF_NOEXIST && xdpb_hash_is_full(hash);
 }
 
 struct xdpb_hash_entry {
@@ -76,8 +81,22 @@ struct xdpb_hash_entry {
 	const void *value;
 	uint32_t key_size;
 	uint32_t value_size;
+	bool per_cpu;
 	uint64_t digest;
 };
+
+/* A program has just built the value field by field, like a key. So a short one is read as one. */
+XDPB_INLINE void
+xdpb_hash_put_value(void *to, const void *value, uint32_t size)
+{
+	struct xdpb_key words;
+
+	if (size > sizeof(words.words)) {
+		xdpb_copy_torn(to, value, size);
+		return;
+	}
+	XDPB_MAY_TEAR((xdpb_key_init(&words, value, size), xdpb_key_store(&words, to)));
+}
 
 /*
  * The update that a flood makes for each packet: a new key takes the place of the one under the
@@ -92,51 +111,52 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
                    struct xdpb_hash_entry entry, uint32_t cpu)
 {
 	struct xdpb_hash_writer *writer = &hash->writers[cpu];
-	uint32_t number = writer->hand.start;
+	const uint32_t number = *xdpb_hash_hand(writer);
 	struct xdpb_element *element = xdpb_hash_element(table, number);
-	uint32_t old_hash = __atomic_load_n(&element->hash, __ATOMIC_RELAXED);
-	uint32_t old_slot = __atomic_load_n(&element->slot, __ATOMIC_RELAXED);
-	struct xdpb_bucket *from = xdpb_hash_last_bucket(table, old_hash);
+	const struct xdpb_element old = {.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED)};
+	struct xdpb_bucket *from = xdpb_hash_last_bucket(table, old.hash);
 	struct xdpb_bucket *to = xdpb_hash_last_bucket(table, entry.digest >> 32);
-	uint32_t free_slots = xdpb_bucket_match(to, 0);
-	uint32_t tag = xdpb_digest_tag(entry.digest);
+	const uint32_t free_slots = xdpb_bucket_match(to, 0);
 	struct xdpb_key key;
 
-	if (free_slots == 0 || old_hash == 0 ||
-	    __atomic_load_n(&element->idle, __ATOMIC_RELAXED) == 0 ||
+	if (__builtin_expect(free_slots == 0 || old.hash == 0 || old.idle == 0, false) ||
 	    !xdpb_bucket_try_both(to, from))
 		return false;
 
-	uint32_t slot = xdpb_lowest_bit(free_slots);
-
+	const struct xdpb_element new = {
+		.hash = xdpb_digest_hash(entry.digest),
+		.idle = 1,
+		.tag = xdpb_digest_tag(entry.digest),
+		.slot = xdpb_lowest_bit(free_slots),
+	};
 	/* A bucket with a free slot has no chain. */
-	if (to->tags[slot] != 0 || xdpb_bucket_match(to, tag) != 0 || from->overflow != 0 ||
-	    __atomic_load_n(&element->hash, __ATOMIC_RELAXED) != old_hash ||
-	    __atomic_load_n(&element->slot, __ATOMIC_RELAXED) != old_slot) {
+	if (__builtin_expect(to->tags[new.slot] != 0 || xdpb_bucket_match(to, new.tag) != 0 ||
+	                             from->overflow != 0 ||
+	                             __atomic_load_n(&element->head, __ATOMIC_RELAXED) != old.head,
+	                     false)) {
 		xdpb_spin_unlock(&from->lock);
 		xdpb_spin_unlock(&to->lock);
 		return false;
 	}
 	xdpb_element_set_hash(element, 0);
-	xdpb_bucket_clear_slot(from, old_slot);
+	xdpb_bucket_clear_slot(from, old.slot);
 	xdpb_bucket_bump(from);
 	xdpb_spin_unlock(&from->lock);
-	__atomic_store_n(&writer->evictions, writer->evictions + 1, __ATOMIC_RELAXED);
 
 	xdpb_key_init(&key, entry.key, entry.key_size);
 	xdpb_key_store(&key, element->key);
-	element->tag = tag;
-	xdpb_element_set_slot(element, slot);
-	if (table->values.cpu_stride != 0) {
-		xdpb_copy_torn(xdpb_hash_value(table, number, cpu), entry.value, entry.value_size);
+	xdpb_hash_put_value(entry.per_cpu ? xdpb_hash_value(table, number, cpu)
+	                                  : (void *)&element->key[key.word_count],
+	                    entry.value, entry.value_size);
+	if (entry.per_cpu)
 		xdpb_hash_zero_other_cpus(hash, table, number, cpu);
-	} else {
-		xdpb_copy_torn(&element->key[key.word_count], entry.value, entry.value_size);
-	}
-	xdpb_bucket_set_slot(to, slot, number, tag);
-	xdpb_element_set_hash(element, xdpb_digest_hash(entry.digest));
+	xdpb_bucket_set_slot(to, new.slot, number, new.tag);
+	/* As xdpb_element_set_hash(). */
+	__atomic_store_n(&element->head, new.head, __ATOMIC_RELEASE);
 	xdpb_spin_unlock(&to->lock);
-	xdpb_hash_advance(hash, writer);
+	__atomic_store_n(&writer->evictions, writer->evictions + 1, __ATOMIC_RELAXED);
+	writer->last_victim = number;
+	xdpb_hash_advance(hash, table, writer);
 	return true;
 }
 

@@ -43,10 +43,16 @@ struct xdpb_bucket {
 
 /* Unless the map is per-CPU, the value follows the key. */
 struct xdpb_element {
-	uint32_t hash; /* of its key; not 0 only while it is in a bucket */
-	uint8_t idle;  /* LRU only: unused since the clock hand passed */
-	uint8_t tag;   /* this and the slot are for who holds the bucket's lock */
-	uint8_t slot;  /* XDPB_BUCKET_SLOTS on the chain */
+	union {
+		struct {
+			uint32_t hash; /* of its key; not 0 only while it is in a bucket */
+			uint8_t idle;  /* LRU only: unused since the clock hand passed */
+			uint8_t tag;   /* this and the slot are for who holds the bucket's lock */
+			uint8_t slot;  /* XDPB_BUCKET_SLOTS on the chain */
+			uint8_t unused;
+		};
+		uint64_t head;
+	};
 	uint64_t key[];
 };
 

@@ -29,42 +29,43 @@ with_usual_digest(const struct xdpb_map *map, uint32_t key_size)
 
 /* The two ways to update are functions of their own, so that neither saves the other's registers.
  */
-#define DEFINE_SIZED(name, key_size)                                                          \
-	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)       \
-	{                                                                                     \
-		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu);    \
-	}                                                                                     \
-	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)     \
-	{                                                                                     \
-		return xdpb_hash_update(                                                      \
-			xdpb_hash_of(map), key, key_size,                                     \
-			(struct xdpb_hash_change){value, flags, cpu, digest, false});         \
-	}                                                                                     \
-	static __rte_noinline int displace_##name(UPDATE_PARAMETERS, uint64_t digest)         \
-	{                                                                                     \
-		if (xdpb_hash_displace(xdpb_hash_of(map), xdpb_hash_table_of(map),            \
-		                       (struct xdpb_hash_entry){key, value, key_size,         \
-		                                                map->def.value_size, digest}, \
-		                       cpu))                                                  \
-			return 0;                                                             \
-		return update_fully_##name(map, key, value, flags, cpu, digest);              \
-	}                                                                                     \
-	XDPB_INLINE int update_by_digest_##name(UPDATE_PARAMETERS, uint64_t digest)           \
-	{                                                                                     \
-		if (xdpb_hash_may_displace(xdpb_hash_of(map), flags, cpu))                    \
-			return displace_##name(map, key, value, flags, cpu, digest);          \
-		return update_fully_##name(map, key, value, flags, cpu, digest);              \
-	}                                                                                     \
-	static int update_##name(UPDATE_PARAMETERS)                                           \
-	{                                                                                     \
-		return update_by_digest_##name(                                               \
-			map, key, value, flags, cpu,                                          \
-			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));            \
-	}                                                                                     \
-	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,          \
-	                                uint32_t cpu __rte_unused)                            \
-	{                                                                                     \
-		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);            \
+#define DEFINE_SIZED(name, key_size)                                                            \
+	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)         \
+	{                                                                                       \
+		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu);      \
+	}                                                                                       \
+	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)       \
+	{                                                                                       \
+		return xdpb_hash_update(                                                        \
+			xdpb_hash_of(map), key, key_size,                                       \
+			(struct xdpb_hash_change){value, flags, cpu, digest, false});           \
+	}                                                                                       \
+	static __rte_noinline int displace_##name(UPDATE_PARAMETERS, uint64_t digest)           \
+	{                                                                                       \
+		if (xdpb_hash_displace(                                                         \
+			    xdpb_hash_of(map), xdpb_hash_table_of(map),                         \
+			    (struct xdpb_hash_entry){key, value, key_size, map->def.value_size, \
+		                                     xdpb_hash_of(map)->per_cpu, digest},       \
+			    cpu))                                                               \
+			return 0;                                                               \
+		return update_fully_##name(map, key, value, flags, cpu, digest);                \
+	}                                                                                       \
+	XDPB_INLINE int update_by_digest_##name(UPDATE_PARAMETERS, uint64_t digest)             \
+	{                                                                                       \
+		if (xdpb_hash_may_displace(xdpb_hash_of(map), flags, cpu))                      \
+			return displace_##name(map, key, value, flags, cpu, digest);            \
+		return update_fully_##name(map, key, value, flags, cpu, digest);                \
+	}                                                                                       \
+	static int update_##name(UPDATE_PARAMETERS)                                             \
+	{                                                                                       \
+		return update_by_digest_##name(                                                 \
+			map, key, value, flags, cpu,                                            \
+			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));              \
+	}                                                                                       \
+	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,            \
+	                                uint32_t cpu __rte_unused)                              \
+	{                                                                                       \
+		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);              \
 	}
 
 /* Ports, addresses, prefixes and flows, packed or padded, for IPv4 and IPv6. */

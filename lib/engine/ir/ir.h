@@ -97,7 +97,7 @@ struct xdpb_ir_call {
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
 	/* Set if it can be inlined: all that it may be are AES hashes with one short key size. */
 	const struct xdpb_map_def *shape;
-	/* An update's `shape` once it is hot. Its maps also have one value size, and no timer. */
+	/* An update's `shape` once it is hot. Its maps' values are alike too, and have no timer. */
 	const struct xdpb_map_def *update_shape;
 	struct xdpb_lookup *report; /* NULL in a copy */
 };

@@ -161,7 +161,9 @@ xdpb_lower_update_shape(const struct xdpb_lowering *lowering)
 			continue;
 		shape = shape ?: def;
 		if (!xdpb_ir_can_inline_update(def) || def->key_size != shape->key_size ||
-		    def->value_size != shape->value_size)
+		    def->value_size != shape->value_size ||
+		    xdpb_map_type_has(def->type, XDPB_MAP_PER_CPU) !=
+		            xdpb_map_type_has(shape->type, XDPB_MAP_PER_CPU))
 			return NULL;
 	}
 	return shape;

@@ -97,8 +97,8 @@ void *xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_h
                                  const void *key, uint32_t key_size, uint32_t cpu);
 uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
                            const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                           const void *value, uint32_t value_size, uint64_t flags, uint32_t cpu,
-                           const struct xdpb_digested *last);
+                           const void *value, uint32_t value_size, uint32_t per_cpu, uint64_t flags,
+                           uint32_t cpu, const struct xdpb_digested *last);
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup

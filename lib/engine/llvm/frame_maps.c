@@ -87,7 +87,7 @@ xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_ta
 uint64_t
 xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_hash_table *table,
                   const void *key, uint32_t key_size, const void *value, uint32_t value_size,
-                  uint64_t flags, uint32_t cpu, const struct xdpb_digested *last)
+                  uint32_t per_cpu, uint64_t flags, uint32_t cpu, const struct xdpb_digested *last)
 {
 	struct xdpb_hash *hash = xdpb_hash_of(map);
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
@@ -107,10 +107,10 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 			? last->digest
 			: xdpb_digest(&xdpb_frame_table(map, table)->seed, &words);
 	if (xdpb_hash_may_displace(hash, flags, cpu) &&
-	    likely(xdpb_hash_displace(
-		    hash, xdpb_frame_table(map, table),
-		    (struct xdpb_hash_entry){words.words, value, key_size, value_size, digest},
-		    cpu)))
+	    likely(xdpb_hash_displace(hash, xdpb_frame_table(map, table),
+	                              (struct xdpb_hash_entry){words.words, value, key_size,
+	                                                       value_size, per_cpu, digest},
+	                              cpu)))
 		return 0;
 	xdpb_key_store(&words, copy);
 	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);

@@ -194,10 +194,10 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	return xdpb_llvm_write(
 		writer,
 		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
-		"i64 %s, i32 %%cpu, ptr %s)",
+		"i32 %d, i64 %s, i32 %%cpu, ptr %s)",
 		xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]).text,
 		table_of(writer, op).text, key.text, call->shape->key_size, value.text,
-		call->shape->value_size,
+		call->shape->value_size, xdpb_map_type_has(call->shape->type, XDPB_MAP_PER_CPU),
 		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text,
 		digested_of(call).text);
 }
