@@ -5,6 +5,9 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include <rte_bitops.h>
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "map/memory.h"
 #include "map/timer.h"
@@ -169,13 +172,29 @@ array_check(const struct xdpb_map_def *def)
 	return 0;
 }
 
+/*
+ * The kernel rounds values up to 8 bytes, which only a mapping can show. Without that, a ring for
+ * consistent hashing takes half as much of the caches.
+ */
+static uint64_t
+stride_of(const struct xdpb_map *map)
+{
+	const bool may_pack = !xdpb_map_is_per_cpu(map) && (map->def.flags & BPF_F_MMAPABLE) == 0;
+
+	return may_pack && map->def.value_size < sizeof(uint64_t)
+	               ? rte_align32pow2(map->def.value_size)
+	               : xdpb_round8(map->def.value_size);
+}
+
 static int
 array_init(struct xdpb_map *map)
 {
 	bool per_cpu = xdpb_map_is_per_cpu(map);
-	uint64_t stride = xdpb_round8(map->def.value_size);
+	uint64_t stride = stride_of(map);
 	uint64_t span = xdpb_memory_span(map->def.max_entries, stride);
-	int err = xdpb_memory_reserve(map, per_cpu ? span * map->cpus : span);
+	int err = (map->def.flags & BPF_F_MMAPABLE) != 0
+	                  ? xdpb_memory_reserve_pages(map, span)
+	                  : xdpb_memory_reserve(map, per_cpu ? span * map->cpus : span);
 
 	if (err != 0)
 		return err;

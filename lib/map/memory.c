@@ -40,11 +40,26 @@ fail_to_reserve(uint64_t size)
 	                 limited ? " under RLIMIT_AS" : "");
 }
 
-/* If there is room for a huge page, one can start at the offset `aligned`. */
-static int
-reserve(struct xdpb_map *map, uint64_t size, uint64_t aligned)
+/*
+ * A program reads the first entries of many small maps. At the starts of pages, they would compete
+ * for one set of the first-level cache.
+ */
+static uint64_t
+next_colour(uint64_t size)
 {
-	uint64_t length = RTE_ALIGN_CEIL(size, (uint64_t)getpagesize());
+	const uint64_t step = 11 * RTE_CACHE_LINE_SIZE; /* an odd number of lines reaches all */
+	static uint64_t colour;
+
+	if (size > XDPB_HUGE_PAGE - XDPB_SMALL_PAGE)
+		return 0;
+	return __atomic_add_fetch(&colour, step, __ATOMIC_RELAXED) % XDPB_SMALL_PAGE;
+}
+
+/* It starts `colour` bytes into a page. If there is room, a huge page can start at `aligned`. */
+static int
+reserve(struct xdpb_map *map, uint64_t size, uint64_t aligned, uint64_t colour)
+{
+	uint64_t length = RTE_ALIGN_CEIL(colour + size, (uint64_t)getpagesize());
 	uint64_t slack = length >= XDPB_HUGE_PAGE ? XDPB_HUGE_PAGE : 0;
 	uint8_t *mapping = mmap(NULL, length + slack, PROT_READ | PROT_WRITE,
 	                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -58,24 +73,33 @@ reserve(struct xdpb_map *map, uint64_t size, uint64_t aligned)
 		munmap(mapping, lead);
 	if (slack != 0)
 		munmap(mapping + lead + length, slack - lead);
-	map->memory = mapping + lead;
-	map->memory_size = length;
-	map->promised = (map->def.flags & BPF_F_NO_PREALLOC) != 0 ? XDPB_SMALL_PAGE : length;
-	madvise(map->memory, length, MADV_NOHUGEPAGE);
-	XDPB_POISON(map->memory + size, length - size);
+	madvise(mapping + lead, length, MADV_NOHUGEPAGE);
+	map->memory = mapping + lead + colour;
+	map->memory_size = length - colour;
+	map->promised = (map->def.flags & BPF_F_NO_PREALLOC) != 0
+	                        ? XDPB_SMALL_PAGE
+	                        : RTE_ALIGN_CEIL(size, (uint64_t)getpagesize());
+	XDPB_POISON(mapping + lead, colour);
+	XDPB_POISON(map->memory + size, map->memory_size - size);
 	return 0;
 }
 
 int
 xdpb_memory_reserve(struct xdpb_map *map, uint64_t size)
 {
-	return reserve(map, size, 0);
+	return reserve(map, size, 0, next_colour(size));
+}
+
+int
+xdpb_memory_reserve_pages(struct xdpb_map *map, uint64_t size)
+{
+	return reserve(map, size, 0, 0);
 }
 
 int
 xdpb_memory_reserve_growing(struct xdpb_map *map, uint64_t size, uint64_t small, uint64_t end)
 {
-	int err = reserve(map, size, small);
+	int err = reserve(map, size, small, next_colour(size));
 
 	if (err == 0 && end >= small + XDPB_HUGE_PAGE)
 		madvise(map->memory + small, RTE_ALIGN_FLOOR(end - small, XDPB_HUGE_PAGE),
@@ -88,8 +112,13 @@ xdpb_memory_release(struct xdpb_map *map)
 {
 	if (map->memory == NULL)
 		return;
-	XDPB_UNPOISON(map->memory + map->memory_size - getpagesize(), getpagesize());
-	munmap(map->memory, map->memory_size);
+
+	uint8_t *start = RTE_PTR_ALIGN_FLOOR(map->memory, getpagesize());
+	uint8_t *end = map->memory + map->memory_size;
+
+	XDPB_UNPOISON(start, getpagesize());
+	XDPB_UNPOISON(end - getpagesize(), getpagesize());
+	munmap(start, end - start);
 }
 
 void

@@ -27,9 +27,13 @@ uint64_t xdpb_memory_place(uint64_t *total, uint64_t count, uint64_t item_size);
  */
 int xdpb_memory_reserve(struct xdpb_map *map, uint64_t size);
 
+/* Likewise, at the start of a page, for what may move to a file. */
+int xdpb_memory_reserve_pages(struct xdpb_map *map, uint64_t size);
+
 /*
- * Likewise, where the bytes before `end` fill from the start and are read at random: all but the
- * first `small`, which are whole pages, get huge pages when touched. None of it can be promoted.
+ * As xdpb_memory_reserve(), where the bytes before `end` fill from the start and are read at
+ * random: all but the first `small`, which are whole pages, get huge pages when touched. None of it
+ * can be promoted.
  */
 int xdpb_memory_reserve_growing(struct xdpb_map *map, uint64_t size, uint64_t small, uint64_t end);
 

@@ -39,7 +39,7 @@ xdpb_ring_map_init(struct xdpb_map *map, uint32_t ring_count, uint64_t ring_size
 	uint64_t data = xdpb_memory_place(&total, ring_count, 2 * ring_size);
 	uint64_t headers = xdpb_memory_place(&total, ring_count * header_count, sizeof(uint32_t));
 	uint64_t rings = xdpb_memory_place(&total, ring_count, sizeof(struct xdpb_ring));
-	int err = xdpb_memory_reserve(map, total);
+	int err = xdpb_memory_reserve_pages(map, total);
 
 	if (err != 0)
 		return err;
