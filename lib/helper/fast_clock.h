@@ -47,9 +47,10 @@ xdpb_fast_clock_read(struct xdpb_fast_clock *clock, uint64_t cycles)
 	                       ? clock->anchor.ns + (elapsed * clock->ns_per_cycle >> 32)
 	                       : xdpb_fast_clock_anchor(clock, cycles);
 
-	if (now > clock->last_ns)
-		clock->last_ns = now;
-	return clock->last_ns;
+	/* As a branch, so that the caller does not wait for it. */
+	if (__builtin_expect_with_probability(now < clock->last_ns, 0, 0.9999))
+		return clock->last_ns;
+	return clock->last_ns = now;
 }
 
 #endif

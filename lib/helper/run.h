@@ -20,6 +20,7 @@
 #include "network/ahead.h"
 
 struct rte_mbuf;
+struct xdpb_bucket;
 struct xdpb_exec;
 struct xdpb_hints;
 struct xdpb_holdings;
@@ -30,6 +31,7 @@ enum {
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
 	XDPB_MAX_DIGEST_SITES = 2,
+	XDPB_MAX_SITES = XDPB_MAX_HINTED_SITES + XDPB_MAX_DIGEST_SITES,
 	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
 	XDPB_MAX_SUMS = 16,
 	XDPB_ENGINE_AREA_SIZE = 48 * 1024,
@@ -118,6 +120,8 @@ struct xdpb_call_back {
 /* What look-ahead leaves for a lookup of tuned code, by packet. A digest of 0 is none. */
 struct xdpb_digests {
 	uint64_t digests[XDPB_MAX_BURST];
+	struct xdpb_bucket *buckets[XDPB_MAX_BURST];
+	uint64_t extents[XDPB_MAX_BURST]; /* of the index, as the bucket was chosen */
 	uint64_t key_words[XDPB_KEY_HELD_WORDS][XDPB_MAX_BURST];
 	const struct xdpb_map *maps[XDPB_MAX_BURST]; /* only if the lookup's map is no constant */
 };

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <time.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_cycles.h>
 
 #include "common/clock.h"
@@ -23,7 +24,7 @@ read_clock(const struct xdpb_run *run, clockid_t clock)
 
 HELPER(monotonic_time)
 {
-	if (run->packet_times != NULL)
+	if (unlikely(run->packet_times != NULL))
 		return run->packet_times[run->index];
 	return xdpb_fast_clock_read(&run->clock, rte_rdtsc());
 }

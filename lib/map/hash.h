@@ -120,11 +120,12 @@ xdpb_hash_use(const struct xdpb_hash_table *table, uint32_t number, const struct
 	return xdpb_hash_value_in(table, number, key, cpu);
 }
 
+/* `probe` is what xdpb_hash_place() has given for the digest, however long ago. */
 XDPB_INLINE void *
-xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
-               const struct xdpb_key *key, uint32_t cpu, uint64_t digest)
+xdpb_hash_find_at(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                  const struct xdpb_key *key, uint32_t cpu, uint64_t digest,
+                  struct xdpb_probe probe)
 {
-	struct xdpb_probe probe = xdpb_hash_place(table, digest);
 	/* Before the tags, since a key can move from the chain to a slot. */
 	uint32_t chain = __atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE);
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
@@ -149,6 +150,13 @@ xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
 #else
 	return xdpb_hash_lookup_slowly(map, digest, key->bytes, cpu);
 #endif
+}
+
+XDPB_INLINE void *
+xdpb_hash_find(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+               const struct xdpb_key *key, uint32_t cpu, uint64_t digest)
+{
+	return xdpb_hash_find_at(map, table, key, cpu, digest, xdpb_hash_place(table, digest));
 }
 
 XDPB_INLINE void *

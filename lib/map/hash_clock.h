@@ -76,26 +76,22 @@ xdpb_hash_may_displace(const struct xdpb_hash *hash, uint64_t flags, uint32_t cp
 	return hash->writers[cpu].displaces && flags <= BPF_NOEXIST && xdpb_hash_is_full(hash);
 }
 
+/* A program has just built the value field by field, so a short one is read as a key is. */
 struct xdpb_hash_entry {
-	const void *key;
-	const void *value;
-	uint32_t key_size;
-	uint32_t value_size;
+	const struct xdpb_key *key;
+	const struct xdpb_key *value;
 	bool per_cpu;
 	uint64_t digest;
+	struct xdpb_probe probe; /* as for xdpb_hash_find_at() */
 };
 
-/* A program has just built the value field by field, like a key. So a short one is read as one. */
 XDPB_INLINE void
-xdpb_hash_put_value(void *to, const void *value, uint32_t size)
+xdpb_hash_put_value(void *to, const struct xdpb_key *value)
 {
-	struct xdpb_key words;
-
-	if (size > sizeof(words.words)) {
-		xdpb_copy_torn(to, value, size);
-		return;
-	}
-	XDPB_MAY_TEAR((xdpb_key_init(&words, value, size), xdpb_key_store(&words, to)));
+	if (value->size > sizeof(value->words))
+		xdpb_copy_torn(to, value->bytes, value->size);
+	else
+		XDPB_MAY_TEAR(xdpb_key_store(value, to));
 }
 
 /*
@@ -115,18 +111,19 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 	struct xdpb_element *element = xdpb_hash_element(table, number);
 	const struct xdpb_element old = {.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED)};
 	struct xdpb_bucket *from = xdpb_hash_last_bucket(table, old.hash);
-	struct xdpb_bucket *to = xdpb_hash_last_bucket(table, entry.digest >> 32);
+	struct xdpb_bucket *to = entry.probe.bucket;
 	const uint32_t free_slots = xdpb_bucket_match(to, 0);
-	struct xdpb_key key;
 
-	if (__builtin_expect(free_slots == 0 || old.hash == 0 || old.idle == 0, false) ||
+	if (__builtin_expect(entry.probe.extent.limit != table->last_extent.limit ||
+	                             free_slots == 0 || old.hash == 0 || old.idle == 0,
+	                     false) ||
 	    !xdpb_bucket_try_both(to, from))
 		return false;
 
 	const struct xdpb_element new = {
 		.hash = xdpb_digest_hash(entry.digest),
 		.idle = 1,
-		.tag = xdpb_digest_tag(entry.digest),
+		.tag = entry.probe.tag,
 		.slot = xdpb_lowest_bit(free_slots),
 	};
 	/* A bucket with a free slot has no chain. */
@@ -143,11 +140,10 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 	xdpb_bucket_bump(from);
 	xdpb_spin_unlock(&from->lock);
 
-	xdpb_key_init(&key, entry.key, entry.key_size);
-	xdpb_key_store(&key, element->key);
+	xdpb_key_store(entry.key, element->key);
 	xdpb_hash_put_value(entry.per_cpu ? xdpb_hash_value(table, number, cpu)
-	                                  : (void *)&element->key[key.word_count],
-	                    entry.value, entry.value_size);
+	                                  : (void *)&element->key[entry.key->word_count],
+	                    entry.value);
 	if (entry.per_cpu)
 		xdpb_hash_zero_other_cpus(hash, table, number, cpu);
 	xdpb_bucket_set_slot(to, new.slot, number, new.tag);

@@ -179,8 +179,12 @@ xdpb_bucket_match(const struct xdpb_bucket *bucket, uint32_t tag)
 #if defined(__SSE2__) && !defined(XDPB_THREAD_SANITIZER)
 	__m128i tags = _mm_loadu_si128(
 		(const __m128i *)((const uint8_t *)bucket + offsetof(struct xdpb_bucket, tags)));
-	uint32_t matches =
-		_mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi32((int)(tag * 0x01010101))));
+#ifdef XDPB_BITCODE
+	const __m128i wanted = _mm_set1_epi8((char)tag);
+#else
+	const __m128i wanted = _mm_set1_epi32((int)(tag * 0x01010101)); /* quicker without AVX2 */
+#endif
+	uint32_t matches = _mm_movemask_epi8(_mm_cmpeq_epi8(tags, wanted));
 
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return matches & ((1U << XDPB_BUCKET_SLOTS) - 1);

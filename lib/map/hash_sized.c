@@ -24,48 +24,60 @@ with_usual_digest(const struct xdpb_map *map, uint32_t key_size)
 	return key_size;
 }
 
+XDPB_INLINE bool
+displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const void *value_bytes,
+         uint32_t cpu, uint64_t digest)
+{
+	const struct xdpb_probe probe = {xdpb_hash_last_bucket(&hash->table, digest >> 32),
+	                                 hash->table.last_extent, xdpb_digest_tag(digest)};
+	struct xdpb_key key;
+	struct xdpb_key value;
+
+	xdpb_key_init(&key, key_bytes, key_size);
+	xdpb_key_init(&value, value_bytes, hash->map.def.value_size);
+	return xdpb_hash_displace(
+		hash, &hash->table,
+		(struct xdpb_hash_entry){&key, &value, hash->per_cpu, digest, probe}, cpu);
+}
+
 #define UPDATE_PARAMETERS \
 	struct xdpb_map *map, const void *key, const void *value, uint64_t flags, uint32_t cpu
 
 /* The two ways to update are functions of their own, so that neither saves the other's registers.
  */
-#define DEFINE_SIZED(name, key_size)                                                            \
-	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)         \
-	{                                                                                       \
-		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu);      \
-	}                                                                                       \
-	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)       \
-	{                                                                                       \
-		return xdpb_hash_update(                                                        \
-			xdpb_hash_of(map), key, key_size,                                       \
-			(struct xdpb_hash_change){value, flags, cpu, digest, false});           \
-	}                                                                                       \
-	static __rte_noinline int displace_##name(UPDATE_PARAMETERS, uint64_t digest)           \
-	{                                                                                       \
-		if (xdpb_hash_displace(                                                         \
-			    xdpb_hash_of(map), xdpb_hash_table_of(map),                         \
-			    (struct xdpb_hash_entry){key, value, key_size, map->def.value_size, \
-		                                     xdpb_hash_of(map)->per_cpu, digest},       \
-			    cpu))                                                               \
-			return 0;                                                               \
-		return update_fully_##name(map, key, value, flags, cpu, digest);                \
-	}                                                                                       \
-	XDPB_INLINE int update_by_digest_##name(UPDATE_PARAMETERS, uint64_t digest)             \
-	{                                                                                       \
-		if (xdpb_hash_may_displace(xdpb_hash_of(map), flags, cpu))                      \
-			return displace_##name(map, key, value, flags, cpu, digest);            \
-		return update_fully_##name(map, key, value, flags, cpu, digest);                \
-	}                                                                                       \
-	static int update_##name(UPDATE_PARAMETERS)                                             \
-	{                                                                                       \
-		return update_by_digest_##name(                                                 \
-			map, key, value, flags, cpu,                                            \
-			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));              \
-	}                                                                                       \
-	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,            \
-	                                uint32_t cpu __rte_unused)                              \
-	{                                                                                       \
-		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);              \
+#define DEFINE_SIZED(name, key_size)                                                       \
+	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)    \
+	{                                                                                  \
+		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu); \
+	}                                                                                  \
+	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)  \
+	{                                                                                  \
+		return xdpb_hash_update(                                                   \
+			xdpb_hash_of(map), key, key_size,                                  \
+			(struct xdpb_hash_change){value, flags, cpu, digest, false});      \
+	}                                                                                  \
+	static __rte_noinline int displace_##name(UPDATE_PARAMETERS, uint64_t digest)      \
+	{                                                                                  \
+		if (displace(xdpb_hash_of(map), key, key_size, value, cpu, digest))        \
+			return 0;                                                          \
+		return update_fully_##name(map, key, value, flags, cpu, digest);           \
+	}                                                                                  \
+	XDPB_INLINE int update_by_digest_##name(UPDATE_PARAMETERS, uint64_t digest)        \
+	{                                                                                  \
+		if (xdpb_hash_may_displace(xdpb_hash_of(map), flags, cpu))                 \
+			return displace_##name(map, key, value, flags, cpu, digest);       \
+		return update_fully_##name(map, key, value, flags, cpu, digest);           \
+	}                                                                                  \
+	static int update_##name(UPDATE_PARAMETERS)                                        \
+	{                                                                                  \
+		return update_by_digest_##name(                                            \
+			map, key, value, flags, cpu,                                       \
+			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));         \
+	}                                                                                  \
+	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,       \
+	                                uint32_t cpu __rte_unused)                         \
+	{                                                                                  \
+		return xdpb_hash_prefetch(xdpb_hash_table_of(map), key, key_size);         \
 	}
 
 /* Ports, addresses, prefixes and flows, packed or padded, for IPv4 and IPv6. */

@@ -239,6 +239,16 @@ xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
+/* Numbers the hinted sites and then the digest sites from 0. XDPB_MAX_SITES if it has neither. */
+static inline uint32_t
+xdpb_ir_site_of(const struct xdpb_ir_call *call)
+{
+	if (call->hinted_site != 0)
+		return call->hinted_site - 1U;
+	return call->digest_site != 0 ? XDPB_MAX_HINTED_SITES + call->digest_site - 1U
+	                              : XDPB_MAX_SITES;
+}
+
 static inline bool
 xdpb_bit_is_set(const uint64_t *bits, uint32_t index)
 {

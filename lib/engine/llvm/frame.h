@@ -13,7 +13,17 @@
 #include "helper/run.h"
 #include "map/hash.h"
 
+/* A site that the slice reaches, or zeros. */
+struct xdpb_site_settings {
+	struct xdpb_hash_table table; /* of the map, if that is known */
+	const struct xdpb_map *map;
+	uint32_t key_size;
+	uint32_t seldom_finds;
+	uint32_t is_far; /* already, so that the slice need not ask */
+};
+
 struct xdpb_settings {
+	struct xdpb_site_settings sites[XDPB_MAX_SITES];
 	struct xdpb_look_choice *choices; /* by CPU; NULL if there is only one */
 	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
 	struct xdpb_recent *recent;       /* by CPU and hinted site */
@@ -23,6 +33,7 @@ struct xdpb_settings {
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
 	uint32_t slice_reach;
+	uint32_t has_fetches; /* the slice has far lookups without a site */
 	uint32_t needs;
 	uint32_t looks;    /* XDPB_LOOKS, or 1 without a slice */
 	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */
@@ -33,6 +44,7 @@ struct xdpb_ahead;
 /* The packet's last key at a digest site, in the program's own variables. A digest of 0 is none. */
 struct xdpb_digested {
 	uint64_t digest;
+	struct xdpb_probe probe;
 	const struct xdpb_map *map;
 	uint64_t words[XDPB_KEY_HELD_WORDS];
 };
@@ -80,6 +92,7 @@ uint64_t xdpb_frame_fault(struct xdpb_run *run, uint64_t index, struct xdpb_site
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
 void xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                             const struct xdpb_ends *ends);
+void xdpb_frame_show_index(struct xdpb_run *run, uint64_t index);
 void xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends);
 uint64_t xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                                 struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper);
@@ -102,16 +115,16 @@ uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
- * that counts as no use, and may miss wrongly. The two that fetch say whether to stop. Their
- * `site` is XDPB_MAX_HINTED_SITES for a lookup that takes no hint, and `digests` may be NULL.
+ * that counts as no use, and may miss wrongly. The two that fetch say whether to stop.
+ * A `lookup` is the number of its site, or any larger one.
  */
 void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
                       uint32_t key_size, uint32_t cpu);
-uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map,
+uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_map *map,
                            uint32_t seldom_finds);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
-                          uint32_t cpu, uint32_t site, struct xdpb_digests *digests);
+                          uint32_t cpu, uint32_t lookup);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

@@ -65,11 +65,20 @@ xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_ta
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		if (i < words.word_count)
 			difference |= digests->key_words[i][index] ^ words.words[i];
-	if (digest == 0 || unlikely(difference != 0))
+
+	struct xdpb_probe probe;
+	if (digest == 0 || unlikely(difference != 0)) {
 		digest = xdpb_digest(&table->seed, &words);
+		probe = xdpb_hash_place(table, digest);
+	} else {
+		probe.bucket = digests->buckets[index];
+		probe.extent.word = digests->extents[index];
+	}
+	probe.tag = xdpb_digest_tag(digest);
 	last->digest = digest;
+	last->probe = probe;
 	last->map = map;
-	return xdpb_hash_find(map, table, &words, cpu, digest);
+	return xdpb_hash_find_at(map, table, &words, cpu, digest, probe);
 }
 
 /* A key that a flood has just inserted is in a bucket whose stores are still on their way. */
@@ -91,7 +100,9 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 {
 	struct xdpb_hash *hash = xdpb_hash_of(map);
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
+	uint64_t value_copy[XDPB_KEY_HELD_WORDS];
 	struct xdpb_key words;
+	struct xdpb_key value_words;
 
 	/* As the helper does. */
 	if (unlikely(run->lock != NULL)) {
@@ -100,19 +111,25 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	}
 	/* The key is read once, since it may lie where another thread writes. */
 	xdpb_key_init(&words, key, key_size);
+	xdpb_key_init(&value_words, value, value_size);
 
-	const uint64_t digest =
+	const bool is_digested =
 		last != NULL && likely(last->digest != 0 && (table != NULL || last->map == map) &&
-	                               xdpb_key_equals(&words, last->words))
-			? last->digest
-			: xdpb_digest(&xdpb_frame_table(map, table)->seed, &words);
+	                               xdpb_key_equals(&words, last->words));
+	table = xdpb_frame_table(map, table);
+
+	const uint64_t digest = is_digested ? last->digest : xdpb_digest(&table->seed, &words);
+	const struct xdpb_probe probe = is_digested ? last->probe : xdpb_hash_place(table, digest);
+	const struct xdpb_hash_entry entry = {&words, &value_words, per_cpu, digest, probe};
 	if (xdpb_hash_may_displace(hash, flags, cpu) &&
-	    likely(xdpb_hash_displace(hash, xdpb_frame_table(map, table),
-	                              (struct xdpb_hash_entry){words.words, value, key_size,
-	                                                       value_size, per_cpu, digest},
-	                              cpu)))
+	    likely(xdpb_hash_displace(hash, table, entry, cpu)))
 		return 0;
+	/* Until here, both may be only in registers. */
 	xdpb_key_store(&words, copy);
+	if (value_size <= sizeof(value_copy)) {
+		xdpb_key_store(&value_words, value_copy);
+		value = value_copy;
+	}
 	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);
 }
 

@@ -15,6 +15,12 @@ xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint6
 }
 
 void
+xdpb_frame_show_index(struct xdpb_run *run, uint64_t index)
+{
+	run->index = (uint32_t)index;
+}
+
+void
 xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends)
 {
 	*ends = (struct xdpb_ends){(uintptr_t)run->data, (uintptr_t)run->data_end};

@@ -97,6 +97,40 @@ map_recent(struct optimised *optimised, size_t count)
 	return optimised->recent = pages != MAP_FAILED ? pages : NULL;
 }
 
+static void
+describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *call)
+{
+	if (xdpb_ir_site_of(call) == XDPB_MAX_SITES) {
+		settings->has_fetches = true;
+		return;
+	}
+
+	struct xdpb_site_settings *site = &settings->sites[xdpb_ir_site_of(call)];
+	site->map = call->map;
+	site->key_size = call->shape->key_size;
+	site->seldom_finds = call->seldom_finds;
+	if (call->map != NULL) {
+		site->table = *xdpb_hash_table_of(call->map);
+		site->is_far = xdpb_map_prefetch_pays(call->map);
+	}
+}
+
+static void
+describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *slice)
+{
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++) {
+			const struct xdpb_ir_op *op = &slice->ops.items[at];
+
+			if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
+			    op->call->is_far)
+				describe_far_lookup(settings, op->call);
+		}
+	}
+}
+
 static char *
 write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct xdpb_ir *slice,
              const struct xdpb_generate_opts *opts)
@@ -116,6 +150,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 	const bool has_choice = settings.looks + settings.prefetch > 1;
 
 	memcpy(settings.sums, ir->sums, sizeof(settings.sums));
+	describe_slice(&settings, slice);
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
 	if (ir->hinted_sites != 0)

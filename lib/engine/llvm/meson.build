@@ -12,7 +12,7 @@ bitcode_flags = [
     '-I' + meson.project_source_root() / 'lib/internal',
 ]
 bitcode_flags += run_command(find_program('pkg-config'), '--cflags', 'libdpdk', check: true).stdout().split()
-bitcode_sources = files('frame.c', 'frame_maps.c', 'frame_packet.c')
+bitcode_sources = files('frame.c', 'frame_ahead.c', 'frame_maps.c', 'frame_packet.c')
 foreach source : helper_sources
     if import('fs').read(source).contains('INLINED(')
         bitcode_sources += source

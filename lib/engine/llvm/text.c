@@ -19,6 +19,7 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_fault(ptr, i64, ptr) cold\n"
 	"declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
 	"declare void @xdpb_frame_show_packet(ptr, ptr, i64, ptr)\n"
+	"declare void @xdpb_frame_show_index(ptr, i64)\n"
 	"declare void @xdpb_frame_read_ends(ptr, ptr)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
@@ -29,7 +30,7 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr, i32)\n"
-	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32, ptr)\n"
+	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
 	"declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"
 	/* Type-based alias analysis, with a type for each xdpb_ir_space.
            !1N is the tag of space N. */

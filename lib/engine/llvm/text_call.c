@@ -17,13 +17,14 @@ is_inlined(const struct xdpb_ir_op *op)
 	return op->code == XDPB_IR_CALL && op->call->shape != NULL;
 }
 
-/* Such a key has a place of its own, which no other call makes LLVM keep in memory. */
+/* Such a call's key and value have their own places, which no other makes LLVM keep in memory. */
 void
 xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
-	if (is_inlined(op))
-		fprintf(writer->body, "  %%key%u = alloca [%u x i8], align 8\n",
-		        index_of(writer, op), op->call->read_size[op->call->key_arg]);
+	for (unsigned int i = 0; is_inlined(op) && i < XDPB_MAX_ARGS; i++)
+		if (op->call->read_size[i] != 0)
+			fprintf(writer->body, "  %%argument%u.%u = alloca [%u x i8], align 8\n", i,
+			        index_of(writer, op), op->call->read_size[i]);
 }
 
 /* Maps read keys four bytes at a time, which is fast only if one store wrote those four. */
@@ -51,8 +52,9 @@ pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, u
 
 	if (call->read_size[index] == 0)
 		return xdpb_llvm_pointer(writer, call->args[index]);
-	if (is_inlined(op) && index == call->key_arg)
-		snprintf(copy.text, sizeof(copy.text), "%%key%u", index_of(writer, op));
+	if (is_inlined(op))
+		snprintf(copy.text, sizeof(copy.text), "%%argument%u.%u", index,
+		         index_of(writer, op));
 	else
 		snprintf(copy.text, sizeof(copy.text), "%%argument%u", index);
 	gather(writer, copy, call->args[index].value, call->read_size[index]);
@@ -94,18 +96,16 @@ write_plain_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                       args[3].text, args[4].text);
 }
 
-/* The struct xdpb_digests of the call's site, or null. */
+/* The struct xdpb_digests of the call's site. */
 static struct xdpb_term
 digests_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
 {
-	if (call->digest_site == 0)
-		return (struct xdpb_term){"null"};
 	return xdpb_llvm_write(writer, "getelementptr inbounds i8, ptr %%run, i64 %zu",
 	                       offsetof(struct xdpb_run, digests) +
 	                               (call->digest_site - 1) * sizeof(struct xdpb_digests));
 }
 
-/* Likewise its struct xdpb_digested. */
+/* Likewise its struct xdpb_digested, or null. */
 static struct xdpb_term
 digested_of(const struct xdpb_ir_call *call)
 {
@@ -140,22 +140,20 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 	struct xdpb_term value = {"0"};
 
 	if (op->call->is_far) {
+		const uint32_t site = xdpb_ir_site_of(op->call);
+		const uint32_t lookup = site < XDPB_MAX_SITES ? site : site + writer->far_lookups++;
 		struct xdpb_term far = xdpb_llvm_write(
 			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s, i32 %d)",
-			writer->far_lookups++, map.text, op->call->seldom_finds);
+			lookup, map.text, op->call->seldom_finds);
 
 		note_prefetch(op->call);
 		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",
 		        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", far.text).text, label, label,
 		        label);
 		stop_if(writer,
-		        xdpb_llvm_write(
-				writer,
-				"call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u, ptr %s)",
-				arguments,
-				op->call->hinted_site != 0 ? op->call->hinted_site - 1U
-							   : XDPB_MAX_HINTED_SITES,
-				digests_of(writer, op->call).text),
+		        xdpb_llvm_write(writer,
+		                        "call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u)",
+		                        arguments, lookup),
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}

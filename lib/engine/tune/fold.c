@@ -245,17 +245,21 @@ look_up_in_array(struct xdpb_folder *folder, const struct xdpb_map *map, struct 
 		xdpb_build_with(builder, element, XDPB_IR_ADD, (uintptr_t)map->array.values));
 }
 
+/* A site has one map, or one call that takes any. */
 static uint8_t
-choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
+                   const struct xdpb_map *map)
 {
 	struct xdpb_ir *tuned = folder->builder.ir;
 	uint8_t site = 0;
 
-	while (site < tuned->hinted_sites && folder->hinted[site] != op)
+	while (site < tuned->hinted_sites &&
+	       (folder->hinted[site].op != op || folder->hinted[site].map != map))
 		site++;
 	if (site == XDPB_MAX_HINTED_SITES)
 		return 0;
-	folder->hinted[site] = op;
+	folder->hinted[site].op = op;
+	folder->hinted[site].map = map;
 	tuned->hinted_sites = RTE_MAX(tuned->hinted_sites, site + 1U);
 	return site + 1;
 }
@@ -299,7 +303,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 
 	call->seldom_finds = found < XDPB_SELDOM_FOUND;
 	if (found > XDPB_MOSTLY_FOUND)
-		call->hinted_site = choose_hinted_site(folder, op);
+		call->hinted_site = choose_hinted_site(folder, op, call->map);
 	else if (call->is_far)
 		call->digest_site = choose_digest_site(folder, op, call->map);
 }

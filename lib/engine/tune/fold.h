@@ -34,13 +34,11 @@ struct xdpb_folder {
 	const struct xdpb_map
 		*updated; /* the LRU that this path's last map call updated, or NULL */
 
-	/* The lookups that try a hint first. */
-	const struct xdpb_ir_op *hinted[XDPB_MAX_HINTED_SITES];
-	/* Those that take their digests from look-ahead. */
+	/* The lookups that try a hint first, and those that take their digests from look-ahead. */
 	struct {
 		const struct xdpb_ir_op *op;
 		const struct xdpb_map *map;
-	} digested[XDPB_MAX_DIGEST_SITES];
+	} hinted[XDPB_MAX_HINTED_SITES], digested[XDPB_MAX_DIGEST_SITES];
 
 	const struct xdpb_ir_block *block;
 	uint32_t at;

@@ -8,11 +8,11 @@
 #include "engine/llvm/process.h"
 #include "harness.h"
 
-_Static_assert(sizeof(struct xdpb_settings) <= 1024, "see below");
+_Static_assert(sizeof(struct xdpb_settings) <= 4096, "see below");
 
 /* Puts `index` in two bytes of the frame, zeroes the words that `cpu` selects, and reads both. */
 static const char masked_store[] =
-	"@xdpb_settings = constant [1024 x i8] zeroinitializer, align 8\n"
+	"@xdpb_settings = constant [4096 x i8] zeroinitializer, align 8\n"
 	"declare void @llvm.masked.store.v8i32.p0(<8 x i32>, ptr, i32, <8 x i1>)\n"
 	"define i64 @xdpb_program_slice(ptr, ptr, i64, i32, i64, i64, ptr) { ret i64 0 }\n"
 	"define i64 @xdpb_program_run(ptr %run, ptr %mbuf, i64 %index, i32 %cpu, i64, i64) {\n"

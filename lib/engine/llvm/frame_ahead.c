@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The stages of the llvm engine's look-ahead. Like frame.c, this is compiled to bitcode.
+ *
+ * At a site, the slice only leaves the key. A short loop then hashes the keys of the whole burst,
+ * so that the CPU has many of them under way at once.
+ */
+#include "engine/llvm/frame_ahead.h"
+
+/* What a map needs of look-ahead. */
+enum need {
+	NEED_NOTHING,
+	NEED_BOTH_STAGES,
+	NEED_BUCKET, /* the key is seldom there, so no element will be read */
+	/* Several workers flood an LRU, and take its buckets from one another. */
+	NEED_BUCKET_TO_WRITE,
+};
+
+static enum need
+need_of(const struct xdpb_map *map, uint32_t cpu, bool seldom_finds)
+{
+	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
+
+	if (!xdpb_map_prefetch_pays(map))
+		return NEED_NOTHING;
+	if ((map->def.type == BPF_MAP_TYPE_LRU_HASH ||
+	     map->def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH) &&
+	    hash->writers[cpu].shares_clock &&
+	    (seldom_finds ||
+	     hash->table.element_count * hash->table.element_size <= map->cache_size))
+		return NEED_BUCKET_TO_WRITE;
+	return seldom_finds ? NEED_BUCKET : NEED_BOTH_STAGES;
+}
+
+uint32_t
+xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_map *map,
+                  uint32_t seldom_finds)
+{
+	if (lookup < XDPB_MAX_SITES && xdpb_settings.sites[lookup].is_far)
+		return true;
+	if (lookup >= XDPB_MAX_SITES)
+		lookup = XDPB_MAX_SITES + lookup % (XDPB_MAX_ASKED - XDPB_MAX_SITES);
+	/* Asking costs much, so one far inner map stands for those of the later packets. */
+	if (unlikely(ahead->needs[lookup] == NEED_NOTHING && ahead->asked[lookup] != map)) {
+		ahead->asked[lookup] = map;
+		ahead->needs[lookup] = need_of(map, ahead->cpu, seldom_finds);
+	}
+	ahead->need = ahead->needs[lookup];
+	return ahead->need != NEED_NOTHING;
+}
+
+/* For the second stage. False if there is no room. */
+static bool
+add_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map, uint64_t value)
+{
+	if (unlikely(ahead->fetch_count == XDPB_MAX_FETCHES))
+		return false;
+	ahead->found->fetches[ahead->fetch_count++] = (struct xdpb_fetch){map, value};
+	return true;
+}
+
+static bool
+fetch_bucket(struct xdpb_ahead *ahead, const struct xdpb_map *map,
+             const struct xdpb_hash_table *table, uint64_t digest)
+{
+	const struct xdpb_bucket *bucket = xdpb_hash_place(table, digest).bucket;
+
+	if (ahead->need == NEED_BUCKET_TO_WRITE) {
+		xdpb_prefetch_to_write(bucket);
+		return true;
+	}
+	__builtin_prefetch(bucket);
+	return ahead->need == NEED_BUCKET || add_fetch(ahead, map, digest);
+}
+
+static struct xdpb_digests *
+digests_of(const struct xdpb_ahead *ahead, uint32_t site)
+{
+	return site < XDPB_MAX_HINTED_SITES ? &ahead->found->digests[site]
+	                                    : &ahead->run->digests[site - XDPB_MAX_HINTED_SITES];
+}
+
+static void
+leave_key(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map, const void *key)
+{
+	struct xdpb_digests *digests = digests_of(ahead, site);
+	struct xdpb_key words;
+
+	xdpb_key_init(&words, key, xdpb_settings.sites[site].key_size);
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+		if (i < words.word_count)
+			digests->key_words[i][ahead->packet] = words.words[i];
+	if (xdpb_settings.sites[site].map == NULL)
+		digests->maps[ahead->packet] = map;
+	ahead->reached[site] |= UINT64_C(1) << ahead->packet;
+}
+
+uint32_t
+xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
+                 const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                 uint32_t cpu, uint32_t lookup)
+{
+	bool has_room = true;
+
+	if (lookup < XDPB_MAX_SITES) {
+		leave_key(ahead, lookup, map, key);
+	} else if (key_size == 0) {
+		has_room = add_fetch(ahead, map, map->prefetch(map, key, cpu));
+	} else {
+		table = xdpb_frame_table(map, table);
+		has_room = fetch_bucket(ahead, map, table, xdpb_hash_digest(table, key, key_size));
+	}
+	return !has_room || ahead->look == XDPB_LOOK_TO_FIRST;
+}
+
+uint32_t
+xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element)
+{
+	__builtin_prefetch(element);
+	return ahead->look == XDPB_LOOK_TO_FIRST;
+}
+
+static const struct xdpb_map *
+map_at(const struct xdpb_ahead *ahead, uint32_t site, size_t packet)
+{
+	return xdpb_settings.sites[site].map ?: digests_of(ahead, site)->maps[packet];
+}
+
+static const struct xdpb_hash_table *
+table_at(const struct xdpb_ahead *ahead, uint32_t site, size_t packet)
+{
+	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
+
+	return xdpb_frame_table(map_at(ahead, site, packet),
+	                        settings->map != NULL ? &settings->table : NULL);
+}
+
+XDPB_INLINE void
+hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
+{
+	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
+	struct xdpb_digests *digests = digests_of(ahead, site);
+	union xdpb_hash_extent extent = {0};
+
+	if (settings->map != NULL)
+		extent = xdpb_hash_extent(&settings->table);
+#pragma nounroll
+	for (uint64_t left = ahead->reached[site]; left != 0; left &= left - 1) {
+		const size_t packet = __builtin_ctzll(left);
+		const struct xdpb_hash_table *table = table_at(ahead, site, packet);
+		struct xdpb_key key = {.word_count = (settings->key_size + 7) / 8};
+
+#pragma unroll
+		for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
+			if (i < key.word_count)
+				key.words[i] = digests->key_words[i][packet];
+
+		const uint64_t digest = xdpb_digest(&table->seed, &key);
+		if (settings->map == NULL)
+			extent = xdpb_hash_extent(table);
+
+		struct xdpb_bucket *bucket = xdpb_hash_bucket(table, extent, digest >> 32);
+		if (to_write)
+			xdpb_prefetch_to_write(bucket);
+		else
+			__builtin_prefetch(bucket);
+		digests->digests[packet] = digest;
+		digests->buckets[packet] = bucket;
+		if (site >= XDPB_MAX_HINTED_SITES)
+			digests->extents[packet] = extent.word;
+	}
+}
+
+void
+xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
+{
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
+		if (xdpb_settings.sites[site].key_size == 0 || ahead->reached[site] == 0)
+			continue;
+
+		const enum need need = xdpb_settings.sites[site].is_far
+		                               ? need_of(xdpb_settings.sites[site].map, ahead->cpu,
+		                                         xdpb_settings.sites[site].seldom_finds)
+		                               : ahead->needs[site];
+		const bool is_hinted = site < XDPB_MAX_HINTED_SITES;
+
+		if (need == NEED_NOTHING)
+			continue;
+		if (need == NEED_BUCKET_TO_WRITE && !is_hinted)
+			hash_keys(ahead, site, true);
+		else
+			hash_keys(ahead, site, false);
+		if (is_hinted || need == NEED_BOTH_STAGES)
+			ahead->far_sites |= 1U << site;
+	}
+}
+
+XDPB_INLINE void
+follow_site(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
+{
+#pragma nounroll
+	for (uint64_t left = ahead->reached[site] & packets; left != 0; left &= left - 1) {
+		const size_t packet = __builtin_ctzll(left);
+		const struct xdpb_bucket *bucket = digests_of(ahead, site)->buckets[packet];
+		const uint32_t number = xdpb_hash_prefetch_match(
+			table_at(ahead, site, packet), bucket,
+			xdpb_digest_tag(digests_of(ahead, site)->digests[packet]), ahead->cpu);
+		const struct xdpb_hash *hash =
+			(const struct xdpb_hash *)map_at(ahead, site, packet);
+
+		if (site < XDPB_MAX_HINTED_SITES)
+			ahead->run->elements[site][packet] = number;
+		else if (hash->writers[ahead->cpu].shares_clock && number == 0)
+			xdpb_prefetch_to_write(bucket);
+	}
+}
+
+void
+xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end)
+{
+	if (first == end)
+		return;
+
+	const uint64_t packets = UINT64_MAX >> (64 - (end - first)) << first;
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
+		if (xdpb_settings.sites[site].key_size != 0 &&
+		    !xdpb_settings.sites[site].seldom_finds && (ahead->far_sites >> site & 1) != 0)
+			follow_site(ahead, site, packets);
+	while (xdpb_settings.has_fetches && ahead->followed < ahead->found->fetches_end[end - 1]) {
+		const struct xdpb_fetch *fetch = &ahead->found->fetches[ahead->followed++];
+
+		fetch->map->prefetch_value(fetch->map, fetch->value, ahead->cpu);
+	}
+}
