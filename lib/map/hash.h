@@ -45,7 +45,8 @@ struct xdpb_hash {
 	alignas(64) struct xdpb_hash_table table;
 	xdpb_hash_update_fn update_by_digest;
 	struct xdpb_hash_writer *writers;
-	uint32_t *order; /* by position: the key's element, IN_TRANSIT, or 0 if free */
+	uint32_t *order;  /* by position: the key's element, IN_TRANSIT, or 0 if free */
+	uint16_t *direct; /* see hash_direct.h; NULL in an LRU, and once the keys are too many */
 	uint32_t spares;
 	uint32_t max_buckets;
 	bool per_cpu;
@@ -247,28 +248,20 @@ xdpb_hash_prefetch_element(const struct xdpb_hash_table *table, uint64_t digest,
 #define XDPB_LOAD_IN_ORDER(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #endif
 
-/*
- * A lookup that tries only the element `number`, which may be any number at all. NULL does not mean
- * that the key is missing, only that a full lookup must tell.
- */
+/* A lookup that tries only one element. NULL means only that a full lookup must tell. */
 XDPB_INLINE void *
-xdpb_hash_lookup_by_hint(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size,
-                         uint32_t cpu, uint32_t number)
+xdpb_hash_try_element(const struct xdpb_hash_table *table, const struct xdpb_key *key, uint32_t cpu,
+                      uint32_t number)
 {
-	if (__builtin_expect(number >= table->element_count, false))
-		return NULL;
-
 	struct xdpb_element *element = xdpb_hash_element(table, number);
 	const uint32_t hash = XDPB_LOAD_IN_ORDER(element->hash);
-	struct xdpb_key key;
 
-	xdpb_key_init(&key, bytes, key_size);
 	if (__builtin_expect(hash == 0, false))
 		return NULL;
 #pragma GCC unroll 6
-	for (uint32_t i = 0; i < xdpb_key_loop_end(&key); i++)
-		if (i < key.word_count &&
-		    __builtin_expect(XDPB_LOAD_IN_ORDER(element->key[i]) != xdpb_key_word(&key, i),
+	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
+		if (i < key->word_count &&
+		    __builtin_expect(XDPB_LOAD_IN_ORDER(element->key[i]) != xdpb_key_word(key, i),
 		                     false))
 			return NULL;
 	/* The key may be one that a writer is filling in, ahead of its value. */
@@ -276,7 +269,20 @@ xdpb_hash_lookup_by_hint(const struct xdpb_hash_table *table, const void *bytes,
 		return NULL;
 	if (__builtin_expect(XDPB_LOAD_IN_ORDER(element->idle) != 0, false))
 		xdpb_element_touch(element);
-	return xdpb_hash_value_in(table, number, &key, cpu);
+	return xdpb_hash_value_in(table, number, key, cpu);
+}
+
+/* Likewise, where `number` may be any number at all. */
+XDPB_INLINE void *
+xdpb_hash_lookup_by_hint(const struct xdpb_hash_table *table, const void *bytes, uint32_t key_size,
+                         uint32_t cpu, uint32_t number)
+{
+	struct xdpb_key key;
+
+	if (__builtin_expect(number >= table->element_count, false))
+		return NULL;
+	xdpb_key_init(&key, bytes, key_size);
+	return xdpb_hash_try_element(table, &key, cpu, number);
 }
 
 #endif

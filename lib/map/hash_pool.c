@@ -7,6 +7,7 @@
 
 #include <rte_common.h>
 
+#include "map/hash_direct.h"
 #include "map/hash_index.h"
 #include "map/memory.h"
 
@@ -54,6 +55,8 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	uint64_t buckets = xdpb_memory_place(&total, hash->max_buckets, sizeof(struct xdpb_bucket));
 	uint64_t writers =
 		xdpb_memory_place(&total, map->cpus + 1, sizeof(struct xdpb_hash_writer));
+	uint64_t direct = xdpb_memory_place(&total, hash->lru ? 0 : 1 << XDPB_DIRECT_BITS,
+	                                    sizeof(*hash->direct));
 	uint64_t elements = xdpb_memory_place(&total, table->element_count, table->element_size);
 	uint64_t links = xdpb_memory_place(&total, table->element_count, sizeof(*table->links));
 	uint64_t order = xdpb_memory_place(&total, map->def.max_entries, sizeof(uint32_t));
@@ -64,6 +67,7 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 		return err;
 	table->buckets = (struct xdpb_bucket *)(map->memory + buckets);
 	hash->writers = (struct xdpb_hash_writer *)(map->memory + writers);
+	hash->direct = hash->lru ? NULL : (uint16_t *)(map->memory + direct);
 	table->elements = map->memory + elements;
 	table->links = (struct xdpb_element_links *)(map->memory + links);
 	hash->order = (uint32_t *)(map->memory + order);

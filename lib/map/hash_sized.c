@@ -46,9 +46,20 @@ displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const
 /* The two ways to update are functions of their own, so that neither saves the other's registers.
  */
 #define DEFINE_SIZED(name, key_size)                                                       \
-	static void *lookup_##name(struct xdpb_map *map, const void *key, uint32_t cpu)    \
+	static __rte_noinline void *find_##name(struct xdpb_map *map, const void *key,     \
+	                                        uint32_t cpu)                              \
 	{                                                                                  \
 		return xdpb_hash_lookup(map, xdpb_hash_table_of(map), key, key_size, cpu); \
+	}                                                                                  \
+	static void *lookup_##name(struct xdpb_map *map, const void *bytes, uint32_t cpu)  \
+	{                                                                                  \
+		struct xdpb_key key;                                                       \
+		void *value;                                                               \
+                                                                                           \
+		xdpb_key_init(&key, bytes, key_size);                                      \
+		return xdpb_direct_find(xdpb_hash_of(map), &key, cpu, &value)              \
+		               ? value                                                     \
+		               : find_##name(map, bytes, cpu);                             \
 	}                                                                                  \
 	static __rte_noinline int update_fully_##name(UPDATE_PARAMETERS, uint64_t digest)  \
 	{                                                                                  \
@@ -85,7 +96,8 @@ displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const
 	X(1)                \
 	X(2) X(4) X(6) X(8) X(12) X(13) X(16) X(20) X(24) X(28) X(32) X(36) X(37) X(40) X(44) X(48)
 #define DEFINE_COMMON(size) DEFINE_SIZED(size, with_usual_digest(map, size))
-#define CALLS(name) {lookup_##name, update_##name, update_by_digest_##name, prefetch_##name}
+#define CALLS(name) \
+	{lookup_##name, find_##name, update_##name, update_by_digest_##name, prefetch_##name}
 #define LIST_COMMON(size) [size] = CALLS(size),
 
 DEFINE_SIZED(any, map->def.key_size)
@@ -93,6 +105,7 @@ COMMON_KEY_SIZES(DEFINE_COMMON)
 
 static const struct {
 	xdpb_map_lookup_fn lookup;
+	xdpb_map_lookup_fn find; /* without the direct index */
 	xdpb_map_update_fn update;
 	xdpb_hash_update_fn update_by_digest;
 	xdpb_map_prefetch_fn prefetch;
@@ -122,7 +135,7 @@ xdpb_hash_choose_calls(struct xdpb_map *map)
 	              xdpb_hash_table_of(map)->seed.aes == XDPB_DIGEST_USUALLY_AES;
 	uint32_t row = common ? size : 0;
 
-	map->lookup = by_key_size[row].lookup;
+	map->lookup = xdpb_hash_of(map)->lru ? by_key_size[row].find : by_key_size[row].lookup;
 	map->update = by_key_size[row].update;
 	xdpb_hash_of(map)->update_by_digest = by_key_size[row].update_by_digest;
 	map->prefetch = by_key_size[row].prefetch;

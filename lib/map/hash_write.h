@@ -4,6 +4,7 @@
 #define XDPB_MAP_HASH_WRITE_H
 
 #include "map/hash_clock.h"
+#include "map/hash_direct.h"
 #include "map/hash_index.h"
 #include "map/hash_pool.h"
 #include "map/timer.h"
@@ -36,13 +37,14 @@ xdpb_hash_store_value(const struct xdpb_hash *hash, uint32_t number, struct xdpb
 
 /* Fills an element that is about to enter the bucket. */
 XDPB_INLINE void
-xdpb_hash_fill(const struct xdpb_hash *hash, uint32_t number, const struct xdpb_key *key,
+xdpb_hash_fill(struct xdpb_hash *hash, uint32_t number, const struct xdpb_key *key,
                struct xdpb_hash_change change, bool idle)
 {
 	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
 
 	if (change.has_timer)
 		xdpb_timer_reset(hash->map.timers, number);
+	xdpb_direct_note(hash, key, number);
 	xdpb_key_store(key, element->key);
 	xdpb_hash_store_value(hash, number, change);
 	__atomic_store_n(&element->idle, idle, __ATOMIC_RELAXED);

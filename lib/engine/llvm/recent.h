@@ -94,17 +94,10 @@ xdpb_recent_flow_place(const struct rte_mbuf *mbuf)
 static inline uint16_t
 xdpb_recent_key_place(const void *bytes, uint32_t key_size)
 {
-	static const uint64_t factors[XDPB_KEY_HELD_WORDS] = {
-		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d,
-		0xd1b54a32d192ed03, 0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7};
 	struct xdpb_key key;
-	uint64_t sum = 0;
 
 	xdpb_key_init(&key, bytes, key_size);
-#pragma unroll
-	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
-		sum += key.words[i] * factors[i];
-	return sum >> (64 - XDPB_RECENT_BITS);
+	return xdpb_key_mix(&key) >> (64 - XDPB_RECENT_BITS);
 }
 #endif
 
