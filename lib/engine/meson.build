@@ -32,6 +32,7 @@ lib_sources += files(
     'rte/region.c',
     'rte/registers.c',
     'rte/rte.c',
+    'rte/rewrite.c',
     'rte/slice.c',
     'rte/translate.c',
     'rte/wrapper_x86.c',

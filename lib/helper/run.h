@@ -174,16 +174,18 @@ struct xdpb_run {
 	struct xdpb_head heads[XDPB_MAX_BURST];
 	struct xdpb_redirect redirects[XDPB_MAX_BURST];
 	const struct xdpb_site *faults[XDPB_MAX_BURST]; /* valid where the verdict is a fault */
-	/* For tuned code's lookups, by site: the elements to try first. Any number is safe. */
+	/* For lookups, by hinted site: the elements to try first. Any number is safe. */
 	uint32_t elements[XDPB_MAX_HINTED_SITES][XDPB_MAX_BURST + XDPB_HINT_DISTANCE];
 	uint8_t hint_ways[XDPB_MAX_HINTED_SITES]; /* each an enum xdpb_recent_way */
 	uint16_t flow_places[XDPB_MAX_BURST];
-	struct xdpb_digests digests[XDPB_MAX_DIGEST_SITES];
 	uint64_t sums[XDPB_MAX_SUMS]; /* what tuned code has yet to add; zeros between bursts */
 	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */
 
-	/* The engine's stack and spilled registers. Keep it last. */
+	/* The engine's stack and spilled registers. Bytecode reaches only the first 32 KB of all.
+	 */
 	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];
+
+	struct xdpb_digests digests[XDPB_MAX_DIGEST_SITES];
 };
 
 /*

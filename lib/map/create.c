@@ -278,12 +278,13 @@ skip_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 	return 0;
 }
 
-static void
+static uint32_t
 skip_prefetch_value(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
 {
 	(void)map;
 	(void)hint;
 	(void)cpu;
+	return 0;
 }
 
 static struct xdpb_map *

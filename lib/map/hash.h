@@ -37,12 +37,16 @@ struct xdpb_hash_writer {
 	uint32_t spare; /* takes the new value when a key is replaced */
 };
 
+/* map->lookup, which first tries the element `number`. That may be any number at all. */
+typedef void *(*xdpb_hash_lookup_fn)(struct xdpb_map *map, const void *key, uint32_t cpu,
+                                     uint32_t number);
 typedef int (*xdpb_hash_update_fn)(struct xdpb_map *map, const void *key, const void *value,
                                    uint64_t flags, uint32_t cpu, uint64_t digest);
 
 struct xdpb_hash {
 	struct xdpb_map map;
 	alignas(64) struct xdpb_hash_table table;
+	xdpb_hash_lookup_fn lookup_by_hint;
 	xdpb_hash_update_fn update_by_digest;
 	struct xdpb_hash_writer *writers;
 	uint32_t *order;  /* by position: the key's element, IN_TRANSIT, or 0 if free */

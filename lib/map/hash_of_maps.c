@@ -117,10 +117,11 @@ outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 	return index_of(map)->prefetch(index_of(map), key, cpu);
 }
 
-static void
+static uint32_t
 outer_prefetch_value(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
 {
 	index_of(map)->prefetch_value(index_of(map), hint, cpu);
+	return 0;
 }
 
 static int

@@ -157,7 +157,7 @@ lpm_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 	return hint.word;
 }
 
-static void
+static uint32_t
 lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
 {
 	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
@@ -165,7 +165,7 @@ lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
 
 	(void)cpu;
 	if (!xdpb_lpm_is_node(hint.reference) || hint.reference >= lpm->node_pool.capacity)
-		return;
+		return 0;
 
 	const union xdpb_lpm_node *node = &lpm->nodes[hint.reference];
 	struct xdpb_prefix rest = {hint.bytes, HINT_BYTES * 8};
@@ -173,6 +173,7 @@ lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
 
 	if (bit < rest.length)
 		fetch(lpm, step(node, xdpb_lpm_slot(rest, bit)));
+	return 0;
 }
 
 static struct xdpb_map_usage

@@ -34,7 +34,8 @@ typedef void *(*xdpb_map_lookup_fn)(struct xdpb_map *map, const void *key, uint3
 typedef int (*xdpb_map_update_fn)(struct xdpb_map *map, const void *key, const void *value,
                                   uint64_t flags, uint32_t cpu);
 typedef uint64_t (*xdpb_map_prefetch_fn)(const struct xdpb_map *map, const void *key, uint32_t cpu);
-typedef void (*xdpb_map_prefetch_value_fn)(const struct xdpb_map *map, uint64_t hint, uint32_t cpu);
+typedef uint32_t (*xdpb_map_prefetch_value_fn)(const struct xdpb_map *map, uint64_t hint,
+                                               uint32_t cpu);
 
 enum xdpb_map_trait {
 	XDPB_MAP_PER_CPU = 1 << 0,
@@ -73,8 +74,9 @@ struct xdpb_map {
 	/*
 	 * Look-ahead, likewise never NULL, and without any effect but on the caches. `prefetch`
 	 * starts to fetch what a lookup of the key reads first, and returns a hint. Some packets
-	 * later, when that has arrived, `prefetch_value` follows it to the key and its value. Any
-	 * key and any hint are safe. Both stages belong in one RCU section.
+	 * later, when that has arrived, `prefetch_value` follows it to the key and its value. A
+	 * hash then gives the likely element, and all else 0. Any key and any hint are safe. Both
+	 * stages belong in one RCU section.
 	 */
 	xdpb_map_prefetch_fn prefetch;
 	xdpb_map_prefetch_value_fn prefetch_value;

@@ -85,7 +85,7 @@ struct xdpb_ir_call {
 	uint8_t arg_count;
 	uint8_t role;
 	uint8_t key_arg;
-	/* These four are for hot calls that have a `shape`. Sites are counted from 1. */
+	/* These four are for calls that have a `shape`. Sites are counted from 1. */
 	uint8_t hinted_site; /* of a lookup that mostly finds */
 	uint8_t digest_site; /* of a far one that does not, and of the updates of its map */
 	bool seldom_finds;

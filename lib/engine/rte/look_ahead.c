@@ -11,11 +11,13 @@ enum {
 struct hint {
 	const struct xdpb_map *map;
 	uint64_t value;
+	uint32_t *element; /* takes what the second stage finds */
 };
 
 struct xdpb_hints {
 	uint64_t after_fetch; /* XDPB_SLICE_STOP, or a miss */
 	uint32_t count;
+	uint32_t unused_element;
 	/* xdpb_map_prefetch_pays(), asked once a burst. */
 	uint32_t asked_count;
 	const struct xdpb_map *asked[MAX_ASKED];
@@ -53,7 +55,7 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 }
 
 uint64_t
-xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key)
+xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, uint64_t site)
 {
 	struct xdpb_hints *hints = run->hints;
 
@@ -61,7 +63,9 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 		return xdpb_slice_peek(run, map, key);
 	if (hints->count == MAX_HINTS)
 		return XDPB_SLICE_STOP;
-	hints->items[hints->count++] = (struct hint){map, map->prefetch(map, key, run->cpu)};
+	hints->items[hints->count++] = (struct hint){
+		map, map->prefetch(map, key, run->cpu),
+		site != 0 ? &run->elements[site - 1][run->index] : &hints->unused_element};
 	return hints->after_fetch;
 }
 
@@ -87,5 +91,5 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
 	if (run->routes.count != 0)
 		xdpb_net_fetch(&run->routes);
 	for (const struct hint *hint = hints.items; hint < hints.items + hints.count; hint++)
-		hint->map->prefetch_value(hint->map, hint->value, run->cpu);
+		*hint->element = hint->map->prefetch_value(hint->map, hint->value, run->cpu);
 }

@@ -7,6 +7,7 @@
 #include "engine/backend.h"
 #include "engine/packet.h"
 #include "engine/rte/look_ahead.h"
+#include "engine/rte/rewrite.h"
 #include "engine/rte/slice.h"
 
 struct hosted {
@@ -70,6 +71,9 @@ choose_and_run_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
 	if (look != XDPB_LOOK_NOWHERE)
 		xdpb_look_ahead(&hosted->slice, look, run, mbufs, count);
 	hosted->wrapper.run_burst(exec, run, mbufs, verdicts, count);
+	/* An old hint would only cost a cache miss. */
+	if (look != XDPB_LOOK_NOWHERE)
+		memset(run->elements, 0, sizeof(run->elements));
 	xdpb_look_end(choice, count);
 }
 
@@ -128,7 +132,7 @@ add_look_ahead(struct hosted *hosted, struct xdpb_ir *slice, uint32_t cpus,
 }
 
 static int
-make_native(struct hosted *hosted, struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
+compile_with_slice(struct hosted *hosted, struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
 	struct xdpb_ir slice = {0};
 	int err = compile(&hosted->regions, &hosted->wrapper, ir, opts, false);
@@ -141,6 +145,20 @@ make_native(struct hosted *hosted, struct xdpb_ir *ir, const struct xdpb_generat
 	if (err == 0 && slice.blocks.count != 0)
 		err = add_look_ahead(hosted, &slice, ir->cpus, opts);
 	xdpb_ir_release(&slice);
+	return err;
+}
+
+static int
+make_native(struct hosted *hosted, struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
+{
+	struct xdpb_ir rewritten;
+	int err = xdpb_rte_rewrite(ir, !(opts->disabled & XDPB_DISABLE_LOOKAHEAD), &rewritten);
+
+	/* It has a few more variables, for which there may be no room. */
+	if (err == 0)
+		err = compile_with_slice(hosted,
+		                         xdpb_translation_fits(&rewritten) ? &rewritten : ir, opts);
+	xdpb_ir_release(&rewritten);
 	return err;
 }
 

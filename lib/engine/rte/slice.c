@@ -26,8 +26,8 @@ redirect_lookup(struct xdpb_ir_call *call)
 		return;
 	*call = (struct xdpb_ir_call){
 		.function = call->is_far ? (uintptr_t)xdpb_slice_fetch : (uintptr_t)xdpb_slice_peek,
-		.args = {xdpb_ir_in_run(0), map, key},
-		.arg_count = 3,
+		.args = {xdpb_ir_in_run(0), map, key, xdpb_ir_constant(call->hinted_site)},
+		.arg_count = call->is_far ? 4 : 3,
 		.returns_pointer = true,
 		.is_far = call->is_far,
 		.report = call->report,

@@ -241,6 +241,14 @@ translate_blocks(struct translator *translator)
 			translate_block(translator, ir->blocks.items[i]);
 }
 
+bool
+xdpb_translation_fits(const struct xdpb_ir *ir)
+{
+	return offsetof(struct xdpb_run, engine_area) + ir->stack_size +
+	               (ir->variable_count + 1) * sizeof(uint64_t) <=
+	       INT16_MAX;
+}
+
 int
 xdpb_translate(struct xdpb_translation *translation, struct xdpb_ir *ir,
                const struct xdpb_partition *partition)
@@ -253,7 +261,7 @@ xdpb_translate(struct xdpb_translation *translation, struct xdpb_ir *ir,
 		.emitter.exit_word = offsetof(struct xdpb_run, engine_area) + ir->stack_size,
 		.block_count = ir->blocks.count,
 	};
-	if (emitter->exit_word + (ir->variable_count + 1) * sizeof(uint64_t) > INT16_MAX)
+	if (!xdpb_translation_fits(ir))
 		return xdpb_fail(E2BIG,
 		                 "its stack and the origins of its pointers need more than 32 KB");
 

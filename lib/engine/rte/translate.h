@@ -49,7 +49,10 @@ xdpb_is_edge(const struct xdpb_translation *translation, uint32_t next)
 	return next >= translation->block_count && !xdpb_is_exit(next);
 }
 
-/* Errors: ENOMEM, E2BIG. It needs releasing after those too. */
+/* Whether the offsets of bytecode reach all of its stack and variables. */
+bool xdpb_translation_fits(const struct xdpb_ir *ir);
+
+/* Errors: ENOMEM, and E2BIG if it does not fit. It needs releasing after those too. */
 int xdpb_translate(struct xdpb_translation *translation, struct xdpb_ir *ir,
                    const struct xdpb_partition *partition);
 void xdpb_translation_release(struct xdpb_translation *translation);

@@ -51,11 +51,11 @@ note_key(const struct xdpb_map *map, const void *key, uint32_t cpu)
 	return spy.hints[index];
 }
 
-static void
+static uint32_t
 note_hint(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
 {
 	CU_ASSERT_EQUAL(hint, spy.hints[spy.followed++ % BURST]);
-	spy.prefetch_value(map, hint, cpu);
+	return spy.prefetch_value(map, hint, cpu);
 }
 
 static void
