@@ -37,6 +37,7 @@ struct xdpb_hash_writer {
 	uint32_t spare; /* takes the new value when a key is replaced */
 };
 
+typedef uint64_t (*xdpb_hash_digest_fn)(const struct xdpb_map *map, const void *key);
 /* map->lookup, which first tries the element `number`. That may be any number at all. */
 typedef void *(*xdpb_hash_lookup_fn)(struct xdpb_map *map, const void *key, uint32_t cpu,
                                      uint32_t number);
@@ -46,6 +47,7 @@ typedef int (*xdpb_hash_update_fn)(struct xdpb_map *map, const void *key, const 
 struct xdpb_hash {
 	struct xdpb_map map;
 	alignas(64) struct xdpb_hash_table table;
+	xdpb_hash_digest_fn digest;
 	xdpb_hash_lookup_fn lookup_by_hint;
 	xdpb_hash_update_fn update_by_digest;
 	struct xdpb_hash_writer *writers;

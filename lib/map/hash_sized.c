@@ -95,6 +95,10 @@ displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const
 			map, key, value, flags, cpu,                                               \
 			xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size));                 \
 	}                                                                                          \
+	static uint64_t digest_##name(const struct xdpb_map *map, const void *key)                 \
+	{                                                                                          \
+		return xdpb_hash_digest(xdpb_hash_table_of(map), key, key_size);                   \
+	}                                                                                          \
 	static uint64_t prefetch_##name(const struct xdpb_map *map, const void *key,               \
 	                                uint32_t cpu __rte_unused)                                 \
 	{                                                                                          \
@@ -106,9 +110,9 @@ displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const
 	X(1)                \
 	X(2) X(4) X(6) X(8) X(12) X(13) X(16) X(20) X(24) X(28) X(32) X(36) X(37) X(40) X(44) X(48)
 #define DEFINE_COMMON(size) DEFINE_SIZED(size, with_usual_digest(map, size))
-#define CALLS(name)                                                                     \
-	{lookup_##name,           find_##name,    lookup_by_hint_##name, update_##name, \
-	 update_by_digest_##name, prefetch_##name}
+#define CALLS(name)                                                                    \
+	{lookup_##name,           find_##name,   lookup_by_hint_##name, update_##name, \
+	 update_by_digest_##name, digest_##name, prefetch_##name}
 #define LIST_COMMON(size) [size] = CALLS(size),
 
 DEFINE_SIZED(any, map->def.key_size)
@@ -120,6 +124,7 @@ static const struct {
 	xdpb_hash_lookup_fn lookup_by_hint;
 	xdpb_map_update_fn update;
 	xdpb_hash_update_fn update_by_digest;
+	xdpb_hash_digest_fn digest;
 	xdpb_map_prefetch_fn prefetch;
 } by_key_size[] = {CALLS(any), COMMON_KEY_SIZES(LIST_COMMON)};
 
@@ -151,6 +156,7 @@ xdpb_hash_choose_calls(struct xdpb_map *map)
 	xdpb_hash_of(map)->lookup_by_hint = by_key_size[row].lookup_by_hint;
 	map->update = by_key_size[row].update;
 	xdpb_hash_of(map)->update_by_digest = by_key_size[row].update_by_digest;
+	xdpb_hash_of(map)->digest = by_key_size[row].digest;
 	map->prefetch = by_key_size[row].prefetch;
 	map->prefetch_value = prefetch_value;
 	if (map->def.has_timer) {

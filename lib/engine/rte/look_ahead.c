@@ -6,18 +6,20 @@
 enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	MAX_ASKED = 8,
+	/* A prefetch far away holds up the slice, and so many together hardly longer than one. */
+	PREFETCHED_TOGETHER = 8,
 };
 
 struct hint {
 	const struct xdpb_map *map;
 	uint64_t value;
-	uint32_t *element; /* takes what the second stage finds */
+	uint32_t *element; /* takes what the second stage finds; NULL without a site */
 };
 
 struct xdpb_hints {
 	uint64_t after_fetch; /* XDPB_SLICE_STOP, or a miss */
 	uint32_t count;
-	uint32_t unused_element;
+	uint32_t prefetched; /* until here, the buckets of those with a site have been */
 	/* xdpb_map_prefetch_pays(), asked once a burst. */
 	uint32_t asked_count;
 	const struct xdpb_map *asked[MAX_ASKED];
@@ -38,6 +40,19 @@ prefetch_pays(struct xdpb_hints *hints, const struct xdpb_map *map)
 		hints->pays[hints->asked_count++] = pays;
 	}
 	return pays;
+}
+
+static void
+prefetch_buckets(struct xdpb_hints *hints)
+{
+	for (uint32_t i = hints->prefetched; i < hints->count; i++) {
+		const struct hint *hint = &hints->items[i];
+
+		if (hint->element != NULL)
+			__builtin_prefetch(
+				xdpb_hash_place(xdpb_hash_table_of(hint->map), hint->value).bucket);
+	}
+	hints->prefetched = hints->count;
 }
 
 uint64_t
@@ -63,9 +78,15 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, ui
 		return xdpb_slice_peek(run, map, key);
 	if (hints->count == MAX_HINTS)
 		return XDPB_SLICE_STOP;
-	hints->items[hints->count++] = (struct hint){
-		map, map->prefetch(map, key, run->cpu),
-		site != 0 ? &run->elements[site - 1][run->index] : &hints->unused_element};
+	if (site == 0) {
+		hints->items[hints->count++] =
+			(struct hint){map, map->prefetch(map, key, run->cpu), NULL};
+		return hints->after_fetch;
+	}
+	hints->items[hints->count++] = (struct hint){map, xdpb_hash_of(map)->digest(map, key),
+	                                             &run->elements[site - 1][run->index]};
+	if (hints->count - hints->prefetched >= PREFETCHED_TOGETHER)
+		prefetch_buckets(hints);
 	return hints->after_fetch;
 }
 
@@ -84,12 +105,17 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
 	uint8_t verdicts[XDPB_MAX_BURST];
 
 	hints.after_fetch = look == XDPB_LOOK_TO_FIRST ? XDPB_SLICE_STOP : 0;
-	hints.count = hints.asked_count = 0;
+	hints.count = hints.prefetched = hints.asked_count = 0;
 	run->hints = &hints;
 	slice->run_burst(NULL, run, mbufs, verdicts, count);
 	run->hints = NULL;
+	prefetch_buckets(&hints);
 	if (run->routes.count != 0)
 		xdpb_net_fetch(&run->routes);
-	for (const struct hint *hint = hints.items; hint < hints.items + hints.count; hint++)
-		*hint->element = hint->map->prefetch_value(hint->map, hint->value, run->cpu);
+	for (const struct hint *hint = hints.items; hint < hints.items + hints.count; hint++) {
+		const uint32_t number = hint->map->prefetch_value(hint->map, hint->value, run->cpu);
+
+		if (hint->element != NULL)
+			*hint->element = number;
+	}
 }

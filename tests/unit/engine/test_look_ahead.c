@@ -11,6 +11,7 @@
 #include "dice.h"
 #include "engine/look.h"
 #include "harness.h"
+#include "map/hash.h"
 #include "runtime/context.h"
 
 enum {
@@ -33,7 +34,7 @@ struct side {
 
 /* What look-ahead has asked of the table of flows. */
 static struct {
-	xdpb_map_prefetch_fn prefetch;
+	xdpb_hash_digest_fn digest;
 	xdpb_map_prefetch_value_fn prefetch_value;
 	uint32_t keys[BURST];
 	uint64_t hints[BURST];
@@ -42,12 +43,12 @@ static struct {
 } spy;
 
 static uint64_t
-note_key(const struct xdpb_map *map, const void *key, uint32_t cpu)
+note_key(const struct xdpb_map *map, const void *key)
 {
 	uint32_t index = spy.key_count++ % BURST;
 
 	memcpy(&spy.keys[index], key, sizeof(spy.keys[index]));
-	spy.hints[index] = spy.prefetch(map, key, cpu);
+	spy.hints[index] = spy.digest(map, key);
 	return spy.hints[index];
 }
 
@@ -86,9 +87,9 @@ open_side(struct side *side, const char *entry, const char *target, uint32_t dis
 
 	struct xdpb_map *flows = xdpb_object_find_map(side->object, "flows");
 	flows->cache_size = 0;
-	spy = (__typeof__(spy)){.prefetch = flows->prefetch,
+	spy = (__typeof__(spy)){.digest = xdpb_hash_of(flows)->digest,
 	                        .prefetch_value = flows->prefetch_value};
-	flows->prefetch = note_key;
+	xdpb_hash_of(flows)->digest = note_key;
 	flows->prefetch_value = note_hint;
 }
 
