@@ -18,7 +18,8 @@
 #define XDPB_HASH_IN_TRANSIT UINT32_MAX
 
 enum {
-	XDPB_HASH_CANDIDATES = 8
+	XDPB_HASH_CANDIDATES = 16,
+	XDPB_HASH_ELEMENTS_AHEAD = 16, /* beyond those, the ones that are prefetched */
 };
 
 /* One for each CPU, and a last one for the control plane. */

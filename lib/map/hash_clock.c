@@ -12,10 +12,12 @@
 #include "map/type.h"
 
 enum {
-	MIN_STRETCH = 8,
-	/* Longer stretches pass fewer cache lines between writers, but the clock needs many. */
-	MAX_STRETCH = 256,
-	MIN_STRETCHES = 32,
+	/*
+	 * Longer stretches pass fewer cache lines between writers. But the clock must not come
+	 * round to one that a busy writer still has.
+	 */
+	MAX_STRETCH = 1024,
+	STRETCHES_PER_WRITER = 4,
 	SHARED_TURNS = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
@@ -24,11 +26,13 @@ void
 xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
 	uint32_t elements = hash->table.element_count;
-	uint32_t length = RTE_MIN((elements / MIN_STRETCHES / MIN_STRETCH + 1) * MIN_STRETCH,
+	uint32_t length = RTE_MIN(elements / (STRETCHES_PER_WRITER * (hash->map.cpus + 1)) + 1,
 	                          (uint32_t)MAX_STRETCH);
 	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
 	uint32_t start = turn % ((elements + length - 1) / length) * length;
 
+	for (uint32_t i = 0; i < XDPB_HASH_ELEMENTS_AHEAD; i++)
+		xdpb_prefetch_to_write(xdpb_hash_element(&hash->table, start + i));
 	if (turn != writer->turn)
 		__atomic_store_n(&hash->shared_until, turn + SHARED_TURNS, __ATOMIC_RELAXED);
 	writer->turn = turn + 1;

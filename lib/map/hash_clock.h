@@ -50,7 +50,7 @@ xdpb_hash_advance(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 	const struct xdpb_element coming = {
 		.head = __atomic_load_n(&place->head, __ATOMIC_RELAXED)};
 
-	xdpb_prefetch_to_write(xdpb_hash_element(table, number + 2 * XDPB_HASH_CANDIDATES));
+	xdpb_prefetch_to_write(xdpb_hash_element(table, number + XDPB_HASH_ELEMENTS_AHEAD));
 	*xdpb_hash_hand(writer) = number;
 	writer->ticks++;
 	if (__builtin_expect(coming.idle != 0, true))
