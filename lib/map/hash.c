@@ -18,6 +18,9 @@ enum {
 	UNLOCKED_TRIES = 8,
 };
 
+_Static_assert(MAX_ENTRIES + XDPB_MAP_MAX_CPUS + 2 <= 1 << XDPB_SLOT_NUMBER_BITS,
+               "a slot holds the number of any element");
+
 /* A search of one bucket by a reader. */
 struct reading {
 	struct xdpb_bucket *bucket;

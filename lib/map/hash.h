@@ -139,16 +139,18 @@ xdpb_hash_find_at(const struct xdpb_map *map, const struct xdpb_hash_table *tabl
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
 
 	if (matches != 0) {
-		uint32_t number = __atomic_load_n(&probe.bucket->slots[xdpb_lowest_bit(matches)],
-		                                  __ATOMIC_ACQUIRE);
+		const uint32_t word = xdpb_bucket_first(probe.bucket, matches);
+		const uint32_t number = xdpb_slot_number(word);
 
-		if (__builtin_expect(xdpb_key_equals(key, xdpb_hash_element(table, number)->key),
-		                     true))
+		if (!xdpb_slot_ends_tag(word, probe.tag))
+			matches &= matches - 1;
+		else if (__builtin_expect(
+				 xdpb_key_equals(key, xdpb_hash_element(table, number)->key), true))
 			return xdpb_hash_use(table, number, key, cpu);
-	} else if (__builtin_expect(chain == 0 && !xdpb_hash_has_grown(table, probe.extent),
-	                            true)) {
-		return NULL;
 	}
+	if (__builtin_expect(
+		    matches == 0 && chain == 0 && !xdpb_hash_has_grown(table, probe.extent), true))
+		return NULL;
 #ifdef XDPB_BITCODE
 	/* Inlined into a program, the key may be only in registers until here. */
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
@@ -225,7 +227,8 @@ xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_
                          uint32_t tag, uint32_t cpu)
 {
 	uint32_t slot = xdpb_lowest_bit(xdpb_bucket_match(bucket, tag) | 1U << XDPB_BUCKET_SLOTS);
-	uint32_t number = __atomic_load_n(&bucket->numbers[slot], __ATOMIC_RELAXED);
+	uint32_t number =
+		xdpb_slot_number(__atomic_load_n(&bucket->numbers[slot], __ATOMIC_RELAXED));
 	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
 
 	__builtin_prefetch(first);

@@ -128,7 +128,7 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 		.slot = xdpb_lowest_bit(free_slots),
 	};
 	/* A bucket with a free slot has no chain. */
-	if (__builtin_expect(to->tags[new.slot] != 0 || xdpb_bucket_match(to, new.tag) != 0 ||
+	if (__builtin_expect(to->tags[new.slot] != 0 || !xdpb_bucket_lacks(to, new.tag) ||
 	                             from->overflow != 0 ||
 	                             __atomic_load_n(&element->head, __ATOMIC_RELAXED) != old.head,
 	                     false)) {

@@ -161,12 +161,14 @@ split_bucket(struct xdpb_hash *hash, const struct split *split, union xdpb_hash_
 	uint32_t moving = 0;
 
 	for (uint32_t left = xdpb_bucket_match(old, 0) ^ ALL_SLOTS; left != 0; left &= left - 1)
-		moving |= half_of(table, split, old->slots[xdpb_lowest_bit(left)])
+		moving |= half_of(table, split, xdpb_slot_number(xdpb_bucket_first(old, left)))
 		          << xdpb_lowest_bit(left);
 	for (uint32_t left = moving; left != 0; left &= left - 1) {
 		uint32_t slot = xdpb_lowest_bit(left);
+		uint32_t number = xdpb_slot_number(old->slots[slot]);
 
-		xdpb_bucket_set_slot(split->halves[1], slot, old->slots[slot], old->tags[slot]);
+		xdpb_bucket_set_slot(split->halves[1], slot, number,
+		                     xdpb_hash_element(table, number)->tag);
 	}
 	split->halves[1]->overflow = old->overflow;
 	publish(hash, extent);
@@ -183,7 +185,8 @@ prefetch_elements(const struct xdpb_hash_table *table, const struct xdpb_bucket 
 {
 	for (uint32_t slot = 0; slot < XDPB_BUCKET_SLOTS; slot++)
 		__builtin_prefetch(xdpb_hash_element(
-			table, __atomic_load_n(&bucket->slots[slot], __ATOMIC_RELAXED)));
+			table,
+			xdpb_slot_number(__atomic_load_n(&bucket->slots[slot], __ATOMIC_RELAXED))));
 }
 
 void

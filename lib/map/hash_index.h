@@ -68,8 +68,8 @@ xdpb_element_set_slot(struct xdpb_element *element, uint32_t slot)
 XDPB_INLINE void
 xdpb_bucket_set_slot(struct xdpb_bucket *bucket, uint32_t slot, uint32_t number, uint32_t tag)
 {
-	__atomic_store_n(&bucket->slots[slot], number, __ATOMIC_RELEASE);
-	__atomic_store_n(&bucket->tags[slot], tag, __ATOMIC_RELEASE);
+	__atomic_store_n(&bucket->slots[slot], xdpb_slot_word(number, tag), __ATOMIC_RELEASE);
+	__atomic_store_n(&bucket->tags[slot], (uint8_t)tag, __ATOMIC_RELEASE);
 }
 
 /* The slot keeps its number, for readers that saw the tag. */

@@ -24,6 +24,8 @@
 
 enum {
 	XDPB_BUCKET_SLOTS = 11,
+	XDPB_SLOT_NUMBER_BITS = 28, /* the rest of a slot is the end of its tag */
+	XDPB_TAG_END_SHIFT = 12,
 	XDPB_HASH_COLUMN_BITS = 12, /* of a hash value: they pick the bucket within a row */
 };
 
@@ -31,7 +33,7 @@ struct xdpb_bucket {
 	alignas(64) uint32_t version;
 	/* Before the tags: a load of them that covered it would wait for the store that took it. */
 	struct xdpb_spin lock;
-	uint8_t tags[XDPB_BUCKET_SLOTS]; /* 0 where the slot is free */
+	uint8_t tags[XDPB_BUCKET_SLOTS]; /* their low bytes; 0 where the slot is free */
 	union {
 		struct {
 			uint32_t slots[XDPB_BUCKET_SLOTS]; /* elements are numbered from 1 */
@@ -47,9 +49,8 @@ struct xdpb_element {
 		struct {
 			uint32_t hash; /* of its key; not 0 only while it is in a bucket */
 			uint8_t idle;  /* LRU only: unused since the clock hand passed */
-			uint8_t tag;   /* this and the slot are for who holds the bucket's lock */
 			uint8_t slot;  /* XDPB_BUCKET_SLOTS on the chain */
-			uint8_t unused;
+			uint16_t tag;  /* this and the slot are for who holds the bucket's lock */
 		};
 		uint64_t head;
 	};
@@ -108,13 +109,36 @@ xdpb_digest_hash(uint64_t digest)
 	return (uint32_t)(digest >> 32) | 1;
 }
 
-/* From 1 to 255. Tags are passed as words: gcc may spill a byte and load it wider, which stalls. */
+/*
+ * A low byte from 1 to 255, and an end of four more bits. With the byte alone, one lookup in 50 of
+ * a missing key would wait for another's element. Tags are passed as words: gcc may spill a narrow
+ * one and load it wider, which stalls.
+ */
 XDPB_INLINE uint32_t
 xdpb_digest_tag(uint64_t digest)
 {
-	uint32_t tag = digest & UINT8_MAX;
+	uint32_t tag = digest & (UINT8_MAX | 0xf << XDPB_TAG_END_SHIFT);
 
-	return tag + (tag == 0);
+	return tag + ((uint8_t)tag == 0);
+}
+
+XDPB_INLINE uint32_t
+xdpb_slot_word(uint32_t number, uint32_t tag)
+{
+	return number | tag >> XDPB_TAG_END_SHIFT << XDPB_SLOT_NUMBER_BITS;
+}
+
+/* A chain's link is such a word too. */
+XDPB_INLINE uint32_t
+xdpb_slot_number(uint32_t word)
+{
+	return word & ((1U << XDPB_SLOT_NUMBER_BITS) - 1);
+}
+
+XDPB_INLINE bool
+xdpb_slot_ends_tag(uint32_t word, uint32_t tag)
+{
+	return word >> XDPB_SLOT_NUMBER_BITS == tag >> XDPB_TAG_END_SHIFT;
 }
 
 /* Pairs with the release that publishes a new bucket. */
@@ -166,12 +190,13 @@ xdpb_bucket_match_portable(const struct xdpb_bucket *bucket, uint32_t tag)
 
 	/* Pairs with the release of a tag, which follows that of its slot. */
 	for (uint32_t slot = 0; slot < XDPB_BUCKET_SLOTS; slot++)
-		matches |= (uint32_t)(__atomic_load_n(&bucket->tags[slot], __ATOMIC_ACQUIRE) == tag)
+		matches |= (uint32_t)(__atomic_load_n(&bucket->tags[slot], __ATOMIC_ACQUIRE) ==
+		                      (uint8_t)tag)
 		           << slot;
 	return matches;
 }
 
-/* A bit for each slot with the tag. */
+/* A bit for each slot with the tag's low byte. */
 XDPB_INLINE uint32_t
 xdpb_bucket_match(const struct xdpb_bucket *bucket, uint32_t tag)
 {
@@ -182,7 +207,8 @@ xdpb_bucket_match(const struct xdpb_bucket *bucket, uint32_t tag)
 #ifdef XDPB_BITCODE
 	const __m128i wanted = _mm_set1_epi8((char)tag);
 #else
-	const __m128i wanted = _mm_set1_epi32((int)(tag * 0x01010101)); /* quicker without AVX2 */
+	const __m128i wanted =
+		_mm_set1_epi32((int)((tag & UINT8_MAX) * 0x01010101)); /* quicker without AVX2 */
 #endif
 	uint32_t matches = _mm_movemask_epi8(_mm_cmpeq_epi8(tags, wanted));
 
@@ -191,6 +217,24 @@ xdpb_bucket_match(const struct xdpb_bucket *bucket, uint32_t tag)
 #else
 	return xdpb_bucket_match_portable(bucket, tag);
 #endif
+}
+
+/* The word of the first of some matching slots. */
+XDPB_INLINE uint32_t
+xdpb_bucket_first(const struct xdpb_bucket *bucket, uint32_t matches)
+{
+	return __atomic_load_n(&bucket->slots[xdpb_lowest_bit(matches)], __ATOMIC_ACQUIRE);
+}
+
+/* True only if no slot has the whole tag, and nearly always then. */
+XDPB_INLINE bool
+xdpb_bucket_lacks(const struct xdpb_bucket *bucket, uint32_t tag)
+{
+	const uint32_t matches = xdpb_bucket_match(bucket, tag);
+
+	return __builtin_expect(matches == 0, true) ||
+	       ((matches & (matches - 1)) == 0 &&
+	        !xdpb_slot_ends_tag(xdpb_bucket_first(bucket, matches), tag));
 }
 
 XDPB_INLINE bool
@@ -229,9 +273,12 @@ xdpb_hash_search(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket
 	struct xdpb_found found;
 
 	for (uint32_t left = xdpb_bucket_match(bucket, tag); left != 0; left &= left - 1) {
-		found.link = &bucket->slots[xdpb_lowest_bit(left)];
-		found.number = __atomic_load_n(found.link, __ATOMIC_ACQUIRE);
-		if (xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))
+		const uint32_t word = xdpb_bucket_first(bucket, left);
+
+		found = (struct xdpb_found){xdpb_slot_number(word),
+		                            &bucket->slots[xdpb_lowest_bit(left)]};
+		if (xdpb_slot_ends_tag(word, tag) &&
+		    xdpb_key_equals(key, xdpb_hash_element(table, found.number)->key))
 			return found;
 	}
 	for (found.link = &bucket->overflow;;) {

@@ -96,7 +96,9 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);
 	xdpb_element_set_hash(old, 0);
 	__atomic_store_n(&hash->order[position], number, __ATOMIC_RELEASE);
-	__atomic_store_n(found.link, number, __ATOMIC_RELEASE);
+	__atomic_store_n(found.link,
+	                 old->slot < XDPB_BUCKET_SLOTS ? xdpb_slot_word(number, old->tag) : number,
+	                 __ATOMIC_RELEASE);
 	xdpb_element_set_hash(element, xdpb_digest_hash(change.digest));
 	xdpb_bucket_bump(bucket);
 	writer->spare = found.number;

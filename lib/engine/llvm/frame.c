@@ -62,10 +62,11 @@ look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *cons
 {
 	prefetch_packets(mbufs, 1, count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct xdpb_ends ends = set_up(run, mbufs[i], &slice_loop_budget);
+		const struct rte_mbuf *mbuf = mbufs[i];
+		const struct xdpb_ends ends = set_up(run, mbuf, &slice_loop_budget);
 
 		ahead->packet = i;
-		if (xdpb_mbuf_reaches(mbufs[i], xdpb_settings.slice_reach))
+		if (xdpb_mbuf_reaches(mbuf, xdpb_settings.slice_reach))
 			xdpb_program_slice(run, &mbufs[i], i, ahead->cpu, ends.data, ends.data_end,
 			                   ahead);
 		if (xdpb_settings.has_fetches)

@@ -185,8 +185,6 @@ xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
 	if (matches == 0)
 		return NULL;
-	return xdpb_hash_value(
-		table,
-		__atomic_load_n(&probe.bucket->slots[__builtin_ctz(matches)], __ATOMIC_RELAXED),
-		cpu);
+	return xdpb_hash_value(table, xdpb_slot_number(xdpb_bucket_first(probe.bucket, matches)),
+	                       cpu);
 }

@@ -38,7 +38,9 @@ belongs(const struct xdpb_map *map, const struct xdpb_bucket *bucket, uint32_t s
 
 	return probe.bucket == bucket && element->hash == xdpb_digest_hash(digest) &&
 	       element->slot == slot && element->tag == probe.tag &&
-	       (slot == XDPB_BUCKET_SLOTS || bucket->tags[slot] == probe.tag);
+	       (slot == XDPB_BUCKET_SLOTS ||
+	        (bucket->tags[slot] == (uint8_t)probe.tag &&
+	         bucket->slots[slot] == xdpb_slot_word(number, probe.tag)));
 }
 
 /* Each key is in its own bucket and in no other, and only a full bucket has a chain. */
@@ -55,7 +57,8 @@ is_sound(const struct xdpb_map *map)
 		for (uint32_t slot = 0; slot < XDPB_BUCKET_SLOTS; slot++) {
 			keys += bucket->tags[slot] != 0;
 			sound &= bucket->tags[slot] != 0
-			                 ? belongs(map, bucket, slot, bucket->slots[slot])
+			                 ? belongs(map, bucket, slot,
+			                           xdpb_slot_number(bucket->slots[slot]))
 			                 : bucket->overflow == 0;
 		}
 		for (uint32_t number = bucket->overflow; number != 0; keys++) {
