@@ -18,6 +18,8 @@ enum {
 	 */
 	MAX_STRETCH = 1024,
 	STRETCHES_PER_WRITER = 4,
+	ENOUGH_STRETCHES = 32,
+	MIN_STRETCH = 8,
 	SHARED_TURNS = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
@@ -26,8 +28,9 @@ void
 xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 {
 	uint32_t elements = hash->table.element_count;
-	uint32_t length = RTE_MIN(elements / (STRETCHES_PER_WRITER * (hash->map.cpus + 1)) + 1,
-	                          (uint32_t)MAX_STRETCH);
+	uint32_t stretches =
+		RTE_MIN(STRETCHES_PER_WRITER * (hash->map.cpus + 1), (uint32_t)ENOUGH_STRETCHES);
+	uint32_t length = RTE_MIN(elements / stretches + MIN_STRETCH, (uint32_t)MAX_STRETCH);
 	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
 	uint32_t start = turn % ((elements + length - 1) / length) * length;
 

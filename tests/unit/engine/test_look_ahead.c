@@ -40,6 +40,7 @@ static struct {
 	uint64_t hints[BURST];
 	uint32_t key_count;
 	uint32_t followed;
+	uint32_t unhinted;
 } spy;
 
 static uint64_t
@@ -149,6 +150,10 @@ compare_with_none(const char *entry, const char *target, uint32_t disabled)
 
 		run_burst(&plain, i);
 		REQUIRE(spy.key_count == fetched);
+		/* Another program may have left any hints. */
+		for (size_t at = 0; at < XDPB_MAX_HINTED_SITES * BURST; at++)
+			looking.run->elements[at / BURST][at % BURST] =
+				i % 4 == 0 ? i * at * at : 0;
 		run_burst(&looking, i);
 		REQUIRE(memcmp(looking.verdicts, plain.verdicts, sizeof(plain.verdicts)) == 0);
 		REQUIRE(memcmp(looking.words, plain.words, sizeof(plain.words)) == 0);
@@ -228,6 +233,31 @@ a_table_that_fits_the_caches_is_not_prefetched(void)
 	close_side(&side);
 }
 
+static void *
+note_lookup(struct xdpb_map *map __rte_unused, const void *key __rte_unused,
+            uint32_t cpu __rte_unused)
+{
+	spy.unhinted++;
+	return NULL;
+}
+
+static void
+a_key_that_it_has_found_needs_no_second_search(void)
+{
+	static struct side side;
+	uint32_t found = 0;
+
+	open_side(&side, "timed", "plain", 0);
+	run_burst(&side, 1);
+	xdpb_object_find_map(side.object, "flows")->lookup = note_lookup;
+	run_burst(&side, 2);
+	for (uint32_t packet = 0; packet < BURST; packet++)
+		found += side.verdicts[packet] == XDP_TX;
+	/* Half of the keys are there. A hint is wrong where two in a bucket have one tag. */
+	CU_ASSERT(found > BURST / 4 && found + spy.unhinted == BURST);
+	close_side(&side);
+}
+
 int
 main(void)
 {
@@ -236,6 +266,7 @@ main(void)
 		UNIT_TEST(a_target_needs_no_slice),
 		UNIT_TEST(a_circle_of_tail_calls_ends),
 		UNIT_TEST(it_prefetches_each_packets_key),
+		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};

@@ -426,6 +426,33 @@ a_program_that_is_too_large_to_tune_keeps_its_code(void)
 	close_sides();
 }
 
+static void
+look_ahead_gives_each_packet_its_element(void)
+{
+	struct xdpb_run *run;
+	uint32_t served = 0;
+	uint32_t hinted = 0;
+
+	open_sides("track");
+	run = sides[TUNED].run;
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	flow_count = 1000;
+	compare_bursts(200);
+	tune();
+	for (uint32_t i = 0; i < XDPB_LOOK_PERIOD * 4; i++) {
+		memset(run->elements, 0, sizeof(run->elements));
+		compare_bursts(1);
+		if (run->hint_ways[0] != XDPB_RECENT_UNUSED)
+			continue;
+		served++;
+		for (uint32_t packet = 0; packet < BURST; packet++)
+			hinted += run->elements[0][packet] != 0;
+	}
+	/* One packet in 50 deletes its flow. */
+	CU_ASSERT(hinted > served * BURST * 9 / 10);
+	close_sides();
+}
+
 int
 main(void)
 {
@@ -438,6 +465,7 @@ main(void)
 		UNIT_TEST(a_table_that_a_client_maps_is_not_relied_on),
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
+		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_lookup_is_judged_by_its_own_test),

@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "map/hash.h"
+#include "map/hash_clock.h"
+#include "map/hash_direct.h"
+#include "probe.h"
 
 enum {
 	MANY = 20000
@@ -265,6 +267,112 @@ vector_and_portable_tag_matches_agree(void)
 	CU_ASSERT_EQUAL(xdpb_bucket_match(&bucket, 1), 1 << 0 | 1 << 3 | 1 << 10);
 }
 
+static uint32_t
+next_key_at(const struct xdpb_hash *hash, const uint16_t *place, uint32_t key)
+{
+	struct xdpb_key words;
+
+	do {
+		key++;
+		xdpb_key_init(&words, &key, sizeof(key));
+	} while (xdpb_direct_place(hash->direct, &words) != place);
+	return key;
+}
+
+/* Eight keys share each place, and come, change and go. At last there are too many. */
+static void
+the_direct_index_changes_no_result(void)
+{
+	enum {
+		KEYS = 2 * XDPB_DIRECT_MAX_KEYS
+	};
+	const struct xdpb_map_def defs[] = {{DEF(HASH, 4, 8, KEYS)},
+	                                    {DEF(PERCPU_HASH, 4, 8, KEYS)}};
+
+	for (size_t kind = 0; kind < sizeof(defs) / sizeof(defs[0]); kind++) {
+		struct xdpb_map *map = make_map(&defs[kind]);
+		const struct xdpb_hash *hash = xdpb_hash_of(map);
+		uint64_t values[KEYS] = {0};
+		uint32_t keys[KEYS];
+		uint32_t wrong = 0;
+		__u64 state = 1;
+
+		for (uint32_t i = 0; i < KEYS; i++)
+			keys[i] = next_key_at(hash, &hash->direct[i / 8],
+			                      i % 8 != 0 ? keys[i - 1] : 0);
+		for (uint32_t turn = 1; turn < 8000; turn++) {
+			const uint32_t i =
+				probe_draw(&state, turn < 6000 ? XDPB_DIRECT_MAX_KEYS : KEYS);
+
+			wrong += turn <= 6000 && hash->direct == NULL;
+			values[i] = turn % 4 != 0 ? turn : 0;
+			if (values[i] != 0)
+				put(map, keys[i], turn, 1);
+			else
+				xdpb_map_program_delete(map, &keys[i]);
+			for (uint32_t j = 0; j < KEYS; j++)
+				wrong += values[j] != 0 ? !holds(map, keys[j], values[j], 1)
+				                        : find(map, keys[j], 1) != NULL;
+		}
+		CU_ASSERT(wrong == 0 && hash->direct == NULL);
+		xdpb_map_destroy(map);
+	}
+}
+
+/* Look-ahead chooses a key's bucket some packets before the lookup, and the index may grow between.
+ */
+static void
+an_old_probe_misleads_no_lookup_or_insertion(void)
+{
+	enum {
+		PROBES = 1000
+	};
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, MANY));
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	struct xdpb_probe probes[PROBES];
+	uint32_t wrong = 0;
+	struct xdpb_key words;
+
+	for (uint32_t key = 0; key < PROBES; key++)
+		probes[key] = xdpb_hash_place(table, xdpb_hash_digest(table, &key, sizeof(key)));
+	for (uint32_t key = 0; key < MANY; key++)
+		put(map, key, key, 0);
+	for (uint32_t key = 0; key < PROBES; key++) {
+		xdpb_key_init(&words, &key, sizeof(key));
+
+		const uint64_t *value = xdpb_hash_find_at(
+			map, table, &words, 0, xdpb_digest(&table->seed, &words), probes[key]);
+		wrong += value == NULL || *value != key;
+	}
+	for (uint32_t key = MANY; key < 4 * MANY; key++)
+		put(map, key, key, 0);
+	REQUIRE(xdpb_hash_may_displace(xdpb_hash_of(map), BPF_ANY, 0));
+	for (uint32_t key = 0; key < PROBES; key++) {
+		xdpb_key_init(&words, &key, sizeof(key));
+		wrong += xdpb_hash_displace(
+			xdpb_hash_of(map), table,
+			(struct xdpb_hash_entry){&words, &words, false,
+		                                 xdpb_digest(&table->seed, &words), probes[key]},
+			0);
+	}
+	CU_ASSERT_EQUAL(wrong, 0);
+	xdpb_map_destroy(map);
+}
+
+static void
+a_tag_is_lacking_only_if_no_slot_has_all_of_it(void)
+{
+	const uint32_t tags[] = {0x1007, 0x2007, 0x3007, 0x1008};
+	struct xdpb_bucket bucket = {0};
+
+	xdpb_bucket_set_slot(&bucket, 2, 1 << 27, tags[0]);
+	CU_ASSERT_EQUAL(xdpb_slot_number(bucket.slots[2]), 1 << 27);
+	for (size_t i = 0; i < 4; i++)
+		CU_ASSERT_EQUAL(xdpb_bucket_lacks(&bucket, tags[i]), i != 0);
+	xdpb_bucket_set_slot(&bucket, 5, 1, tags[1]);
+	CU_ASSERT(!xdpb_bucket_lacks(&bucket, tags[0]) && !xdpb_bucket_lacks(&bucket, tags[1]));
+}
+
 int
 main(void)
 {
@@ -280,6 +388,9 @@ main(void)
 		UNIT_TEST(calls_by_digest_equal_those_by_key),
 		UNIT_TEST(digests_spread_regular_keys),
 		UNIT_TEST(vector_and_portable_tag_matches_agree),
+		UNIT_TEST(the_direct_index_changes_no_result),
+		UNIT_TEST(an_old_probe_misleads_no_lookup_or_insertion),
+		UNIT_TEST(a_tag_is_lacking_only_if_no_slot_has_all_of_it),
 	};
 
 	return UNIT_RUN("hash maps", tests);

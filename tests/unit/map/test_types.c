@@ -326,6 +326,34 @@ a_devmap_hash_finds_keys_that_share_their_low_bits(void)
 	xdpb_map_destroy(map);
 }
 
+static void
+small_values_are_packed_unless_a_mapping_could_show_it(void)
+{
+	static const uint32_t strides[] = {[1] = 1, 2, 4, 4, 8, 8, 8, 8, 16};
+
+	for (uint32_t size = 1; size < RTE_DIM(strides); size++) {
+		struct xdpb_map *map = MAKE(DEF(ARRAY, 4, size, 3));
+		struct xdpb_map *mapped = MAKE(DEF(ARRAY, 4, size, 3), .flags = BPF_F_MMAPABLE);
+		uint8_t value[16];
+
+		CU_ASSERT_EQUAL(map->array.stride, strides[size]);
+		CU_ASSERT_EQUAL(mapped->array.stride, RTE_ALIGN_CEIL(size, 8));
+		memset(value, 0xff, sizeof(value));
+		CU_ASSERT_EQUAL(map->update(map, &(uint32_t){1}, value, BPF_ANY, 0), 0);
+		CU_ASSERT_EQUAL(xdpb_map_control_update(map, &(uint32_t){1}, value, 0, NULL), 0);
+		for (uint32_t key = 0; key < 3; key++) {
+			memset(value, 1, sizeof(value));
+			CU_ASSERT_EQUAL(xdpb_map_control_lookup(map, &key, value, 0), 0);
+			CU_ASSERT(value[0] == (key == 1 ? 0xff : 0) &&
+			          value[size - 1] == value[0] && value[size] == 1);
+			CU_ASSERT(xdpb_map_owns(map, find(map, key, 0), size) &&
+			          !xdpb_map_owns(map, find(map, key, 0), size + 1));
+		}
+		xdpb_map_destroy(map);
+		xdpb_map_destroy(mapped);
+	}
+}
+
 int
 main(void)
 {
@@ -335,6 +363,7 @@ main(void)
 		UNIT_TEST(look_ahead_takes_any_key_and_hint),
 		UNIT_TEST(look_ahead_pays_only_while_a_map_holds_much),
 		UNIT_TEST(array),
+		UNIT_TEST(small_values_are_packed_unless_a_mapping_could_show_it),
 		UNIT_TEST(lpm_keeps_old_values_for_a_grace_period),
 		UNIT_TEST(stack),
 		UNIT_TEST(bloom_has_few_false_positives),
