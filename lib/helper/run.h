@@ -181,8 +181,7 @@ struct xdpb_run {
 	uint64_t sums[XDPB_MAX_SUMS]; /* what tuned code has yet to add; zeros between bursts */
 	struct xdpb_net_ahead routes; /* what a slice expects; empty between bursts */
 
-	/* The engine's stack and spilled registers. Bytecode reaches only the first 32 KB of all.
-	 */
+	/* The engine's stack and spilled registers. rte's offsets from the start end at 32 KB. */
 	alignas(64) uint8_t engine_area[XDPB_ENGINE_AREA_SIZE];
 
 	struct xdpb_digests digests[XDPB_MAX_DIGEST_SITES];

@@ -18,7 +18,7 @@
 #define XDPB_HASH_IN_TRANSIT UINT32_MAX
 
 enum {
-	XDPB_HASH_CANDIDATES = 16,
+	XDPB_HASH_CANDIDATES = 8,
 	XDPB_HASH_ELEMENTS_AHEAD = 16, /* beyond those, the ones that are prefetched */
 };
 
@@ -30,6 +30,7 @@ struct xdpb_hash_writer {
 	uint64_t evictions;
 	uint32_t next; /* from here to `end`, the elements that follow the candidates */
 	uint32_t end;  /* 0 until the first eviction */
+	uint32_t stretch_end;
 	uint32_t last_victim;
 	bool displaces;    /* a worker that has evicted since the index stopped growing */
 	bool shares_clock; /* others were evicting too, at its last turn */
@@ -56,6 +57,9 @@ struct xdpb_hash {
 	uint16_t *direct; /* see hash_direct.h; NULL in an LRU, and once the keys are too many */
 	uint32_t spares;
 	uint32_t max_buckets;
+	uint32_t stretches; /* LRU: the parts into which the clock divides the elements */
+	uint32_t stretch_length;
+	uint8_t direct_shift;
 	bool per_cpu;
 	bool lru;
 
@@ -179,18 +183,7 @@ xdpb_hash_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table
 	return xdpb_hash_find(map, table, &key, cpu, xdpb_digest(&table->seed, &key));
 }
 
-/* `digest` is no hint: it must be what xdpb_hash_digest() gives for this key and this map. */
-XDPB_INLINE void *
-xdpb_hash_lookup_by_digest(const struct xdpb_map *map, const struct xdpb_hash_table *table,
-                           const void *bytes, uint32_t key_size, uint32_t cpu, uint64_t digest)
-{
-	struct xdpb_key key;
-
-	xdpb_key_init(&key, bytes, key_size);
-	return xdpb_hash_find(map, table, &key, cpu, digest);
-}
-
-/* map->update, with `digest` likewise. */
+/* map->update. `digest` is no hint: it must be what xdpb_hash_digest() gives for this key. */
 XDPB_INLINE int
 xdpb_hash_update_by_digest(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
                            uint32_t cpu, uint64_t digest)

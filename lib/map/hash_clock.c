@@ -12,36 +12,55 @@
 #include "map/type.h"
 
 enum {
-	/*
-	 * Longer stretches pass fewer cache lines between writers. But the clock must not come
-	 * round to one that a busy writer still has.
-	 */
+	/* Longer stretches pass fewer cache lines between writers, but the clock needs enough. */
+	MIN_STRETCH = 8,
 	MAX_STRETCH = 1024,
 	STRETCHES_PER_WRITER = 4,
-	ENOUGH_STRETCHES = 32,
-	MIN_STRETCH = 8,
+	STEP = 32,        /* in elements, after which a writer looks how far the clock has gone */
+	SMALL_MAP = 4096, /* the clock may go round within a slow writer's step */
+	SMALL_MAP_STRETCHES = 32,
 	SHARED_TURNS = 16,
 	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
 
 void
-xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+xdpb_hash_clock_init(struct xdpb_hash *hash)
 {
-	uint32_t elements = hash->table.element_count;
-	uint32_t stretches =
-		RTE_MIN(STRETCHES_PER_WRITER * (hash->map.cpus + 1), (uint32_t)ENOUGH_STRETCHES);
-	uint32_t length = RTE_MIN(elements / stretches + MIN_STRETCH, (uint32_t)MAX_STRETCH);
-	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
-	uint32_t start = turn % ((elements + length - 1) / length) * length;
+	const uint32_t elements = hash->table.element_count;
+	const uint32_t fewest = elements < SMALL_MAP ? SMALL_MAP_STRETCHES : 0;
+	const uint32_t length =
+		elements / RTE_MAX(STRETCHES_PER_WRITER * (hash->map.cpus + 1), fewest);
 
-	for (uint32_t i = 0; i < XDPB_HASH_ELEMENTS_AHEAD; i++)
+	hash->stretch_length =
+		RTE_MIN(RTE_MAX(length, (uint32_t)MIN_STRETCH), (uint32_t)MAX_STRETCH);
+	hash->stretches = (elements + hash->stretch_length - 1) / hash->stretch_length;
+}
+
+static void
+claim_stretch(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+{
+	uint64_t turn = __atomic_fetch_add(&hash->clock, 1, __ATOMIC_RELAXED);
+	uint32_t start = turn % hash->stretches * hash->stretch_length;
+
+	for (uint32_t i = 0; i < RTE_MIN(hash->stretch_length, (uint32_t)XDPB_HASH_ELEMENTS_AHEAD);
+	     i++)
 		xdpb_prefetch_to_write(xdpb_hash_element(&hash->table, start + i));
 	if (turn != writer->turn)
 		__atomic_store_n(&hash->shared_until, turn + SHARED_TURNS, __ATOMIC_RELAXED);
 	writer->turn = turn + 1;
 	writer->shares_clock = xdpb_hash_clock_is_shared(hash);
 	writer->next = start;
-	writer->end = RTE_MIN(start + length, elements);
+	writer->stretch_end = RTE_MIN(start + hash->stretch_length, hash->table.element_count);
+}
+
+void
+xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
+{
+	/* Else a slow writer and the one that comes round would evict each other's newest keys. */
+	if (writer->next == writer->stretch_end ||
+	    __atomic_load_n(&hash->clock, __ATOMIC_RELAXED) - writer->turn > hash->stretches / 2)
+		claim_stretch(hash, writer);
+	writer->end = RTE_MIN(writer->next + STEP, writer->stretch_end);
 }
 
 bool

@@ -13,7 +13,10 @@
 uint32_t xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked,
                          struct xdpb_hash_writer *writer);
 
-/* Gives a writer its next stretch of elements. */
+/* Once the elements are counted. */
+void xdpb_hash_clock_init(struct xdpb_hash *hash);
+
+/* Gives a writer that has reached its `end` some more elements. */
 void xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer);
 
 /* Whether several writers have been evicting of late. */

@@ -12,17 +12,17 @@
 #include "map/hash.h"
 
 enum {
-	XDPB_DIRECT_BITS = 11,
+	XDPB_DIRECT_PLACES_PER_KEY = 16,
 	XDPB_DIRECT_MAX_KEYS = 128,
 };
 
 _Static_assert(XDPB_MAP_MAX_CPUS + 2 + XDPB_DIRECT_MAX_KEYS <= UINT16_MAX,
                "a place holds the number of any spare or key");
 
-XDPB_INLINE uint16_t *
-xdpb_direct_place(uint16_t *places, const struct xdpb_key *key)
+XDPB_INLINE uint64_t
+xdpb_direct_place(const struct xdpb_hash *hash, const struct xdpb_key *key)
 {
-	return &places[xdpb_key_mix(key) >> (64 - XDPB_DIRECT_BITS)];
+	return xdpb_key_mix(key) >> hash->direct_shift;
 }
 
 /* Before the element enters its bucket. */
@@ -36,7 +36,7 @@ xdpb_direct_note(struct xdpb_hash *hash, const struct xdpb_key *key, uint32_t nu
 	if (number > hash->spares + XDPB_DIRECT_MAX_KEYS)
 		__atomic_store_n(&hash->direct, NULL, __ATOMIC_RELAXED);
 	else
-		__atomic_store_n(xdpb_direct_place(places, key), number, __ATOMIC_RELAXED);
+		__atomic_store_n(&places[xdpb_direct_place(hash, key)], number, __ATOMIC_RELAXED);
 }
 
 /* False if only a full lookup can tell. */
@@ -49,7 +49,8 @@ xdpb_direct_find(const struct xdpb_hash *hash, const struct xdpb_key *key, uint3
 	if (places == NULL)
 		return false;
 
-	const uint32_t number = __atomic_load_n(xdpb_direct_place(places, key), __ATOMIC_ACQUIRE);
+	const uint32_t number =
+		__atomic_load_n(&places[xdpb_direct_place(hash, key)], __ATOMIC_ACQUIRE);
 
 	*value = number != 0 ? xdpb_hash_try_element(&hash->table, key, cpu, number) : NULL;
 	return number == 0 || *value != NULL;

@@ -66,6 +66,12 @@ xdpb_element_set_slot(struct xdpb_element *element, uint32_t slot)
 }
 
 XDPB_INLINE void
+xdpb_element_set_tag(struct xdpb_element *element, uint32_t tag)
+{
+	__atomic_store_n(&element->tag, tag, __ATOMIC_RELAXED);
+}
+
+XDPB_INLINE void
 xdpb_bucket_set_slot(struct xdpb_bucket *bucket, uint32_t slot, uint32_t number, uint32_t tag)
 {
 	__atomic_store_n(&bucket->slots[slot], xdpb_slot_word(number, tag), __ATOMIC_RELEASE);
@@ -88,7 +94,7 @@ xdpb_hash_link(const struct xdpb_hash_table *table, struct xdpb_bucket *bucket, 
 	uint32_t slot = xdpb_lowest_bit(xdpb_bucket_match(bucket, 0) | 1U << XDPB_BUCKET_SLOTS);
 
 	xdpb_element_set_slot(element, slot);
-	element->tag = xdpb_digest_tag(digest);
+	xdpb_element_set_tag(element, xdpb_digest_tag(digest));
 	if (__builtin_expect(slot < XDPB_BUCKET_SLOTS, true)) {
 		xdpb_bucket_set_slot(bucket, slot, number, xdpb_digest_tag(digest));
 	} else {

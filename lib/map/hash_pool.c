@@ -7,6 +7,7 @@
 
 #include <rte_common.h>
 
+#include "map/hash_clock.h"
 #include "map/hash_direct.h"
 #include "map/hash_index.h"
 #include "map/memory.h"
@@ -44,19 +45,23 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	uint64_t value_offset = sizeof(struct xdpb_element) + xdpb_round8(map->def.key_size);
 	uint64_t value_size = xdpb_round8(map->def.value_size);
 	uint32_t spans = hash->per_cpu ? map->cpus : 0;
+	uint32_t direct_bits =
+		rte_log2_u32(RTE_MIN(map->def.max_entries, (uint32_t)XDPB_DIRECT_MAX_KEYS) *
+	                     XDPB_DIRECT_PLACES_PER_KEY);
 	uint64_t total = 0;
 
 	hash->spares = hash->per_cpu ? 0 : map->cpus + 1;
 	table->element_count = 1 + hash->spares + map->def.max_entries;
 	xdpb_hash_index_init(hash);
+	xdpb_hash_clock_init(hash);
 	table->element_size = padded(value_offset + (hash->per_cpu ? 0 : value_size));
 
 	uint64_t span = xdpb_memory_span(table->element_count, value_size);
 	uint64_t buckets = xdpb_memory_place(&total, hash->max_buckets, sizeof(struct xdpb_bucket));
 	uint64_t writers =
 		xdpb_memory_place(&total, map->cpus + 1, sizeof(struct xdpb_hash_writer));
-	uint64_t direct = xdpb_memory_place(&total, hash->lru ? 0 : 1 << XDPB_DIRECT_BITS,
-	                                    sizeof(*hash->direct));
+	uint64_t direct =
+		xdpb_memory_place(&total, hash->lru ? 0 : 1 << direct_bits, sizeof(*hash->direct));
 	uint64_t elements = xdpb_memory_place(&total, table->element_count, table->element_size);
 	uint64_t links = xdpb_memory_place(&total, table->element_count, sizeof(*table->links));
 	uint64_t order = xdpb_memory_place(&total, map->def.max_entries, sizeof(uint32_t));
@@ -68,6 +73,7 @@ xdpb_hash_pool_init(struct xdpb_hash *hash)
 	table->buckets = (struct xdpb_bucket *)(map->memory + buckets);
 	hash->writers = (struct xdpb_hash_writer *)(map->memory + writers);
 	hash->direct = hash->lru ? NULL : (uint16_t *)(map->memory + direct);
+	hash->direct_shift = 64 - direct_bits;
 	table->elements = map->memory + elements;
 	table->links = (struct xdpb_element_links *)(map->memory + links);
 	hash->order = (uint32_t *)(map->memory + order);

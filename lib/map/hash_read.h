@@ -50,7 +50,7 @@ struct xdpb_element {
 			uint32_t hash; /* of its key; not 0 only while it is in a bucket */
 			uint8_t idle;  /* LRU only: unused since the clock hand passed */
 			uint8_t slot;  /* XDPB_BUCKET_SLOTS on the chain */
-			uint16_t tag;  /* this and the slot are for who holds the bucket's lock */
+			uint16_t tag;  /* this and the slot change only under the bucket's lock */
 		};
 		uint64_t head;
 	};

@@ -90,7 +90,7 @@ xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdp
 	uint32_t position = links[found.number].position;
 
 	xdpb_hash_fill(hash, number, key, change, false);
-	element->tag = old->tag;
+	xdpb_element_set_tag(element, old->tag);
 	xdpb_element_set_slot(element, old->slot);
 	links[number].position = position;
 	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);

@@ -52,7 +52,12 @@ next_colour(uint64_t size)
 
 	if (size > XDPB_HUGE_PAGE - XDPB_SMALL_PAGE)
 		return 0;
-	return __atomic_add_fetch(&colour, step, __ATOMIC_RELAXED) % XDPB_SMALL_PAGE;
+
+	/* A map that fits in one page stays in one. */
+	const uint64_t most = XDPB_SMALL_PAGE - (size <= XDPB_SMALL_PAGE ? size : 0);
+	const uint64_t next = __atomic_add_fetch(&colour, step, __ATOMIC_RELAXED) % XDPB_SMALL_PAGE;
+
+	return RTE_ALIGN_FLOOR(next % (most + 1), RTE_CACHE_LINE_SIZE);
 }
 
 /* It starts `colour` bytes into a page. If there is room, a huge page can start at `aligned`. */

@@ -10,6 +10,8 @@ enum {
 	XDPB_MAX_ASKED = XDPB_MAX_SITES + 8,
 };
 
+_Static_assert(XDPB_MAX_BURST <= 64, "a word has a bit for each packet");
+
 /* What a stage leaves for the next. Only what the slice has reached is valid. */
 struct xdpb_found_ahead {
 	/* Those of the digest sites are in the struct xdpb_run. */

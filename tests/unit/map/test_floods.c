@@ -150,6 +150,25 @@ spoofed_sources_do_not_push_live_flows_out_of_an_lru(void)
 	xdpb_map_destroy(map);
 }
 
+/* The slow worker is still in its stretch of the clock when the fast one comes round. */
+static void
+workers_of_uneven_speed_spare_new_keys(void)
+{
+	const uint32_t size = 8192;
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, size));
+	uint32_t lost = 0;
+	uint64_t value;
+
+	for (uint32_t key = 0; key < MILLION; key++) {
+		put(map, key, 0, key / 8 % 16 == 0);
+		if (key >= size)
+			lost += xdpb_map_control_lookup(map, &(uint32_t){key - size / 8}, &value,
+			                                0) != 0;
+	}
+	CU_ASSERT_EQUAL(lost, 0);
+	xdpb_map_destroy(map);
+}
+
 /* Whether an update takes the short way depends on tags, and so on the seed. */
 static void
 a_flood_has_the_same_victims_under_every_seed(void)
@@ -254,6 +273,7 @@ main(void)
 		UNIT_TEST(keys_with_cancelling_differences_spread),
 		UNIT_TEST(a_full_hash_refuses_new_keys_and_serves_the_old),
 		UNIT_TEST(spoofed_sources_do_not_push_live_flows_out_of_an_lru),
+		UNIT_TEST(workers_of_uneven_speed_spare_new_keys),
 		UNIT_TEST(a_flood_has_the_same_victims_under_every_seed),
 		UNIT_TEST(look_ahead_pays_while_workers_share_a_flood),
 		UNIT_TEST(a_trie_holds_a_million_prefixes),

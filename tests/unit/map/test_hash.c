@@ -211,17 +211,17 @@ calls_by_digest_equal_those_by_key(void)
 		for (uint64_t i = 0; i < 1000; i++) {
 			const uint64_t key[8] = {i};
 			uint64_t digest = xdpb_hash_digest(&copy, key, size);
+			struct xdpb_key words;
 
-			wrong += xdpb_hash_lookup_by_digest(map, &copy, key, size, 0, digest) !=
-			         NULL;
+			xdpb_key_init(&words, key, size);
+			wrong += xdpb_hash_find(map, &copy, &words, 0, digest) != NULL;
 			wrong += xdpb_hash_update_by_digest(map, key, &i, BPF_NOEXIST, 0, digest) !=
 			         0;
 
 			const uint64_t *value = map->lookup(map, key, 0);
 
 			wrong += value == NULL || *value != i ||
-			         xdpb_hash_lookup_by_digest(map, &copy, key, size, 0, digest) !=
-			                 value;
+			         xdpb_hash_find(map, &copy, &words, 0, digest) != value;
 		}
 		CU_ASSERT(wrong == 0 && usage_is(map, 500, 500, 0));
 		xdpb_map_destroy(map);
@@ -268,14 +268,14 @@ vector_and_portable_tag_matches_agree(void)
 }
 
 static uint32_t
-next_key_at(const struct xdpb_hash *hash, const uint16_t *place, uint32_t key)
+next_key_at(const struct xdpb_hash *hash, uint32_t place, uint32_t key)
 {
 	struct xdpb_key words;
 
 	do {
 		key++;
 		xdpb_key_init(&words, &key, sizeof(key));
-	} while (xdpb_direct_place(hash->direct, &words) != place);
+	} while (xdpb_direct_place(hash, &words) != place);
 	return key;
 }
 
@@ -298,8 +298,7 @@ the_direct_index_changes_no_result(void)
 		__u64 state = 1;
 
 		for (uint32_t i = 0; i < KEYS; i++)
-			keys[i] = next_key_at(hash, &hash->direct[i / 8],
-			                      i % 8 != 0 ? keys[i - 1] : 0);
+			keys[i] = next_key_at(hash, i / 8, i % 8 != 0 ? keys[i - 1] : 0);
 		for (uint32_t turn = 1; turn < 8000; turn++) {
 			const uint32_t i =
 				probe_draw(&state, turn < 6000 ? XDPB_DIRECT_MAX_KEYS : KEYS);
