@@ -138,8 +138,9 @@ xdpb_hash_find_at(const struct xdpb_map *map, const struct xdpb_hash_table *tabl
                   const struct xdpb_key *key, uint32_t cpu, uint64_t digest,
                   struct xdpb_probe probe)
 {
-	/* Before the tags, since a key can move from the chain to a slot. */
-	uint32_t chain = __atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE);
+	/* Not 0 if only a full search can tell. Before the tags, since a key can move from the
+	 * chain to a slot. */
+	uint32_t elsewhere = __atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE);
 	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
 
 	if (matches != 0) {
@@ -147,13 +148,14 @@ xdpb_hash_find_at(const struct xdpb_map *map, const struct xdpb_hash_table *tabl
 		const uint32_t number = xdpb_slot_number(word);
 
 		if (!xdpb_slot_ends_tag(word, probe.tag))
-			matches &= matches - 1;
+			elsewhere |= matches & (matches - 1);
 		else if (__builtin_expect(
 				 xdpb_key_equals(key, xdpb_hash_element(table, number)->key), true))
 			return xdpb_hash_use(table, number, key, cpu);
+		else
+			elsewhere = 1;
 	}
-	if (__builtin_expect(
-		    matches == 0 && chain == 0 && !xdpb_hash_has_grown(table, probe.extent), true))
+	if (__builtin_expect(elsewhere == 0 && !xdpb_hash_has_grown(table, probe.extent), true))
 		return NULL;
 #ifdef XDPB_BITCODE
 	/* Inlined into a program, the key may be only in registers until here. */

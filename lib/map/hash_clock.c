@@ -60,7 +60,8 @@ xdpb_hash_wind(struct xdpb_hash *hash, struct xdpb_hash_writer *writer)
 	if (writer->next == writer->stretch_end ||
 	    __atomic_load_n(&hash->clock, __ATOMIC_RELAXED) - writer->turn > hash->stretches / 2)
 		claim_stretch(hash, writer);
-	writer->end = RTE_MIN(writer->next + STEP, writer->stretch_end);
+	writer->end = writer->shares_clock ? RTE_MIN(writer->next + STEP, writer->stretch_end)
+	                                   : writer->stretch_end;
 }
 
 bool
