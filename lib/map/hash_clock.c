@@ -27,7 +27,7 @@ void
 xdpb_hash_clock_init(struct xdpb_hash *hash)
 {
 	const uint32_t elements = hash->table.element_count;
-	const uint32_t fewest = elements < SMALL_MAP ? SMALL_MAP_STRETCHES : 0;
+	const uint32_t fewest = elements < SMALL_MAP ? SMALL_MAP_STRETCHES : 1;
 	const uint32_t length =
 		elements / RTE_MAX(STRETCHES_PER_WRITER * (hash->map.cpus + 1), fewest);
 
