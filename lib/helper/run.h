@@ -30,7 +30,7 @@ enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
-	XDPB_MAX_DIGEST_SITES = 2,
+	XDPB_MAX_DIGEST_SITES = 4,
 	XDPB_MAX_SITES = XDPB_MAX_HINTED_SITES + XDPB_MAX_DIGEST_SITES,
 	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
 	XDPB_MAX_SUMS = 16,

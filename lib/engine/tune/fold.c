@@ -264,23 +264,43 @@ choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
 	return site + 1;
 }
 
-/* A digest is right for one map only. `map` is NULL for a call that must check which it is. */
+/* A digest is right for one map only. That is NULL for a call that must check which it is. */
 static uint8_t
 choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
-                   const struct xdpb_map *map)
+                   const struct xdpb_ir_call *call)
 {
 	struct xdpb_ir *tuned = folder->builder.ir;
-	const bool is_lookup = op->call->role == XDPB_IR_CALL_LOOKUP;
+	uint8_t site = 0;
 
-	for (uint32_t site = 0; site < tuned->digest_sites; site++)
-		if (folder->digested[site].map == map &&
-		    (!is_lookup || folder->digested[site].op == op))
-			return (uint8_t)(site + 1);
-	if (!is_lookup || tuned->digest_sites == XDPB_MAX_DIGEST_SITES)
+	while (site < tuned->digest_sites &&
+	       (folder->digested[site].op != op || folder->digested[site].map != call->map))
+		site++;
+	if (site == XDPB_MAX_DIGEST_SITES)
 		return 0;
-	folder->digested[tuned->digest_sites].op = op;
-	folder->digested[tuned->digest_sites].map = map;
-	return (uint8_t)++tuned->digest_sites;
+	folder->digested[site] =
+		(struct xdpb_lookup_site){op, call->map, call->args[call->key_arg]};
+	tuned->digest_sites = RTE_MAX(tuned->digest_sites, site + 1U);
+	return site + 1;
+}
+
+/* The site that is likeliest to have had an update's key: by the key's place, or else the last. */
+static uint8_t
+find_digest_site(const struct xdpb_folder *folder, const struct xdpb_ir_call *update)
+{
+	const struct xdpb_ir_operand key = update->args[update->key_arg];
+	uint8_t last = 0;
+	uint8_t alike = 0;
+
+	for (uint32_t i = 0; i < folder->builder.ir->digest_sites; i++) {
+		const struct xdpb_lookup_site *site = &folder->digested[i];
+
+		if (site->map != update->map)
+			continue;
+		last = (uint8_t)(i + 1);
+		if (site->key.kind == key.kind && site->key.value == key.value)
+			alike = last;
+	}
+	return alike ?: last;
 }
 
 static void
@@ -291,7 +311,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->role == XDPB_IR_CALL_UPDATE) {
 		folder->updated =
 			xdpb_map_type_has(call->shape->type, XDPB_MAP_LRU) ? call->map : NULL;
-		call->digest_site = choose_digest_site(folder, op, call->map);
+		call->digest_site = find_digest_site(folder, call);
 		return;
 	}
 	call->follows_update = call->map != NULL && call->map == folder->updated;
@@ -305,7 +325,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (found > XDPB_MOSTLY_FOUND)
 		call->hinted_site = choose_hinted_site(folder, op, call->map);
 	else if (call->is_far)
-		call->digest_site = choose_digest_site(folder, op, call->map);
+		call->digest_site = choose_digest_site(folder, op, call);
 }
 
 /* A copy of a lookup or an update, with the map and the key's place filled in if they are known. */

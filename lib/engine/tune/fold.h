@@ -35,9 +35,10 @@ struct xdpb_folder {
 		*updated; /* the LRU that this path's last map call updated, or NULL */
 
 	/* The lookups that try a hint first, and those that take their digests from look-ahead. */
-	struct {
+	struct xdpb_lookup_site {
 		const struct xdpb_ir_op *op;
 		const struct xdpb_map *map;
+		struct xdpb_ir_operand key;
 	} hinted[XDPB_MAX_HINTED_SITES], digested[XDPB_MAX_DIGEST_SITES];
 
 	const struct xdpb_ir_block *block;

@@ -261,13 +261,13 @@ open_flooded(const char *entry)
 }
 
 static void
-compare_with_digests(void)
+compare_with_digests(uint32_t site)
 {
 	uint32_t handed_over = 0;
 
 	for (uint32_t i = 0; i < 3000; i++) {
 		compare_bursts(1);
-		handed_over += sides[TUNED].run->digests[0].digests[0] != 0;
+		handed_over += sides[TUNED].run->digests[site].digests[0] != 0;
 	}
 	CU_ASSERT_NOT_EQUAL(handed_over, 0);
 }
@@ -276,7 +276,15 @@ static void
 a_digest_serves_only_its_own_key(void)
 {
 	open_flooded("track_rewritten");
-	compare_with_digests();
+	compare_with_digests(0);
+	close_sides();
+}
+
+static void
+several_lookups_in_one_map_have_their_own_digests(void)
+{
+	open_flooded("track_neighbours");
+	compare_with_digests(XDPB_MAX_DIGEST_SITES - 1);
 	close_sides();
 }
 
@@ -288,7 +296,7 @@ a_digest_serves_only_its_own_inner_map(void)
 	xdpb_object_find_map(sides[TUNED].object, "odd")->cache_size = 0;
 	xdpb_object_find_map(sides[TUNED].object, "even")->cache_size = 0;
 	tune();
-	compare_with_digests();
+	compare_with_digests(0);
 	close_sides();
 }
 
@@ -467,6 +475,7 @@ main(void)
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
+		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),

@@ -208,6 +208,28 @@ track_rewritten(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* More lookups than there are digest sites. The update's key is neither the first nor the last. */
+SEC("xdp")
+int
+track_neighbours(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+	const __u32 one = 1;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+
+	frame->found[0] = find_number(&flows, flow + 1);
+	frame->found[1] = find(&flows, &flow);
+	frame->found[2] = find_number(&flows, flow + 2);
+	frame->found[3] = find_number(&flows, flow + 3);
+	frame->found[4] = find_number(&flows, flow + 4);
+	frame->found[5] = bpf_map_update_elem(&flows, &flow, &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
 /* It expects the right key, but often another inner map. The update may be of a third choice. */
 SEC("xdp")
 int
