@@ -152,12 +152,14 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 		run_part(run, mbufs, verdicts, 0, count);
 		return;
 	}
-	for (uint32_t first = 0, ready = 0; first < count; first += PART) {
-		const uint32_t end = RTE_MIN(count, first + PART + XDPB_PREFETCH_DISTANCE);
+
+	const uint32_t part = ahead.spreads_buckets ? PART / 2 : PART;
+	for (uint32_t first = 0, ready = 0; first < count; first += part) {
+		const uint32_t end = RTE_MIN(count, first + part + XDPB_PREFETCH_DISTANCE);
 
 		xdpb_ahead_fetch_elements(&ahead, ready, end);
 		ready = end;
-		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + PART));
+		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + part));
 	}
 }
 

@@ -7,6 +7,18 @@
  */
 #include "engine/llvm/frame_ahead.h"
 
+/*
+ * A CPU has few reads of memory under way, and a prefetch beyond them stalls it. So with several
+ * sites, the buckets of later packets wait for the turns of the second stage, between which
+ * packets run.
+ */
+enum {
+	EARLY_PACKETS = 20, /* whose buckets are prefetched at once */
+	BUCKET_LEAD = 12,   /* in packets, of the other buckets over the second stage */
+};
+
+_Static_assert(BUCKET_LEAD <= EARLY_PACKETS, "no packet's bucket is left out");
+
 /* What a map needs of look-ahead. */
 enum need {
 	NEED_NOTHING,
@@ -141,6 +153,7 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 {
 	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
 	struct xdpb_digests *digests = digests_of(ahead, site);
+	const size_t prefetch_end = ahead->spreads_buckets ? EARLY_PACKETS : XDPB_MAX_BURST;
 	union xdpb_hash_extent extent = {0};
 
 	if (settings->map != NULL)
@@ -163,7 +176,7 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 		struct xdpb_bucket *bucket = xdpb_hash_bucket(table, extent, digest >> 32);
 		if (to_write)
 			xdpb_prefetch_to_write(bucket);
-		else
+		else if (packet < prefetch_end)
 			__builtin_prefetch(bucket);
 		digests->digests[packet] = digest;
 		digests->buckets[packet] = bucket;
@@ -172,29 +185,50 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 	}
 }
 
+XDPB_INLINE bool
+is_to_write(const struct xdpb_ahead *ahead, uint32_t site)
+{
+	return site >= XDPB_MAX_HINTED_SITES && ahead->needs[site] == NEED_BUCKET_TO_WRITE;
+}
+
 void
 xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 {
+	uint32_t site_count = 0;
+
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
+		const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
+
+		if (settings->key_size == 0 || ahead->reached[site] == 0)
+			continue;
+		if (settings->is_far)
+			ahead->needs[site] =
+				need_of(settings->map, ahead->cpu, settings->seldom_finds);
+		if (ahead->needs[site] == NEED_NOTHING)
+			ahead->reached[site] = 0;
+		else if (site < XDPB_MAX_HINTED_SITES || ahead->needs[site] == NEED_BOTH_STAGES)
+			ahead->far_sites |= 1U << site;
+		site_count += ahead->reached[site] != 0;
+	}
+	ahead->spreads_buckets = site_count > 1 && ahead->far_sites != 0;
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
 		if (xdpb_settings.sites[site].key_size == 0 || ahead->reached[site] == 0)
 			continue;
-
-		const enum need need = xdpb_settings.sites[site].is_far
-		                               ? need_of(xdpb_settings.sites[site].map, ahead->cpu,
-		                                         xdpb_settings.sites[site].seldom_finds)
-		                               : ahead->needs[site];
-		const bool is_hinted = site < XDPB_MAX_HINTED_SITES;
-
-		if (need == NEED_NOTHING)
-			continue;
-		if (need == NEED_BUCKET_TO_WRITE && !is_hinted)
+		if (is_to_write(ahead, site))
 			hash_keys(ahead, site, true);
 		else
 			hash_keys(ahead, site, false);
-		if (is_hinted || need == NEED_BOTH_STAGES)
-			ahead->far_sites |= 1U << site;
 	}
+}
+
+XDPB_INLINE void
+fetch_later_buckets(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
+{
+#pragma nounroll
+	for (uint64_t left = ahead->reached[site] & packets; left != 0; left &= left - 1)
+		__builtin_prefetch(digests_of(ahead, site)->buckets[__builtin_ctzll(left)]);
 }
 
 XDPB_INLINE void
@@ -229,6 +263,13 @@ xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end
 		if (xdpb_settings.sites[site].key_size != 0 &&
 		    !xdpb_settings.sites[site].seldom_finds && (ahead->far_sites >> site & 1) != 0)
 			follow_site(ahead, site, packets);
+
+	const uint64_t later = packets << BUCKET_LEAD & UINT64_MAX << EARLY_PACKETS;
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
+		if (xdpb_settings.sites[site].key_size != 0 && ahead->spreads_buckets &&
+		    !is_to_write(ahead, site))
+			fetch_later_buckets(ahead, site, later);
 	while (xdpb_settings.has_fetches && ahead->followed < ahead->found->fetches_end[end - 1]) {
 		const struct xdpb_fetch *fetch = &ahead->found->fetches[ahead->followed++];
 

@@ -34,6 +34,7 @@ struct xdpb_ahead {
 	uint32_t packet;                  /* the slice's */
 	uint64_t reached[XDPB_MAX_SITES]; /* the packets, by bit */
 	uint32_t far_sites;               /* by bit, those that need the second stage */
+	bool spreads_buckets;             /* the second stage prefetches the later ones */
 	uint32_t fetch_count;
 	uint32_t followed; /* the fetches that the second stage has had */
 	/* A map is asked once a burst what it needs. */
