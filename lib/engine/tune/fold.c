@@ -245,41 +245,22 @@ look_up_in_array(struct xdpb_folder *folder, const struct xdpb_map *map, struct 
 		xdpb_build_with(builder, element, XDPB_IR_ADD, (uintptr_t)map->array.values));
 }
 
-/* A site has one map, or one call that takes any. */
+/*
+ * Finds or adds a lookup's site, and returns its number from 1, or 0 if there is no room. A hint or
+ * a digest is right for one map only. That is NULL for a call that must check which it is.
+ */
 static uint8_t
-choose_hinted_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
-                   const struct xdpb_map *map)
+choose_site(struct xdpb_lookup_site *sites, uint32_t *count, uint32_t max,
+            const struct xdpb_ir_op *op, const struct xdpb_ir_call *call)
 {
-	struct xdpb_ir *tuned = folder->builder.ir;
 	uint8_t site = 0;
 
-	while (site < tuned->hinted_sites &&
-	       (folder->hinted[site].op != op || folder->hinted[site].map != map))
+	while (site < *count && (sites[site].op != op || sites[site].map != call->map))
 		site++;
-	if (site == XDPB_MAX_HINTED_SITES)
+	if (site == max)
 		return 0;
-	folder->hinted[site].op = op;
-	folder->hinted[site].map = map;
-	tuned->hinted_sites = RTE_MAX(tuned->hinted_sites, site + 1U);
-	return site + 1;
-}
-
-/* A digest is right for one map only. That is NULL for a call that must check which it is. */
-static uint8_t
-choose_digest_site(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
-                   const struct xdpb_ir_call *call)
-{
-	struct xdpb_ir *tuned = folder->builder.ir;
-	uint8_t site = 0;
-
-	while (site < tuned->digest_sites &&
-	       (folder->digested[site].op != op || folder->digested[site].map != call->map))
-		site++;
-	if (site == XDPB_MAX_DIGEST_SITES)
-		return 0;
-	folder->digested[site] =
-		(struct xdpb_lookup_site){op, call->map, call->args[call->key_arg]};
-	tuned->digest_sites = RTE_MAX(tuned->digest_sites, site + 1U);
+	sites[site] = (struct xdpb_lookup_site){op, call->map, call->args[call->key_arg]};
+	*count = RTE_MAX(*count, site + 1U);
 	return site + 1;
 }
 
@@ -323,9 +304,11 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 
 	call->seldom_finds = found < XDPB_SELDOM_FOUND;
 	if (found > XDPB_MOSTLY_FOUND)
-		call->hinted_site = choose_hinted_site(folder, op, call->map);
+		call->hinted_site = choose_site(folder->hinted, &folder->builder.ir->hinted_sites,
+		                                XDPB_MAX_HINTED_SITES, op, call);
 	else if (call->is_far)
-		call->digest_site = choose_digest_site(folder, op, call);
+		call->digest_site = choose_site(folder->digested, &folder->builder.ir->digest_sites,
+		                                XDPB_MAX_DIGEST_SITES, op, call);
 }
 
 /* A copy of a lookup or an update, with the map and the key's place filled in if they are known. */
