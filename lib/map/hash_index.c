@@ -22,10 +22,9 @@ enum {
 	/* Until then. Buckets whose split is still to come hold up to twice as many. */
 	GROWING_KEYS_PER_BUCKET = 3,
 	/*
-	 * A small LRU goes on growing once it is full. Workers that flood it then less often take a
-	 * bucket that another has prefetched, or read another's element for a tag that matches.
+	 * A small LRU goes on to a bucket for each key. Workers that flood it then less often take
+	 * a bucket that another has prefetched, or read another's element for a tag that matches.
 	 */
-	SPARSE_KEYS_PER_BUCKET = 2,
 	MAX_SPARSE_BUCKETS = 16384,
 	MAX_COLUMNS = 64, /* the first row is at most a page */
 	ALL_SLOTS = (1 << XDPB_BUCKET_SLOTS) - 1,
@@ -70,7 +69,7 @@ buckets_when_full(const struct xdpb_hash *hash)
 	if (!hash->lru)
 		return keys / KEYS_PER_BUCKET + 1;
 
-	uint32_t sparse = RTE_MIN(keys / SPARSE_KEYS_PER_BUCKET, (uint32_t)MAX_SPARSE_BUCKETS);
+	uint32_t sparse = RTE_MIN(keys, (uint32_t)MAX_SPARSE_BUCKETS);
 
 	return RTE_MAX(keys / LRU_KEYS_PER_BUCKET, sparse) + 1;
 }

@@ -107,7 +107,7 @@ fill_and_check(const struct xdpb_map_def *def)
 		         xdpb_map_next_value(map, &cursor, 1) != values[key];
 	CU_ASSERT(wrong == 0 && is_sound(map));
 	/* An LRU's last buckets come with its first evictions. */
-	for (uint32_t key = 0; xdpb_hash_of(map)->lru && key < def->max_entries / 4; key++)
+	for (uint32_t key = 0; xdpb_hash_of(map)->lru && key < def->max_entries; key++)
 		wrong += put(map, def->max_entries + key, key, 1) != 0;
 	CU_ASSERT(wrong == 0 && is_sound(map));
 	CU_ASSERT_EQUAL(buckets_of(map), xdpb_hash_of(map)->max_buckets);
@@ -137,7 +137,7 @@ only_a_small_lru_that_is_full_gets_a_sparse_index(void)
 		uint32_t max_entries, keys, least_buckets, most_buckets;
 	} cases[] = {
 		{10000, 9999, 3333, 3334},
-		{10000, 20000, 5000, 5200},
+		{10000, 20000, 10000, 10400},
 		{200000, 400000, 40000, 41000},
 	};
 
@@ -170,7 +170,7 @@ growth_waits_for_no_lock_and_catches_up(void)
 	}
 	xdpb_spin_unlock(&table->buckets->lock);
 	CU_ASSERT(buckets_of(map) == first_size && is_sound(map));
-	for (; key < 4100; key++)
+	for (; key < 5100; key++)
 		REQUIRE(put(map, key, key, 0) == 0 && is_sound(map));
 	CU_ASSERT_EQUAL(buckets_of(map), xdpb_hash_of(map)->max_buckets);
 	xdpb_map_destroy(map);
