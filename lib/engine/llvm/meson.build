@@ -42,7 +42,7 @@ bitcode_header = custom_target(
 no_sanitizer = ['-fno-sanitize=all'] + (get_option('fuzz') ? ['-fno-sanitize=fuzzer-no-link'] : [])
 compiler_process = executable('xdpb-llvm',
     'compiler/accesses.c', 'compiler/compile.c', 'compiler/loops.c', 'compiler/main.c',
-    'compiler/passes.c', 'compiler/shield.c', 'compiler/size.c', bitcode_header,
+    'compiler/passes.c', 'compiler/selects.c', 'compiler/shield.c', 'compiler/size.c', bitcode_header,
     include_directories: private_include,
     dependencies: llvm,
     c_args: no_sanitizer,

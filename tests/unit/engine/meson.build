@@ -55,8 +55,8 @@ if llvm.found()
         suite: 'unit',
     )
 
-    test('llvm_accesses',
-        executable('test_accesses', 'test_accesses.c', c_args: unguided, dependencies: unit_dep),
+    test('llvm_passes',
+        executable('test_passes', 'test_passes.c', c_args: unguided, dependencies: unit_dep),
         suite: 'unit',
     )
 
