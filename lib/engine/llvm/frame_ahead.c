@@ -28,13 +28,12 @@ enum need {
 	NEED_BUCKET_TO_WRITE,
 };
 
+/* Of a map that is far. */
 static enum need
 need_of(const struct xdpb_map *map, uint32_t cpu, bool seldom_finds)
 {
 	const struct xdpb_hash *hash = (const struct xdpb_hash *)map;
 
-	if (!xdpb_map_prefetch_pays(map))
-		return NEED_NOTHING;
 	if ((map->def.type == BPF_MAP_TYPE_LRU_HASH ||
 	     map->def.type == BPF_MAP_TYPE_LRU_PERCPU_HASH) &&
 	    hash->writers[cpu].shares_clock &&
@@ -55,7 +54,8 @@ xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_m
 	/* Asking costs much, so one far inner map stands for those of the later packets. */
 	if (unlikely(ahead->needs[lookup] == NEED_NOTHING && ahead->asked[lookup] != map)) {
 		ahead->asked[lookup] = map;
-		ahead->needs[lookup] = need_of(map, ahead->cpu, seldom_finds);
+		if (xdpb_map_prefetch_pays(map))
+			ahead->needs[lookup] = need_of(map, ahead->cpu, seldom_finds);
 	}
 	ahead->need = ahead->needs[lookup];
 	return ahead->need != NEED_NOTHING;

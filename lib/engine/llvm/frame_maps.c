@@ -155,10 +155,10 @@ xdpb_frame_add_sums(struct xdpb_run *run)
 	const uint32_t cpu = run->cpu;
 
 #pragma unroll
-	for (uint32_t i = XDPB_MAX_SUMS; i-- > 0;) {
+	for (int i = XDPB_MAX_SUMS - 1; i >= 0; i--) {
 		const struct xdpb_ir_sum *sum = &xdpb_settings.sums[i];
 
-		if (i >= xdpb_settings.sum_count)
+		if (i >= (int)xdpb_settings.sum_count)
 			continue;
 
 		const uint64_t number =
