@@ -12,6 +12,7 @@ lib_sources += files(
     'profile.c',
     'restart.c',
     'sampler.c',
+    'savings.c',
     'sums.c',
     'tables.c',
     'thread.c',

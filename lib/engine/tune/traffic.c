@@ -11,7 +11,8 @@
 #include "engine/tune/thread.h"
 
 enum {
-	MAX_GAINS = 3, /* that lengthen the wait for the next, to about a minute */
+	MAX_GAINS = 3,            /* that lengthen the wait for the next, to about a minute */
+	MAX_CHANGING_WINDOWS = 2, /* the one in which the traffic shifts, and the next */
 };
 
 static int
@@ -74,6 +75,17 @@ xdpb_traffic_destroy(struct xdpb_traffic *traffic)
 	free(traffic);
 }
 
+/* The earlier of the two windows in `recent` may have begun before a shift. */
+static bool
+is_changing(const struct xdpb_traffic *traffic)
+{
+	const struct xdpb_ir *ir = &traffic->linked.ir;
+
+	return xdpb_lookups_fit(ir, traffic->recent, traffic->last) != XDPB_LOOKUPS_FIT ||
+	       xdpb_profile_has_shifted(traffic->last, traffic->recent, xdpb_profile_size(ir)) ||
+	       xdpb_profile_has_shifted(traffic->recent, traffic->last, xdpb_profile_size(ir));
+}
+
 void
 xdpb_traffic_read(struct xdpb_traffic *traffic)
 {
@@ -96,6 +108,7 @@ xdpb_traffic_read(struct xdpb_traffic *traffic)
 		traffic->counts_before[i] = count;
 	}
 	traffic->windows++;
+	traffic->changing_windows = is_changing(traffic) ? traffic->changing_windows + 1 : 0;
 
 	const enum xdpb_lookups_fit fit =
 		xdpb_lookups_fit(&traffic->linked.ir, traffic->tuned_for, traffic->last);
@@ -105,6 +118,12 @@ xdpb_traffic_read(struct xdpb_traffic *traffic)
 	traffic->shifted_windows = has_shifted ? traffic->shifted_windows + 1 : 0;
 	traffic->gaining_windows =
 		fit == XDPB_LOOKUPS_COULD_GAIN ? traffic->gaining_windows + 1 : 0;
+}
+
+bool
+xdpb_traffic_has_settled(const struct xdpb_traffic *traffic)
+{
+	return traffic->changing_windows == 0 || traffic->changing_windows > MAX_CHANGING_WINDOWS;
 }
 
 /* The wait grows each time, or traffic that swings would be compiled for without end. */
@@ -119,10 +138,11 @@ xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept)
 {
 	if (traffic->tuned_for[0] == 0)
 		kept = 0;
+	else
+		traffic->gains += xdpb_traffic_could_gain(traffic);
 	for (uint32_t i = 0; i < xdpb_profile_size(&traffic->linked.ir); i++)
 		traffic->tuned_for[i] =
 			kept * traffic->tuned_for[i] + (1 - kept) * traffic->recent[i];
-	traffic->gains += xdpb_traffic_could_gain(traffic);
 	traffic->shifted_windows = traffic->gaining_windows = 0;
 	return traffic->tuned_for;
 }

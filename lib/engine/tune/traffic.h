@@ -21,9 +21,10 @@ struct xdpb_traffic {
 	float *recent;           /* the mean of the last two */
 	float *tuned_for;
 	uint32_t windows;
-	uint32_t shifted_windows; /* the last ones in a row that did not fit `tuned_for` */
-	uint32_t gaining_windows; /* likewise those in which a lookup could have had better code */
-	uint32_t gains;           /* the times that the code was replaced for that */
+	uint32_t shifted_windows;  /* the last ones in a row that did not fit `tuned_for` */
+	uint32_t gaining_windows;  /* likewise those in which a lookup could have had better code */
+	uint32_t changing_windows; /* likewise those that were unlike the one before */
+	uint32_t gains;            /* the times that the code was replaced for that */
 };
 
 /* Links the program inside a section of `reader`. Errors: those of the rte engine. */
@@ -35,6 +36,10 @@ void xdpb_traffic_destroy(struct xdpb_traffic *traffic);
 
 /* Ends a window, if enough packets have been counted. */
 void xdpb_traffic_read(struct xdpb_traffic *traffic);
+
+/* Whether `recent` is worth tuning for: it spans no change of traffic, or the changes do not end.
+ */
+bool xdpb_traffic_has_settled(const struct xdpb_traffic *traffic);
 
 /* Whether a lookup could have had better code for long enough. */
 bool xdpb_traffic_could_gain(const struct xdpb_traffic *traffic);

@@ -18,6 +18,7 @@
 #include "engine/tune/hot.h"
 #include "engine/tune/profile.h"
 #include "engine/tune/sampler.h"
+#include "engine/tune/savings.h"
 #include "engine/tune/thread.h"
 #include "engine/tune/traffic.h"
 
@@ -26,15 +27,10 @@
 #define FIRST_DELAY_NS (SECOND / 4)
 /* Just long enough for a table that was written once to settle. */
 #define SETTLING_NS (SECOND + SECOND / 10)
-/* A compilation is paid for with ten times its time, and five short ones can be saved up. */
-#define MIN_PRICE_NS (8 * SECOND)
-#define MAX_SAVINGS_NS (4 * MIN_PRICE_NS)
-/* Of the old profile, once the savings are low. Traffic that swings then gets code for all of it.
- */
+/* Of the old profile. Traffic that swings, and so drains the savings, gets code for all of it. */
 #define KEPT_WHILE_SWINGING 0.4F
 
 enum {
-	PRICE_FACTOR = 10,
 	PACKETS_A_TURN = XDPB_WINDOW_PACKETS / 4,
 	WINDOWS_TO_AGREE = 2,
 	MAX_FEEDS = 100000,
@@ -68,7 +64,7 @@ struct xdpb_tuner {
 	bool is_outdated; /* the tuned code could be better */
 	uint64_t start_ns;
 	uint64_t not_before_ns;
-	uint64_t paid_until_ns;
+	struct xdpb_savings savings;
 
 	pthread_mutex_t report_lock; /* held too while these two change */
 	struct xdpb_tables *tables;  /* of the tuned code */
@@ -254,6 +250,7 @@ static bool
 is_worth_tuning(const struct xdpb_tuner *tuner)
 {
 	return tuner->traffic->windows >= WINDOWS_TO_AGREE &&
+	       xdpb_traffic_has_settled(tuner->traffic) &&
 	       (tuner->tuned == NULL || tuner->is_outdated ||
 	        tuner->traffic->shifted_windows >= WINDOWS_TO_AGREE ||
 	        xdpb_traffic_could_gain(tuner->traffic));
@@ -263,18 +260,15 @@ static int
 tune_if_paid_for(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 {
 	const uint64_t start = xdpb_clock_ns();
-	/* The clock may have started a moment ago, so the savings are added to it. */
-	const uint64_t funds = start + MAX_SAVINGS_NS;
 
-	if (funds < tuner->paid_until_ns)
+	if (!xdpb_savings_allow(&tuner->savings, start))
 		return 0;
 
-	const bool swings = tuner->paid_until_ns > start + MAX_SAVINGS_NS / 2;
+	const bool swings = xdpb_savings_are_drained(&tuner->savings, start);
 	const float *shares = xdpb_traffic_adopt(tuner->traffic, swings ? KEPT_WHILE_SWINGING : 0);
 	const int err = compile_tuned(tuner, turn, (struct request){.shares = shares});
 
-	tuner->paid_until_ns = RTE_MAX(tuner->paid_until_ns, start) +
-	                       RTE_MAX(MIN_PRICE_NS, PRICE_FACTOR * (xdpb_clock_ns() - start));
+	xdpb_savings_charge(&tuner->savings, start, xdpb_clock_ns());
 	return err != -ESTALE ? err : 0;
 }
 

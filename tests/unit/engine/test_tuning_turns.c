@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "engine/tune/profile.h"
+#include "engine/tune/savings.h"
 #include "engine/tune/thread.h"
 #include "engine/tune/traffic.h"
 #include "map/writes.h"
@@ -122,7 +123,7 @@ only_a_real_change_of_traffic_is_a_shift(void)
 static void
 each_gain_lengthens_the_wait_for_the_next(void)
 {
-	struct xdpb_traffic traffic = {.tuned_for = (float[]){0}};
+	struct xdpb_traffic traffic = {.tuned_for = (float[]){1}};
 	const uint32_t waits[] = {2, 8, 32, 128, 128};
 
 	for (size_t i = 0; i < RTE_DIM(waits); i++) {
@@ -130,6 +131,80 @@ each_gain_lengthens_the_wait_for_the_next(void)
 			traffic.gaining_windows++;
 		CU_ASSERT_EQUAL(traffic.gaining_windows, waits[i]);
 		xdpb_traffic_adopt(&traffic, 0);
+	}
+}
+
+static void
+the_first_tuning_is_no_gain(void)
+{
+	struct xdpb_traffic traffic = {.tuned_for = (float[]){0}, .gaining_windows = 2};
+
+	xdpb_traffic_adopt(&traffic, 0);
+	CU_ASSERT_EQUAL(traffic.gains, 0);
+}
+
+/* Ends a window in which so many quarters of the packets take the one branch's second edge. */
+static bool
+settles_after(struct xdpb_traffic *traffic, uint64_t quarters)
+{
+	traffic->counts[0] += XDPB_WINDOW_PACKETS;
+	traffic->counts[2] += (4 - quarters) * XDPB_WINDOW_PACKETS / 4;
+	traffic->counts[3] += quarters * XDPB_WINDOW_PACKETS / 4;
+	xdpb_traffic_read(traffic);
+	return xdpb_traffic_has_settled(traffic);
+}
+
+static void
+no_window_that_spans_a_shift_is_tuned_for(void)
+{
+	struct xdpb_ir_block block = {0};
+	struct xdpb_traffic traffic = {
+		.linked.ir.blocks = {.items = (struct xdpb_ir_block *[]){&block, &block},
+	                             .count = 2},
+		.counts = (uint64_t[4]){0},
+		.counts_before = (uint64_t[4]){0},
+		.last = (float[4]){0},
+		.recent = (float[4]){0},
+		.tuned_for = (float[4]){0},
+	};
+
+	CU_ASSERT(settles_after(&traffic, 0));
+	CU_ASSERT_FALSE(settles_after(&traffic, 3));
+	CU_ASSERT_FALSE(settles_after(&traffic, 4));
+	CU_ASSERT(settles_after(&traffic, 4));
+	CU_ASSERT_EQUAL(xdpb_traffic_adopt(&traffic, 0)[2], 0);
+	/* Traffic that never rests is tuned for all the same. */
+	CU_ASSERT_FALSE(settles_after(&traffic, 0));
+	CU_ASSERT_FALSE(settles_after(&traffic, 4));
+	CU_ASSERT(settles_after(&traffic, 0));
+}
+
+static void
+five_short_compilations_can_be_saved_up(void)
+{
+	const uint64_t second = XDPB_NS_PER_SECOND;
+	struct xdpb_savings savings = {0};
+
+	for (int i = 0; i < 5; i++) {
+		CU_ASSERT(xdpb_savings_allow(&savings, second));
+		CU_ASSERT_EQUAL(xdpb_savings_are_drained(&savings, second), i >= 3);
+		xdpb_savings_charge(&savings, second, second + 1);
+	}
+	CU_ASSERT_FALSE(xdpb_savings_allow(&savings, 8 * second));
+	CU_ASSERT(xdpb_savings_allow(&savings, 9 * second));
+}
+
+static void
+one_long_compilation_does_not_drain_the_savings(void)
+{
+	const uint64_t second = XDPB_NS_PER_SECOND;
+	struct xdpb_savings savings = {0};
+
+	for (uint64_t start = 0; start < 400 * second; start += 100 * second) {
+		xdpb_savings_charge(&savings, start, start + 5 * second);
+		CU_ASSERT_FALSE(xdpb_savings_allow(&savings, start + 17 * second));
+		CU_ASSERT(xdpb_savings_allow(&savings, start + 18 * second));
+		CU_ASSERT_FALSE(xdpb_savings_are_drained(&savings, start + 18 * second));
 	}
 }
 
@@ -142,6 +217,10 @@ main(void)
 		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
 		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
 		UNIT_TEST(each_gain_lengthens_the_wait_for_the_next),
+		UNIT_TEST(the_first_tuning_is_no_gain),
+		UNIT_TEST(no_window_that_spans_a_shift_is_tuned_for),
+		UNIT_TEST(five_short_compilations_can_be_saved_up),
+		UNIT_TEST(one_long_compilation_does_not_drain_the_savings),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)
