@@ -74,6 +74,49 @@ write_if(struct writer *w)
 	place_label(w, &done, true);
 }
 
+static void
+write_mixing(struct writer *w, int first, int second)
+{
+	for (uint32_t left = 2 + roll(&w->dice, 3); left > 0; left--) {
+		emit_imm(w, PICK(&w->dice, BPF_MUL, BPF_RSH, BPF_ARSH), first,
+		         3 + 2 * (int32_t)left);
+		if (chance(&w->dice, 70))
+			emit_reg(w, PICK(&w->dice, BPF_ADD, BPF_XOR), first, second);
+		else
+			emit_reg(w, BPF_SUB, second, first);
+	}
+}
+
+/* Branches on bits of the packet that skip only arithmetic. Tuned code makes selects of them. */
+void
+write_forks(struct writer *w)
+{
+	const int first = take_register(w);
+	const int second = take_register(w);
+
+	load_packet_start(w, first);
+	check_length(w, first, 8, some_exit(w));
+	load_number(w, second, first, 4, 4);
+	load_number(w, first, first, 0, 8);
+	for (uint32_t left = 1 + roll(&w->dice, 3); left > 0; left--) {
+		struct label otherwise = {0};
+		struct label done = {0};
+
+		jump(w, BPF_JMP | BPF_JSET | BPF_K, first, 0, 1 << roll(&w->dice, 31), &otherwise);
+		write_mixing(w, first, second);
+		if (chance(&w->dice, 40))
+			jump(w, BPF_JMP | BPF_JEQ | BPF_K, first, 0, 0, some_exit(w));
+		if (chance(&w->dice, 30))
+			jump_always(w, &done);
+		place_label(w, &otherwise, done.last_jump == 0);
+		if (done.last_jump != 0)
+			emit_reg(w, BPF_ADD, first, second);
+		place_label(w, &done, true);
+	}
+	emit_reg(w, BPF_XOR, first, second);
+	output_number(w, first);
+}
+
 /* Places that calls keep are preferred. */
 int
 pin(struct writer *w, bool may_be_slot)

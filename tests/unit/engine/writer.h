@@ -255,6 +255,7 @@ int pin(struct writer *w, bool may_be_slot);
 void jump_maybe(struct writer *w, struct label *label);
 void jump_always(struct writer *w, struct label *label);
 void write_if(struct writer *w);
+void write_forks(struct writer *w);
 void write_choice(struct writer *w);
 void write_goto(struct writer *w);
 void write_return(struct writer *w);
