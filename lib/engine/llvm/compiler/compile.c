@@ -18,7 +18,6 @@
 #include "engine/llvm/compiler/accesses.h"
 #include "engine/llvm/compiler/job.h"
 #include "engine/llvm/compiler/passes.h"
-#include "engine/llvm/compiler/selects.h"
 #include "engine/llvm/compiler/shield.h"
 #include "engine/llvm/compiler/size.h"
 
@@ -158,8 +157,6 @@ xdpb_compile_module(const char *text, unsigned int flags)
 	prepare_functions(module, flags);
 	xdpb_llvm_optimise(module, machine, flags);
 	if (!(flags & XDPB_JOB_QUICK)) {
-		if (xdpb_llvm_make_selects(module))
-			xdpb_llvm_run_passes(module, machine, "function(simplifycfg)");
 		xdpb_llvm_combine_accesses(module);
 		xdpb_llvm_run_passes(module, machine, "function(instsimplify,dce)");
 	}

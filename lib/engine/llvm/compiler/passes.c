@@ -13,6 +13,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include "engine/llvm/compiler/job.h"
+#include "engine/llvm/compiler/selects.h"
 #include "engine/llvm/compiler/size.h"
 
 enum {
@@ -139,6 +140,8 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	if (whole.branches > MAX_THREADING)
 		limit_motion();
 	xdpb_llvm_run_passes(module, machine, passes);
+	if (xdpb_llvm_make_selects(module))
+		xdpb_llvm_run_passes(module, machine, "function(simplifycfg)");
 
 	/* Branches may have become selects by now. */
 	const uint64_t longest_block = xdpb_llvm_module_size(module).longest_block;
