@@ -252,7 +252,6 @@ is_worth_tuning(const struct xdpb_tuner *tuner)
 	return tuner->traffic->windows >= WINDOWS_TO_AGREE &&
 	       xdpb_traffic_has_settled(tuner->traffic) &&
 	       (tuner->tuned == NULL || tuner->is_outdated ||
-	        tuner->traffic->shifted_windows >= WINDOWS_TO_AGREE ||
 	        xdpb_traffic_could_gain(tuner->traffic));
 }
 
@@ -282,8 +281,12 @@ follow_traffic(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 	/* Pairs with xdpb_sample(). */
 	if (__atomic_load_n(&tuner->sampler.wanted, __ATOMIC_ACQUIRE) > 0)
 		return 0;
-	if (tuner->traffic != NULL)
+	if (tuner->traffic != NULL) {
 		xdpb_traffic_read(tuner->traffic);
+		/* It stays so while the traffic settles. */
+		tuner->is_outdated |= tuner->traffic->shifted_windows >= WINDOWS_TO_AGREE &&
+		                      xdpb_savings_allow(&tuner->savings, xdpb_clock_ns());
+	}
 	if (is_due && xdpb_clock_ns() >= tuner->not_before_ns) {
 		if (tuner->traffic == NULL)
 			err = start_counting(tuner, false, turn->reader);
