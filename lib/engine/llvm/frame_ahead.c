@@ -205,11 +205,9 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 		if (settings->is_far)
 			ahead->needs[site] =
 				need_of(settings->map, ahead->cpu, settings->seldom_finds);
-		if (ahead->needs[site] == NEED_NOTHING)
-			ahead->reached[site] = 0;
-		else if (site < XDPB_MAX_HINTED_SITES || ahead->needs[site] == NEED_BOTH_STAGES)
+		if (site < XDPB_MAX_HINTED_SITES || ahead->needs[site] == NEED_BOTH_STAGES)
 			ahead->far_sites |= 1U << site;
-		site_count += ahead->reached[site] != 0;
+		site_count++;
 	}
 	ahead->spreads_buckets = site_count > 1 && ahead->far_sites != 0;
 #pragma unroll

@@ -154,6 +154,7 @@ xdpb_frame_add_sums(struct xdpb_run *run)
 {
 	const uint32_t cpu = run->cpu;
 
+	/* Clang does not unroll it with the decrement in the condition. */
 #pragma unroll
 	for (int i = XDPB_MAX_SUMS - 1; i >= 0; i--) {
 		const struct xdpb_ir_sum *sum = &xdpb_settings.sums[i];
