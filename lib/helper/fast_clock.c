@@ -80,5 +80,5 @@ xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles)
 		clock->anchor.cycles -= clock->span;
 	/* Last, so that a change of the offset is not taken for a change of the rate. */
 	clock->anchor.ns += xdpb_program_clock_offset(CLOCK_MONOTONIC);
-	return clock->anchor.ns;
+	return clock->last_ns = RTE_MAX(clock->last_ns, clock->anchor.ns);
 }

@@ -36,20 +36,20 @@ struct xdpb_fast_clock {
 	struct xdpb_reading rate_start;
 };
 
-/* Reads the real clock. `cycles` is the counter, just read. */
+/* xdpb_fast_clock_read() by the real clock. `cycles` is the counter, just read. */
 uint64_t xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles);
 
 static inline uint64_t
 xdpb_fast_clock_read(struct xdpb_fast_clock *clock, uint64_t cycles)
 {
-	uint64_t elapsed = cycles - clock->anchor.cycles;
-	uint64_t now = __builtin_expect(elapsed < clock->span, 1)
-	                       ? clock->anchor.ns + (elapsed * clock->ns_per_cycle >> 32)
-	                       : xdpb_fast_clock_anchor(clock, cycles);
+	const uint64_t elapsed = cycles - clock->anchor.cycles;
+	/* The same within the span, but the CPU has it sooner. */
+	const uint32_t low_half = (uint32_t)cycles - (uint32_t)clock->anchor.cycles;
+	const uint64_t now = clock->anchor.ns + (low_half * clock->ns_per_cycle >> 32);
 
-	/* As a branch, so that the caller does not wait for it. */
-	if (__builtin_expect_with_probability(now < clock->last_ns, 0, 0.9999))
-		return clock->last_ns;
+	if (__builtin_expect(elapsed >= clock->span, 0) ||
+	    __builtin_expect(now < clock->last_ns, 0))
+		return xdpb_fast_clock_anchor(clock, cycles);
 	return clock->last_ns = now;
 }
 

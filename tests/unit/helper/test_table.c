@@ -120,6 +120,11 @@ the_fast_clock_stays_just_behind_the_real_one(void)
 	/* A counter that jumps back, as on another CPU, leads to a real reading. */
 	uint64_t before = xdpb_clock_ns();
 	CU_ASSERT(xdpb_fast_clock_read(&clock, clock.anchor.cycles - 1) >= before);
+
+	/* Neither way of reading goes back behind an earlier result. */
+	const uint64_t later = clock.last_ns += XDPB_NS_PER_SECOND;
+	CU_ASSERT_EQUAL(xdpb_fast_clock_read(&clock, clock.anchor.cycles + 1), later);
+	CU_ASSERT_EQUAL(xdpb_fast_clock_read(&clock, clock.anchor.cycles - 1), later);
 }
 
 static void
