@@ -122,14 +122,21 @@ bounds_guard(const struct xdpb_step *step, const struct xdpb_value *pointer,
 }
 
 static bool
+is_aligned(const struct xdpb_value *pointer, const struct xdpb_access *access)
+{
+	const uint64_t known = pointer->range.ones + (uint64_t)access->offset;
+
+	return ((pointer->range.unknown | known) & (access->max_size - 1)) == 0;
+}
+
+static bool
 check_alignment(struct xdpb_step *step, const struct xdpb_value *pointer,
                 const struct xdpb_access *access, struct xdpb_check *check)
 {
-	uint64_t low_bits = access->max_size - 1;
-
-	if ((pointer->range.unknown & low_bits) != 0 || (check->kinds & XDPB_KIND_BORROWED))
+	if ((pointer->range.unknown & (access->max_size - 1)) != 0 ||
+	    (check->kinds & XDPB_KIND_BORROWED))
 		check->guards |= XDPB_GUARD_ALIGNED;
-	else if (((pointer->range.ones + (uint64_t)access->offset) & low_bits) != 0)
+	else if (!is_aligned(pointer, access))
 		return xdpb_step_wrong(step, "%s: the address is misaligned", access->subject);
 	return true;
 }
@@ -192,6 +199,8 @@ xdpb_check_access(struct xdpb_step *step, struct xdpb_value *pointer,
 	if (access->aligned && !check_alignment(step, pointer, access, check))
 		return false;
 
+	check->is_aligned =
+		usable == XDPB_KIND_VALUE && foreign == 0 && is_aligned(pointer, access);
 	check->is_unsafe = lacks_a_test(step, pointer, access, check);
 
 	/* Past the guards, the same need not be checked again. */

@@ -88,6 +88,7 @@ struct xdpb_check {
 	uint8_t size_source;
 	uint8_t size_register;
 	bool writes;
+	bool is_aligned; /* a load or a store, in a value at a multiple of its size */
 	bool is_unsafe;  /* the guard is no loss of precision: the kernel refuses the access */
 	bool or_null;    /* a NULL passes every guard */
 	bool or_context; /* a load whose pointer is the context on some paths, memory on others */

@@ -84,6 +84,7 @@ xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op)
 	if (builder->block->op_count == XDPB_IR_MAX_BLOCK_LENGTH)
 		xdpb_build_join(builder, xdpb_build_block(builder));
 	op.maps |= builder->maps;
+	op.is_harmless |= builder->is_harmless;
 	if (XDPB_PUSH(&builder->ir->ops, op))
 		builder->block->op_count++;
 	else
@@ -275,6 +276,17 @@ xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
 	struct xdpb_ir_op op = access_op(XDPB_IR_STORE, place);
 
 	op.b = value;
+	xdpb_build_append(builder, op);
+}
+
+void
+xdpb_build_aligned_store(struct xdpb_builder *builder, struct xdpb_place place,
+                         struct xdpb_ir_operand value)
+{
+	struct xdpb_ir_op op = access_op(XDPB_IR_STORE, place);
+
+	op.b = value;
+	op.is_aligned = true;
 	xdpb_build_append(builder, op);
 }
 

@@ -11,6 +11,7 @@ struct xdpb_builder {
 	XDPB_VECTOR(uint32_t) temporaries;
 	uint32_t temporaries_used; /* resetting it lets them be used again */
 	uint32_t maps;             /* added to those of each new operation */
+	bool is_harmless;          /* and so is this */
 	bool failed;
 	struct xdpb_ir_block spare_block; /* stands in after a failure */
 };
@@ -88,6 +89,8 @@ struct xdpb_place {
 struct xdpb_ir_operand xdpb_build_load(struct xdpb_builder *builder, struct xdpb_place place);
 void xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
                       struct xdpb_ir_operand value);
+void xdpb_build_aligned_store(struct xdpb_builder *builder, struct xdpb_place place,
+                              struct xdpb_ir_operand value);
 
 /* Copies `call`. `width` matters only to an XDPB_IR_CALL_FETCH_ADD. */
 struct xdpb_ir_operand xdpb_build_call(struct xdpb_builder *builder,

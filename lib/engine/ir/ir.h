@@ -16,6 +16,7 @@ enum {
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
 	XDPB_IR_MAX_READ_SIZE = 128,
 	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
+	XDPB_IR_NULL_PAGE = 4096,                 /* in bytes */
 	XDPB_IR_CERTAIN = 1 << 20,                /* as the weight of an edge */
 };
 
@@ -71,6 +72,8 @@ enum xdpb_ir_call_role {
 	XDPB_IR_CALL_LOOKUP, /* the map is the argument before `key_arg` */
 	XDPB_IR_CALL_UPDATE, /* likewise, and the value and the flags follow the key */
 	XDPB_IR_CALL_ADJUST_HEAD,
+	/* Only in tuned code: such a call, which does nothing and gives 1 unless it is simple. */
+	XDPB_IR_CALL_MOVE_HEAD,
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
 	XDPB_IR_CALL_TAIL,      /* (run, map, key): finds the target of an XDPB_IR_TAIL_CALL */
@@ -85,9 +88,10 @@ struct xdpb_ir_call {
 	uint8_t arg_count;
 	uint8_t role;
 	uint8_t key_arg;
-	/* These four are for calls that have a `shape`. Sites are counted from 1. */
+	/* These five are for calls that have a `shape`. Sites are counted from 1. */
 	uint8_t hinted_site; /* of a lookup that mostly finds */
 	uint8_t digest_site; /* of a far one that does not, and of the updates of its map */
+	bool has_cpu_map;    /* its map is NULL, or an inner one that the CPU's number picks */
 	bool seldom_finds;
 	bool follows_update; /* it probably looks up the key that was just put into an LRU */
 	bool returns_pointer;
@@ -108,6 +112,9 @@ struct xdpb_ir_op {
 	uint8_t space;
 	bool is_at_data; /* `a` has just been loaded from xdpb_run.data, and `offset` is not
 	                    negative */
+	/* Even past a skipped rare branch, it reads valid memory or the page at NULL. */
+	bool is_harmless;
+	bool is_aligned; /* it stores into a map's value, at a multiple of its width */
 	int16_t offset;  /* 0 unless `a` is a variable */
 	uint32_t result;
 	uint32_t maps; /* at least the arrays that it may touch: a bit for each id, modulo 32 */

@@ -135,7 +135,10 @@ xdpb_lower_memory(struct xdpb_lowering *lowering)
 
 	xdpb_origin_store(lowering, address_of(lowering, place));
 	if (!atomic) {
-		xdpb_build_store(&lowering->builder, place, value);
+		if (fact->check.is_aligned)
+			xdpb_build_aligned_store(&lowering->builder, place, value);
+		else
+			xdpb_build_store(&lowering->builder, place, value);
 		return;
 	}
 	value = call_atomic(lowering, place, value);

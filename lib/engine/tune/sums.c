@@ -3,21 +3,15 @@
 
 #define NEARLY_ALL 0.9F
 
-struct xdpb_known_access {
-	struct xdpb_map_word word;
+struct xdpb_map_access {
+	struct xdpb_map_word word; /* only its size, if it is indexed */
+	bool is_indexed;           /* its address is not known */
 	const struct xdpb_ir_block *block;
 	uint32_t op;
 	float share;
 	bool adds;                     /* it is an atomic addition, or either end of a plain one */
 	struct xdpb_ir_operand addend; /* unless it is a load */
 };
-
-static void
-spoil(struct xdpb_sums *sums, uint32_t maps)
-{
-	sums->spoilt_32 |= maps;
-	sums->spoilt_64 |= maps;
-}
 
 /* It may wake a reader, release a lock or run another program, and they might look. */
 static bool
@@ -34,31 +28,23 @@ xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_
                const struct xdpb_path *path)
 {
 	if (op->code == XDPB_IR_CALL)
-		spoil(sums, calls_out(op->call) ? UINT32_MAX : op->maps);
+		sums->spoilt |= calls_out(op->call) ? UINT32_MAX : op->maps;
 	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->maps == 0 ||
 	    (op->space != XDPB_IR_SPACE_MAP && op->space != XDPB_IR_SPACE_ANY))
 		return;
 
 	const struct xdpb_number address = xdpb_path_operand(path, op->a);
-	const struct xdpb_known_access access = {
+	const struct xdpb_map_access access = {
 		.word = {address.value + (uint64_t)op->offset, address.per_cpu, op->width / 8},
+		.is_indexed = !address.is_known,
 		.block = builder->block,
 		.op = builder->ir->ops.count,
 		.share = sums->share,
 		.adds = op->code == XDPB_IR_ATOMIC_ADD,
 		.addend = op->b,
 	};
-	if (address.base != XDPB_BASE_NONE)
-		return;
-	if (address.is_known) {
+	if (address.base == XDPB_BASE_NONE)
 		builder->failed |= !XDPB_PUSH(&sums->accesses, access);
-		return;
-	}
-	/* Atomic additions are aligned, so those of one width may come in any order. */
-	if (!access.adds || op->width != 32)
-		sums->spoilt_32 |= op->maps;
-	if (!access.adds || op->width != 64)
-		sums->spoilt_64 |= op->maps;
 }
 
 static bool
@@ -68,11 +54,11 @@ are_same(const struct xdpb_map_word *a, const struct xdpb_map_word *b)
 }
 
 static bool
-may_overlap(const struct xdpb_ir *ir, const struct xdpb_known_access *a,
-            const struct xdpb_known_access *b)
+may_overlap(const struct xdpb_ir *ir, const struct xdpb_map_access *a,
+            const struct xdpb_map_access *b)
 {
 	return (ir->ops.items[a->op].maps & ir->ops.items[b->op].maps) != 0 &&
-	       (a->word.per_cpu != b->word.per_cpu ||
+	       (a->is_indexed || b->is_indexed || a->word.per_cpu != b->word.per_cpu ||
 	        (a->word.address < b->word.address + b->word.bytes &&
 	         b->word.address < a->word.address + a->word.bytes));
 }
@@ -105,55 +91,94 @@ only_reader(const struct xdpb_ir *ir, const struct xdpb_ir_block *block,
 	return NULL;
 }
 
+/* Of a load and a later store in its block. */
+static bool
+are_of_one_aligned_word(const struct xdpb_ir *ir, const struct xdpb_map_access *load,
+                        const struct xdpb_map_access *store)
+{
+	const struct xdpb_ir_op *first = &ir->ops.items[load->op];
+	const struct xdpb_ir_op *last = &ir->ops.items[store->op];
+
+	if (!load->is_indexed && !store->is_indexed)
+		return are_same(&load->word, &store->word) &&
+		       load->word.address % load->word.bytes == 0;
+	for (const struct xdpb_ir_op *op = first; op != last; op++)
+		if (is_variable(last->a, op->result))
+			return false;
+	return last->is_aligned && first->a.kind == XDPB_IR_VARIABLE &&
+	       is_variable(last->a, (uint32_t)first->a.value) && first->offset == last->offset &&
+	       first->width == last->width;
+}
+
 /* Marks a load and the next access to its word, if they only add to it. */
 static void
-find_addition(const struct xdpb_ir *ir, struct xdpb_known_access *load,
-              const struct xdpb_known_access *end)
+find_addition(const struct xdpb_ir *ir, struct xdpb_map_access *load,
+              const struct xdpb_map_access *end)
 {
 	const struct xdpb_ir_op *op = &ir->ops.items[load->op];
 	const struct xdpb_ir_op *add =
 		op->code == XDPB_IR_LOAD ? only_reader(ir, load->block, op) : NULL;
-	struct xdpb_known_access *store = load + 1;
+	struct xdpb_map_access *store = load + 1;
 
-	if (add == NULL || add->code != XDPB_IR_ADD || add->width < op->width || op->width < 32 ||
-	    load->word.address % load->word.bytes != 0)
+	if (add == NULL || add->code != XDPB_IR_ADD || add->width < op->width || op->width < 32)
 		return;
 	while (store != end && !may_overlap(ir, load, store))
 		store++;
 
 	const struct xdpb_ir_op *last = only_reader(ir, load->block, add);
 	if (store == end || last != &ir->ops.items[store->op] || last->code != XDPB_IR_STORE ||
-	    !is_variable(last->b, add->result) || !are_same(&load->word, &store->word))
+	    !is_variable(last->b, add->result) || !are_of_one_aligned_word(ir, load, store))
 		return;
 	load->adds = store->adds = true;
 	store->addend = is_variable(add->a, op->result) ? add->b : add->a;
 }
 
+static bool
+is_shared(const struct xdpb_ir *ir, const struct xdpb_map_word *word)
+{
+	return word->per_cpu == 0 && ir->cpus > 1;
+}
+
+/*
+ * Whether it gives the same before and after the addition of a sum to the word, which it may
+ * overlap. Where plain additions race, workers lose single counts. They must not lose whole sums.
+ */
+static bool
+commutes(const struct xdpb_ir *ir, const struct xdpb_map_access *access,
+         const struct xdpb_map_word *word)
+{
+	if (!access->is_indexed)
+		return access->adds && are_same(word, &access->word);
+	/* Aligned words of one size are the same or apart. */
+	return access->adds && access->word.bytes == word->bytes &&
+	       (ir->ops.items[access->op].code == XDPB_IR_ATOMIC_ADD || !is_shared(ir, word));
+}
+
 /* False if the word cannot be summed, or would gain nothing. */
 static bool
 describe(const struct xdpb_sums *sums, const struct xdpb_ir *ir,
-         const struct xdpb_known_access *first, struct xdpb_ir_sum *sum)
+         const struct xdpb_map_access *first, struct xdpb_ir_sum *sum)
 {
-	const uint32_t spoilt = first->word.bytes == 4 ? sums->spoilt_32 : sums->spoilt_64;
 	float share = 0;
 
 	*sum = (struct xdpb_ir_sum){.word = first->word};
 	for (uint32_t i = 0; i < sums->accesses.count; i++) {
-		const struct xdpb_known_access *access = &sums->accesses.items[i];
+		const struct xdpb_map_access *access = &sums->accesses.items[i];
 		const struct xdpb_ir_op *op = &ir->ops.items[access->op];
 
 		if (!may_overlap(ir, first, access))
 			continue;
-		if (!access->adds || !are_same(&first->word, &access->word) || (op->maps & spoilt))
+		if (!commutes(ir, access, &first->word) || (op->maps & sums->spoilt))
 			return false;
+		if (access->is_indexed)
+			continue;
 		sum->is_atomic |= op->code == XDPB_IR_ATOMIC_ADD;
 		share += op->code != XDPB_IR_LOAD ? access->share : 0;
 	}
 	sum->is_deferred = share >= NEARLY_ALL;
 	if (!sum->is_atomic && !sum->is_deferred)
 		return false;
-	/* Where plain additions race, workers lose single counts. They must not lose whole sums. */
-	sum->is_atomic |= sum->word.per_cpu == 0 && ir->cpus > 1;
+	sum->is_atomic |= is_shared(ir, &sum->word);
 	return true;
 }
 
@@ -161,10 +186,10 @@ static void
 rewrite(const struct xdpb_sums *sums, struct xdpb_ir *ir, uint32_t index)
 {
 	for (uint32_t i = 0; i < sums->accesses.count; i++) {
-		struct xdpb_known_access *access = &sums->accesses.items[i];
+		struct xdpb_map_access *access = &sums->accesses.items[i];
 		struct xdpb_ir_op *op = &ir->ops.items[access->op];
 
-		if (!are_same(&access->word, &ir->sums[index].word))
+		if (access->is_indexed || !are_same(&access->word, &ir->sums[index].word))
 			continue;
 		/* With a load that gives 0, what is stored is what was added. */
 		*op = (struct xdpb_ir_op){
@@ -188,7 +213,7 @@ seem_equal(struct xdpb_ir_operand a, struct xdpb_ir_operand b)
 void
 xdpb_sums_choose(struct xdpb_sums *sums, struct xdpb_ir *ir)
 {
-	struct xdpb_known_access *accesses = sums->accesses.items;
+	struct xdpb_map_access *accesses = sums->accesses.items;
 	struct xdpb_ir_operand addends[XDPB_MAX_SUMS];
 
 	for (uint32_t i = 0; i < ir->blocks.count; i++)
@@ -200,7 +225,8 @@ xdpb_sums_choose(struct xdpb_sums *sums, struct xdpb_ir *ir)
 	for (uint32_t i = 0; i < sums->accesses.count && ir->sum_count < XDPB_MAX_SUMS; i++) {
 		struct xdpb_ir_sum sum;
 
-		if (!accesses[i].adds || ir->ops.items[accesses[i].op].code == XDPB_IR_LOAD ||
+		if (!accesses[i].adds || accesses[i].is_indexed ||
+		    ir->ops.items[accesses[i].op].code == XDPB_IR_LOAD ||
 		    !describe(sums, ir, &accesses[i], &sum))
 			continue;
 		for (uint32_t other = ir->sum_count; sum.is_deferred && other-- > 0;)

@@ -2,7 +2,8 @@
 /*
  * Tuned code sums what its packets add to a counter at a known address, and adds that once: before
  * the burst ends, and before any packet leaves the hot paths. No packet can tell, provided that
- * those paths only add to the counter, and call nothing that might look at it.
+ * those paths only add to the counter, by its address or by an index, and call nothing that might
+ * look at it.
  *
  * An atomic addition takes as long as dozens of instructions, so that pays for any such counter.
  * For the others it pays where nearly all packets count: see struct xdpb_ir_sum.
@@ -15,10 +16,9 @@
 
 /* What the hot paths do to maps. Ready when zeroed; free(accesses.items) releases it. */
 struct xdpb_sums {
-	XDPB_VECTOR(struct xdpb_known_access) accesses;
-	uint32_t spoilt_32; /* the maps, as in an operation, that can have no sum of 32 bits */
-	uint32_t spoilt_64;
-	float share; /* of the packets that reach the block which is being written */
+	XDPB_VECTOR(struct xdpb_map_access) accesses;
+	uint32_t spoilt; /* the maps, as in an operation, that calls may look at */
+	float share;     /* of the packets that reach the block which is being written */
 };
 
 /* Takes note of a hot operation that the builder is about to copy. */

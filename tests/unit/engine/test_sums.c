@@ -119,6 +119,21 @@ a_load_and_a_store_that_do_more_than_add_are_not_summed(void)
 	CU_ASSERT_EQUAL(sums_of("count_plainly", LOSE_AN_ATOMIC_COUNT), 1);
 }
 
+static void
+a_workers_own_counter_is_summed_beside_additions_by_index(void)
+{
+	CU_ASSERT_EQUAL(sums_of("count_plainly", ADD_BY_INDEX), 2);
+	CU_ASSERT_EQUAL(sums_of("count", ADD_BY_INDEX), 2);
+}
+
+static void
+nothing_is_summed_beside_other_changes_by_index(void)
+{
+	CU_ASSERT_EQUAL(sums_of("count_plainly", ADD_ACROSS_WORDS), 0);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", MOVE_A_COUNT), 0);
+	CU_ASSERT_EQUAL(sums_of("count_plainly", LOSE_A_COUNT_BY_INDEX), 0);
+}
+
 int
 main(void)
 {
@@ -129,6 +144,8 @@ main(void)
 		UNIT_TEST(nothing_is_summed_beside_a_call_that_may_wake_a_reader),
 		UNIT_TEST(plain_counts_survive_restarts_and_repeats),
 		UNIT_TEST(a_load_and_a_store_that_do_more_than_add_are_not_summed),
+		UNIT_TEST(a_workers_own_counter_is_summed_beside_additions_by_index),
+		UNIT_TEST(nothing_is_summed_beside_other_changes_by_index),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)

@@ -252,6 +252,30 @@ find_in_either(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* The key in its CPU's own table comes from two values, and either may be missing. */
+SEC("xdp")
+int
+balance(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame || frame->address.words[3] == MISSING)
+		return XDP_ABORTED;
+
+	const struct address address = frame->address;
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const volatile __u8 *service = bpf_map_lookup_elem(&services, &address);
+	const __u32 *group = bpf_map_lookup_elem(&flows, &address.words[0]);
+	void *table = bpf_map_lookup_elem(&hashes, &cpu);
+
+	if (!service || !group || !table)
+		return XDP_PASS;
+	frame->found[0] = find_number(table, service[0] + *group);
+	frame->found[1] = service[2];
+	frame->found[2] = service[3];
+	return XDP_TX;
+}
+
 /* The first test after the lookup of the flow is that of another. */
 SEC("xdp")
 int
@@ -352,6 +376,11 @@ look(struct xdp_md *ctx, const struct frame *frame, __u64 *total)
 	case ADD_TO_A_HALF:
 		__sync_fetch_and_add((__u32 *)total, word);
 		return 0;
+	case ADD_BY_INDEX:
+		total = bpf_map_lookup_elem(&totals, &index);
+		if (total)
+			*total += word;
+		return 0;
 	case SEND_A_RECORD:
 		return bpf_ringbuf_output(&records, (void *)&word, sizeof(word), 0);
 	default:
@@ -391,6 +420,10 @@ count_plainly(struct xdp_md *ctx)
 
 	if (!frame || !tally)
 		return XDP_ABORTED;
+
+	const __u64 bit = frame->address.words[0] & 1;
+	volatile __u64 *either = &tally->packets + bit;
+
 	tally->packets++;
 	tally->narrow_packets++;
 	tally->bytes += frame->address.words[0];
@@ -420,6 +453,24 @@ count_plainly(struct xdp_md *ctx)
 	case COUNT_AGAIN:
 		tally->packets += 3;
 		frame->found[2] = 1;
+		break;
+	case ADD_BY_INDEX:
+		*either += 11;
+		frame->found[3] = 1;
+		break;
+	case ADD_ACROSS_WORDS:
+		*(volatile __u64 *)((volatile __u32 *)tally + bit) += 0x7fffffff;
+		frame->found[4] = 1;
+		break;
+	case MOVE_A_COUNT:
+		either[1] = either[0] + 13;
+		frame->found[5] = 1;
+		break;
+	case LOSE_A_COUNT_BY_INDEX:
+		old = *either;
+		tally->packets += 5;
+		*either = old + 17;
+		frame->found[6] = 1;
 		break;
 	default:
 		break;
