@@ -89,7 +89,7 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 	}
 	if (call->helper == NULL || call->returns_pointer ||
 	    (call->helper->intrinsic != XDPB_INTRINSIC_NONE && call->role != XDPB_IR_CALL_UPDATE &&
-	     call->role != XDPB_IR_CALL_ADJUST_HEAD))
+	     call->role != XDPB_IR_CALL_ADJUST_HEAD && call->role != XDPB_IR_CALL_MOVE_HEAD))
 		return false;
 	if (call->helper->expect != NULL) {
 		op->call->function = (uintptr_t)call->helper->expect;
@@ -180,11 +180,13 @@ static bool
 is_always_safe(const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_CALL)
-		return op->call->role == XDPB_IR_CALL_LOOKUP && op->call->map != NULL &&
-		       op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT &&
+		return op->call->role == XDPB_IR_CALL_LOOKUP &&
+		       (op->call->has_cpu_map ||
+		        (op->call->map != NULL &&
+		         op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT)) &&
 		       op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK;
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
-		return op->is_at_data || op->a.kind == XDPB_IR_IN_STACK ||
+		return op->is_at_data || op->is_harmless || op->a.kind == XDPB_IR_IN_STACK ||
 		       op->a.kind == XDPB_IR_IN_RUN;
 	return op->b.kind == XDPB_IR_CONSTANT ||
 	       (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD && op->code != XDPB_IR_LSH &&

@@ -107,6 +107,15 @@ recall(struct xdpb_run *run, struct rte_mbuf *const *mbufs, size_t first, size_t
 		prefetch_packets(mbufs, first, end);
 }
 
+/* It takes nothing from the tuned code, which then need not keep anything for it. */
+static __rte_noinline uint64_t
+restart(struct xdpb_run *run, struct rte_mbuf *const *mbufs, size_t index)
+{
+	const struct xdpb_ends ends = set_up(run, mbufs[index], xdpb_settings.loop_budget);
+
+	return xdpb_program_restart(run, &mbufs[index], index, run->cpu, ends.data, ends.data_end);
+}
+
 /* Runs the packets from `first` to before `end`. All else stays out of this loop, for speed. */
 static __rte_noinline void
 run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts, size_t first,
@@ -119,6 +128,8 @@ run_part(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts,
 		const struct xdpb_ends ends = set_up(run, mbufs[i], xdpb_settings.loop_budget);
 		uint64_t result =
 			xdpb_program_run(run, &mbufs[i], i, cpu, ends.data, ends.data_end);
+		if (xdpb_settings.may_restart && unlikely(result == XDPB_RESULT_RESTART))
+			result = restart(run, mbufs, i);
 		if (unlikely(result > XDP_REDIRECT))
 			result = result == XDPB_RESULT_FAULT ? XDPB_VERDICT_FAULT
 			                                     : XDPB_VERDICT_INVALID;

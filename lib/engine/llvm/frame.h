@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a program's LLVM module shares with the bitcode that it is linked to. The module defines
- * the settings and the two xdpb_program_ functions; the bitcode, all the rest.
+ * the settings and the three xdpb_program_ functions; the bitcode, all the rest.
  */
 #ifndef XDPB_ENGINE_LLVM_FRAME_H
 #define XDPB_ENGINE_LLVM_FRAME_H
@@ -19,7 +19,8 @@ struct xdpb_site_settings {
 	const struct xdpb_map *map;
 	uint32_t key_size;
 	uint32_t seldom_finds;
-	uint32_t is_far; /* already, so that the slice need not ask */
+	uint32_t has_cpu_map; /* so one map will do for a whole burst */
+	uint32_t is_far;      /* already, so that the slice need not ask */
 };
 
 struct xdpb_settings {
@@ -32,6 +33,7 @@ struct xdpb_settings {
 	uint32_t sum_count;
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
+	uint32_t may_restart;
 	uint32_t slice_reach;
 	uint32_t has_fetches; /* the slice has far lookups without a site */
 	uint32_t needs;
@@ -56,9 +58,14 @@ struct xdpb_ends {
 	uintptr_t data_end;
 };
 
+/* From tuned code: the packet has had no effect, and xdpb_program_restart() must run it. */
+#define XDPB_RESULT_RESTART (XDPB_RESULT_FAULT + 1)
+
 /* `mbuf` is where to find the packet, which spares a register. */
 uint64_t xdpb_program_run(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                           uint32_t cpu, uintptr_t data, uintptr_t data_end);
+uint64_t xdpb_program_restart(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                              uint32_t cpu, uintptr_t data, uintptr_t data_end);
 uint64_t xdpb_program_slice(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                             uint32_t cpu, uintptr_t data, uintptr_t data_end,
                             struct xdpb_ahead *ahead);
@@ -68,6 +75,13 @@ static inline struct xdpb_recent *
 xdpb_frame_recent(uint32_t cpu, uint32_t site)
 {
 	return &xdpb_settings.recent[(size_t)cpu * xdpb_settings.hinted_sites + site];
+}
+
+/* Where a struct xdpb_digests has the packet's map. */
+static inline size_t
+xdpb_frame_map_index(uint32_t site, size_t packet)
+{
+	return xdpb_settings.sites[site].has_cpu_map ? 0 : packet;
 }
 
 static inline const struct xdpb_hash_table *
@@ -94,6 +108,8 @@ void xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, 
                             const struct xdpb_ends *ends);
 void xdpb_frame_show_index(struct xdpb_run *run, uint64_t index);
 void xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends);
+uint64_t xdpb_frame_move_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                              struct xdpb_ends *ends, uint64_t delta_arg);
 uint64_t xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                                 struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper);
 void xdpb_frame_add_sums(struct xdpb_run *run);
@@ -104,7 +120,7 @@ void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_has
                                const struct xdpb_run *run, uint64_t index, uint32_t site);
 void *xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                  const void *key, uint32_t key_size, uint32_t cpu,
-                                 const struct xdpb_digests *digests, uint64_t index,
+                                 const struct xdpb_run *run, uint64_t index, uint32_t site,
                                  struct xdpb_digested *last);
 void *xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                  const void *key, uint32_t key_size, uint32_t cpu);

@@ -104,7 +104,7 @@ leave_key(struct xdpb_ahead *ahead, uint32_t site, const struct xdpb_map *map, c
 		if (i < words.word_count)
 			digests->key_words[i][ahead->packet] = words.words[i];
 	if (xdpb_settings.sites[site].map == NULL)
-		digests->maps[ahead->packet] = map;
+		digests->maps[xdpb_frame_map_index(site, ahead->packet)] = map;
 	ahead->reached[site] |= UINT64_C(1) << ahead->packet;
 }
 
@@ -136,7 +136,8 @@ xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element)
 static const struct xdpb_map *
 map_at(const struct xdpb_ahead *ahead, uint32_t site, size_t packet)
 {
-	return xdpb_settings.sites[site].map ?: digests_of(ahead, site)->maps[packet];
+	return xdpb_settings.sites[site].map
+	               ?: digests_of(ahead, site)->maps[xdpb_frame_map_index(site, packet)];
 }
 
 static const struct xdpb_hash_table *
@@ -154,14 +155,17 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
 	struct xdpb_digests *digests = digests_of(ahead, site);
 	const size_t prefetch_end = ahead->spreads_buckets ? EARLY_PACKETS : XDPB_MAX_BURST;
+	const bool has_one_map = settings->map != NULL || settings->has_cpu_map;
+	struct xdpb_hash_table table;
 	union xdpb_hash_extent extent = {0};
 
-	if (settings->map != NULL)
-		extent = xdpb_hash_extent(&settings->table);
+	if (has_one_map) {
+		table = *table_at(ahead, site, 0);
+		extent = xdpb_hash_extent(&table);
+	}
 #pragma nounroll
 	for (uint64_t left = ahead->reached[site]; left != 0; left &= left - 1) {
 		const size_t packet = __builtin_ctzll(left);
-		const struct xdpb_hash_table *table = table_at(ahead, site, packet);
 		struct xdpb_key key = {.word_count = (settings->key_size + 7) / 8};
 
 #pragma unroll
@@ -169,11 +173,13 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 			if (i < key.word_count)
 				key.words[i] = digests->key_words[i][packet];
 
-		const uint64_t digest = xdpb_digest(&table->seed, &key);
-		if (settings->map == NULL)
-			extent = xdpb_hash_extent(table);
+		if (!has_one_map) {
+			table = *table_at(ahead, site, packet);
+			extent = xdpb_hash_extent(&table);
+		}
 
-		struct xdpb_bucket *bucket = xdpb_hash_bucket(table, extent, digest >> 32);
+		const uint64_t digest = xdpb_digest_with(&table.seed, &key, true);
+		struct xdpb_bucket *bucket = xdpb_hash_bucket(&table, extent, digest >> 32);
 		if (to_write)
 			xdpb_prefetch_to_write(bucket);
 		else if (packet < prefetch_end)

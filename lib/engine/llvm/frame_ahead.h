@@ -31,7 +31,7 @@ struct xdpb_ahead {
 	struct xdpb_run *run;
 	uint32_t look;
 	uint32_t cpu;
-	uint32_t packet;                  /* the slice's */
+	size_t packet;                    /* the slice's */
 	uint64_t reached[XDPB_MAX_SITES]; /* the packets, by bit */
 	uint32_t far_sites;               /* by bit, those that need the second stage */
 	bool spreads_buckets;             /* the second stage prefetches the later ones */

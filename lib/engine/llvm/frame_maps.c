@@ -51,11 +51,14 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 void *
 xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                            const void *key, uint32_t key_size, uint32_t cpu,
-                           const struct xdpb_digests *digests, uint64_t index,
+                           const struct xdpb_run *run, uint64_t index, uint32_t site,
                            struct xdpb_digested *last)
 {
+	const struct xdpb_digests *digests = &run->digests[site];
+	const size_t map_index = xdpb_frame_map_index(XDPB_MAX_HINTED_SITES + site, index);
 	uint64_t digest = digests->digests[index];
-	uint64_t difference = table == NULL ? (uintptr_t)digests->maps[index] ^ (uintptr_t)map : 0;
+	uint64_t difference =
+		table == NULL ? (uintptr_t)digests->maps[map_index] ^ (uintptr_t)map : 0;
 	struct xdpb_key words;
 
 	table = xdpb_frame_table(map, table);

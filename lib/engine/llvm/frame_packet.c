@@ -27,14 +27,23 @@ xdpb_frame_read_ends(const struct xdpb_run *run, struct xdpb_ends *ends)
 }
 
 uint64_t
-xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
-                       struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper)
+xdpb_frame_move_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                     struct xdpb_ends *ends, uint64_t delta_arg)
 {
 	const int64_t delta = (int32_t)delta_arg;
 
-	if (likely(xdpb_packet_head_moves_alone(*mbuf, &run->heads[index], delta))) {
-		xdpb_packet_move_head(*mbuf, &run->heads[index], delta);
-		ends->data += delta;
+	if (unlikely(!xdpb_packet_head_moves_alone(*mbuf, &run->heads[index], delta)))
+		return 1;
+	xdpb_packet_move_head(*mbuf, &run->heads[index], delta);
+	ends->data += delta;
+	return 0;
+}
+
+uint64_t
+xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                       struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper)
+{
+	if (likely(xdpb_frame_move_head(run, mbuf, index, ends, delta_arg) == 0)) {
 		/* A subprogram that has made a tail call to this program goes on from here. */
 		run->data = (uint8_t *)ends->data;
 		return 0;

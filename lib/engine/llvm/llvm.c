@@ -108,6 +108,7 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *c
 	struct xdpb_site_settings *site = &settings->sites[xdpb_ir_site_of(call)];
 	site->map = call->map;
 	site->key_size = call->shape->key_size;
+	site->has_cpu_map = call->has_cpu_map;
 	site->seldom_finds = call->seldom_finds;
 	if (call->map != NULL) {
 		site->table = *xdpb_hash_table_of(call->map);
@@ -141,6 +142,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.hinted_sites = ir->hinted_sites,
 		.digest_sites = ir->digest_sites,
 		.sum_count = ir->sum_count,
+		.may_restart = ir->original != NULL,
 		.slice_reach = slice->reach,
 		.needs = ir->needs,
 		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,

@@ -21,11 +21,12 @@ static const char declarations[] =
 	"declare void @xdpb_frame_show_packet(ptr, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_show_index(ptr, i64)\n"
 	"declare void @xdpb_frame_read_ends(ptr, ptr)\n"
+	"declare i64 @xdpb_frame_move_head(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
 	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i64, i32)\n"
-	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, ptr)\n"
+	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_inserted(ptr, ptr, ptr, i32, i32)\n"
 	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
@@ -118,6 +119,8 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		op->offset == 0 ? base
 				: xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %d",
 	                                          base.text, op->offset);
+	if (writer->is_slice && op->is_harmless && shared)
+		xdpb_llvm_stop_at_null(writer, pointer);
 	if (op->code == XDPB_IR_LOAD)
 		write_widened(writer, op,
 		              xdpb_llvm_write(writer, "load %si%u, ptr %s, align 1, !tbaa !1%u",
@@ -179,11 +182,7 @@ write_ending(struct xdpb_llvm_writer *writer, const struct xdpb_ir_block *block)
 		                       xdpb_llvm_pointer(writer, block->a).text);
 		break;
 	case XDPB_IR_RESTART:
-		/* Nothing has moved the frame yet. */
-		term = xdpb_llvm_write(
-			writer,
-			"call i64 @xdpb_program_restart(ptr %%run, ptr %%mbuf, i64 %%index, i32 %%cpu, "
-			"i64 %%first_data, i64 %%first_data_end)");
+		term = xdpb_llvm_number(writer, xdpb_ir_constant(XDPB_RESULT_RESTART));
 		break;
 	case XDPB_IR_FAULT:
 		term = xdpb_llvm_write(writer,
@@ -293,8 +292,8 @@ xdpb_llvm_write_module(const struct xdpb_ir *ir, const struct xdpb_ir *slice,
 	if (written) {
 		xdpb_llvm_constant(&writer, "@xdpb_settings", settings, sizeof(*settings));
 		write_function(&writer, ir, "xdpb_program_run", "alwaysinline");
-		if (ir->original != NULL)
-			write_function(&writer, ir->original, "xdpb_program_restart", "noinline");
+		write_function(&writer, ir->original ?: &(struct xdpb_ir){0},
+		               "xdpb_program_restart", "alwaysinline");
 		writer.is_slice = true;
 		write_function(&writer, slice, "xdpb_program_slice", "alwaysinline");
 		declare_helpers(writer.globals);

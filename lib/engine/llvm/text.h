@@ -61,6 +61,9 @@ void xdpb_llvm_store_variables(struct xdpb_llvm_writer *writer);
 void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const void *bytes,
                         size_t size);
 
+/* In the slice: ends it if the pointer leads into the first page. */
+void xdpb_llvm_stop_at_null(struct xdpb_llvm_writer *writer, struct xdpb_term pointer);
+
 /* An XDPB_IR_CALL or an XDPB_IR_FAR_ELEMENT; and what it needs at the function's start. */
 void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
 void xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);

@@ -96,16 +96,7 @@ write_plain_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                       args[3].text, args[4].text);
 }
 
-/* The struct xdpb_digests of the call's site. */
-static struct xdpb_term
-digests_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
-{
-	return xdpb_llvm_write(writer, "getelementptr inbounds i8, ptr %%run, i64 %zu",
-	                       offsetof(struct xdpb_run, digests) +
-	                               (call->digest_site - 1) * sizeof(struct xdpb_digests));
-}
-
-/* Likewise its struct xdpb_digested, or null. */
+/* The struct xdpb_digested of the call's site, or null. */
 static struct xdpb_term
 digested_of(const struct xdpb_ir_call *call)
 {
@@ -131,6 +122,17 @@ stop_if(struct xdpb_llvm_writer *writer, struct xdpb_term said, uint32_t label)
 	        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", said.text).text, label);
 }
 
+void
+xdpb_llvm_stop_at_null(struct xdpb_llvm_writer *writer, struct xdpb_term pointer)
+{
+	const struct xdpb_term is_null = xdpb_llvm_write(
+		writer, "icmp ult i64 %s, %d", as_number(writer, pointer).text, XDPB_IR_NULL_PAGE);
+	const uint32_t label = writer->names++;
+
+	fprintf(writer->body, "  br i1 %1$s, label %%stop, label %%on%2$u\non%2$u:\n", is_null.text,
+	        label);
+}
+
 /* `arguments` are those of xdpb_frame_peek(). */
 static void
 write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
@@ -139,6 +141,8 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 	const uint32_t label = writer->names++;
 	struct xdpb_term value = {"0"};
 
+	if (op->call->has_cpu_map)
+		xdpb_llvm_stop_at_null(writer, map);
 	if (op->call->is_far) {
 		const uint32_t site = xdpb_ir_site_of(op->call);
 		const uint32_t lookup = site < XDPB_MAX_SITES ? site : site + writer->far_lookups++;
@@ -212,8 +216,8 @@ write_inlined_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_call 
 	if (call->digest_site != 0)
 		return xdpb_llvm_write(
 			writer,
-			"call ptr @xdpb_frame_lookup_digested(%s, ptr %s, i64 %%index, ptr %s)",
-			arguments, digests_of(writer, call).text, digested_of(call).text);
+			"call ptr @xdpb_frame_lookup_digested(%s, ptr %%run, i64 %%index, i32 %u, ptr %s)",
+			arguments, call->digest_site - 1U, digested_of(call).text);
 	return xdpb_llvm_write(writer, "call ptr @xdpb_frame_lookup%s(%s)",
 	                       call->follows_update ? "_inserted" : "", arguments);
 }

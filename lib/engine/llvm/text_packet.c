@@ -60,6 +60,16 @@ xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *
 {
 	const struct xdpb_ir_call *call = op->call;
 
+	if (call->role == XDPB_IR_CALL_MOVE_HEAD) {
+		xdpb_llvm_result(
+			writer, op,
+			xdpb_llvm_write(
+				writer,
+				"call i64 @xdpb_frame_move_head(ptr %%run, ptr %%mbuf, i64 %%index, "
+				"ptr %%packet, i64 %s)",
+				xdpb_llvm_number(writer, call->args[1]).text));
+		return;
+	}
 	if (call->role == XDPB_IR_CALL_ADJUST_HEAD) {
 		xdpb_llvm_result(
 			writer, op,

@@ -23,7 +23,8 @@ struct xdpb_folder {
 	XDPB_VECTOR(struct xdpb_map *) inner_maps;
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
 	struct xdpb_sums sums;
-	uint32_t cost; /* the operations so far that were not folded */
+	uint32_t cost;     /* the operations so far that were not folded */
+	bool has_metadata; /* one of them may make some */
 
 	/*
 	 * By bit, the tables whose guards this path has passed since it last read shared memory.
@@ -47,5 +48,21 @@ struct xdpb_folder {
 
 /* Writes the block's operations, but not its ending. */
 void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block);
+
+/* The rest is for the parts of that. */
+
+/* A cold copy of the block, from the operation that is being written. */
+struct xdpb_ir_block *xdpb_fold_way_out(struct xdpb_folder *folder);
+
+/* False unless the map is a table, whose guard the path has now passed. */
+bool xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use);
+
+/* Lets a constant stand for this map. Takes 0. */
+void xdpb_fold_note_inner_map(struct xdpb_folder *folder, uintptr_t inner);
+
+/* Writes at most a guard, and sets `is_harmless`. The load is needed unless it gives a constant. */
+struct xdpb_number xdpb_fold_shared_load(struct xdpb_folder *folder, struct xdpb_ir_op *op);
+
+void xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op);
 
 #endif

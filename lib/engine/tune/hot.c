@@ -200,8 +200,7 @@ close_loop(struct tuning *tuning, struct arrival *arrival)
 
 		if (start->to != arrival->to)
 			continue;
-		if (xdpb_constants_lost(&tuning->folder.path, start->constants,
-		                        arrival->constants) == 0 &&
+		if (xdpb_constants_hold(start->constants, arrival->constants) &&
 		    (start->guarded & ~arrival->guarded) == 0 &&
 		    (!walks_table || start->constants.count == arrival->constants.count)) {
 			*arrival->edge = start->version;

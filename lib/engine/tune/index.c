@@ -2,8 +2,12 @@
 #include "engine/tune/index.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
 
 #include "map/contents.h"
+#include "map/torn.h"
 
 enum {
 	MAX_HASH_KEYS = 512,
@@ -55,6 +59,36 @@ read_entries(struct xdpb_map *map, struct xdpb_index_entry *entries, uint32_t co
 	return true;
 }
 
+static void
+compare_values(struct xdpb_index *index, const struct xdpb_map *map,
+               const struct xdpb_index_entry *entries, uint32_t count)
+{
+	const uint32_t size = RTE_MIN(map->def.value_size, (uint32_t)XDPB_INDEX_COMPARED_SIZE);
+	uint8_t value[XDPB_INDEX_COMPARED_SIZE];
+
+	index->alike = xdpb_low_bits(size);
+	for (uint32_t i = 0; i < count; i++) {
+		xdpb_copy_torn(value, map->memory + 8 * (size_t)entries[i].place, size);
+		if (i == 0)
+			memcpy(index->first_value, value, size);
+		for (uint32_t byte = 0; byte < size; byte++)
+			index->alike &=
+				~((uint64_t)(value[byte] != index->first_value[byte]) << byte);
+	}
+}
+
+bool
+xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t bytes,
+                      uint64_t *number)
+{
+	if (offset > XDPB_INDEX_COMPARED_SIZE - bytes ||
+	    (~index->alike >> offset & xdpb_low_bits(bytes)) != 0)
+		return false;
+	*number = 0;
+	memcpy(number, &index->first_value[offset], bytes);
+	return true;
+}
+
 const struct xdpb_index *
 xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
 {
@@ -66,10 +100,11 @@ xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
 	if (entries != NULL && read_entries(map, entries, count))
 		index = map->def.type == BPF_MAP_TYPE_HASH ? xdpb_index_hash(entries, count, arena)
 		                                           : xdpb_index_trie(entries, count, arena);
-	free(entries);
 	if (index != NULL) {
 		index->memory = (uintptr_t)map->memory;
 		index->key_size = map->def.key_size;
+		compare_values(index, map, entries, count);
 	}
+	free(entries);
 	return index;
 }

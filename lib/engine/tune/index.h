@@ -10,7 +10,8 @@
 #include "engine/ir/builder.h"
 
 enum {
-	XDPB_INDEX_MAX_KEY_SIZE = 48
+	XDPB_INDEX_MAX_KEY_SIZE = 48,
+	XDPB_INDEX_COMPARED_SIZE = 64, /* of each value */
 };
 
 /* An entry of the table, while its index is made. */
@@ -27,6 +28,8 @@ struct xdpb_index {
 	                                       struct xdpb_ir_operand key, float found_share);
 	uintptr_t memory;
 	uint32_t key_size;
+	uint8_t first_value[XDPB_INDEX_COMPARED_SIZE];
+	uint64_t alike; /* by bit, the bytes that are the same in all values */
 };
 
 /* Whether the map's type, key and number of entries allow one, for now. */
@@ -34,6 +37,10 @@ bool xdpb_index_suits(const struct xdpb_map *map);
 
 /* NULL if none can be made. An index of a trie takes only keys of the full length. */
 const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena);
+
+/* False unless all values have the same number in these bytes. */
+bool xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t bytes,
+                           uint64_t *number);
 
 /* For the two kinds, which set only `write_lookup`. */
 struct xdpb_index *xdpb_index_hash(struct xdpb_index_entry *entries, uint32_t count,

@@ -10,6 +10,7 @@
 #include <rte_common.h>
 
 #include "engine/tune/index.h"
+#include "engine/tune/profile.h"
 
 enum {
 	MAX_WORDS = XDPB_INDEX_MAX_KEY_SIZE / sizeof(uint64_t),
@@ -29,7 +30,7 @@ struct hash_index {
 /* A hash keeps a key's words just before its value. */
 static struct xdpb_ir_operand
 write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
-             struct xdpb_ir_operand key, float found_share __rte_unused)
+             struct xdpb_ir_operand key, float found_share)
 {
 	const struct hash_index *hash = (const struct hash_index *)index;
 	const uint32_t word_count = (index->key_size + 7) / 8;
@@ -60,9 +61,18 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 		difference = xdpb_build(builder, difference, XDPB_IR_OR,
 		                        xdpb_build(builder, words[i], XDPB_IR_XOR, theirs));
 	}
+
 	/* This becomes one branch with the program's test for NULL. */
-	return xdpb_build_blend(builder, xdpb_build_nonzero_mask(builder, difference),
-	                        xdpb_ir_constant(0), value);
+	const uint32_t result = xdpb_build_temporary(builder);
+	struct xdpb_ir_block *done = xdpb_build_block(builder);
+
+	xdpb_build_assign(builder, result, xdpb_ir_constant(0));
+	if (!xdpb_profile_is_hot(1 - found_share))
+		builder->block->weights[0] = XDPB_IR_CERTAIN;
+	xdpb_build_jump_if(builder, difference, BPF_JNE, xdpb_ir_constant(0), done);
+	xdpb_build_assign(builder, result, value);
+	xdpb_build_join(builder, done);
+	return xdpb_ir_variable(result);
 }
 
 static uint32_t

@@ -170,12 +170,20 @@ xdpb_path_place(const struct xdpb_path *path, struct xdpb_ir_operand operand, in
 	return fits ? xdpb_ir_in_stack(start) : operand;
 }
 
-/* What is no plain constant is kept only in whole slots, with its other members in each byte. */
 static bool
-fits(uint64_t offset, uint32_t bytes, struct xdpb_number number)
+differ_at_most_in_value(struct xdpb_number a, struct xdpb_number b)
 {
-	return xdpb_number_is_constant(number) ||
-	       (number.is_known && bytes == 8 && offset % 8 == 0);
+	return a.is_known == b.is_known && a.per_cpu == b.per_cpu && a.base == b.base &&
+	       a.size == b.size && a.table == b.table && a.value_size == b.value_size;
+}
+
+/* Whether it stays the same when it is cut to so many bytes. */
+static bool
+fits(const struct xdpb_path *path, struct xdpb_number number, uint32_t bytes)
+{
+	return bytes == 8 || (number.base == XDPB_BASE_NONE &&
+	                      number.value + (unsigned __int128)number.per_cpu * path->ir->cpus <=
+	                              xdpb_low_bits(8 * bytes));
 }
 
 struct xdpb_number
@@ -185,18 +193,22 @@ xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes)
 		return unknown;
 
 	const struct xdpb_number *cells = &path->cells[path->ir->variable_count + offset];
-	struct xdpb_number number = {0, cells[0].per_cpu, true, cells[0].base};
+	struct xdpb_number number = cells[0];
 
-	for (uint32_t i = 0; i < bytes; i++) {
-		number.is_known &= cells[i].is_known && cells[i].per_cpu == number.per_cpu &&
-		                   cells[i].base == number.base;
+	if (!number.is_known || (number.size != 0 && (number.size != bytes || offset % bytes != 0)))
+		return unknown;
+	for (uint32_t i = 1; i < bytes; i++) {
+		if (!differ_at_most_in_value(cells[0], cells[i]))
+			return unknown;
 		number.value |= cells[i].value << 8 * i;
 	}
-	return fits(offset, bytes, number) ? number : unknown;
+	number.size = 0;
+	return number;
 }
 
 static struct xdpb_number
-evaluate_arithmetic(const struct xdpb_ir_op *op, struct xdpb_number a, struct xdpb_number b)
+evaluate_arithmetic(const struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb_number a,
+                    struct xdpb_number b)
 {
 	const uint64_t mask = xdpb_low_bits(op->width);
 	struct xdpb_number result =
@@ -206,18 +218,21 @@ evaluate_arithmetic(const struct xdpb_ir_op *op, struct xdpb_number a, struct xd
 		return unknown;
 	if (xdpb_number_is_constant(a) && xdpb_number_is_constant(b))
 		return result;
-	if (op->width != 64)
+	if (op->code == XDPB_IR_MOVE)
+		return fits(path, a, op->width / 8) ? a : unknown;
+	if (op->width != 64 || a.base == XDPB_BASE_INNER_MAP || b.base == XDPB_BASE_INNER_MAP)
 		return unknown;
 	if (a.base != XDPB_BASE_NONE && b.base != XDPB_BASE_NONE)
-		return op->code == XDPB_IR_SUB && a.base == b.base ? result : unknown;
-	if (a.base != XDPB_BASE_NONE || b.base != XDPB_BASE_NONE) {
-		result.base = a.base | b.base;
-		return (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD) && a.per_cpu == 0 &&
-		                       b.per_cpu == 0
+		return op->code == XDPB_IR_SUB && a.base == b.base && a.base != XDPB_BASE_VALUE
 		               ? result
 		               : unknown;
+	if (a.base != XDPB_BASE_NONE || b.base != XDPB_BASE_NONE) {
+		result = a.base != XDPB_BASE_NONE ? a : b;
+		result.value = a.value + b.value;
+		return op->code == XDPB_IR_ADD && a.per_cpu == 0 && b.per_cpu == 0 ? result
+		                                                                   : unknown;
 	}
-	if (op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD)
+	if (op->code == XDPB_IR_ADD)
 		result.per_cpu = a.per_cpu + b.per_cpu;
 	else if ((op->code == XDPB_IR_MUL || op->code == XDPB_IR_LSH) && b.per_cpu == 0)
 		result.per_cpu = xdpb_ir_fold(64, a.per_cpu, op->code, b.value);
@@ -230,7 +245,7 @@ struct xdpb_number
 xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op)
 {
 	if (op->code < XDPB_IR_LOAD)
-		return evaluate_arithmetic(op, xdpb_path_operand(path, op->a),
+		return evaluate_arithmetic(path, op, xdpb_path_operand(path, op->a),
 		                           xdpb_path_operand(path, op->b));
 	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_STACK)
 		return xdpb_path_stack(path, op->a.value, op->width / 8);
@@ -243,15 +258,21 @@ xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op)
 	return unknown;
 }
 
+/* What is no plain constant is kept only whole and aligned, with its other members in each byte. */
 static void
 store(struct xdpb_path *path, uint64_t offset, uint32_t bytes, struct xdpb_number number)
 {
-	for (uint32_t i = 0; i < bytes && is_in_stack(path->ir, offset, i + 1); i++)
-		path->cells[path->ir->variable_count + offset + i] =
-			fits(offset, bytes, number)
-				? (struct xdpb_number){(uint8_t)(number.value >> 8 * i),
-		                                       number.per_cpu, true, number.base}
-				: unknown;
+	if (!xdpb_number_is_constant(number)) {
+		number.size = (uint8_t)bytes;
+		if (!number.is_known || offset % bytes != 0 || !fits(path, number, bytes))
+			number = unknown;
+	}
+	for (uint32_t i = 0; i < bytes && is_in_stack(path->ir, offset, i + 1); i++) {
+		struct xdpb_number *cell = &path->cells[path->ir->variable_count + offset + i];
+
+		*cell = number;
+		cell->value = (uint8_t)(number.value >> 8 * i);
+	}
 }
 
 static bool
@@ -335,8 +356,23 @@ is_also_in(const struct xdpb_cell *cell, struct xdpb_constants other, uint32_t *
 		++*at;
 	return *at < other.count && other.cells[*at].index == cell->index &&
 	       other.cells[*at].number.value == cell->number.value &&
-	       other.cells[*at].number.per_cpu == cell->number.per_cpu &&
-	       other.cells[*at].number.base == cell->number.base;
+	       differ_at_most_in_value(other.cells[*at].number, cell->number);
+}
+
+bool
+xdpb_constants_hold(struct xdpb_constants own, struct xdpb_constants other)
+{
+	for (uint32_t i = 0, at = 0; i < own.count; i++)
+		if (!is_also_in(&own.cells[i], other, &at))
+			return false;
+	return true;
+}
+
+/* A pointer that is only known to be safe spares the program nothing. */
+static bool
+spares_work(struct xdpb_number number)
+{
+	return number.base != XDPB_BASE_INNER_MAP && number.base != XDPB_BASE_VALUE;
 }
 
 uint32_t
@@ -346,7 +382,7 @@ xdpb_constants_lost(const struct xdpb_path *path, struct xdpb_constants own,
 	uint32_t lost = 0;
 
 	for (uint32_t i = 0, at = 0; i < own.count; i++)
-		if (!is_also_in(&own.cells[i], other, &at))
+		if (spares_work(own.cells[i].number) && !is_also_in(&own.cells[i], other, &at))
 			lost += own.cells[i].index < path->ir->variable_count ? BYTES_IN_A_VARIABLE
 			                                                      : 1;
 	return lost;

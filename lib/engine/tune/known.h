@@ -12,6 +12,9 @@ enum xdpb_base {
 	XDPB_BASE_NONE,
 	XDPB_BASE_STACK,
 	XDPB_BASE_DATA, /* the frame's start, as it is now */
+	/* NULL or an inner map, from a slot that only the CPU picks. `value` is the outer map. */
+	XDPB_BASE_INNER_MAP,
+	XDPB_BASE_VALUE, /* NULL or a value of a hash or a trie */
 };
 
 /* `value`, plus `per_cpu` times the CPU's number as in a per-CPU array, or plus a base. */
@@ -20,6 +23,10 @@ struct xdpb_number {
 	uint64_t per_cpu;
 	bool is_known;
 	uint8_t base;
+	uint8_t size; /* in a byte of the stack that is part of no constant: that of the whole */
+	/* Of an XDPB_BASE_VALUE. */
+	uint8_t table;       /* plus 1, if the table's index has found it; else 0 */
+	uint16_t value_size; /* at least */
 };
 
 static inline bool
@@ -70,6 +77,9 @@ void xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op,
 
 /* The edge that a branch takes on every CPU, or -1. */
 int xdpb_path_decide(const struct xdpb_path *path, const struct xdpb_ir_block *block);
+
+/* Whether `other` knows all that `own` does. */
+bool xdpb_constants_hold(struct xdpb_constants own, struct xdpb_constants other);
 
 /* About how many bytes of what `own` knows are not known alike in `other`. */
 uint32_t xdpb_constants_lost(const struct xdpb_path *path, struct xdpb_constants own,

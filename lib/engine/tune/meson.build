@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'fold.c',
+    'fold_guard.c',
+    'fold_load.c',
+    'fold_map.c',
     'hot.c',
     'index.c',
     'index_hash.c',

@@ -11,13 +11,13 @@ may_repeat(const struct xdpb_ir *ir, const struct xdpb_ir_op *op)
 {
 	if (op->code == XDPB_IR_SUM)
 		return ir->sums[op->a.value].is_deferred;
+	/* What a program stores in the struct xdpb_run is set again before it is read. */
 	if (op->code == XDPB_IR_STORE)
-		return op->space == XDPB_IR_SPACE_STACK ||
-		       (op->a.kind == XDPB_IR_IN_RUN &&
-		        op->a.value == offsetof(struct xdpb_run, tail_calls));
-	/* An LRU's element counts as used, but twice is the same as once. */
+		return op->space == XDPB_IR_SPACE_STACK || op->a.kind == XDPB_IR_IN_RUN;
+	/* An LRU's element counts as used, but twice is the same as once. So with a clock. */
 	if (op->code == XDPB_IR_CALL)
-		return op->call->role == XDPB_IR_CALL_LOOKUP;
+		return op->call->role == XDPB_IR_CALL_LOOKUP ||
+		       (op->call->helper != NULL && op->call->helper->last_result != 0);
 	return op->code != XDPB_IR_ATOMIC_ADD;
 }
 
@@ -55,9 +55,6 @@ xdpb_restart_early_exits(struct xdpb_builder *builder, const struct xdpb_ir *ori
 
 	xdpb_build_begin(builder, restart);
 	restart->is_cold = true;
-	/* Tuned code is never the target of a tail call. */
-	if (ir->needs & XDPB_IR_NEEDS_TAIL_CALLS)
-		xdpb_build_store(builder, XDPB_RUN_MEMBER(tail_calls), xdpb_ir_constant(0));
 	xdpb_build_end(builder, XDPB_IR_RESTART, xdpb_ir_constant(0));
 
 	bool *committed = XDPB_ARENA_NEW(&ir->arena, bool, ir->blocks.count);

@@ -70,7 +70,7 @@ if llvm.found()
         c_args: [unguided, '-DTUNING_OBJECT="@0@"'.format(tuning.full_path())],
         dependencies: unit_dep,
     )
-    foreach name : ['sums', 'tuning', 'tuning_turns']
+    foreach name : ['sums', 'tuned_lookups', 'tuning', 'tuning_turns']
         test(name,
             executable('test_' + name, 'test_' + name + '.c', link_with: sides, dependencies: unit_dep),
             depends: tuning,

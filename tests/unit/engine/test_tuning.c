@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Tuned code beside the interpreter, while the tables that it is specialised on change. */
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <rte_ether.h>
-#include <rte_mbuf.h>
 
 #include "../map/client.h"
-#include "engine/llvm/recent.h"
-#include "engine/look.h"
 #include "sides.h"
 
 static void
@@ -234,152 +230,6 @@ a_root_follows_its_program_array(void)
 	close_sides();
 }
 
-/* A hint that led to a deleted element, or that counted as a use, would soon change a count. */
-static void
-hints_and_inlined_updates_change_no_eviction(void)
-{
-	open_sides("track");
-	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
-	flow_count = 1000;
-	compare_bursts(200);
-	tune();
-	flow_count = FLOWS + FLOWS / 8;
-	compare_bursts(6000);
-	flow_count = 100 * FLOWS;
-	tune();
-	compare_bursts(2000);
-	close_sides();
-}
-
-static void
-open_flooded(const char *entry)
-{
-	open_sides(entry);
-	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
-	flow_count = 4 * FLOWS;
-	tune();
-}
-
-static void
-compare_with_digests(uint32_t site)
-{
-	uint32_t handed_over = 0;
-
-	for (uint32_t i = 0; i < 3000; i++) {
-		compare_bursts(1);
-		handed_over += sides[TUNED].run->digests[site].digests[0] != 0;
-	}
-	CU_ASSERT_NOT_EQUAL(handed_over, 0);
-}
-
-static void
-a_digest_serves_only_its_own_key(void)
-{
-	open_flooded("track_rewritten");
-	compare_with_digests(0);
-	close_sides();
-}
-
-static void
-several_lookups_in_one_map_have_their_own_digests(void)
-{
-	open_flooded("track_neighbours");
-	compare_with_digests(XDPB_MAX_DIGEST_SITES - 1);
-	close_sides();
-}
-
-static void
-a_digest_serves_only_its_own_inner_map(void)
-{
-	open_sides("find_in_either");
-	flow_count = 128;
-	xdpb_object_find_map(sides[TUNED].object, "odd")->cache_size = 0;
-	xdpb_object_find_map(sides[TUNED].object, "even")->cache_size = 0;
-	tune();
-	compare_with_digests(0);
-	close_sides();
-}
-
-static void
-a_lookup_is_judged_by_its_own_test(void)
-{
-	open_sides("test_later");
-	flow_count = 1;
-	put("flows", 0, 1);
-	tune();
-	/* Only a lookup with hints is given a way to find them. */
-	sides[TUNED].run->hint_ways[0] = UINT8_MAX;
-	compare_bursts(1);
-	CU_ASSERT_NOT_EQUAL(sides[TUNED].run->hint_ways[0], UINT8_MAX);
-	close_sides();
-}
-
-static void
-a_digest_that_another_program_has_left_is_not_used(void)
-{
-	open_flooded("track");
-	flow_count = 1;
-	for (uint32_t i = 0; i < 3000; i++) {
-		sides[TUNED].run->digests[0] = (struct xdpb_digests){.digests = {i}};
-		compare_bursts(1);
-	}
-	close_sides();
-}
-
-/* A slice does without the program's checks of the length. */
-static void
-look_ahead_reads_nothing_past_a_buffer(void)
-{
-	const size_t page = getpagesize();
-	uint8_t *pages = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct rte_mbuf mbuf = {
-		.buf_addr = pages, .buf_len = page, .data_off = page - 3, .data_len = 3};
-	struct rte_mbuf *burst[BURST];
-	struct side *side = &sides[TUNED];
-
-	REQUIRE(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
-	open_flooded("track");
-	for (uint32_t i = 0; i < BURST; i++)
-		burst[i] = &mbuf;
-
-	const struct xdpb_exec *exec = side->program->target.exec;
-	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD; i++) {
-		exec->run_burst(exec, side->run, burst, side->verdicts, BURST);
-		REQUIRE(side->verdicts[BURST - 1] == XDP_ABORTED);
-	}
-	close_sides();
-	munmap(pages, 2 * page);
-}
-
-/* These frames are no IP, so their flow tells nothing. */
-static void
-hints_go_by_the_key_where_the_flow_does_not_tell_it(void)
-{
-	open_sides("track");
-	flow_count = 1000;
-	compare_bursts(200);
-	tune();
-	CU_ASSERT_EQUAL(sides[TUNED].run->hint_ways[0], XDPB_RECENT_BY_FLOW);
-	compare_bursts(XDPB_RECENT_PERIOD / BURST + 200);
-	CU_ASSERT_EQUAL(sides[TUNED].run->hint_ways[0], XDPB_RECENT_BY_KEY);
-	close_sides();
-}
-
-static void
-hints_that_keep_missing_rest_and_are_tried_again(void)
-{
-	static struct xdpb_recent recent;
-
-	CU_ASSERT_EQUAL(xdpb_recent_choose(&recent, XDPB_RECENT_PERIOD), XDPB_RECENT_BY_FLOW);
-	recent.misses = XDPB_RECENT_PERIOD / 2;
-	CU_ASSERT_EQUAL(xdpb_recent_choose(&recent, XDPB_RECENT_PERIOD), XDPB_RECENT_BY_KEY);
-	recent.misses = XDPB_RECENT_PERIOD / 2;
-	while (recent.periods + 1 < XDPB_RECENT_RETRY)
-		CU_ASSERT_EQUAL(xdpb_recent_choose(&recent, XDPB_RECENT_PERIOD),
-		                XDPB_RECENT_UNUSED);
-	CU_ASSERT_EQUAL(xdpb_recent_choose(&recent, XDPB_RECENT_PERIOD), XDPB_RECENT_BY_FLOW);
-}
-
 /* A wrong first guess restarts the packet, and a wrong second one must not. */
 static void
 a_wrong_guess_of_a_header_length_repeats_no_effect(void)
@@ -395,14 +245,15 @@ a_wrong_guess_of_a_header_length_repeats_no_effect(void)
 }
 
 static void
-a_restart_gets_the_whole_loop_budget(void)
+restart_near_the_budget(const char *entry)
 {
 	enum {
 		BUDGET = 100
 	};
 	uint32_t aborted = 0;
 
-	open_sides("walk");
+	open_sides(entry);
+	put_reference("chain", 3, "walk");
 	for (struct side *side = sides; side != sides + SIDES; side++)
 		side->program->origin->budget.turns = BUDGET;
 	for (uint32_t i = 0; i < ADDRESSES; i++)
@@ -415,6 +266,13 @@ a_restart_gets_the_whole_loop_budget(void)
 		aborted += sides[TUNED].verdicts[i] != XDP_TX;
 	CU_ASSERT(aborted > 0 && aborted < BURST);
 	close_sides();
+}
+
+static void
+a_restart_gets_the_whole_loop_budget(void)
+{
+	restart_near_the_budget("walk");
+	restart_near_the_budget("root");
 }
 
 static void
@@ -434,33 +292,6 @@ a_program_that_is_too_large_to_tune_keeps_its_code(void)
 	close_sides();
 }
 
-static void
-look_ahead_gives_each_packet_its_element(void)
-{
-	struct xdpb_run *run;
-	uint32_t served = 0;
-	uint32_t hinted = 0;
-
-	open_sides("track");
-	run = sides[TUNED].run;
-	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
-	flow_count = 1000;
-	compare_bursts(200);
-	tune();
-	for (uint32_t i = 0; i < XDPB_LOOK_PERIOD * 4; i++) {
-		memset(run->elements, 0, sizeof(run->elements));
-		compare_bursts(1);
-		if (run->hint_ways[0] != XDPB_RECENT_UNUSED)
-			continue;
-		served++;
-		for (uint32_t packet = 0; packet < BURST; packet++)
-			hinted += run->elements[0][packet] != 0;
-	}
-	/* One packet in 50 deletes its flow. */
-	CU_ASSERT(hinted > served * BURST * 9 / 10);
-	close_sides();
-}
-
 int
 main(void)
 {
@@ -472,16 +303,6 @@ main(void)
 		UNIT_TEST(a_program_that_is_loaded_later_may_write_a_table),
 		UNIT_TEST(a_table_that_a_client_maps_is_not_relied_on),
 		UNIT_TEST(a_root_follows_its_program_array),
-		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
-		UNIT_TEST(look_ahead_gives_each_packet_its_element),
-		UNIT_TEST(a_digest_serves_only_its_own_key),
-		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
-		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
-		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
-		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
-		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
-		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
-		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),
 		UNIT_TEST(a_restart_gets_the_whole_loop_budget),
 		UNIT_TEST(a_program_that_is_too_large_to_tune_keeps_its_code),

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The lookups and updates of a hot path. */
+#include <rte_common.h>
+
+#include "engine/tune/fold.h"
+#include "engine/tune/index.h"
+#include "engine/tune/lookups.h"
+#include "map/type.h"
+
+/* NULL unless the call's map is a constant here. */
+static struct xdpb_map *
+map_of(const struct xdpb_folder *folder, const struct xdpb_ir_call *call)
+{
+	const struct xdpb_number number =
+		xdpb_path_operand(&folder->path, call->args[call->key_arg - 1]);
+	bool is_map = false;
+
+	for (uint32_t i = 0; i < folder->linked->maps.count; i++)
+		is_map |= number.value == (uintptr_t)folder->linked->maps.items[i];
+	for (uint32_t i = 0; i < folder->inner_maps.count; i++)
+		is_map |= number.value == (uintptr_t)folder->inner_maps.items[i];
+	return is_map && xdpb_number_is_constant(number) ? (struct xdpb_map *)number.value : NULL;
+}
+
+static bool
+read_constant_key(const struct xdpb_path *path, struct xdpb_ir_operand key, uint32_t size,
+                  uint8_t *bytes)
+{
+	for (uint32_t i = 0; i < size; i++) {
+		const struct xdpb_number byte = xdpb_path_stack(path, key.value + i, 1);
+
+		if (key.kind != XDPB_IR_IN_STACK || !xdpb_number_is_constant(byte))
+			return false;
+		bytes[i] = (uint8_t)byte.value;
+	}
+	return true;
+}
+
+static bool
+is_empty(const struct xdpb_map *map)
+{
+	struct xdpb_map_usage usage;
+
+	return xdpb_map_get_usage(map, &usage) && usage.entries == 0;
+}
+
+static bool
+has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
+                struct xdpb_ir_operand key)
+{
+	uint32_t length;
+
+	return read_constant_key(path, key, sizeof(length), (uint8_t *)&length) &&
+	       length == 8 * (trie->def.key_size - sizeof(length));
+}
+
+/* Of the lookup that is being written. */
+static float
+found_share(const struct xdpb_folder *folder)
+{
+	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
+	        .found;
+}
+
+/* What a lookup gives. Unknown if `def` is NULL. */
+static struct xdpb_number
+value_of(const struct xdpb_map_def *def)
+{
+	if (def == NULL || !xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED) || def->inner != NULL)
+		return (struct xdpb_number){0};
+	return (struct xdpb_number){
+		.is_known = true,
+		.base = XDPB_BASE_VALUE,
+		.value_size = (uint16_t)RTE_MIN(def->value_size, (uint32_t)XDPB_IR_NULL_PAGE),
+	};
+}
+
+/* A lookup's result. */
+struct found {
+	struct xdpb_ir_operand operand;
+	struct xdpb_number number;
+};
+
+static struct found
+found_at(const void *value)
+{
+	return (struct found){xdpb_ir_constant((uintptr_t)value),
+	                      {.value = (uintptr_t)value, .is_known = true}};
+}
+
+static bool
+look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
+                 struct found *result)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	struct xdpb_tables *tables = folder->tables;
+
+	if (tables == NULL || !xdpb_index_suits(map) ||
+	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
+		return false;
+
+	const uint32_t count_before = tables->count;
+	const int claimed = xdpb_tables_claim(tables, map, "keys");
+	if (claimed < 0)
+		return false;
+
+	struct xdpb_table *table = &tables->items[claimed];
+	if (!table->has_tried_index)
+		table->index = xdpb_index_create(map, &tables->indexes);
+	table->has_tried_index = true;
+	if (table->index == NULL) {
+		/* Else a write to the map would end code that does not rely on it. */
+		tables->count = count_before;
+		return false;
+	}
+
+	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
+	result->operand =
+		table->index->write_lookup(table->index, builder, key, found_share(folder));
+	builder->is_harmless = false;
+	result->number = value_of(&map->def);
+	result->number.table = (uint8_t)(claimed + 1);
+	folder->guarded = 0;
+	xdpb_fold_rely_on(folder, map, NULL);
+	return true;
+}
+
+/* False if the lookup must be made. Whatever is asked before the claim is asked again after it. */
+static bool
+look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
+            struct found *result)
+{
+	const uint32_t type = map->def.type;
+	uint8_t bytes[XDPB_IR_MAX_READ_SIZE];
+
+	*result = found_at(NULL);
+	if (is_empty(map))
+		return xdpb_fold_rely_on(folder, map, "no entries") && is_empty(map);
+	if ((type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_HASH_OF_MAPS ||
+	     type == BPF_MAP_TYPE_LPM_TRIE) &&
+	    map->def.key_size <= sizeof(bytes) &&
+	    read_constant_key(&folder->path, key, map->def.key_size, bytes)) {
+		if (!xdpb_fold_rely_on(folder, map, "values"))
+			return false;
+		*result = found_at(map->lookup(map, bytes, 0));
+		if (map->def.inner != NULL)
+			xdpb_fold_note_inner_map(folder, result->operand.value);
+		return true;
+	}
+	return look_up_in_index(folder, map, key, result);
+}
+
+static struct xdpb_ir_operand
+look_up_in_array(struct xdpb_folder *folder, const struct xdpb_map *map, struct xdpb_ir_operand key)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	struct xdpb_ir_operand index =
+		xdpb_build_load(builder, (struct xdpb_place){key, 0, 32, XDPB_IR_SPACE_STACK});
+	struct xdpb_ir_operand cpu = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
+	struct xdpb_ir_operand element = xdpb_build(
+		builder, xdpb_build_with(builder, index, XDPB_IR_MUL, map->array.stride),
+		XDPB_IR_ADD, xdpb_build_with(builder, cpu, XDPB_IR_MUL, map->array.cpu_stride));
+	struct xdpb_ir_operand is_within = xdpb_build_with(
+		builder, xdpb_build_with(builder, index, XDPB_IR_SUB, map->def.max_entries),
+		XDPB_IR_ARSH, 63);
+
+	return xdpb_build(
+		builder, is_within, XDPB_IR_AND,
+		xdpb_build_with(builder, element, XDPB_IR_ADD, (uintptr_t)map->array.values));
+}
+
+/*
+ * Finds or adds a lookup's site, and returns its number from 1, or 0 if there is no room. A hint or
+ * a digest is right for one map only. That is NULL for a call that must check which it is.
+ */
+static uint8_t
+choose_site(struct xdpb_lookup_site *sites, uint32_t *count, uint32_t max,
+            const struct xdpb_ir_op *op, const struct xdpb_ir_call *call)
+{
+	uint8_t site = 0;
+
+	while (site < *count && (sites[site].op != op || sites[site].map != call->map))
+		site++;
+	if (site == max)
+		return 0;
+	sites[site] = (struct xdpb_lookup_site){op, call->map, call->args[call->key_arg]};
+	*count = RTE_MAX(*count, site + 1U);
+	return site + 1;
+}
+
+/* The site that is likeliest to have had an update's key: by the key's place, or else the last. */
+static uint8_t
+find_digest_site(const struct xdpb_folder *folder, const struct xdpb_ir_call *update)
+{
+	const struct xdpb_ir_operand key = update->args[update->key_arg];
+	uint8_t last = 0;
+	uint8_t alike = 0;
+
+	for (uint32_t i = 0; i < folder->builder.ir->digest_sites; i++) {
+		const struct xdpb_lookup_site *site = &folder->digested[i];
+
+		if (site->map != update->map)
+			continue;
+		last = (uint8_t)(i + 1);
+		if (site->key.kind == key.kind && site->key.value == key.value)
+			alike = last;
+	}
+	return alike ?: last;
+}
+
+static void
+choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb_ir_call *call)
+{
+	if (call->shape == NULL)
+		return;
+	if (call->role == XDPB_IR_CALL_UPDATE) {
+		folder->updated =
+			xdpb_map_type_has(call->shape->type, XDPB_MAP_LRU) ? call->map : NULL;
+		call->digest_site = find_digest_site(folder, call);
+		return;
+	}
+	call->follows_update = call->map != NULL && call->map == folder->updated;
+	folder->updated = NULL;
+	if (call->follows_update)
+		return;
+
+	const float found = found_share(folder);
+
+	call->seldom_finds = found < XDPB_SELDOM_FOUND;
+	if (found > XDPB_MOSTLY_FOUND)
+		call->hinted_site = choose_site(folder->hinted, &folder->builder.ir->hinted_sites,
+		                                XDPB_MAX_HINTED_SITES, op, call);
+	else if (call->is_far)
+		call->digest_site = choose_site(folder->digested, &folder->builder.ir->digest_sites,
+		                                XDPB_MAX_DIGEST_SITES, op, call);
+}
+
+/* Of the call's map, if that is an XDPB_BASE_INNER_MAP which suits the inlined code. Else NULL. */
+static const struct xdpb_map_def *
+cpu_map_of(const struct xdpb_folder *folder, const struct xdpb_ir_call *call)
+{
+	const struct xdpb_number map =
+		xdpb_path_operand(&folder->path, call->args[call->key_arg - 1]);
+
+	if (map.base != XDPB_BASE_INNER_MAP || call->shape == NULL)
+		return NULL;
+
+	const struct xdpb_map_def *inner = ((const struct xdpb_map *)map.value)->def.inner;
+	return xdpb_ir_can_inline(inner) && inner->key_size == call->shape->key_size ? inner : NULL;
+}
+
+/* A copy of a lookup or an update, with the map and the key's place filled in if they are known. */
+static struct xdpb_map *
+fill_in(const struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb_ir_call *call)
+{
+	struct xdpb_map *map = map_of(folder, op->call);
+
+	*call = *op->call;
+	if (call->role == XDPB_IR_CALL_UPDATE)
+		call->shape = call->update_shape;
+	call->has_cpu_map = cpu_map_of(folder, call) != NULL;
+	if (map == NULL || map->unsupported != NULL || map->def.key_size == 0)
+		return NULL;
+	call->map = map;
+	call->args[call->key_arg - 1] = xdpb_ir_constant((uintptr_t)map);
+	if (call->role == XDPB_IR_CALL_UPDATE)
+		call->shape = xdpb_ir_can_inline_update(&map->def) ? &map->def : NULL;
+	else
+		call->shape = xdpb_ir_can_inline(&map->def) ? &map->def : NULL;
+
+	struct xdpb_ir_operand *key = &call->args[call->key_arg];
+	*key = xdpb_path_place(&folder->path, *key, 0, map->def.key_size);
+	return map;
+}
+
+/* Only here is an update inlined, since that takes much code. */
+void
+xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	struct xdpb_ir_call call;
+	struct xdpb_map *map = fill_in(folder, op, &call);
+	const struct xdpb_ir_operand key = call.args[call.key_arg];
+	struct found result = {0};
+	bool is_written = false;
+
+	xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
+	if (call.role == XDPB_IR_CALL_LOOKUP && map != NULL) {
+		is_written = map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
+		             key.value % sizeof(uint32_t) == 0;
+		if (is_written)
+			result.operand = look_up_in_array(folder, map, key);
+		else
+			is_written = look_up_now(folder, map, key, &result);
+	}
+	if (!is_written) {
+		struct xdpb_ir_op filled = *op;
+
+		if (call.role == XDPB_IR_CALL_LOOKUP)
+			result.number =
+				value_of(map != NULL ? &map->def : cpu_map_of(folder, &call));
+		choose_hint(folder, op, &call);
+		filled.call = &call;
+		xdpb_build_copy(&folder->builder, &filled);
+		folder->guarded = 0;
+	} else if (op->result != XDPB_IR_NO_VARIABLE) {
+		xdpb_build_assign(&folder->builder, op->result, result.operand);
+	}
+	xdpb_path_apply(&folder->path, op, result.number);
+	folder->cost++;
+}
