@@ -252,7 +252,7 @@ find_in_either(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
-/* The key in its CPU's own table comes from two values, and either may be missing. */
+/* The key in its CPU's own table comes from two values, and each lookup may find nothing. */
 SEC("xdp")
 int
 balance(struct xdp_md *ctx)
@@ -270,7 +270,7 @@ balance(struct xdp_md *ctx)
 
 	if (!service || !group || !table)
 		return XDP_PASS;
-	frame->found[0] = find_number(table, service[0] + *group);
+	frame->found[0] = find_number(&flows, find_number(table, service[0] + *group));
 	frame->found[1] = service[2];
 	frame->found[2] = service[3];
 	return XDP_TX;
