@@ -331,7 +331,10 @@ xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tab
 {
 	struct xdpb_arena arena = {0};
 	struct tuning tuning = {
-		.folder = {.linked = linked, .shares = shares, .tables = tables},
+		.folder = {.linked = linked,
+	                   .shares = shares,
+	                   .tables = tables,
+	                   .sums.linked = linked},
 		.ir = &linked->ir,
 		.shares = shares,
 		.loop_ends = XDPB_ARENA_NEW(&arena, uint32_t, linked->ir.blocks.count),

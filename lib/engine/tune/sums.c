@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/sums.h"
 
+#include "map/type.h"
+
 #define NEARLY_ALL 0.9F
 
 struct xdpb_map_access {
 	struct xdpb_map_word word; /* only its size, if it is indexed */
 	bool is_indexed;           /* its address is not known */
+	bool is_shared;            /* other workers may add to the word */
 	const struct xdpb_ir_block *block;
 	uint32_t op;
 	float share;
@@ -23,6 +26,20 @@ calls_out(const struct xdpb_ir_call *call)
 	       call->role != XDPB_IR_CALL_LOOKUP && call->role != XDPB_IR_CALL_ADJUST_HEAD;
 }
 
+/* A plain array with an element for each CPU is no worker's own. */
+static bool
+is_shared(const struct xdpb_linked *linked, struct xdpb_number address, uint32_t bytes)
+{
+	for (uint32_t i = 0; address.per_cpu != 0 && i < linked->maps.count; i++) {
+		const struct xdpb_map *map = linked->maps.items[i];
+
+		if (map->array.cpu_stride != 0 &&
+		    xdpb_map_owns(map, (const void *)address.value, bytes))
+			return false;
+	}
+	return linked->ir.cpus > 1;
+}
+
 void
 xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_builder *builder,
                const struct xdpb_path *path)
@@ -33,10 +50,14 @@ xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_
 	    (op->space != XDPB_IR_SPACE_MAP && op->space != XDPB_IR_SPACE_ANY))
 		return;
 
-	const struct xdpb_number address = xdpb_path_operand(path, op->a);
+	struct xdpb_number address = xdpb_path_operand(path, op->a);
+
+	address.value += (uint64_t)op->offset;
+
 	const struct xdpb_map_access access = {
-		.word = {address.value + (uint64_t)op->offset, address.per_cpu, op->width / 8},
+		.word = {address.value, address.per_cpu, op->width / 8},
 		.is_indexed = !address.is_known,
+		.is_shared = is_shared(sums->linked, address, op->width / 8),
 		.block = builder->block,
 		.op = builder->ir->ops.count,
 		.share = sums->share,
@@ -133,25 +154,19 @@ find_addition(const struct xdpb_ir *ir, struct xdpb_map_access *load,
 	store->addend = is_variable(add->a, op->result) ? add->b : add->a;
 }
 
-static bool
-is_shared(const struct xdpb_ir *ir, const struct xdpb_map_word *word)
-{
-	return word->per_cpu == 0 && ir->cpus > 1;
-}
-
 /*
  * Whether it gives the same before and after the addition of a sum to the word, which it may
  * overlap. Where plain additions race, workers lose single counts. They must not lose whole sums.
  */
 static bool
 commutes(const struct xdpb_ir *ir, const struct xdpb_map_access *access,
-         const struct xdpb_map_word *word)
+         const struct xdpb_map_access *summed)
 {
 	if (!access->is_indexed)
-		return access->adds && are_same(word, &access->word);
+		return access->adds && are_same(&summed->word, &access->word);
 	/* Aligned words of one size are the same or apart. */
-	return access->adds && access->word.bytes == word->bytes &&
-	       (ir->ops.items[access->op].code == XDPB_IR_ATOMIC_ADD || !is_shared(ir, word));
+	return access->adds && access->word.bytes == summed->word.bytes &&
+	       (ir->ops.items[access->op].code == XDPB_IR_ATOMIC_ADD || !summed->is_shared);
 }
 
 /* False if the word cannot be summed, or would gain nothing. */
@@ -168,7 +183,7 @@ describe(const struct xdpb_sums *sums, const struct xdpb_ir *ir,
 
 		if (!may_overlap(ir, first, access))
 			continue;
-		if (!commutes(ir, access, &first->word) || (op->maps & sums->spoilt))
+		if (!commutes(ir, access, first) || (op->maps & sums->spoilt))
 			return false;
 		if (access->is_indexed)
 			continue;
@@ -178,7 +193,7 @@ describe(const struct xdpb_sums *sums, const struct xdpb_ir *ir,
 	sum->is_deferred = share >= NEARLY_ALL;
 	if (!sum->is_atomic && !sum->is_deferred)
 		return false;
-	sum->is_atomic |= is_shared(ir, &sum->word);
+	sum->is_atomic |= first->is_shared;
 	return true;
 }
 

@@ -13,9 +13,11 @@
 
 #include "engine/ir/builder.h"
 #include "engine/tune/known.h"
+#include "engine/tune/link.h"
 
-/* What the hot paths do to maps. Ready when zeroed; free(accesses.items) releases it. */
+/* What the hot paths do to maps. Ready with only `linked` set; free(accesses.items) releases it. */
 struct xdpb_sums {
+	const struct xdpb_linked *linked;
 	XDPB_VECTOR(struct xdpb_map_access) accesses;
 	uint32_t spoilt; /* the maps, as in an operation, that calls may look at */
 	float share;     /* of the packets that reach the block which is being written */

@@ -123,7 +123,15 @@ static void
 a_workers_own_counter_is_summed_beside_additions_by_index(void)
 {
 	CU_ASSERT_EQUAL(sums_of("count_plainly", ADD_BY_INDEX), 2);
+}
+
+/* Another worker's addition could undo a whole sum. */
+static void
+a_shared_counter_is_not_summed_beside_them(void)
+{
 	CU_ASSERT_EQUAL(sums_of("count", ADD_BY_INDEX), 2);
+	CU_ASSERT_EQUAL(sums_of("count_by_cpu", LOOK_NOWHERE), 1);
+	CU_ASSERT_EQUAL(sums_of("count_by_cpu", ADD_BY_INDEX), 0);
 }
 
 static void
@@ -145,6 +153,7 @@ main(void)
 		UNIT_TEST(plain_counts_survive_restarts_and_repeats),
 		UNIT_TEST(a_load_and_a_store_that_do_more_than_add_are_not_summed),
 		UNIT_TEST(a_workers_own_counter_is_summed_beside_additions_by_index),
+		UNIT_TEST(a_shared_counter_is_not_summed_beside_them),
 		UNIT_TEST(nothing_is_summed_beside_other_changes_by_index),
 	};
 

@@ -478,6 +478,22 @@ count_plainly(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* All workers can reach the element that this one takes for its own. */
+SEC("xdp")
+int
+count_by_cpu(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 cpu = bpf_get_smp_processor_id();
+	__u64 *total = bpf_map_lookup_elem(&totals, &cpu);
+
+	if (!frame || !total)
+		return XDP_ABORTED;
+	++*total;
+	frame->found[0] = look(ctx, frame, total);
+	return XDP_TX;
+}
+
 SEC("xdp")
 int
 read_totals(struct xdp_md *ctx)
