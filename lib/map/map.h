@@ -62,6 +62,7 @@ struct xdpb_map_writes {
 	uint64_t spell_start_ns;
 	uint64_t last_ns;
 	bool by_programs;
+	bool has_values_in_code;
 };
 
 struct xdpb_map {

@@ -4,6 +4,7 @@
 #include <rte_common.h>
 
 #include "common/clock.h"
+#include "common/rcu.h"
 #include "map/torn.h"
 
 #define MIN_QUIET_NS ((uint64_t)XDPB_NS_PER_SECOND)
@@ -43,11 +44,22 @@ xdpb_map_write_bytes(struct xdpb_map *map, size_t offset, const void *bytes, uin
 void
 xdpb_map_allow_program_writes(struct xdpb_map *map)
 {
-	if (__atomic_load_n(&map->writes.by_programs, __ATOMIC_ACQUIRE))
-		return;
-	xdpb_map_begin_write(map);
-	__atomic_store_n(&map->writes.by_programs, true, __ATOMIC_RELEASE);
-	xdpb_map_end_write(map);
+	if (!__atomic_load_n(&map->writes.by_programs, __ATOMIC_ACQUIRE)) {
+		xdpb_map_begin_write(map);
+		__atomic_store_n(&map->writes.by_programs, true, __ATOMIC_RELEASE);
+		xdpb_map_end_write(map);
+	}
+	/* Code that is made after this load finds `begun` changed. */
+	if (__atomic_load_n(&map->writes.has_values_in_code, __ATOMIC_SEQ_CST)) {
+		xdpb_rcu_synchronize();
+		__atomic_store_n(&map->writes.has_values_in_code, false, __ATOMIC_SEQ_CST);
+	}
+}
+
+void
+xdpb_map_put_values_in_code(struct xdpb_map *map)
+{
+	__atomic_store_n(&map->writes.has_values_in_code, true, __ATOMIC_SEQ_CST);
 }
 
 enum xdpb_map_activity

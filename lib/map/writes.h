@@ -17,8 +17,17 @@ void xdpb_map_end_write(struct xdpb_map *map);
 /* Changes part of a data section in place, so that programs' writes to the rest are not lost. */
 void xdpb_map_write_bytes(struct xdpb_map *map, size_t offset, const void *bytes, uint32_t size);
 
-/* Call it before a program or a client's mapping can write the map. There is no way back. */
+/*
+ * Call it before a program or a client's mapping can write the map, and outside an RCU section.
+ * There is no way back.
+ */
 void xdpb_map_allow_program_writes(struct xdpb_map *map);
+
+/*
+ * Lets code rely on a value of a hash or a trie until its packet ends, after one comparison. Only
+ * programs change those in place, so the function above then waits for such packets.
+ */
+void xdpb_map_put_values_in_code(struct xdpb_map *map);
 
 enum xdpb_map_activity {
 	XDPB_MAP_WRITTEN_BY_PROGRAMS,

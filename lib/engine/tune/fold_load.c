@@ -51,7 +51,7 @@ read_on_all_cpus(const struct xdpb_map *map, struct xdpb_number address, uint32_
 	return number;
 }
 
-/* An update does not change the value that a lookup has found, so this needs no guard. */
+/* The lookup's guard will do: see xdpb_map_put_values_in_code(). */
 static struct xdpb_number
 load_from_value(const struct xdpb_folder *folder, struct xdpb_ir_op *op, struct xdpb_number address)
 {

@@ -8,6 +8,7 @@
 
 #include "map/contents.h"
 #include "map/torn.h"
+#include "map/writes.h"
 
 enum {
 	MAX_HASH_KEYS = 512,
@@ -104,6 +105,7 @@ xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
 		index->memory = (uintptr_t)map->memory;
 		index->key_size = map->def.key_size;
 		compare_values(index, map, entries, count);
+		xdpb_map_put_values_in_code(map);
 	}
 	free(entries);
 	return index;

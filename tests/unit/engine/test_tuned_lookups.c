@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The hints, digests and look-ahead of tuned code, beside the interpreter. */
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_mbuf.h>
 
+#include "common/rcu.h"
 #include "engine/llvm/recent.h"
 #include "engine/look.h"
+#include "map/writes.h"
 #include "sides.h"
 
 /* A hint that led to a deleted element, or that counted as a use, would soon change a count. */
@@ -116,6 +119,35 @@ bytes_that_all_values_share_are_constants(void)
 	tune();
 	CU_ASSERT_STRING_EQUAL(use_of("services"), "keys");
 	compare_bursts(200);
+	close_sides();
+}
+
+static bool may_write;
+
+static void *
+allow_writes(void *map)
+{
+	xdpb_map_allow_program_writes(map);
+	__atomic_store_n(&may_write, true, __ATOMIC_RELEASE);
+	return NULL;
+}
+
+static void
+no_program_may_write_those_bytes_until_packets_have_ended(void)
+{
+	struct xdpb_rcu_reader worker = {0};
+	pthread_t loader;
+
+	open_balancer();
+	REQUIRE(xdpb_rcu_register(&worker) == 0);
+	xdpb_rcu_enter(&worker);
+	REQUIRE(pthread_create(&loader, NULL, allow_writes,
+	                       xdpb_object_find_map(sides[TUNED].object, "services")) == 0);
+	usleep(100 * 1000);
+	CU_ASSERT_FALSE(__atomic_load_n(&may_write, __ATOMIC_ACQUIRE));
+	xdpb_rcu_leave(&worker);
+	pthread_join(loader, NULL);
+	xdpb_rcu_unregister(&worker);
 	close_sides();
 }
 
@@ -268,6 +300,7 @@ main(void)
 		UNIT_TEST(a_digest_serves_only_its_own_cpus_map),
 		UNIT_TEST(look_ahead_skips_rare_tests_but_follows_no_null),
 		UNIT_TEST(bytes_that_all_values_share_are_constants),
+		UNIT_TEST(no_program_may_write_those_bytes_until_packets_have_ended),
 		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
