@@ -130,6 +130,18 @@ a_trie_that_is_too_large_to_index_is_not_relied_on(void)
 	close_sides();
 }
 
+static void
+tuned_code_is_right_on_each_cpu(void)
+{
+	open_sides("cut_the_cpu");
+	fill_tables();
+	tune();
+	sides[TUNED].run->cpu = sides[PLAIN].run->cpu = 0;
+	compare_bursts(1);
+	CU_ASSERT_EQUAL(sides[TUNED].frames[0].found[0], 1);
+	close_sides();
+}
+
 static int
 change_setting_in_fifth_packet(void *run, uint32_t ifindex __rte_unused)
 {
@@ -299,6 +311,7 @@ main(void)
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
 		UNIT_TEST(an_index_finds_the_longest_prefix),
 		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
+		UNIT_TEST(tuned_code_is_right_on_each_cpu),
 		UNIT_TEST(an_update_shows_in_the_middle_of_a_packet),
 		UNIT_TEST(a_program_that_is_loaded_later_may_write_a_table),
 		UNIT_TEST(a_table_that_a_client_maps_is_not_relied_on),

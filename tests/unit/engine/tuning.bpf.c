@@ -134,6 +134,50 @@ tables(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* With branches, which tuning decides from what it knows of the number. */
+static __always_inline __u32
+bytes_in(__u64 number)
+{
+	__u32 bytes = 1;
+
+	asm volatile("if %1 < 0x100 goto +5; %0 += 1; if %1 < 0x10000 goto +3; %0 += 2;"
+	             "if %1 <= 0x7fffffff goto +1; %0 += 4"
+	             : "+&r"(bytes)
+	             : "r"(number));
+	return bytes;
+}
+
+/* Passes multiples of the CPU's number through the stack, cut and joined in several ways. */
+SEC("xdp")
+int
+cut_the_cpu(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u64 cpu = bpf_get_smp_processor_id();
+	volatile union {
+		__u64 whole;
+		__u32 halves[2];
+		__u8 bytes[8];
+	} slot;
+
+	if (!frame)
+		return XDP_ABORTED;
+	slot.halves[0] = cpu;
+	frame->found[0] = find_number(&rules, slot.halves[0]);
+	slot.halves[1] = cpu;
+	frame->found[1] = bytes_in(slot.whole >> 32 << 8) + bytes_in(slot.whole);
+	slot.whole = (cpu << 8) + 0x100;
+	frame->found[2] = bytes_in(slot.halves[1]);
+	frame->found[3] = slot.bytes[1] == 2 ? 100 : bytes_in(slot.bytes[0]);
+	slot.bytes[1] = 0;
+	frame->found[4] = bytes_in(slot.whole);
+	slot.halves[0] = cpu + 0xffffffff;
+	frame->found[5] = bytes_in(slot.halves[0]);
+	slot.bytes[0] = cpu + 0xff;
+	frame->found[6] = find_number(&rules, slot.bytes[0]);
+	return XDP_TX;
+}
+
 /* The test changes the setting while it is asked for the MTU. */
 SEC("xdp")
 int
