@@ -12,6 +12,7 @@ lib_sources += files(
     'ir/lower_memory.c',
     'ir/lower_record.c',
     'ir/lower_timer.c',
+    'ir/null_test.c',
     'ir/operands.c',
     'ir/origin.c',
     'ir/prune.c',

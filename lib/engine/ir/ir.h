@@ -97,6 +97,7 @@ struct xdpb_ir_call {
 	bool returns_pointer;
 	bool is_pure;                     /* it can be dropped if its result is not needed */
 	bool is_far;                      /* a lookup in what may be too large for the caches */
+	bool supposes_miss;               /* in a slice, such a lookup at most prefetches */
 	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
 	const struct xdpb_map *map;       /* NULL unless it is known at load */
 	/* Set if it can be inlined: all that it may be are AES hashes with one short key size. */
@@ -284,6 +285,13 @@ int xdpb_ir_copy(const struct xdpb_ir *ir, struct xdpb_ir *copy);
  * `outlives_calls`. Variables that are read before they are assigned start as zero.
  */
 int xdpb_ir_prune(struct xdpb_ir *ir);
+
+/*
+ * The block that compares the result of the block's operation `at` with NULL, or NULL. The search
+ * passes other branches only with a profile, and then goes the way of most packets.
+ */
+const struct xdpb_ir_block *xdpb_ir_find_null_test(const struct xdpb_ir *ir, const float *shares,
+                                                   const struct xdpb_ir_block *block, uint32_t at);
 
 /*
  * The part of a program that finds the keys of its far lookups, without any effect outside its

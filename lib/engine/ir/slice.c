@@ -225,6 +225,41 @@ remove_rare_exits(struct xdpb_ir *slice, bool *safe)
 	return removed;
 }
 
+/* By the profile, if there is one, that is not what most packets do. */
+static bool
+ends_when_found(const struct xdpb_ir_block *test)
+{
+	const unsigned int found = test->condition == BPF_JNE;
+
+	return test->next[found]->op_count == 0 && test->next[found]->ending == XDPB_IR_RETURN &&
+	       test->weights[found] <= test->weights[!found];
+}
+
+/* A lookup in a blocklist costs more than the prefetches that it would spare. */
+static void
+suppose_misses(struct xdpb_ir *slice)
+{
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		for (uint32_t at = 0; at < block->op_count; at++) {
+			struct xdpb_ir_op *op = &slice->ops.items[block->first_op + at];
+
+			if (op->code != XDPB_IR_CALL || op->call->role != XDPB_IR_CALL_LOOKUP)
+				continue;
+
+			const struct xdpb_ir_block *test =
+				xdpb_ir_find_null_test(slice, NULL, block, at);
+			if (test == NULL || !ends_when_found(test))
+				continue;
+			if (op->call->is_far)
+				op->call->supposes_miss = true;
+			else
+				make_constant(op, 0);
+		}
+	}
+}
+
 static int
 copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 {
@@ -299,6 +334,8 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 	for (unsigned int round = 0, removals = 0; round < PRUNING_ROUNDS && err == 0; round++) {
 		slice->blocks.items[0]->op_count = 0;
 		err = xdpb_ir_prune(slice);
+		if (err == 0 && round == 0)
+			suppose_misses(slice);
 		if (err == 0 && removals < MAX_REMOVALS && round + 1 < PRUNING_ROUNDS &&
 		    remove_rare_exits(slice, useful)) {
 			removals++;

@@ -161,7 +161,7 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}
-	if (op->result != XDPB_IR_NO_VARIABLE)
+	if (op->result != XDPB_IR_NO_VARIABLE && !op->call->supposes_miss)
 		value = as_number(writer, xdpb_llvm_write(writer, "call ptr @xdpb_frame_peek(%s)",
 		                                          arguments));
 	if (op->call->is_far) {

@@ -70,12 +70,13 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 }
 
 uint64_t
-xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, uint64_t site)
+xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, uint64_t site,
+                 uint64_t needs_value)
 {
 	struct xdpb_hints *hints = run->hints;
 
 	if (!prefetch_pays(hints, map))
-		return xdpb_slice_peek(run, map, key);
+		return needs_value ? xdpb_slice_peek(run, map, key) : 0;
 	if (hints->count == MAX_HINTS)
 		return XDPB_SLICE_STOP;
 	if (site == 0) {

@@ -16,7 +16,7 @@ is_far(const struct xdpb_ir_op *op)
 }
 
 static void
-redirect_lookup(struct xdpb_ir_call *call)
+redirect_lookup(struct xdpb_ir_call *call, bool needs_value)
 {
 	struct xdpb_ir_operand map = call->args[call->key_arg - 1];
 	struct xdpb_ir_operand key = call->args[call->key_arg];
@@ -26,8 +26,9 @@ redirect_lookup(struct xdpb_ir_call *call)
 		return;
 	*call = (struct xdpb_ir_call){
 		.function = call->is_far ? (uintptr_t)xdpb_slice_fetch : (uintptr_t)xdpb_slice_peek,
-		.args = {xdpb_ir_in_run(0), map, key, xdpb_ir_constant(call->hinted_site)},
-		.arg_count = call->is_far ? 4 : 3,
+		.args = {xdpb_ir_in_run(0), map, key, xdpb_ir_constant(call->hinted_site),
+	                 xdpb_ir_constant(needs_value && !call->supposes_miss)},
+		.arg_count = call->is_far ? 5 : 3,
 		.returns_pointer = true,
 		.is_far = call->is_far,
 		.report = call->report,
@@ -83,7 +84,7 @@ add_block(struct xdpb_ir *slice, struct xdpb_ir_block *block, struct xdpb_ir_blo
 		if (op->code == XDPB_IR_FAR_ELEMENT)
 			redirect_element(op);
 		else if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP)
-			redirect_lookup(op->call);
+			redirect_lookup(op->call, op->result != XDPB_IR_NO_VARIABLE);
 		if (!is_far(op))
 			continue;
 		if (op->result == XDPB_IR_NO_VARIABLE)

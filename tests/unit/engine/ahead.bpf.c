@@ -21,6 +21,9 @@ MAP(chain, BPF_MAP_TYPE_PROG_ARRAY, CHAIN_LENGTH);
 MAP(peers, BPF_MAP_TYPE_LRU_HASH, 64);
 MAP(zones, BPF_MAP_TYPE_LRU_HASH, 16);
 MAP(flows, BPF_MAP_TYPE_LRU_HASH, 1 << 15);
+/* These could outgrow the caches, but stay small. */
+MAP(banned, BPF_MAP_TYPE_HASH, 1 << 15);
+MAP(wide_zones, BPF_MAP_TYPE_HASH, 1 << 15);
 
 __u64 packets;
 __u64 atomic_packets;
@@ -73,6 +76,29 @@ timed(struct xdp_md *ctx)
 
 	__u32 key = words[0];
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
+/* A peer in either blocklist ends the packet. */
+SEC("xdp")
+int
+filtered(struct xdp_md *ctx)
+{
+	__u32 *words = (void *)(long)ctx->data;
+	const __u32 zero = 0;
+
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 peer = words[1];
+	if (bpf_map_lookup_elem(&peers, &peer) || bpf_map_lookup_elem(&banned, &peer))
+		return XDP_DROP;
+
+	const __u32 *zone = bpf_map_lookup_elem(&wide_zones, &zero);
+	if (!zone)
+		return XDP_ABORTED;
+
+	const __u32 key = words[0] + *zone;
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_PASS;
 }
 
 SEC("xdp")

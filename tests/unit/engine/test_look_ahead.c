@@ -221,6 +221,25 @@ it_passes_tests_of_the_time_and_of_chance(void)
 }
 
 static void
+it_reads_the_values_that_it_needs_but_no_blocklist(void)
+{
+	static struct side side;
+
+	open_side(&side, "filtered", "plain", 0);
+	put(&side, "wide_zones", 0, ZONE);
+	for (uint32_t peer = 0; peer < PEERS; peer++)
+		put(&side, peer % 4 == 0 ? "peers" : "banned", peer, 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++) {
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0] + ZONE);
+		CU_ASSERT_EQUAL(side.verdicts[packet], XDP_DROP);
+	}
+	close_side(&side);
+}
+
+static void
 a_table_that_fits_the_caches_is_not_prefetched(void)
 {
 	static struct side side;
@@ -268,6 +287,7 @@ main(void)
 		UNIT_TEST(it_prefetches_each_packets_key),
 		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
+		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};
 
