@@ -7,6 +7,7 @@ lib_sources += files(
     'ir/guard.c',
     'ir/lower.c',
     'ir/lower_alu.c',
+    'ir/lower_bytes.c',
     'ir/lower_call.c',
     'ir/lower_lookup.c',
     'ir/lower_memory.c',

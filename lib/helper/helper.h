@@ -85,6 +85,9 @@ enum xdpb_intrinsic {
 	XDPB_INTRINSIC_MAP_LOOKUP,  /* `fn` serves calls whose map is not known at load */
 	XDPB_INTRINSIC_MAP_UPDATE,  /* `fn` serves all that are not inlined */
 	XDPB_INTRINSIC_ADJUST_HEAD, /* `fn` serves all but the simple case on the llvm engine */
+	/* For these two, `fn` serves all but a few bytes in the first segment. */
+	XDPB_INTRINSIC_LOAD_BYTES,
+	XDPB_INTRINSIC_STORE_BYTES,
 	XDPB_INTRINSIC_CPU_ID,
 	/* `fn` gives the struct xdpb_exec to continue with, and counts the call, or gives 0. */
 	XDPB_INTRINSIC_TAIL_CALL,

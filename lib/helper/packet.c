@@ -298,6 +298,7 @@ const struct xdpb_helper xdpb_packet_helpers[] = {
 	{
 		.name = "bpf_xdp_load_bytes",
 		INLINED(load_bytes),
+		.intrinsic = XDPB_INTRINSIC_LOAD_BYTES,
 		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, XDPB_ARG_WRITTEN), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_USES_PACKET,
@@ -305,6 +306,7 @@ const struct xdpb_helper xdpb_packet_helpers[] = {
 	{
 		.name = "bpf_xdp_store_bytes",
 		INLINED(store_bytes),
+		.intrinsic = XDPB_INTRINSIC_STORE_BYTES,
 		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_SIZED_BY(4, 0), ARG(NUMBER)},
 		.result = RETURNS_STATUS,
 		.flags = XDPB_HELPER_USES_PACKET | XDPB_HELPER_WRITES_PACKET,

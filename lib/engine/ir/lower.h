@@ -130,6 +130,12 @@ const struct xdpb_map_def *xdpb_lower_update_shape(const struct xdpb_lowering *l
 struct xdpb_ir_operand xdpb_lower_lookup(struct xdpb_lowering *lowering,
                                          const struct xdpb_map *map);
 
+/*
+ * Makes the current call's copy and sets `result`, where that is simple. What is written next runs
+ * in the other cases, and must join the block that it returns. With NULL it has written nothing.
+ */
+struct xdpb_ir_block *xdpb_lower_simple_copy(struct xdpb_lowering *lowering, uint32_t result);
+
 /* Sets a callback's arguments, or jumps to `other` if the timer has another function or map. */
 void xdpb_lower_entry_point(struct xdpb_lowering *lowering, const struct xdpb_entry_point *entry,
                             struct xdpb_ir_block *other);

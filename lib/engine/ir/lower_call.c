@@ -80,6 +80,18 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 }
 
 static struct xdpb_ir_operand
+copy_bytes(struct xdpb_lowering *lowering)
+{
+	const uint32_t result = xdpb_build_temporary(&lowering->builder);
+	struct xdpb_ir_block *done = xdpb_lower_simple_copy(lowering, result);
+
+	xdpb_build_assign(&lowering->builder, result, call_function(lowering, NULL));
+	if (done != NULL)
+		xdpb_build_join(&lowering->builder, done);
+	return xdpb_ir_variable(result);
+}
+
+static struct xdpb_ir_operand
 value_tag(struct xdpb_lowering *lowering)
 {
 	struct xdpb_builder *builder = &lowering->builder;
@@ -169,6 +181,9 @@ xdpb_lower_helper(struct xdpb_lowering *lowering)
 		result = xdpb_lower_lookup(lowering, map);
 	else if (helper->intrinsic == XDPB_INTRINSIC_CPU_ID)
 		result = xdpb_build_load(&lowering->builder, XDPB_RUN_MEMBER(cpu));
+	else if (helper->intrinsic == XDPB_INTRINSIC_LOAD_BYTES ||
+	         helper->intrinsic == XDPB_INTRINSIC_STORE_BYTES)
+		result = copy_bytes(lowering);
 	else if (helper->intrinsic != XDPB_INTRINSIC_NOTHING)
 		result = call_function(lowering, map);
 

@@ -29,10 +29,9 @@ is_far(const struct xdpb_ir_op *op)
 static bool
 only_reads(const struct xdpb_ir_call *call)
 {
-	const char *name = call->helper->name;
-
-	return strcmp(name, "bpf_xdp_get_buff_len") == 0 ||
-	       (strcmp(name, "bpf_xdp_load_bytes") == 0 && call->args[2].kind == XDPB_IR_IN_STACK);
+	return strcmp(call->helper->name, "bpf_xdp_get_buff_len") == 0 ||
+	       (call->helper->intrinsic == XDPB_INTRINSIC_LOAD_BYTES &&
+	        call->args[2].kind == XDPB_IR_IN_STACK);
 }
 
 static void
@@ -87,9 +86,7 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 		op->call->is_pure = !call->is_far;
 		return true;
 	}
-	if (call->helper == NULL || call->returns_pointer ||
-	    (call->helper->intrinsic != XDPB_INTRINSIC_NONE && call->role != XDPB_IR_CALL_UPDATE &&
-	     call->role != XDPB_IR_CALL_ADJUST_HEAD && call->role != XDPB_IR_CALL_MOVE_HEAD))
+	if (call->helper == NULL || call->returns_pointer)
 		return false;
 	if (call->helper->expect != NULL) {
 		op->call->function = (uintptr_t)call->helper->expect;
