@@ -16,6 +16,7 @@ enum {
 	XDPB_IR_MAX_BLOCK_LENGTH = 256,
 	XDPB_IR_MAX_READ_SIZE = 128,
 	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
+	XDPB_IR_MAX_SHADOW = 64 * 8,              /* in bytes: a word has a bit for each slot */
 	XDPB_IR_NULL_PAGE = 4096,                 /* in bytes */
 	XDPB_IR_CERTAIN = 1 << 20,                /* as the weight of an edge */
 };
@@ -117,6 +118,8 @@ struct xdpb_ir_op {
 	bool is_harmless;
 	bool is_aligned; /* it stores into a map's value, at a multiple of its width */
 	int16_t offset;  /* 0 unless `a` is a variable */
+	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
+	uint16_t shadow;
 	uint32_t result;
 	uint32_t maps; /* at least the arrays that it may touch: a bit for each id, modulo 32 */
 	struct xdpb_ir_operand a;
@@ -195,6 +198,8 @@ struct xdpb_ir {
 	bool zeroes_stack;              /* as far as it can read it */
 	const struct xdpb_ir *original; /* NULL unless a block restarts */
 	uint32_t reach; /* of a slice: it may read so many bytes of the frame without a check */
+	/* By bit, the slots that are read of the shadow. That ends the slice's stack. */
+	uint64_t read_shadow;
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
 	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
@@ -268,6 +273,12 @@ static inline bool
 xdpb_ir_is_exposed(const struct xdpb_ir *ir, uint64_t slot)
 {
 	return ir->exposes_all || xdpb_bit_is_set(ir->exposed, (uint32_t)slot);
+}
+
+static inline uint32_t
+xdpb_ir_shadow_size(const struct xdpb_ir *ir)
+{
+	return ir->read_shadow != 0 ? 8 * (64 - (uint32_t)__builtin_clzll(ir->read_shadow)) : 0;
 }
 
 /* Whether such a map can be the `shape` of a call. */

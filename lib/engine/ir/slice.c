@@ -104,6 +104,26 @@ end_here(struct xdpb_ir_block *block)
 	block->a = block->b = xdpb_ir_constant(0);
 }
 
+static void
+use_shadow(const struct xdpb_ir *slice, struct xdpb_ir_op *op)
+{
+	const uint32_t offset = op->shadow - 1U;
+
+	if (op->shadow == 0 || (slice->read_shadow >> offset / 8 & 1) == 0)
+		return;
+
+	const struct xdpb_ir_operand place =
+		xdpb_ir_in_stack(slice->stack_size - xdpb_ir_shadow_size(slice) + offset);
+	if (op->code == XDPB_IR_CALL) {
+		op->call->args[op->call->key_arg] = place;
+		op->call->read_size[op->call->key_arg] = (uint16_t)op->call->shape->key_size;
+	} else {
+		op->a = place;
+		op->offset = 0;
+		op->space = XDPB_IR_SPACE_STACK;
+	}
+}
+
 /* True if the block has a far lookup, or a tail call that is kept. */
 static bool
 disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls)
@@ -117,6 +137,7 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls
 	for (uint32_t i = 0; i < block->op_count; i++) {
 		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
 
+		use_shadow(slice, op);
 		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
 		 */
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
@@ -310,7 +331,8 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 	*slice = (struct xdpb_ir){
 		.name = ir->name,
 		.variable_count = ir->variable_count,
-		.stack_size = ir->stack_size,
+		.stack_size = ir->stack_size + xdpb_ir_shadow_size(ir),
+		.read_shadow = ir->read_shadow,
 		.exposes_all = ir->exposes_all,
 		.zeroes_stack = ir->zeroes_stack,
 		.needs = ir->needs,

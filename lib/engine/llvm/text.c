@@ -228,7 +228,9 @@ write_storage(struct xdpb_llvm_writer *writer)
 		        ir->stack_size);
 		return;
 	}
-	for (uint32_t slot = 0; slot < slots && !ir->zeroes_stack; slot++)
+
+	const uint32_t shadow_slots = writer->is_slice ? xdpb_ir_shadow_size(ir) / 8 : 0;
+	for (uint32_t slot = ir->zeroes_stack ? slots - shadow_slots : 0; slot < slots; slot++)
 		fprintf(writer->body, "  store i64 0, ptr %s\n",
 		        xdpb_llvm_slot(writer, 8 * (uint64_t)slot).text);
 }

@@ -81,6 +81,7 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 		xdpb_build_assign(&folder->builder, op->result, xdpb_ir_constant(result.value));
 	} else {
 		xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
+		xdpb_scratch_note(&folder->scratch, op, &folder->path, folder->builder.ir);
 		xdpb_build_copy(&folder->builder, op);
 	}
 	if (!xdpb_number_is_constant(result) &&

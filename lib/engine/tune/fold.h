@@ -5,6 +5,7 @@
 
 #include "engine/tune/known.h"
 #include "engine/tune/link.h"
+#include "engine/tune/scratch.h"
 #include "engine/tune/sums.h"
 
 /* Where a failed guard leads: a copy of the rest of a block, still to be written. */
@@ -23,6 +24,7 @@ struct xdpb_folder {
 	XDPB_VECTOR(struct xdpb_map *) inner_maps;
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
 	struct xdpb_sums sums;
+	struct xdpb_scratch scratch;
 	uint32_t cost;     /* the operations so far that were not folded */
 	bool has_metadata; /* one of them may make some */
 

@@ -300,6 +300,7 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 				value_of(map != NULL ? &map->def : cpu_map_of(folder, &call));
 		choose_hint(folder, op, &call);
 		filled.call = &call;
+		xdpb_scratch_note(&folder->scratch, &filled, &folder->path, folder->builder.ir);
 		xdpb_build_copy(&folder->builder, &filled);
 		folder->guarded = 0;
 	} else if (op->result != XDPB_IR_NO_VARIABLE) {

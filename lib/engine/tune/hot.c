@@ -37,6 +37,7 @@ struct arrival {
 	const struct xdpb_ir_block *to;
 	struct xdpb_constants constants;
 	uint64_t guarded;
+	uint64_t written_scratch;
 	const struct xdpb_map *updated;
 	float share;
 	bool goes_back;
@@ -94,6 +95,7 @@ follow(struct tuning *tuning, const struct arrival *version, unsigned int edge,
 		.to = next,
 		.constants = xdpb_path_save(&folder->path, next),
 		.guarded = folder->guarded,
+		.written_scratch = folder->scratch.written,
 		.updated = folder->updated,
 		.share = version->share * part,
 		.goes_back = next->id <= version->to->id,
@@ -145,6 +147,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 		builder->failed |= !XDPB_PUSH(&tuning->loop_starts, *version);
 	xdpb_path_restore(&folder->path, version->constants);
 	folder->guarded = version->guarded;
+	folder->scratch.written = version->written_scratch;
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
 	folder->sums.share = version->share;
@@ -177,6 +180,7 @@ keep_common(struct arrival *own, const struct arrival *other)
 {
 	xdpb_constants_keep_common(&own->constants, other->constants);
 	own->guarded &= other->guarded;
+	own->written_scratch |= other->written_scratch;
 	if (own->updated != other->updated)
 		own->updated = NULL;
 }
@@ -334,7 +338,8 @@ xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tab
 		.folder = {.linked = linked,
 	                   .shares = shares,
 	                   .tables = tables,
-	                   .sums.linked = linked},
+	                   .sums.linked = linked,
+	                   .scratch.linked = linked},
 		.ir = &linked->ir,
 		.shares = shares,
 		.loop_ends = XDPB_ARENA_NEW(&arena, uint32_t, linked->ir.blocks.count),

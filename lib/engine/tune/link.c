@@ -12,6 +12,7 @@
 #include <rte_common.h>
 
 #include "common/error.h"
+#include "map/type.h"
 
 enum {
 	MAX_PROGRAMS = 32,
@@ -293,6 +294,18 @@ xdpb_link(const struct xdpb_ir *root, struct xdpb_linked *linked)
 	for (linker.current = linker.order_count; linker.current-- > 0;)
 		write_program(&linker, linker.order[linker.current]);
 	return xdpb_build_finish(builder);
+}
+
+const struct xdpb_map *
+xdpb_linked_per_cpu_array(const struct xdpb_linked *linked, uint64_t address)
+{
+	for (uint32_t i = 0; i < linked->maps.count; i++) {
+		const struct xdpb_map *map = linked->maps.items[i];
+
+		if (map->array.cpu_stride != 0 && xdpb_map_owns(map, (const void *)address, 1))
+			return map;
+	}
+	return NULL;
 }
 
 void

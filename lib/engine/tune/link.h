@@ -17,6 +17,10 @@ struct xdpb_linked {
 int xdpb_link(const struct xdpb_ir *root, struct xdpb_linked *linked);
 
 /* Takes a half-built one. */
+/* The one with a value at that address, or NULL. */
+const struct xdpb_map *xdpb_linked_per_cpu_array(const struct xdpb_linked *linked,
+                                                 uint64_t address);
+
 void xdpb_linked_release(struct xdpb_linked *linked);
 
 #endif

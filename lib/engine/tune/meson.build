@@ -16,6 +16,7 @@ lib_sources += files(
     'restart.c',
     'sampler.c',
     'savings.c',
+    'scratch.c',
     'sums.c',
     'tables.c',
     'thread.c',

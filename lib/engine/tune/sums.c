@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/sums.h"
 
-#include "map/type.h"
-
 #define NEARLY_ALL 0.9F
 
 struct xdpb_map_access {
@@ -28,16 +26,9 @@ calls_out(const struct xdpb_ir_call *call)
 
 /* A plain array with an element for each CPU is no worker's own. */
 static bool
-is_shared(const struct xdpb_linked *linked, struct xdpb_number address, uint32_t bytes)
+is_shared(const struct xdpb_linked *linked, struct xdpb_number address)
 {
-	for (uint32_t i = 0; address.per_cpu != 0 && i < linked->maps.count; i++) {
-		const struct xdpb_map *map = linked->maps.items[i];
-
-		if (map->array.cpu_stride != 0 &&
-		    xdpb_map_owns(map, (const void *)address.value, bytes))
-			return false;
-	}
-	return linked->ir.cpus > 1;
+	return linked->ir.cpus > 1 && xdpb_linked_per_cpu_array(linked, address.value) == NULL;
 }
 
 void
@@ -57,7 +48,7 @@ xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_
 	const struct xdpb_map_access access = {
 		.word = {address.value, address.per_cpu, op->width / 8},
 		.is_indexed = !address.is_known,
-		.is_shared = is_shared(sums->linked, address, op->width / 8),
+		.is_shared = is_shared(sums->linked, address),
 		.block = builder->block,
 		.op = builder->ir->ops.count,
 		.share = sums->share,

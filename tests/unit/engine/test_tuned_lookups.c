@@ -59,6 +59,22 @@ a_digest_serves_only_its_own_key(void)
 }
 
 static void
+look_ahead_follows_keys_through_a_per_cpu_array(void)
+{
+	const struct side *side = &sides[TUNED];
+
+	open_flooded("track_through_scratch");
+	compare_with_digests(1);
+	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD && side->run->digests[1].digests[0] == 0; i++)
+		compare_bursts(1);
+	for (uint32_t site = 0; site < 2; site++)
+		for (uint32_t i = 0; i < BURST; i++)
+			CU_ASSERT_EQUAL(side->run->digests[site].key_words[0][i],
+			                side->frames[i].address.words[0] + site);
+	close_sides();
+}
+
+static void
 several_lookups_in_one_map_have_their_own_digests(void)
 {
 	open_flooded("track_neighbours");
@@ -295,6 +311,7 @@ main(void)
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
+		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_digest_serves_only_its_own_cpus_map),

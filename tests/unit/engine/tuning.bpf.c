@@ -252,6 +252,26 @@ track_rewritten(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* One key lies in a per-CPU array, and the other is read from there. */
+SEC("xdp")
+int
+track_through_scratch(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	volatile struct tally *scratch = bpf_map_lookup_elem(&tallies, &zero);
+
+	if (!frame || !scratch)
+		return XDP_ABORTED;
+	frame->found[2] = scratch->narrow_bytes;
+	scratch->narrow_bytes = frame->address.words[0];
+	scratch->bytes = frame->address.words[0] + 1;
+	frame->found[0] = find(&flows, (const void *)&scratch->narrow_bytes);
+	frame->found[1] = find_number(&flows, scratch->bytes);
+	bpf_map_update_elem(&flows, &frame->address, &zero, BPF_NOEXIST);
+	return XDP_TX;
+}
+
 /* More lookups than there are digest sites. The update's key is neither the first nor the last. */
 SEC("xdp")
 int
