@@ -252,6 +252,13 @@ xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
+/* In a slice, the engine must then move only the slice's own start of the frame. */
+static inline bool
+xdpb_ir_moves_head(const struct xdpb_ir_call *call)
+{
+	return call->role == XDPB_IR_CALL_ADJUST_HEAD || call->role == XDPB_IR_CALL_MOVE_HEAD;
+}
+
 /* Numbers the hinted sites and then the digest sites from 0. XDPB_MAX_SITES if it has neither. */
 static inline uint32_t
 xdpb_ir_site_of(const struct xdpb_ir_call *call)

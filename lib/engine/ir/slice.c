@@ -74,6 +74,8 @@ disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
 	/* It finds the target, and only counts in the struct xdpb_run. */
 	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
 		return keeps_tail_calls;
+	if (xdpb_ir_moves_head(call))
+		return true;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
 		make_constant(op, 0);
 		return true;
@@ -197,6 +199,8 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 static bool
 is_always_safe(const struct xdpb_ir_op *op)
 {
+	if (op->code == XDPB_IR_CALL && xdpb_ir_moves_head(op->call))
+		return true;
 	if (op->code == XDPB_IR_CALL)
 		return op->call->role == XDPB_IR_CALL_LOOKUP &&
 		       (op->call->has_cpu_map ||

@@ -141,6 +141,8 @@ uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const stru
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
                           uint32_t cpu, uint32_t lookup);
+uint64_t xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
+                               uint64_t index, struct xdpb_ends *ends, uint64_t delta_arg);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

@@ -40,6 +40,21 @@ xdpb_frame_move_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_
 }
 
 uint64_t
+xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                      struct xdpb_ends *ends, uint64_t delta_arg)
+{
+	const uintptr_t start = ends->data + (int32_t)delta_arg;
+
+	if (unlikely(!xdpb_packet_may_start_at(*mbuf, &run->heads[index], start) ||
+	             (start + xdpb_settings.slice_reach > ends->data_end &&
+	              start + xdpb_settings.slice_reach >
+	                      (uintptr_t)(*mbuf)->buf_addr + (*mbuf)->buf_len)))
+		return (uint64_t)-EINVAL;
+	ends->data = start;
+	return 0;
+}
+
+uint64_t
 xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                        struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper)
 {

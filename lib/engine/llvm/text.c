@@ -22,6 +22,7 @@ static const char declarations[] =
 	"declare void @xdpb_frame_show_index(ptr, i64)\n"
 	"declare void @xdpb_frame_read_ends(ptr, ptr)\n"
 	"declare i64 @xdpb_frame_move_head(ptr, ptr, i64, ptr, i64)\n"
+	"declare i64 @xdpb_frame_move_slice(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"

@@ -60,13 +60,15 @@ xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *
 {
 	const struct xdpb_ir_call *call = op->call;
 
-	if (call->role == XDPB_IR_CALL_MOVE_HEAD) {
+	if (call->role == XDPB_IR_CALL_MOVE_HEAD ||
+	    (writer->is_slice && xdpb_ir_moves_head(call))) {
 		xdpb_llvm_result(
 			writer, op,
 			xdpb_llvm_write(
 				writer,
-				"call i64 @xdpb_frame_move_head(ptr %%run, ptr %%mbuf, i64 %%index, "
+				"call i64 @xdpb_frame_move_%s(ptr %%run, ptr %%mbuf, i64 %%index, "
 				"ptr %%packet, i64 %s)",
+				writer->is_slice ? "slice" : "head",
 				xdpb_llvm_number(writer, call->args[1]).text));
 		return;
 	}

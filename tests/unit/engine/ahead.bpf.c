@@ -78,6 +78,22 @@ timed(struct xdp_md *ctx)
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
 }
 
+/* Removes the flow's word, and takes the peer's for the key. */
+SEC("xdp")
+int
+unwrapped(struct xdp_md *ctx)
+{
+	if (bpf_xdp_adjust_head(ctx, sizeof(__u32)) != 0)
+		return XDP_ABORTED;
+
+	const __u32 *words = (void *)(long)ctx->data;
+	if ((void *)(words + 1) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 key = words[0];
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
 /* A peer in either blocklist ends the packet. */
 SEC("xdp")
 int

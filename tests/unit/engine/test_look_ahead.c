@@ -209,6 +209,22 @@ it_prefetches_each_packets_key(void)
 }
 
 static void
+it_reads_behind_a_header_that_is_removed(void)
+{
+	static struct side side;
+
+	open_side(&side, "unwrapped", "plain", 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++) {
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][1]);
+		CU_ASSERT_EQUAL(side.verdicts[packet], XDP_TX);
+	}
+	close_side(&side);
+}
+
+static void
 it_passes_tests_of_the_time_and_of_chance(void)
 {
 	static struct side side;
@@ -286,6 +302,7 @@ main(void)
 		UNIT_TEST(a_circle_of_tail_calls_ends),
 		UNIT_TEST(it_prefetches_each_packets_key),
 		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
+		UNIT_TEST(it_reads_behind_a_header_that_is_removed),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_ether.h>
 #include <rte_mbuf.h>
 
 #include "common/rcu.h"
@@ -248,6 +249,48 @@ look_ahead_reads_nothing_past_a_buffer(void)
 	munmap(pages, 2 * page);
 }
 
+/* Runs trials on a frame that fills a buffer between two pages that cannot be read. */
+static void
+unwrap_in_page(uint32_t *page, int32_t delta, uint8_t verdict)
+{
+	const struct xdpb_exec *exec = sides[TUNED].program->target.exec;
+	const uint16_t length = (uint16_t)getpagesize();
+	struct rte_mbuf mbufs[BURST];
+	struct rte_mbuf *burst[BURST];
+
+	page[1] = (uint32_t)delta;
+	for (uint32_t i = 0; i < 2 * XDPB_LOOK_PERIOD; i++) {
+		for (uint32_t packet = 0; packet < BURST; packet++) {
+			mbufs[packet] = (struct rte_mbuf){
+				.buf_addr = page, .buf_len = length, .data_len = length};
+			burst[packet] = &mbufs[packet];
+		}
+		exec->run_burst(exec, sides[TUNED].run, burst, sides[TUNED].verdicts, BURST);
+		REQUIRE(sides[TUNED].verdicts[BURST - 1] == verdict);
+	}
+}
+
+static void
+look_ahead_follows_the_head_within_the_buffer(void)
+{
+	const int page = getpagesize();
+	uint32_t *pages =
+		mmap(NULL, 3 * (size_t)page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint32_t *words = pages + page / sizeof(*pages);
+
+	REQUIRE(pages != MAP_FAILED && mprotect(words, page, PROT_READ | PROT_WRITE) == 0);
+	open_sides("track_unwrapped");
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	for (uint32_t i = 0; i < ADDRESSES; i++)
+		addresses[i].words[1] = 0;
+	tune();
+	unwrap_in_page(words, -8, XDP_ABORTED);
+	unwrap_in_page(words, page - RTE_ETHER_HDR_LEN, XDP_DROP);
+	unwrap_in_page(words, page, XDP_ABORTED);
+	close_sides();
+	munmap(pages, 3 * (size_t)page);
+}
+
 /* These frames are no IP, so their flow tells nothing. */
 static void
 hints_go_by_the_key_where_the_flow_does_not_tell_it(void)
@@ -321,6 +364,7 @@ main(void)
 		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
+		UNIT_TEST(look_ahead_follows_the_head_within_the_buffer),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 	};

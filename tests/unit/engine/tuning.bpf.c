@@ -252,6 +252,26 @@ track_rewritten(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* Removes as many bytes as the second word says, and reads a flow from well behind the rest. */
+SEC("xdp")
+int
+track_unwrapped(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame || bpf_xdp_adjust_head(ctx, frame->address.words[1]) != 0)
+		return XDP_ABORTED;
+
+	const __u32 *words = (void *)(long)ctx->data;
+	if ((void *)(words + 8) > (void *)(long)ctx->data_end)
+		return XDP_DROP;
+
+	const __u32 flow = words[0] + words[7];
+	if (!bpf_map_lookup_elem(&flows, &flow))
+		bpf_map_update_elem(&flows, &flow, &flow, BPF_NOEXIST);
+	return XDP_TX;
+}
+
 /* One key lies in a per-CPU array, and the other is read from there. */
 SEC("xdp")
 int
