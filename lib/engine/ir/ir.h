@@ -97,7 +97,7 @@ struct xdpb_ir_call {
 	bool follows_update; /* it probably looks up the key that was just put into an LRU */
 	bool returns_pointer;
 	bool is_pure;                     /* it can be dropped if its result is not needed */
-	bool is_far;                      /* a lookup in what may be too large for the caches */
+	bool is_far;                      /* it searches what may be too large for the caches */
 	bool supposes_miss;               /* in a slice, such a lookup at most prefetches */
 	const struct xdpb_helper *helper; /* NULL for the engine's own functions */
 	const struct xdpb_map *map;       /* NULL unless it is known at load */

@@ -126,6 +126,8 @@ struct xdpb_ir_operand xdpb_lower_argument(struct xdpb_lowering *lowering, unsig
 /* The bytes of the stack that a helper only reads, and keeps no pointer to; else 0. */
 uint16_t xdpb_lower_read_size(const struct xdpb_call *call, unsigned int index);
 const struct xdpb_map_def *xdpb_lower_update_shape(const struct xdpb_lowering *lowering);
+/* Whether a search in such a map may wait for memory. */
+bool xdpb_lower_is_far(const struct xdpb_lowering *lowering, const struct xdpb_map_def *def);
 /* `map` is NULL unless it is known at load. */
 struct xdpb_ir_operand xdpb_lower_lookup(struct xdpb_lowering *lowering,
                                          const struct xdpb_map *map);

@@ -66,8 +66,10 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 		call.read_size[call.arg_count] = xdpb_lower_read_size(lowering->fact->call, i);
 		call.args[call.arg_count++] = xdpb_lower_argument(lowering, BPF_REG_1 + i);
 	}
-	if (call.role == XDPB_IR_CALL_UPDATE)
+	if (call.role == XDPB_IR_CALL_UPDATE) {
 		call.update_shape = xdpb_lower_update_shape(lowering);
+		call.is_far = map != NULL && xdpb_lower_is_far(lowering, &map->def);
+	}
 	xdpb_lower_prepare_call(lowering, helper->flags);
 
 	struct xdpb_ir_operand result = xdpb_build_call(builder, &call, 64);

@@ -169,6 +169,17 @@ xdpb_lower_update_shape(const struct xdpb_lowering *lowering)
 	return shape;
 }
 
+bool
+xdpb_lower_is_far(const struct xdpb_lowering *lowering, const struct xdpb_map_def *def)
+{
+	/* Workers that flood an LRU together find its buckets in one another's caches. */
+	if (xdpb_map_type_has(def->type, XDPB_MAP_LRU) && lowering->builder.ir->cpus > 1)
+		return true;
+	return xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED) &&
+	       ((uint64_t)def->key_size + def->value_size + HASH_OVERHEAD) * def->max_entries >=
+	               FAR_SIZE;
+}
+
 /* Sets `shape` and `is_far` from all the maps that the call may be given. */
 static void
 describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
@@ -185,14 +196,8 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
 		call->shape = def;
 		/* An inner map can be larger than its template. */
-		call->is_far |=
-			xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED) &&
-			(inner || ((uint64_t)def->key_size + def->value_size + HASH_OVERHEAD) *
-		                                  def->max_entries >=
-		                          FAR_SIZE);
-		/* Workers that flood an LRU together find its buckets in one another's caches. */
-		call->is_far |= xdpb_map_type_has(def->type, XDPB_MAP_LRU) &&
-		                lowering->builder.ir->cpus > 1;
+		call->is_far |= (inner && xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED)) ||
+		                xdpb_lower_is_far(lowering, def);
 	}
 	if (!alike)
 		call->shape = NULL;

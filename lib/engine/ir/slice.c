@@ -65,16 +65,47 @@ guess_result(struct xdpb_ir_op *op)
 			op, (uint64_t)RTE_MIN(RTE_MAX(helper->result.min, 0), helper->result.max));
 }
 
+static bool
+looks_up(const struct xdpb_ir *ir, const struct xdpb_map *map)
+{
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
+
+		for (uint32_t at = 0; !block->is_cold && at < block->op_count; at++) {
+			const struct xdpb_ir_call *call = ir->ops.items[block->first_op + at].call;
+
+			if (call != NULL && call->role == XDPB_IR_CALL_LOOKUP && call->map == map)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Its key is probably that of a lookup, if the program has any in the map. Else it becomes one. */
+static bool
+prefetch_for_update(const struct xdpb_ir *program, struct xdpb_ir_call *call)
+{
+	if (call->role != XDPB_IR_CALL_UPDATE || !call->is_far || call->update_shape == NULL ||
+	    looks_up(program, call->map))
+		return false;
+	call->role = XDPB_IR_CALL_LOOKUP;
+	call->shape = call->update_shape;
+	call->arg_count = call->key_arg + 1;
+	call->read_size[call->key_arg + 1] = 0;
+	call->supposes_miss = true; /* which reads as an update's success */
+	return true;
+}
+
 /* False if the slice cannot go past the call. */
 static bool
-disarm_call(struct xdpb_ir_op *op, bool keeps_tail_calls)
+disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool keeps_tail_calls)
 {
 	const struct xdpb_ir_call *call = op->call;
 
 	/* It finds the target, and only counts in the struct xdpb_run. */
 	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
 		return keeps_tail_calls;
-	if (xdpb_ir_moves_head(call))
+	if (xdpb_ir_moves_head(call) || prefetch_for_update(program, op->call))
 		return true;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
 		make_constant(op, 0);
@@ -128,7 +159,8 @@ use_shadow(const struct xdpb_ir *slice, struct xdpb_ir_op *op)
 
 /* True if the block has a far lookup, or a tail call that is kept. */
 static bool
-disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls)
+disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_block *block,
+       bool keeps_tail_calls)
 {
 	bool has_far = false;
 
@@ -145,7 +177,8 @@ disarm(struct xdpb_ir *slice, struct xdpb_ir_block *block, bool keeps_tail_calls
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
 		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
 			make_constant(op, 0);
-		} else if (op->code == XDPB_IR_CALL && !disarm_call(op, keeps_tail_calls)) {
+		} else if (op->code == XDPB_IR_CALL &&
+		           !disarm_call(program, op, keeps_tail_calls)) {
 			block->op_count = i;
 			end_here(block);
 			if (op->call->role == XDPB_IR_CALL_NESTED) {
@@ -348,7 +381,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 	if (err != 0)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
-		useful[i] = disarm(slice, slice->blocks.items[i], keeps_tail_calls);
+		useful[i] = disarm(ir, slice, slice->blocks.items[i], keeps_tail_calls);
 	cut_off_the_rest(slice, useful);
 	if (!useful[0]) {
 		slice->blocks.count = 0;

@@ -128,7 +128,8 @@ xdpb_rte_slice_report(const struct xdpb_ir *slice)
 		const struct xdpb_ir_block *block = slice->blocks.items[i];
 
 		for (uint32_t op = block->first_op; op < block->first_op + block->op_count; op++)
-			if (is_far(&slice->ops.items[op]))
+			if (is_far(&slice->ops.items[op]) &&
+			    slice->ops.items[op].call->report != NULL)
 				slice->ops.items[op].call->report->prefetched_by_rte = true;
 	}
 }

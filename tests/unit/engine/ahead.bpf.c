@@ -78,6 +78,18 @@ timed(struct xdp_md *ctx)
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
 }
 
+SEC("xdp")
+int
+learn(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+	return bpf_map_update_elem(&flows, &words[0], &words[1], BPF_NOEXIST) == 0 ? XDP_TX
+	                                                                           : XDP_DROP;
+}
+
 /* Removes the flow's word, and takes the peer's for the key. */
 SEC("xdp")
 int

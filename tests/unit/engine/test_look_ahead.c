@@ -224,6 +224,27 @@ it_reads_behind_a_header_that_is_removed(void)
 	close_side(&side);
 }
 
+static uint64_t
+note_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu __rte_unused)
+{
+	return note_key(map, key);
+}
+
+static void
+it_prefetches_for_an_update_without_a_lookup(void)
+{
+	static struct side side;
+
+	open_side(&side, "learn", "plain", 0);
+	xdpb_object_find_map(side.object, "flows")->prefetch = note_prefetch;
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.followed, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++)
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0]);
+	close_side(&side);
+}
+
 static void
 it_passes_tests_of_the_time_and_of_chance(void)
 {
@@ -303,6 +324,7 @@ main(void)
 		UNIT_TEST(it_prefetches_each_packets_key),
 		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
 		UNIT_TEST(it_reads_behind_a_header_that_is_removed),
+		UNIT_TEST(it_prefetches_for_an_update_without_a_lookup),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
