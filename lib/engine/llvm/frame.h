@@ -118,6 +118,9 @@ void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table
 void *xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                const void *key, uint32_t key_size, uint32_t cpu,
                                const struct xdpb_run *run, uint64_t index, uint32_t site);
+void xdpb_frame_take_digest(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                            const void *key, uint32_t key_size, const struct xdpb_run *run,
+                            uint64_t index, uint32_t site, struct xdpb_digested *last);
 void *xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                                  const void *key, uint32_t key_size, uint32_t cpu,
                                  const struct xdpb_run *run, uint64_t index, uint32_t site,

@@ -47,12 +47,11 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	return value;
 }
 
-/* For a lookup that look-ahead may have reached, with the same key and map or with others. */
-void *
-xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
-                           const void *key, uint32_t key_size, uint32_t cpu,
-                           const struct xdpb_run *run, uint64_t index, uint32_t site,
-                           struct xdpb_digested *last)
+/* For a call that look-ahead may have reached, with the same key and map or with others. */
+void
+xdpb_frame_take_digest(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                       const void *key, uint32_t key_size, const struct xdpb_run *run,
+                       uint64_t index, uint32_t site, struct xdpb_digested *last)
 {
 	const struct xdpb_digests *digests = &run->digests[site];
 	const size_t map_index = xdpb_frame_map_index(XDPB_MAX_HINTED_SITES + site, index);
@@ -81,7 +80,20 @@ xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_ta
 	last->digest = digest;
 	last->probe = probe;
 	last->map = map;
-	return xdpb_hash_find_at(map, table, &words, cpu, digest, probe);
+}
+
+void *
+xdpb_frame_lookup_digested(const struct xdpb_map *map, const struct xdpb_hash_table *table,
+                           const void *key, uint32_t key_size, uint32_t cpu,
+                           const struct xdpb_run *run, uint64_t index, uint32_t site,
+                           struct xdpb_digested *last)
+{
+	struct xdpb_key words;
+
+	xdpb_frame_take_digest(map, table, key, key_size, run, index, site, last);
+	xdpb_key_init(&words, last->words, key_size);
+	return xdpb_hash_find_at(map, xdpb_frame_table(map, table), &words, cpu, last->digest,
+	                         last->probe);
 }
 
 /* A key that a flood has just inserted is in a bucket whose stores are still on their way. */

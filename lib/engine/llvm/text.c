@@ -27,6 +27,7 @@ static const char declarations[] =
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
 	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i64, i32)\n"
+	"declare void @xdpb_frame_take_digest(ptr, ptr, ptr, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_inserted(ptr, ptr, ptr, i32, i32)\n"
 	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr)\n"

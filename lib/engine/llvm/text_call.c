@@ -192,13 +192,20 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	const struct xdpb_ir_call *call = op->call;
 	const struct xdpb_term key = pointer_argument(writer, op, call->key_arg);
 	const struct xdpb_term value = pointer_argument(writer, op, call->key_arg + 1);
+	const struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
+	const struct xdpb_term table = table_of(writer, op);
 
+	if (call->owns_site)
+		fprintf(writer->body,
+		        "  call void @xdpb_frame_take_digest(ptr %s, ptr %s, ptr %s, i32 %u, ptr %%run, "
+		        "i64 %%index, i32 %u, ptr %s)\n",
+		        map.text, table.text, key.text, call->shape->key_size,
+		        call->digest_site - 1U, digested_of(call).text);
 	return xdpb_llvm_write(
 		writer,
 		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
 		"i32 %d, i64 %s, i32 %%cpu, ptr %s)",
-		xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]).text,
-		table_of(writer, op).text, key.text, call->shape->key_size, value.text,
+		map.text, table.text, key.text, call->shape->key_size, value.text,
 		call->shape->value_size, xdpb_map_type_has(call->shape->type, XDPB_MAP_PER_CPU),
 		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text,
 		digested_of(call).text);

@@ -199,13 +199,31 @@ find_digest_site(const struct xdpb_folder *folder, const struct xdpb_ir_call *up
 	for (uint32_t i = 0; i < folder->builder.ir->digest_sites; i++) {
 		const struct xdpb_lookup_site *site = &folder->digested[i];
 
-		if (site->map != update->map)
+		if (site->map != update->map || site->op->call->role != XDPB_IR_CALL_LOOKUP)
 			continue;
 		last = (uint8_t)(i + 1);
 		if (site->key.kind == key.kind && site->key.value == key.value)
 			alike = last;
 	}
 	return alike ?: last;
+}
+
+/* An update that has had no lookup before it gets a site of its own. */
+static void
+choose_for_update(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
+                  struct xdpb_ir_call *call)
+{
+	struct xdpb_ir *ir = folder->builder.ir;
+
+	call->digest_site = find_digest_site(folder, call);
+	for (uint32_t i = 0; i < ir->hinted_sites; i++)
+		if (folder->hinted[i].map == call->map)
+			return;
+	if (call->digest_site != 0 || !call->is_far)
+		return;
+	call->digest_site =
+		choose_site(folder->digested, &ir->digest_sites, XDPB_MAX_DIGEST_SITES, op, call);
+	call->owns_site = call->digest_site != 0;
 }
 
 static void
@@ -216,7 +234,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->role == XDPB_IR_CALL_UPDATE) {
 		folder->updated =
 			xdpb_map_type_has(call->shape->type, XDPB_MAP_LRU) ? call->map : NULL;
-		call->digest_site = find_digest_site(folder, call);
+		choose_for_update(folder, op, call);
 		return;
 	}
 	call->follows_update = call->map != NULL && call->map == folder->updated;

@@ -60,6 +60,14 @@ a_digest_serves_only_its_own_key(void)
 }
 
 static void
+an_update_without_a_lookup_has_its_own_digest(void)
+{
+	open_flooded("learn");
+	compare_with_digests(0);
+	close_sides();
+}
+
+static void
 look_ahead_follows_keys_through_a_per_cpu_array(void)
 {
 	const struct side *side = &sides[TUNED];
@@ -354,6 +362,7 @@ main(void)
 		UNIT_TEST(hints_and_inlined_updates_change_no_eviction),
 		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
+		UNIT_TEST(an_update_without_a_lookup_has_its_own_digest),
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),

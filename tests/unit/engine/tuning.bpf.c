@@ -252,6 +252,23 @@ track_rewritten(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* It makes no lookup. Look-ahead expects another key of half of the packets, as above. */
+SEC("xdp")
+int
+learn(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[0] &= ~1U;
+
+	const __u32 flow = frame->address.words[0];
+
+	frame->found[0] = bpf_map_update_elem(&flows, &flow, &flow, frame->address.words[1] % 3);
+	return XDP_TX;
+}
+
 /* Removes as many bytes as the second word says, and reads a flow from well behind the rest. */
 SEC("xdp")
 int
