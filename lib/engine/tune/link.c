@@ -144,7 +144,9 @@ try_slot(struct linker *linker, const struct xdpb_ir_op *op, uint32_t slot, uint
 	xdpb_build_store(builder, XDPB_RUN_MEMBER(tail_calls),
 	                 xdpb_build_with(builder, calls, XDPB_IR_ADD, 1));
 	xdpb_build_assign(builder, linker->chosen, xdpb_ir_constant(callee + 1));
+	builder->is_harmless = true; /* the array's guard is never skipped */
 	xdpb_build_assign(builder, op->result, xdpb_build_load(builder, exec));
+	builder->is_harmless = false;
 	xdpb_build_jump(builder, done);
 	xdpb_build_begin(builder, other);
 	linker->callees |= 1U << callee;
