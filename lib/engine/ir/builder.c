@@ -269,25 +269,29 @@ xdpb_build_load(struct xdpb_builder *builder, struct xdpb_place place)
 	return compute(builder, access_op(XDPB_IR_LOAD, place));
 }
 
-void
-xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
-                 struct xdpb_ir_operand value)
+static void
+append_store(struct xdpb_builder *builder, struct xdpb_place place, struct xdpb_ir_operand value,
+             bool is_aligned)
 {
 	struct xdpb_ir_op op = access_op(XDPB_IR_STORE, place);
 
 	op.b = value;
+	op.is_aligned = is_aligned;
 	xdpb_build_append(builder, op);
+}
+
+void
+xdpb_build_store(struct xdpb_builder *builder, struct xdpb_place place,
+                 struct xdpb_ir_operand value)
+{
+	append_store(builder, place, value, false);
 }
 
 void
 xdpb_build_aligned_store(struct xdpb_builder *builder, struct xdpb_place place,
                          struct xdpb_ir_operand value)
 {
-	struct xdpb_ir_op op = access_op(XDPB_IR_STORE, place);
-
-	op.b = value;
-	op.is_aligned = true;
-	xdpb_build_append(builder, op);
+	append_store(builder, place, value, true);
 }
 
 struct xdpb_ir_operand

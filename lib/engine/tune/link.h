@@ -16,11 +16,11 @@ struct xdpb_linked {
 /* Call it inside an RCU section. Errors: ENOMEM. */
 int xdpb_link(const struct xdpb_ir *root, struct xdpb_linked *linked);
 
-/* Takes a half-built one. */
 /* The one with a value at that address, or NULL. */
 const struct xdpb_map *xdpb_linked_per_cpu_array(const struct xdpb_linked *linked,
                                                  uint64_t address);
 
+/* Takes a half-built one. */
 void xdpb_linked_release(struct xdpb_linked *linked);
 
 #endif
