@@ -60,23 +60,30 @@ if llvm.found()
         suite: 'unit',
     )
 
-    tuning = custom_target('tuning.bpf.o',
-        input: 'tuning.bpf.c',
-        output: 'tuning.bpf.o',
-        depend_files: 'tuning.h',
-        command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
-    )
-    sides = static_library('sides', 'sides.c',
-        c_args: [unguided, '-DTUNING_OBJECT="@0@"'.format(tuning.full_path())],
-        dependencies: unit_dep,
-    )
-    foreach name : ['sums', 'tuned_lookups', 'tuning', 'tuning_turns']
-        test(name,
-            executable('test_' + name, 'test_' + name + '.c', link_with: sides, dependencies: unit_dep),
-            depends: tuning,
-            suite: 'unit',
-            timeout: 300,
+    tests_by_programs = {
+        'sums': ['sums'],
+        'tuned_lookups': ['tuned_lookups'],
+        'tuning': ['tuning', 'tuning_turns'],
+    }
+    foreach programs, names : tests_by_programs
+        object = custom_target(programs + '.bpf.o',
+            input: programs + '.bpf.c',
+            output: programs + '.bpf.o',
+            depend_files: ['sides.bpf.h', 'tuning.h'],
+            command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
         )
+        sides = static_library(programs + '_sides', 'sides.c',
+            c_args: [unguided, '-DSIDES_OBJECT="@0@"'.format(object.full_path())],
+            dependencies: unit_dep,
+        )
+        foreach name : names
+            test(name,
+                executable('test_' + name, 'test_' + name + '.c', link_with: sides, dependencies: unit_dep),
+                depends: object,
+                suite: 'unit',
+                timeout: 300,
+            )
+        endforeach
     endforeach
 endif
 

@@ -50,7 +50,7 @@ open_sides(const char *entry)
 	flow_count = 0;
 	for (struct side *side = sides; side != sides + SIDES; side++) {
 		side->object = xdpb_object_open(
-			TUNING_OBJECT,
+			SIDES_OBJECT,
 			&(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
 		                                   .engine = side == &sides[TUNED] ? "llvm"
 		                                                                   : "rte-interp",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The programs of tuning.bpf.c twice: as tuned code, and on the interpreter. */
+/* The programs of one object twice: as tuned code, and on the interpreter. */
 #ifndef XDPB_TEST_SIDES_H
 #define XDPB_TEST_SIDES_H
 

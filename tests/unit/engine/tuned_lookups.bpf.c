@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Programs whose keys reach a hash in many ways. */
+#include "sides.bpf.h"
+
+/* Look-ahead writes no packet, so it expects another key of half of them. */
+SEC("xdp")
+int
+track_rewritten(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+	const __u32 one = 1;
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[0] &= ~1U;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 next = flow + 2;
+
+	frame->found[0] = find(&flows, &flow);
+	frame->found[1] = bpf_map_update_elem(&flows, frame->address.words[1] < 25 ? &flow : &next,
+	                                      &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* It makes no lookup. Look-ahead expects another key of half of the packets, as above. */
+SEC("xdp")
+int
+learn(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[0] &= ~1U;
+
+	const __u32 flow = frame->address.words[0];
+
+	frame->found[0] = bpf_map_update_elem(&flows, &flow, &flow, frame->address.words[1] % 3);
+	return XDP_TX;
+}
+
+/* Removes as many bytes as the second word says, and reads a flow from well behind the rest. */
+SEC("xdp")
+int
+track_unwrapped(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame || bpf_xdp_adjust_head(ctx, frame->address.words[1]) != 0)
+		return XDP_ABORTED;
+
+	const __u32 *words = (void *)(long)ctx->data;
+	if ((void *)(words + 8) > (void *)(long)ctx->data_end)
+		return XDP_DROP;
+
+	const __u32 flow = words[0] + words[7];
+	if (!bpf_map_lookup_elem(&flows, &flow))
+		bpf_map_update_elem(&flows, &flow, &flow, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* One key lies in a per-CPU array, and the other is read from there. */
+SEC("xdp")
+int
+track_through_scratch(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	const __u32 zero = 0;
+	volatile struct tally *scratch = bpf_map_lookup_elem(&tallies, &zero);
+
+	if (!frame || !scratch)
+		return XDP_ABORTED;
+	frame->found[2] = scratch->narrow_bytes;
+	scratch->narrow_bytes = frame->address.words[0];
+	scratch->bytes = frame->address.words[0] + 1;
+	frame->found[0] = find(&flows, (const void *)&scratch->narrow_bytes);
+	frame->found[1] = find_number(&flows, scratch->bytes);
+	bpf_map_update_elem(&flows, &frame->address, &zero, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* More lookups than there are digest sites. The update's key is neither the first nor the last. */
+SEC("xdp")
+int
+track_neighbours(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+	const __u32 one = 1;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+
+	frame->found[0] = find_number(&flows, flow + 1);
+	frame->found[1] = find(&flows, &flow);
+	frame->found[2] = find_number(&flows, flow + 2);
+	frame->found[3] = find_number(&flows, flow + 3);
+	frame->found[4] = find_number(&flows, flow + 4);
+	frame->found[5] = bpf_map_update_elem(&flows, &flow, &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* It expects the right key, but often another inner map. The update may be of a third choice. */
+SEC("xdp")
+int
+find_in_either(struct xdp_md *ctx)
+{
+	volatile struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+	frame->address.words[1] /= 2;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 slot = frame->address.words[1] % 2;
+	const __u32 written_slot = frame->address.words[1] / 2 % 2;
+	void *written = bpf_map_lookup_elem(&hashes, &written_slot);
+
+	frame->found[0] = find(bpf_map_lookup_elem(&hashes, &slot), &flow);
+	if (written)
+		frame->found[1] = bpf_map_update_elem(written, &flow, &slot, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* The key in its CPU's own table comes from two values, and each lookup may find nothing. */
+SEC("xdp")
+int
+balance(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame || frame->address.words[3] == MISSING)
+		return XDP_ABORTED;
+
+	const struct address address = frame->address;
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const volatile __u8 *service = bpf_map_lookup_elem(&services, &address);
+	const __u32 *group = bpf_map_lookup_elem(&flows, &address.words[0]);
+	void *table = bpf_map_lookup_elem(&hashes, &cpu);
+
+	if (!service || !group || !table)
+		return XDP_PASS;
+	frame->found[0] = find_number(&flows, find_number(table, service[0] + *group));
+	frame->found[1] = service[2];
+	frame->found[2] = service[3];
+	return XDP_TX;
+}
+
+/* The first test after the lookup of the flow is that of another. */
+SEC("xdp")
+int
+test_later(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 *missing = bpf_map_lookup_elem(&odd, &flow);
+	const __u32 *packets = bpf_map_lookup_elem(&flows, &flow);
+
+	if (missing)
+		return XDP_DROP;
+	asm volatile("" : "+r"(packets));
+	if (!packets)
+		return XDP_PASS;
+	frame->found[0] = *packets;
+	return XDP_TX;
+}
