@@ -36,7 +36,8 @@ struct xdpb_hash_writer {
 	bool shares_clock; /* others were evicting too, at its last turn */
 	uint64_t turn;     /* the clock just after that turn */
 	uint64_t refusals;
-	uint32_t spare; /* takes the new value when a key is replaced */
+	uint32_t spare;        /* takes the new value when a key is replaced */
+	uint32_t recent_swaps; /* of the spare; look-ahead lets the count fade */
 };
 
 typedef uint64_t (*xdpb_hash_digest_fn)(const struct xdpb_map *map, const void *key);
@@ -111,6 +112,14 @@ xdpb_hash_digest(const struct xdpb_hash_table *table, const void *bytes, uint32_
 
 	xdpb_key_init(&key, bytes, key_size);
 	return xdpb_digest(&table->seed, &key);
+}
+
+/* The reverse of xdpb_hash_value(). Any other pointer gives some number. */
+XDPB_INLINE uint32_t
+xdpb_hash_number_of(const struct xdpb_hash_table *table, const void *value, uint32_t cpu)
+{
+	return ((uintptr_t)value - (uintptr_t)xdpb_hash_value(table, 0, cpu)) /
+	       table->values.stride;
 }
 
 /* xdpb_hash_value(), in fewer steps where the key's size is a constant. */

@@ -226,6 +226,16 @@ xdpb_bucket_first(const struct xdpb_bucket *bucket, uint32_t matches)
 	return __atomic_load_n(&bucket->slots[xdpb_lowest_bit(matches)], __ATOMIC_ACQUIRE);
 }
 
+/* The element in the first slot with the tag's low byte, if it has the whole tag. Else 0. */
+XDPB_INLINE uint32_t
+xdpb_bucket_likely_number(const struct xdpb_bucket *bucket, uint32_t tag)
+{
+	const uint32_t matches = xdpb_bucket_match(bucket, tag);
+	const uint32_t word = matches != 0 ? xdpb_bucket_first(bucket, matches) : 0;
+
+	return xdpb_slot_ends_tag(word, tag) ? xdpb_slot_number(word) : 0;
+}
+
 /* True only if no slot has the whole tag, and nearly always then. */
 XDPB_INLINE bool
 xdpb_bucket_lacks(const struct xdpb_bucket *bucket, uint32_t tag)

@@ -7,6 +7,7 @@
 #include "map/hash_direct.h"
 #include "map/hash_index.h"
 #include "map/hash_pool.h"
+#include "map/hash_replace.h"
 #include "map/timer.h"
 #include "map/torn.h"
 #include "map/type.h"
@@ -77,31 +78,12 @@ xdpb_hash_insert(struct xdpb_hash *hash, struct xdpb_bucket *bucket, const struc
 	return 0;
 }
 
-/* As in the kernel, the key moves to a new element and older pointers keep the old value. */
 XDPB_INLINE void
 xdpb_hash_replace(struct xdpb_hash *hash, struct xdpb_bucket *bucket, struct xdpb_found found,
                   const struct xdpb_key *key, struct xdpb_hash_change change)
 {
-	struct xdpb_hash_writer *writer = &hash->writers[change.cpu];
-	uint32_t number = writer->spare != 0 ? writer->spare : 1 + change.cpu;
-	struct xdpb_element *old = xdpb_hash_element(&hash->table, found.number);
-	struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
-	struct xdpb_element_links *links = hash->table.links;
-	uint32_t position = links[found.number].position;
-
-	xdpb_hash_fill(hash, number, key, change, false);
-	xdpb_element_set_tag(element, old->tag);
-	xdpb_element_set_slot(element, old->slot);
-	links[number].position = position;
-	__atomic_store_n(&links[number].next, links[found.number].next, __ATOMIC_RELEASE);
-	xdpb_element_set_hash(old, 0);
-	__atomic_store_n(&hash->order[position], number, __ATOMIC_RELEASE);
-	__atomic_store_n(found.link,
-	                 old->slot < XDPB_BUCKET_SLOTS ? xdpb_slot_word(number, old->tag) : number,
-	                 __ATOMIC_RELEASE);
-	xdpb_element_set_hash(element, xdpb_digest_hash(change.digest));
-	xdpb_bucket_bump(bucket);
-	writer->spare = found.number;
+	xdpb_hash_fill(hash, xdpb_hash_spare(hash, change.cpu), key, change, false);
+	xdpb_hash_swap_spare(hash, &hash->table, bucket, found, change.cpu);
 	if (change.has_timer)
 		xdpb_timer_reset(hash->map.timers, found.number);
 }

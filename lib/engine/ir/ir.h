@@ -90,8 +90,8 @@ struct xdpb_ir_call {
 	uint8_t role;
 	uint8_t key_arg;
 	/* These six are for calls that have a `shape`. Sites are counted from 1. */
-	uint8_t hinted_site; /* of a lookup that mostly finds */
-	uint8_t digest_site; /* of a far one that does not, and of the updates of its map */
+	uint8_t hinted_site; /* of a lookup that mostly finds, and of the updates of its key */
+	uint8_t digest_site; /* likewise, of a far one that does not */
 	bool has_cpu_map;    /* its map is NULL, or an inner one that the CPU's number picks */
 	bool owns_site; /* an update, which takes its digest from look-ahead as a lookup does */
 	bool seldom_finds;

@@ -86,7 +86,8 @@ static bool
 prefetch_for_update(const struct xdpb_ir *program, struct xdpb_ir_call *call)
 {
 	if (call->role != XDPB_IR_CALL_UPDATE || !call->is_far || call->update_shape == NULL ||
-	    looks_up(program, call->map))
+	    (!call->owns_site &&
+	     (xdpb_ir_site_of(call) != XDPB_MAX_SITES || looks_up(program, call->map))))
 		return false;
 	call->role = XDPB_IR_CALL_LOOKUP;
 	call->shape = call->update_shape;

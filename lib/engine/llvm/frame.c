@@ -170,6 +170,7 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 
 		xdpb_ahead_fetch_elements(&ahead, ready, end);
 		ready = end;
+		xdpb_ahead_fetch_positions(&ahead, first, RTE_MIN(count, first + part));
 		run_part(run, mbufs, verdicts, first, RTE_MIN(count, first + part));
 	}
 }

@@ -19,6 +19,7 @@ struct xdpb_site_settings {
 	const struct xdpb_map *map;
 	uint32_t key_size;
 	uint32_t seldom_finds;
+	uint32_t may_swap;    /* an update may give the key that is found another element */
 	uint32_t has_cpu_map; /* so one map will do for a whole burst */
 	uint32_t is_far;      /* already, so that the slice need not ask */
 };
@@ -100,8 +101,12 @@ void xdpb_frame_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
                       struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
 uint64_t xdpb_frame_one(const struct xdpb_exec *exec, struct xdpb_run *run);
 
-/* For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own. An
- * update's `last` may be NULL. */
+/*
+ * For generated code. `table` is a constant copy of a hash's, or NULL to use the map's own.
+ *
+ * An update's `last` may be NULL. Its `site` is that of the lookup which probably had its key, and
+ * `found` is what that has given. Without one they are XDPB_MAX_SITES and NULL.
+ */
 uint64_t xdpb_frame_fault(struct xdpb_run *run, uint64_t index, struct xdpb_site *site);
 uint64_t xdpb_frame_tail_call(struct xdpb_run *run, const struct xdpb_exec *target);
 void xdpb_frame_show_packet(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
@@ -130,7 +135,8 @@ void *xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_h
 uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
                            const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
                            const void *value, uint32_t value_size, uint32_t per_cpu, uint64_t flags,
-                           uint32_t cpu, const struct xdpb_digested *last);
+                           uint32_t cpu, const struct xdpb_digested *last, uint64_t index,
+                           uint32_t site, const void *found);
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup

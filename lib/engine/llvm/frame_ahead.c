@@ -7,6 +7,8 @@
  */
 #include "engine/llvm/frame_ahead.h"
 
+#include "map/hash_replace.h"
+
 /*
  * A CPU has few reads of memory under way, and a prefetch beyond them stalls it. So with several
  * sites, the buckets of later packets wait for the turns of the second stage, between which
@@ -213,6 +215,10 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 				need_of(settings->map, ahead->cpu, settings->seldom_finds);
 		if (site < XDPB_MAX_HINTED_SITES || ahead->needs[site] == NEED_BOTH_STAGES)
 			ahead->far_sites |= 1U << site;
+		if (settings->may_swap &&
+		    xdpb_hash_swaps_often(
+			    map_at(ahead, site, __builtin_ctzll(ahead->reached[site])), ahead->cpu))
+			ahead->swapping_sites |= 1U << site;
 		site_count++;
 	}
 	ahead->spreads_buckets = site_count > 1 && ahead->far_sites != 0;
@@ -248,11 +254,23 @@ follow_site(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
 		const struct xdpb_hash *hash =
 			(const struct xdpb_hash *)map_at(ahead, site, packet);
 
+		if (xdpb_settings.sites[site].may_swap &&
+		    (ahead->swapping_sites >> site & 1) != 0) {
+			ahead->found->links[site][packet] =
+				&table_at(ahead, site, packet)->links[number];
+			__builtin_prefetch(ahead->found->links[site][packet]);
+		}
 		if (site < XDPB_MAX_HINTED_SITES)
 			ahead->run->elements[site][packet] = number;
 		else if (hash->writers[ahead->cpu].shares_clock && number == 0)
 			xdpb_prefetch_to_write(bucket);
 	}
+}
+
+static uint64_t
+packets_from(uint32_t first, uint32_t end)
+{
+	return UINT64_MAX >> (64 - (end - first)) << first;
 }
 
 void
@@ -261,7 +279,7 @@ xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end
 	if (first == end)
 		return;
 
-	const uint64_t packets = UINT64_MAX >> (64 - (end - first)) << first;
+	const uint64_t packets = packets_from(first, end);
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
 		if (xdpb_settings.sites[site].key_size != 0 &&
@@ -279,4 +297,28 @@ xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end
 
 		fetch->map->prefetch_value(fetch->map, fetch->value, ahead->cpu);
 	}
+}
+
+XDPB_INLINE void
+follow_links(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
+{
+#pragma nounroll
+	for (uint64_t left = ahead->reached[site] & packets; left != 0; left &= left - 1) {
+		const size_t packet = __builtin_ctzll(left);
+		const struct xdpb_hash *hash =
+			(const struct xdpb_hash *)map_at(ahead, site, packet);
+
+		xdpb_prefetch_to_write(&hash->order[__atomic_load_n(
+			&ahead->found->links[site][packet]->position, __ATOMIC_RELAXED)]);
+	}
+}
+
+void
+xdpb_ahead_fetch_positions(const struct xdpb_ahead *ahead, uint32_t first, uint32_t end)
+{
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
+		if (xdpb_settings.sites[site].may_swap &&
+		    ((ahead->swapping_sites & ahead->far_sites) >> site & 1) != 0)
+			follow_links(ahead, site, packets_from(first, end));
 }

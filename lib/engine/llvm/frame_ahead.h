@@ -16,6 +16,8 @@ _Static_assert(XDPB_MAX_BURST <= 64, "a word has a bit for each packet");
 struct xdpb_found_ahead {
 	/* Those of the digest sites are in the struct xdpb_run. */
 	struct xdpb_digests digests[XDPB_MAX_HINTED_SITES];
+	const struct xdpb_element_links
+		*links[XDPB_MAX_SITES][XDPB_MAX_BURST]; /* at swapping sites */
 
 	/* The lookups that have no site. */
 	struct xdpb_fetch {
@@ -34,6 +36,7 @@ struct xdpb_ahead {
 	size_t packet;                    /* the slice's */
 	uint64_t reached[XDPB_MAX_SITES]; /* the packets, by bit */
 	uint32_t far_sites;               /* by bit, those that need the second stage */
+	uint32_t swapping_sites;          /* likewise, those whose keys will be replaced */
 	bool spreads_buckets;             /* the second stage prefetches the later ones */
 	uint32_t fetch_count;
 	uint32_t followed; /* the fetches that the second stage has had */
@@ -48,5 +51,8 @@ void xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead);
 
 /* The second stage, for the packets from `first` to before `end`. */
 void xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end);
+
+/* The third, for some packets that have had the second: what the replacement of a key writes. */
+void xdpb_ahead_fetch_positions(const struct xdpb_ahead *ahead, uint32_t first, uint32_t end);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls on hashes that the llvm engine inlines. Like frame.c, this is compiled to bitcode. */
 #include "engine/llvm/frame.h"
-#include "map/hash_clock.h"
+#include "map/hash_replace.h"
 
 void *
 xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
@@ -41,8 +41,7 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	value = xdpb_hash_lookup(map, table, key, key_size, cpu);
 	if (value == NULL || run->hint_ways[site] == XDPB_RECENT_UNUSED)
 		return value;
-	recent->numbers[place] =
-		(uint64_t)(value - xdpb_hash_value(table, 0, cpu)) / table->values.stride;
+	recent->numbers[place] = xdpb_hash_number_of(table, value, cpu);
 	recent->misses++;
 	return value;
 }
@@ -108,10 +107,24 @@ xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_ta
 	return likely(value != NULL) ? value : xdpb_hash_lookup(map, table, key, key_size, cpu);
 }
 
+/* The key has moved to another element, which its flow's next packet is to try. */
+static void
+follow_key(const struct xdpb_run *run, uint32_t cpu, uint32_t site, uint64_t index,
+           const struct xdpb_key *key, uint32_t number)
+{
+	struct xdpb_recent *recent = xdpb_frame_recent(cpu, site);
+
+	if (run->hint_ways[site] == XDPB_RECENT_BY_FLOW)
+		recent->numbers[run->flow_places[index]] = number;
+	else if (run->hint_ways[site] == XDPB_RECENT_BY_KEY)
+		recent->numbers[xdpb_recent_key_place(key->bytes, key->size)] = number;
+}
+
 uint64_t
 xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_hash_table *table,
                   const void *key, uint32_t key_size, const void *value, uint32_t value_size,
-                  uint32_t per_cpu, uint64_t flags, uint32_t cpu, const struct xdpb_digested *last)
+                  uint32_t per_cpu, uint64_t flags, uint32_t cpu, const struct xdpb_digested *last,
+                  uint64_t index, uint32_t site, const void *found)
 {
 	struct xdpb_hash *hash = xdpb_hash_of(map);
 	uint64_t copy[XDPB_KEY_HELD_WORDS];
@@ -133,10 +146,31 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	                               xdpb_key_equals(&words, last->words));
 	table = xdpb_frame_table(map, table);
 
-	const uint64_t digest = is_digested ? last->digest : xdpb_digest(&table->seed, &words);
-	const struct xdpb_probe probe = is_digested ? last->probe : xdpb_hash_place(table, digest);
-	const struct xdpb_hash_entry entry = {&words, &value_words, per_cpu, digest, probe};
-	if (xdpb_hash_may_displace(hash, flags, cpu) &&
+	struct xdpb_hash_entry entry = {.key = &words, .value = &value_words, .per_cpu = per_cpu};
+	const bool may_replace = flags == BPF_ANY || flags == BPF_EXIST;
+	uint32_t number = xdpb_hash_number_of(table, found, cpu);
+
+	/* Later packets wait until the lock's address is known, so it comes the quickest way. */
+	if (may_replace && site < XDPB_MAX_HINTED_SITES && found != NULL &&
+	    likely(number < table->element_count)) {
+		number = xdpb_hash_try_replace(hash, table, xdpb_hash_likely_bucket(table, number),
+		                               number, entry, cpu);
+		if (likely(number != 0)) {
+			if (!per_cpu)
+				follow_key(run, cpu, site, index, &words, number);
+			return 0;
+		}
+	}
+	entry.digest = is_digested ? last->digest : xdpb_digest(&table->seed, &words);
+	entry.probe = is_digested ? last->probe : xdpb_hash_place(table, entry.digest);
+	if (may_replace &&
+	    (site == XDPB_MAX_SITES || (site >= XDPB_MAX_HINTED_SITES && found != NULL))) {
+		number = xdpb_bucket_likely_number(entry.probe.bucket, entry.probe.tag);
+		if (number != 0 && likely(xdpb_hash_try_replace(hash, table, entry.probe.bucket,
+		                                                number, entry, cpu) != 0))
+			return 0;
+	}
+	if (found == NULL && xdpb_hash_may_displace(hash, flags, cpu) &&
 	    likely(xdpb_hash_displace(hash, table, entry, cpu)))
 		return 0;
 	/* Until here, both may be only in registers. */
@@ -145,7 +179,8 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 		xdpb_key_store(&value_words, value_copy);
 		value = value_copy;
 	}
-	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu, digest);
+	return (uint64_t)(int64_t)xdpb_hash_update_by_digest(map, copy, value, flags, cpu,
+	                                                     entry.digest);
 }
 
 static void

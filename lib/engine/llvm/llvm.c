@@ -112,7 +112,8 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *c
 	site->seldom_finds = call->seldom_finds;
 	if (call->map != NULL) {
 		site->table = *xdpb_hash_table_of(call->map);
-		site->is_far = xdpb_map_prefetch_pays(call->map);
+		/* An update's lock holds up all that follows, so even the first cache is far. */
+		site->is_far = call->owns_site || xdpb_map_prefetch_pays(call->map);
 	}
 }
 
@@ -129,6 +130,25 @@ describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *slice)
 			    op->call->is_far)
 				describe_far_lookup(settings, op->call);
 		}
+	}
+}
+
+static void
+describe_updates(struct xdpb_settings *settings, const struct xdpb_ir *ir)
+{
+	for (uint32_t i = 0; i < ir->ops.count; i++) {
+		const struct xdpb_ir_call *call = ir->ops.items[i].call;
+
+		if (call == NULL || call->role != XDPB_IR_CALL_UPDATE ||
+		    xdpb_ir_site_of(call) == XDPB_MAX_SITES)
+			continue;
+
+		const struct xdpb_ir_operand flags = call->args[call->key_arg + 2];
+		struct xdpb_site_settings *site = &settings->sites[xdpb_ir_site_of(call)];
+
+		site->may_swap |= site->key_size != 0 && !site->seldom_finds &&
+		                  !xdpb_map_type_has(call->shape->type, XDPB_MAP_PER_CPU) &&
+		                  (flags.kind != XDPB_IR_CONSTANT || flags.value != BPF_NOEXIST);
 	}
 }
 
@@ -153,6 +173,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 
 	memcpy(settings.sums, ir->sums, sizeof(settings.sums));
 	describe_slice(&settings, slice);
+	describe_updates(&settings, ir);
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
 	if (ir->hinted_sites != 0)

@@ -30,7 +30,7 @@ static const char declarations[] =
 	"declare void @xdpb_frame_take_digest(ptr, ptr, ptr, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_inserted(ptr, ptr, ptr, i32, i32)\n"
-	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr)\n"
+	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, i32, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr, i32)\n"
 	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
@@ -213,6 +213,9 @@ write_storage(struct xdpb_llvm_writer *writer)
 		        "  %%digested%1$u = alloca [%2$zu x i8], align 8\n"
 		        "  store [%2$zu x i8] zeroinitializer, ptr %%digested%1$u\n",
 		        site, sizeof(struct xdpb_digested));
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
+		fprintf(writer->body,
+		        "  %%found%1$u = alloca ptr\n  store ptr null, ptr %%found%1$u\n", site);
 	xdpb_llvm_sums_storage(writer);
 	for (uint32_t variable = 0; variable < ir->variable_count; variable++)
 		fprintf(writer->body, "  %%v%u = alloca i64\n", variable);

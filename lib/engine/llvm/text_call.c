@@ -194,6 +194,10 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	const struct xdpb_term value = pointer_argument(writer, op, call->key_arg + 1);
 	const struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
 	const struct xdpb_term table = table_of(writer, op);
+	const uint32_t site = call->owns_site ? XDPB_MAX_SITES : xdpb_ir_site_of(call);
+	const struct xdpb_term found =
+		site < XDPB_MAX_SITES ? xdpb_llvm_write(writer, "load ptr, ptr %%found%u", site)
+				      : (struct xdpb_term){"null"};
 
 	if (call->owns_site)
 		fprintf(writer->body,
@@ -204,11 +208,11 @@ write_update(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	return xdpb_llvm_write(
 		writer,
 		"call i64 @xdpb_frame_update(ptr %%run, ptr %s, ptr %s, ptr %s, i32 %u, ptr %s, i32 %u, "
-		"i32 %d, i64 %s, i32 %%cpu, ptr %s)",
+		"i32 %d, i64 %s, i32 %%cpu, ptr %s, i64 %%index, i32 %u, ptr %s)",
 		map.text, table.text, key.text, call->shape->key_size, value.text,
 		call->shape->value_size, xdpb_map_type_has(call->shape->type, XDPB_MAP_PER_CPU),
 		xdpb_llvm_number(writer, call->args[call->key_arg + 2]).text,
-		digested_of(call).text);
+		digested_of(call).text, site, found.text);
 }
 
 static struct xdpb_term
@@ -247,8 +251,12 @@ write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	}
 	if (call->report != NULL)
 		call->report->inlined_by_llvm = true;
-	xdpb_llvm_result(writer, op,
-	                 as_number(writer, write_inlined_lookup(writer, call, arguments)));
+
+	const struct xdpb_term found = write_inlined_lookup(writer, call, arguments);
+	if (xdpb_ir_site_of(call) < XDPB_MAX_SITES)
+		fprintf(writer->body, "  store ptr %s, ptr %%found%u\n", found.text,
+		        xdpb_ir_site_of(call));
+	xdpb_llvm_result(writer, op, as_number(writer, found));
 }
 
 static void

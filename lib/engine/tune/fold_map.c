@@ -188,24 +188,28 @@ choose_site(struct xdpb_lookup_site *sites, uint32_t *count, uint32_t max,
 	return site + 1;
 }
 
-/* The site that is likeliest to have had an update's key: by the key's place, or else the last. */
-static uint8_t
-find_digest_site(const struct xdpb_folder *folder, const struct xdpb_ir_call *update)
+/* A lookup that may have had an update's key. It is likelier if the key lay in the same place. */
+struct earlier {
+	uint8_t site; /* from 1, or 0 for none */
+	bool is_alike;
+};
+
+static struct earlier
+find_earlier(const struct xdpb_lookup_site *sites, uint32_t count,
+             const struct xdpb_ir_call *update)
 {
 	const struct xdpb_ir_operand key = update->args[update->key_arg];
-	uint8_t last = 0;
-	uint8_t alike = 0;
+	struct earlier best = {0};
 
-	for (uint32_t i = 0; i < folder->builder.ir->digest_sites; i++) {
-		const struct xdpb_lookup_site *site = &folder->digested[i];
+	for (uint32_t i = 0; i < count; i++) {
+		const bool is_alike =
+			sites[i].key.kind == key.kind && sites[i].key.value == key.value;
 
-		if (site->map != update->map || site->op->call->role != XDPB_IR_CALL_LOOKUP)
-			continue;
-		last = (uint8_t)(i + 1);
-		if (site->key.kind == key.kind && site->key.value == key.value)
-			alike = last;
+		if (sites[i].map == update->map && sites[i].op->call->role == XDPB_IR_CALL_LOOKUP &&
+		    is_alike >= best.is_alike)
+			best = (struct earlier){(uint8_t)(i + 1), is_alike};
 	}
-	return alike ?: last;
+	return best;
 }
 
 /* An update that has had no lookup before it gets a site of its own. */
@@ -214,16 +218,19 @@ choose_for_update(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
                   struct xdpb_ir_call *call)
 {
 	struct xdpb_ir *ir = folder->builder.ir;
+	const struct earlier hinted = find_earlier(folder->hinted, ir->hinted_sites, call);
+	const struct earlier digested = find_earlier(folder->digested, ir->digest_sites, call);
 
-	call->digest_site = find_digest_site(folder, call);
-	for (uint32_t i = 0; i < ir->hinted_sites; i++)
-		if (folder->hinted[i].map == call->map)
-			return;
-	if (call->digest_site != 0 || !call->is_far)
-		return;
-	call->digest_site =
-		choose_site(folder->digested, &ir->digest_sites, XDPB_MAX_DIGEST_SITES, op, call);
-	call->owns_site = call->digest_site != 0;
+	if (hinted.site != 0 && (digested.site == 0 || hinted.is_alike > digested.is_alike)) {
+		call->hinted_site = hinted.site;
+	} else if (digested.site != 0 || call->map == NULL) {
+		call->digest_site = digested.site;
+	} else {
+		call->digest_site = choose_site(folder->digested, &ir->digest_sites,
+		                                XDPB_MAX_DIGEST_SITES, op, call);
+		call->owns_site = call->digest_site != 0;
+		call->is_far |= call->owns_site;
+	}
 }
 
 static void

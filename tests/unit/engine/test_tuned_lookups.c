@@ -68,6 +68,47 @@ an_update_without_a_lookup_has_its_own_digest(void)
 }
 
 static void
+compare_walks(const char *name)
+{
+	uint32_t keys[SIDES];
+	int ended[SIDES];
+
+	for (bool is_first = true; is_first || ended[TUNED] == 0; is_first = false) {
+		for (size_t side = 0; side < SIDES; side++)
+			ended[side] = xdpb_map_control_next_key(
+				xdpb_object_find_map(sides[side].object, name),
+				is_first ? NULL : &keys[side], &keys[side]);
+		REQUIRE(ended[TUNED] == ended[PLAIN] &&
+		        (ended[TUNED] != 0 || keys[TUNED] == keys[PLAIN]));
+	}
+}
+
+/* The code is tuned for lookups that nearly all find their keys, and then for half of them. */
+static void
+an_inlined_replacement_keeps_old_values_and_the_order(void)
+{
+	static const char *const names[] = {"flows", "kept", "per_cpu"};
+	static const uint32_t counts[] = {20, 1000, FLOWS, 2 * FLOWS};
+	char entry[32];
+
+	for (size_t i = 0; i < RTE_DIM(names); i++) {
+		snprintf(entry, sizeof(entry), "replace_%s", names[i]);
+		open_sides(entry);
+		xdpb_object_find_map(sides[TUNED].object, names[i])->cache_size = 0;
+		for (size_t step = 0; step < RTE_DIM(counts); step++) {
+			flow_count = counts[step];
+			sides[TUNED].run->cpu = sides[PLAIN].run->cpu = step % CPUS;
+			compare_bursts(3000);
+			if (step % 3 == 0)
+				tune();
+		}
+		compare_bursts(3000);
+		compare_walks(names[i]);
+		close_sides();
+	}
+}
+
+static void
 look_ahead_follows_keys_through_a_per_cpu_array(void)
 {
 	const struct side *side = &sides[TUNED];
@@ -363,6 +404,7 @@ main(void)
 		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(a_digest_serves_only_its_own_key),
 		UNIT_TEST(an_update_without_a_lookup_has_its_own_digest),
+		UNIT_TEST(an_inlined_replacement_keeps_old_values_and_the_order),
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),

@@ -40,6 +40,52 @@ learn(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+TABLE(BPF_MAP_TYPE_HASH, __u32, 1 << 15) kept SEC(".maps");
+TABLE(BPF_MAP_TYPE_LRU_PERCPU_HASH, __u32, 1 << 15) per_cpu SEC(".maps");
+
+/* It reads through the old pointer after the update, which is at times of another key. */
+static __always_inline int
+replace_in(void *map, const struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 choice = frame->address.words[1];
+	const __u32 written = flow + (choice < 5);
+	const volatile __u32 *old = bpf_map_lookup_elem(map, &flow);
+	const __u32 count = old ? *old + 1 : flow;
+
+	frame->found[0] =
+		bpf_map_update_elem(map, &written, &count, choice < 40 ? BPF_ANY : choice % 5);
+	frame->found[1] = old ? *old : MISSING;
+	frame->found[2] = find(map, &written);
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+replace_flows(struct xdp_md *ctx)
+{
+	return replace_in(&flows, ctx);
+}
+
+SEC("xdp")
+int
+replace_kept(struct xdp_md *ctx)
+{
+	return replace_in(&kept, ctx);
+}
+
+SEC("xdp")
+int
+replace_per_cpu(struct xdp_md *ctx)
+{
+	return replace_in(&per_cpu, ctx);
+}
+
 /* Removes as many bytes as the second word says, and reads a flow from well behind the rest. */
 SEC("xdp")
 int

@@ -5,6 +5,7 @@
 #include "common/rcu.h"
 #include "fixture.h"
 #include "map/events.h"
+#include "map/hash_replace.h"
 #include "map/lock.h"
 #include "map/redirect_read.h"
 #include "probe.h"
@@ -71,6 +72,28 @@ make_key(uint32_t key[2], uint32_t index)
 	key[1] = index * 0x00010101;
 }
 
+/* As tuned code does. The element may have become another key's since the lookup. */
+static bool
+replace_what_is_found(struct xdpb_map *map, const uint32_t key[2], uint64_t value, uint32_t cpu)
+{
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	const void *found = map->lookup(map, key, cpu);
+	struct xdpb_key words[2];
+
+	if (found == NULL)
+		return false;
+	xdpb_key_init(&words[0], key, 2 * sizeof(*key));
+	xdpb_key_init(&words[1], &value, sizeof(value));
+
+	const uint32_t number = xdpb_hash_number_of(table, found, cpu);
+	const struct xdpb_hash_entry entry = {
+		.key = &words[0], .value = &words[1], .per_cpu = xdpb_map_is_per_cpu(map)};
+
+	xdpb_hash_try_replace(xdpb_hash_of(map), table, xdpb_hash_likely_bucket(table, number),
+	                      number, entry, cpu);
+	return true;
+}
+
 static bool
 churn(struct xdpb_map *map, uint32_t thread, uint32_t random)
 {
@@ -96,6 +119,8 @@ churn(struct xdpb_map *map, uint32_t thread, uint32_t random)
 		                : lru || value >= STEADY);
 	if ((random & 1 << 21) != 0)
 		return map->update(map, key, &value, BPF_ANY, thread) != -E2BIG;
+	if ((random & 1 << 22) != 0 && map->def.type != BPF_MAP_TYPE_LPM_TRIE)
+		return replace_what_is_found(map, key, value, thread) || value >= STEADY || lru;
 	return map->lookup(map, key, thread) != NULL || value >= STEADY || lru;
 }
 
