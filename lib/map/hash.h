@@ -223,21 +223,33 @@ xdpb_hash_prefetch_to_insert(const struct xdpb_hash_table *table, uint64_t diges
 }
 
 /*
- * The second stage. Prefetches the likely element and returns its number, or 0. No branch depends
- * on the bucket: without a matching tag, the overflow chain's head is taken.
+ * The second stage, without the value. Prefetches the likely element's start and its lock, and
+ * returns its number, or 0. No branch depends on the bucket: without a matching tag, the overflow
+ * chain's head is taken.
  */
 XDPB_INLINE uint32_t
-xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_bucket *bucket,
-                         uint32_t tag, uint32_t cpu)
+xdpb_hash_prefetch_start(const struct xdpb_hash_table *table, const struct xdpb_bucket *bucket,
+                         uint32_t tag)
 {
 	uint32_t slot = xdpb_lowest_bit(xdpb_bucket_match(bucket, tag) | 1U << XDPB_BUCKET_SLOTS);
 	uint32_t number =
 		xdpb_slot_number(__atomic_load_n(&bucket->numbers[slot], __ATOMIC_RELAXED));
-	const uint8_t *first = (const uint8_t *)xdpb_hash_element(table, number);
 
-	__builtin_prefetch(first);
+	__builtin_prefetch(xdpb_hash_element(table, number));
+	if (table->stripes != NULL)
+		xdpb_prefetch_to_write(&table->stripes[xdpb_stripe_index(xdpb_hash_value(table, number, 0) + table->lock_offset)]);
+	return number;
+}
+
+/* The whole second stage, for a program that uses the start of the value. */
+XDPB_INLINE uint32_t
+xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_bucket *bucket,
+                         uint32_t tag, uint32_t cpu)
+{
+	const uint32_t number = xdpb_hash_prefetch_start(table, bucket, tag);
+
 	if (table->element_size != 64)
-		__builtin_prefetch(first + table->prefetch_reach);
+		__builtin_prefetch((const uint8_t *)xdpb_hash_element(table, number) + table->prefetch_reach);
 	if (table->prefetch_value_apart)
 		__builtin_prefetch(xdpb_hash_value(table, number, cpu));
 	return number;

@@ -19,6 +19,7 @@
 
 #include "common/sanitizer.h"
 #include "map/digest.h"
+#include "map/lock.h"
 #include "map/map.h"
 #include "map/spin.h"
 
@@ -87,6 +88,8 @@ struct xdpb_hash_table {
 	                                    fetching */
 	bool prefetch_value_apart;       /* those two lines do not hold the value's start */
 	struct xdpb_element_links *links; /* by element number */
+	const struct xdpb_stripe *stripes; /* to prefetch; NULL unless the values have a lock */
+	uint32_t lock_offset;
 };
 
 /* Where a key belongs, for as long as the index has this extent. */

@@ -9,6 +9,27 @@
 #ifndef XDPB_MAP_LOCK_H
 #define XDPB_MAP_LOCK_H
 
+#include <stdalign.h>
+
+#include "map/spin.h"
+
+enum {
+	XDPB_STRIPE_BITS = 10,
+};
+
+struct xdpb_stripe {
+	alignas(64) struct xdpb_spin spin;
+};
+
+extern struct xdpb_stripe xdpb_stripes[1 << XDPB_STRIPE_BITS];
+
+/* Fibonacci hashing spreads values of any stride. */
+XDPB_INLINE uint64_t
+xdpb_stripe_index(const void *field)
+{
+	return (uintptr_t)field * UINT64_C(0x9e3779b97f4a7c15) >> (64 - XDPB_STRIPE_BITS);
+}
+
 /* `field` is the address of the value's struct bpf_spin_lock. */
 void xdpb_value_lock(const void *field);
 void xdpb_value_unlock(const void *field);

@@ -182,6 +182,12 @@ struct xdpb_ir_sum {
 	uint8_t leader;
 };
 
+/* What the hot paths use of a hash's large values, for look-ahead. */
+struct xdpb_ir_value_use {
+	const struct xdpb_map_def *shape;
+	uint64_t words[XDPB_IR_NULL_PAGE / 8 / 64]; /* by bit */
+};
+
 struct xdpb_ir {
 	const char *name;
 	/* The first is the entry, and nothing leads to it. Most edges go forward. */
@@ -203,6 +209,8 @@ struct xdpb_ir {
 	uint64_t read_shadow;
 	uint32_t hinted_sites;
 	uint32_t digest_sites;
+	struct xdpb_ir_value_use value_uses[XDPB_MAX_SITES];
+	uint32_t value_use_count;
 	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
 	uint32_t sum_count;
 	uint32_t needs;

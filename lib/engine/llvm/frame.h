@@ -13,6 +13,10 @@
 #include "helper/run.h"
 #include "map/hash.h"
 
+enum {
+	XDPB_MAX_VALUE_OFFSETS = 8
+};
+
 /* A site that the slice reaches, or zeros. */
 struct xdpb_site_settings {
 	struct xdpb_hash_table table; /* of the map, if that is known */
@@ -22,6 +26,8 @@ struct xdpb_site_settings {
 	uint32_t may_swap;    /* an update may give the key that is found another element */
 	uint32_t has_cpu_map; /* so one map will do for a whole burst */
 	uint32_t is_far;      /* already, so that the slice need not ask */
+	uint32_t offset_count; /* 0 to prefetch the value's start */
+	uint16_t offsets[XDPB_MAX_VALUE_OFFSETS]; /* in the value, to prefetch */
 };
 
 struct xdpb_settings {

@@ -241,6 +241,27 @@ fetch_later_buckets(const struct xdpb_ahead *ahead, uint32_t site, uint64_t pack
 		__builtin_prefetch(digests_of(ahead, site)->buckets[__builtin_ctzll(left)]);
 }
 
+/* Returns the number of the likely element, or 0. */
+XDPB_INLINE uint32_t
+fetch_element(const struct xdpb_ahead *ahead, uint32_t site, size_t packet, const struct xdpb_bucket *bucket)
+{
+	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
+	const struct xdpb_hash_table *table = table_at(ahead, site, packet);
+	const uint32_t tag = xdpb_digest_tag(digests_of(ahead, site)->digests[packet]);
+
+	if (settings->offset_count == 0)
+		return xdpb_hash_prefetch_match(table, bucket, tag, ahead->cpu);
+
+	const uint32_t number = xdpb_hash_prefetch_start(table, bucket, tag);
+
+	__builtin_prefetch(&xdpb_hash_element(table, number)->key[(settings->key_size - 1) / 8]);
+#pragma unroll
+	for (uint32_t i = 0; i < XDPB_MAX_VALUE_OFFSETS; i++)
+		if (i < settings->offset_count)
+			__builtin_prefetch(xdpb_hash_value(table, number, ahead->cpu) + settings->offsets[i]);
+	return number;
+}
+
 XDPB_INLINE void
 follow_site(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
 {
@@ -248,9 +269,7 @@ follow_site(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
 	for (uint64_t left = ahead->reached[site] & packets; left != 0; left &= left - 1) {
 		const size_t packet = __builtin_ctzll(left);
 		const struct xdpb_bucket *bucket = digests_of(ahead, site)->buckets[packet];
-		const uint32_t number = xdpb_hash_prefetch_match(
-			table_at(ahead, site, packet), bucket,
-			xdpb_digest_tag(digests_of(ahead, site)->digests[packet]), ahead->cpu);
+		const uint32_t number = fetch_element(ahead, site, packet, bucket);
 		const struct xdpb_hash *hash =
 			(const struct xdpb_hash *)map_at(ahead, site, packet);
 

@@ -10,6 +10,7 @@
 #include "engine/llvm/image.h"
 #include "engine/llvm/process.h"
 #include "engine/llvm/text.h"
+#include "engine/tune/value_use.h"
 
 enum {
 	MAX_OPERATIONS = 24000,
@@ -98,7 +99,7 @@ map_recent(struct optimised *optimised, size_t count)
 }
 
 static void
-describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *call)
+describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir, const struct xdpb_ir_call *call)
 {
 	if (xdpb_ir_site_of(call) == XDPB_MAX_SITES) {
 		settings->has_fetches = true;
@@ -110,6 +111,7 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *c
 	site->key_size = call->shape->key_size;
 	site->has_cpu_map = call->has_cpu_map;
 	site->seldom_finds = call->seldom_finds;
+	site->offset_count = xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);
 	if (call->map != NULL) {
 		site->table = *xdpb_hash_table_of(call->map);
 		/* An update's lock holds up all that follows, so even the first cache is far. */
@@ -118,7 +120,7 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir_call *c
 }
 
 static void
-describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *slice)
+describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *ir, const struct xdpb_ir *slice)
 {
 	for (uint32_t i = 0; i < slice->blocks.count; i++) {
 		const struct xdpb_ir_block *block = slice->blocks.items[i];
@@ -128,7 +130,7 @@ describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *slice)
 
 			if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
 			    op->call->is_far)
-				describe_far_lookup(settings, op->call);
+				describe_far_lookup(settings, ir, op->call);
 		}
 	}
 }
@@ -172,7 +174,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 	const bool has_choice = settings.looks + settings.prefetch > 1;
 
 	memcpy(settings.sums, ir->sums, sizeof(settings.sums));
-	describe_slice(&settings, slice);
+	describe_slice(&settings, ir, slice);
 	describe_updates(&settings, ir);
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);

@@ -5,6 +5,7 @@
 #include "engine/tune/fold.h"
 #include "engine/tune/index.h"
 #include "engine/tune/lookups.h"
+#include "engine/tune/value_use.h"
 #include "map/type.h"
 
 /* NULL unless the call's map is a constant here. */
@@ -323,6 +324,8 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 		if (call.role == XDPB_IR_CALL_LOOKUP)
 			result.number =
 				value_of(map != NULL ? &map->def : cpu_map_of(folder, &call));
+		if (result.number.is_known)
+			result.number.use = xdpb_value_use_of(folder->builder.ir, &call);
 		choose_hint(folder, op, &call);
 		filled.call = &call;
 		xdpb_scratch_note(&folder->scratch, &filled, &folder->path, folder->builder.ir);

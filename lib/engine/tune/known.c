@@ -174,7 +174,7 @@ static bool
 differ_at_most_in_value(struct xdpb_number a, struct xdpb_number b)
 {
 	return a.is_known == b.is_known && a.per_cpu == b.per_cpu && a.base == b.base &&
-	       a.size == b.size && a.table == b.table && a.value_size == b.value_size;
+	       a.size == b.size && a.table == b.table && a.use == b.use && a.value_size == b.value_size;
 }
 
 /* Whether it stays the same when it is cut to so many bytes. */

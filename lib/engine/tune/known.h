@@ -26,6 +26,7 @@ struct xdpb_number {
 	uint8_t size; /* in a byte of the stack that is part of no constant: that of the whole */
 	/* Of an XDPB_BASE_VALUE. */
 	uint8_t table;       /* plus 1, if the table's index has found it; else 0 */
+	uint8_t use; /* plus 1, its place in xdpb_ir.value_uses; else 0 */
 	uint16_t value_size; /* at least */
 };
 

@@ -22,4 +22,5 @@ lib_sources += files(
     'thread.c',
     'traffic.c',
     'tuner.c',
+    'value_use.c',
 )
