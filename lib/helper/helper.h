@@ -77,14 +77,15 @@ enum xdpb_helper_flag {
 	XDPB_HELPER_USES_RANDOM = 1 << 11,
 	XDPB_HELPER_USES_SECRET = 1 << 12,   /* needs xdpb_secret_make() at load */
 	XDPB_HELPER_SETS_CALLBACK = 1 << 13, /* needs run->scope; gets the function's number */
+	XDPB_HELPER_SYNCHRONISES = 1 << 14,  /* other threads rely on what is written before it */
 };
 
 /* Calls that the analysis or the engines treat in their own way. */
 enum xdpb_intrinsic {
 	XDPB_INTRINSIC_NONE,
-	XDPB_INTRINSIC_MAP_LOOKUP,  /* `fn` serves calls whose map is not known at load */
-	XDPB_INTRINSIC_MAP_UPDATE,  /* `fn` serves all that are not inlined */
-	XDPB_INTRINSIC_ADJUST_HEAD, /* `fn` serves all but the simple case on the llvm engine */
+	XDPB_INTRINSIC_MAP_LOOKUP,    /* `fn` serves calls whose map is not known at load */
+	XDPB_INTRINSIC_MAP_UPDATE,    /* `fn` serves all that are not inlined */
+	XDPB_INTRINSIC_ADJUST_HEAD,   /* `fn` serves all but the simple case on the llvm engine */
 	/* For these two, `fn` serves all but a few bytes in the first segment. */
 	XDPB_INTRINSIC_LOAD_BYTES,
 	XDPB_INTRINSIC_STORE_BYTES,

@@ -162,17 +162,17 @@ const struct xdpb_helper xdpb_map_helpers[] = {
 	},
 	{
 		.name = "bpf_spin_lock",
-		.fn = spin_lock,
+		INLINED(spin_lock),
 		.args = {ARG(LOCK)},
 		.result = RETURNS(VOID),
-		.flags = XDPB_HELPER_ACQUIRES | XDPB_HELPER_MAY_FAULT,
+		.flags = XDPB_HELPER_ACQUIRES | XDPB_HELPER_MAY_FAULT | XDPB_HELPER_SYNCHRONISES,
 	},
 	{
 		.name = "bpf_spin_unlock",
-		.fn = spin_unlock,
+		INLINED(spin_unlock),
 		.args = {ARG(LOCK)},
 		.result = RETURNS(VOID),
-		.flags = XDPB_HELPER_MAY_FAULT,
+		.flags = XDPB_HELPER_MAY_FAULT | XDPB_HELPER_SYNCHRONISES,
 	},
 	{0},
 };

@@ -83,10 +83,10 @@ HELPER(numa_node)
 
 const struct xdpb_helper xdpb_system_helpers[] = {
 	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time), clock.last_ns),
-	CLOCK("bpf_ktime_get_boot_ns", .fn = boot_time, last_times.boot),
-	CLOCK("bpf_ktime_get_coarse_ns", .fn = coarse_time, last_times.coarse),
-	CLOCK("bpf_ktime_get_tai_ns", .fn = atomic_time, last_times.atomic),
-	CLOCK("bpf_jiffies64", .fn = jiffies, last_times.jiffies),
+	CLOCK("bpf_ktime_get_boot_ns", INLINED(boot_time), last_times.boot),
+	CLOCK("bpf_ktime_get_coarse_ns", INLINED(coarse_time), last_times.coarse),
+	CLOCK("bpf_ktime_get_tai_ns", INLINED(atomic_time), last_times.atomic),
+	CLOCK("bpf_jiffies64", INLINED(jiffies), last_times.jiffies),
 	{
 		.name = "bpf_get_prandom_u32",
 		INLINED(random_u32),

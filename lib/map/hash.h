@@ -13,6 +13,7 @@
 #define XDPB_MAP_HASH_H
 
 #include "map/hash_read.h"
+#include "map/lock.h"
 
 /* In `order`: the position is taken, but its key is still on the way in. */
 #define XDPB_HASH_IN_TRANSIT UINT32_MAX
@@ -236,8 +237,9 @@ xdpb_hash_prefetch_start(const struct xdpb_hash_table *table, const struct xdpb_
 		xdpb_slot_number(__atomic_load_n(&bucket->numbers[slot], __ATOMIC_RELAXED));
 
 	__builtin_prefetch(xdpb_hash_element(table, number));
-	if (table->stripes != NULL)
-		xdpb_prefetch_to_write(&table->stripes[xdpb_stripe_index(xdpb_hash_value(table, number, 0) + table->lock_offset)]);
+	if (table->has_lock)
+		xdpb_prefetch_to_write(&xdpb_stripes[xdpb_stripe_index(
+			xdpb_hash_value(table, number, 0) + table->lock_offset)]);
 	return number;
 }
 
@@ -249,7 +251,8 @@ xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_
 	const uint32_t number = xdpb_hash_prefetch_start(table, bucket, tag);
 
 	if (table->element_size != 64)
-		__builtin_prefetch((const uint8_t *)xdpb_hash_element(table, number) + table->prefetch_reach);
+		__builtin_prefetch((const uint8_t *)xdpb_hash_element(table, number) +
+		                   table->prefetch_reach);
 	if (table->prefetch_value_apart)
 		__builtin_prefetch(xdpb_hash_value(table, number, cpu));
 	return number;

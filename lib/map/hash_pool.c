@@ -35,7 +35,7 @@ plan_prefetch(struct xdpb_hash *hash, uint64_t value_offset)
 
 	table->prefetch_reach = RTE_MIN(table->element_size - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
 	table->prefetch_value_apart = hash->per_cpu || value_offset > table->prefetch_reach;
-	table->stripes = hash->map.def.has_lock ? xdpb_stripes : NULL;
+	table->has_lock = hash->map.def.has_lock;
 	table->lock_offset = hash->map.def.lock_offset;
 }
 

@@ -19,7 +19,6 @@
 
 #include "common/sanitizer.h"
 #include "map/digest.h"
-#include "map/lock.h"
 #include "map/map.h"
 #include "map/spin.h"
 
@@ -88,7 +87,7 @@ struct xdpb_hash_table {
 	                                    fetching */
 	bool prefetch_value_apart;       /* those two lines do not hold the value's start */
 	struct xdpb_element_links *links; /* by element number */
-	const struct xdpb_stripe *stripes; /* to prefetch; NULL unless the values have a lock */
+	bool has_lock;
 	uint32_t lock_offset;
 };
 

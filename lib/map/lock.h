@@ -31,7 +31,16 @@ xdpb_stripe_index(const void *field)
 }
 
 /* `field` is the address of the value's struct bpf_spin_lock. */
-void xdpb_value_lock(const void *field);
-void xdpb_value_unlock(const void *field);
+XDPB_INLINE void
+xdpb_value_lock(const void *field)
+{
+	xdpb_spin_lock(&xdpb_stripes[xdpb_stripe_index(field)].spin);
+}
+
+XDPB_INLINE void
+xdpb_value_unlock(const void *field)
+{
+	xdpb_spin_unlock(&xdpb_stripes[xdpb_stripe_index(field)].spin);
+}
 
 #endif

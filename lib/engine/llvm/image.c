@@ -13,6 +13,7 @@
 #include "engine/llvm/compiler/job.h"
 #include "engine/tune/sampler.h"
 #include "map/hash_clock.h"
+#include "map/lock.h"
 #include "map/redirect.h"
 
 /* What is outside the image may be too far away for a 32-bit distance, so it is reached from here.
@@ -41,11 +42,11 @@ fail_strange(const char *what)
 	return xdpb_fail(EIO, "cannot load LLVM's code: %s", what);
 }
 
-/* What the bitcode calls in this library, which hides its symbols, or else in the C library. */
+/* What the bitcode uses in this library, which hides its symbols, or else in the C library. */
 static uintptr_t
 find_outside(const char *name)
 {
-#define OWN(function) {#function, (uintptr_t)(function)}
+#define OWN(symbol) {#symbol, (uintptr_t)(symbol)}
 	const struct {
 		const char *name;
 		uintptr_t address;
@@ -54,7 +55,8 @@ find_outside(const char *name)
 		OWN(xdpb_map_prefetch_pays), OWN(xdpb_net_fetch),
 		OWN(xdpb_redirect_resolve),  OWN(xdpb_run_fault),
 		OWN(xdpb_program_clock),     OWN(xdpb_sample),
-		OWN(xdpb_hash_wind),
+		OWN(xdpb_hash_wind),         OWN(xdpb_spin_wait),
+		OWN(xdpb_stripes),
 	};
 
 	for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); i++)

@@ -20,7 +20,9 @@ calls_out(const struct xdpb_ir_call *call)
 {
 	if (call->role == XDPB_IR_CALL_NESTED)
 		return true;
-	return call->helper != NULL && call->helper->bitcode_name == NULL &&
+	return call->helper != NULL &&
+	       (call->helper->bitcode_name == NULL ||
+	        (call->helper->flags & XDPB_HELPER_SYNCHRONISES)) &&
 	       call->role != XDPB_IR_CALL_LOOKUP && call->role != XDPB_IR_CALL_ADJUST_HEAD;
 }
 

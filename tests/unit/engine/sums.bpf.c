@@ -2,6 +2,8 @@
 /* Programs that add to counters, and then look at them. */
 #include "sides.bpf.h"
 
+struct bpf_spin_lock lock SEC(".data.lock");
+
 static __always_inline __u32
 look(struct xdp_md *ctx, const struct frame *frame, __u64 *total)
 {
@@ -33,6 +35,10 @@ look(struct xdp_md *ctx, const struct frame *frame, __u64 *total)
 		total = bpf_map_lookup_elem(&totals, &index);
 		if (total)
 			*total += word;
+		return 0;
+	case TAKE_A_LOCK:
+		bpf_spin_lock(&lock);
+		bpf_spin_unlock(&lock);
 		return 0;
 	case SEND_A_RECORD:
 		return bpf_ringbuf_output(&records, (void *)&word, sizeof(word), 0);

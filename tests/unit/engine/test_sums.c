@@ -100,6 +100,7 @@ static void
 nothing_is_summed_beside_a_call_that_may_wake_a_reader(void)
 {
 	CU_ASSERT_EQUAL(sums_of("count", SEND_A_RECORD), 0);
+	CU_ASSERT_EQUAL(sums_of("count", TAKE_A_LOCK), 0);
 }
 
 static void
