@@ -86,6 +86,8 @@ enum xdpb_intrinsic {
 	XDPB_INTRINSIC_MAP_LOOKUP,    /* `fn` serves calls whose map is not known at load */
 	XDPB_INTRINSIC_MAP_UPDATE,    /* `fn` serves all that are not inlined */
 	XDPB_INTRINSIC_ADJUST_HEAD,   /* `fn` serves all but the simple case on the llvm engine */
+	XDPB_INTRINSIC_ADJUST_META,   /* likewise, in tuned code */
+	XDPB_INTRINSIC_PACKET_LENGTH, /* look-ahead may call `fn` */
 	/* For these two, `fn` serves all but a few bytes in the first segment. */
 	XDPB_INTRINSIC_LOAD_BYTES,
 	XDPB_INTRINSIC_STORE_BYTES,

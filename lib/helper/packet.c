@@ -17,7 +17,6 @@
 
 enum {
 	MAX_META_LENGTH = UINT8_MAX,
-	META_ALIGNMENT = 4,
 };
 
 void
@@ -115,7 +114,7 @@ HELPER(adjust_meta, delta)
 
 	if (length < 0 || head->growth + length > XDPB_HEAD_ROOM)
 		return from_signed(-EINVAL);
-	if (length % META_ALIGNMENT != 0 || length > MAX_META_LENGTH)
+	if (length % XDPB_META_ALIGNMENT != 0 || length > MAX_META_LENGTH)
 		return from_signed(-EACCES);
 	if (!claim_headroom(run, length))
 		return from_signed(-EINVAL);
@@ -285,12 +284,14 @@ enum {
 const struct xdpb_helper xdpb_packet_helpers[] = {
 	RESHAPES("bpf_xdp_adjust_head", adjust_head, MOVES,
                  .intrinsic = XDPB_INTRINSIC_ADJUST_HEAD),
-	RESHAPES("bpf_xdp_adjust_meta", adjust_meta, MOVES),
+	RESHAPES("bpf_xdp_adjust_meta", adjust_meta, MOVES,
+                 .intrinsic = XDPB_INTRINSIC_ADJUST_META),
 	RESHAPES("bpf_xdp_adjust_tail", adjust_tail, MOVES),
 	RESHAPES("bpf_xdp_pull_data", pull_data, MOVES | XDPB_HELPER_GPL_ONLY),
 	{
 		.name = "bpf_xdp_get_buff_len",
 		INLINED(get_buff_len),
+		.intrinsic = XDPB_INTRINSIC_PACKET_LENGTH,
 		.args = {ARG(CONTEXT)},
 		.result = RETURNS_RANGE(0, UINT32_MAX),
 		.flags = XDPB_HELPER_USES_PACKET,

@@ -28,6 +28,7 @@ struct xdpb_ir;
 
 enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
+	XDPB_META_ALIGNMENT = 4,
 	XDPB_MAX_TAIL_CALLS = 33,
 	XDPB_MAX_HINTED_SITES = 4,
 	XDPB_MAX_DIGEST_SITES = 4,

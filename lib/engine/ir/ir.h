@@ -75,6 +75,12 @@ enum xdpb_ir_call_role {
 	XDPB_IR_CALL_ADJUST_HEAD,
 	/* Only in tuned code: such a call, which does nothing and gives 1 unless it is simple. */
 	XDPB_IR_CALL_MOVE_HEAD,
+	XDPB_IR_CALL_ADJUST_META,
+	/*
+	 * Likewise, on a packet without metadata. It takes a valid length. In
+	 * a slice it only tells whether the buffer has those bytes.
+	 */
+	XDPB_IR_CALL_MAKE_META,
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
 	XDPB_IR_CALL_NESTED,    /* xdpb_support_nested_call(): the engine fills in `area_size` */
 	XDPB_IR_CALL_TAIL,      /* (run, map, key): finds the target of an XDPB_IR_TAIL_CALL */
@@ -117,8 +123,9 @@ struct xdpb_ir_op {
 	                    negative */
 	/* Even past a skipped rare branch, it reads valid memory or the page at NULL. */
 	bool is_harmless;
-	bool is_aligned; /* it stores into a map's value, at a multiple of its width */
-	int16_t offset;  /* 0 unless `a` is a variable */
+	bool is_aligned;     /* it stores into a map's value, at a multiple of its width */
+	bool is_meta_length; /* it loads that of the current packet */
+	int16_t offset;      /* 0 unless `a` is a variable */
 	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
 	uint16_t shadow;
 	uint32_t result;

@@ -34,6 +34,8 @@ role_of(const struct xdpb_lowering *lowering, const struct xdpb_helper *helper)
 		return XDPB_IR_CALL_TAIL;
 	if (helper->intrinsic == XDPB_INTRINSIC_ADJUST_HEAD)
 		return XDPB_IR_CALL_ADJUST_HEAD;
+	if (helper->intrinsic == XDPB_INTRINSIC_ADJUST_META)
+		return XDPB_IR_CALL_ADJUST_META;
 	return helper->intrinsic == XDPB_INTRINSIC_MAP_UPDATE ? XDPB_IR_CALL_UPDATE
 	                                                      : XDPB_IR_CALL_OTHER;
 }

@@ -89,7 +89,11 @@ metadata_start(struct xdpb_builder *builder)
 	length.base = xdpb_build(builder, distance, XDPB_IR_ADD, length.base);
 
 	struct xdpb_ir_operand data = xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
-	return xdpb_build(builder, data, XDPB_IR_SUB, xdpb_build_load(builder, length));
+	struct xdpb_ir_operand bytes = xdpb_build_load(builder, length);
+
+	if (!builder->failed)
+		builder->ir->ops.items[builder->ir->ops.count - 1].is_meta_length = true;
+	return xdpb_build(builder, data, XDPB_IR_SUB, bytes);
 }
 
 struct xdpb_ir_operand

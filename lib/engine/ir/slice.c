@@ -29,7 +29,7 @@ is_far(const struct xdpb_ir_op *op)
 static bool
 only_reads(const struct xdpb_ir_call *call)
 {
-	return strcmp(call->helper->name, "bpf_xdp_get_buff_len") == 0 ||
+	return call->helper->intrinsic == XDPB_INTRINSIC_PACKET_LENGTH ||
 	       (call->helper->intrinsic == XDPB_INTRINSIC_LOAD_BYTES &&
 	        call->args[2].kind == XDPB_IR_IN_STACK);
 }
@@ -106,7 +106,8 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool keeps_tai
 	/* It finds the target, and only counts in the struct xdpb_run. */
 	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
 		return keeps_tail_calls;
-	if (xdpb_ir_moves_head(call) || prefetch_for_update(program, op->call))
+	if (xdpb_ir_moves_head(call) || call->role == XDPB_IR_CALL_MAKE_META ||
+	    prefetch_for_update(program, op->call))
 		return true;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
 		make_constant(op, 0);
@@ -233,7 +234,8 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 static bool
 is_always_safe(const struct xdpb_ir_op *op)
 {
-	if (op->code == XDPB_IR_CALL && xdpb_ir_moves_head(op->call))
+	if (op->code == XDPB_IR_CALL &&
+	    (xdpb_ir_moves_head(op->call) || op->call->role == XDPB_IR_CALL_MAKE_META))
 		return true;
 	if (op->code == XDPB_IR_CALL)
 		return op->call->role == XDPB_IR_CALL_LOOKUP &&

@@ -23,9 +23,9 @@ struct xdpb_site_settings {
 	const struct xdpb_map *map;
 	uint32_t key_size;
 	uint32_t seldom_finds;
-	uint32_t may_swap;    /* an update may give the key that is found another element */
-	uint32_t has_cpu_map; /* so one map will do for a whole burst */
-	uint32_t is_far;      /* already, so that the slice need not ask */
+	uint32_t may_swap;     /* an update may give the key that is found another element */
+	uint32_t has_cpu_map;  /* so one map will do for a whole burst */
+	uint32_t is_far;       /* already, so that the slice need not ask */
 	uint32_t offset_count; /* 0 to prefetch the value's start */
 	uint16_t offsets[XDPB_MAX_VALUE_OFFSETS]; /* in the value, to prefetch */
 };
@@ -123,6 +123,8 @@ uint64_t xdpb_frame_move_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf
                               struct xdpb_ends *ends, uint64_t delta_arg);
 uint64_t xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                                 struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper);
+uint64_t xdpb_frame_make_meta(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                              const struct xdpb_ends *ends, uint64_t length);
 void xdpb_frame_add_sums(struct xdpb_run *run);
 void *xdpb_frame_lookup(const struct xdpb_map *map, const struct xdpb_hash_table *table,
                         const void *key, uint32_t key_size, uint32_t cpu);
@@ -158,6 +160,8 @@ uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           uint32_t cpu, uint32_t lookup);
 uint64_t xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
                                uint64_t index, struct xdpb_ends *ends, uint64_t delta_arg);
+uint64_t xdpb_frame_lacks_room(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
+                               uint64_t index, const struct xdpb_ends *ends, uint64_t length);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

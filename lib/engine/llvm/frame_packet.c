@@ -69,3 +69,23 @@ xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint6
 	xdpb_frame_read_ends(run, ends);
 	return result;
 }
+
+uint64_t
+xdpb_frame_lacks_room(const struct xdpb_run *run __rte_unused, struct rte_mbuf *const *mbuf,
+                      uint64_t index __rte_unused, const struct xdpb_ends *ends, uint64_t length)
+{
+	return ends->data - (uintptr_t)(*mbuf)->buf_addr < length;
+}
+
+uint64_t
+xdpb_frame_make_meta(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                     const struct xdpb_ends *ends, uint64_t length)
+{
+	struct xdpb_head *head = &run->heads[index];
+
+	if (unlikely(head->meta_length != 0 || head->growth + (int64_t)length > XDPB_HEAD_ROOM ||
+	             xdpb_frame_lacks_room(run, mbuf, index, ends, length)))
+		return 1;
+	head->meta_length = (uint32_t)length;
+	return 0;
+}

@@ -23,6 +23,8 @@ static const char declarations[] =
 	"declare void @xdpb_frame_read_ends(ptr, ptr)\n"
 	"declare i64 @xdpb_frame_move_head(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_move_slice(ptr, ptr, i64, ptr, i64)\n"
+	"declare i64 @xdpb_frame_make_meta(ptr, ptr, i64, ptr, i64)\n"
+	"declare i64 @xdpb_frame_lacks_room(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"

@@ -55,21 +55,30 @@ may_read_packet(const struct xdpb_ir_call *call)
 	       (call->helper->flags & (XDPB_HELPER_USES_PACKET | XDPB_HELPER_USES_CLOCK)) != 0;
 }
 
+/* The function of the bitcode that stands for a helper which moves the packet, or NULL. */
+static const char *
+simple_case_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
+{
+	if (call->role == XDPB_IR_CALL_MAKE_META)
+		return writer->is_slice ? "xdpb_frame_lacks_room" : "xdpb_frame_make_meta";
+	if (writer->is_slice && xdpb_ir_moves_head(call))
+		return "xdpb_frame_move_slice";
+	return call->role == XDPB_IR_CALL_MOVE_HEAD ? "xdpb_frame_move_head" : NULL;
+}
+
 void
 xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
 	const struct xdpb_ir_call *call = op->call;
+	const char *simple = simple_case_of(writer, call);
 
-	if (call->role == XDPB_IR_CALL_MOVE_HEAD ||
-	    (writer->is_slice && xdpb_ir_moves_head(call))) {
+	if (simple != NULL) {
 		xdpb_llvm_result(
 			writer, op,
 			xdpb_llvm_write(
 				writer,
-				"call i64 @xdpb_frame_move_%s(ptr %%run, ptr %%mbuf, i64 %%index, "
-				"ptr %%packet, i64 %s)",
-				writer->is_slice ? "slice" : "head",
-				xdpb_llvm_number(writer, call->args[1]).text));
+				"call i64 @%s(ptr %%run, ptr %%mbuf, i64 %%index, ptr %%packet, i64 %s)",
+				simple, xdpb_llvm_number(writer, call->args[1]).text));
 		return;
 	}
 	if (call->role == XDPB_IR_CALL_ADJUST_HEAD) {

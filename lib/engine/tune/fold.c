@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/fold.h"
 
-#include <string.h>
-
 #include "engine/tune/value_use.h"
 
 enum {
@@ -11,12 +9,14 @@ enum {
 
 /* With the helper out of the way, LLVM knows where the frame starts and ends afterwards. */
 static void
-write_head_move(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+write_simple_case(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
+                  enum xdpb_ir_call_role role, struct xdpb_ir_operand amount)
 {
 	struct xdpb_builder *builder = &folder->builder;
 	struct xdpb_ir_call call = *op->call;
 
-	call.role = XDPB_IR_CALL_MOVE_HEAD;
+	call.role = role;
+	call.args[1] = amount;
 
 	const struct xdpb_ir_operand has_failed = xdpb_build_call(builder, &call, 64);
 	builder->block->weights[0] = XDPB_IR_CERTAIN;
@@ -94,6 +94,24 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 	xdpb_path_apply(&folder->path, op, result);
 }
 
+/* The simple case is the first metadata, of a constant length that the helper would take. */
+static void
+write_meta_change(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_number delta = xdpb_path_operand(&folder->path, op->call->args[1]);
+	const int64_t length = -(int64_t)(int32_t)delta.value;
+
+	folder->has_metadata = true;
+	if (!xdpb_number_is_constant(delta) || xdpb_path_meta_length(&folder->path)->is_known ||
+	    length <= 0 || length > XDPB_HEAD_ROOM || length % XDPB_META_ALIGNMENT != 0) {
+		write_operation(folder, op);
+		return;
+	}
+	write_simple_case(folder, op, XDPB_IR_CALL_MAKE_META, xdpb_ir_constant((uint64_t)length));
+	*xdpb_path_meta_length(&folder->path) =
+		(struct xdpb_number){.value = (uint64_t)length, .is_known = true};
+}
+
 void
 xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 {
@@ -104,12 +122,12 @@ xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 		const uint8_t role = op->code == XDPB_IR_CALL ? op->call->role : XDPB_IR_CALL_OTHER;
 
 		folder->builder.temporaries_used = 0;
-		folder->has_metadata |= op->code == XDPB_IR_CALL && op->call->helper != NULL &&
-		                        strcmp(op->call->helper->name, "bpf_xdp_adjust_meta") == 0;
 		if (role == XDPB_IR_CALL_LOOKUP || role == XDPB_IR_CALL_UPDATE)
 			xdpb_fold_map_call(folder, op);
 		else if (role == XDPB_IR_CALL_ADJUST_HEAD && !folder->has_metadata)
-			write_head_move(folder, op);
+			write_simple_case(folder, op, XDPB_IR_CALL_MOVE_HEAD, op->call->args[1]);
+		else if (role == XDPB_IR_CALL_ADJUST_META)
+			write_meta_change(folder, op);
 		else
 			write_operation(folder, op);
 	}

@@ -24,6 +24,18 @@ stack_words(const struct xdpb_ir *ir)
 	return ir->stack_size / 64;
 }
 
+static uint32_t
+cell_count(const struct xdpb_ir *ir)
+{
+	return ir->variable_count + ir->stack_size + 1;
+}
+
+struct xdpb_number *
+xdpb_path_meta_length(const struct xdpb_path *path)
+{
+	return &path->cells[cell_count(path->ir) - 1];
+}
+
 static bool
 is_in_stack(const struct xdpb_ir *ir, uint64_t offset, uint32_t bytes)
 {
@@ -91,8 +103,7 @@ xdpb_path_init(struct xdpb_path *path, const struct xdpb_ir *ir, struct xdpb_are
 
 	*path = (struct xdpb_path){
 		.ir = ir,
-		.cells = XDPB_ARENA_NEW(arena, struct xdpb_number,
-	                                (size_t)ir->variable_count + ir->stack_size),
+		.cells = XDPB_ARENA_NEW(arena, struct xdpb_number, cell_count(ir)),
 		.live_stack = XDPB_ARENA_NEW(arena, uint64_t, (ir->blocks.count + 1) * words),
 		.arena = arena,
 	};
@@ -114,6 +125,8 @@ matters(const struct xdpb_path *path, const struct xdpb_ir_block *next, uint32_t
 
 	if (!path->cells[index].is_known)
 		return false;
+	if (&path->cells[index] == xdpb_path_meta_length(path))
+		return true;
 	if (index < ir->variable_count)
 		return xdpb_bit_is_set(next->live, index);
 	return xdpb_bit_is_set(&path->live_stack[(size_t)next->id * stack_words(ir)],
@@ -123,7 +136,7 @@ matters(const struct xdpb_path *path, const struct xdpb_ir_block *next, uint32_t
 struct xdpb_constants
 xdpb_path_save(const struct xdpb_path *path, const struct xdpb_ir_block *next)
 {
-	const uint32_t end = path->ir->variable_count + path->ir->stack_size;
+	const uint32_t end = cell_count(path->ir);
 	struct xdpb_constants saved = {0};
 	uint32_t count = 0;
 
@@ -139,8 +152,7 @@ xdpb_path_save(const struct xdpb_path *path, const struct xdpb_ir_block *next)
 void
 xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants)
 {
-	memset(path->cells, 0,
-	       ((size_t)path->ir->variable_count + path->ir->stack_size) * sizeof(*path->cells));
+	memset(path->cells, 0, cell_count(path->ir) * sizeof(*path->cells));
 	for (uint32_t i = 0; i < constants.count; i++)
 		path->cells[constants.cells[i].index] = constants.cells[i].number;
 }
@@ -174,7 +186,8 @@ static bool
 differ_at_most_in_value(struct xdpb_number a, struct xdpb_number b)
 {
 	return a.is_known == b.is_known && a.per_cpu == b.per_cpu && a.base == b.base &&
-	       a.size == b.size && a.table == b.table && a.use == b.use && a.value_size == b.value_size;
+	       a.size == b.size && a.table == b.table && a.use == b.use &&
+	       a.value_size == b.value_size;
 }
 
 /* Whether it stays the same when it is cut to so many bytes. */
@@ -228,9 +241,11 @@ evaluate_arithmetic(const struct xdpb_path *path, const struct xdpb_ir_op *op, s
 		               : unknown;
 	if (a.base != XDPB_BASE_NONE || b.base != XDPB_BASE_NONE) {
 		result = a.base != XDPB_BASE_NONE ? a : b;
-		result.value = a.value + b.value;
-		return op->code == XDPB_IR_ADD && a.per_cpu == 0 && b.per_cpu == 0 ? result
-		                                                                   : unknown;
+		result.value = op->code == XDPB_IR_ADD ? a.value + b.value : a.value - b.value;
+
+		const bool moves = op->code == XDPB_IR_ADD ||
+		                   (op->code == XDPB_IR_SUB && b.base == XDPB_BASE_NONE);
+		return moves && a.per_cpu == 0 && b.per_cpu == 0 ? result : unknown;
 	}
 	if (op->code == XDPB_IR_ADD)
 		result.per_cpu = a.per_cpu + b.per_cpu;
@@ -247,6 +262,8 @@ xdpb_path_evaluate(const struct xdpb_path *path, const struct xdpb_ir_op *op)
 	if (op->code < XDPB_IR_LOAD)
 		return evaluate_arithmetic(path, op, xdpb_path_operand(path, op->a),
 		                           xdpb_path_operand(path, op->b));
+	if (op->is_meta_length)
+		return *xdpb_path_meta_length(path);
 	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_STACK)
 		return xdpb_path_stack(path, op->a.value, op->width / 8);
 	if (op->code == XDPB_IR_LOAD && op->a.kind == XDPB_IR_IN_RUN &&
@@ -298,9 +315,9 @@ xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb
 			if (xdpb_ir_is_exposed(path->ir, slot))
 				store(path, 8 * slot, 8, unknown);
 	}
-	for (uint32_t i = 0;
-	     xdpb_ir_moves_packet(op) && i < path->ir->variable_count + path->ir->stack_size; i++)
-		if (path->cells[i].base == XDPB_BASE_DATA)
+	for (uint32_t i = 0; xdpb_ir_moves_packet(op) && i < cell_count(path->ir); i++)
+		if (path->cells[i].base == XDPB_BASE_DATA ||
+		    &path->cells[i] == xdpb_path_meta_length(path))
 			path->cells[i] = unknown;
 	if (op->result != XDPB_IR_NO_VARIABLE)
 		path->cells[op->result] = result;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The constants that variables and the stack hold on one path. Each variable is a cell, and so is
- * each byte of the stack. Forgetting a cell is always safe.
+ * each byte of the stack, and the length of the metadata. Forgetting a cell is always safe.
  */
 #ifndef XDPB_ENGINE_TUNE_KNOWN_H
 #define XDPB_ENGINE_TUNE_KNOWN_H
@@ -26,7 +26,7 @@ struct xdpb_number {
 	uint8_t size; /* in a byte of the stack that is part of no constant: that of the whole */
 	/* Of an XDPB_BASE_VALUE. */
 	uint8_t table;       /* plus 1, if the table's index has found it; else 0 */
-	uint8_t use; /* plus 1, its place in xdpb_ir.value_uses; else 0 */
+	uint8_t use;         /* plus 1, its place in xdpb_ir.value_uses; else 0 */
 	uint16_t value_size; /* at least */
 };
 
@@ -61,6 +61,7 @@ struct xdpb_constants xdpb_path_save(const struct xdpb_path *path,
                                      const struct xdpb_ir_block *next);
 void xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants);
 
+struct xdpb_number *xdpb_path_meta_length(const struct xdpb_path *path);
 struct xdpb_number xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand);
 struct xdpb_number xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes);
 

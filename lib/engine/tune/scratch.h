@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Programs pass a parsed packet to the next in a per-CPU array, and build large keys there. The
- * slice writes no map, so it gets a shadow of such values in its stack. The program is unchanged.
+ * Programs pass a parsed packet to the next in a per-CPU array or in metadata, and build large keys
+ * there. The slice writes neither, so it gets a shadow of such values in its stack. The program is
+ * unchanged.
  */
 #ifndef XDPB_ENGINE_TUNE_SCRATCH_H
 #define XDPB_ENGINE_TUNE_SCRATCH_H
@@ -17,7 +18,8 @@ enum {
 struct xdpb_scratch {
 	const struct xdpb_linked *linked;
 	struct xdpb_shadowed {
-		uint64_t address; /* of the first CPU's value */
+		uint64_t address; /* of the first CPU's value, or of metadata if the frame were at 0
+		                   */
 		uint32_t start;   /* in the shadow */
 		uint32_t size;
 	} values[XDPB_MAX_SCRATCH_VALUES];

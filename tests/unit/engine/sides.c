@@ -83,10 +83,12 @@ run_side(struct side *side, const struct xdpb_program *program)
 
 	for (uint32_t i = 0; i < BURST; i++) {
 		mbufs[i] = (struct rte_mbuf){.buf_addr = &side->frames[i],
+		                             .buf_len = sizeof(struct frame),
 		                             .data_len = sizeof(struct frame),
 		                             .pkt_len = sizeof(struct frame)};
 		burst[i] = &mbufs[i];
 	}
+	memset(side->run->heads, 0, sizeof(side->run->heads));
 	program->target.exec->run_burst(program->target.exec, side->run, burst, side->verdicts,
 	                                BURST);
 }

@@ -10,6 +10,7 @@
 #include "common/rcu.h"
 #include "engine/llvm/recent.h"
 #include "engine/look.h"
+#include "engine/tune/value_use.h"
 #include "map/writes.h"
 #include "sides.h"
 
@@ -248,6 +249,33 @@ look_ahead_skips_rare_tests_but_follows_no_null(void)
 }
 
 static void
+a_few_offsets_cover_what_is_used_of_a_value(void)
+{
+	static struct xdpb_ir ir;
+	const struct xdpb_map_def def = {.value_size = 1024};
+	const struct xdpb_ir_call lookup = {.shape = &def, .is_far = true};
+	struct xdpb_number value = {.is_known = true,
+	                            .base = XDPB_BASE_VALUE,
+	                            .value_size = 1024,
+	                            .use = xdpb_value_use_of(&ir, &lookup)};
+	const struct xdpb_path path = {.cells = &value};
+	const int16_t used[] = {208, 0, 12, 64, 72, -8, 1024, 1020};
+	uint16_t offsets[8];
+
+	CU_ASSERT_EQUAL(xdpb_value_use_offsets(&ir, &def, offsets, RTE_DIM(offsets)), 0);
+	for (size_t i = 0; i < RTE_DIM(used); i++)
+		xdpb_value_use_note(&ir,
+		                    &(struct xdpb_ir_op){.code = XDPB_IR_LOAD,
+		                                         .a = xdpb_ir_variable(0),
+		                                         .offset = used[i]},
+		                    &path);
+	REQUIRE(xdpb_value_use_offsets(&ir, &def, offsets, RTE_DIM(offsets)) == 5);
+	CU_ASSERT_EQUAL(memcmp(offsets, (uint16_t[]){0, 64, 72, 208, 1016}, 5 * sizeof(*offsets)),
+	                0);
+	CU_ASSERT_EQUAL(xdpb_value_use_offsets(&ir, &def, offsets, 2), 2);
+}
+
+static void
 a_lookup_is_judged_by_its_own_test(void)
 {
 	open_sides("test_later");
@@ -314,20 +342,34 @@ unwrap_in_page(uint32_t *page, int32_t delta, uint8_t verdict)
 				.buf_addr = page, .buf_len = length, .data_len = length};
 			burst[packet] = &mbufs[packet];
 		}
+		memset(sides[TUNED].run->heads, 0, sizeof(sides[TUNED].run->heads));
 		exec->run_burst(exec, sides[TUNED].run, burst, sides[TUNED].verdicts, BURST);
 		REQUIRE(sides[TUNED].verdicts[BURST - 1] == verdict);
 	}
+}
+
+static uint32_t *
+map_lone_page(void)
+{
+	const size_t page = getpagesize();
+	uint8_t *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	REQUIRE(pages != MAP_FAILED && mprotect(pages + page, page, PROT_READ | PROT_WRITE) == 0);
+	return (uint32_t *)(pages + page);
+}
+
+static void
+unmap_lone_page(uint32_t *words)
+{
+	munmap((uint8_t *)words - getpagesize(), 3 * (size_t)getpagesize());
 }
 
 static void
 look_ahead_follows_the_head_within_the_buffer(void)
 {
 	const int page = getpagesize();
-	uint32_t *pages =
-		mmap(NULL, 3 * (size_t)page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	uint32_t *words = pages + page / sizeof(*pages);
+	uint32_t *words = map_lone_page();
 
-	REQUIRE(pages != MAP_FAILED && mprotect(words, page, PROT_READ | PROT_WRITE) == 0);
 	open_sides("track_unwrapped");
 	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
 	for (uint32_t i = 0; i < ADDRESSES; i++)
@@ -337,7 +379,33 @@ look_ahead_follows_the_head_within_the_buffer(void)
 	unwrap_in_page(words, page - RTE_ETHER_HDR_LEN, XDP_DROP);
 	unwrap_in_page(words, page, XDP_ABORTED);
 	close_sides();
-	munmap(pages, 3 * (size_t)page);
+	unmap_lone_page(words);
+}
+
+static void
+look_ahead_follows_metadata_within_the_buffer(void)
+{
+	const struct xdpb_digests *digests;
+	uint32_t *words = map_lone_page();
+
+	open_sides("track_through_metadata");
+	digests = &sides[TUNED].run->digests[0];
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	for (uint32_t i = 0; i < ADDRESSES; i++)
+		addresses[i] = (struct address){{2 * i, 16, 1, 1}};
+	tune();
+	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD && digests->digests[0] == 0; i++)
+		compare_bursts(1);
+	for (uint32_t i = 0; i < BURST; i++)
+		CU_ASSERT_EQUAL(digests->key_words[0][i],
+		                sides[TUNED].frames[i].address.words[0] + 1);
+	CU_ASSERT_EQUAL(sides[TUNED].verdicts[0], XDP_TX);
+
+	flow_count = FLOWS;
+	compare_bursts(2 * XDPB_LOOK_PERIOD);
+	unwrap_in_page(words, 8, XDP_DROP);
+	close_sides();
+	unmap_lone_page(words);
 }
 
 /* These frames are no IP, so their flow tells nothing. */
@@ -412,10 +480,12 @@ main(void)
 		UNIT_TEST(look_ahead_skips_rare_tests_but_follows_no_null),
 		UNIT_TEST(bytes_that_all_values_share_are_constants),
 		UNIT_TEST(no_program_may_write_those_bytes_until_packets_have_ended),
+		UNIT_TEST(a_few_offsets_cover_what_is_used_of_a_value),
 		UNIT_TEST(a_lookup_is_judged_by_its_own_test),
 		UNIT_TEST(a_digest_that_another_program_has_left_is_not_used),
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
 		UNIT_TEST(look_ahead_follows_the_head_within_the_buffer),
+		UNIT_TEST(look_ahead_follows_metadata_within_the_buffer),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 	};

@@ -126,6 +126,35 @@ track_through_scratch(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/*
+ * The second word says how much room the metadata gets. One key lies in it, and the other is read
+ * from a part that the program has not written.
+ */
+SEC("xdp")
+int
+track_through_metadata(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+
+	if (bpf_xdp_adjust_head(ctx, frame->address.words[1]) != 0 ||
+	    bpf_xdp_adjust_meta(ctx, -12) != 0)
+		return XDP_DROP;
+
+	volatile __u32 *meta = (void *)(long)ctx->data_meta;
+	if ((void *)(meta + 3) > (void *)(long)ctx->data)
+		return XDP_PASS;
+	meta[2] = flow + 1;
+	meta[1] = find(&flows, (const void *)&meta[2]) + find_number(&flows, meta[0]);
+	bpf_map_update_elem(&flows, &flow, &flow, BPF_NOEXIST);
+	bpf_xdp_adjust_meta(ctx, 8);
+	return ctx->data - ctx->data_meta == 4 ? XDP_TX : XDP_REDIRECT;
+}
+
 /* More lookups than there are digest sites. The update's key is neither the first nor the last. */
 SEC("xdp")
 int
