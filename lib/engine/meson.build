@@ -35,6 +35,7 @@ lib_sources += files(
     'rte/registers.c',
     'rte/rte.c',
     'rte/rewrite.c',
+    'rte/shadow.c',
     'rte/slice.c',
     'rte/translate.c',
     'rte/wrapper_x86.c',

@@ -24,10 +24,9 @@ xdpb_packet_head_moves_alone(const struct rte_mbuf *packet, const struct xdpb_he
 
 /* For a slice, which moves only its own start of the frame: whether that may come to lie there. */
 static inline bool
-xdpb_packet_may_start_at(const struct rte_mbuf *packet, const struct xdpb_head *head,
-                         uintptr_t start)
+xdpb_packet_may_start_at(const struct rte_mbuf *packet, uint64_t meta_length, uintptr_t start)
 {
-	return start >= (uintptr_t)packet->buf_addr + head->meta_length &&
+	return start >= (uintptr_t)packet->buf_addr + meta_length &&
 	       start <= rte_pktmbuf_mtod(packet, uintptr_t) + packet->data_len - RTE_ETHER_HDR_LEN;
 }
 

@@ -25,6 +25,7 @@ struct xdpb_exec;
 struct xdpb_hints;
 struct xdpb_holdings;
 struct xdpb_ir;
+struct xdpb_shadows;
 
 enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
@@ -154,7 +155,8 @@ struct xdpb_run {
 
 	uint64_t random_state;
 	uint32_t bursts_until_sample;
-	struct xdpb_hints *hints; /* what run_slice() adds to */
+	struct xdpb_hints *hints;     /* what run_slice() adds to */
+	struct xdpb_shadows *shadows; /* and what it writes in place of maps and metadata */
 
 	/* The helpers' own. */
 	uint32_t holding; /* not 0 if `holdings` may have something to release */

@@ -91,6 +91,13 @@ xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op)
 		builder->failed = true;
 }
 
+struct xdpb_ir_op *
+xdpb_build_last(struct xdpb_builder *builder)
+{
+	return builder->failed ? &builder->spare_op
+	                       : &builder->ir->ops.items[builder->ir->ops.count - 1];
+}
+
 static struct xdpb_ir_operand
 compute(struct xdpb_builder *builder, struct xdpb_ir_op op)
 {

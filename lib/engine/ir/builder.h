@@ -13,7 +13,9 @@ struct xdpb_builder {
 	uint32_t maps;             /* added to those of each new operation */
 	bool is_harmless;          /* and so is this */
 	bool failed;
-	struct xdpb_ir_block spare_block; /* stands in after a failure */
+	/* These stand in after a failure. */
+	struct xdpb_ir_block spare_block;
+	struct xdpb_ir_op spare_op;
 };
 
 /* A block takes its place in the order when it is begun. The block before must have ended. */
@@ -37,6 +39,9 @@ void xdpb_build_join(struct xdpb_builder *builder, struct xdpb_ir_block *block);
 uint32_t xdpb_build_temporary(struct xdpb_builder *builder);
 
 void xdpb_build_append(struct xdpb_builder *builder, struct xdpb_ir_op op);
+
+/* The operation that was appended last. */
+struct xdpb_ir_op *xdpb_build_last(struct xdpb_builder *builder);
 
 /* If `value` is the temporary that was last computed, it is used up. */
 void xdpb_build_assign(struct xdpb_builder *builder, uint32_t variable,
@@ -110,8 +115,12 @@ int xdpb_build_finish(struct xdpb_builder *builder);
 /* An array of blocks, or NULL. */
 struct xdpb_ir_block *xdpb_build_blocks(struct xdpb_builder *builder, uint32_t count);
 
-/* Edges lead into `blocks`, by the ids that they lead to in the original. */
+/* Both copy the operation's call. Only the first keeps its report, for an IR that replaces the
+ * other. */
+void xdpb_build_move_in(struct xdpb_builder *builder, const struct xdpb_ir_op *op);
 void xdpb_build_copy(struct xdpb_builder *builder, const struct xdpb_ir_op *op);
+
+/* Edges lead into `blocks`, by the ids that they lead to in the original. */
 void xdpb_build_copy_ending(struct xdpb_builder *builder, const struct xdpb_ir_block *block,
                             struct xdpb_ir_block *blocks);
 /* The operations from `first` on, and the ending. */

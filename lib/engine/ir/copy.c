@@ -36,7 +36,7 @@ xdpb_build_blocks(struct xdpb_builder *builder, uint32_t count)
 }
 
 void
-xdpb_build_copy(struct xdpb_builder *builder, const struct xdpb_ir_op *op)
+xdpb_build_move_in(struct xdpb_builder *builder, const struct xdpb_ir_op *op)
 {
 	struct xdpb_ir_op copy = *op;
 
@@ -46,9 +46,16 @@ xdpb_build_copy(struct xdpb_builder *builder, const struct xdpb_ir_op *op)
 		if (copy.call == NULL)
 			return;
 		*copy.call = *op->call;
-		copy.call->report = NULL;
 	}
 	xdpb_build_append(builder, copy);
+}
+
+void
+xdpb_build_copy(struct xdpb_builder *builder, const struct xdpb_ir_op *op)
+{
+	xdpb_build_move_in(builder, op);
+	if (op->call != NULL && !builder->failed)
+		xdpb_build_last(builder)->call->report = NULL;
 }
 
 void

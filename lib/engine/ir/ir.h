@@ -17,6 +17,7 @@ enum {
 	XDPB_IR_MAX_READ_SIZE = 128,
 	XDPB_IR_MAX_FRAMES = 3 * XDPB_MAX_FRAMES, /* with two more for the origins of each */
 	XDPB_IR_MAX_SHADOW = 64 * 8,              /* in bytes: a word has a bit for each slot */
+	XDPB_IR_MAX_SCRATCH = 1024,               /* in bytes */
 	XDPB_IR_NULL_PAGE = 4096,                 /* in bytes */
 	XDPB_IR_CERTAIN = 1 << 20,                /* as the weight of an edge */
 };
@@ -125,6 +126,7 @@ struct xdpb_ir_op {
 	bool is_harmless;
 	bool is_aligned;     /* it stores into a map's value, at a multiple of its width */
 	bool is_meta_length; /* it loads that of the current packet */
+	bool is_in_meta;     /* what it accesses, or its key, is certain to be metadata */
 	int16_t offset;      /* 0 unless `a` is a variable */
 	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
 	uint16_t shadow;
@@ -133,6 +135,8 @@ struct xdpb_ir_op {
 	struct xdpb_ir_operand a;
 	struct xdpb_ir_operand b;
 	struct xdpb_ir_call *call;
+	/* Likewise certain: the per-CPU array with one small value that has it, or NULL. */
+	const struct xdpb_map *scratch;
 };
 
 enum xdpb_ir_ending {
@@ -268,6 +272,12 @@ xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
+static inline bool
+xdpb_ir_is_shadowed(const struct xdpb_ir_op *op)
+{
+	return op->is_in_meta || op->scratch != NULL;
+}
+
 /* In a slice, the engine must then move only the slice's own start of the frame. */
 static inline bool
 xdpb_ir_moves_head(const struct xdpb_ir_call *call)
@@ -337,6 +347,8 @@ int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 /*
  * Likewise, but it also reaches the program's tail calls, and counts them in the struct xdpb_run.
  * Each is an XDPB_IR_TAIL_CALL, which must lead to the target's slice and not to the target.
+ * It also keeps the stores and changes of metadata by which a program may pass a key on. The engine
+ * must keep those, and all that xdpb_ir_is_shadowed(), from having an effect.
  */
 int xdpb_ir_slice_with_tail_calls(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 

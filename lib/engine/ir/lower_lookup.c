@@ -237,5 +237,8 @@ xdpb_lower_lookup(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 		call.args[0] = xdpb_ir_in_run(0);
 	}
 	describe_maps(lowering, &call);
-	return xdpb_build_call(&lowering->builder, &call, 64);
+
+	const struct xdpb_ir_operand value = xdpb_build_call(&lowering->builder, &call, 64);
+	xdpb_lower_note_scratch(lowering, &lowering->fact->call->checks[1]);
+	return value;
 }

@@ -77,8 +77,12 @@ read_place(struct xdpb_lowering *lowering, struct xdpb_place place)
 	if (BPF_MODE(fact->insn.code) == BPF_ATOMIC)
 		return call_atomic(lowering, place, xdpb_ir_constant(0));
 	if (place.base.kind != XDPB_IR_IN_STACK || fact->result.may_point ||
-	    fact->stack_offset == XDPB_NOT_ON_STACK || (uint32_t)fact->stack_offset % bytes != 0)
-		return xdpb_build_load(&lowering->builder, place);
+	    fact->stack_offset == XDPB_NOT_ON_STACK || (uint32_t)fact->stack_offset % bytes != 0) {
+		const struct xdpb_ir_operand value = xdpb_build_load(&lowering->builder, place);
+
+		xdpb_lower_note_scratch(lowering, &fact->check);
+		return value;
+	}
 	return xdpb_lower_load_pieces(lowering, (uint32_t)fact->stack_offset, bytes);
 }
 
@@ -139,6 +143,7 @@ xdpb_lower_memory(struct xdpb_lowering *lowering)
 			xdpb_build_aligned_store(&lowering->builder, place, value);
 		else
 			xdpb_build_store(&lowering->builder, place, value);
+		xdpb_lower_note_scratch(lowering, &fact->check);
 		return;
 	}
 	value = call_atomic(lowering, place, value);

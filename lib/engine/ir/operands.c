@@ -91,8 +91,7 @@ metadata_start(struct xdpb_builder *builder)
 	struct xdpb_ir_operand data = xdpb_build_load(builder, XDPB_RUN_MEMBER(data));
 	struct xdpb_ir_operand bytes = xdpb_build_load(builder, length);
 
-	if (!builder->failed)
-		builder->ir->ops.items[builder->ir->ops.count - 1].is_meta_length = true;
+	xdpb_build_last(builder)->is_meta_length = true;
 	return xdpb_build(builder, data, XDPB_IR_SUB, bytes);
 }
 
@@ -157,6 +156,24 @@ xdpb_lower_touched_maps(const struct xdpb_lowering *lowering)
 	for (unsigned int i = is_lookup; i < XDPB_MAX_ARGS; i++)
 		maps |= maps_of(lowering, &call->checks[i]);
 	return maps;
+}
+
+void
+xdpb_lower_note_scratch(struct xdpb_lowering *lowering, const struct xdpb_check *check)
+{
+	struct xdpb_ir_op *op = xdpb_build_last(&lowering->builder);
+
+	if ((check->guards & XDPB_GUARD_ORIGIN) || check->or_context)
+		return;
+	op->is_in_meta = check->kinds == XDPB_KIND_META;
+	if (check->kinds != XDPB_KIND_VALUE || check->inner_maps != 0 ||
+	    __builtin_popcountll(check->maps) != 1)
+		return;
+
+	const struct xdpb_map *map = lowering->analysis->maps[__builtin_ctzll(check->maps)];
+	if (map->def.type == BPF_MAP_TYPE_PERCPU_ARRAY && map->def.max_entries == 1 &&
+	    map->def.value_size <= XDPB_IR_MAX_SCRATCH)
+		op->scratch = map;
 }
 
 enum xdpb_ir_space

@@ -106,6 +106,8 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool keeps_tai
 	/* It finds the target, and only counts in the struct xdpb_run. */
 	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
 		return keeps_tail_calls;
+	if (call->role == XDPB_IR_CALL_ADJUST_META && keeps_tail_calls)
+		return true;
 	if (xdpb_ir_moves_head(call) || call->role == XDPB_IR_CALL_MAKE_META ||
 	    prefetch_for_update(program, op->call))
 		return true;
@@ -177,7 +179,8 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
 		 */
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
-		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK)) {
+		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK &&
+		     !(keeps_tail_calls && xdpb_ir_is_shadowed(op)))) {
 			make_constant(op, 0);
 		} else if (op->code == XDPB_IR_CALL &&
 		           !disarm_call(program, op, keeps_tail_calls)) {

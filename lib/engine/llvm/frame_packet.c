@@ -45,7 +45,7 @@ xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, 
 {
 	const uintptr_t start = ends->data + (int32_t)delta_arg;
 
-	if (unlikely(!xdpb_packet_may_start_at(*mbuf, &run->heads[index], start) ||
+	if (unlikely(!xdpb_packet_may_start_at(*mbuf, run->heads[index].meta_length, start) ||
 	             (start + xdpb_settings.slice_reach > ends->data_end &&
 	              start + xdpb_settings.slice_reach >
 	                      (uintptr_t)(*mbuf)->buf_addr + (*mbuf)->buf_len)))

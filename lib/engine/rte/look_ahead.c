@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/rte/look_ahead.h"
 
+#include "engine/rte/shadow.h"
 #include "helper/packet.h"
 #include "map/hash.h"
 
@@ -104,7 +105,7 @@ xdpb_slice_move_head(struct xdpb_run *run, uint64_t delta)
 {
 	const uintptr_t start = (uintptr_t)run->data + (int32_t)delta;
 
-	if (!xdpb_packet_may_start_at(run->mbuf, &run->heads[run->index], start))
+	if (!xdpb_packet_may_start_at(run->mbuf, xdpb_slice_meta_length(run), start))
 		return (uint64_t)-EINVAL;
 	run->data = (uint8_t *)start;
 	return 0;
@@ -115,13 +116,17 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
                 struct rte_mbuf *const *mbufs, uint32_t count)
 {
 	struct xdpb_hints hints;
+	struct xdpb_shadows shadows;
 	uint8_t verdicts[XDPB_MAX_BURST];
 
 	hints.after_fetch = look == XDPB_LOOK_TO_FIRST ? XDPB_SLICE_STOP : 0;
 	hints.count = hints.prefetched = hints.asked_count = 0;
+	shadows.count = shadows.meta_packet = 0;
 	run->hints = &hints;
+	run->shadows = &shadows;
 	slice->run_burst(NULL, run, mbufs, verdicts, count);
 	run->hints = NULL;
+	run->shadows = NULL;
 	prefetch_buckets(&hints);
 	if (run->routes.count != 0)
 		xdpb_net_fetch(&run->routes);

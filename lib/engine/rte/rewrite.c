@@ -164,20 +164,18 @@ rewrite(struct rewriting *rewriting, const struct xdpb_ir_op *op)
 	struct xdpb_builder *builder = &rewriting->builder;
 	const struct xdpb_place place = {op->a, op->offset, op->width, op->space};
 	struct xdpb_ir_op copy = *op;
+	struct xdpb_ir_call call;
 
 	builder->temporaries_used = 0;
-	if (is_in_frame(op, XDPB_IR_LOAD) && needs_pieces(rewriting, place)) {
+	if (is_in_frame(op, XDPB_IR_LOAD) && !op->is_in_meta && needs_pieces(rewriting, place)) {
 		xdpb_build_assign(builder, op->result, load_pieces(rewriting, place));
 		return;
 	}
-	if (op->call != NULL) {
-		copy.call = XDPB_ARENA_NEW(&builder->ir->arena, struct xdpb_ir_call, 1);
-		builder->failed |= copy.call == NULL;
-		if (copy.call == NULL)
-			return;
-		*copy.call = takes_hint(rewriting, op) ? with_hint(builder, *op->call) : *op->call;
+	if (takes_hint(rewriting, op)) {
+		call = with_hint(builder, *op->call);
+		copy.call = &call;
 	}
-	xdpb_build_append(builder, copy);
+	xdpb_build_move_in(builder, &copy);
 }
 
 int

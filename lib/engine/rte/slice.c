@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "engine/compiled.h"
 #include "engine/rte/look_ahead.h"
+#include "engine/rte/shadow.h"
 
 static const uint32_t loop_budget = XDPB_LOOK_LOOP_BUDGET;
 
@@ -102,6 +103,9 @@ xdpb_rte_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	int err = xdpb_ir_slice_with_tail_calls(ir, slice);
 
 	if (err != 0 || slice->blocks.count == 0)
+		return err;
+	err = xdpb_rte_shadow(slice);
+	if (err != 0)
 		return err;
 	slice->loop_budget = &loop_budget;
 	slice->variable_count++; /* for results that only say whether to stop */

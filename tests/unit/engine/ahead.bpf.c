@@ -129,6 +129,76 @@ filtered(struct xdp_md *ctx)
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_PASS;
 }
 
+struct parsed {
+	__u32 zone; /* no program writes it */
+	__u32 flow;
+	__u32 packets;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct parsed);
+} scratch SEC(".maps");
+
+static __always_inline volatile __u32 *
+meta_of(const struct xdp_md *ctx)
+{
+	__u32 *meta = (void *)(long)ctx->data_meta;
+
+	return (void *)(meta + 1) <= (void *)(long)ctx->data ? meta : NULL;
+}
+
+/* Passes the flow on in a per-CPU array, and the peer in metadata that takes the flow's place. */
+SEC("xdp")
+int
+parse(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+	struct parsed *parsed = bpf_map_lookup_elem(&scratch, &(__u32){0});
+
+	if (!parsed || (void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 peer = words[1];
+
+	parsed->flow = words[0];
+	parsed->packets++;
+	if (bpf_xdp_adjust_head(ctx, sizeof(__u32)) != 0 || bpf_xdp_adjust_meta(ctx, -4) != 0)
+		return XDP_ABORTED;
+
+	volatile __u32 *meta = meta_of(ctx);
+	if (!meta)
+		return XDP_ABORTED;
+	*meta = peer;
+	bpf_tail_call(ctx, &chain, CHAIN_LENGTH - 1);
+	return XDP_ABORTED;
+}
+
+SEC("xdp")
+int
+add_parsed(struct xdp_md *ctx)
+{
+	const struct parsed *parsed = bpf_map_lookup_elem(&scratch, &(__u32){0});
+	const volatile __u32 *meta = meta_of(ctx);
+
+	if (!parsed || !meta)
+		return XDP_ABORTED;
+
+	const __u32 key = parsed->zone + parsed->flow + *meta;
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
+SEC("xdp")
+int
+find_parsed(struct xdp_md *ctx)
+{
+	const struct parsed *parsed = bpf_map_lookup_elem(&scratch, &(__u32){0});
+
+	return parsed && bpf_map_lookup_elem(&flows, &parsed->flow) ? XDP_TX : XDP_DROP;
+}
+
 SEC("xdp")
 int
 root(struct xdp_md *ctx)

@@ -117,13 +117,14 @@ run_burst(struct side *side, uint64_t seed)
 		                             .data_len = sizeof(side->words[i])};
 		burst[i] = &mbufs[i];
 	}
+	memset(side->run->heads, 0, sizeof(side->run->heads));
 	exec->run_burst(exec, side->run, burst, side->verdicts, BURST);
 }
 
 static char *
 dump_maps(const struct side *side)
 {
-	static const char *const names[] = {"peers", "flows", ".bss", NULL};
+	static const char *const names[] = {"peers", "flows", "scratch", ".bss", NULL};
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
@@ -162,7 +163,8 @@ compare_with_none(const char *entry, const char *target, uint32_t disabled)
 	char *expected = dump_maps(&plain);
 	char *found = dump_maps(&looking);
 	CU_ASSERT(strcmp(found, expected) == 0);
-	CU_ASSERT_EQUAL(spy.key_count != 0, strcmp(target, "track") == 0);
+	CU_ASSERT_EQUAL(spy.key_count != 0,
+	                strcmp(target, "plain") != 0 && strcmp(target, "root") != 0);
 	free(expected);
 	free(found);
 	close_side(&plain);
@@ -175,6 +177,7 @@ it_changes_no_result_counter_or_eviction(void)
 	compare_with_none("track", "track", 0);
 	compare_with_none("root", "track", 0);
 	compare_with_none("nested_root", "track", XDPB_DISABLE_LINKING);
+	compare_with_none("parse", "add_parsed", 0);
 }
 
 static void
@@ -222,6 +225,32 @@ it_reads_behind_a_header_that_is_removed(void)
 		CU_ASSERT_EQUAL(side.verdicts[packet], XDP_TX);
 	}
 	close_side(&side);
+}
+
+static void
+it_follows_keys_through_a_per_cpu_array_and_metadata(void)
+{
+	static const char *const targets[] = {"find_parsed", "add_parsed"};
+	static struct side side;
+
+	for (size_t adds = 0; adds < RTE_DIM(targets); adds++) {
+		struct dice dice = {2};
+
+		open_side(&side, "parse", targets[adds], 0);
+		REQUIRE(xdpb_map_update(xdpb_object_find_map(side.object, "scratch"),
+		                        &(uint32_t){0}, sizeof(uint32_t), (uint32_t[4]){ZONE},
+		                        sizeof(uint32_t[4]), BPF_ANY) == 0);
+		run_burst(&side, 1);
+		run_burst(&side, dice.state);
+		CU_ASSERT_EQUAL(spy.key_count, BURST);
+		for (uint32_t packet = 0; packet < BURST; packet++) {
+			const uint32_t flow = roll(&dice, 2 * FLOWS);
+			const uint32_t peer = roll(&dice, PEERS);
+
+			CU_ASSERT_EQUAL(spy.keys[packet], flow + adds * (ZONE + peer));
+		}
+		close_side(&side);
+	}
 }
 
 static uint64_t
@@ -323,6 +352,7 @@ main(void)
 		UNIT_TEST(a_circle_of_tail_calls_ends),
 		UNIT_TEST(it_prefetches_each_packets_key),
 		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
+		UNIT_TEST(it_follows_keys_through_a_per_cpu_array_and_metadata),
 		UNIT_TEST(it_reads_behind_a_header_that_is_removed),
 		UNIT_TEST(it_prefetches_for_an_update_without_a_lookup),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
