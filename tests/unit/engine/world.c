@@ -30,7 +30,7 @@ const struct xdpb_map_def world_maps[MAP_COUNT] = {
 	[MAP_CONSTANTS] = MAP("constants", ARRAY, 4, CONSTANTS_SIZE, 1, .flags = BPF_F_RDONLY_PROG),
 	[MAP_SMALL_ARRAY] = MAP("small_array", ARRAY, 4, 12, 4),
 	[MAP_LARGE_ARRAY] = MAP("large_array", ARRAY, 4, 32, 3),
-	[MAP_PER_CPU] = MAP("per_cpu", PERCPU_ARRAY, 4, 24, 5),
+	[MAP_PER_CPU] = MAP("per_cpu", PERCPU_ARRAY, 4, 24, 1),
 	[MAP_SMALL_HASH] = MAP("small_hash", HASH, 4, 16, MAX_ENTRIES),
 	[MAP_LARGE_HASH] = MAP("large_hash", HASH, 8, 32, FAR_ENTRIES, .flags = BPF_F_NO_PREALLOC),
 	[MAP_COUNTERS] = MAP("counters", PERCPU_ARRAY, 4, 16, 4),
