@@ -78,8 +78,8 @@ enum xdpb_ir_call_role {
 	XDPB_IR_CALL_MOVE_HEAD,
 	XDPB_IR_CALL_ADJUST_META,
 	/*
-	 * Likewise, on a packet without metadata. It takes a valid length. In
-	 * a slice it only tells whether the buffer has those bytes.
+	 * Likewise, on a packet without metadata. It takes a valid length. In a slice, only the
+	 * slice's own length of the metadata changes.
 	 */
 	XDPB_IR_CALL_MAKE_META,
 	XDPB_IR_CALL_FETCH_ADD, /* (address, number), of the operation's width */
@@ -350,7 +350,7 @@ int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
  * It also keeps the stores and changes of metadata by which a program may pass a key on. The engine
  * must keep those, and all that xdpb_ir_is_shadowed(), from having an effect.
  */
-int xdpb_ir_slice_with_tail_calls(const struct xdpb_ir *ir, struct xdpb_ir *slice);
+int xdpb_ir_chained_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 
 /* Takes a half-built one. */
 void xdpb_ir_release(struct xdpb_ir *ir);

@@ -90,6 +90,7 @@ look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 		index = xdpb_build_load(
 			builder,
 			(struct xdpb_place){key, 0, 32, xdpb_lower_space(call->checks[1].kinds)});
+		xdpb_lower_note_scratch(lowering, &call->checks[1]);
 	}
 	if (call->array_index.max >= map->def.max_entries || redirects.states != NULL) {
 		xdpb_build_assign(builder, result, xdpb_ir_constant(0));

@@ -99,14 +99,14 @@ prefetch_for_update(const struct xdpb_ir *program, struct xdpb_ir_call *call)
 
 /* False if the slice cannot go past the call. */
 static bool
-disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool keeps_tail_calls)
+disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chained)
 {
 	const struct xdpb_ir_call *call = op->call;
 
 	/* It finds the target, and only counts in the struct xdpb_run. */
 	if (call->helper != NULL && call->helper->intrinsic == XDPB_INTRINSIC_TAIL_CALL)
-		return keeps_tail_calls;
-	if (call->role == XDPB_IR_CALL_ADJUST_META && keeps_tail_calls)
+		return is_chained;
+	if (call->role == XDPB_IR_CALL_ADJUST_META && is_chained)
 		return true;
 	if (xdpb_ir_moves_head(call) || call->role == XDPB_IR_CALL_MAKE_META ||
 	    prefetch_for_update(program, op->call))
@@ -161,10 +161,29 @@ use_shadow(const struct xdpb_ir *slice, struct xdpb_ir_op *op)
 	}
 }
 
+/* Whether the block has loaded what it stores there. No key is likely to come from a counter. */
+static bool
+is_counter(const struct xdpb_ir_op *first, const struct xdpb_ir_op *store)
+{
+	for (const struct xdpb_ir_op *op = first; op != store; op++)
+		if (op->code == XDPB_IR_LOAD && op->scratch != NULL &&
+		    op->scratch == store->scratch && op->a.kind == store->a.kind &&
+		    op->a.value == store->a.value && op->offset == store->offset)
+			return true;
+	return false;
+}
+
+static bool
+keeps_store(const struct xdpb_ir_op *first, const struct xdpb_ir_op *store, bool is_chained)
+{
+	return store->space == XDPB_IR_SPACE_STACK ||
+	       (is_chained && xdpb_ir_is_shadowed(store) && !is_counter(first, store));
+}
+
 /* True if the block has a far lookup, or a tail call that is kept. */
 static bool
 disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_block *block,
-       bool keeps_tail_calls)
+       bool is_chained)
 {
 	bool has_far = false;
 
@@ -179,11 +198,9 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
 		 */
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
-		    (op->code == XDPB_IR_STORE && op->space != XDPB_IR_SPACE_STACK &&
-		     !(keeps_tail_calls && xdpb_ir_is_shadowed(op)))) {
+		    (op->code == XDPB_IR_STORE && !keeps_store(op - i, op, is_chained))) {
 			make_constant(op, 0);
-		} else if (op->code == XDPB_IR_CALL &&
-		           !disarm_call(program, op, keeps_tail_calls)) {
+		} else if (op->code == XDPB_IR_CALL && !disarm_call(program, op, is_chained)) {
 			block->op_count = i;
 			end_here(block);
 			if (op->call->role == XDPB_IR_CALL_NESTED) {
@@ -194,7 +211,7 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		}
 		has_far |= is_far(op);
 	}
-	if (block->ending == XDPB_IR_TAIL_CALL && keeps_tail_calls)
+	if (block->ending == XDPB_IR_TAIL_CALL && is_chained)
 		return true;
 	if (xdpb_ir_successors(block) == 0)
 		end_here(block);
@@ -369,7 +386,7 @@ reach_of(const struct xdpb_ir *slice)
 }
 
 static int
-make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_calls)
+make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 {
 	*slice = (struct xdpb_ir){
 		.name = ir->name,
@@ -387,7 +404,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool keeps_tail_call
 	if (err != 0)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
-		useful[i] = disarm(ir, slice, slice->blocks.items[i], keeps_tail_calls);
+		useful[i] = disarm(ir, slice, slice->blocks.items[i], is_chained);
 	cut_off_the_rest(slice, useful);
 	if (!useful[0]) {
 		slice->blocks.count = 0;
@@ -415,7 +432,7 @@ xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 }
 
 int
-xdpb_ir_slice_with_tail_calls(const struct xdpb_ir *ir, struct xdpb_ir *slice)
+xdpb_ir_chained_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 {
 	return make_slice(ir, slice, true);
 }

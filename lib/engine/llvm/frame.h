@@ -65,6 +65,12 @@ struct xdpb_ends {
 	uintptr_t data_end;
 };
 
+/* The slice moves only these. The program's first two words are the same. */
+struct xdpb_slice_ends {
+	struct xdpb_ends ends;
+	uint64_t made_meta; /* its length; 0 while the packet's own counts */
+};
+
 /* From tuned code: the packet has had no effect, and xdpb_program_restart() must run it. */
 #define XDPB_RESULT_RESTART (XDPB_RESULT_FAULT + 1)
 
@@ -158,10 +164,12 @@ uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const stru
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
                           const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
                           uint32_t cpu, uint32_t lookup);
+uint64_t xdpb_frame_slice_meta_length(const struct xdpb_run *run, uint64_t index,
+                                      const struct xdpb_slice_ends *own);
 uint64_t xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
-                               uint64_t index, struct xdpb_ends *ends, uint64_t delta_arg);
-uint64_t xdpb_frame_lacks_room(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
-                               uint64_t index, const struct xdpb_ends *ends, uint64_t length);
+                               uint64_t index, struct xdpb_slice_ends *own, uint64_t delta_arg);
+uint64_t xdpb_frame_make_slice_meta(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
+                                    uint64_t index, struct xdpb_slice_ends *own, uint64_t length);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

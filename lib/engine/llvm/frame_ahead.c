@@ -243,7 +243,8 @@ fetch_later_buckets(const struct xdpb_ahead *ahead, uint32_t site, uint64_t pack
 
 /* Returns the number of the likely element, or 0. */
 XDPB_INLINE uint32_t
-fetch_element(const struct xdpb_ahead *ahead, uint32_t site, size_t packet, const struct xdpb_bucket *bucket)
+fetch_element(const struct xdpb_ahead *ahead, uint32_t site, size_t packet,
+              const struct xdpb_bucket *bucket)
 {
 	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
 	const struct xdpb_hash_table *table = table_at(ahead, site, packet);
@@ -258,7 +259,8 @@ fetch_element(const struct xdpb_ahead *ahead, uint32_t site, size_t packet, cons
 #pragma unroll
 	for (uint32_t i = 0; i < XDPB_MAX_VALUE_OFFSETS; i++)
 		if (i < settings->offset_count)
-			__builtin_prefetch(xdpb_hash_value(table, number, ahead->cpu) + settings->offsets[i]);
+			__builtin_prefetch(xdpb_hash_value(table, number, ahead->cpu) +
+			                   settings->offsets[i]);
 	return number;
 }
 

@@ -40,12 +40,21 @@ xdpb_frame_move_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_
 }
 
 uint64_t
-xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
-                      struct xdpb_ends *ends, uint64_t delta_arg)
+xdpb_frame_slice_meta_length(const struct xdpb_run *run, uint64_t index,
+                             const struct xdpb_slice_ends *own)
 {
+	return own->made_meta ?: run->heads[index].meta_length;
+}
+
+uint64_t
+xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
+                      struct xdpb_slice_ends *own, uint64_t delta_arg)
+{
+	struct xdpb_ends *ends = &own->ends;
 	const uintptr_t start = ends->data + (int32_t)delta_arg;
 
-	if (unlikely(!xdpb_packet_may_start_at(*mbuf, run->heads[index].meta_length, start) ||
+	if (unlikely(!xdpb_packet_may_start_at(*mbuf, xdpb_frame_slice_meta_length(run, index, own),
+	                                       start) ||
 	             (start + xdpb_settings.slice_reach > ends->data_end &&
 	              start + xdpb_settings.slice_reach >
 	                      (uintptr_t)(*mbuf)->buf_addr + (*mbuf)->buf_len)))
@@ -70,11 +79,21 @@ xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint6
 	return result;
 }
 
-uint64_t
-xdpb_frame_lacks_room(const struct xdpb_run *run __rte_unused, struct rte_mbuf *const *mbuf,
-                      uint64_t index __rte_unused, const struct xdpb_ends *ends, uint64_t length)
+static bool
+lacks_room(const struct rte_mbuf *mbuf, const struct xdpb_ends *ends, uint64_t length)
 {
-	return ends->data - (uintptr_t)(*mbuf)->buf_addr < length;
+	return ends->data - (uintptr_t)mbuf->buf_addr < length;
+}
+
+uint64_t
+xdpb_frame_make_slice_meta(const struct xdpb_run *run __rte_unused, struct rte_mbuf *const *mbuf,
+                           uint64_t index __rte_unused, struct xdpb_slice_ends *own,
+                           uint64_t length)
+{
+	if (unlikely(lacks_room(*mbuf, &own->ends, length)))
+		return 1;
+	own->made_meta = length;
+	return 0;
 }
 
 uint64_t
@@ -84,7 +103,7 @@ xdpb_frame_make_meta(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_
 	struct xdpb_head *head = &run->heads[index];
 
 	if (unlikely(head->meta_length != 0 || head->growth + (int64_t)length > XDPB_HEAD_ROOM ||
-	             xdpb_frame_lacks_room(run, mbuf, index, ends, length)))
+	             lacks_room(*mbuf, ends, length)))
 		return 1;
 	head->meta_length = (uint32_t)length;
 	return 0;

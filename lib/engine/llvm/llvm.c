@@ -99,7 +99,8 @@ map_recent(struct optimised *optimised, size_t count)
 }
 
 static void
-describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir, const struct xdpb_ir_call *call)
+describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir,
+                    const struct xdpb_ir_call *call)
 {
 	if (xdpb_ir_site_of(call) == XDPB_MAX_SITES) {
 		settings->has_fetches = true;
@@ -111,7 +112,8 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir, co
 	site->key_size = call->shape->key_size;
 	site->has_cpu_map = call->has_cpu_map;
 	site->seldom_finds = call->seldom_finds;
-	site->offset_count = xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);
+	site->offset_count =
+		xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);
 	if (call->map != NULL) {
 		site->table = *xdpb_hash_table_of(call->map);
 		/* An update's lock holds up all that follows, so even the first cache is far. */
@@ -120,7 +122,8 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir, co
 }
 
 static void
-describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *ir, const struct xdpb_ir *slice)
+describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *ir,
+               const struct xdpb_ir *slice)
 {
 	for (uint32_t i = 0; i < slice->blocks.count; i++) {
 		const struct xdpb_ir_block *block = slice->blocks.items[i];

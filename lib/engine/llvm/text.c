@@ -24,7 +24,8 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_move_head(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_move_slice(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_make_meta(ptr, ptr, i64, ptr, i64)\n"
-	"declare i64 @xdpb_frame_lacks_room(ptr, ptr, i64, ptr, i64)\n"
+	"declare i64 @xdpb_frame_make_slice_meta(ptr, ptr, i64, ptr, i64)\n"
+	"declare i64 @xdpb_frame_slice_meta_length(ptr, i64, ptr)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
@@ -112,6 +113,14 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		!in_stack && (op->space == XDPB_IR_SPACE_MAP || op->space == XDPB_IR_SPACE_ANY);
 	struct xdpb_term member;
 
+	if (op->is_meta_length && writer->is_slice) {
+		xdpb_llvm_result(
+			writer, op,
+			xdpb_llvm_write(
+				writer,
+				"call i64 @xdpb_frame_slice_meta_length(ptr %%run, i64 %%index, ptr %%packet)"));
+		return;
+	}
 	if (op->a.kind == XDPB_IR_IN_RUN && xdpb_llvm_member(writer, op->a.value, &member)) {
 		write_widened(writer, op, member);
 		return;

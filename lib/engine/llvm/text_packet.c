@@ -8,7 +8,8 @@
 void
 xdpb_llvm_packet_storage(struct xdpb_llvm_writer *writer)
 {
-	fputs("  %packet = alloca {i64, i64}\n"
+	fputs("  %packet = alloca {i64, i64, i64}\n"
+	      "  store {i64, i64, i64} zeroinitializer, ptr %packet\n"
 	      "  %data = getelementptr i64, ptr %packet, i64 0\n"
 	      "  %data_end = getelementptr i64, ptr %packet, i64 1\n"
 	      "  store i64 %first_data, ptr %data\n"
@@ -60,7 +61,7 @@ static const char *
 simple_case_of(const struct xdpb_llvm_writer *writer, const struct xdpb_ir_call *call)
 {
 	if (call->role == XDPB_IR_CALL_MAKE_META)
-		return writer->is_slice ? "xdpb_frame_lacks_room" : "xdpb_frame_make_meta";
+		return writer->is_slice ? "xdpb_frame_make_slice_meta" : "xdpb_frame_make_meta";
 	if (writer->is_slice && xdpb_ir_moves_head(call))
 		return "xdpb_frame_move_slice";
 	return call->role == XDPB_IR_CALL_MOVE_HEAD ? "xdpb_frame_move_head" : NULL;

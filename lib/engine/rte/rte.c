@@ -119,7 +119,7 @@ add_look_ahead(struct hosted *hosted, struct xdpb_ir *slice, uint32_t cpus,
 		fputs("the slice:\n", opts->listing);
 
 	int err = compile(&hosted->slice_regions, &hosted->slice, slice, opts, true);
-	/* It has one variable more than the program, which may have had room for no more. */
+	/* It has a few more variables than the program, which may have had room for no more. */
 	if (err != 0)
 		return err == -E2BIG ? 0 : err;
 	hosted->choices = xdpb_look_choices_create(cpus);

@@ -100,7 +100,7 @@ add_block(struct xdpb_ir *slice, struct xdpb_ir_block *block, struct xdpb_ir_blo
 int
 xdpb_rte_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 {
-	int err = xdpb_ir_slice_with_tail_calls(ir, slice);
+	int err = xdpb_ir_chained_slice(ir, slice);
 
 	if (err != 0 || slice->blocks.count == 0)
 		return err;

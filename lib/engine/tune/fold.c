@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/fold.h"
 
+#include <rte_common.h>
+
 #include "engine/tune/value_use.h"
 
 enum {
@@ -94,7 +96,7 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 	xdpb_path_apply(&folder->path, op, result);
 }
 
-/* The simple case is the first metadata, of a constant length that the helper would take. */
+/* The simple case is the first metadata, of a constant length for which a driver leaves room. */
 static void
 write_meta_change(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 {
@@ -103,7 +105,10 @@ write_meta_change(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 
 	folder->has_metadata = true;
 	if (!xdpb_number_is_constant(delta) || xdpb_path_meta_length(&folder->path)->is_known ||
-	    length <= 0 || length > XDPB_HEAD_ROOM || length % XDPB_META_ALIGNMENT != 0) {
+	    folder->has_other_metadata || length <= 0 ||
+	    length > RTE_MIN(RTE_PKTMBUF_HEADROOM, XDPB_HEAD_ROOM) ||
+	    length % XDPB_META_ALIGNMENT != 0) {
+		folder->has_other_metadata = true;
 		write_operation(folder, op);
 		return;
 	}

@@ -25,8 +25,9 @@ struct xdpb_folder {
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
 	struct xdpb_sums sums;
 	struct xdpb_scratch scratch;
-	uint32_t cost;     /* the operations so far that were not folded */
-	bool has_metadata; /* one of them may make some */
+	uint32_t cost;           /* the operations so far that were not folded */
+	bool has_metadata;       /* one of them may make some */
+	bool has_other_metadata; /* and not of a known length */
 
 	/*
 	 * By bit, the tables whose guards this path has passed since it last read shared memory.

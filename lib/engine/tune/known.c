@@ -316,9 +316,11 @@ xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb
 				store(path, 8 * slot, 8, unknown);
 	}
 	for (uint32_t i = 0; xdpb_ir_moves_packet(op) && i < cell_count(path->ir); i++)
-		if (path->cells[i].base == XDPB_BASE_DATA ||
-		    &path->cells[i] == xdpb_path_meta_length(path))
+		if (path->cells[i].base == XDPB_BASE_DATA)
 			path->cells[i] = unknown;
+	if (op->code == XDPB_IR_CALL &&
+	    (op->call->role == XDPB_IR_CALL_ADJUST_META || op->call->role == XDPB_IR_CALL_NESTED))
+		*xdpb_path_meta_length(path) = unknown;
 	if (op->result != XDPB_IR_NO_VARIABLE)
 		path->cells[op->result] = result;
 }

@@ -408,6 +408,25 @@ look_ahead_follows_metadata_within_the_buffer(void)
 	unmap_lone_page(words);
 }
 
+static void
+look_ahead_knows_the_length_of_its_metadata_past_a_join(void)
+{
+	const struct xdpb_digests *digests;
+
+	open_sides("track_either_metadata");
+	put("flows", 1, 1);
+	digests = &sides[TUNED].run->digests[0];
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	for (uint32_t i = 0; i < ADDRESSES; i++)
+		addresses[i] = (struct address){{i, 36}};
+	tune();
+	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD && digests->digests[0] == 0; i++)
+		compare_bursts(1);
+	for (uint32_t i = 0; i < BURST; i++)
+		CU_ASSERT_NOT_EQUAL(digests->digests[i], 0);
+	close_sides();
+}
+
 /* These frames are no IP, so their flow tells nothing. */
 static void
 hints_go_by_the_key_where_the_flow_does_not_tell_it(void)
@@ -486,6 +505,7 @@ main(void)
 		UNIT_TEST(look_ahead_reads_nothing_past_a_buffer),
 		UNIT_TEST(look_ahead_follows_the_head_within_the_buffer),
 		UNIT_TEST(look_ahead_follows_metadata_within_the_buffer),
+		UNIT_TEST(look_ahead_knows_the_length_of_its_metadata_past_a_join),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 	};

@@ -155,6 +155,35 @@ track_through_metadata(struct xdp_md *ctx)
 	return ctx->data - ctx->data_meta == 4 ? XDP_TX : XDP_REDIRECT;
 }
 
+/* The key lies at the end of metadata whose length depends on the way that has led there. */
+SEC("xdp")
+int
+track_either_metadata(struct xdp_md *ctx)
+{
+	const volatile struct xdp_md *fresh = ctx;
+	const struct frame *frame = frame_of(ctx);
+	const __u32 *meta;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+
+	if (bpf_xdp_adjust_head(ctx, frame->address.words[1]) != 0)
+		return XDP_ABORTED;
+	if (flow % 2 != 0) {
+		if (bpf_xdp_adjust_meta(ctx, -32) != 0)
+			return XDP_DROP;
+		asm volatile("" ::: "memory");
+	} else if (bpf_xdp_adjust_meta(ctx, -36) != 0) {
+		return XDP_REDIRECT;
+	}
+	meta = (void *)(long)fresh->data_meta;
+	if ((void *)(meta + 8) > (void *)(long)fresh->data)
+		return XDP_ABORTED;
+	return find_number(&flows, meta[7]) == MISSING ? XDP_TX : XDP_PASS;
+}
+
 /* More lookups than there are digest sites. The update's key is neither the first nor the last. */
 SEC("xdp")
 int
