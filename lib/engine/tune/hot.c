@@ -23,6 +23,8 @@ enum {
 	MAX_VERSIONS = 4,
 	/* Copying for fewer bytes would turn conditional moves into branches, which mispredict. */
 	MIN_BYTES_TO_COPY_FOR = 12,
+	/* Whether a lookup has found its key is a branch in any case. */
+	MIN_BYTES_PAST_A_LOOKUP = 4,
 	/* In operations and branches that stay. Past this nothing is copied twice or unrolled. */
 	MAX_COPYING_COST = 4000,
 	/* In all operations and blocks. Past this the rest is cold. */
@@ -40,6 +42,11 @@ struct arrival {
 	uint64_t written_scratch;
 	const struct xdpb_map *updated;
 	float share;
+	enum {
+		UNTESTED,
+		FOUND,
+		MISSED
+	} last_lookup;
 	bool goes_back;
 	/* The folder's `addresses` in this turn of a loop, and in the one before. */
 	uint64_t addresses;
@@ -98,6 +105,7 @@ follow(struct tuning *tuning, const struct arrival *version, unsigned int edge,
 		.written_scratch = folder->scratch.written,
 		.updated = folder->updated,
 		.share = version->share * part,
+		.last_lookup = version->last_lookup,
 		.goes_back = next->id <= version->to->id,
 		.addresses = folder->addresses,
 		.earlier_addresses = version->earlier_addresses,
@@ -124,11 +132,15 @@ write_branch(struct tuning *tuning, const struct arrival *version)
 
 		if (!xdpb_profile_is_hot(share))
 			continue;
-		*compared = before;
-		if (block->condition == (edge == 1 ? BPF_JEQ : BPF_JNE) &&
-		    block->b.kind == XDPB_IR_CONSTANT)
-			*compared = xdpb_path_operand(&tuning->folder.path, block->b);
-		follow(tuning, version, edge, &branch->next[edge], share / both);
+
+		const bool is_equal = block->condition == (edge == 1 ? BPF_JEQ : BPF_JNE) &&
+		                      block->b.kind == XDPB_IR_CONSTANT;
+		struct arrival from = *version;
+
+		*compared = is_equal ? xdpb_path_operand(&tuning->folder.path, block->b) : before;
+		if (before.base == XDPB_BASE_VALUE)
+			from.last_lookup = is_equal ? MISSED : FOUND;
+		follow(tuning, &from, edge, &branch->next[edge], share / both);
 		if (tuning->shares != NULL)
 			branch->weights[edge] = 1 + (uint32_t)(share / both * WEIGHT_OF_A_PACKET);
 	}
@@ -175,6 +187,16 @@ difference(const struct tuning *tuning, const struct arrival *a, const struct ar
 	               xdpb_constants_lost(&tuning->folder.path, b->constants, a->constants));
 }
 
+static bool
+is_worth_copying(const struct tuning *tuning, const struct arrival *a, const struct arrival *b)
+{
+	const bool are_apart = a->last_lookup != b->last_lookup && a->last_lookup != UNTESTED &&
+	                       b->last_lookup != UNTESTED;
+
+	return difference(tuning, a, b) >=
+	       (are_apart ? MIN_BYTES_PAST_A_LOOKUP : MIN_BYTES_TO_COPY_FOR);
+}
+
 static void
 keep_common(struct arrival *own, const struct arrival *other)
 {
@@ -183,6 +205,8 @@ keep_common(struct arrival *own, const struct arrival *other)
 	own->written_scratch |= other->written_scratch;
 	if (own->updated != other->updated)
 		own->updated = NULL;
+	if (own->last_lookup != other->last_lookup)
+		own->last_lookup = UNTESTED;
 }
 
 /*
@@ -231,7 +255,7 @@ assign_version(struct tuning *tuning, const struct arrival *arrival, struct arri
 			nearest = &versions[i];
 	if (*count == 0 || (*count < MAX_VERSIONS && may_copy(tuning) && tuning->shares != NULL &&
 	                    arrival->share >= MIN_SHARE_TO_COPY_FOR &&
-	                    difference(tuning, nearest, arrival) >= MIN_BYTES_TO_COPY_FOR)) {
+	                    is_worth_copying(tuning, nearest, arrival))) {
 		nearest = &versions[(*count)++];
 		*nearest = *arrival;
 		nearest->version = xdpb_build_block(&tuning->folder.builder);

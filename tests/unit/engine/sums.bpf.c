@@ -153,6 +153,28 @@ count_by_cpu(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* The two ways meet before the count, with nothing but its index to tell them apart. */
+SEC("xdp")
+int
+count_by_outcome(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	__u32 index = 0;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 key = frame->address.words[0] & 1;
+	const __u32 *found = bpf_map_lookup_elem(&flows, &key);
+
+	asm volatile("if %1 == 0 goto +1; %0 = 1" : "+r"(index) : "r"(found));
+
+	__u64 *total = bpf_map_lookup_elem(&totals, &index);
+	if (total)
+		__sync_fetch_and_add(total, 1);
+	return XDP_TX;
+}
+
 SEC("xdp")
 int
 read_totals(struct xdp_md *ctx)

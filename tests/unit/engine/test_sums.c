@@ -104,6 +104,17 @@ nothing_is_summed_beside_a_call_that_may_wake_a_reader(void)
 }
 
 static void
+a_counter_for_each_outcome_of_a_lookup_is_summed(void)
+{
+	open_sides("count_by_outcome");
+	put("flows", 1, 1);
+	tune();
+	CU_ASSERT(counters_agree());
+	CU_ASSERT_EQUAL(count_sums(), 2);
+	close_sides();
+}
+
+static void
 plain_counts_survive_restarts_and_repeats(void)
 {
 	CU_ASSERT_EQUAL(sums_of("count_plainly", LOOK_NOWHERE), 4);
@@ -151,6 +162,7 @@ main(void)
 		UNIT_TEST(a_counter_that_a_hot_path_reads_is_not_summed),
 		UNIT_TEST(a_counter_that_a_hot_path_changes_otherwise_is_not_summed),
 		UNIT_TEST(nothing_is_summed_beside_a_call_that_may_wake_a_reader),
+		UNIT_TEST(a_counter_for_each_outcome_of_a_lookup_is_summed),
 		UNIT_TEST(plain_counts_survive_restarts_and_repeats),
 		UNIT_TEST(a_load_and_a_store_that_do_more_than_add_are_not_summed),
 		UNIT_TEST(a_workers_own_counter_is_summed_beside_additions_by_index),
