@@ -180,7 +180,8 @@ run_burst(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *verdicts
 {
 	struct xdpb_sampler *sampler = xdpb_settings.sampler;
 
-	if (sampler != NULL && unlikely(__atomic_load_n(&sampler->wanted, __ATOMIC_RELAXED) > 0)) {
+	if (sampler != NULL && __atomic_load_n(&sampler->wanted, __ATOMIC_RELAXED) > 0 &&
+	    unlikely(run->bursts_until_sample-- == 0)) {
 		uint32_t sampled = xdpb_sample(sampler, run, mbufs, verdicts, count);
 
 		if (sampled != 0) {

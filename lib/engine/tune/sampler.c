@@ -3,6 +3,8 @@
 
 #include <rte_common.h>
 
+#include "common/clock.h"
+
 /* The counting code is slow, so samples are short and far apart: no RX ring fills meanwhile. */
 enum {
 	PACKETS = 16,
@@ -11,13 +13,31 @@ enum {
 
 static bool has_worker[CPU_SETSIZE];
 
+void
+xdpb_sampler_ask(struct xdpb_sampler *sampler, int32_t packets, uint64_t spread_ns)
+{
+	__atomic_store_n(&sampler->ns_per_packet, spread_ns / (uint64_t)packets, __ATOMIC_RELAXED);
+	__atomic_store_n(&sampler->end_ns, xdpb_clock_ns() + spread_ns, __ATOMIC_RELAXED);
+	__atomic_store_n(&sampler->wanted, packets, __ATOMIC_RELAXED);
+}
+
+static bool
+is_due(const struct xdpb_sampler *sampler)
+{
+	const int64_t wanted = __atomic_load_n(&sampler->wanted, __ATOMIC_RELAXED);
+
+	return xdpb_clock_ns() +
+	               wanted * __atomic_load_n(&sampler->ns_per_packet, __ATOMIC_RELAXED) >=
+	       __atomic_load_n(&sampler->end_ns, __ATOMIC_RELAXED);
+}
+
 uint32_t
 xdpb_sample(struct xdpb_sampler *sampler, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
             uint8_t *verdicts, uint32_t count)
 {
-	if (run->bursts_until_sample-- != 0)
-		return 0;
 	run->bursts_until_sample = BURSTS_BETWEEN;
+	if (!is_due(sampler))
+		return 0;
 
 	/* Pairs with the release store of the tuner. */
 	const struct xdpb_exec *counting = __atomic_load_n(&sampler->counting, __ATOMIC_ACQUIRE);

@@ -7,15 +7,25 @@
 
 #include "helper/run.h"
 
-/* Both members are atomic. */
+/* All members are atomic. */
 struct xdpb_sampler {
 	int32_t wanted; /* packets; generated code calls xdpb_sample() only while it is positive */
+	/* A sample waits until the rest, at this pace, would just be taken by the end. */
+	uint64_t ns_per_packet;
+	uint64_t end_ns;
 	/* Freed after a grace period. Without it, `wanted` falls only to show that there is
 	 * traffic. */
 	const struct xdpb_exec *counting;
 };
 
-/* Returns how many packets it has run, from the start of the burst. */
+/*
+ * Asks for so many packets, spread over that time. Taken at once, they would show only a few
+ * milliseconds of the traffic.
+ */
+void xdpb_sampler_ask(struct xdpb_sampler *sampler, int32_t packets, uint64_t spread_ns);
+
+/* For when run->bursts_until_sample has run out. Returns how many packets it has run, from the
+ * first. */
 uint32_t xdpb_sample(struct xdpb_sampler *sampler, struct xdpb_run *run,
                      struct rte_mbuf *const *mbufs, uint8_t *verdicts, uint32_t count);
 

@@ -16,10 +16,6 @@
  */
 #define MAX_FORK_DELAY_NS (5 * (uint64_t)XDPB_NS_PER_SECOND)
 
-enum {
-	PAUSE_NS = XDPB_NS_PER_SECOND / 10
-};
-
 static struct {
 	pthread_mutex_t start_lock; /* held while the thread may start or end */
 	pthread_mutex_t section_lock;
@@ -159,7 +155,7 @@ avoid_workers(void)
 static bool
 wait_for_round(void)
 {
-	const uint64_t end_ns = xdpb_clock_ns() + PAUSE_NS;
+	const uint64_t end_ns = xdpb_clock_ns() + XDPB_TURN_PAUSE_NS;
 
 	while (!TAILQ_EMPTY(&compiler.tasks) && wait_until(end_ns))
 		continue;

@@ -8,7 +8,10 @@
 
 #include <sys/queue.h>
 
+#include "common/clock.h"
 #include "common/rcu.h"
+
+#define XDPB_TURN_PAUSE_NS ((uint64_t)XDPB_NS_PER_SECOND / 10)
 
 struct xdpb_turn {
 	const struct xdpb_rcu_reader *reader;

@@ -27,6 +27,8 @@
 #define FIRST_DELAY_NS (SECOND / 4)
 /* Just long enough for a table that was written once to settle. */
 #define SETTLING_NS (SECOND + SECOND / 10)
+/* So that a turn's samples are in before the next. */
+#define SAMPLING_NS (XDPB_TURN_PAUSE_NS * 9 / 10)
 /* Of the old profile. Traffic that swings, and so drains the savings, gets code for all of it. */
 #define KEPT_WHILE_SWINGING 0.4F
 
@@ -298,8 +300,8 @@ follow_traffic(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 	const bool fits = tuner->tuned != NULL && tuner->traffic != NULL &&
 	                  tuner->traffic->shifted_windows == 0;
 	if (err == 0)
-		__atomic_store_n(&tuner->sampler.wanted,
-		                 fits ? PACKETS_A_TURN : XDPB_WINDOW_PACKETS, __ATOMIC_RELAXED);
+		xdpb_sampler_ask(&tuner->sampler, fits ? PACKETS_A_TURN : XDPB_WINDOW_PACKETS,
+		                 SAMPLING_NS);
 	return err;
 }
 
@@ -333,7 +335,7 @@ count_fed_packets(struct xdpb_tuner *tuner, const struct xdpb_feed *feed)
 	struct xdpb_traffic *traffic = tuner->traffic;
 	int err = 0;
 
-	__atomic_store_n(&tuner->sampler.wanted, INT32_MAX, __ATOMIC_RELAXED);
+	xdpb_sampler_ask(&tuner->sampler, INT32_MAX, 0);
 	for (uint32_t i = 0; err == 0 && traffic->windows < WINDOWS_TO_AGREE; i++) {
 		err = i < MAX_FEEDS ? feed->run(feed->arg, traffic->counts,
 		                                xdpb_profile_size(&traffic->linked.ir))
@@ -449,7 +451,7 @@ xdpb_tuner_start(struct xdpb_tuner *tuner, struct xdpb_target *target,
 	__atomic_store_n(&target->ir, tuner->ir.blocks.count != 0 ? &tuner->ir : NULL,
 	                 __ATOMIC_RELEASE);
 	if (tuner->may_tune)
-		__atomic_store_n(&tuner->sampler.wanted, PACKETS_A_TURN, __ATOMIC_RELAXED);
+		xdpb_sampler_ask(&tuner->sampler, PACKETS_A_TURN, 0);
 	if ((tuner->first == NULL && !tuner->may_tune) || xdpb_task_add(&tuner->task) == 0)
 		return;
 	if (tuner->first != NULL)

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "engine/tune/profile.h"
+#include "engine/tune/sampler.h"
 #include "engine/tune/savings.h"
 #include "engine/tune/thread.h"
 #include "engine/tune/traffic.h"
@@ -106,6 +107,24 @@ a_table_settles_more_slowly_after_a_spell_of_writes(void)
 	                                      &writes),
 	                XDPB_MAP_WRITTEN_BY_PROGRAMS);
 	close_sides();
+}
+
+static void
+samples_are_spread_over_their_time(void)
+{
+	const uint64_t hour = 3600 * (uint64_t)XDPB_NS_PER_SECOND;
+	struct xdpb_sampler sampler = {0};
+	struct xdpb_run *run = xdpb_run_create(0, 1);
+
+	REQUIRE(run != NULL);
+	xdpb_sampler_ask(&sampler, 100, hour);
+	for (int32_t quarters = 0; quarters <= 4; quarters++) {
+		for (int burst = 0; burst < 200 && sampler.wanted > 0; burst++)
+			xdpb_sample(&sampler, run, NULL, NULL, 1);
+		CU_ASSERT_EQUAL(sampler.wanted, RTE_MAX(99 - 25 * quarters, 0));
+		sampler.end_ns -= RTE_MIN(hour / 4, sampler.end_ns);
+	}
+	xdpb_run_destroy(run);
 }
 
 static void
@@ -215,6 +234,7 @@ main(void)
 		UNIT_TEST(no_burst_is_held_for_a_step_of_tuning),
 		UNIT_TEST(a_fork_waits_for_a_turn_that_does_not_compile),
 		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
+		UNIT_TEST(samples_are_spread_over_their_time),
 		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
 		UNIT_TEST(each_gain_lengthens_the_wait_for_the_next),
 		UNIT_TEST(the_first_tuning_is_no_gain),
