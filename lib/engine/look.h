@@ -20,6 +20,8 @@ enum xdpb_look {
 	XDPB_LOOK_TO_FIRST, /* far lookup */
 	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
 	XDPB_LOOKS,
+	/* On llvm, the same without the elements of lookups that often miss. */
+	XDPB_LOOK_TO_BUCKETS = XDPB_LOOKS,
 };
 
 enum {

@@ -213,7 +213,7 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 		if (settings->is_far)
 			ahead->needs[site] =
 				need_of(settings->map, ahead->cpu, settings->seldom_finds);
-		if (site < XDPB_MAX_HINTED_SITES || ahead->needs[site] == NEED_BOTH_STAGES)
+		if (site < XDPB_MAX_HINTED_SITES || (ahead->needs[site] == NEED_BOTH_STAGES && ahead->look != XDPB_LOOK_TO_BUCKETS))
 			ahead->far_sites |= 1U << site;
 		if (settings->may_swap &&
 		    xdpb_hash_swaps_often(

@@ -112,6 +112,8 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir,
 	site->key_size = call->shape->key_size;
 	site->has_cpu_map = call->has_cpu_map;
 	site->seldom_finds = call->seldom_finds;
+	if (call->digest_site != 0 && !call->seldom_finds)
+		settings->looks = XDPB_LOOK_TO_BUCKETS + 1;
 	site->offset_count =
 		xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);
 	if (call->map != NULL) {
@@ -174,11 +176,12 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
 	                    !(opts->disabled & XDPB_DISABLE_PREFETCH),
 	};
-	const bool has_choice = settings.looks + settings.prefetch > 1;
 
 	memcpy(settings.sums, ir->sums, sizeof(settings.sums));
 	describe_slice(&settings, ir, slice);
 	describe_updates(&settings, ir);
+
+	const bool has_choice = settings.looks + settings.prefetch > 1;
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
 	if (ir->hinted_sites != 0)
