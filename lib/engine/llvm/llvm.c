@@ -220,7 +220,7 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 }
 
 int
-xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel)
+xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel, uint64_t *cpu_ns)
 {
 	struct optimised *optimised = (struct optimised *)generated;
 	int object = xdpb_job_run(&(struct xdpb_job){
@@ -229,6 +229,7 @@ xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel)
 		.seconds = XDPB_JOB_SECONDS,
 		.cancel = cancel,
 		.listing = listing,
+		.cpu_ns = cpu_ns,
 	});
 
 	free(optimised->text);
@@ -248,7 +249,7 @@ static struct xdpb_generated *
 generate(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 {
 	struct xdpb_generated *generated = xdpb_llvm_prepare(ir, opts);
-	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing, -1) : 0;
+	int error = generated != NULL ? xdpb_llvm_finish(generated, opts->listing, -1, NULL) : 0;
 
 	if (error == 0)
 		return generated;

@@ -16,7 +16,7 @@ extern const struct xdpb_engine xdpb_engine_llvm;
 /* The first step does not need LLVM. The engine's destroy() takes the result of either. */
 struct xdpb_generated *xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts);
 
-/* `cancel` is as in struct xdpb_job. */
-int xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel);
+/* `cancel` and `cpu_ns` are as in struct xdpb_job. */
+int xdpb_llvm_finish(struct xdpb_generated *generated, FILE *listing, int cancel, uint64_t *cpu_ns);
 
 #endif

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -221,11 +222,33 @@ copy_listing(const struct process *process)
 		fwrite(text, 1, (size_t)length, process->job->listing);
 }
 
+/* Returns its status, or 0 if the application has reaped it. */
+static int
+reap(const struct process *process, uint64_t start_ns)
+{
+	struct rusage usage;
+	struct timeval used;
+	int status = 0;
+	pid_t reaped;
+
+	while ((reaped = wait4(process->id, &status, 0, &usage)) < 0 && errno == EINTR)
+		continue;
+
+	uint64_t cpu_ns = xdpb_clock_ns() - start_ns;
+	if (reaped > 0) {
+		timeradd(&usage.ru_utime, &usage.ru_stime, &used);
+		cpu_ns = xdpb_timespec_ns((struct timespec){used.tv_sec, used.tv_usec * 1000});
+	}
+	if (process->job->cpu_ns != NULL)
+		*process->job->cpu_ns = cpu_ns;
+	return status;
+}
+
 static int
 run(struct process *process)
 {
+	const uint64_t start_ns = xdpb_clock_ns();
 	int err = create_files(process) ? spawn(process) : errno;
-	int status = 0;
 
 	if (err != 0)
 		return xdpb_fail(err == ENOMEM ? ENOMEM : EIO,
@@ -236,8 +259,8 @@ run(struct process *process)
 	err = wait_for_end(process);
 	if (err != 0 && !has_ended(process))
 		kill(process->id, SIGKILL);
-	while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
-		continue;
+
+	const int status = reap(process, start_ns);
 	if (err != 0)
 		return err;
 

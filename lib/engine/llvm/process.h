@@ -6,6 +6,7 @@
 #ifndef XDPB_ENGINE_LLVM_PROCESS_H
 #define XDPB_ENGINE_LLVM_PROCESS_H
 
+#include <stdint.h>
 #include <stdio.h>
 
 #include "engine/llvm/compiler/job.h"
@@ -16,6 +17,9 @@ struct xdpb_job {
 	unsigned int seconds;
 	int cancel;    /* a descriptor that ends the job by becoming readable, or -1 */
 	FILE *listing; /* takes the assembly if the flags have XDPB_JOB_LIST */
+	/* If set, it takes the compiler's CPU time; or all its time, if the application has reaped
+	 * it. */
+	uint64_t *cpu_ns;
 };
 
 /*

@@ -28,10 +28,10 @@ xdpb_savings_are_drained(const struct xdpb_savings *savings, uint64_t now_ns)
 }
 
 void
-xdpb_savings_charge(struct xdpb_savings *savings, uint64_t start_ns, uint64_t end_ns)
+xdpb_savings_charge(struct xdpb_savings *savings, uint64_t start_ns, uint64_t cpu_ns)
 {
 	if (savings->paid_until_ns <= start_ns)
 		*savings = (struct xdpb_savings){.paid_until_ns = start_ns};
-	savings->paid_until_ns += RTE_MAX(MIN_PRICE_NS, PRICE_FACTOR * (end_ns - start_ns));
+	savings->paid_until_ns += RTE_MAX(MIN_PRICE_NS, PRICE_FACTOR * cpu_ns);
 	savings->compilations++;
 }

@@ -67,6 +67,7 @@ struct xdpb_tuner {
 	uint64_t start_ns;
 	uint64_t not_before_ns;
 	struct xdpb_savings savings;
+	uint64_t llvm_ns; /* the CPU time of its last job */
 
 	pthread_mutex_t report_lock; /* held too while these two change */
 	struct xdpb_tables *tables;  /* of the tuned code */
@@ -133,7 +134,7 @@ run_llvm(struct xdpb_tuner *tuner, struct xdpb_generated *generated, FILE *listi
 {
 	xdpb_task_set_compiling(&tuner->task, true);
 
-	const int err = xdpb_llvm_finish(generated, listing, cancel);
+	const int err = xdpb_llvm_finish(generated, listing, cancel, &tuner->llvm_ns);
 	xdpb_task_set_compiling(&tuner->task, false);
 	return err;
 }
@@ -257,6 +258,15 @@ is_worth_tuning(const struct xdpb_tuner *tuner)
 	        xdpb_traffic_could_gain(tuner->traffic));
 }
 
+static uint64_t
+own_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return xdpb_timespec_ns(used);
+}
+
 static int
 tune_if_paid_for(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 {
@@ -267,9 +277,12 @@ tune_if_paid_for(struct xdpb_tuner *tuner, const struct xdpb_turn *turn)
 
 	const bool swings = xdpb_savings_are_drained(&tuner->savings, start);
 	const float *shares = xdpb_traffic_adopt(tuner->traffic, swings ? KEPT_WHILE_SWINGING : 0);
-	const int err = compile_tuned(tuner, turn, (struct request){.shares = shares});
+	const uint64_t used_before = own_cpu_ns();
 
-	xdpb_savings_charge(&tuner->savings, start, xdpb_clock_ns());
+	tuner->llvm_ns = 0;
+
+	const int err = compile_tuned(tuner, turn, (struct request){.shares = shares});
+	xdpb_savings_charge(&tuner->savings, start, own_cpu_ns() - used_before + tuner->llvm_ns);
 	return err != -ESTALE ? err : 0;
 }
 

@@ -8,17 +8,21 @@
 
 #include <xdpburst/base.h>
 
+#include "common/clock.h"
 #include "engine/llvm/process.h"
 #include "harness.h"
 
 static void
 a_hung_compiler_is_killed_and_reaped(void)
 {
-	const struct xdpb_job job = {.text = "", .seconds = 1, .cancel = -1};
+	uint64_t cpu_ns = UINT64_MAX;
+	const struct xdpb_job job = {.text = "", .seconds = 1, .cancel = -1, .cpu_ns = &cpu_ns};
 
 	CU_ASSERT_EQUAL(xdpb_job_run(&job), -EIO);
 	CU_ASSERT(strstr(xdpb_last_error(), "did not finish") != NULL);
 	CU_ASSERT(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+	/* It has only slept. */
+	CU_ASSERT(cpu_ns < XDPB_NS_PER_SECOND);
 }
 
 static void

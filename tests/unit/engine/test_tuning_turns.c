@@ -207,7 +207,7 @@ five_short_compilations_can_be_saved_up(void)
 	for (int i = 0; i < 5; i++) {
 		CU_ASSERT(xdpb_savings_allow(&savings, second));
 		CU_ASSERT_EQUAL(xdpb_savings_are_drained(&savings, second), i >= 3);
-		xdpb_savings_charge(&savings, second, second + 1);
+		xdpb_savings_charge(&savings, second, 1);
 	}
 	CU_ASSERT_FALSE(xdpb_savings_allow(&savings, 8 * second));
 	CU_ASSERT(xdpb_savings_allow(&savings, 9 * second));
@@ -220,7 +220,7 @@ one_long_compilation_does_not_drain_the_savings(void)
 	struct xdpb_savings savings = {0};
 
 	for (uint64_t start = 0; start < 400 * second; start += 100 * second) {
-		xdpb_savings_charge(&savings, start, start + 5 * second);
+		xdpb_savings_charge(&savings, start, 5 * second);
 		CU_ASSERT_FALSE(xdpb_savings_allow(&savings, start + 17 * second));
 		CU_ASSERT(xdpb_savings_allow(&savings, start + 18 * second));
 		CU_ASSERT_FALSE(xdpb_savings_are_drained(&savings, start + 18 * second));
