@@ -250,7 +250,7 @@ xdpb_hash_prefetch_match(const struct xdpb_hash_table *table, const struct xdpb_
 {
 	const uint32_t number = xdpb_hash_prefetch_start(table, bucket, tag);
 
-	if (table->element_size != 64)
+	if (table->prefetch_reach != 0)
 		__builtin_prefetch((const uint8_t *)xdpb_hash_element(table, number) +
 		                   table->prefetch_reach);
 	if (table->prefetch_value_apart)

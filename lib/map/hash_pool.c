@@ -32,9 +32,10 @@ static void
 plan_prefetch(struct xdpb_hash *hash, uint64_t value_offset)
 {
 	struct xdpb_hash_table *table = &hash->table;
+	const uint64_t reach = RTE_MIN(table->element_size - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
 
-	table->prefetch_reach = RTE_MIN(table->element_size - 1, (uint64_t)RTE_CACHE_LINE_SIZE);
-	table->prefetch_value_apart = hash->per_cpu || value_offset > table->prefetch_reach;
+	table->prefetch_reach = RTE_CACHE_LINE_SIZE % table->element_size != 0 ? reach : 0;
+	table->prefetch_value_apart = hash->per_cpu || value_offset > reach;
 	table->has_lock = hash->map.def.has_lock;
 	table->lock_offset = hash->map.def.lock_offset;
 }

@@ -84,7 +84,7 @@ struct xdpb_hash_table {
 	struct xdpb_array_layout values; /* by element number */
 	uint32_t element_count;          /* with the spares and the unused number 0 */
 	uint32_t prefetch_reach;         /* from an element to a byte in the second cache line worth
-	                                    fetching */
+	                                    fetching; 0 if each element is within one */
 	bool prefetch_value_apart;       /* those two lines do not hold the value's start */
 	struct xdpb_element_links *links; /* by element number */
 	bool has_lock;
