@@ -72,7 +72,7 @@ xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key
 	xdpb_block lane = seed->keys[0];
 	xdpb_block others[2] = {seed->keys[4], seed->keys[5]};
 
-#pragma GCC unroll 3
+#pragma GCC unroll 4
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
 		if (i >= key->word_count)
 			continue;

@@ -12,7 +12,7 @@
 #include "map/bytes.h"
 
 enum {
-	XDPB_KEY_HELD_WORDS = 6
+	XDPB_KEY_HELD_WORDS = 8
 };
 
 /* Where the size is a constant, the words are read once and stay in registers. */
@@ -77,7 +77,7 @@ xdpb_key_init(struct xdpb_key *key, const void *bytes, uint32_t size)
 	key->size = size;
 	key->word_count = xdpb_round8(size) / sizeof(uint64_t);
 	key->held = __builtin_constant_p(size) && size <= sizeof(key->words);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		key->words[i] = xdpb_key_is_held(key) && i < key->word_count
 		                        ? xdpb_key_read_word(key, i)
@@ -102,11 +102,11 @@ XDPB_INLINE uint64_t
 xdpb_key_mix(const struct xdpb_key *key)
 {
 	static const uint64_t factors[XDPB_KEY_HELD_WORDS] = {
-		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d,
-		0xd1b54a32d192ed03, 0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7};
+		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d, 0xd1b54a32d192ed03,
+		0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7, 0xe95e1dd17d35800d, 0xd4bc74e13f3c782f};
 	uint64_t sum = 0;
 
-#pragma GCC unroll 6
+#pragma GCC unroll 8
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		if (i < key->word_count)
 			sum += xdpb_key_word(key, i) * factors[i];
@@ -119,7 +119,7 @@ xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
 {
 	uint64_t difference = 0;
 
-#pragma GCC unroll 6
+#pragma GCC unroll 8
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
 		if (i < key->word_count)
 			difference |= __atomic_load_n(&stored[i], __ATOMIC_RELAXED) ^
@@ -130,7 +130,7 @@ xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
 XDPB_INLINE void
 xdpb_key_store(const struct xdpb_key *key, uint64_t *stored)
 {
-#pragma GCC unroll 6
+#pragma GCC unroll 8
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
 		if (i < key->word_count)
 			__atomic_store_n(&stored[i], xdpb_key_word(key, i), __ATOMIC_RELAXED);
