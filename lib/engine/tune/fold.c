@@ -127,6 +127,8 @@ xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 		const uint8_t role = op->code == XDPB_IR_CALL ? op->call->role : XDPB_IR_CALL_OTHER;
 
 		folder->builder.temporaries_used = 0;
+		if (xdpb_ir_moves_packet(op))
+			folder->scratch.stored.headers = 0;
 		if (role == XDPB_IR_CALL_LOOKUP || role == XDPB_IR_CALL_UPDATE)
 			xdpb_fold_map_call(folder, op);
 		else if (role == XDPB_IR_CALL_ADJUST_HEAD && !folder->has_metadata)

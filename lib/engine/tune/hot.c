@@ -39,7 +39,7 @@ struct arrival {
 	const struct xdpb_ir_block *to;
 	struct xdpb_constants constants;
 	uint64_t guarded;
-	uint64_t written_scratch;
+	struct xdpb_stored stored;
 	const struct xdpb_map *updated;
 	float share;
 	enum {
@@ -102,7 +102,7 @@ follow(struct tuning *tuning, const struct arrival *version, unsigned int edge,
 		.to = next,
 		.constants = xdpb_path_save(&folder->path, next),
 		.guarded = folder->guarded,
-		.written_scratch = folder->scratch.written,
+		.stored = folder->scratch.stored,
 		.updated = folder->updated,
 		.share = version->share * part,
 		.last_lookup = version->last_lookup,
@@ -159,7 +159,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 		builder->failed |= !XDPB_PUSH(&tuning->loop_starts, *version);
 	xdpb_path_restore(&folder->path, version->constants);
 	folder->guarded = version->guarded;
-	folder->scratch.written = version->written_scratch;
+	folder->scratch.stored = version->stored;
 	folder->updated = version->updated;
 	folder->addresses = version->addresses;
 	folder->sums.share = version->share;
@@ -202,7 +202,7 @@ keep_common(struct arrival *own, const struct arrival *other)
 {
 	xdpb_constants_keep_common(&own->constants, other->constants);
 	own->guarded &= other->guarded;
-	own->written_scratch |= other->written_scratch;
+	xdpb_stored_join(&own->stored, other->stored);
 	if (own->updated != other->updated)
 		own->updated = NULL;
 	if (own->last_lookup != other->last_lookup)

@@ -3,6 +3,14 @@
 
 #include <rte_common.h>
 
+/* An address that no map has. With the frame two bytes on, its IP header is aligned. */
+#define HEADERS (UINT64_C(1) << 62)
+#define FRAME (HEADERS + 2)
+
+enum {
+	HEADERS_SIZE = 64 /* as a word has bits */
+};
+
 static const struct xdpb_shadowed *
 find_value(const struct xdpb_scratch *scratch, uint64_t address)
 {
@@ -30,7 +38,9 @@ add_value_at(struct xdpb_scratch *scratch, struct xdpb_number address, uint64_t 
 {
 	const struct xdpb_map *map = xdpb_linked_per_cpu_array(scratch->linked, address.value);
 
-	if (address.base == XDPB_BASE_DATA)
+	if (address.value - HEADERS < HEADERS_SIZE)
+		add_value(scratch, HEADERS, HEADERS_SIZE, address.value);
+	else if (address.base == XDPB_BASE_DATA)
 		add_value(scratch, -meta_length, meta_length, address.value);
 	else if (map != NULL)
 		add_value(scratch,
@@ -50,9 +60,37 @@ describe(const struct xdpb_ir_op *op, const struct xdpb_path *path, struct xdpb_
 	if ((op->code != XDPB_IR_LOAD && op->code != XDPB_IR_STORE) ||
 	    (op->space != XDPB_IR_SPACE_MAP && op->space != XDPB_IR_SPACE_PACKET))
 		return 0;
-	*address = xdpb_path_operand(path, op->a);
+	*address = op->is_at_data ? (struct xdpb_number){.is_known = true, .base = XDPB_BASE_DATA}
+	                          : xdpb_path_operand(path, op->a);
 	address->value += (uint64_t)op->offset;
 	return op->width / 8;
+}
+
+/* Gives the address of a place that can have a shadow, as a struct xdpb_shadowed has it. */
+static bool
+locate(const struct xdpb_path *path, struct xdpb_number *address)
+{
+	const struct xdpb_number meta_length = *xdpb_path_meta_length(path);
+
+	if (address->base != XDPB_BASE_DATA)
+		return address->is_known && address->base == XDPB_BASE_NONE;
+	if ((int64_t)address->value < 0)
+		return meta_length.is_known && -address->value <= meta_length.value;
+	address->value += FRAME;
+	return address->value - HEADERS < HEADERS_SIZE;
+}
+
+/* Whether the shadow serves the access. The frame itself has all that a path may not have written.
+ */
+static bool
+note_access(struct xdpb_stored *stored, const struct xdpb_ir_op *op, uint64_t slots,
+            uint64_t headers)
+{
+	if (op->code != XDPB_IR_STORE)
+		return (stored->slots & slots) != 0 && (stored->headers & headers) == headers;
+	stored->slots |= slots;
+	stored->headers |= headers;
+	return true;
 }
 
 void
@@ -61,31 +99,27 @@ xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const str
 {
 	struct xdpb_number address = {0};
 	const uint32_t bytes = describe(op, path, &address);
-	const struct xdpb_number meta_length = *xdpb_path_meta_length(path);
-	const bool is_in_meta = address.base == XDPB_BASE_DATA && meta_length.is_known &&
-	                        address.value + meta_length.value < meta_length.value;
 
-	if (bytes == 0 || !address.is_known || (address.base != XDPB_BASE_NONE && !is_in_meta) ||
+	if (bytes == 0 || !locate(path, &address) ||
 	    ir->stack_size + XDPB_IR_MAX_SHADOW > XDPB_IR_MAX_FRAMES * XDPB_STACK_SIZE)
 		return;
 	if (op->code == XDPB_IR_STORE && find_value(scratch, address.value) == NULL)
-		add_value_at(scratch, address, meta_length.value);
+		add_value_at(scratch, address, xdpb_path_meta_length(path)->value);
 
 	const struct xdpb_shadowed *value = find_value(scratch, address.value);
 	if (value == NULL || address.value - value->address + bytes > value->size)
 		return;
 
-	const uint32_t start = value->start + (uint32_t)(address.value - value->address);
+	const uint32_t within = (uint32_t)(address.value - value->address);
+	const uint32_t start = value->start + within;
 	const uint64_t slots = xdpb_low_bits((start + bytes + 7) / 8) & ~xdpb_low_bits(start / 8);
+	const uint64_t headers = value->address == HEADERS ? xdpb_low_bits(bytes) << within : 0;
 
 	/* An access to the stack stays within one slot. */
-	if (op->code != XDPB_IR_CALL && start % 8 + bytes > 8)
+	if ((op->code != XDPB_IR_CALL && start % 8 + bytes > 8) ||
+	    !note_access(&scratch->stored, op, slots, headers))
 		return;
-	if (op->code == XDPB_IR_STORE)
-		scratch->written |= slots;
-	else if ((scratch->written & slots) != 0)
+	if (op->code != XDPB_IR_STORE)
 		ir->read_shadow |= slots;
-	else
-		return;
 	op->shadow = (uint16_t)(start + 1);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Programs pass a parsed packet to the next in a per-CPU array or in metadata, and build large keys
- * there. The slice writes neither, so it gets a shadow of such values in its stack. The program is
- * unchanged.
+ * Programs pass a parsed packet to the next in a per-CPU array or in metadata, build large keys
+ * there, and rewrite headers before they look them up. The slice writes none of these, so it gets a
+ * shadow of them in its stack. The program is unchanged.
  */
 #ifndef XDPB_ENGINE_TUNE_SCRATCH_H
 #define XDPB_ENGINE_TUNE_SCRATCH_H
@@ -14,18 +14,33 @@ enum {
 	XDPB_MAX_SCRATCH_VALUES = 16
 };
 
+/* What a path has stored in the shadow. Ready when zeroed. */
+struct xdpb_stored {
+	uint64_t slots;   /* by bit, those that it may have written */
+	uint64_t headers; /* likewise the frame's first bytes that it has certainly written */
+};
+
+/* Leaves in `own` what holds after either. */
+static inline void
+xdpb_stored_join(struct xdpb_stored *own, struct xdpb_stored other)
+{
+	own->slots |= other.slots;
+	own->headers &= other.headers;
+}
+
 /* Ready with only `linked` set. */
 struct xdpb_scratch {
 	const struct xdpb_linked *linked;
 	struct xdpb_shadowed {
-		uint64_t address; /* of the first CPU's value, or of metadata if the frame were at 0
+		uint64_t address; /* of the first CPU's value, or in the packet if the frame were at
+		                   * 0
 		                   */
 		uint32_t start;   /* in the shadow */
 		uint32_t size;
 	} values[XDPB_MAX_SCRATCH_VALUES];
 	uint32_t count;
 	uint32_t size;
-	uint64_t written; /* by bit, the shadow's slots that this path may have written */
+	struct xdpb_stored stored;
 };
 
 /* Sets the `shadow` of a hot operation that is about to be added to `ir`. */

@@ -33,11 +33,13 @@ xdpb_value_use_of(struct xdpb_ir *ir, const struct xdpb_ir_call *lookup)
 void
 xdpb_value_use_note(struct xdpb_ir *ir, const struct xdpb_ir_op *op, const struct xdpb_path *path)
 {
+	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->is_at_data)
+		return;
+
 	const struct xdpb_number address = xdpb_path_operand(path, op->a);
 	const uint64_t offset = address.value + (uint64_t)op->offset;
 
-	if (op->code >= XDPB_IR_LOAD && op->code <= XDPB_IR_ATOMIC_ADD && address.use != 0 &&
-	    offset < address.value_size)
+	if (address.use != 0 && offset < address.value_size)
 		ir->value_uses[address.use - 1].words[offset / WORD / 64] |= UINT64_C(1)
 		                                                             << offset / WORD % 64;
 }

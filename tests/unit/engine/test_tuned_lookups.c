@@ -110,11 +110,11 @@ an_inlined_replacement_keeps_old_values_and_the_order(void)
 }
 
 static void
-look_ahead_follows_keys_through_a_per_cpu_array(void)
+expect_flow_and_next_as_keys(const char *entry)
 {
 	const struct side *side = &sides[TUNED];
 
-	open_flooded("track_through_scratch");
+	open_flooded(entry);
 	compare_with_digests(1);
 	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD && side->run->digests[1].digests[0] == 0; i++)
 		compare_bursts(1);
@@ -123,6 +123,18 @@ look_ahead_follows_keys_through_a_per_cpu_array(void)
 			CU_ASSERT_EQUAL(side->run->digests[site].key_words[0][i],
 			                side->frames[i].address.words[0] + site);
 	close_sides();
+}
+
+static void
+look_ahead_follows_keys_through_a_per_cpu_array(void)
+{
+	expect_flow_and_next_as_keys("track_through_scratch");
+}
+
+static void
+look_ahead_follows_keys_through_rewritten_headers(void)
+{
+	expect_flow_and_next_as_keys("track_translated");
 }
 
 static void
@@ -493,6 +505,7 @@ main(void)
 		UNIT_TEST(an_update_without_a_lookup_has_its_own_digest),
 		UNIT_TEST(an_inlined_replacement_keeps_old_values_and_the_order),
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
+		UNIT_TEST(look_ahead_follows_keys_through_rewritten_headers),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_digest_serves_only_its_own_cpus_map),

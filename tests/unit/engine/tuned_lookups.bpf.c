@@ -2,7 +2,8 @@
 /* Programs whose keys reach a hash in many ways. */
 #include "sides.bpf.h"
 
-/* Look-ahead writes no packet, so it expects another key of half of them. */
+/* Look-ahead does not follow a write to a part of a word, so it expects another key of half of
+ * them. */
 SEC("xdp")
 int
 track_rewritten(struct xdp_md *ctx)
@@ -12,7 +13,7 @@ track_rewritten(struct xdp_md *ctx)
 
 	if (!frame)
 		return XDP_ABORTED;
-	frame->address.words[0] &= ~1U;
+	*(volatile __u8 *)frame &= ~1U;
 
 	const __u32 flow = frame->address.words[0];
 	const __u32 next = flow + 2;
@@ -20,6 +21,26 @@ track_rewritten(struct xdp_md *ctx)
 	frame->found[0] = find(&flows, &flow);
 	frame->found[1] = bpf_map_update_elem(&flows, frame->address.words[1] < 25 ? &flow : &next,
 	                                      &one, BPF_NOEXIST);
+	return XDP_TX;
+}
+
+/* One key is read from the rewritten frame, and the other lies there. */
+SEC("xdp")
+int
+track_translated(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	volatile __u32 *words = (void *)((__u8 *)frame + 18); /* aligned as an IP header is */
+
+	words[0] = frame->address.words[0];
+	words[1] = frame->address.words[0] + 1;
+	frame->found[7] = find_number(&flows, words[0]);
+	frame->found[8] = find(&flows, (const void *)&words[1]);
+	bpf_map_update_elem(&flows, &frame->address, &frame->address, BPF_NOEXIST);
 	return XDP_TX;
 }
 
@@ -32,7 +53,7 @@ learn(struct xdp_md *ctx)
 
 	if (!frame)
 		return XDP_ABORTED;
-	frame->address.words[0] &= ~1U;
+	*(volatile __u8 *)frame &= ~1U;
 
 	const __u32 flow = frame->address.words[0];
 
@@ -215,7 +236,7 @@ find_in_either(struct xdp_md *ctx)
 
 	if (!frame)
 		return XDP_ABORTED;
-	frame->address.words[1] /= 2;
+	*(volatile __u8 *)&frame->address.words[1] /= 2;
 
 	const __u32 flow = frame->address.words[0];
 	const __u32 slot = frame->address.words[1] % 2;
