@@ -125,6 +125,7 @@ struct xdpb_ir_op {
 	/* Even past a skipped rare branch, it reads valid memory or the page at NULL. */
 	bool is_harmless;
 	bool is_aligned;     /* it stores into a map's value, at a multiple of its width */
+	bool is_own_load;    /* the program's, so any result is safe */
 	bool is_meta_length; /* it loads that of the current packet */
 	bool is_in_meta;     /* what it accesses, or its key, is certain to be metadata */
 	int16_t offset;      /* 0 unless `a` is a variable */

@@ -80,6 +80,7 @@ read_place(struct xdpb_lowering *lowering, struct xdpb_place place)
 	    fact->stack_offset == XDPB_NOT_ON_STACK || (uint32_t)fact->stack_offset % bytes != 0) {
 		const struct xdpb_ir_operand value = xdpb_build_load(&lowering->builder, place);
 
+		xdpb_build_last(&lowering->builder)->is_own_load = true;
 		xdpb_lower_note_scratch(lowering, &fact->check);
 		return value;
 	}

@@ -134,7 +134,16 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                                          base.text, op->offset);
 	if (writer->is_slice && op->is_harmless && shared)
 		xdpb_llvm_stop_at_null(writer, pointer);
-	if (op->code == XDPB_IR_LOAD)
+	/* Unlike a volatile one, this goes if nothing needs it. It too has only one result. */
+	if (writer->is_slice && shared && op->is_own_load)
+		write_widened(
+			writer, op,
+			xdpb_llvm_write(writer, "freeze i%u %s", op->width,
+		                        xdpb_llvm_write(writer,
+		                                        "load i%u, ptr %s, align 1, !tbaa !1%u",
+		                                        op->width, pointer.text, op->space)
+		                                .text));
+	else if (op->code == XDPB_IR_LOAD)
 		write_widened(writer, op,
 		              xdpb_llvm_write(writer, "load %si%u, ptr %s, align 1, !tbaa !1%u",
 		                              shared ? "volatile " : "", op->width, pointer.text,

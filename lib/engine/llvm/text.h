@@ -2,7 +2,7 @@
 /*
  * A program as LLVM's textual IR. It leaves LLVM nothing undefined to exploit: no operation has a
  * wrapping or alignment promise, the stack starts as zeros, and what other threads can write is
- * read exactly once.
+ * read at most once.
  */
 #ifndef XDPB_ENGINE_LLVM_TEXT_H
 #define XDPB_ENGINE_LLVM_TEXT_H
