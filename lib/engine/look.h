@@ -22,6 +22,9 @@ enum xdpb_look {
 	XDPB_LOOKS,
 	/* On llvm, the same without the elements of lookups that often miss. */
 	XDPB_LOOK_TO_BUCKETS = XDPB_LOOKS,
+	/* On llvm: to all, and again with what they have found, for as long as that leads further.
+	 */
+	XDPB_LOOK_IN_DEPTH,
 };
 
 enum {

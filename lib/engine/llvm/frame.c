@@ -60,7 +60,6 @@ static void
 look_ahead(struct xdpb_ahead *ahead, struct xdpb_run *run, struct rte_mbuf *const *mbufs,
            uint32_t count)
 {
-	prefetch_packets(mbufs, 1, count);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct rte_mbuf *mbuf = mbufs[i];
 		const struct xdpb_ends ends = set_up(run, mbuf, &slice_loop_budget);
@@ -156,7 +155,10 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 	struct xdpb_found_ahead found;
 	struct xdpb_ahead ahead = {.found = &found, .run = run, .look = look, .cpu = run->cpu};
 
-	look_ahead(&ahead, run, mbufs, count);
+	prefetch_packets(mbufs, 1, count);
+	do
+		look_ahead(&ahead, run, mbufs, count);
+	while (look == XDPB_LOOK_IN_DEPTH && xdpb_ahead_go_deeper(&ahead));
 	if (xdpb_settings.hinted_sites != 0)
 		recall(run, mbufs, 0, count, ahead.far_sites);
 	if (ahead.fetch_count == 0 && ahead.far_sites == 0) {

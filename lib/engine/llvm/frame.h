@@ -42,7 +42,8 @@ struct xdpb_settings {
 	uint32_t digest_sites;
 	uint32_t may_restart;
 	uint32_t slice_reach;
-	uint32_t has_fetches; /* the slice has far lookups without a site */
+	uint32_t leading_sites; /* by bit, those whose results may lead the slice to more keys */
+	uint32_t has_fetches;   /* the slice has far lookups without a site */
 	uint32_t needs;
 	uint32_t looks;    /* the xdpb_look values that make a difference; 1 without a slice */
 	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */
@@ -157,8 +158,9 @@ uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
  * that counts as no use, and may miss wrongly. The two that fetch say whether to stop.
  * A `lookup` is the number of its site, or any larger one.
  */
-void *xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
-                      uint32_t key_size, uint32_t cpu);
+void *xdpb_frame_peek(const struct xdpb_ahead *ahead, struct xdpb_map *map,
+                      const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                      uint32_t cpu, uint32_t site);
 uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_map *map,
                            uint32_t seldom_finds);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,

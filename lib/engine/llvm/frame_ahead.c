@@ -45,10 +45,18 @@ need_of(const struct xdpb_map *map, uint32_t cpu, bool seldom_finds)
 	return seldom_finds ? NEED_BUCKET : NEED_BOTH_STAGES;
 }
 
+static bool
+is_fetched(const struct xdpb_ahead *ahead, uint32_t site)
+{
+	return ((ahead->fetched_sites & xdpb_settings.leading_sites) >> site & 1) != 0;
+}
+
 uint32_t
 xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_map *map,
                   uint32_t seldom_finds)
 {
+	if (lookup < XDPB_MAX_SITES && is_fetched(ahead, lookup))
+		return false;
 	if (lookup < XDPB_MAX_SITES && xdpb_settings.sites[lookup].is_far)
 		return true;
 	if (lookup >= XDPB_MAX_SITES)
@@ -61,6 +69,33 @@ xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_m
 	}
 	ahead->need = ahead->needs[lookup];
 	return ahead->need != NEED_NOTHING;
+}
+
+void *
+xdpb_frame_peek(const struct xdpb_ahead *ahead, struct xdpb_map *map,
+                const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
+                uint32_t cpu, uint32_t site)
+{
+	struct xdpb_key words;
+
+	if (key_size == 0)
+		return map->lookup(map, key, cpu);
+	table = xdpb_frame_table(map, table);
+	if (site < XDPB_MAX_HINTED_SITES && xdpb_settings.sites[site].map != NULL &&
+	    is_fetched(ahead, site) && (ahead->reached[site] >> ahead->packet & 1) != 0) {
+		const uint32_t number = ahead->run->elements[site][ahead->packet];
+
+		return number != 0 ? xdpb_hash_value(table, number, cpu) : NULL;
+	}
+	xdpb_key_init(&words, key, key_size);
+
+	/* It trusts a matching tag without comparing keys, since any element is safe to read. */
+	struct xdpb_probe probe = xdpb_hash_probe(table, &words);
+	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
+	if (matches == 0)
+		return NULL;
+	return xdpb_hash_value(table, xdpb_slot_number(xdpb_bucket_first(probe.bucket, matches)),
+	                       cpu);
 }
 
 /* For the second stage. False if there is no room. */
@@ -199,6 +234,13 @@ is_to_write(const struct xdpb_ahead *ahead, uint32_t site)
 	return site >= XDPB_MAX_HINTED_SITES && ahead->needs[site] == NEED_BUCKET_TO_WRITE;
 }
 
+XDPB_INLINE bool
+awaits_stages(const struct xdpb_ahead *ahead, uint32_t site)
+{
+	return xdpb_settings.sites[site].key_size != 0 && ahead->reached[site] != 0 &&
+	       !is_fetched(ahead, site);
+}
+
 void
 xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 {
@@ -208,12 +250,13 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
 		const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
 
-		if (settings->key_size == 0 || ahead->reached[site] == 0)
+		if (!awaits_stages(ahead, site))
 			continue;
 		if (settings->is_far)
 			ahead->needs[site] =
 				need_of(settings->map, ahead->cpu, settings->seldom_finds);
-		if (site < XDPB_MAX_HINTED_SITES || (ahead->needs[site] == NEED_BOTH_STAGES && ahead->look != XDPB_LOOK_TO_BUCKETS))
+		if (site < XDPB_MAX_HINTED_SITES ||
+		    (ahead->needs[site] == NEED_BOTH_STAGES && ahead->look != XDPB_LOOK_TO_BUCKETS))
 			ahead->far_sites |= 1U << site;
 		if (settings->may_swap &&
 		    xdpb_hash_swaps_often(
@@ -221,10 +264,11 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 			ahead->swapping_sites |= 1U << site;
 		site_count++;
 	}
-	ahead->spreads_buckets = site_count > 1 && ahead->far_sites != 0;
+	ahead->spreads_buckets =
+		site_count > 1 && ahead->far_sites != 0 && ahead->look != XDPB_LOOK_IN_DEPTH;
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
-		if (xdpb_settings.sites[site].key_size == 0 || ahead->reached[site] == 0)
+		if (!awaits_stages(ahead, site))
 			continue;
 		if (is_to_write(ahead, site))
 			hash_keys(ahead, site, true);
@@ -288,6 +332,26 @@ follow_site(const struct xdpb_ahead *ahead, uint32_t site, uint64_t packets)
 	}
 }
 
+bool
+xdpb_ahead_go_deeper(struct xdpb_ahead *ahead)
+{
+	const uint32_t sites =
+		ahead->far_sites & xdpb_settings.leading_sites & ~ahead->fetched_sites;
+
+	if (sites == 0)
+		return false;
+	ahead->far_sites = ahead->fetched_sites |= sites;
+	ahead->fetch_count = 0;
+#pragma unroll
+	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
+		if (!is_fetched(ahead, site))
+			ahead->reached[site] = 0;
+		else if ((sites >> site & 1) != 0)
+			follow_site(ahead, site, UINT64_MAX);
+	}
+	return true;
+}
+
 static uint64_t
 packets_from(uint32_t first, uint32_t end)
 {
@@ -303,7 +367,7 @@ xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end
 	const uint64_t packets = packets_from(first, end);
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
-		if (xdpb_settings.sites[site].key_size != 0 &&
+		if (xdpb_settings.sites[site].key_size != 0 && !is_fetched(ahead, site) &&
 		    !xdpb_settings.sites[site].seldom_finds && (ahead->far_sites >> site & 1) != 0)
 			follow_site(ahead, site, packets);
 

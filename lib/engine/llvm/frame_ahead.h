@@ -36,6 +36,7 @@ struct xdpb_ahead {
 	size_t packet;                    /* the slice's */
 	uint64_t reached[XDPB_MAX_SITES]; /* the packets, by bit */
 	uint32_t far_sites;               /* by bit, those that need the second stage */
+	uint32_t fetched_sites;           /* likewise, those that have had it for the whole burst */
 	uint32_t swapping_sites;          /* likewise, those whose keys will be replaced */
 	bool spreads_buckets;             /* the second stage prefetches the later ones */
 	uint32_t fetch_count;
@@ -48,6 +49,12 @@ struct xdpb_ahead {
 
 /* Ends the first stage, once the slice has left the sites' keys. */
 void xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead);
+
+/*
+ * For XDPB_LOOK_IN_DEPTH. Gives the second stage to the leading sites that the slice has newly
+ * reached. True if there are any: the slice is then to run again, and reads their elements.
+ */
+bool xdpb_ahead_go_deeper(struct xdpb_ahead *ahead);
 
 /* The second stage, for the packets from `first` to before `end`. */
 void xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end);

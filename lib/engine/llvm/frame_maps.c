@@ -219,23 +219,3 @@ xdpb_frame_add_sums(struct xdpb_run *run)
 		run->sums[i] = 0;
 	}
 }
-
-void *
-xdpb_frame_peek(struct xdpb_map *map, const struct xdpb_hash_table *table, const void *key,
-                uint32_t key_size, uint32_t cpu)
-{
-	struct xdpb_key words;
-
-	if (key_size == 0)
-		return map->lookup(map, key, cpu);
-	table = xdpb_frame_table(map, table);
-	xdpb_key_init(&words, key, key_size);
-
-	/* It trusts a matching tag without comparing keys, since any element is safe to read. */
-	struct xdpb_probe probe = xdpb_hash_probe(table, &words);
-	uint32_t matches = xdpb_bucket_match(probe.bucket, probe.tag);
-	if (matches == 0)
-		return NULL;
-	return xdpb_hash_value(table, xdpb_slot_number(xdpb_bucket_first(probe.bucket, matches)),
-	                       cpu);
-}

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "common/error.h"
 #include "engine/llvm/image.h"
 #include "engine/llvm/process.h"
@@ -100,8 +102,10 @@ map_recent(struct optimised *optimised, size_t count)
 
 static void
 describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir,
-                    const struct xdpb_ir_call *call)
+                    const struct xdpb_ir_op *op)
 {
+	const struct xdpb_ir_call *call = op->call;
+
 	if (xdpb_ir_site_of(call) == XDPB_MAX_SITES) {
 		settings->has_fetches = true;
 		return;
@@ -113,7 +117,11 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir,
 	site->has_cpu_map = call->has_cpu_map;
 	site->seldom_finds = call->seldom_finds;
 	if (call->digest_site != 0 && !call->seldom_finds)
-		settings->looks = XDPB_LOOK_TO_BUCKETS + 1;
+		settings->looks = RTE_MAX(settings->looks, XDPB_LOOK_TO_BUCKETS + 1U);
+	if (op->result != XDPB_IR_NO_VARIABLE && !call->supposes_miss && !call->seldom_finds) {
+		settings->leading_sites |= 1U << xdpb_ir_site_of(call);
+		settings->looks = XDPB_LOOK_IN_DEPTH + 1;
+	}
 	site->offset_count =
 		xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);
 	if (call->map != NULL) {
@@ -135,7 +143,7 @@ describe_slice(struct xdpb_settings *settings, const struct xdpb_ir *ir,
 
 			if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
 			    op->call->is_far)
-				describe_far_lookup(settings, ir, op->call);
+				describe_far_lookup(settings, ir, op);
 		}
 	}
 }

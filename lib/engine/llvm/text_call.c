@@ -133,18 +133,18 @@ xdpb_llvm_stop_at_null(struct xdpb_llvm_writer *writer, struct xdpb_term pointer
 	        label);
 }
 
-/* `arguments` are those of xdpb_frame_peek(). */
+/* `arguments` are those of xdpb_frame_lookup(). */
 static void
 write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                    struct xdpb_term map, const char *arguments)
 {
 	const uint32_t label = writer->names++;
+	const uint32_t site = xdpb_ir_site_of(op->call);
 	struct xdpb_term value = {"0"};
 
 	if (op->call->has_cpu_map)
 		xdpb_llvm_stop_at_null(writer, map);
 	if (op->call->is_far) {
-		const uint32_t site = xdpb_ir_site_of(op->call);
 		const uint32_t lookup = site < XDPB_MAX_SITES ? site : site + writer->far_lookups++;
 		struct xdpb_term far = xdpb_llvm_write(
 			writer, "call i32 @xdpb_frame_is_far(ptr %%ahead, i32 %u, ptr %s, i32 %d)",
@@ -162,8 +162,11 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		fprintf(writer->body, "near%u:\n", label);
 	}
 	if (op->result != XDPB_IR_NO_VARIABLE && !op->call->supposes_miss)
-		value = as_number(writer, xdpb_llvm_write(writer, "call ptr @xdpb_frame_peek(%s)",
-		                                          arguments));
+		value = as_number(
+			writer,
+			xdpb_llvm_write(writer,
+		                        "call ptr @xdpb_frame_peek(ptr %%ahead, %s, i32 %u)",
+		                        arguments, site));
 	if (op->call->is_far) {
 		fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
 		value = xdpb_llvm_write(writer, "phi i64 [0, %%far%u], [%s, %%near%u]", label,

@@ -138,6 +138,32 @@ look_ahead_follows_keys_through_rewritten_headers(void)
 }
 
 static void
+look_ahead_follows_keys_from_value_to_value(void)
+{
+	const uint32_t step = 1000;
+	const struct side *side = &sides[TUNED];
+	uint32_t followed = 0;
+
+	open_sides("follow_chain");
+	xdpb_object_find_map(side->object, "flows")->cache_size = 0;
+	flow_count = step;
+	for (uint32_t key = 0; key < 2 * step + step / 2; key++)
+		put("flows", key, key + step);
+	tune();
+	for (uint32_t i = 0; i < 6 * XDPB_LOOK_PERIOD; i++) {
+		const struct xdpb_digests *last = &side->run->digests[0];
+
+		compare_bursts(1);
+		followed += last->digests[0] != 0 &&
+		            last->key_words[0][0] == side->frames[0].address.words[0] + 2 * step;
+	}
+	CU_ASSERT_NOT_EQUAL(followed, 0);
+	flow_count = 3 * step;
+	compare_bursts(6 * XDPB_LOOK_PERIOD);
+	close_sides();
+}
+
+static void
 several_lookups_in_one_map_have_their_own_digests(void)
 {
 	open_flooded("track_neighbours");
@@ -506,6 +532,7 @@ main(void)
 		UNIT_TEST(an_inlined_replacement_keeps_old_values_and_the_order),
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(look_ahead_follows_keys_through_rewritten_headers),
+		UNIT_TEST(look_ahead_follows_keys_from_value_to_value),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_digest_serves_only_its_own_cpus_map),

@@ -64,6 +64,27 @@ learn(struct xdp_md *ctx)
 TABLE(BPF_MAP_TYPE_HASH, __u32, 1 << 15) kept SEC(".maps");
 TABLE(BPF_MAP_TYPE_LRU_PERCPU_HASH, __u32, 1 << 15) per_cpu SEC(".maps");
 
+/* Each value is the key of the next lookup. The last often misses. */
+SEC("xdp")
+int
+follow_chain(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	__u32 *link = bpf_map_lookup_elem(&flows, &flow);
+
+	if (link)
+		link = bpf_map_lookup_elem(&flows, link);
+	if (!link)
+		return XDP_DROP;
+	frame->found[0] = find(&flows, link);
+	return XDP_TX;
+}
+
 /* It reads through the old pointer after the update, which is at times of another key. */
 static __always_inline int
 replace_in(void *map, const struct xdp_md *ctx)
