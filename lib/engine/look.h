@@ -22,7 +22,7 @@ enum xdpb_look {
 	XDPB_LOOKS,
 	/* On llvm, the same without the elements of lookups that often miss. */
 	XDPB_LOOK_TO_BUCKETS = XDPB_LOOKS,
-	/* On llvm: to all, and again with what they have found, for as long as that leads further.
+	/* On llvm: to the first whose result may lead further, and again once that is fetched.
 	 */
 	XDPB_LOOK_IN_DEPTH,
 };

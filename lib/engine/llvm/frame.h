@@ -45,7 +45,7 @@ struct xdpb_settings {
 	uint32_t leading_sites; /* by bit, those whose results may lead the slice to more keys */
 	uint32_t has_fetches;   /* the slice has far lookups without a site */
 	uint32_t needs;
-	uint32_t looks;    /* the xdpb_look values that make a difference; 1 without a slice */
+	uint32_t looks;    /* the first so many xdpb_look values are tried; 1 without a slice */
 	uint32_t prefetch; /* 1 if frames may be prefetched, else 0 */
 };
 

@@ -160,7 +160,9 @@ xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,
 		table = xdpb_frame_table(map, table);
 		has_room = fetch_bucket(ahead, map, table, xdpb_hash_digest(table, key, key_size));
 	}
-	return !has_room || ahead->look == XDPB_LOOK_TO_FIRST;
+	return !has_room || ahead->look == XDPB_LOOK_TO_FIRST ||
+	       (ahead->look == XDPB_LOOK_IN_DEPTH && lookup < XDPB_MAX_SITES &&
+	        (xdpb_settings.leading_sites >> lookup & 1) != 0);
 }
 
 uint32_t
@@ -344,10 +346,15 @@ xdpb_ahead_go_deeper(struct xdpb_ahead *ahead)
 	ahead->fetch_count = 0;
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
-		if (!is_fetched(ahead, site))
+		if (is_fetched(ahead, site)) {
+			if ((sites >> site & 1) != 0)
+				follow_site(ahead, site, UINT64_MAX);
+		} else if (awaits_stages(ahead, site)) {
+			/* The next pass may give the whole burst another map. */
+			memset(digests_of(ahead, site)->digests, 0,
+			       sizeof(digests_of(ahead, site)->digests));
 			ahead->reached[site] = 0;
-		else if ((sites >> site & 1) != 0)
-			follow_site(ahead, site, UINT64_MAX);
+		}
 	}
 	return true;
 }

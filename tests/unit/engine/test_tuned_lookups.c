@@ -164,6 +164,39 @@ look_ahead_follows_keys_from_value_to_value(void)
 }
 
 static void
+no_digest_outlasts_the_pass_that_has_made_it(void)
+{
+	const struct xdpb_digests *digests;
+	uint32_t deep_bursts = 0;
+
+	open_sides("follow_or_fall_back");
+	digests = sides[TUNED].run->digests;
+	flow_count = 1000;
+	for (uint32_t key = 0; key < flow_count; key += 2)
+		put("flows", key, key / 2);
+	for (uint32_t key = 0; key < flow_count; key++)
+		put("kept", 3 * key, 0);
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	xdpb_object_find_map(sides[TUNED].object, "kept")->cache_size = 0;
+	tune();
+	for (uint32_t i = 0; i < 6 * XDPB_LOOK_PERIOD; i++) {
+		uint32_t reached = 0;
+
+		compare_bursts(1);
+		for (uint32_t packet = 0; packet < BURST; packet++) {
+			const uint32_t sites = (digests[1].digests[packet] != 0) |
+			                       (digests[2].digests[packet] != 0) << 1;
+
+			REQUIRE(sites != 3);
+			reached |= sites;
+		}
+		deep_bursts += reached == 3;
+	}
+	CU_ASSERT_NOT_EQUAL(deep_bursts, 0);
+	close_sides();
+}
+
+static void
 several_lookups_in_one_map_have_their_own_digests(void)
 {
 	open_flooded("track_neighbours");
@@ -533,6 +566,7 @@ main(void)
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(look_ahead_follows_keys_through_rewritten_headers),
 		UNIT_TEST(look_ahead_follows_keys_from_value_to_value),
+		UNIT_TEST(no_digest_outlasts_the_pass_that_has_made_it),
 		UNIT_TEST(several_lookups_in_one_map_have_their_own_digests),
 		UNIT_TEST(a_digest_serves_only_its_own_inner_map),
 		UNIT_TEST(a_digest_serves_only_its_own_cpus_map),

@@ -85,6 +85,24 @@ follow_chain(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* No packet makes both of the last two lookups. */
+SEC("xdp")
+int
+follow_or_fall_back(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 *link = bpf_map_lookup_elem(&flows, &flow);
+
+	if (link)
+		return bpf_map_lookup_elem(&flows, link) ? XDP_TX : XDP_PASS;
+	return bpf_map_lookup_elem(&kept, &flow) ? XDP_DROP : XDP_REDIRECT;
+}
+
 /* It reads through the old pointer after the update, which is at times of another key. */
 static __always_inline int
 replace_in(void *map, const struct xdp_md *ctx)
