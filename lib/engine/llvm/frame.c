@@ -161,12 +161,12 @@ run_looking_ahead(struct xdpb_run *run, struct rte_mbuf *const *mbufs, uint8_t *
 	while (look == XDPB_LOOK_IN_DEPTH && xdpb_ahead_go_deeper(&ahead));
 	if (xdpb_settings.hinted_sites != 0)
 		recall(run, mbufs, 0, count, ahead.far_sites);
-	if (ahead.fetch_count == 0 && ahead.far_sites == 0) {
+	if (ahead.fetch_count == 0 && ahead.far_sites == 0 && !ahead.spreads_buckets) {
 		run_part(run, mbufs, verdicts, 0, count);
 		return;
 	}
 
-	const uint32_t part = ahead.spreads_buckets ? PART / 2 : PART;
+	const uint32_t part = ahead.spreads_buckets && ahead.far_sites != 0 ? PART / 2 : PART;
 	for (uint32_t first = 0, ready = 0; first < count; first += part) {
 		const uint32_t end = RTE_MIN(count, first + part + XDPB_PREFETCH_DISTANCE);
 

@@ -11,8 +11,8 @@
 
 /*
  * A CPU has few reads of memory under way, and a prefetch beyond them stalls it. So with several
- * sites, the buckets of later packets wait for the turns of the second stage, between which
- * packets run.
+ * sites, or lines that other cores must give up, the buckets of later packets wait for the turns of
+ * the second stage, between which packets run.
  */
 enum {
 	EARLY_PACKETS = 20, /* whose buckets are prefetched at once */
@@ -189,6 +189,15 @@ table_at(const struct xdpb_ahead *ahead, uint32_t site, size_t packet)
 }
 
 XDPB_INLINE void
+prefetch_bucket(const struct xdpb_bucket *bucket, bool to_write)
+{
+	if (to_write)
+		xdpb_prefetch_to_write(bucket);
+	else
+		__builtin_prefetch(bucket);
+}
+
+XDPB_INLINE void
 hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 {
 	const struct xdpb_site_settings *settings = &xdpb_settings.sites[site];
@@ -219,10 +228,8 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 
 		const uint64_t digest = xdpb_digest_with(&table.seed, &key, true);
 		struct xdpb_bucket *bucket = xdpb_hash_bucket(&table, extent, digest >> 32);
-		if (to_write)
-			xdpb_prefetch_to_write(bucket);
-		else if (packet < prefetch_end)
-			__builtin_prefetch(bucket);
+		if (packet < prefetch_end)
+			prefetch_bucket(bucket, to_write);
 		digests->digests[packet] = digest;
 		digests->buckets[packet] = bucket;
 		if (site >= XDPB_MAX_HINTED_SITES)
@@ -247,6 +254,7 @@ void
 xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 {
 	uint32_t site_count = 0;
+	bool writes = false;
 
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
@@ -265,9 +273,10 @@ xdpb_ahead_fetch_buckets(struct xdpb_ahead *ahead)
 			    map_at(ahead, site, __builtin_ctzll(ahead->reached[site])), ahead->cpu))
 			ahead->swapping_sites |= 1U << site;
 		site_count++;
+		writes |= is_to_write(ahead, site);
 	}
-	ahead->spreads_buckets =
-		site_count > 1 && ahead->far_sites != 0 && ahead->look != XDPB_LOOK_IN_DEPTH;
+	ahead->spreads_buckets = (writes || (site_count > 1 && ahead->far_sites != 0)) &&
+	                         ahead->look != XDPB_LOOK_IN_DEPTH;
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++) {
 		if (!awaits_stages(ahead, site))
@@ -284,7 +293,8 @@ fetch_later_buckets(const struct xdpb_ahead *ahead, uint32_t site, uint64_t pack
 {
 #pragma nounroll
 	for (uint64_t left = ahead->reached[site] & packets; left != 0; left &= left - 1)
-		__builtin_prefetch(digests_of(ahead, site)->buckets[__builtin_ctzll(left)]);
+		prefetch_bucket(digests_of(ahead, site)->buckets[__builtin_ctzll(left)],
+		                is_to_write(ahead, site));
 }
 
 /* Returns the number of the likely element, or 0. */
@@ -381,8 +391,7 @@ xdpb_ahead_fetch_elements(struct xdpb_ahead *ahead, uint32_t first, uint32_t end
 	const uint64_t later = packets << BUCKET_LEAD & UINT64_MAX << EARLY_PACKETS;
 #pragma unroll
 	for (uint32_t site = 0; site < XDPB_MAX_SITES; site++)
-		if (xdpb_settings.sites[site].key_size != 0 && ahead->spreads_buckets &&
-		    !is_to_write(ahead, site))
+		if (xdpb_settings.sites[site].key_size != 0 && ahead->spreads_buckets)
 			fetch_later_buckets(ahead, site, later);
 	while (xdpb_settings.has_fetches && ahead->followed < ahead->found->fetches_end[end - 1]) {
 		const struct xdpb_fetch *fetch = &ahead->found->fetches[ahead->followed++];
