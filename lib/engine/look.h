@@ -19,12 +19,9 @@ enum xdpb_look {
 	XDPB_LOOK_NOWHERE,
 	XDPB_LOOK_TO_FIRST, /* far lookup */
 	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
-	XDPB_LOOKS,
-	/* On llvm, the same without the elements of lookups that often miss. */
-	XDPB_LOOK_TO_BUCKETS = XDPB_LOOKS,
-	/* On llvm: to the first whose result may lead further, and again once that is fetched.
-	 */
-	XDPB_LOOK_IN_DEPTH,
+	/* The rest are the llvm engine's. */
+	XDPB_LOOK_TO_BUCKETS, /* the same, without the elements of lookups that often miss */
+	XDPB_LOOK_IN_DEPTH,   /* to the first that may lead further, and on once it is fetched */
 };
 
 enum {

@@ -106,11 +106,9 @@ displace(struct xdpb_hash *hash, const void *key_bytes, uint32_t key_size, const
 	}
 
 /* Ports, addresses, prefixes and flows, packed or padded, for IPv4 and IPv6. */
-#define COMMON_KEY_SIZES(X)                                                                    \
-	X(1)                                                                                   \
-	X(2)                                                                                   \
-	X(4) X(6) X(8) X(12) X(13) X(16) X(20) X(24) X(28) X(32) X(36) X(37) X(40) X(44) X(48) \
-		X(52) X(56) X(64)
+#define SHORT_KEY_SIZES(X) X(1) X(2) X(4) X(6) X(8) X(12) X(13) X(16) X(20) X(24) X(28)
+#define LONG_KEY_SIZES(X) X(32) X(36) X(37) X(40) X(44) X(48) X(52) X(56) X(64)
+#define COMMON_KEY_SIZES(X) SHORT_KEY_SIZES(X) LONG_KEY_SIZES(X)
 #define DEFINE_COMMON(size) DEFINE_SIZED(size, with_usual_digest(map, size))
 #define CALLS(name)                                                                    \
 	{lookup_##name,           find_##name,   lookup_by_hint_##name, update_##name, \

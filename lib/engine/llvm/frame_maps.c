@@ -107,17 +107,40 @@ xdpb_frame_lookup_inserted(const struct xdpb_map *map, const struct xdpb_hash_ta
 	return likely(value != NULL) ? value : xdpb_hash_lookup(map, table, key, key_size, cpu);
 }
 
-/* The key has moved to another element, which its flow's next packet is to try. */
-static void
-follow_key(const struct xdpb_run *run, uint32_t cpu, uint32_t site, uint64_t index,
-           const struct xdpb_key *key, uint32_t number)
+/*
+ * Replaces what a hinted lookup has found, and tells the flow's next packet where the key has gone.
+ * Later packets wait until the lock's address is known, which the element gives sooner than a
+ * digest.
+ */
+static bool
+replace_hinted(const struct xdpb_run *run, struct xdpb_hash *hash,
+               const struct xdpb_hash_table *table, struct xdpb_hash_entry entry, uint32_t cpu,
+               uint64_t index, uint32_t site, const void *found)
 {
 	struct xdpb_recent *recent = xdpb_frame_recent(cpu, site);
+	uint32_t number = xdpb_hash_number_of(table, found, cpu);
 
+	if (unlikely(number >= table->element_count))
+		return false;
+	number = xdpb_hash_try_replace(hash, table, xdpb_hash_likely_bucket(table, number), number,
+	                               entry, cpu);
+	if (unlikely(number == 0) || entry.per_cpu)
+		return number != 0;
 	if (run->hint_ways[site] == XDPB_RECENT_BY_FLOW)
 		recent->numbers[run->flow_places[index]] = number;
 	else if (run->hint_ways[site] == XDPB_RECENT_BY_KEY)
-		recent->numbers[xdpb_recent_key_place(key->bytes, key->size)] = number;
+		recent->numbers[xdpb_recent_key_place(entry.key->bytes, entry.key->size)] = number;
+	return true;
+}
+
+static bool
+replace_in_bucket(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
+                  struct xdpb_hash_entry entry, uint32_t cpu)
+{
+	const uint32_t number = xdpb_bucket_likely_number(entry.probe.bucket, entry.probe.tag);
+
+	return number != 0 && likely(xdpb_hash_try_replace(hash, table, entry.probe.bucket, number,
+	                                                   entry, cpu) != 0);
 }
 
 uint64_t
@@ -147,29 +170,17 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	table = xdpb_frame_table(map, table);
 
 	struct xdpb_hash_entry entry = {.key = &words, .value = &value_words, .per_cpu = per_cpu};
-	const bool may_replace = flags == BPF_ANY || flags == BPF_EXIST;
-	uint32_t number = xdpb_hash_number_of(table, found, cpu);
+	const bool may_replace = (flags == BPF_ANY || flags == BPF_EXIST) &&
+	                         (found != NULL || site == XDPB_MAX_SITES);
+	const bool is_hinted = site < XDPB_MAX_HINTED_SITES;
 
-	/* Later packets wait until the lock's address is known, so it comes the quickest way. */
-	if (may_replace && site < XDPB_MAX_HINTED_SITES && found != NULL &&
-	    likely(number < table->element_count)) {
-		number = xdpb_hash_try_replace(hash, table, xdpb_hash_likely_bucket(table, number),
-		                               number, entry, cpu);
-		if (likely(number != 0)) {
-			if (!per_cpu)
-				follow_key(run, cpu, site, index, &words, number);
-			return 0;
-		}
-	}
+	if (may_replace && is_hinted &&
+	    likely(replace_hinted(run, hash, table, entry, cpu, index, site, found)))
+		return 0;
 	entry.digest = is_digested ? last->digest : xdpb_digest(&table->seed, &words);
 	entry.probe = is_digested ? last->probe : xdpb_hash_place(table, entry.digest);
-	if (may_replace &&
-	    (site == XDPB_MAX_SITES || (site >= XDPB_MAX_HINTED_SITES && found != NULL))) {
-		number = xdpb_bucket_likely_number(entry.probe.bucket, entry.probe.tag);
-		if (number != 0 && likely(xdpb_hash_try_replace(hash, table, entry.probe.bucket,
-		                                                number, entry, cpu) != 0))
-			return 0;
-	}
+	if (may_replace && !is_hinted && replace_in_bucket(hash, table, entry, cpu))
+		return 0;
 	if (found == NULL && xdpb_hash_may_displace(hash, flags, cpu) &&
 	    likely(xdpb_hash_displace(hash, table, entry, cpu)))
 		return 0;

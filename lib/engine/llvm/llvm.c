@@ -180,7 +180,7 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 		.may_restart = ir->original != NULL,
 		.slice_reach = slice->reach,
 		.needs = ir->needs,
-		.looks = slice->blocks.count != 0 ? XDPB_LOOKS : 1,
+		.looks = slice->blocks.count != 0 ? XDPB_LOOK_TO_ALL + 1 : 1,
 		.prefetch = (ir->needs & XDPB_IR_NEEDS_DATA) &&
 	                    !(opts->disabled & XDPB_DISABLE_PREFETCH),
 	};

@@ -33,7 +33,8 @@ static const char declarations[] =
 	"declare void @xdpb_frame_take_digest(ptr, ptr, ptr, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_digested(ptr, ptr, ptr, i32, i32, ptr, i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_lookup_inserted(ptr, ptr, ptr, i32, i32)\n"
-	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr, i64, i32, ptr)\n"
+	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr, "
+	"i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr, i32)\n"
 	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
@@ -116,9 +117,8 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	if (op->is_meta_length && writer->is_slice) {
 		xdpb_llvm_result(
 			writer, op,
-			xdpb_llvm_write(
-				writer,
-				"call i64 @xdpb_frame_slice_meta_length(ptr %%run, i64 %%index, ptr %%packet)"));
+			xdpb_llvm_write(writer, "call i64 @xdpb_frame_slice_meta_length(ptr %%run, "
+		                                "i64 %%index, ptr %%packet)"));
 		return;
 	}
 	if (op->a.kind == XDPB_IR_IN_RUN && xdpb_llvm_member(writer, op->a.value, &member)) {

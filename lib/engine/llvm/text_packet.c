@@ -74,12 +74,12 @@ xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *
 	const char *simple = simple_case_of(writer, call);
 
 	if (simple != NULL) {
-		xdpb_llvm_result(
-			writer, op,
-			xdpb_llvm_write(
-				writer,
-				"call i64 @%s(ptr %%run, ptr %%mbuf, i64 %%index, ptr %%packet, i64 %s)",
-				simple, xdpb_llvm_number(writer, call->args[1]).text));
+		xdpb_llvm_result(writer, op,
+		                 xdpb_llvm_write(writer,
+		                                 "call i64 @%s(ptr %%run, ptr %%mbuf, i64 %%index, "
+		                                 "ptr %%packet, i64 %s)",
+		                                 simple,
+		                                 xdpb_llvm_number(writer, call->args[1]).text));
 		return;
 	}
 	if (call->role == XDPB_IR_CALL_ADJUST_HEAD) {

@@ -67,7 +67,7 @@ choose_and_run_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
 		return;
 	}
 
-	enum xdpb_look look = xdpb_look_begin(choice, XDPB_LOOKS);
+	enum xdpb_look look = xdpb_look_begin(choice, XDPB_LOOK_TO_ALL + 1);
 	if (look != XDPB_LOOK_NOWHERE)
 		xdpb_look_ahead(&hosted->slice, look, run, mbufs, count);
 	hosted->wrapper.run_burst(exec, run, mbufs, verdicts, count);

@@ -93,6 +93,12 @@ note_access(struct xdpb_stored *stored, const struct xdpb_ir_op *op, uint64_t sl
 	return true;
 }
 
+static uint64_t
+bits_from(uint32_t first, uint32_t end)
+{
+	return xdpb_low_bits(end) & ~xdpb_low_bits(first);
+}
+
 void
 xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
                   struct xdpb_ir *ir)
@@ -112,8 +118,8 @@ xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const str
 
 	const uint32_t within = (uint32_t)(address.value - value->address);
 	const uint32_t start = value->start + within;
-	const uint64_t slots = xdpb_low_bits((start + bytes + 7) / 8) & ~xdpb_low_bits(start / 8);
-	const uint64_t headers = value->address == HEADERS ? xdpb_low_bits(bytes) << within : 0;
+	const uint64_t slots = bits_from(start / 8, (start + bytes + 7) / 8);
+	const uint64_t headers = value->address == HEADERS ? bits_from(within, within + bytes) : 0;
 
 	/* An access to the stack stays within one slot. */
 	if ((op->code != XDPB_IR_CALL && start % 8 + bytes > 8) ||
