@@ -81,11 +81,12 @@ def test_a_change_during_a_load_outlasts_a_kill(tmp_path):
 
 def test_ctl_gives_up_on_a_silent_forwarder():
     with large() as forwarder:
-        forwarder.process.send_signal(signal.SIGSTOP)
-        assert "has not answered in 1 s" in forwarder.ctl("stats", "--timeout", 1, status=3).stderr
-        sent = forwarder.ctl("map", "load", "-", "--timeout", 1, stdin=TABLE, status=3)
-        assert "has read nothing for 1 s" in sent.stderr
-        forwarder.process.send_signal(signal.SIGCONT)
+        with forwarder.paused():
+            assert (
+                "has not answered in 1 s" in forwarder.ctl("stats", "--timeout", 1, status=3).stderr
+            )
+            sent = forwarder.ctl("map", "load", "-", "--timeout", 1, stdin=TABLE, status=3)
+            assert "has read nothing for 1 s" in sent.stderr
         with Client(forwarder) as client:
             assert table_size(client) == 0
         forwarder.stop()

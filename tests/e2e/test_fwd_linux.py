@@ -3,7 +3,6 @@
 
 import contextlib
 import random
-import signal
 import socket
 import struct
 
@@ -95,10 +94,9 @@ def test_an_empty_pool_is_counted_and_recovers(lab, bpf_prog):
     forwarder = lab.forwarder(*BOTH_PORTS, bpf_prog("spreader"), *options, maps=spread_over(1))
     frames = [packets.udp(struct.pack("!H", n)) for n in range(1000)]
     # The frames pile up, and the receiver then outruns the cpumap's worker, which sends them.
-    forwarder.process.send_signal(signal.SIGSTOP)
-    for frame in frames:
-        left.send(frame)
-    forwarder.process.send_signal(signal.SIGCONT)
+    with forwarder.paused():
+        for frame in frames:
+            left.send(frame)
     assert [read_frame(right) for _ in frames] == frames
     assert forwarder.stop()["ports"][0]["rx_no_mbuf"] > 0
 

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A port's fault is told once and counted, and forwarding resumes when it is over."""
 
-import signal
-
 import pytest
 
 from harness import packets
@@ -43,10 +41,9 @@ def test_what_an_interface_loses_reaches_the_statistics(lab, bpf_prog):
     with Client(forwarder) as client:
         client.wait_for(lambda stats: stats["ports"][0]["device"]["rx_errors"] == 3, "errors")
         forwarder.wait_for("p0: dropping frames that are too long")
-        forwarder.process.send_signal(signal.SIGSTOP)
-        for _ in range(1000):
-            wire.send(FRAME)
-        forwarder.process.send_signal(signal.SIGCONT)
+        with forwarder.paused():
+            for _ in range(1000):
+                wire.send(FRAME)
 
         def all_are_counted(stats):
             return stats["counters"]["received"] + stats["ports"][0]["device"]["rx_missed"] == 1000
@@ -82,11 +79,10 @@ def test_an_interface_that_comes_back_unseen_with_its_ifindex(lab, bpf_prog):
     left, right = lab.hosts(LEFT, RIGHT)
     ifindex = lab.switch.ifindex("p1")
     forwarder = lab.forwarder(*BOTH_PORTS, bpf_prog("pass"))
-    forwarder.process.send_signal(signal.SIGSTOP)
-    lab.switch.ip("link del p1")
-    lab.switch.connect("p1", right, ifindex=ifindex)
-    right.add_addresses("eth0", *RIGHT)
-    forwarder.process.send_signal(signal.SIGCONT)
+    with forwarder.paused():
+        lab.switch.ip("link del p1")
+        lab.switch.connect("p1", right, ifindex=ifindex)
+        right.add_addresses("eth0", *RIGHT)
     forwarder.wait_for("p1: link up")
     assert left.ping(RIGHT[0])
 

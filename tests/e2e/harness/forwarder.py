@@ -116,6 +116,16 @@ class Forwarder:
         wait_until(lambda: message in self.stderr or self.process.poll() is not None, message)
         assert message in self.stderr, self.stderr
 
+    @contextlib.contextmanager
+    def paused(self):
+        """The signal goes to one thread, and the others run on until that has had its turn."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def let_run(self):
         """Waits until the workers have had CPU time, however busy the machine is."""
 
