@@ -22,14 +22,6 @@ xdpb_packet_head_moves_alone(const struct rte_mbuf *packet, const struct xdpb_he
 	       likely(packet->data_off + delta >= 0);
 }
 
-/* For a slice, which moves only its own start of the frame: whether that may come to lie there. */
-static inline bool
-xdpb_packet_may_start_at(const struct rte_mbuf *packet, uint64_t meta_length, uintptr_t start)
-{
-	return start >= (uintptr_t)packet->buf_addr + meta_length &&
-	       start <= rte_pktmbuf_mtod(packet, uintptr_t) + packet->data_len - RTE_ETHER_HDR_LEN;
-}
-
 static inline void
 xdpb_packet_move_head(struct rte_mbuf *packet, struct xdpb_head *head, int64_t delta)
 {

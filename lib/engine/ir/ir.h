@@ -127,7 +127,7 @@ struct xdpb_ir_op {
 	bool is_aligned;     /* it stores into a map's value, at a multiple of its width */
 	bool is_own_load;    /* the program's, so any result is safe */
 	bool is_meta_length; /* it loads that of the current packet */
-	bool is_in_meta;     /* what it accesses, or its key, is certain to be metadata */
+	bool is_in_frame;    /* it is certain to store into the frame or its metadata */
 	int16_t offset;      /* 0 unless `a` is a variable */
 	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
 	uint16_t shadow;
@@ -273,12 +273,6 @@ xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
-static inline bool
-xdpb_ir_is_shadowed(const struct xdpb_ir_op *op)
-{
-	return op->is_in_meta || op->scratch != NULL;
-}
-
 /* In a slice, the engine must then move only the slice's own start of the frame. */
 static inline bool
 xdpb_ir_moves_head(const struct xdpb_ir_call *call)
@@ -348,8 +342,8 @@ int xdpb_ir_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 /*
  * Likewise, but it also reaches the program's tail calls, and counts them in the struct xdpb_run.
  * Each is an XDPB_IR_TAIL_CALL, which must lead to the target's slice and not to the target.
- * It also keeps the stores and changes of metadata by which a program may pass a key on. The engine
- * must keep those, and all that xdpb_ir_is_shadowed(), from having an effect.
+ * It also keeps what a key may pass through: changes of the metadata's length, and the stores that
+ * have a `scratch` or are `is_in_frame`. The engine must keep those from having an effect.
  */
 int xdpb_ir_chained_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice);
 

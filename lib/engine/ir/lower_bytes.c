@@ -52,6 +52,7 @@ copy(struct xdpb_lowering *lowering, struct xdpb_ir_operand start, uint32_t size
 						 lowering, (uint32_t)buffer.value + done, bytes));
 		else
 			xdpb_build_store(builder, packet, xdpb_build_load(builder, own));
+		xdpb_build_last(builder)->is_in_frame = !is_load;
 	}
 }
 

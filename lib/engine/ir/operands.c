@@ -165,7 +165,7 @@ xdpb_lower_note_scratch(struct xdpb_lowering *lowering, const struct xdpb_check 
 
 	if ((check->guards & XDPB_GUARD_ORIGIN) || check->or_context)
 		return;
-	op->is_in_meta = check->kinds == XDPB_KIND_META;
+	op->is_in_frame = op->code == XDPB_IR_STORE && op->space == XDPB_IR_SPACE_PACKET;
 	if (check->kinds != XDPB_KIND_VALUE || check->inner_maps != 0 ||
 	    __builtin_popcountll(check->maps) != 1)
 		return;

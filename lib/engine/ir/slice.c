@@ -177,7 +177,8 @@ static bool
 keeps_store(const struct xdpb_ir_op *first, const struct xdpb_ir_op *store, bool is_chained)
 {
 	return store->space == XDPB_IR_SPACE_STACK ||
-	       (is_chained && xdpb_ir_is_shadowed(store) && !is_counter(first, store));
+	       (is_chained &&
+	        (store->is_in_frame || (store->scratch != NULL && !is_counter(first, store))));
 }
 
 /* True if the block has a far lookup, or a tail call that is kept. */
@@ -218,22 +219,70 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 	return has_far;
 }
 
+static bool
+leads_to_marked(const struct xdpb_ir_block *block, const bool *marks)
+{
+	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
+		if (marks[block->next[edge]->id])
+			return true;
+	return false;
+}
+
+/* Marks all blocks that can reach a marked one. */
+static void
+mark_predecessors(const struct xdpb_ir *slice, bool *marks)
+{
+	for (bool grew = true; grew;) {
+		grew = false;
+		for (uint32_t i = slice->blocks.count; i-- > 0;)
+			if (!marks[i] && leads_to_marked(slice->blocks.items[i], marks))
+				grew = marks[i] = true;
+	}
+}
+
+static bool
+may_read_frame(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_CALL)
+		return op->call->role == XDPB_IR_CALL_LOOKUP &&
+		       op->call->args[op->call->key_arg].kind != XDPB_IR_IN_STACK;
+	return op->code == XDPB_IR_LOAD &&
+	       (op->space == XDPB_IR_SPACE_PACKET || op->space == XDPB_IR_SPACE_ANY);
+}
+
+/* A store into the frame costs the engine a copy of it. */
+static void
+remove_unread_stores(struct xdpb_ir *slice, bool *reads)
+{
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		reads[i] = block->ending == XDPB_IR_TAIL_CALL;
+		for (uint32_t at = 0; at < block->op_count; at++)
+			reads[i] |= may_read_frame(&slice->ops.items[block->first_op + at]);
+	}
+	mark_predecessors(slice, reads);
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+		bool is_read = block->ending == XDPB_IR_TAIL_CALL || leads_to_marked(block, reads);
+
+		for (uint32_t at = block->op_count; at-- > 0 && !is_read;) {
+			struct xdpb_ir_op *op = &slice->ops.items[block->first_op + at];
+
+			is_read = may_read_frame(op);
+			if (op->is_in_frame)
+				make_constant(op, 0);
+		}
+	}
+}
+
 /* `useful` starts as the blocks with a far lookup, and ends as all that can reach one. */
 static void
 cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 {
-	for (bool grew = true; grew;) {
-		grew = false;
-		for (uint32_t i = slice->blocks.count; i-- > 0;) {
-			const struct xdpb_ir_block *block = slice->blocks.items[i];
-
-			for (unsigned int edge = 0; edge < xdpb_ir_successors(block) && !useful[i];
-			     edge++)
-				grew |= useful[i] = useful[block->next[edge]->id];
-		}
-	}
-
 	struct xdpb_ir_block *end = NULL;
+
+	mark_predecessors(slice, useful);
 	for (uint32_t i = slice->blocks.count; i-- > 0;) {
 		struct xdpb_ir_block *block = slice->blocks.items[i];
 
@@ -415,6 +464,8 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 		err = xdpb_ir_prune(slice);
 		if (err == 0 && round == 0)
 			suppose_misses(slice);
+		if (err == 0 && is_chained && round + 1 < PRUNING_ROUNDS)
+			remove_unread_stores(slice, useful);
 		if (err == 0 && removals < MAX_REMOVALS && round + 1 < PRUNING_ROUNDS &&
 		    remove_rare_exits(slice, useful)) {
 			removals++;

@@ -52,12 +52,12 @@ xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, 
 {
 	struct xdpb_ends *ends = &own->ends;
 	const uintptr_t start = ends->data + (int32_t)delta_arg;
+	const uintptr_t buffer = (uintptr_t)(*mbuf)->buf_addr;
+	const uintptr_t reach = start + xdpb_settings.slice_reach;
 
-	if (unlikely(!xdpb_packet_may_start_at(*mbuf, xdpb_frame_slice_meta_length(run, index, own),
-	                                       start) ||
-	             (start + xdpb_settings.slice_reach > ends->data_end &&
-	              start + xdpb_settings.slice_reach >
-	                      (uintptr_t)(*mbuf)->buf_addr + (*mbuf)->buf_len)))
+	if (unlikely(start < buffer + xdpb_frame_slice_meta_length(run, index, own) ||
+	             start + RTE_ETHER_HDR_LEN > buffer + (*mbuf)->data_off + (*mbuf)->data_len ||
+	             (reach > ends->data_end && reach > buffer + (*mbuf)->buf_len)))
 		return (uint64_t)-EINVAL;
 	ends->data = start;
 	return 0;

@@ -2,7 +2,6 @@
 #include "engine/rte/look_ahead.h"
 
 #include "engine/rte/shadow.h"
-#include "helper/packet.h"
 #include "map/hash.h"
 
 enum {
@@ -98,17 +97,6 @@ xdpb_slice_fetch_element(struct xdpb_run *run, const void *element)
 {
 	__builtin_prefetch(element);
 	return run->hints->after_fetch;
-}
-
-uint64_t
-xdpb_slice_move_head(struct xdpb_run *run, uint64_t delta)
-{
-	const uintptr_t start = (uintptr_t)run->data + (int32_t)delta;
-
-	if (!xdpb_packet_may_start_at(run->mbuf, xdpb_slice_meta_length(run), start))
-		return (uint64_t)-EINVAL;
-	run->data = (uint8_t *)start;
-	return 0;
 }
 
 void

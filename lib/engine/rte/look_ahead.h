@@ -23,7 +23,4 @@ uint64_t xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void
                           uint64_t site, uint64_t needs_value);
 uint64_t xdpb_slice_fetch_element(struct xdpb_run *run, const void *element);
 
-/* In place of bpf_xdp_adjust_head(). It moves only run->data. */
-uint64_t xdpb_slice_move_head(struct xdpb_run *run, uint64_t delta);
-
 #endif

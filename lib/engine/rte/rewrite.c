@@ -45,7 +45,7 @@ address_in(const struct rewriting *rewriting, struct xdpb_ir_operand variable, u
 }
 
 static bool
-is_in_frame(const struct xdpb_ir_op *op, enum xdpb_ir_code code)
+is_in_packet(const struct xdpb_ir_op *op, enum xdpb_ir_code code)
 {
 	return op->code == code && op->space == XDPB_IR_SPACE_PACKET &&
 	       op->a.kind == XDPB_IR_VARIABLE;
@@ -57,7 +57,7 @@ follow(struct rewriting *rewriting, const struct xdpb_ir_op *op)
 	const bool is_offset = op->code == XDPB_IR_MOVE ||
 	                       (op->code == XDPB_IR_ADD && op->b.kind == XDPB_IR_CONSTANT);
 
-	if (is_in_frame(op, XDPB_IR_STORE))
+	if (is_in_packet(op, XDPB_IR_STORE))
 		rewriting->stores[rewriting->store_count++ % RECENT_STORES] =
 			(struct store){address_in(rewriting, op->a, op->offset), op->width / 8};
 	if (op->code == XDPB_IR_CALL)
@@ -167,7 +167,7 @@ rewrite(struct rewriting *rewriting, const struct xdpb_ir_op *op)
 	struct xdpb_ir_call call;
 
 	builder->temporaries_used = 0;
-	if (is_in_frame(op, XDPB_IR_LOAD) && !op->is_in_meta && needs_pieces(rewriting, place)) {
+	if (is_in_packet(op, XDPB_IR_LOAD) && needs_pieces(rewriting, place)) {
 		xdpb_build_assign(builder, op->result, load_pieces(rewriting, place));
 		return;
 	}

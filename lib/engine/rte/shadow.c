@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/rte/shadow.h"
 
+#include <rte_ether.h>
 #include <rte_mbuf.h>
+#include <rte_memcpy.h>
 
 #include "engine/ir/builder.h"
 #include "map/torn.h"
+
+enum {
+	COPIED_HEADERS = 128 /* in bytes */
+};
 
 /* What leads from this CPU's value to its shadow, or 0 for a read of a map that has none. */
 static uint64_t
@@ -25,35 +31,64 @@ distance_to_value(const struct xdpb_run *run, const struct xdpb_map *map, uint64
 	return (uintptr_t)shadows->values[i] - (uintptr_t)value;
 }
 
-static bool
-has_made_meta(const struct xdpb_run *run)
-{
-	return run->shadows->meta_packet == run->index + 1;
-}
-
-/* Likewise from the metadata. Only what the slice has made is read from the shadow. */
+/* Of the current packet, as its slice sees it. */
 static uint64_t
-distance_to_meta(const struct xdpb_run *run, const struct xdpb_map *map __rte_unused,
-                 uint64_t writes)
+meta_length(const struct xdpb_run *run)
 {
-	const uintptr_t end = (uintptr_t)run->shadows->meta + sizeof(run->shadows->meta);
-
-	return writes || has_made_meta(run) ? end - (uintptr_t)run->data : 0;
+	return run->shadows->meta_packet == run->index + 1 ? run->shadows->meta_length
+	                                                   : run->heads[run->index].meta_length;
 }
 
-uint64_t
-xdpb_slice_meta_length(const struct xdpb_run *run)
+static bool
+is_frame_copied(const struct xdpb_run *run)
 {
-	return has_made_meta(run) ? run->shadows->meta_length : run->heads[run->index].meta_length;
+	return (uintptr_t)run->data - (uintptr_t)run->shadows->frame < sizeof(run->shadows->frame);
+}
+
+static uint64_t
+head_room(const struct xdpb_run *run)
+{
+	return (uintptr_t)run->data -
+	       (uintptr_t)(is_frame_copied(run) ? run->shadows->frame : run->mbuf->buf_addr);
+}
+
+/* Before the slice has taken any pointer to the frame. Past the headers, the copy has old bytes. */
+static uint64_t
+copy_frame(struct xdpb_run *run)
+{
+	if (is_frame_copied(run))
+		return 0;
+
+	uint8_t *copy = run->shadows->frame + XDPB_SHADOW_HEAD_ROOM;
+	const size_t length = RTE_MIN(run->data_end - run->data, XDPB_SHADOW_FRAME_SIZE - 1);
+	/* The data path sets the length only for programs that use it. */
+	const size_t meta =
+		RTE_MIN(RTE_MIN(meta_length(run), head_room(run)), (uint64_t)XDPB_SHADOW_HEAD_ROOM);
+
+	rte_memcpy(copy - meta, run->data - meta, meta + RTE_MIN(length, (size_t)COPIED_HEADERS));
+	run->data = copy;
+	run->data_end = copy + length;
+	return 0;
+}
+
+static uint64_t
+move_head(struct xdpb_run *run, uint64_t delta_arg)
+{
+	const int64_t delta = (int32_t)delta_arg;
+
+	if ((int64_t)head_room(run) + delta < (int64_t)meta_length(run) ||
+	    run->data_end - run->data - delta < RTE_ETHER_HDR_LEN)
+		return (uint64_t)-EINVAL;
+	run->data += delta;
+	return 0;
 }
 
 static uint64_t
 adjust_meta(const struct xdpb_run *run, uint64_t delta)
 {
-	const uint64_t length = xdpb_slice_meta_length(run) - (int32_t)delta;
+	const uint64_t length = meta_length(run) - (int32_t)delta;
 
-	if (length > XDPB_HEAD_ROOM ||
-	    length > (uintptr_t)run->data - (uintptr_t)run->mbuf->buf_addr)
+	if (length > XDPB_HEAD_ROOM || length > head_room(run))
 		return (uint64_t)-EINVAL;
 	run->shadows->meta_packet = run->index + 1;
 	run->shadows->meta_length = (uint32_t)length;
@@ -74,8 +109,7 @@ shadow_of(struct shadowing *shadowing, const struct xdpb_ir_op *op, struct xdpb_
 	const struct xdpb_ir_op *last = shadowing->found_for;
 	const bool writes = op->code == XDPB_IR_STORE;
 	const struct xdpb_ir_call call = {
-		.function =
-			op->is_in_meta ? (uintptr_t)distance_to_meta : (uintptr_t)distance_to_value,
+		.function = (uintptr_t)distance_to_value,
 		.args = {xdpb_ir_in_run(0), xdpb_ir_constant((uintptr_t)op->scratch),
 	                 xdpb_ir_constant(writes)},
 		.arg_count = 3,
@@ -99,21 +133,36 @@ rewrite(struct shadowing *shadowing, const struct xdpb_ir_op *op)
 	if (op->call != NULL)
 		copy.call = &call;
 	if (op->is_meta_length) {
-		call = (struct xdpb_ir_call){.function = (uintptr_t)xdpb_slice_meta_length,
+		call = (struct xdpb_ir_call){.function = (uintptr_t)meta_length,
 		                             .args = {xdpb_ir_in_run(0)},
 		                             .arg_count = 1};
 		copy = (struct xdpb_ir_op){
 			.code = XDPB_IR_CALL, .width = 64, .result = op->result, .call = &call};
 	} else if (call.role == XDPB_IR_CALL_ADJUST_META) {
 		call.function = (uintptr_t)adjust_meta;
-	} else if (xdpb_ir_is_shadowed(op) && op->call != NULL) {
+	} else if (xdpb_ir_moves_head(&call)) {
+		call.function = (uintptr_t)move_head;
+	} else if (op->scratch != NULL && op->call != NULL) {
 		call.args[call.key_arg] = shadow_of(shadowing, op, call.args[call.key_arg]);
-	} else if (xdpb_ir_is_shadowed(op)) {
+	} else if (op->scratch != NULL) {
 		copy.a = shadow_of(shadowing, op, op->a);
 	}
 	if (op->call != NULL)
 		shadowing->found_for = NULL;
 	xdpb_build_move_in(builder, &copy);
+}
+
+static bool
+writes_frame(const struct xdpb_ir *slice)
+{
+	for (uint32_t i = 0; i < slice->blocks.count; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
+			if (slice->ops.items[at].is_in_frame)
+				return true;
+	}
+	return false;
 }
 
 int
@@ -126,6 +175,15 @@ xdpb_rte_shadow(struct xdpb_ir *slice)
 	xdpb_build_start(builder, slice, &original);
 
 	struct xdpb_ir_block *blocks = xdpb_build_blocks(builder, original.blocks.count);
+	if (writes_frame(&original)) {
+		const struct xdpb_ir_call call = {.function = (uintptr_t)copy_frame,
+		                                  .args = {xdpb_ir_in_run(0)},
+		                                  .arg_count = 1};
+
+		xdpb_build_join(builder, xdpb_build_block(builder));
+		xdpb_build_call(builder, &call, 64);
+		slice->needs |= XDPB_IR_NEEDS_DATA | XDPB_IR_NEEDS_MBUF;
+	}
 	xdpb_build_jump(builder, blocks);
 	for (uint32_t i = 0; !builder->failed && i < original.blocks.count; i++) {
 		const struct xdpb_ir_block *block = original.blocks.items[i];

@@ -86,8 +86,6 @@ add_block(struct xdpb_ir *slice, struct xdpb_ir_block *block, struct xdpb_ir_blo
 			redirect_element(op);
 		else if (op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP)
 			redirect_lookup(op->call, op->result != XDPB_IR_NO_VARIABLE);
-		else if (op->code == XDPB_IR_CALL && xdpb_ir_moves_head(op->call))
-			op->call->function = (uintptr_t)xdpb_slice_move_head;
 		if (!is_far(op))
 			continue;
 		if (op->result == XDPB_IR_NO_VARIABLE)

@@ -106,6 +106,37 @@ unwrapped(struct xdp_md *ctx)
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
 }
 
+/* Leaves a frame that starts with the peer plus 1, and then the peer. */
+SEC("xdp")
+int
+rewritten(struct xdp_md *ctx)
+{
+	if (bpf_xdp_adjust_head(ctx, sizeof(__u32)) != 0)
+		return XDP_ABORTED;
+
+	volatile __u32 *words = (void *)(long)ctx->data;
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 word = words[0]++;
+	if (bpf_xdp_store_bytes(ctx, sizeof(word), (void *)&word, sizeof(word)) != 0)
+		return XDP_ABORTED;
+	bpf_tail_call(ctx, &chain, CHAIN_LENGTH - 1);
+	return XDP_ABORTED;
+}
+
+SEC("xdp")
+int
+add_words(struct xdp_md *ctx)
+{
+	__u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+	words[0] += words[1];
+	return bpf_map_lookup_elem(&flows, words) ? XDP_TX : XDP_DROP;
+}
+
 /* A peer in either blocklist ends the packet. */
 SEC("xdp")
 int

@@ -178,6 +178,8 @@ it_changes_no_result_counter_or_eviction(void)
 	compare_with_none("root", "track", 0);
 	compare_with_none("nested_root", "track", XDPB_DISABLE_LINKING);
 	compare_with_none("parse", "add_parsed", 0);
+	compare_with_none("rewritten", "add_words", 0);
+	compare_with_none("add_words", "add_words", 0);
 }
 
 static void
@@ -249,6 +251,23 @@ it_follows_keys_through_a_per_cpu_array_and_metadata(void)
 
 			CU_ASSERT_EQUAL(spy.keys[packet], flow + adds * (ZONE + peer));
 		}
+		close_side(&side);
+	}
+}
+
+static void
+it_follows_keys_through_rewritten_headers(void)
+{
+	static const char *const entries[] = {"add_words", "rewritten"};
+	static struct side side;
+
+	for (size_t start = 0; start < RTE_DIM(entries); start++) {
+		open_side(&side, entries[start], "add_words", 0);
+		run_burst(&side, 1);
+		run_burst(&side, 2);
+		CU_ASSERT_EQUAL(spy.key_count, BURST);
+		for (uint32_t packet = 0; packet < BURST; packet++)
+			CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][start]);
 		close_side(&side);
 	}
 }
@@ -353,6 +372,7 @@ main(void)
 		UNIT_TEST(it_prefetches_each_packets_key),
 		UNIT_TEST(a_key_that_it_has_found_needs_no_second_search),
 		UNIT_TEST(it_follows_keys_through_a_per_cpu_array_and_metadata),
+		UNIT_TEST(it_follows_keys_through_rewritten_headers),
 		UNIT_TEST(it_reads_behind_a_header_that_is_removed),
 		UNIT_TEST(it_prefetches_for_an_update_without_a_lookup),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
