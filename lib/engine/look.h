@@ -17,10 +17,9 @@
 /* How far the slice goes. */
 enum xdpb_look {
 	XDPB_LOOK_NOWHERE,
-	XDPB_LOOK_TO_FIRST, /* far lookup */
-	XDPB_LOOK_TO_ALL,   /* supposing that the far ones miss */
-	/* The rest are the llvm engine's. */
-	XDPB_LOOK_TO_BUCKETS, /* the same, without the elements of lookups that often miss */
+	XDPB_LOOK_TO_FIRST,   /* far lookup */
+	XDPB_LOOK_TO_ALL,     /* supposing that the far ones miss */
+	XDPB_LOOK_TO_BUCKETS, /* on llvm: without the elements of lookups that often miss */
 	XDPB_LOOK_IN_DEPTH,   /* to the first that may lead further, and on once it is fetched */
 };
 
@@ -69,15 +68,18 @@ xdpb_look_clock(void)
 }
 
 /*
- * What to do in a burst of at least XDPB_LOOK_MIN_BURST: one of so many choices, which begin with
- * the xdpb_look values that the program has. xdpb_look_end() must follow it.
+ * What to do in a burst of at least XDPB_LOOK_MIN_BURST: one of so many choices, of which the first
+ * is XDPB_LOOK_NOWHERE. xdpb_look_end() must follow it.
  */
 static inline uint32_t
 xdpb_look_begin(struct xdpb_look_choice *choice, uint32_t choices)
 {
 	if (choice->bursts >= XDPB_LOOK_TRIAL_BURSTS)
 		return choice->look;
-	choice->challenger = (choice->look + 1 + choice->periods % (choices - 1)) % choices;
+	/* In turn, whatever has won meanwhile. */
+	choice->challenger = (choice->periods + 1) % choices;
+	if (choice->challenger == choice->look)
+		choice->challenger = (choice->look + 1) % choices;
 	choice->start = xdpb_look_clock();
 	return choice->bursts % 2 != 0 ? choice->challenger : choice->look;
 }

@@ -352,19 +352,41 @@ remove_rare_exits(struct xdpb_ir *slice, bool *safe)
 	return removed;
 }
 
+static bool
+is_end(const struct xdpb_ir_block *block)
+{
+	return block->op_count == 0 && block->ending == XDPB_IR_RETURN;
+}
+
 /* By the profile, if there is one, that is not what most packets do. */
 static bool
 ends_when_found(const struct xdpb_ir_block *test)
 {
 	const unsigned int found = test->condition == BPF_JNE;
 
-	return test->next[found]->op_count == 0 && test->next[found]->ending == XDPB_IR_RETURN &&
-	       test->weights[found] <= test->weights[!found];
+	return is_end(test->next[found]) && test->weights[found] <= test->weights[!found];
 }
 
-/* A lookup in a blocklist costs more than the prefetches that it would spare. */
+/* Without a profile, takes the exits from a test for NULL on, up to the first fork, as rare. */
 static void
-suppose_misses(struct xdpb_ir *slice)
+suppose_hit(struct xdpb_ir *slice, const struct xdpb_ir_block *test)
+{
+	struct xdpb_ir_block *block = slice->blocks.items[test->id];
+
+	while (block->ending == XDPB_IR_BRANCH &&
+	       is_end(block->next[0]) != is_end(block->next[1])) {
+		const unsigned int onward = is_end(block->next[0]);
+
+		if (block->next[onward]->id <= block->id)
+			break;
+		block->weights[onward] = XDPB_IR_CERTAIN;
+		block = block->next[onward];
+	}
+}
+
+/* A lookup in a blocklist, or in a list of services, costs more than the prefetches it spares. */
+static void
+suppose_outcomes(struct xdpb_ir *slice, bool is_chained)
 {
 	for (uint32_t i = 0; i < slice->blocks.count; i++) {
 		const struct xdpb_ir_block *block = slice->blocks.items[i];
@@ -377,12 +399,14 @@ suppose_misses(struct xdpb_ir *slice)
 
 			const struct xdpb_ir_block *test =
 				xdpb_ir_find_null_test(slice, NULL, block, at);
-			if (test == NULL || !ends_when_found(test))
+			if (test == NULL)
 				continue;
-			if (op->call->is_far)
+			if (ends_when_found(test) && op->call->is_far)
 				op->call->supposes_miss = true;
-			else
+			else if (ends_when_found(test))
 				make_constant(op, 0);
+			else if (is_chained && !op->call->is_far)
+				suppose_hit(slice, test);
 		}
 	}
 }
@@ -463,7 +487,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 		slice->blocks.items[0]->op_count = 0;
 		err = xdpb_ir_prune(slice);
 		if (err == 0 && round == 0)
-			suppose_misses(slice);
+			suppose_outcomes(slice, is_chained);
 		if (err == 0 && is_chained && round + 1 < PRUNING_ROUNDS)
 			remove_unread_stores(slice, useful);
 		if (err == 0 && removals < MAX_REMOVALS && round + 1 < PRUNING_ROUNDS &&

@@ -7,6 +7,7 @@
 enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	MAX_ASKED = 8,
+	MAX_PASSES = 3,
 	/* A prefetch far away holds up the slice, and so many together hardly longer than one. */
 	PREFETCHED_TOGETHER = 8,
 };
@@ -19,6 +20,11 @@ struct hint {
 
 struct xdpb_hints {
 	uint64_t after_fetch; /* XDPB_SLICE_STOP, or a miss */
+	bool is_in_depth;
+	bool has_stopped; /* for a value, in this pass */
+	/* By site and bit, the packets whose elements an earlier pass has found, and this one. */
+	uint64_t fetched[XDPB_MAX_HINTED_SITES];
+	uint64_t reached[XDPB_MAX_HINTED_SITES];
 	uint32_t count;
 	uint32_t prefetched; /* until here, the buckets of those with a site have been */
 	/* xdpb_map_prefetch_pays(), asked once a burst. */
@@ -70,6 +76,17 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 	return number != 0 ? (uintptr_t)xdpb_hash_value(table, number, run->cpu) : 0;
 }
 
+/* The programs of a chain share their sites, so the number may be another map's. */
+static uint64_t
+fetched_value(const struct xdpb_run *run, const struct xdpb_map *map, uint32_t number)
+{
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+
+	return number != 0 && number < table->element_count
+	               ? (uintptr_t)xdpb_hash_value(table, number, run->cpu)
+	               : 0;
+}
+
 uint64_t
 xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, uint64_t site,
                  uint64_t needs_value)
@@ -85,11 +102,23 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, ui
 			(struct hint){map, map->prefetch(map, key, run->cpu), NULL};
 		return hints->after_fetch;
 	}
-	hints->items[hints->count++] = (struct hint){map, xdpb_hash_of(map)->digest(map, key),
-	                                             &run->elements[site - 1][run->index]};
+
+	uint32_t *element = &run->elements[site - 1][run->index];
+	if (hints->is_in_depth) {
+		const uint64_t packet = UINT64_C(1) << run->index;
+
+		if (hints->fetched[site - 1] & packet)
+			return needs_value ? fetched_value(run, map, *element) : 0;
+		hints->reached[site - 1] |= packet;
+	}
+	hints->items[hints->count++] =
+		(struct hint){map, xdpb_hash_of(map)->digest(map, key), element};
 	if (hints->count - hints->prefetched >= PREFETCHED_TOGETHER)
 		prefetch_buckets(hints);
-	return hints->after_fetch;
+	if (!needs_value || !hints->is_in_depth)
+		return hints->after_fetch;
+	hints->has_stopped = true;
+	return XDPB_SLICE_STOP;
 }
 
 uint64_t
@@ -99,6 +128,20 @@ xdpb_slice_fetch_element(struct xdpb_run *run, const void *element)
 	return run->hints->after_fetch;
 }
 
+static void
+fetch_elements(struct xdpb_run *run, struct xdpb_hints *hints)
+{
+	prefetch_buckets(hints);
+	if (run->routes.count != 0)
+		xdpb_net_fetch(&run->routes);
+	for (const struct hint *hint = hints->items; hint < hints->items + hints->count; hint++) {
+		const uint32_t number = hint->map->prefetch_value(hint->map, hint->value, run->cpu);
+
+		if (hint->element != NULL)
+			*hint->element = number;
+	}
+}
+
 void
 xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xdpb_run *run,
                 struct rte_mbuf *const *mbufs, uint32_t count)
@@ -106,22 +149,22 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
 	struct xdpb_hints hints;
 	struct xdpb_shadows shadows;
 	uint8_t verdicts[XDPB_MAX_BURST];
+	uint32_t passes = 0;
 
 	hints.after_fetch = look == XDPB_LOOK_TO_FIRST ? XDPB_SLICE_STOP : 0;
-	hints.count = hints.prefetched = hints.asked_count = 0;
-	shadows.count = shadows.meta_packet = 0;
+	hints.is_in_depth = look == XDPB_LOOK_IN_DEPTH;
+	hints.asked_count = 0;
+	memset(hints.reached, 0, sizeof(hints.reached));
 	run->hints = &hints;
 	run->shadows = &shadows;
-	slice->run_burst(NULL, run, mbufs, verdicts, count);
+	do {
+		memcpy(hints.fetched, hints.reached, sizeof(hints.fetched));
+		hints.count = hints.prefetched = 0;
+		hints.has_stopped = false;
+		shadows.count = shadows.meta_packet = 0;
+		slice->run_burst(NULL, run, mbufs, verdicts, count);
+		fetch_elements(run, &hints);
+	} while (hints.has_stopped && ++passes < MAX_PASSES);
 	run->hints = NULL;
 	run->shadows = NULL;
-	prefetch_buckets(&hints);
-	if (run->routes.count != 0)
-		xdpb_net_fetch(&run->routes);
-	for (const struct hint *hint = hints.items; hint < hints.items + hints.count; hint++) {
-		const uint32_t number = hint->map->prefetch_value(hint->map, hint->value, run->cpu);
-
-		if (hint->element != NULL)
-			*hint->element = number;
-	}
 }

@@ -142,6 +142,7 @@ with_hint(struct xdpb_builder *builder, struct xdpb_ir_call call)
 	call.args[1] = call.args[call.key_arg];
 	call.args[2] = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
 	call.args[3] = xdpb_build_load(builder, hint);
+	xdpb_build_last(builder)->is_harmless = true;
 	memmove(call.read_size, &call.read_size[call.key_arg - 1], 3 * sizeof(*call.read_size));
 	call.arg_count = 4;
 	call.key_arg = 1;

@@ -67,7 +67,10 @@ choose_and_run_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
 		return;
 	}
 
-	enum xdpb_look look = xdpb_look_begin(choice, XDPB_LOOK_TO_ALL + 1);
+	static const enum xdpb_look looks[] = {XDPB_LOOK_NOWHERE, XDPB_LOOK_TO_FIRST,
+	                                       XDPB_LOOK_TO_ALL, XDPB_LOOK_IN_DEPTH};
+	const enum xdpb_look look = looks[xdpb_look_begin(choice, RTE_DIM(looks))];
+
 	if (look != XDPB_LOOK_NOWHERE)
 		xdpb_look_ahead(&hosted->slice, look, run, mbufs, count);
 	hosted->wrapper.run_burst(exec, run, mbufs, verdicts, count);

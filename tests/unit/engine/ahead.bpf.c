@@ -160,6 +160,38 @@ filtered(struct xdp_md *ctx)
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_PASS;
 }
 
+/* The key is the value that the peer has in another large table. */
+SEC("xdp")
+int
+by_owner(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 *owner = bpf_map_lookup_elem(&wide_zones, &words[1]);
+	return owner && bpf_map_lookup_elem(&flows, owner) ? XDP_TX : XDP_DROP;
+}
+
+/* Only a peer that has a zone reaches the flows. */
+SEC("xdp")
+int
+allowed(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	const __u32 peer = words[1];
+	const __u32 key = words[0];
+	const __u32 *zone = bpf_map_lookup_elem(&zones, &peer);
+	if (!zone || *zone == 0)
+		return XDP_PASS;
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
 struct parsed {
 	__u32 zone; /* no program writes it */
 	__u32 flow;

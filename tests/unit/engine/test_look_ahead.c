@@ -325,6 +325,44 @@ it_reads_the_values_that_it_needs_but_no_blocklist(void)
 }
 
 static void
+it_does_not_read_a_list_that_only_lets_packets_pass(void)
+{
+	static struct side side;
+
+	open_side(&side, "allowed", "plain", 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++) {
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0]);
+		CU_ASSERT_EQUAL(side.verdicts[packet] == XDP_PASS, side.words[packet][1] != 0);
+	}
+	close_side(&side);
+}
+
+static void
+it_follows_a_key_that_another_far_lookup_finds(void)
+{
+	static struct side side;
+	uint32_t right = 0;
+
+	open_side(&side, "by_owner", "plain", 0);
+	xdpb_object_find_map(side.object, "wide_zones")->cache_size = 0;
+	for (uint32_t peer = 0; peer < PEERS; peer++)
+		put(&side, "wide_zones", peer, ZONE + peer);
+	for (uint32_t i = 0; i < TRIAL_BURSTS && spy.key_count == 0; i++)
+		run_burst(&side, i);
+	REQUIRE(spy.key_count > 0);
+	for (uint32_t packet = 0; packet < BURST; packet++) {
+		right += spy.keys[packet] == ZONE + side.words[packet][1];
+		CU_ASSERT_EQUAL(side.verdicts[packet], XDP_TX);
+	}
+	/* A hint is wrong where two keys in a bucket have one tag. */
+	CU_ASSERT(right > BURST / 2);
+	close_side(&side);
+}
+
+static void
 a_table_that_fits_the_caches_is_not_prefetched(void)
 {
 	static struct side side;
@@ -377,6 +415,8 @@ main(void)
 		UNIT_TEST(it_prefetches_for_an_update_without_a_lookup),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
+		UNIT_TEST(it_does_not_read_a_list_that_only_lets_packets_pass),
+		UNIT_TEST(it_follows_a_key_that_another_far_lookup_finds),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};
 
