@@ -17,6 +17,7 @@ lib_sources += files(
     'ir/operands.c',
     'ir/origin.c',
     'ir/prune.c',
+    'ir/shorten.c',
     'ir/slice.c',
     'ir/survey.c',
     'native.c',

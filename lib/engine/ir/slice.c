@@ -10,12 +10,9 @@
 #include <rte_common.h>
 
 #include "common/error.h"
-#include "engine/ir/ir.h"
+#include "engine/ir/shorten.h"
 
 enum {
-	/* Each round removes one level of branches that no longer decide anything. */
-	PRUNING_ROUNDS = 6,
-	MAX_REMOVALS = 16,
 	/* Near the middle of 32 bits, and so are its remainders by 100, 256, 1,000 and 1,024. */
 	ORDINARY_NUMBER = 0x7655a599,
 };
@@ -34,15 +31,6 @@ only_reads(const struct xdpb_ir_call *call)
 	        call->args[2].kind == XDPB_IR_IN_STACK);
 }
 
-static void
-make_constant(struct xdpb_ir_op *op, uint64_t value)
-{
-	*op = (struct xdpb_ir_op){.code = XDPB_IR_MOVE,
-	                          .width = 64,
-	                          .result = op->result,
-	                          .a = xdpb_ir_constant(value)};
-}
-
 /*
  * The result must be a likely one, or the slice takes another way than the packet will. A time of
  * 0 would seem to be past every timeout, and a random number of 0 would have every packet sampled.
@@ -59,9 +47,9 @@ guess_result(struct xdpb_ir_op *op)
 		                          .result = op->result,
 		                          .a = xdpb_ir_in_run(helper->last_result)};
 	else if (helper->flags & XDPB_HELPER_USES_RANDOM)
-		make_constant(op, ORDINARY_NUMBER);
+		xdpb_ir_make_constant(op, ORDINARY_NUMBER);
 	else
-		make_constant(
+		xdpb_ir_make_constant(
 			op, (uint64_t)RTE_MIN(RTE_MAX(helper->result.min, 0), helper->result.max));
 }
 
@@ -112,7 +100,7 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chaine
 	    prefetch_for_update(program, op->call))
 		return true;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
-		make_constant(op, 0);
+		xdpb_ir_make_constant(op, 0);
 		return true;
 	}
 	if (call->role == XDPB_IR_CALL_LOOKUP) {
@@ -132,13 +120,6 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chaine
 		guess_result(op);
 	}
 	return true;
-}
-
-static void
-end_here(struct xdpb_ir_block *block)
-{
-	block->ending = XDPB_IR_RETURN;
-	block->a = block->b = xdpb_ir_constant(0);
 }
 
 static void
@@ -190,7 +171,7 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 
 	if (block->is_cold) {
 		block->op_count = 0;
-		end_here(block);
+		xdpb_ir_end_here(block);
 	}
 	for (uint32_t i = 0; i < block->op_count; i++) {
 		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
@@ -200,10 +181,10 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		 */
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
 		    (op->code == XDPB_IR_STORE && !keeps_store(op - i, op, is_chained))) {
-			make_constant(op, 0);
+			xdpb_ir_make_constant(op, 0);
 		} else if (op->code == XDPB_IR_CALL && !disarm_call(program, op, is_chained)) {
 			block->op_count = i;
-			end_here(block);
+			xdpb_ir_end_here(block);
 			if (op->call->role == XDPB_IR_CALL_NESTED) {
 				block->ending = XDPB_IR_TAIL_CALL;
 				block->a = op->call->args[1];
@@ -215,200 +196,8 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 	if (block->ending == XDPB_IR_TAIL_CALL && is_chained)
 		return true;
 	if (xdpb_ir_successors(block) == 0)
-		end_here(block);
+		xdpb_ir_end_here(block);
 	return has_far;
-}
-
-static bool
-leads_to_marked(const struct xdpb_ir_block *block, const bool *marks)
-{
-	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
-		if (marks[block->next[edge]->id])
-			return true;
-	return false;
-}
-
-/* Marks all blocks that can reach a marked one. */
-static void
-mark_predecessors(const struct xdpb_ir *slice, bool *marks)
-{
-	for (bool grew = true; grew;) {
-		grew = false;
-		for (uint32_t i = slice->blocks.count; i-- > 0;)
-			if (!marks[i] && leads_to_marked(slice->blocks.items[i], marks))
-				grew = marks[i] = true;
-	}
-}
-
-static bool
-may_read_frame(const struct xdpb_ir_op *op)
-{
-	if (op->code == XDPB_IR_CALL)
-		return op->call->role == XDPB_IR_CALL_LOOKUP &&
-		       op->call->args[op->call->key_arg].kind != XDPB_IR_IN_STACK;
-	return op->code == XDPB_IR_LOAD &&
-	       (op->space == XDPB_IR_SPACE_PACKET || op->space == XDPB_IR_SPACE_ANY);
-}
-
-/* A store into the frame costs the engine a copy of it. */
-static void
-remove_unread_stores(struct xdpb_ir *slice, bool *reads)
-{
-	for (uint32_t i = 0; i < slice->blocks.count; i++) {
-		const struct xdpb_ir_block *block = slice->blocks.items[i];
-
-		reads[i] = block->ending == XDPB_IR_TAIL_CALL;
-		for (uint32_t at = 0; at < block->op_count; at++)
-			reads[i] |= may_read_frame(&slice->ops.items[block->first_op + at]);
-	}
-	mark_predecessors(slice, reads);
-	for (uint32_t i = 0; i < slice->blocks.count; i++) {
-		const struct xdpb_ir_block *block = slice->blocks.items[i];
-		bool is_read = block->ending == XDPB_IR_TAIL_CALL || leads_to_marked(block, reads);
-
-		for (uint32_t at = block->op_count; at-- > 0 && !is_read;) {
-			struct xdpb_ir_op *op = &slice->ops.items[block->first_op + at];
-
-			is_read = may_read_frame(op);
-			if (op->is_in_frame)
-				make_constant(op, 0);
-		}
-	}
-}
-
-/* `useful` starts as the blocks with a far lookup, and ends as all that can reach one. */
-static void
-cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
-{
-	struct xdpb_ir_block *end = NULL;
-
-	mark_predecessors(slice, useful);
-	for (uint32_t i = slice->blocks.count; i-- > 0;) {
-		struct xdpb_ir_block *block = slice->blocks.items[i];
-
-		if (useful[i])
-			continue;
-		block->op_count = 0;
-		end_here(block);
-		if (end != NULL) {
-			block->ending = XDPB_IR_JUMP;
-			block->next[0] = end;
-		} else {
-			end = block;
-		}
-	}
-}
-
-/* Whether it does no harm with any values in the variables, given the slice's reach. */
-static bool
-is_always_safe(const struct xdpb_ir_op *op)
-{
-	if (op->code == XDPB_IR_CALL &&
-	    (xdpb_ir_moves_head(op->call) || op->call->role == XDPB_IR_CALL_MAKE_META))
-		return true;
-	if (op->code == XDPB_IR_CALL)
-		return op->call->role == XDPB_IR_CALL_LOOKUP &&
-		       (op->call->has_cpu_map ||
-		        (op->call->map != NULL &&
-		         op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT)) &&
-		       op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK;
-	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
-		return op->is_at_data || op->is_harmless || op->a.kind == XDPB_IR_IN_STACK ||
-		       op->a.kind == XDPB_IR_IN_RUN;
-	return op->b.kind == XDPB_IR_CONSTANT ||
-	       (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD && op->code != XDPB_IR_LSH &&
-	        op->code != XDPB_IR_RSH && op->code != XDPB_IR_ARSH);
-}
-
-/*
- * A branch that nearly always goes one way is needed only to protect what follows. Without it, all
- * that computed its condition may go too. True if one was removed.
- */
-static bool
-remove_rare_exits(struct xdpb_ir *slice, bool *safe)
-{
-	bool removed = false;
-
-	memset(safe, 0, slice->blocks.count * sizeof(*safe));
-	for (uint32_t i = slice->blocks.count; i-- > 0;) {
-		struct xdpb_ir_block *block = slice->blocks.items[i];
-		const unsigned int usual = block->weights[1] == XDPB_IR_CERTAIN;
-
-		if (block->ending == XDPB_IR_BRANCH && !block->guards_lifetime &&
-		    block->weights[usual] == XDPB_IR_CERTAIN && safe[block->next[usual]->id]) {
-			block->ending = XDPB_IR_JUMP;
-			block->next[0] = block->next[usual];
-			block->a = block->b = xdpb_ir_constant(0);
-			removed = true;
-		}
-
-		bool is_safe = xdpb_ir_successors(block) != 0 || block->ending == XDPB_IR_RETURN;
-		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
-			is_safe &= safe[block->next[edge]->id];
-		for (uint32_t op = 0; op < block->op_count; op++)
-			is_safe &= is_always_safe(&slice->ops.items[block->first_op + op]);
-		safe[i] = is_safe;
-	}
-	return removed;
-}
-
-static bool
-is_end(const struct xdpb_ir_block *block)
-{
-	return block->op_count == 0 && block->ending == XDPB_IR_RETURN;
-}
-
-/* By the profile, if there is one, that is not what most packets do. */
-static bool
-ends_when_found(const struct xdpb_ir_block *test)
-{
-	const unsigned int found = test->condition == BPF_JNE;
-
-	return is_end(test->next[found]) && test->weights[found] <= test->weights[!found];
-}
-
-/* Without a profile, takes the exits from a test for NULL on, up to the first fork, as rare. */
-static void
-suppose_hit(struct xdpb_ir *slice, const struct xdpb_ir_block *test)
-{
-	struct xdpb_ir_block *block = slice->blocks.items[test->id];
-
-	while (block->ending == XDPB_IR_BRANCH &&
-	       is_end(block->next[0]) != is_end(block->next[1])) {
-		const unsigned int onward = is_end(block->next[0]);
-
-		if (block->next[onward]->id <= block->id)
-			break;
-		block->weights[onward] = XDPB_IR_CERTAIN;
-		block = block->next[onward];
-	}
-}
-
-/* A lookup in a blocklist, or in a list of services, costs more than the prefetches it spares. */
-static void
-suppose_outcomes(struct xdpb_ir *slice, bool is_chained)
-{
-	for (uint32_t i = 0; i < slice->blocks.count; i++) {
-		const struct xdpb_ir_block *block = slice->blocks.items[i];
-
-		for (uint32_t at = 0; at < block->op_count; at++) {
-			struct xdpb_ir_op *op = &slice->ops.items[block->first_op + at];
-
-			if (op->code != XDPB_IR_CALL || op->call->role != XDPB_IR_CALL_LOOKUP)
-				continue;
-
-			const struct xdpb_ir_block *test =
-				xdpb_ir_find_null_test(slice, NULL, block, at);
-			if (test == NULL)
-				continue;
-			if (ends_when_found(test) && op->call->is_far)
-				op->call->supposes_miss = true;
-			else if (ends_when_found(test))
-				make_constant(op, 0);
-			else if (is_chained && !op->call->is_far)
-				suppose_hit(slice, test);
-		}
-	}
 }
 
 static int
@@ -442,22 +231,6 @@ copy(const struct xdpb_ir *ir, struct xdpb_ir *slice)
 	return 0;
 }
 
-static uint32_t
-reach_of(const struct xdpb_ir *slice)
-{
-	uint32_t reach = 0;
-
-	for (uint32_t i = 0; i < slice->blocks.count; i++) {
-		const struct xdpb_ir_block *block = slice->blocks.items[i];
-
-		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
-			if (slice->ops.items[at].is_at_data)
-				reach = RTE_MAX(reach, slice->ops.items[at].offset +
-				                               slice->ops.items[at].width / 8U);
-	}
-	return reach;
-}
-
 static int
 make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 {
@@ -478,26 +251,7 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
 		useful[i] = disarm(ir, slice, slice->blocks.items[i], is_chained);
-	cut_off_the_rest(slice, useful);
-	if (!useful[0]) {
-		slice->blocks.count = 0;
-		return 0;
-	}
-	for (unsigned int round = 0, removals = 0; round < PRUNING_ROUNDS && err == 0; round++) {
-		slice->blocks.items[0]->op_count = 0;
-		err = xdpb_ir_prune(slice);
-		if (err == 0 && round == 0)
-			suppose_outcomes(slice, is_chained);
-		if (err == 0 && is_chained && round + 1 < PRUNING_ROUNDS)
-			remove_unread_stores(slice, useful);
-		if (err == 0 && removals < MAX_REMOVALS && round + 1 < PRUNING_ROUNDS &&
-		    remove_rare_exits(slice, useful)) {
-			removals++;
-			round = 0;
-		}
-	}
-	slice->reach = reach_of(slice);
-	return err;
+	return xdpb_ir_shorten_slice(slice, useful, is_chained);
 }
 
 int
