@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""This build against another, such as the last release, on the example programs.
+"""This build against another, such as the last release, on the examples and small programs.
 
 Usage: bench_against.py OTHER_COMMAND [ROW...]
 
 The builds take turns, and each time is net of an empty program on the same frames. Only what
 release 0.1 has is asked of the other command. The rows `ceiling` and `workers` do not use it.
 
-Each ratio is printed beside the project's target. All rows take about three minutes. Run it with
+Each ratio is printed beside the project's target. All rows take about ten minutes. Run it with
 XDPBURST_BUILD=$PWD/build and PYTHONPATH=tests/e2e in the environment.
 """
 
@@ -37,10 +37,12 @@ from harness.network import wait_until
 from harness.paths import BINARY, ROOT
 
 EXAMPLES = ROOT / "bpf_progs"
+SHAPES_SOURCE = Path(__file__).with_name("shapes.bpf.c")
 MILLION = 1_000_000
 TURN_MS = 10
 SETTLE_SECONDS = 5
 UPDATES_PER_MS = 10
+SHAPES = re.findall(r'SEC\("xdp"\)\s+int\s+(\w+)', SHAPES_SOURCE.read_text())
 
 # A flow's number goes into the source address. No example verifies a checksum.
 FLOW_AT = 26
@@ -312,6 +314,18 @@ def large_flood():
     compare("gateway, a flood of a million sessions", Bench, frames, gateway_with(MILLION), 2)
 
 
+def shape(name, entries=2 * MILLION):
+    """The arguments that run one of SHAPES."""
+    return [compile_bpf(SHAPES_SOURCE, flags=[f"-DENTRIES={entries}"]), "--prog", name]
+
+
+def shapes(engine):
+    frames, option = frames_of(MILLION, TCP4), ["--engine", engine]
+    for name in SHAPES:
+        title, empty = f"{name}, a million flows, on {engine}", [empty_program(), *option]
+        compare(title, Bench, frames, [*shape(name), *option], 1.5, empty=empty)
+
+
 def from_suite(experiment, way, reference, target, *options):
     words = [BINARY, "bench", "--json", "--only", experiment, "--engine", "llvm", *options]
     report = json.loads(subprocess.check_output(words))
@@ -335,6 +349,8 @@ ROWS = {
     "ceiling": ceiling,
     "million": million,
     "million-rte": million_on_rte,
+    "shapes": functools.partial(shapes, "llvm"),
+    "shapes-rte": functools.partial(shapes, "rte"),
     "flood": flood,
     "large-flood": large_flood,
     "mix": mix,
