@@ -99,8 +99,9 @@ xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
 	struct xdpb_index *index = NULL;
 
 	if (entries != NULL && read_entries(map, entries, count))
-		index = map->def.type == BPF_MAP_TYPE_HASH ? xdpb_index_hash(entries, count, arena)
-		                                           : xdpb_index_trie(entries, count, arena);
+		index = map->def.type == BPF_MAP_TYPE_HASH
+		                ? xdpb_index_hash(entries, count, arena)
+		                : xdpb_index_trie(entries, count, map->def.key_size, arena);
 	if (index != NULL) {
 		index->memory = (uintptr_t)map->memory;
 		index->key_size = map->def.key_size;

@@ -46,7 +46,7 @@ bool xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint
 struct xdpb_index *xdpb_index_hash(struct xdpb_index_entry *entries, uint32_t count,
                                    struct xdpb_arena *arena);
 struct xdpb_index *xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count,
-                                   struct xdpb_arena *arena);
+                                   uint32_t key_size, struct xdpb_arena *arena);
 
 /* Up to 8 bytes of the key from `first` on, as a little-endian number. */
 struct xdpb_ir_operand xdpb_index_load_key(struct xdpb_builder *builder, struct xdpb_ir_operand key,

@@ -5,6 +5,9 @@
  * cell and no nodes, and the address is compared with it. So most addresses take one or two loads.
  *
  * Where most of the first table is empty, a bitmap that stays in the nearest cache answers for it.
+ *
+ * Prefixes that begin with the same bytes, as IPv4 ones do behind ::ffff, get tables of their own
+ * that start after this stem.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -12,15 +15,15 @@
 #include <rte_byteorder.h>
 #include <rte_common.h>
 
-#include "engine/tune/index.h"
+#include "engine/tune/index_stem.h"
 
 enum {
-	ADDRESS = sizeof(uint32_t), /* its offset in a key */
 	NODE_CELLS = 256,
 	FIRST_BITS = 16,
 	FIRST_CELLS = 1 << FIRST_BITS,
 	MAX_NODES = 16384, /* 16 MB */
 	COMPARED_BITS = 64,
+	MAX_STEMS = 3,
 	LENGTHS = 512, /* a power of two, and more than any prefix has bits */
 };
 
@@ -30,8 +33,8 @@ enum {
 
 _Static_assert(8 * XDPB_INDEX_MAX_KEY_SIZE < LENGTHS, "see above");
 
-struct trie_index {
-	struct xdpb_index index;
+struct tables {
+	struct xdpb_stem stem; /* the bytes and bits below are counted from its end */
 	uint32_t *cells;
 	uint32_t bytes;      /* of an address, that pick cells */
 	uint32_t used_cells; /* of the first table */
@@ -41,13 +44,20 @@ struct trie_index {
 	uint64_t masks[LENGTHS]; /* of an address's first word, by a prefix's length */
 };
 
+struct trie_index {
+	struct xdpb_index index;
+	/* The first whose stem an address has are its tables. The last have none. */
+	struct tables *tables[MAX_STEMS + 1];
+};
+
 struct node {
 	uint32_t cells[NODE_CELLS];
 };
 
 struct growing {
-	struct trie_index *trie;
+	struct tables *tables;
 	const struct xdpb_index_entry *entries;
+	uint32_t max_nodes;
 	XDPB_VECTOR(struct node) nodes;
 };
 
@@ -71,10 +81,10 @@ weigh(struct xdpb_builder *builder, float taken)
 }
 
 static struct xdpb_ir_operand
-used_bit(const struct trie_index *trie, struct xdpb_builder *builder, struct xdpb_ir_operand item)
+used_bit(const struct tables *tables, struct xdpb_builder *builder, struct xdpb_ir_operand item)
 {
 	const struct xdpb_ir_operand word =
-		xdpb_index_load_item(builder, trie->used, sizeof(*trie->used),
+		xdpb_index_load_item(builder, tables->used, sizeof(*tables->used),
 	                             xdpb_build_with(builder, item, XDPB_IR_DIV, 64));
 
 	return xdpb_build_with(builder,
@@ -85,7 +95,7 @@ used_bit(const struct trie_index *trie, struct xdpb_builder *builder, struct xdp
 
 /* Gives the cell that is no node. */
 static struct xdpb_ir_operand
-write_walk(const struct trie_index *trie, struct xdpb_builder *builder, struct xdpb_ir_operand key,
+write_walk(const struct tables *tables, struct xdpb_builder *builder, struct xdpb_ir_operand key,
            struct xdpb_ir_operand item)
 {
 	const struct xdpb_ir_operand cell = xdpb_ir_variable(xdpb_build_temporary(builder));
@@ -94,16 +104,18 @@ write_walk(const struct trie_index *trie, struct xdpb_builder *builder, struct x
 	for (uint32_t byte = 2;; byte++) {
 		xdpb_build_assign(
 			builder, (uint32_t)cell.value,
-			xdpb_index_load_item(builder, trie->cells, sizeof(*trie->cells), item));
-		if (byte >= trie->bytes)
+			xdpb_index_load_item(builder, tables->cells, sizeof(*tables->cells), item));
+		if (byte >= tables->bytes)
 			break;
 		if (byte == 2)
-			weigh(builder, 1 - (float)trie->node_cells / (float)trie->used_cells);
+			weigh(builder, 1 - (float)tables->node_cells / (float)tables->used_cells);
 		xdpb_build_jump_if(builder, cell, BPF_JLT, xdpb_ir_constant(NODE), done);
 		item = xdpb_build_with(builder, xdpb_build_with(builder, cell, XDPB_IR_SUB, NODE),
 		                       XDPB_IR_MUL, NODE_CELLS);
 		item = xdpb_build(builder, item, XDPB_IR_ADD,
-		                  xdpb_index_load_key(builder, key, ADDRESS + byte, 1));
+		                  xdpb_index_load_key(builder, key,
+		                                      XDPB_INDEX_ADDRESS + tables->stem.size + byte,
+		                                      1));
 	}
 	xdpb_build_join(builder, done);
 	return cell;
@@ -111,73 +123,102 @@ write_walk(const struct trie_index *trie, struct xdpb_builder *builder, struct x
 
 /* Not 0 if the address is outside the prefix. A trie keeps that just before its value. */
 static struct xdpb_ir_operand
-write_comparison(const struct trie_index *trie, struct xdpb_builder *builder,
-                 struct xdpb_ir_operand key, struct xdpb_ir_operand value)
+write_comparison(const struct xdpb_index *index, const struct tables *tables,
+                 struct xdpb_builder *builder, struct xdpb_ir_operand key,
+                 struct xdpb_ir_operand value)
 {
-	const uint32_t size = RTE_MIN(trie->index.key_size - ADDRESS, COMPARED_BITS / 8U);
-	const int16_t start = (int16_t)-RTE_ALIGN_CEIL((int)trie->index.key_size, 8);
+	const uint32_t first = XDPB_INDEX_ADDRESS + tables->stem.size;
+	const uint32_t size = RTE_MIN(index->key_size - first, COMPARED_BITS / 8U);
+	const int16_t start = (int16_t)-RTE_ALIGN_CEIL((int)index->key_size, 8);
 	const struct xdpb_ir_operand length = xdpb_build_with(
 		builder,
 		xdpb_build_load(builder, (struct xdpb_place){value, start, 32, XDPB_IR_SPACE_MAP}),
 		XDPB_IR_MOD, LENGTHS);
 	const struct xdpb_ir_operand theirs = xdpb_build_load(
-		builder, (struct xdpb_place){value, (int16_t)(start + ADDRESS), size <= 4 ? 32 : 64,
-	                                     XDPB_IR_SPACE_MAP});
+		builder, (struct xdpb_place){value, (int16_t)(start + (int)first),
+	                                     size <= 4 ? 32 : 64, XDPB_IR_SPACE_MAP});
 	const struct xdpb_ir_operand difference = xdpb_build(
-		builder, xdpb_index_load_key(builder, key, ADDRESS, size), XDPB_IR_XOR, theirs);
+		builder, xdpb_index_load_key(builder, key, first, size), XDPB_IR_XOR, theirs);
 
-	return xdpb_build(builder, difference, XDPB_IR_AND,
-	                  xdpb_index_load_item(builder, trie->masks, sizeof(*trie->masks), length));
+	return xdpb_build(
+		builder, difference, XDPB_IR_AND,
+		xdpb_index_load_item(builder, tables->masks, sizeof(*tables->masks), length));
+}
+
+/* Ends in a block that has the value, unless it has gone to `missing`. */
+static struct xdpb_ir_operand
+write_search(const struct xdpb_index *index, const struct tables *tables,
+             struct xdpb_builder *builder, struct xdpb_ir_operand key, float found_share,
+             struct xdpb_ir_block *missing)
+{
+	const struct xdpb_ir_operand item =
+		xdpb_index_load_key(builder, key, XDPB_INDEX_ADDRESS + tables->stem.size, 2);
+	const bool asks_bitmap = tables->used_cells < FIRST_CELLS / 2 && found_share < 0.25F;
+	const struct xdpb_ir_operand zero = xdpb_ir_constant(0);
+
+	if (asks_bitmap) {
+		const struct xdpb_ir_operand is_used = used_bit(tables, builder, item);
+
+		weigh(builder, 1 - found_share);
+		xdpb_build_jump_if(builder, is_used, BPF_JEQ, zero, missing);
+	}
+
+	const struct xdpb_ir_operand cell = write_walk(tables, builder, key, item);
+	weigh(builder, asks_bitmap ? 0.1F : 1 - found_share);
+	xdpb_build_jump_if(builder, cell, BPF_JEQ, zero, missing);
+
+	const struct xdpb_ir_operand value = xdpb_index_value(index, builder, cell);
+	if (tables->has_lone_prefix)
+		xdpb_build_jump_if(builder, write_comparison(index, tables, builder, key, value),
+		                   BPF_JNE, zero, missing);
+	return value;
 }
 
 static struct xdpb_ir_operand
 write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
              struct xdpb_ir_operand key, float found_share)
 {
-	const struct trie_index *trie = (const struct trie_index *)index;
 	const uint32_t result = xdpb_build_temporary(builder);
-	const struct xdpb_ir_operand item = xdpb_index_load_key(builder, key, ADDRESS, 2);
-	const bool asks_bitmap = trie->used_cells < FIRST_CELLS / 2 && found_share < 0.25F;
-	const struct xdpb_ir_operand zero = xdpb_ir_constant(0);
+	const uint32_t temporaries = builder->temporaries_used;
 	struct xdpb_ir_block *done = xdpb_build_block(builder);
 
-	xdpb_build_assign(builder, result, zero);
-	if (asks_bitmap) {
-		const struct xdpb_ir_operand is_used = used_bit(trie, builder, item);
+	xdpb_build_assign(builder, result, xdpb_ir_constant(0));
+	for (struct tables *const *each = ((const struct trie_index *)index)->tables;; each++) {
+		const struct xdpb_stem *stem = &(*each)->stem;
+		struct xdpb_ir_block *next = stem->size != 0 ? xdpb_build_block(builder) : done;
 
-		weigh(builder, 1 - found_share);
-		xdpb_build_jump_if(builder, is_used, BPF_JEQ, zero, done);
+		builder->temporaries_used = temporaries;
+		if (stem->size != 0)
+			xdpb_build_jump_if(builder, xdpb_stem_write_comparison(stem, builder, key),
+			                   BPF_JNE, xdpb_ir_constant(0), next);
+		xdpb_build_assign(builder, result,
+		                  write_search(index, *each, builder, key, found_share, done));
+		xdpb_build_jump(builder, done);
+		xdpb_build_begin(builder, next);
+		if (next == done)
+			return xdpb_ir_variable(result);
 	}
-
-	const struct xdpb_ir_operand cell = write_walk(trie, builder, key, item);
-	weigh(builder, asks_bitmap ? 0.1F : 1 - found_share);
-	xdpb_build_jump_if(builder, cell, BPF_JEQ, zero, done);
-
-	const struct xdpb_ir_operand value = xdpb_index_value(index, builder, cell);
-	if (trie->has_lone_prefix)
-		xdpb_build_jump_if(builder, write_comparison(trie, builder, key, value), BPF_JNE,
-		                   zero, done);
-	xdpb_build_assign(builder, result, value);
-	xdpb_build_join(builder, done);
-	return xdpb_ir_variable(result);
 }
 
+/* 0 for a prefix that covers the stem. */
 static uint32_t
-length_of(const struct xdpb_index_entry *entry)
+length_of(const struct growing *growing, uint32_t cell)
 {
-	return (uint32_t)entry->words[0];
+	const uint32_t length = xdpb_entry_length(&growing->entries[cell - 1]);
+
+	return length - RTE_MIN(length, 8 * growing->tables->stem.size);
 }
 
 static const uint8_t *
-address_of(const struct xdpb_index_entry *entry)
+address_of(const struct growing *growing, uint32_t cell)
 {
-	return (const uint8_t *)entry->words + ADDRESS;
+	return xdpb_entry_address(&growing->entries[cell - 1]) + growing->tables->stem.size;
 }
 
 static int
 compare_lengths(const void *left, const void *right)
 {
-	return (int)length_of(left) - (int)length_of(right);
+	return (int)xdpb_entry_length(left) - (int)xdpb_entry_length(right);
 }
 
 static uint32_t *
@@ -193,16 +234,15 @@ add_node(struct growing *growing, uint32_t cell)
 
 	for (uint32_t i = 0; i < NODE_CELLS; i++)
 		node.cells[i] = cell;
-	return growing->nodes.count < MAX_NODES && XDPB_PUSH(&growing->nodes, node);
+	return growing->nodes.count < growing->max_nodes && XDPB_PUSH(&growing->nodes, node);
 }
 
 /* Gives the cell to the items of one table that an entry covers, or to the one that it is below. */
 static void
 fill(struct growing *growing, uint32_t cell, uint32_t node, uint32_t bits)
 {
-	const struct xdpb_index_entry *entry = &growing->entries[cell - 1];
-	const uint8_t *address = address_of(entry);
-	const uint32_t covered = 1U << (bits - RTE_MIN(bits, length_of(entry)));
+	const uint8_t *address = address_of(growing, cell);
+	const uint32_t covered = 1U << (bits - RTE_MIN(bits, length_of(growing, cell)));
 
 	for (uint32_t i = 0; i < covered; i++) {
 		const uint32_t item =
@@ -212,8 +252,8 @@ fill(struct growing *growing, uint32_t cell, uint32_t node, uint32_t bits)
 
 		*cell_at(growing, item) = cell;
 	}
-	growing->trie->has_lone_prefix |= length_of(entry) > bits;
-	growing->trie->bytes = RTE_MAX(growing->trie->bytes, bits / 8);
+	growing->tables->has_lone_prefix |= length_of(growing, cell) > bits;
+	growing->tables->bytes = RTE_MAX(growing->tables->bytes, bits / 8);
 }
 
 /* Puts a node in the place of a cell that stands for so many bits. It gives the same answers. */
@@ -221,7 +261,7 @@ static bool
 split(struct growing *growing, uint32_t item, uint32_t bits)
 {
 	const uint32_t cell = *cell_at(growing, item);
-	const bool is_lone = cell != 0 && length_of(&growing->entries[cell - 1]) > bits;
+	const bool is_lone = cell != 0 && length_of(growing, cell) > bits;
 
 	if (!add_node(growing, is_lone ? 0 : cell))
 		return false;
@@ -235,13 +275,12 @@ split(struct growing *growing, uint32_t item, uint32_t bits)
 static bool
 add_prefix(struct growing *growing, uint32_t cell)
 {
-	const struct xdpb_index_entry *entry = &growing->entries[cell - 1];
-	const uint8_t *address = address_of(entry);
+	const uint8_t *address = address_of(growing, cell);
 	uint32_t item = first_item(address[0] << 8 | address[1]);
 	uint32_t bits = FIRST_BITS;
 
-	for (; bits < length_of(entry); bits += 8) {
-		if (*cell_at(growing, item) == 0 && length_of(entry) <= COMPARED_BITS)
+	for (; bits < length_of(growing, cell); bits += 8) {
+		if (*cell_at(growing, item) == 0 && length_of(growing, cell) <= COMPARED_BITS)
 			break;
 		if (*cell_at(growing, item) < NODE && !split(growing, item, bits))
 			return false;
@@ -254,43 +293,72 @@ add_prefix(struct growing *growing, uint32_t cell)
 static void
 finish(const struct growing *growing)
 {
-	struct trie_index *trie = growing->trie;
+	struct tables *tables = growing->tables;
 
-	trie->index.write_lookup = write_lookup;
 	for (uint32_t item = 0; item < growing->nodes.count * NODE_CELLS; item++) {
 		const uint32_t cell = *cell_at(growing, item);
 
-		trie->cells[item] =
+		tables->cells[item] =
 			cell == 0 || cell >= NODE ? cell : growing->entries[cell - 1].place;
 	}
 	for (uint32_t item = 0; item < FIRST_CELLS; item++) {
-		trie->used[item / 64] |= (uint64_t)(trie->cells[item] != 0) << item % 64;
-		trie->used_cells += trie->cells[item] != 0;
-		trie->node_cells += trie->cells[item] >= NODE;
+		tables->used[item / 64] |= (uint64_t)(tables->cells[item] != 0) << item % 64;
+		tables->used_cells += tables->cells[item] != 0;
+		tables->node_cells += tables->cells[item] >= NODE;
 	}
-	for (uint32_t length = 1; length < LENGTHS; length++)
-		trie->masks[length] = rte_cpu_to_be_64(
+	for (uint32_t length = 1; 8 * tables->stem.size + length < LENGTHS; length++)
+		tables->masks[8 * tables->stem.size + length] = rte_cpu_to_be_64(
 			UINT64_MAX << (COMPARED_BITS - RTE_MIN(length, (uint32_t)COMPARED_BITS)));
 }
 
-struct xdpb_index *
-xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count, struct xdpb_arena *arena)
+/* NULL without memory, or if they need more nodes than are left. */
+static struct tables *
+make_tables(const struct xdpb_index_entry *entries, uint32_t count, const struct xdpb_stem *stem,
+            uint32_t *nodes_left, struct xdpb_arena *arena)
 {
-	struct growing growing = {XDPB_ARENA_NEW(arena, struct trie_index, 1), entries, {0}};
-	bool fits = growing.trie != NULL;
+	struct growing growing = {
+		XDPB_ARENA_NEW(arena, struct tables, 1), entries, *nodes_left, {0}};
+	bool fits = growing.tables != NULL;
 
-	qsort(entries, count, sizeof(*entries), compare_lengths);
+	if (fits)
+		growing.tables->stem = *stem;
 	while (fits && growing.nodes.count < FIRST_CELLS / NODE_CELLS)
 		fits = add_node(&growing, 0);
 	for (uint32_t i = 0; fits && i < count; i++)
-		fits = add_prefix(&growing, i + 1);
+		fits = !xdpb_stem_meets(stem, &entries[i]) || add_prefix(&growing, i + 1);
 	if (fits) {
-		growing.trie->cells =
+		growing.tables->cells =
 			XDPB_ARENA_NEW(arena, uint32_t, (size_t)growing.nodes.count *NODE_CELLS);
-		fits = growing.trie->cells != NULL;
+		fits = growing.tables->cells != NULL;
 	}
 	if (fits)
 		finish(&growing);
+	*nodes_left -= growing.nodes.count;
 	free(growing.nodes.items);
-	return fits ? &growing.trie->index : NULL;
+	return fits ? growing.tables : NULL;
+}
+
+struct xdpb_index *
+xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_size,
+                struct xdpb_arena *arena)
+{
+	struct trie_index *trie = XDPB_ARENA_NEW(arena, struct trie_index, 1);
+	uint32_t nodes_left = MAX_NODES;
+
+	if (trie == NULL)
+		return NULL;
+	trie->index.write_lookup = write_lookup;
+	for (uint32_t i = 0;; i++) {
+		const struct xdpb_stem stem = i < MAX_STEMS
+		                                      ? xdpb_stem_choose(entries, count, key_size)
+		                                      : (struct xdpb_stem){0};
+
+		qsort(entries, count, sizeof(*entries), compare_lengths);
+		trie->tables[i] = make_tables(entries, count, &stem, &nodes_left, arena);
+		if (trie->tables[i] == NULL)
+			return NULL;
+		if (stem.size == 0)
+			return &trie->index;
+		count = xdpb_stem_remove(&stem, entries, count);
+	}
 }

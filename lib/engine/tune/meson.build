@@ -8,6 +8,7 @@ lib_sources += files(
     'index.c',
     'index_hash.c',
     'index_loads.c',
+    'index_stem.c',
     'index_trie.c',
     'known.c',
     'link.c',

@@ -83,19 +83,26 @@ each_update_is_seen_by_the_next_packet(void)
 	close_sides();
 }
 
-/* Each round has other lengths, so that prefixes are alone, nested, or just past a node's end. */
+/* By their lengths, prefixes are alone, nested, just past a node's end, or around a stem. */
 static void
 an_index_finds_the_longest_prefix(void)
 {
 	static const struct {
 		uint32_t step; /* between the addresses that get a prefix */
 		uint32_t shortest, spread_v4, spread_v6;
-	} rounds[] = {{37, 24, 9, 41}, {2, 17, 16, 48}, {1, 0, 33, 129}};
+		uint32_t stems[4]; /* the bytes that each quarter of the addresses has in common */
+	} rounds[] = {
+		{37, 24, 9, 41, {0}},           {2, 17, 16, 48, {0}},
+		{1, 0, 33, 129, {0}},           {1, 0, 33, 129, {12, 12, 9, 14}},
+		{3, 24, 9, 105, {3, 4, 13, 0}}, {7, 32, 1, 97, {5, 8, 11, 12}},
+	};
 
 	for (size_t round = 0; round < RTE_DIM(rounds); round++) {
 		const uint32_t shortest = rounds[round].shortest;
 
 		open_sides("tables");
+		for (uint32_t i = 4; i < ADDRESSES; i++)
+			memcpy(&addresses[i], &addresses[i % 4], rounds[round].stems[i % 4]);
 		for (uint32_t i = 0; i < ADDRESSES; i += rounds[round].step)
 			put_prefixes(&addresses[i], shortest + roll(&dice, rounds[round].spread_v4),
 			             shortest + roll(&dice, rounds[round].spread_v6), i);
