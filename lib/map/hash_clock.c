@@ -20,7 +20,6 @@ enum {
 	SMALL_MAP = 4096, /* the clock may go round within a slow writer's step */
 	SMALL_MAP_STRETCHES = 32,
 	SHARED_TURNS = 16,
-	MAX_SECOND_CHANCES = 4096, /* bounds one insertion's time when every key is in use */
 };
 
 void
@@ -108,15 +107,13 @@ xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked, struct xdpb_
 		start_hand(hash, writer);
 	writer->displaces = writer != &hash->writers[hash->map.cpus] &&
 	                    xdpb_hash_extent(&hash->table).word == hash->table.last_extent.word;
-	for (uint64_t ticks = 0; xdpb_hash_is_full(hash); ticks++) {
-		uint32_t number = *xdpb_hash_hand(writer);
-		struct xdpb_element *element = xdpb_hash_element(&hash->table, number);
+	while (xdpb_hash_is_full(hash)) {
+		xdpb_hash_give_second_chances(hash, &hash->table, writer);
+
+		const uint32_t number = *xdpb_hash_hand(writer);
 
 		xdpb_hash_advance(hash, &hash->table, writer);
-		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) == 0 &&
-		    ticks < MAX_SECOND_CHANCES) {
-			__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
-		} else if (try_evict(&hash->table, locked, number)) {
+		if (try_evict(&hash->table, locked, number)) {
 			xdpb_map_count_one(&writer->evictions);
 			writer->last_victim = number;
 			return number;

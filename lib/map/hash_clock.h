@@ -62,6 +62,27 @@ xdpb_hash_advance(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 		xdpb_hash_wind(hash, writer);
 }
 
+/* Moves the hand to an idle element, and makes idle those that it passes. */
+XDPB_INLINE void
+xdpb_hash_give_second_chances(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
+                              struct xdpb_hash_writer *writer)
+{
+	enum {
+		MOST = 4096 /* bounds one insertion's time when every key is in use */
+	};
+
+	for (uint32_t given = 0;; given++) {
+		struct xdpb_element *element = xdpb_hash_element(table, *xdpb_hash_hand(writer));
+
+		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) != 0)
+			return;
+		__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
+		if (given == MOST)
+			return;
+		xdpb_hash_advance(hash, table, writer);
+	}
+}
+
 XDPB_INLINE bool
 xdpb_bucket_try_both(struct xdpb_bucket *one, struct xdpb_bucket *other)
 {
@@ -100,8 +121,8 @@ xdpb_hash_put_value(void *to, const struct xdpb_key *value)
 
 /*
  * The update that a flood makes for each packet: a new key takes the place of the one under the
- * hand. If anything is otherwise, it changes nothing and returns false, and a full update must
- * follow. An engine can inline it with a copy of the table.
+ * hand. If anything is otherwise, it returns false, and a full update must follow and ends as if
+ * it had not been tried. An engine can inline it with a copy of the table.
  *
  * Both slots are chosen before the locks are taken, and only checked under them. The stores then
  * know their addresses early, and hold up no later load.
@@ -111,17 +132,29 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
                    struct xdpb_hash_entry entry, uint32_t cpu)
 {
 	struct xdpb_hash_writer *writer = &hash->writers[cpu];
-	const uint32_t number = *xdpb_hash_hand(writer);
-	struct xdpb_element *element = xdpb_hash_element(table, number);
-	const struct xdpb_element old = {.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED)};
-	struct xdpb_bucket *from = xdpb_hash_last_bucket(table, old.hash);
 	struct xdpb_bucket *to = entry.probe.bucket;
 	const uint32_t free_slots = xdpb_bucket_match(to, 0);
 
-	if (__builtin_expect(entry.probe.extent.limit != table->last_extent.limit ||
-	                             free_slots == 0 || old.hash == 0 || old.idle == 0,
-	                     false) ||
-	    !xdpb_bucket_try_both(to, from))
+	if (__builtin_expect(
+		    entry.probe.extent.limit != table->last_extent.limit || free_slots == 0, false))
+		return false;
+
+	uint32_t number = *xdpb_hash_hand(writer);
+	struct xdpb_element *element = xdpb_hash_element(table, number);
+	struct xdpb_element old = {.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED)};
+
+	if (__builtin_expect(old.idle == 0, false)) {
+		/* The hand may move only for a key that is certain to be new. */
+		if (!xdpb_bucket_lacks(to, entry.probe.tag))
+			return false;
+		xdpb_hash_give_second_chances(hash, table, writer);
+		number = *xdpb_hash_hand(writer);
+		element = xdpb_hash_element(table, number);
+		old.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED);
+	}
+
+	struct xdpb_bucket *from = xdpb_hash_last_bucket(table, old.hash);
+	if (__builtin_expect(old.hash == 0, false) || !xdpb_bucket_try_both(to, from))
 		return false;
 
 	const struct xdpb_element new = {
