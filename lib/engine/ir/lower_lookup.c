@@ -181,11 +181,12 @@ xdpb_lower_is_far(const struct xdpb_lowering *lowering, const struct xdpb_map_de
 	               FAR_SIZE;
 }
 
-/* Sets `shape` and `is_far` from all the maps that the call may be given. */
+/* Sets `shape`, `is_in_array` and `is_far` from all the maps that the call may be given. */
 static void
 describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 {
 	bool alike = true;
+	bool are_arrays = true;
 
 	for (uint32_t bit = 0; bit < 2 * XDPB_MAX_USED_MAPS; bit++) {
 		const struct xdpb_map_def *def = allowed_map(lowering, bit);
@@ -195,11 +196,14 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 			continue;
 		alike &= xdpb_ir_can_inline(def) &&
 		         (call->shape == NULL || call->shape->key_size == def->key_size);
+		are_arrays &=
+			def->type == BPF_MAP_TYPE_ARRAY || def->type == BPF_MAP_TYPE_PERCPU_ARRAY;
 		call->shape = def;
 		/* An inner map can be larger than its template. */
 		call->is_far |= (inner && xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED)) ||
 		                xdpb_lower_is_far(lowering, def);
 	}
+	call->is_in_array = are_arrays && call->shape != NULL && call->map == NULL;
 	if (!alike)
 		call->shape = NULL;
 }

@@ -151,23 +151,33 @@ look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_ope
 	return look_up_in_index(folder, map, key, result);
 }
 
+/* What never changes in the call's map. */
+#define MAP_MEMBER(member)                                                                      \
+	(map != NULL ? xdpb_ir_constant((uint64_t)map->member)                                  \
+	             : xdpb_build_load(builder,                                                 \
+	                               (struct xdpb_place){call->args[call->key_arg - 1],       \
+	                                                   offsetof(struct xdpb_map, member),   \
+	                                                   8 * sizeof(__typeof__(map->member)), \
+	                                                   XDPB_IR_SPACE_RUN}))
+
+/* `map` is NULL if it differs between packets. */
 static struct xdpb_ir_operand
-look_up_in_array(struct xdpb_folder *folder, const struct xdpb_map *map, struct xdpb_ir_operand key)
+look_up_in_array(struct xdpb_builder *builder, const struct xdpb_map *map,
+                 const struct xdpb_ir_call *call)
 {
-	struct xdpb_builder *builder = &folder->builder;
-	struct xdpb_ir_operand index =
-		xdpb_build_load(builder, (struct xdpb_place){key, 0, 32, XDPB_IR_SPACE_STACK});
-	struct xdpb_ir_operand cpu = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
-	struct xdpb_ir_operand element = xdpb_build(
-		builder, xdpb_build_with(builder, index, XDPB_IR_MUL, map->array.stride),
-		XDPB_IR_ADD, xdpb_build_with(builder, cpu, XDPB_IR_MUL, map->array.cpu_stride));
-	struct xdpb_ir_operand is_within = xdpb_build_with(
-		builder, xdpb_build_with(builder, index, XDPB_IR_SUB, map->def.max_entries),
+	const struct xdpb_ir_operand index =
+		xdpb_build_load(builder, (struct xdpb_place){call->args[call->key_arg], 0, 32,
+	                                                     XDPB_IR_SPACE_STACK});
+	const struct xdpb_ir_operand cpu = xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu));
+	const struct xdpb_ir_operand offset = xdpb_build(
+		builder, xdpb_build(builder, index, XDPB_IR_MUL, MAP_MEMBER(array.stride)),
+		XDPB_IR_ADD, xdpb_build(builder, cpu, XDPB_IR_MUL, MAP_MEMBER(array.cpu_stride)));
+	const struct xdpb_ir_operand is_within = xdpb_build_with(
+		builder, xdpb_build(builder, index, XDPB_IR_SUB, MAP_MEMBER(def.max_entries)),
 		XDPB_IR_ARSH, 63);
 
-	return xdpb_build(
-		builder, is_within, XDPB_IR_AND,
-		xdpb_build_with(builder, element, XDPB_IR_ADD, (uintptr_t)map->array.values));
+	return xdpb_build(builder, is_within, XDPB_IR_AND,
+	                  xdpb_build(builder, offset, XDPB_IR_ADD, MAP_MEMBER(array.values)));
 }
 
 /*
@@ -310,12 +320,12 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	bool is_written = false;
 
 	xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
-	if (call.role == XDPB_IR_CALL_LOOKUP && map != NULL) {
-		is_written = map->array.values != NULL && key.kind == XDPB_IR_IN_STACK &&
-		             key.value % sizeof(uint32_t) == 0;
+	if (call.role == XDPB_IR_CALL_LOOKUP) {
+		is_written = (map != NULL ? map->array.values != NULL : call.is_in_array) &&
+		             key.kind == XDPB_IR_IN_STACK && key.value % sizeof(uint32_t) == 0;
 		if (is_written)
-			result.operand = look_up_in_array(folder, map, key);
-		else
+			result.operand = look_up_in_array(&folder->builder, map, &call);
+		else if (map != NULL)
 			is_written = look_up_now(folder, map, key, &result);
 	}
 	if (!is_written) {
