@@ -156,7 +156,7 @@ struct xdpb_run {
 	uint64_t random_state;
 	uint32_t bursts_until_sample;
 	struct xdpb_hints *hints;     /* what run_slice() adds to */
-	struct xdpb_shadows *shadows; /* and what it writes in place of maps and metadata */
+	struct xdpb_shadows *shadows; /* and what it writes in place of maps and the frame */
 
 	/* The helpers' own. */
 	uint32_t holding; /* not 0 if `holdings` may have something to release */

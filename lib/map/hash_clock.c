@@ -107,8 +107,10 @@ xdpb_hash_evict(struct xdpb_hash *hash, struct xdpb_bucket *locked, struct xdpb_
 		start_hand(hash, writer);
 	writer->displaces = writer != &hash->writers[hash->map.cpus] &&
 	                    xdpb_hash_extent(&hash->table).word == hash->table.last_extent.word;
-	while (xdpb_hash_is_full(hash)) {
-		xdpb_hash_give_second_chances(hash, &hash->table, writer);
+	/* These are counted apart, since xdpb_hash_displace() may have given them. */
+	xdpb_hash_give_second_chances(hash, &hash->table, writer, XDPB_HASH_SECOND_CHANCES);
+	for (uint32_t left = XDPB_HASH_SECOND_CHANCES; xdpb_hash_is_full(hash);) {
+		left -= xdpb_hash_give_second_chances(hash, &hash->table, writer, left);
 
 		const uint32_t number = *xdpb_hash_hand(writer);
 

@@ -6,6 +6,11 @@
 #include "map/hash_index.h"
 #include "map/hash_pool.h"
 
+enum {
+	/* Twice this bounds one insertion's time when every key is in use. */
+	XDPB_HASH_SECOND_CHANCES = 4096
+};
+
 /*
  * Takes the LRU's next victim out of its bucket, for a new key in the `locked` one, and returns its
  * element. 0 if the map is no longer full.
@@ -62,23 +67,22 @@ xdpb_hash_advance(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 		xdpb_hash_wind(hash, writer);
 }
 
-/* Moves the hand to an idle element, and makes idle those that it passes. */
-XDPB_INLINE void
+/*
+ * Moves the hand to an idle element, and makes idle those that it passes. Past `most` of them, it
+ * makes the next one idle and stays. Returns how many it has passed.
+ */
+XDPB_INLINE uint32_t
 xdpb_hash_give_second_chances(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
-                              struct xdpb_hash_writer *writer)
+                              struct xdpb_hash_writer *writer, uint32_t most)
 {
-	enum {
-		MOST = 4096 /* bounds one insertion's time when every key is in use */
-	};
-
 	for (uint32_t given = 0;; given++) {
 		struct xdpb_element *element = xdpb_hash_element(table, *xdpb_hash_hand(writer));
 
 		if (__atomic_load_n(&element->idle, __ATOMIC_RELAXED) != 0)
-			return;
+			return given;
 		__atomic_store_n(&element->idle, 1, __ATOMIC_RELAXED);
-		if (given == MOST)
-			return;
+		if (given == most)
+			return given;
 		xdpb_hash_advance(hash, table, writer);
 	}
 }
@@ -147,7 +151,7 @@ xdpb_hash_displace(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 		/* The hand may move only for a key that is certain to be new. */
 		if (!xdpb_bucket_lacks(to, entry.probe.tag))
 			return false;
-		xdpb_hash_give_second_chances(hash, table, writer);
+		xdpb_hash_give_second_chances(hash, table, writer, XDPB_HASH_SECOND_CHANCES);
 		number = *xdpb_hash_hand(writer);
 		element = xdpb_hash_element(table, number);
 		old.head = __atomic_load_n(&element->head, __ATOMIC_RELAXED);

@@ -14,7 +14,7 @@ enum {
 	XDPB_SHADOW_FRAME_SIZE = 2048, /* a longer frame seems cut */
 };
 
-/* One burst's. Ready once the first two members are 0. */
+/* One pass's. Ready once the first two members are 0. */
 struct xdpb_shadows {
 	uint32_t count;
 	uint32_t meta_packet; /* the index, plus 1, of the last packet whose slice has made metadata

@@ -42,7 +42,7 @@ const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, struct xdpb_are
 bool xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t bytes,
                            uint64_t *number);
 
-/* For the two kinds, which set only `write_lookup`. */
+/* For the two kinds, which set only `write_lookup`. They may reorder the entries. */
 struct xdpb_index *xdpb_index_hash(struct xdpb_index_entry *entries, uint32_t count,
                                    struct xdpb_arena *arena);
 struct xdpb_index *xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count,

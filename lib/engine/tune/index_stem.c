@@ -58,14 +58,17 @@ xdpb_stem_meets(const struct xdpb_stem *stem, const struct xdpb_index_entry *ent
 }
 
 uint32_t
-xdpb_stem_remove(const struct xdpb_stem *stem, struct xdpb_index_entry *entries, uint32_t count)
+xdpb_stem_set_aside(const struct xdpb_stem *stem, struct xdpb_index_entry *entries, uint32_t count)
 {
 	uint32_t left = 0;
 
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
 		if (xdpb_entry_length(&entries[i]) < 8 * stem->size ||
-		    !xdpb_stem_meets(stem, &entries[i]))
-			entries[left++] = entries[i];
+		    !xdpb_stem_meets(stem, &entries[i])) {
+			RTE_SWAP(entries[left], entries[i]);
+			left++;
+		}
+	}
 	return left;
 }
 

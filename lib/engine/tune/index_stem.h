@@ -35,9 +35,9 @@ struct xdpb_stem xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t cou
 /* Whether an address can begin with the stem and be in the prefix. */
 bool xdpb_stem_meets(const struct xdpb_stem *stem, const struct xdpb_index_entry *entry);
 
-/* Takes out the prefixes that begin with the whole stem, and returns how many are left. */
-uint32_t xdpb_stem_remove(const struct xdpb_stem *stem, struct xdpb_index_entry *entries,
-                          uint32_t count);
+/* Moves the prefixes that begin with the whole stem to the end, and counts those before them. */
+uint32_t xdpb_stem_set_aside(const struct xdpb_stem *stem, struct xdpb_index_entry *entries,
+                             uint32_t count);
 
 /* Gives 0 if the key's address begins with the stem. */
 struct xdpb_ir_operand xdpb_stem_write_comparison(const struct xdpb_stem *stem,

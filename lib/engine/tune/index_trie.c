@@ -359,6 +359,6 @@ xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_s
 			return NULL;
 		if (stem.size == 0)
 			return &trie->index;
-		count = xdpb_stem_remove(&stem, entries, count);
+		count = xdpb_stem_set_aside(&stem, entries, count);
 	}
 }

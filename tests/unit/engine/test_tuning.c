@@ -123,6 +123,26 @@ an_index_finds_the_longest_prefix(void)
 }
 
 static void
+values_behind_a_stem_count_among_all_values(void)
+{
+	open_sides("tables");
+	for (uint32_t i = 0; i < ADDRESSES; i++) {
+		const bool has_stem = i < ADDRESSES / 4;
+
+		if (has_stem)
+			addresses[i] = (struct address){{0, 0, 0, i}};
+		else
+			addresses[i].words[0] |= 1;
+		put_bytes("prefixes_v6", &(struct prefix_v6){128, addresses[i]},
+		          sizeof(struct prefix_v6), 1 + has_stem);
+	}
+	tune();
+	CU_ASSERT_STRING_EQUAL(use_of("prefixes_v6"), "keys");
+	compare_bursts(100);
+	close_sides();
+}
+
+static void
 a_trie_that_is_too_large_to_index_is_not_relied_on(void)
 {
 	open_sides("tables");
@@ -317,6 +337,7 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
 		UNIT_TEST(an_index_finds_the_longest_prefix),
+		UNIT_TEST(values_behind_a_stem_count_among_all_values),
 		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
 		UNIT_TEST(tuned_code_is_right_on_each_cpu),
 		UNIT_TEST(an_update_shows_in_the_middle_of_a_packet),

@@ -99,6 +99,25 @@ an_lru_keeps_the_keys_in_use(void)
 	xdpb_map_destroy(map);
 }
 
+/* Each CPU's replacement leaves an idle element without a key, which cannot be the victim. */
+static void
+an_insertion_passes_few_of_the_keys_in_use(void)
+{
+	const uint32_t apart = XDPB_HASH_SECOND_CHANCES - 100;
+	const uint32_t keys = (CPUS + 2) * apart;
+	struct xdpb_map *map = MAKE(DEF(LRU_HASH, 4, 8, keys));
+
+	for (uint32_t key = 0; key < keys; key++)
+		put(map, key, key, 0);
+	for (uint32_t cpu = 0; cpu < CPUS; cpu++)
+		put(map, (cpu + 1) * apart, 0, cpu);
+	for (uint32_t key = 0; key < keys; key++)
+		find(map, key, 0);
+	CU_ASSERT_EQUAL(put(map, keys, 0, 0), 0);
+	CU_ASSERT(xdpb_hash_of(map)->writers[0].ticks < 2 * XDPB_HASH_SECOND_CHANCES);
+	xdpb_map_destroy(map);
+}
+
 static void
 order_and_victims_do_not_depend_on_the_seed(void)
 {
@@ -381,6 +400,7 @@ main(void)
 		UNIT_TEST(an_older_pointer_keeps_the_old_value),
 		UNIT_TEST(a_new_key_zeroes_the_other_cpus),
 		UNIT_TEST(an_lru_keeps_the_keys_in_use),
+		UNIT_TEST(an_insertion_passes_few_of_the_keys_in_use),
 		UNIT_TEST(order_and_victims_do_not_depend_on_the_seed),
 		UNIT_TEST(only_the_right_hint_finds_a_key),
 		UNIT_TEST(a_lookup_by_hint_counts_as_a_use),
