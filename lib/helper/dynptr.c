@@ -17,8 +17,8 @@ enum {
 
 static const struct xdpb_dynptr null_dynptr = {.kind = XDPB_DYNPTR_NULL};
 
-/* Makes the bytes at `place` a dynptr, and passes `err` on. */
-static uint64_t
+/* Makes the bytes at `place` a dynptr, and passes `err` on. Else the copy would wait for stores. */
+static __rte_always_inline uint64_t
 create(struct xdpb_run *run, uint64_t place, struct xdpb_dynptr dynptr, int err)
 {
 	struct xdpb_holdings *held = run->holdings;
@@ -308,6 +308,26 @@ HELPER(slice, place, offset, buffer, length)
 	                            : copy_slice(run, dynptr, offset, buffer, length);
 }
 
+/* Look-ahead makes no dynptrs, and takes each for the whole packet's. */
+HELPER(guess_slice, place, offset, buffer, length)
+{
+	const struct xdpb_dynptr first = view_of(0, run->data_end - run->data);
+
+	(void)place;
+	(void)buffer;
+	return fits(&first, offset, length) ? from_pointer(run->data + offset) : 0;
+}
+
+HELPER(guess_read, to, length, place, offset)
+{
+	const uint64_t from = guess_slice(run, place, offset, 0, length);
+
+	if (from == 0)
+		return from_signed(-E2BIG);
+	memcpy(as_pointer(to), as_pointer(from), length);
+	return 0;
+}
+
 HELPER(adjust, place, start, end)
 {
 	struct xdpb_dynptr *dynptr = find(run, place);
@@ -402,6 +422,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
 	{
 		.name = "bpf_dynptr_read",
 		.fn = read_bytes,
+		.guess = guess_read,
 		.args = {ARG_SIZED_BY(2, XDPB_ARG_WRITTEN), ARG(NUMBER), ARG_DYNPTR, ARG(NUMBER),
                          ARG(NUMBER)},
 		.result = RETURNS_STATUS,
@@ -438,6 +459,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
 	{
 		.name = "bpf_dynptr_slice",
 		.fn = slice,
+		.guess = guess_slice,
 		.args = {ARG_DYNPTR, ARG(NUMBER), ARG_SLICE_BUFFER, ARG(NUMBER)},
 		.result = {.kind = XDPB_RESULT_BORROWED, .size_arg = 4, .buffer_arg = 3},
 		.flags = KFUNC | READS,
@@ -445,6 +467,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
 	{
 		.name = "bpf_dynptr_slice_rdwr",
 		.fn = slice,
+		.guess = guess_slice,
 		.args = {ARG_DYNPTR, ARG(NUMBER), ARG_SLICE_BUFFER, ARG(NUMBER)},
 		.result = {.kind = XDPB_RESULT_BORROWED,
                            .writable = true,

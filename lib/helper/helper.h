@@ -107,8 +107,13 @@ enum xdpb_intrinsic {
 struct xdpb_helper {
 	const char *name; /* with its bpf_ prefix */
 	xdpb_helper_fn fn;
-	/* If set, look-ahead calls it in place of `fn`. It has no effect that a program can see. */
+	/* If set, look-ahead calls it in place of `fn`. It prefetches, and has no other effect. */
 	xdpb_helper_fn expect;
+	/*
+	 * Likewise, but only for its likely result. It writes through no argument but the first,
+	 * and not at all if it gives a pointer.
+	 */
+	xdpb_helper_fn guess;
 	/* If set, the place in the struct xdpb_run of a result that look-ahead takes instead. */
 	size_t last_result;
 	const char *fault;        /* what it means if `fn` aborts the packet; default: the name */

@@ -58,6 +58,14 @@ HELPER(peek, map, value)
 	return from_signed(xdpb_map_program_peek(as_pointer(map), as_pointer(value)));
 }
 
+HELPER(expect_peek, map_arg, value)
+{
+	const struct xdpb_map *map = as_pointer(map_arg);
+
+	map->prefetch(map, as_pointer(value), run->cpu);
+	return 0;
+}
+
 HELPER(element_count, map)
 {
 	return xdpb_map_element_count(as_pointer(map));
@@ -143,6 +151,7 @@ const struct xdpb_helper xdpb_map_helpers[] = {
 	{
 		.name = "bpf_map_peek_elem",
 		.fn = peek,
+		.expect = expect_peek,
 		.args = {ARG(MAP), ARG_VALUE(XDPB_ARG_WRITTEN)},
 		.result = RETURNS_STATUS,
 		.map_types = ORDERED_MAPS | MAP_TYPE(BLOOM_FILTER),

@@ -30,22 +30,34 @@ struct bloom {
 	bool use_jhash;
 };
 
-/* Returns whether the bit was set before. */
+enum visit {
+	VISIT_READ,
+	VISIT_SET,
+	VISIT_PREFETCH,
+};
+
+/* Returns whether the bit was set before. A prefetch supposes so. */
 XDPB_INLINE bool
-visit_bit(const struct bloom *bloom, uint32_t hash, bool set)
+visit_bit(const struct bloom *bloom, uint32_t hash, enum visit visit)
 {
 	uint32_t bit = hash & bloom->bit_mask;
 	uint64_t *word = (uint64_t *)bloom->map.memory + bit / WORD_BITS;
 	uint64_t mask = UINT64_C(1) << (bit % WORD_BITS);
+
+	if (visit == VISIT_PREFETCH) {
+		__builtin_prefetch(word);
+		return true;
+	}
+
 	bool was_set = (__atomic_load_n(word, __ATOMIC_RELAXED) & mask) != 0;
 
-	if (set && !was_set)
+	if (visit == VISIT_SET && !was_set)
 		__atomic_fetch_or(word, mask, __ATOMIC_RELAXED);
 	return was_set;
 }
 
 static bool
-visit_jhash_bits(const struct bloom *bloom, const void *value, bool set)
+visit_jhash_bits(const struct bloom *bloom, const void *value, enum visit visit)
 {
 	/* rte_jhash() reads whole words. */
 	uint32_t words[MAX_JHASH_VALUE / sizeof(uint32_t)];
@@ -54,28 +66,28 @@ visit_jhash_bits(const struct bloom *bloom, const void *value, bool set)
 
 	words[(size - 1) / sizeof(uint32_t)] = 0;
 	xdpb_copy(words, value, size);
-	for (uint32_t i = 0; i < bloom->hashes && (set || all_set); i++)
-		all_set &= visit_bit(bloom, rte_jhash(words, size, i), set);
+	for (uint32_t i = 0; i < bloom->hashes && (visit == VISIT_SET || all_set); i++)
+		all_set &= visit_bit(bloom, rte_jhash(words, size, i), visit);
 	return all_set;
 }
 
 /* Returns whether all of the value's bits were set before. */
 XDPB_INLINE bool
-visit_bits(const struct bloom *bloom, const void *value, bool set)
+visit_bits(const struct bloom *bloom, const void *value, enum visit visit)
 {
 	if (bloom->use_jhash)
-		return visit_jhash_bits(bloom, value, set);
+		return visit_jhash_bits(bloom, value, visit);
 
 	struct xdpb_key key;
 
 	xdpb_key_init(&key, value, bloom->map.def.value_size);
 
-	uint64_t digest = xdpb_digest_with(&xdpb_digest_fixed_seed, &key, false);
+	uint64_t digest = xdpb_digest_by_folding(&xdpb_digest_fixed_seed, &key);
 	bool all_set = true;
 
 	/* No early exit: the loads overlap, and no branch depends on them. */
 	for (uint32_t i = 0; i < bloom->hashes; i++) {
-		all_set &= visit_bit(bloom, digest >> 32, set);
+		all_set &= visit_bit(bloom, digest >> 32, visit);
 		digest *= UINT64_C(0xd1342543de82ef95); /* a step of a congruential generator */
 	}
 	return all_set;
@@ -86,14 +98,26 @@ bloom_push(struct xdpb_map *map, const void *value, uint64_t flags)
 {
 	if (flags != BPF_ANY)
 		return -EINVAL;
-	visit_bits((const struct bloom *)map, value, true);
+	visit_bits((const struct bloom *)map, value, VISIT_SET);
 	return 0;
 }
 
 static int
 bloom_peek(struct xdpb_map *map, void *value)
 {
-	return visit_bits((const struct bloom *)map, value, false) ? 0 : -ENOENT;
+	return visit_bits((const struct bloom *)map, value, VISIT_READ) ? 0 : -ENOENT;
+}
+
+static uint64_t
+bloom_prefetch(const struct xdpb_map *map, const void *value, uint32_t cpu __rte_unused)
+{
+	return visit_bits((const struct bloom *)map, value, VISIT_PREFETCH);
+}
+
+static uint64_t
+bloom_footprint(const struct xdpb_map *map)
+{
+	return map->memory_size;
 }
 
 uint64_t *
@@ -127,13 +151,16 @@ bloom_init(struct xdpb_map *map)
 
 	bits = RTE_MIN(rte_align64pow2(RTE_MAX(bits, (uint64_t)WORD_BITS)), UINT64_C(1) << 32);
 	bloom->bit_mask = bits - 1;
-	return xdpb_memory_reserve(map, bits / 8);
+	map->prefetch = bloom_prefetch;
+	/* A few values are enough to touch every page, so all may be huge. */
+	return xdpb_memory_reserve_growing(map, bits / 8, 0, bits / 8);
 }
 
 const struct xdpb_map_ops xdpb_bloom_ops = {
 	.size = sizeof(struct bloom),
 	.check = bloom_check,
 	.init = bloom_init,
+	.footprint = bloom_footprint,
 	.push = bloom_push,
 	.peek = bloom_peek,
 	.refusal = EOPNOTSUPP,

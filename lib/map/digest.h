@@ -46,28 +46,47 @@ xdpb_digest_fold(uint64_t a, uint64_t b)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-XDPB_INLINE xdpb_block
-xdpb_digest_round(xdpb_block state, xdpb_block key, bool aes)
+XDPB_INLINE uint64_t
+xdpb_digest_second_word(const struct xdpb_key *key, uint32_t first)
 {
-#ifdef __x86_64__
-	/* As assembly, so that callers need not be compiled for a CPU with AES. */
-	if (aes) {
-#if defined(XDPB_BITCODE)
-		state = (xdpb_block)_mm_aesenc_si128((__m128i)state, (__m128i)key);
-#elif defined(__AVX__)
-		__asm__ volatile("vaesenc %1, %0, %0" : "+x"(state) : "xm"(key));
-#else
-		__asm__ volatile("aesenc %1, %0" : "+x"(state) : "xm"(key));
-#endif
-		return state;
-	}
-#endif
-	(void)aes;
-	return (xdpb_block){xdpb_digest_fold(state[0], state[1]) ^ key[0], key[1]};
+	return first + 1 < key->word_count ? xdpb_key_word(key, first + 1) : 0;
 }
 
 XDPB_INLINE uint64_t
-xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key, bool aes)
+xdpb_digest_by_folding(const struct xdpb_digest_seed *seed, const struct xdpb_key *key)
+{
+	uint64_t low = seed->keys[0][0];
+	uint64_t high = seed->keys[0][1];
+
+#pragma GCC unroll 4
+	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
+		if (i >= key->word_count)
+			continue;
+		low = xdpb_digest_fold(low ^ xdpb_key_word(key, i),
+		                       high ^ xdpb_digest_second_word(key, i));
+		low = xdpb_digest_fold(low ^ seed->keys[1][0], seed->keys[1][1]) ^ seed->keys[2][0];
+		high = seed->keys[2][1];
+	}
+	return xdpb_digest_fold(low, high) ^ seed->keys[3][0];
+}
+
+#ifdef __x86_64__
+XDPB_INLINE xdpb_block
+xdpb_digest_round(xdpb_block state, xdpb_block key)
+{
+	/* As assembly, so that callers need not be compiled for a CPU with AES. */
+#if defined(XDPB_BITCODE)
+	state = (xdpb_block)_mm_aesenc_si128((__m128i)state, (__m128i)key);
+#elif defined(__AVX__)
+	__asm__ volatile("vaesenc %1, %0, %0" : "+x"(state) : "xm"(key));
+#else
+	__asm__ volatile("aesenc %1, %0" : "+x"(state) : "xm"(key));
+#endif
+	return state;
+}
+
+XDPB_INLINE uint64_t
+xdpb_digest_by_aes(const struct xdpb_digest_seed *seed, const struct xdpb_key *key)
 {
 	xdpb_block lane = seed->keys[0];
 	xdpb_block others[2] = {seed->keys[4], seed->keys[5]};
@@ -76,32 +95,34 @@ xdpb_digest_with(const struct xdpb_digest_seed *seed, const struct xdpb_key *key
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
 		if (i >= key->word_count)
 			continue;
-		if (aes && i != 0) {
+		if (i != 0) {
 			xdpb_block next = others[0];
 
 			others[0] = others[1];
 			others[1] = lane;
 			lane = next;
 		}
-		lane ^= (xdpb_block){xdpb_key_word(key, i),
-		                     i + 1 < key->word_count ? xdpb_key_word(key, i + 1) : 0};
-		lane = xdpb_digest_round(lane, seed->keys[1], aes);
-		lane = xdpb_digest_round(lane, seed->keys[2], aes);
+		lane ^= (xdpb_block){xdpb_key_word(key, i), xdpb_digest_second_word(key, i)};
+		lane = xdpb_digest_round(lane, seed->keys[1]);
+		lane = xdpb_digest_round(lane, seed->keys[2]);
 	}
-	if (aes && key->word_count > 2)
+	if (key->word_count > 2)
 		lane ^= others[1];
-	if (aes && key->word_count > 4)
+	if (key->word_count > 4)
 		lane ^= others[0];
-	return xdpb_digest_round(lane, seed->keys[3], aes)[0];
+	return xdpb_digest_round(lane, seed->keys[3])[0];
 }
+#endif
 
 /* All keys under one seed have the same size. */
 XDPB_INLINE uint64_t
 xdpb_digest(const struct xdpb_digest_seed *seed, const struct xdpb_key *key)
 {
+#ifdef __x86_64__
 	if (__builtin_expect(seed->aes, true))
-		return xdpb_digest_with(seed, key, true);
-	return xdpb_digest_with(seed, key, false);
+		return xdpb_digest_by_aes(seed, key);
+#endif
+	return xdpb_digest_by_folding(seed, key);
 }
 
 #endif

@@ -31,6 +31,14 @@ only_reads(const struct xdpb_ir_call *call)
 	        call->args[2].kind == XDPB_IR_IN_STACK);
 }
 
+static bool
+can_guess(const struct xdpb_ir_call *call)
+{
+	return call->helper->guess != NULL &&
+	       ((call->helper->args[0].flags & XDPB_ARG_WRITTEN) == 0 ||
+	        call->args[1].kind == XDPB_IR_IN_STACK);
+}
+
 /*
  * The result must be a likely one, or the slice takes another way than the packet will. A time of
  * 0 would seem to be past every timeout, and a random number of 0 would have every packet sampled.
@@ -111,9 +119,15 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chaine
 		op->call->is_pure = !call->is_far;
 		return true;
 	}
+	if (call->helper != NULL && can_guess(call)) {
+		op->call->function = (uintptr_t)call->helper->guess;
+		op->call->is_pure = call->returns_pointer;
+		return true;
+	}
 	if (call->helper == NULL || call->returns_pointer)
 		return false;
-	if (call->helper->expect != NULL) {
+	if (call->helper->expect != NULL &&
+	    (call->map == NULL || xdpb_map_prefetch_pays(call->map))) {
 		op->call->function = (uintptr_t)call->helper->expect;
 		op->call->is_far = true;
 	} else if (!only_reads(call)) {

@@ -226,7 +226,7 @@ hash_keys(const struct xdpb_ahead *ahead, uint32_t site, bool to_write)
 			extent = xdpb_hash_extent(&table);
 		}
 
-		const uint64_t digest = xdpb_digest_with(&table.seed, &key, true);
+		const uint64_t digest = xdpb_digest_by_aes(&table.seed, &key);
 		struct xdpb_bucket *bucket = xdpb_hash_bucket(&table, extent, digest >> 32);
 		if (packet < prefetch_end)
 			prefetch_bucket(bucket, to_write);
