@@ -24,14 +24,20 @@ enum {
 	MAX_NODES = 16384, /* 16 MB */
 	COMPARED_BITS = 64,
 	MAX_STEMS = 3,
-	LENGTHS = 512, /* a power of two, and more than any prefix has bits */
 };
 
-/* A cell is this plus a node's number, or 0, or an entry: its number plus 1, and later its place.
+/*
+ * A cell is this plus a node's number, or 0, or an entry's number plus 1. In the end it is the
+ * entry's place instead, unless a prefix is alone.
  */
 #define NODE (UINT32_C(1) << 31)
 
-_Static_assert(8 * XDPB_INDEX_MAX_KEY_SIZE < LENGTHS, "see above");
+struct prefix {
+	uint64_t word; /* the first of its address */
+	uint64_t mask;
+	uint32_t place;
+	uint32_t cover; /* the cell that it has taken to be alone in, and in the end a place */
+};
 
 struct tables {
 	struct xdpb_stem stem; /* the bytes and bits below are counted from its end */
@@ -41,7 +47,7 @@ struct tables {
 	uint32_t node_cells; /* likewise */
 	bool has_lone_prefix;
 	uint64_t used[FIRST_CELLS / 64];
-	uint64_t masks[LENGTHS]; /* of an address's first word, by a prefix's length */
+	struct prefix *prefixes; /* by cell */
 };
 
 struct trie_index {
@@ -121,28 +127,29 @@ write_walk(const struct tables *tables, struct xdpb_builder *builder, struct xdp
 	return cell;
 }
 
-/* Not 0 if the address is outside the prefix. A trie keeps that just before its value. */
+#define PREFIX_MEMBER(member)                                                                     \
+	xdpb_build_load(builder, (struct xdpb_place){prefix, offsetof(struct prefix, member),     \
+	                                             8 * RTE_SIZEOF_FIELD(struct prefix, member), \
+	                                             XDPB_IR_SPACE_RUN})
+
+/* Gives the place of the cell's prefix if the address is in it, and else that of its cover. */
 static struct xdpb_ir_operand
 write_comparison(const struct xdpb_index *index, const struct tables *tables,
                  struct xdpb_builder *builder, struct xdpb_ir_operand key,
-                 struct xdpb_ir_operand value)
+                 struct xdpb_ir_operand cell)
 {
 	const uint32_t first = XDPB_INDEX_ADDRESS + tables->stem.size;
-	const uint32_t size = RTE_MIN(index->key_size - first, COMPARED_BITS / 8U);
-	const int16_t start = (int16_t)-RTE_ALIGN_CEIL((int)index->key_size, 8);
-	const struct xdpb_ir_operand length = xdpb_build_with(
-		builder,
-		xdpb_build_load(builder, (struct xdpb_place){value, start, 32, XDPB_IR_SPACE_MAP}),
-		XDPB_IR_MOD, LENGTHS);
-	const struct xdpb_ir_operand theirs = xdpb_build_load(
-		builder, (struct xdpb_place){value, (int16_t)(start + (int)first),
-	                                     size <= 4 ? 32 : 64, XDPB_IR_SPACE_MAP});
-	const struct xdpb_ir_operand difference = xdpb_build(
-		builder, xdpb_index_load_key(builder, key, first, size), XDPB_IR_XOR, theirs);
+	const struct xdpb_ir_operand prefix = xdpb_build_with(
+		builder, xdpb_build_with(builder, cell, XDPB_IR_MUL, sizeof(struct prefix)),
+		XDPB_IR_ADD, (uintptr_t)tables->prefixes);
+	const struct xdpb_ir_operand word = xdpb_index_load_key(
+		builder, key, first, RTE_MIN(index->key_size - first, COMPARED_BITS / 8U));
+	const struct xdpb_ir_operand difference =
+		xdpb_build(builder, xdpb_build(builder, word, XDPB_IR_XOR, PREFIX_MEMBER(word)),
+	                   XDPB_IR_AND, PREFIX_MEMBER(mask));
 
-	return xdpb_build(
-		builder, difference, XDPB_IR_AND,
-		xdpb_index_load_item(builder, tables->masks, sizeof(*tables->masks), length));
+	return xdpb_build_blend(builder, xdpb_build_nonzero_mask(builder, difference),
+	                        PREFIX_MEMBER(cover), PREFIX_MEMBER(place));
 }
 
 /* Ends in a block that has the value, unless it has gone to `missing`. */
@@ -163,15 +170,12 @@ write_search(const struct xdpb_index *index, const struct tables *tables,
 		xdpb_build_jump_if(builder, is_used, BPF_JEQ, zero, missing);
 	}
 
-	const struct xdpb_ir_operand cell = write_walk(tables, builder, key, item);
-	weigh(builder, asks_bitmap ? 0.1F : 1 - found_share);
-	xdpb_build_jump_if(builder, cell, BPF_JEQ, zero, missing);
-
-	const struct xdpb_ir_operand value = xdpb_index_value(index, builder, cell);
+	struct xdpb_ir_operand place = write_walk(tables, builder, key, item);
 	if (tables->has_lone_prefix)
-		xdpb_build_jump_if(builder, write_comparison(index, tables, builder, key, value),
-		                   BPF_JNE, zero, missing);
-	return value;
+		place = write_comparison(index, tables, builder, key, place);
+	weigh(builder, asks_bitmap ? 0.1F : 1 - found_share);
+	xdpb_build_jump_if(builder, place, BPF_JEQ, zero, missing);
+	return xdpb_index_value(index, builder, place);
 }
 
 static struct xdpb_ir_operand
@@ -256,14 +260,20 @@ fill(struct growing *growing, uint32_t cell, uint32_t node, uint32_t bits)
 	growing->tables->bytes = RTE_MAX(growing->tables->bytes, bits / 8);
 }
 
+static bool
+is_alone(const struct growing *growing, uint32_t cell, uint32_t bits)
+{
+	return cell != 0 && length_of(growing, cell) > bits;
+}
+
 /* Puts a node in the place of a cell that stands for so many bits. It gives the same answers. */
 static bool
 split(struct growing *growing, uint32_t item, uint32_t bits)
 {
 	const uint32_t cell = *cell_at(growing, item);
-	const bool is_lone = cell != 0 && length_of(growing, cell) > bits;
+	const bool is_lone = is_alone(growing, cell, bits);
 
-	if (!add_node(growing, is_lone ? 0 : cell))
+	if (!add_node(growing, is_lone ? growing->tables->prefixes[cell].cover : cell))
 		return false;
 	*cell_at(growing, item) = NODE + growing->nodes.count - 1;
 	if (is_lone)
@@ -280,9 +290,14 @@ add_prefix(struct growing *growing, uint32_t cell)
 	uint32_t bits = FIRST_BITS;
 
 	for (; bits < length_of(growing, cell); bits += 8) {
-		if (*cell_at(growing, item) == 0 && length_of(growing, cell) <= COMPARED_BITS)
+		const uint32_t there = *cell_at(growing, item);
+
+		if (there < NODE && !is_alone(growing, there, bits) &&
+		    length_of(growing, cell) <= COMPARED_BITS) {
+			growing->tables->prefixes[cell].cover = there;
 			break;
-		if (*cell_at(growing, item) < NODE && !split(growing, item, bits))
+		}
+		if (there < NODE && !split(growing, item, bits))
 			return false;
 		item = (*cell_at(growing, item) - NODE) * NODE_CELLS + address[bits / 8];
 	}
@@ -290,25 +305,42 @@ add_prefix(struct growing *growing, uint32_t cell)
 	return true;
 }
 
+static uint32_t
+place_of(const struct growing *growing, uint32_t cell)
+{
+	return cell != 0 ? growing->entries[cell - 1].place : 0;
+}
+
 static void
-finish(const struct growing *growing)
+describe_prefix(const struct growing *growing, uint32_t cell)
+{
+	struct prefix *prefix = &growing->tables->prefixes[cell];
+	const uint32_t bits = RTE_MIN(length_of(growing, cell), (uint32_t)COMPARED_BITS);
+
+	memcpy(&prefix->word, address_of(growing, cell), (bits + 7) / 8);
+	prefix->mask = bits != 0 ? rte_cpu_to_be_64(UINT64_MAX << (COMPARED_BITS - bits)) : 0;
+	prefix->place = place_of(growing, cell);
+	prefix->cover = place_of(growing, prefix->cover);
+}
+
+static void
+finish(const struct growing *growing, uint32_t count)
 {
 	struct tables *tables = growing->tables;
 
+	for (uint32_t cell = 1; cell <= count; cell++)
+		describe_prefix(growing, cell);
 	for (uint32_t item = 0; item < growing->nodes.count * NODE_CELLS; item++) {
 		const uint32_t cell = *cell_at(growing, item);
 
 		tables->cells[item] =
-			cell == 0 || cell >= NODE ? cell : growing->entries[cell - 1].place;
+			cell >= NODE || tables->has_lone_prefix ? cell : place_of(growing, cell);
 	}
 	for (uint32_t item = 0; item < FIRST_CELLS; item++) {
 		tables->used[item / 64] |= (uint64_t)(tables->cells[item] != 0) << item % 64;
 		tables->used_cells += tables->cells[item] != 0;
 		tables->node_cells += tables->cells[item] >= NODE;
 	}
-	for (uint32_t length = 1; 8 * tables->stem.size + length < LENGTHS; length++)
-		tables->masks[8 * tables->stem.size + length] = rte_cpu_to_be_64(
-			UINT64_MAX << (COMPARED_BITS - RTE_MIN(length, (uint32_t)COMPARED_BITS)));
 }
 
 /* NULL without memory, or if they need more nodes than are left. */
@@ -320,8 +352,11 @@ make_tables(const struct xdpb_index_entry *entries, uint32_t count, const struct
 		XDPB_ARENA_NEW(arena, struct tables, 1), entries, *nodes_left, {0}};
 	bool fits = growing.tables != NULL;
 
-	if (fits)
+	if (fits) {
 		growing.tables->stem = *stem;
+		growing.tables->prefixes = XDPB_ARENA_NEW(arena, struct prefix, count + 1);
+		fits = growing.tables->prefixes != NULL;
+	}
 	while (fits && growing.nodes.count < FIRST_CELLS / NODE_CELLS)
 		fits = add_node(&growing, 0);
 	for (uint32_t i = 0; fits && i < count; i++)
@@ -332,7 +367,7 @@ make_tables(const struct xdpb_index_entry *entries, uint32_t count, const struct
 		fits = growing.tables->cells != NULL;
 	}
 	if (fits)
-		finish(&growing);
+		finish(&growing, count);
 	*nodes_left -= growing.nodes.count;
 	free(growing.nodes.items);
 	return fits ? growing.tables : NULL;
