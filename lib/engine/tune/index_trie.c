@@ -22,6 +22,8 @@ enum {
 	FIRST_BITS = 16,
 	FIRST_CELLS = 1 << FIRST_BITS,
 	MAX_NODES = 16384, /* 16 MB */
+	/* Until there are so many, nodes under a shorter prefix are faster than a comparison. */
+	FEW_NODES = FIRST_CELLS / NODE_CELLS + 256,
 	COMPARED_BITS = 64,
 	MAX_STEMS = 3,
 };
@@ -293,7 +295,8 @@ add_prefix(struct growing *growing, uint32_t cell)
 		const uint32_t there = *cell_at(growing, item);
 
 		if (there < NODE && !is_alone(growing, there, bits) &&
-		    length_of(growing, cell) <= COMPARED_BITS) {
+		    length_of(growing, cell) <= COMPARED_BITS &&
+		    (there == 0 || growing->nodes.count >= FEW_NODES)) {
 			growing->tables->prefixes[cell].cover = there;
 			break;
 		}
