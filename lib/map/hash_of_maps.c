@@ -7,6 +7,7 @@
  */
 #include "common/rcu.h"
 #include "map/bytes.h"
+#include "map/contents.h"
 #include "map/type.h"
 
 struct hash_of_maps {
@@ -24,6 +25,12 @@ static struct xdpb_map *
 index_of(const struct xdpb_map *map)
 {
 	return ((const struct hash_of_maps *)map)->index;
+}
+
+struct xdpb_map *
+xdpb_hash_of_maps_index(const struct xdpb_map *map)
+{
+	return index_of(map);
 }
 
 static void *

@@ -6,6 +6,7 @@
 #include "engine/tune/index.h"
 #include "engine/tune/lookups.h"
 #include "engine/tune/value_use.h"
+#include "map/contents.h"
 #include "map/type.h"
 
 /* NULL unless the call's map is a constant here. */
@@ -89,14 +90,32 @@ found_at(const void *value)
 	                      {.value = (uintptr_t)value, .is_known = true}};
 }
 
+/* Only the table's guard, which follows, shows that the map still exists. */
+static struct xdpb_ir_operand
+load_inner_map(struct xdpb_builder *builder, struct xdpb_ir_operand value)
+{
+	struct xdpb_ir_block *done = xdpb_build_block(builder);
+	const uint32_t inner = xdpb_build_temporary(builder);
+
+	xdpb_build_assign(builder, inner, xdpb_ir_constant(0));
+	xdpb_build_jump_if(builder, value, BPF_JEQ, xdpb_ir_constant(0), done);
+	xdpb_build_assign(
+		builder, inner,
+		xdpb_build_load(builder, (struct xdpb_place){value, 0, 64, XDPB_IR_SPACE_MAP}));
+	xdpb_build_join(builder, done);
+	return xdpb_ir_variable(inner);
+}
+
 static bool
 look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
                  struct found *result)
 {
 	struct xdpb_builder *builder = &folder->builder;
 	struct xdpb_tables *tables = folder->tables;
+	struct xdpb_map *indexed =
+		map->def.type == BPF_MAP_TYPE_HASH_OF_MAPS ? xdpb_hash_of_maps_index(map) : map;
 
-	if (tables == NULL || !xdpb_index_suits(map) ||
+	if (tables == NULL || !xdpb_index_suits(indexed) ||
 	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
 		return false;
 
@@ -107,7 +126,7 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 
 	struct xdpb_table *table = &tables->items[claimed];
 	if (!table->has_tried_index)
-		table->index = xdpb_index_create(map, &tables->indexes);
+		table->index = xdpb_index_create(indexed, &tables->indexes);
 	table->has_tried_index = true;
 	if (table->index == NULL) {
 		/* Else a write to the map would end code that does not rely on it. */
@@ -119,6 +138,8 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	result->operand =
 		table->index->write_lookup(table->index, builder, key, found_share(folder));
 	builder->is_harmless = false;
+	if (indexed != map)
+		result->operand = load_inner_map(builder, result->operand);
 	result->number = value_of(&map->def);
 	result->number.table = (uint8_t)(claimed + 1);
 	folder->guarded = 0;

@@ -174,6 +174,52 @@ by_owner(struct xdp_md *ctx)
 	return owner && bpf_map_lookup_elem(&flows, owner) ? XDP_TX : XDP_DROP;
 }
 
+extern int bpf_dynptr_from_xdp(struct xdp_md *ctx, __u64 flags, struct bpf_dynptr *ptr) __ksym;
+extern void *bpf_dynptr_slice_rdwr(const struct bpf_dynptr *ptr, __u32 offset, void *buffer,
+                                   __u32 size) __ksym;
+
+/* The key is the sum of the first two words, and the third is counted up. */
+SEC("xdp")
+int
+through_dynptr(struct xdp_md *ctx)
+{
+	struct bpf_dynptr packet;
+	__u32 buffer[2] = {0};
+	__u32 key;
+
+	if (bpf_dynptr_from_xdp(ctx, 0, &packet) != 0 ||
+	    bpf_dynptr_read(&key, sizeof(key), &packet, 0, 0) != 0)
+		return XDP_ABORTED;
+
+	__u32 *words = bpf_dynptr_slice_rdwr(&packet, sizeof(key), buffer, sizeof(buffer));
+	if (!words)
+		return XDP_ABORTED;
+	words[1]++;
+	key += words[0];
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_BLOOM_FILTER);
+	__uint(max_entries, 1 << 15);
+	__type(value, __u32);
+} contacts SEC(".maps");
+
+SEC("xdp")
+int
+first_sight(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+
+	if ((void *)(words + 1) > (void *)(long)ctx->data_end)
+		return XDP_ABORTED;
+
+	__u32 flow = words[0];
+	if (bpf_map_peek_elem(&contacts, &flow) == 0)
+		return XDP_DROP;
+	return bpf_map_push_elem(&contacts, &flow, BPF_ANY) == 0 ? XDP_TX : XDP_ABORTED;
+}
+
 /* Only a peer that has a zone reaches the flows. */
 SEC("xdp")
 int

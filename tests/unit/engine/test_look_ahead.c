@@ -67,7 +67,7 @@ put(struct side *side, const char *map, uint32_t key, uint32_t value)
 	                        sizeof(value), BPF_ANY) == 0);
 }
 
-/* The table of flows is full, and counts as larger than the caches. */
+/* The table of flows is full. It and the Bloom filter count as larger than the caches. */
 static void
 open_side(struct side *side, const char *entry, const char *target, uint32_t disabled)
 {
@@ -82,6 +82,7 @@ open_side(struct side *side, const char *entry, const char *target, uint32_t dis
 	put(side, "chain", LAST_SLOT,
 	    xdpb_program_id(xdpb_object_find_program(side->object, target)));
 	put(side, "zones", 0, ZONE);
+	xdpb_object_find_map(side->object, "contacts")->cache_size = 0;
 	for (uint32_t flow = 0; flow < FLOWS; flow++)
 		put(side, "flows", flow, 0);
 	REQUIRE(xdpb_program_load(side->program) == 0);
@@ -114,7 +115,8 @@ run_burst(struct side *side, uint64_t seed)
 		side->words[i][0] = roll(&dice, 2 * FLOWS);
 		side->words[i][1] = roll(&dice, PEERS);
 		mbufs[i] = (struct rte_mbuf){.buf_addr = side->words[i],
-		                             .data_len = sizeof(side->words[i])};
+		                             .data_len = sizeof(side->words[i]),
+		                             .pkt_len = sizeof(side->words[i])};
 		burst[i] = &mbufs[i];
 	}
 	memset(side->run->heads, 0, sizeof(side->run->heads));
@@ -180,6 +182,7 @@ it_changes_no_result_counter_or_eviction(void)
 	compare_with_none("parse", "add_parsed", 0);
 	compare_with_none("rewritten", "add_words", 0);
 	compare_with_none("add_words", "add_words", 0);
+	compare_with_none("through_dynptr", "through_dynptr", 0);
 }
 
 static void
@@ -290,6 +293,50 @@ it_prefetches_for_an_update_without_a_lookup(void)
 	CU_ASSERT_EQUAL(spy.followed, BURST);
 	for (uint32_t packet = 0; packet < BURST; packet++)
 		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0]);
+	close_side(&side);
+}
+
+static void
+it_reads_the_packet_through_a_dynptr(void)
+{
+	static struct side side;
+
+	open_side(&side, "through_dynptr", "plain", 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++)
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0] + side.words[packet][1]);
+	close_side(&side);
+}
+
+static uint64_t
+note_value(const struct xdpb_map *map __rte_unused, const void *value, uint32_t cpu __rte_unused)
+{
+	memcpy(&spy.keys[spy.key_count++ % BURST], value, sizeof(*spy.keys));
+	return 0;
+}
+
+static void
+it_prefetches_the_bits_of_a_bloom_filter(void)
+{
+	static struct side side;
+
+	open_side(&side, "first_sight", "plain", 0);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(side.verdicts[0], XDP_TX);
+	close_side(&side);
+
+	open_side(&side, "first_sight", "plain", 0);
+	xdpb_object_find_map(side.object, "contacts")->prefetch = note_value;
+	run_burst(&side, 1);
+	run_burst(&side, 1);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	for (uint32_t packet = 0; packet < BURST; packet++) {
+		CU_ASSERT_EQUAL(spy.keys[packet], side.words[packet][0]);
+		CU_ASSERT_EQUAL(side.verdicts[packet], XDP_DROP);
+	}
 	close_side(&side);
 }
 
@@ -413,6 +460,8 @@ main(void)
 		UNIT_TEST(it_follows_keys_through_rewritten_headers),
 		UNIT_TEST(it_reads_behind_a_header_that_is_removed),
 		UNIT_TEST(it_prefetches_for_an_update_without_a_lookup),
+		UNIT_TEST(it_reads_the_packet_through_a_dynptr),
+		UNIT_TEST(it_prefetches_the_bits_of_a_bloom_filter),
 		UNIT_TEST(it_passes_tests_of_the_time_and_of_chance),
 		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
 		UNIT_TEST(it_does_not_read_a_list_that_only_lets_packets_pass),

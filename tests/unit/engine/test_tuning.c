@@ -123,6 +123,26 @@ an_index_finds_the_longest_prefix(void)
 }
 
 static void
+a_hash_of_maps_is_indexed_and_its_changes_are_seen(void)
+{
+	open_sides("by_tenant");
+	flow_count = 4;
+	put("first", 0, 3);
+	put("second", 0, 4);
+	put("flows", 4, 5);
+	put_reference("tenants", 0, "first");
+	put_reference("tenants", 1, "second");
+	put_reference("tenants", 2, "first");
+	tune();
+	CU_ASSERT_STRING_EQUAL(use_of("tenants"), "keys");
+	compare_bursts(200);
+	put_reference("tenants", 2, "second");
+	put_reference("tenants", 3, "first");
+	compare_bursts(200);
+	close_sides();
+}
+
+static void
 values_behind_a_stem_count_among_all_values(void)
 {
 	open_sides("tables");
@@ -337,6 +357,7 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
 		UNIT_TEST(an_index_finds_the_longest_prefix),
+		UNIT_TEST(a_hash_of_maps_is_indexed_and_its_changes_are_seen),
 		UNIT_TEST(values_behind_a_stem_count_among_all_values),
 		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
 		UNIT_TEST(tuned_code_is_right_on_each_cpu),

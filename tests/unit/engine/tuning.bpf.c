@@ -38,6 +38,31 @@ tables(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(max_entries, 16);
+	__type(key, __u32);
+	__array(values, inner_array);
+} tenants SEC(".maps");
+
+/* The key of the flow is in an inner map that differs between packets. */
+SEC("xdp")
+int
+by_tenant(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 tenant = frame->address.words[0];
+	void *inner = bpf_map_lookup_elem(&tenants, &tenant);
+
+	frame->found[0] = find_number(inner, frame->address.words[1] % 2);
+	frame->found[1] = find_number(&flows, frame->found[0]);
+	return XDP_TX;
+}
+
 /* With branches, which tuning decides from what it knows of the number. */
 static __always_inline __u32
 bytes_in(__u64 number)
