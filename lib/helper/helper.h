@@ -107,7 +107,8 @@ enum xdpb_intrinsic {
 struct xdpb_helper {
 	const char *name; /* with its bpf_ prefix */
 	xdpb_helper_fn fn;
-	/* If set, look-ahead calls it in place of `fn`. It prefetches, and has no other effect. */
+	/* If set, look-ahead calls it in place of `fn`, unless its map is small. It only
+	 * prefetches. */
 	xdpb_helper_fn expect;
 	/*
 	 * Likewise, but only for its likely result. It writes through no argument but the first,

@@ -21,6 +21,8 @@ enum {
 	DEFAULT_HASHES = 5,
 	WORD_BITS = 64,
 	MAX_JHASH_VALUE = 512, /* the BPF stack's size */
+	/* A few thousand values touch nearly all its small pages, so it starts on huge ones. */
+	MAX_DENSE_SIZE = 16 << 20,
 };
 
 struct bloom {
@@ -152,8 +154,8 @@ bloom_init(struct xdpb_map *map)
 	bits = RTE_MIN(rte_align64pow2(RTE_MAX(bits, (uint64_t)WORD_BITS)), UINT64_C(1) << 32);
 	bloom->bit_mask = bits - 1;
 	map->prefetch = bloom_prefetch;
-	/* A few values are enough to touch every page, so all may be huge. */
-	return xdpb_memory_reserve_growing(map, bits / 8, 0, bits / 8);
+	return bits / 8 <= MAX_DENSE_SIZE ? xdpb_memory_reserve_growing(map, bits / 8, 0, bits / 8)
+	                                  : xdpb_memory_reserve(map, bits / 8);
 }
 
 const struct xdpb_map_ops xdpb_bloom_ops = {

@@ -7,7 +7,7 @@
 #include "map/hash_pool.h"
 
 enum {
-	/* Twice this bounds one insertion's time when every key is in use. */
+	/* An insertion gives at most three times as many, even if every key is in use. */
 	XDPB_HASH_SECOND_CHANCES = 4096
 };
 

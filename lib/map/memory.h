@@ -31,7 +31,7 @@ int xdpb_memory_reserve(struct xdpb_map *map, uint64_t size);
 int xdpb_memory_reserve_pages(struct xdpb_map *map, uint64_t size);
 
 /*
- * As xdpb_memory_reserve(), where the bytes before `end` fill from the start and are read at
+ * As xdpb_memory_reserve(), where the bytes before `end` are used densely and are read at
  * random: all but the first `small`, which are whole pages, get huge pages when touched. None of it
  * can be promoted.
  */
