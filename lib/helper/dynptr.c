@@ -17,7 +17,10 @@ enum {
 
 static const struct xdpb_dynptr null_dynptr = {.kind = XDPB_DYNPTR_NULL};
 
-/* Makes the bytes at `place` a dynptr, and passes `err` on. Else the copy would wait for stores. */
+/*
+ * Makes the bytes at `place` a dynptr, and passes `err` on. It is inlined since a copy of `dynptr`
+ * from the stack would wait for the caller's stores.
+ */
 static __rte_always_inline uint64_t
 create(struct xdpb_run *run, uint64_t place, struct xdpb_dynptr dynptr, int err)
 {
@@ -313,8 +316,6 @@ HELPER(guess_slice, place, offset, buffer, length)
 {
 	const struct xdpb_dynptr first = view_of(0, run->data_end - run->data);
 
-	(void)place;
-	(void)buffer;
 	return fits(&first, offset, length) ? from_pointer(run->data + offset) : 0;
 }
 

@@ -107,12 +107,11 @@ enum xdpb_intrinsic {
 struct xdpb_helper {
 	const char *name; /* with its bpf_ prefix */
 	xdpb_helper_fn fn;
-	/* If set, look-ahead calls it in place of `fn`, unless its map is small. It only
-	 * prefetches. */
+	/* If set, look-ahead calls it in place of `fn` to prefetch, unless its map is small. */
 	xdpb_helper_fn expect;
 	/*
-	 * Likewise, but only for its likely result. It writes through no argument but the first,
-	 * and not at all if it gives a pointer.
+	 * If set, look-ahead calls it for a likely result. It writes through no argument but the
+	 * first, and not at all if it gives a pointer.
 	 */
 	xdpb_helper_fn guess;
 	/* If set, the place in the struct xdpb_run of a result that look-ahead takes instead. */

@@ -32,7 +32,7 @@ struct xdpb_queue_cursor {
 bool xdpb_queue_read(struct xdpb_map *map, struct xdpb_queue_cursor *cursor, void *value);
 
 /* The plain hash that a HASH_OF_MAPS is built on. Each value begins with an inner map's address. */
-struct xdpb_map *xdpb_hash_of_maps_index(const struct xdpb_map *map);
+struct xdpb_map *xdpb_outer_hash(const struct xdpb_map *map);
 
 /* Of a map of slots by index, such as a devmap: a word for each, which is 0 until it is set. */
 const uint64_t *xdpb_map_slot_words(const struct xdpb_map *map);

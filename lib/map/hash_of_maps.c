@@ -21,22 +21,16 @@ struct held_map {
 	uint64_t id;
 };
 
-static struct xdpb_map *
-index_of(const struct xdpb_map *map)
+struct xdpb_map *
+xdpb_outer_hash(const struct xdpb_map *map)
 {
 	return ((const struct hash_of_maps *)map)->index;
-}
-
-struct xdpb_map *
-xdpb_hash_of_maps_index(const struct xdpb_map *map)
-{
-	return index_of(map);
 }
 
 static void *
 outer_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	struct xdpb_map *index = index_of(map);
+	struct xdpb_map *index = xdpb_outer_hash(map);
 	struct xdpb_map *const *inner = index->lookup(index, key, cpu);
 
 	return inner != NULL ? *inner : NULL;
@@ -46,7 +40,7 @@ static int
 outer_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 {
 	struct held_map held;
-	int error = xdpb_hash_ops.read(index_of(map), key, &held, flags);
+	int error = xdpb_hash_ops.read(xdpb_outer_hash(map), key, &held, flags);
 
 	if (error == 0)
 		xdpb_store32(value, (uint32_t)held.id);
@@ -61,7 +55,7 @@ outer_write(struct xdpb_map *map, const void *key, const void *value, uint64_t f
 	int error = xdpb_map_check_inner(map, referent);
 
 	if (error == 0)
-		error = xdpb_hash_ops.write(index_of(map), key, &held, flags, NULL);
+		error = xdpb_hash_ops.write(xdpb_outer_hash(map), key, &held, flags, NULL);
 	if (error == 0)
 		xdpb_rcu_synchronize();
 	return error;
@@ -70,7 +64,7 @@ outer_write(struct xdpb_map *map, const void *key, const void *value, uint64_t f
 static int
 outer_remove(struct xdpb_map *map, const void *key)
 {
-	int error = xdpb_hash_ops.remove(index_of(map), key);
+	int error = xdpb_hash_ops.remove(xdpb_outer_hash(map), key);
 
 	if (error == 0)
 		xdpb_rcu_synchronize();
@@ -80,31 +74,31 @@ outer_remove(struct xdpb_map *map, const void *key)
 static int
 outer_next_key(struct xdpb_map *map, const void *key, void *next_key)
 {
-	return xdpb_hash_ops.next_key(index_of(map), key, next_key);
+	return xdpb_hash_ops.next_key(xdpb_outer_hash(map), key, next_key);
 }
 
 static int
 outer_scan(struct xdpb_map *map, uint32_t *position, void *key)
 {
-	return xdpb_hash_ops.scan(index_of(map), position, key);
+	return xdpb_hash_ops.scan(xdpb_outer_hash(map), position, key);
 }
 
 static uint64_t
 outer_count(const struct xdpb_map *map)
 {
-	return xdpb_map_element_count(index_of(map));
+	return xdpb_map_element_count(xdpb_outer_hash(map));
 }
 
 static struct xdpb_map_usage
 outer_usage(const struct xdpb_map *map)
 {
-	return xdpb_hash_ops.usage(index_of(map));
+	return xdpb_hash_ops.usage(xdpb_outer_hash(map));
 }
 
 static uint64_t
 outer_footprint(const struct xdpb_map *map)
 {
-	return xdpb_hash_ops.footprint(index_of(map));
+	return xdpb_hash_ops.footprint(xdpb_outer_hash(map));
 }
 
 static bool
@@ -112,7 +106,8 @@ outer_owns(const struct xdpb_map *map, const void *address, size_t size)
 {
 	const struct held_map *held;
 
-	for (uint64_t cursor = 0; (held = xdpb_map_next_value(index_of(map), &cursor, 0)) != NULL;)
+	for (uint64_t cursor = 0;
+	     (held = xdpb_map_next_value(xdpb_outer_hash(map), &cursor, 0)) != NULL;)
 		if (xdpb_map_owns(held->map, address, size))
 			return true;
 	return false;
@@ -121,13 +116,13 @@ outer_owns(const struct xdpb_map *map, const void *address, size_t size)
 static uint64_t
 outer_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
-	return index_of(map)->prefetch(index_of(map), key, cpu);
+	return xdpb_outer_hash(map)->prefetch(xdpb_outer_hash(map), key, cpu);
 }
 
 static uint32_t
 outer_prefetch_value(const struct xdpb_map *map, uint64_t hint, uint32_t cpu)
 {
-	index_of(map)->prefetch_value(index_of(map), hint, cpu);
+	xdpb_outer_hash(map)->prefetch_value(xdpb_outer_hash(map), hint, cpu);
 	return 0;
 }
 
@@ -146,7 +141,7 @@ outer_init(struct xdpb_map *map)
 static void
 outer_release(struct xdpb_map *map)
 {
-	xdpb_map_destroy(index_of(map));
+	xdpb_map_destroy(xdpb_outer_hash(map));
 }
 
 const struct xdpb_map_ops xdpb_hash_of_maps_ops = {

@@ -314,16 +314,12 @@ def large_flood():
     compare("gateway, a flood of a million sessions", Bench, frames, gateway_with(MILLION), 2)
 
 
-def shape(name, entries=2 * MILLION):
-    """The arguments that run one of SHAPES."""
-    return [compile_bpf(SHAPES_SOURCE, flags=[f"-DENTRIES={entries}"]), "--prog", name]
-
-
 def shapes(engine):
     frames, option = frames_of(MILLION, TCP4), ["--engine", engine]
+    obj = compile_bpf(SHAPES_SOURCE)
     for name in SHAPES:
         title, empty = f"{name}, a million flows, on {engine}", [empty_program(), *option]
-        compare(title, Bench, frames, [*shape(name), *option], 1.5, empty=empty)
+        compare(title, Bench, frames, [obj, "--prog", name, *option], 1.5, empty=empty)
 
 
 def from_suite(experiment, way, reference, target, *options):

@@ -5,9 +5,7 @@
  */
 #include "packet.h"
 
-#ifndef ENTRIES
 #define ENTRIES 2000000
-#endif
 #define SKETCH_WIDTH (1 << 22)
 #define SKETCH_ROWS 3
 

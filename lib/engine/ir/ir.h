@@ -103,7 +103,7 @@ struct xdpb_ir_call {
 	bool owns_site; /* an update, which takes its digest from look-ahead as a lookup does */
 	bool seldom_finds;
 	bool follows_update; /* it probably looks up the key that was just put into an LRU */
-	bool is_in_array;    /* a lookup without a `map`, whose maps are all arrays of values */
+	bool is_in_array;    /* a lookup whose maps are all arrays of values */
 	bool returns_pointer;
 	bool is_pure;                     /* it can be dropped if its result is not needed */
 	bool is_far;                      /* it searches what may be too large for the caches */

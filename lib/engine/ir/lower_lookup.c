@@ -203,7 +203,7 @@ describe_maps(const struct xdpb_lowering *lowering, struct xdpb_ir_call *call)
 		call->is_far |= (inner && xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED)) ||
 		                xdpb_lower_is_far(lowering, def);
 	}
-	call->is_in_array = are_arrays && call->shape != NULL && call->map == NULL;
+	call->is_in_array = are_arrays && call->shape != NULL;
 	if (!alike)
 		call->shape = NULL;
 }

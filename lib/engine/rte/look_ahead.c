@@ -62,6 +62,17 @@ prefetch_buckets(struct xdpb_hints *hints)
 	hints->prefetched = hints->count;
 }
 
+/* The programs of a chain share their sites, so the number may be another map's. */
+static uint64_t
+value_of(const struct xdpb_run *run, const struct xdpb_map *map, uint32_t number)
+{
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+
+	return number != 0 && number < table->element_count
+	               ? (uintptr_t)xdpb_hash_value(table, number, run->cpu)
+	               : 0;
+}
+
 uint64_t
 xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 {
@@ -73,18 +84,7 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 	uint32_t number =
 		xdpb_hash_prefetch_element(table, map->prefetch(map, key, run->cpu), run->cpu);
 
-	return number != 0 ? (uintptr_t)xdpb_hash_value(table, number, run->cpu) : 0;
-}
-
-/* The programs of a chain share their sites, so the number may be another map's. */
-static uint64_t
-fetched_value(const struct xdpb_run *run, const struct xdpb_map *map, uint32_t number)
-{
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-
-	return number != 0 && number < table->element_count
-	               ? (uintptr_t)xdpb_hash_value(table, number, run->cpu)
-	               : 0;
+	return value_of(run, map, number);
 }
 
 uint64_t
@@ -108,7 +108,7 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, ui
 		const uint64_t packet = UINT64_C(1) << run->index;
 
 		if (hints->fetched[site - 1] & packet)
-			return needs_value ? fetched_value(run, map, *element) : 0;
+			return needs_value ? value_of(run, map, *element) : 0;
 		hints->reached[site - 1] |= packet;
 	}
 	hints->items[hints->count++] =

@@ -26,8 +26,10 @@ struct xdpb_shadows {
 	uint8_t values[XDPB_MAX_SHADOWS + 1][XDPB_IR_MAX_SCRATCH];
 };
 
-/* Replaces a slice by one that uses run->shadows, and moves only run->data.
- It needs releasing after a failure too. */
+/*
+ * Replaces a slice by one that uses run->shadows, and moves only run->data. It needs releasing
+ * after a failure too.
+ */
 int xdpb_rte_shadow(struct xdpb_ir *slice);
 
 #endif

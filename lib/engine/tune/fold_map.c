@@ -113,7 +113,7 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	struct xdpb_builder *builder = &folder->builder;
 	struct xdpb_tables *tables = folder->tables;
 	struct xdpb_map *indexed =
-		map->def.type == BPF_MAP_TYPE_HASH_OF_MAPS ? xdpb_hash_of_maps_index(map) : map;
+		map->def.type == BPF_MAP_TYPE_HASH_OF_MAPS ? xdpb_outer_hash(map) : map;
 
 	if (tables == NULL || !xdpb_index_suits(indexed) ||
 	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))

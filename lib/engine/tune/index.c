@@ -13,7 +13,6 @@
 enum {
 	MAX_HASH_KEYS = 512,
 	MAX_PREFIXES = INT16_MAX,
-	LENGTH_SIZE = sizeof(uint32_t), /* that starts a trie's key */
 };
 
 static uint64_t
@@ -31,7 +30,8 @@ most_entries(const struct xdpb_map *map)
 {
 	if (map->def.key_size > XDPB_INDEX_MAX_KEY_SIZE || map->memory_size / 8 > INT32_MAX)
 		return 0;
-	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE && map->def.key_size >= LENGTH_SIZE + 2)
+	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE &&
+	    map->def.key_size >= XDPB_INDEX_ADDRESS + XDPB_INDEX_FIRST_BYTES)
 		return MAX_PREFIXES;
 	return map->def.type == BPF_MAP_TYPE_HASH ? MAX_HASH_KEYS : 0;
 }

@@ -11,7 +11,9 @@
 
 enum {
 	XDPB_INDEX_MAX_KEY_SIZE = 48,
-	XDPB_INDEX_COMPARED_SIZE = 64, /* of each value */
+	XDPB_INDEX_COMPARED_SIZE = 64,         /* of each value */
+	XDPB_INDEX_ADDRESS = sizeof(uint32_t), /* its offset in a trie's key */
+	XDPB_INDEX_FIRST_BYTES = 2, /* of an address, that a trie's index takes at once */
 };
 
 /* An entry of the table, while its index is made. */

@@ -7,7 +7,6 @@
 #include <rte_common.h>
 
 enum {
-	FIRST_STEP = 2, /* the bytes that a trie's index takes at once */
 	/* A shorter stem pays only if many of the prefixes have it. */
 	LONG_STEM = 8,
 	MANY = 4, /* one in so many */
@@ -27,8 +26,8 @@ xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_
 	uint32_t most_spared = 0;
 
 	qsort(entries, count, sizeof(*entries), compare_addresses);
-	for (uint32_t size = FIRST_STEP + 1; XDPB_INDEX_ADDRESS + size + FIRST_STEP <= key_size;
-	     size++) {
+	for (uint32_t size = XDPB_INDEX_FIRST_BYTES + 1;
+	     XDPB_INDEX_ADDRESS + size + XDPB_INDEX_FIRST_BYTES <= key_size; size++) {
 		for (uint32_t i = 0, prefixes = 0; i < count; i++) {
 			const uint8_t *address = xdpb_entry_address(&entries[i]);
 

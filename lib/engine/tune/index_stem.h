@@ -5,10 +5,6 @@
 
 #include "engine/tune/index.h"
 
-enum {
-	XDPB_INDEX_ADDRESS = sizeof(uint32_t) /* its offset in a trie's key */
-};
-
 struct xdpb_stem {
 	uint32_t size;
 	uint8_t bytes[XDPB_INDEX_MAX_KEY_SIZE];

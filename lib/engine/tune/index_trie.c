@@ -19,7 +19,7 @@
 
 enum {
 	NODE_CELLS = 256,
-	FIRST_BITS = 16,
+	FIRST_BITS = 8 * XDPB_INDEX_FIRST_BYTES,
 	FIRST_CELLS = 1 << FIRST_BITS,
 	MAX_NODES = 16384, /* 16 MB */
 	/* Until there are so many, nodes under a shorter prefix are faster than a comparison. */
