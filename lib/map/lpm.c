@@ -2,8 +2,6 @@
 /* Lookups in an LPM trie, and its set-up. */
 #include "map/lpm.h"
 
-#include <endian.h>
-
 #include <rte_common.h>
 
 #include "common/error.h"
@@ -15,166 +13,8 @@
 enum {
 	/* Beyond twice max_entries: room for what programs replace while a grace period lasts. */
 	SPARE_ITEMS = 1 << 16,
-	CACHED_LEVELS = 4, /* at most 4,369 nodes */
-	HINT_BYTES = 3,
 	SCAN_STEPS = 256, /* free positions that a scan passes while it holds the lock */
 };
-
-/* Where the first stage of look-ahead stopped, and the key's next bytes. */
-union hint {
-	struct {
-		uint32_t reference;
-		uint8_t first_byte;
-		uint8_t bytes[HINT_BYTES];
-	};
-	uint64_t word;
-};
-
-/* The longest prefix in a node on the way to `slot`, or `otherwise`. */
-XDPB_INLINE uint32_t
-longest_in(const union xdpb_lpm_node *node, uint32_t slot, uint32_t otherwise)
-{
-	uint32_t prefixes = __atomic_load_n(&node->prefixes, __ATOMIC_ACQUIRE);
-
-	if (prefixes == 0)
-		return otherwise;
-	prefixes &= 1U << slot | 1U << (slot >> 1) | 1U << (slot >> 2) | 1U << (slot >> 3) |
-	            1U << (slot >> 4);
-	while (prefixes != 0) {
-		uint32_t longest = 31 - __builtin_clz(prefixes);
-		uint32_t leaf = __atomic_load_n(&node->slots[longest], __ATOMIC_ACQUIRE);
-
-		if (leaf != 0)
-			return leaf;
-		prefixes ^= 1U << longest; /* it is being deleted */
-	}
-	return otherwise;
-}
-
-/* The leaf at the end of the prefix's way, or 0, and the longest one that was passed. */
-XDPB_INLINE uint32_t
-descend(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix, uint32_t *passed)
-{
-	uint32_t reference = __atomic_load_n(&lpm->root, __ATOMIC_ACQUIRE);
-
-	*passed = 0;
-	while (xdpb_lpm_is_node(reference)) {
-		const union xdpb_lpm_node *node = &lpm->nodes[reference];
-
-		/* The children's line is needed next, and its miss can overlap this one. */
-		__builtin_prefetch(&node->slots[XDPB_LPM_FIRST_CHILD]);
-		if (node->bit > prefix.length)
-			return 0;
-
-		uint32_t slot = xdpb_lpm_slot(prefix, node->bit);
-
-		*passed = longest_in(node, slot, *passed);
-		if (slot < XDPB_LPM_FIRST_CHILD)
-			return 0;
-		reference = __atomic_load_n(&node->slots[slot], __ATOMIC_ACQUIRE);
-	}
-	return reference;
-}
-
-static void *
-value_of(const struct xdpb_lpm *lpm, uint32_t leaf)
-{
-	return (uint8_t *)xdpb_lpm_leaf(lpm, leaf) + lpm->value_offset;
-}
-
-static void *
-lpm_lookup(struct xdpb_map *map, const void *key, uint32_t cpu)
-{
-	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
-	struct xdpb_prefix prefix = xdpb_prefix_of(key);
-
-	(void)cpu;
-	if (prefix.length > lpm->max_length)
-		return NULL;
-	for (;;) {
-		uint32_t passed;
-		uint32_t last = descend(lpm, prefix, &passed);
-
-		if (last != 0 &&
-		    xdpb_lpm_shared_bits(lpm, last, prefix) == xdpb_lpm_leaf(lpm, last)->length)
-			return value_of(lpm, last);
-		if (passed == 0)
-			return NULL;
-
-		/* If a skipped bit differs, no match reaches it: look again with a shorter key. */
-		prefix.length = xdpb_lpm_shared_bits(lpm, passed, prefix);
-		if (prefix.length == xdpb_lpm_leaf(lpm, passed)->length)
-			return value_of(lpm, passed);
-	}
-}
-
-XDPB_INLINE void
-fetch(const struct xdpb_lpm *lpm, uint32_t reference)
-{
-	if (xdpb_lpm_is_node(reference)) {
-		__builtin_prefetch(&lpm->nodes[reference]);
-		__builtin_prefetch(&lpm->nodes[reference].slots[XDPB_LPM_FIRST_CHILD]);
-	} else {
-		__builtin_prefetch(xdpb_lpm_leaf(lpm, reference));
-	}
-}
-
-/* What a lookup most likely reads after the node: the child, or else a prefix that ends here. */
-XDPB_INLINE uint32_t
-step(const union xdpb_lpm_node *node, uint32_t slot)
-{
-	uint32_t reference = __atomic_load_n(&node->slots[slot], __ATOMIC_ACQUIRE);
-
-	return reference != 0 ? reference : longest_in(node, slot, 0);
-}
-
-/* Walks the levels that stay in the cache, and fetches the next. */
-static uint64_t
-lpm_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
-{
-	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
-	struct xdpb_prefix prefix = {xdpb_prefix_of(key).bits, lpm->max_length};
-	union hint hint = {.reference = __atomic_load_n(&lpm->root, __ATOMIC_ACQUIRE)};
-	uint32_t bit = 0;
-
-	(void)cpu;
-	for (int level = 0; level < CACHED_LEVELS && xdpb_lpm_is_node(hint.reference); level++) {
-		const union xdpb_lpm_node *node = &lpm->nodes[hint.reference];
-
-		bit = node->bit;
-		if (bit >= prefix.length)
-			return 0;
-		hint.reference = step(node, xdpb_lpm_slot(prefix, bit));
-	}
-	fetch(lpm, hint.reference);
-
-	uint32_t last_byte = lpm->max_length / 8 - 1;
-
-	hint.first_byte = RTE_MIN((bit + XDPB_LPM_STRIDE) / 8, last_byte);
-#pragma GCC unroll 3
-	for (uint32_t i = 0; i < HINT_BYTES; i++)
-		hint.bytes[i] = prefix.bits[RTE_MIN(hint.first_byte + i, last_byte)];
-	return hint.word;
-}
-
-static uint32_t
-lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
-{
-	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
-	union hint hint = {.word = word};
-
-	(void)cpu;
-	if (!xdpb_lpm_is_node(hint.reference) || hint.reference >= lpm->node_pool.capacity)
-		return 0;
-
-	const union xdpb_lpm_node *node = &lpm->nodes[hint.reference];
-	struct xdpb_prefix rest = {hint.bytes, HINT_BYTES * 8};
-	uint32_t bit = node->bit - hint.first_byte * 8;
-
-	if (bit < rest.length)
-		fetch(lpm, step(node, xdpb_lpm_slot(rest, bit)));
-	return 0;
-}
 
 static struct xdpb_map_usage
 lpm_usage(const struct xdpb_map *map)
@@ -202,7 +42,7 @@ lpm_read(struct xdpb_map *map, const void *key, void *value, uint64_t flags)
 	(void)flags;
 	xdpb_spin_lock(&lpm->lock);
 
-	const void *stored = lpm_lookup(map, key, 0);
+	const void *stored = map->lookup(map, key, 0);
 
 	if (stored != NULL)
 		xdpb_copy(value, stored, map->def.value_size);
@@ -220,7 +60,7 @@ lpm_read_exact(struct xdpb_map *map, const void *key, void *value)
 	uint32_t leaf = xdpb_lpm_find(lpm, xdpb_prefix_of(key));
 
 	if (leaf != 0)
-		xdpb_copy_torn(value, value_of(lpm, leaf), map->def.value_size);
+		xdpb_copy_torn(value, xdpb_lpm_value(lpm, leaf), map->def.value_size);
 	xdpb_spin_unlock(&lpm->lock);
 	return leaf != 0 ? 0 : -ENOENT;
 }
@@ -338,6 +178,9 @@ lpm_init(struct xdpb_map *map)
 	uint64_t links = xdpb_memory_place(&total, 2 * (uint64_t)capacity, sizeof(uint32_t));
 	uint64_t order = xdpb_memory_place(&total, RTE_MIN(map->def.max_entries, capacity),
 	                                   sizeof(uint32_t));
+	const bool has_direct = map->def.max_entries >= XDPB_LPM_DIRECT_ENTRIES &&
+	                        lpm->max_length >= XDPB_LPM_DIRECT_BITS;
+	uint64_t direct = xdpb_memory_place(&total, has_direct, sizeof(struct xdpb_lpm_direct));
 	int err = xdpb_memory_reserve(map, total);
 
 	if (err != 0)
@@ -347,14 +190,13 @@ lpm_init(struct xdpb_map *map)
 	lpm->node_pool.links = (uint32_t *)(map->memory + links);
 	lpm->leaf_pool.links = lpm->node_pool.links + capacity;
 	lpm->order = (uint32_t *)(map->memory + order);
+	lpm->direct = has_direct ? (struct xdpb_lpm_direct *)(map->memory + direct) : NULL;
 	lpm->node_pool.capacity = capacity;
 	lpm->leaf_pool.capacity = capacity;
 	xdpb_memory_expect_dense(map->memory + nodes, leaves - nodes);
 	xdpb_memory_expect_dense(lpm->leaves, links - leaves);
-	map->lookup = lpm_lookup;
 	map->update = xdpb_lpm_update;
-	map->prefetch = lpm_prefetch;
-	map->prefetch_value = lpm_prefetch_value;
+	xdpb_lpm_choose_readers(lpm);
 	return 0;
 }
 

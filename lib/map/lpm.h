@@ -11,6 +11,9 @@
  * an RCU section; nodes and leaves are reused only after a grace period. The control plane is in no
  * section, so it reads under the lock.
  *
+ * A large trie also has direct tables, which stand for its first 16 bits. Programs do without them
+ * while a change is under way, so that each change still shows all at once.
+ *
  * A prefix also has a position below max_entries, which it keeps when its leaf is replaced. A walk
  * by position ends, however fast programs add prefixes ahead of it.
  */
@@ -31,6 +34,9 @@ enum {
 	XDPB_LPM_STRIDE = 4,
 	XDPB_LPM_FIRST_CHILD = 1 << XDPB_LPM_STRIDE,
 	XDPB_LPM_SLOTS = 2 * XDPB_LPM_FIRST_CHILD,
+	XDPB_LPM_DIRECT_BITS = 16,
+	XDPB_LPM_DIRECT_CELLS = 1 << XDPB_LPM_DIRECT_BITS,
+	XDPB_LPM_DIRECT_ENTRIES = 2048, /* a trie that has held so many uses the tables */
 };
 
 /* A reference is 0, a node's number, or a leaf's number with this bit. */
@@ -50,6 +56,20 @@ struct xdpb_lpm_leaf {
 	uint8_t bits[];
 };
 
+union xdpb_lpm_cell {
+	struct {
+		uint32_t below; /* all prefixes that begin with the cell's 16 bits */
+		uint32_t cover; /* the longest of 8 to 15 bits that matches */
+	};
+	uint64_t word;
+};
+
+/* With the shortest prefixes apart, no change writes more than 256 items. */
+struct xdpb_lpm_direct {
+	uint32_t covers[UINT8_MAX + 1]; /* by the first byte: the longest of up to 7 bits */
+	union xdpb_lpm_cell cells[XDPB_LPM_DIRECT_CELLS];
+};
+
 struct xdpb_lpm {
 	struct xdpb_map map;
 	alignas(64) union xdpb_lpm_node *nodes;
@@ -58,6 +78,7 @@ struct xdpb_lpm {
 	uint32_t value_offset;
 	uint32_t max_length;
 	uint32_t root;
+	const struct xdpb_lpm_direct *usable; /* `direct` while it is right, else NULL */
 
 	alignas(64) struct xdpb_spin lock;
 	uint32_t count;
@@ -67,6 +88,8 @@ struct xdpb_lpm {
 	uint32_t *order;        /* by position: a leaf's reference, or the next `free_position` */
 	uint32_t positions;     /* given out so far */
 	uint32_t free_position; /* plus 1, or 0 for none */
+	struct xdpb_lpm_direct *direct; /* NULL if the trie is too small for them */
+	uint32_t filled_cells;
 };
 
 /* A key as callers pass it, with its length read once. */
@@ -92,6 +115,12 @@ xdpb_lpm_leaf(const struct xdpb_lpm *lpm, uint32_t reference)
 {
 	return (struct xdpb_lpm_leaf *)(lpm->leaves +
 	                                (reference & ~XDPB_LPM_LEAF) * lpm->leaf_size);
+}
+
+XDPB_INLINE void *
+xdpb_lpm_value(const struct xdpb_lpm *lpm, uint32_t leaf)
+{
+	return (uint8_t *)xdpb_lpm_leaf(lpm, leaf) + lpm->value_offset;
 }
 
 /* The slot on a prefix's way in a node that starts at `bit`, which is within its length. */
@@ -145,6 +174,16 @@ uint32_t xdpb_lpm_first_leaf(const struct xdpb_lpm *lpm, uint32_t reference);
 
 /* The leaf with exactly this prefix, or 0. The caller holds the lock. */
 uint32_t xdpb_lpm_find(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix);
+
+/* Sets the map's functions that look up and look ahead. */
+void xdpb_lpm_choose_readers(struct xdpb_lpm *lpm);
+
+/* The longest match in the nodes alone, or 0. The caller holds the lock. */
+uint32_t xdpb_lpm_match(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix);
+
+/* These stand around each change to a prefix, under the lock. */
+void xdpb_lpm_direct_suspend(struct xdpb_lpm *lpm);
+void xdpb_lpm_direct_mend(struct xdpb_lpm *lpm, struct xdpb_prefix changed);
 
 int xdpb_lpm_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
                     uint32_t cpu);

@@ -150,13 +150,17 @@ store(struct xdpb_lpm *lpm, const void *key, const void *value, uint64_t flags)
 		return -ENOMEM;
 	xdpb_copy(leaf, key, lpm->map.def.key_size);
 	xdpb_copy(leaf + lpm->value_offset, value, lpm->map.def.value_size);
-	if (present) {
+	xdpb_lpm_direct_suspend(lpm);
+	if (present)
 		set(lpm, place, number | XDPB_LPM_LEAF);
+	else
+		err = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
+	xdpb_lpm_direct_mend(lpm, prefix);
+	if (present) {
 		set_position(lpm, number, position_of(lpm, old));
 		xdpb_rcu_pool_put(&lpm->leaf_pool, old & ~XDPB_LPM_LEAF);
 		return 0;
 	}
-	err = link_leaf(lpm, number | XDPB_LPM_LEAF, place);
 	if (err != 0) {
 		xdpb_rcu_pool_put(&lpm->leaf_pool, number);
 		return err;
@@ -220,11 +224,14 @@ xdpb_lpm_remove(struct xdpb_map *map, const void *key)
 	bool present = xdpb_lpm_holds(lpm, leaf, prefix);
 
 	if (present) {
+		xdpb_lpm_direct_suspend(lpm);
 		set(lpm, place, 0);
 		put_position(lpm, position_of(lpm, leaf));
-		xdpb_rcu_pool_put(&lpm->leaf_pool, leaf & ~XDPB_LPM_LEAF);
 		if (place.node != 0)
 			collapse(lpm, place.node, above);
+		/* The caller's key may change meanwhile. */
+		xdpb_lpm_direct_mend(lpm, xdpb_prefix_of(xdpb_lpm_leaf(lpm, leaf)));
+		xdpb_rcu_pool_put(&lpm->leaf_pool, leaf & ~XDPB_LPM_LEAF);
 		__atomic_store_n(&lpm->count, lpm->count - 1, __ATOMIC_RELAXED);
 	}
 	xdpb_spin_unlock(&lpm->lock);

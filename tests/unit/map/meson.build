@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name : ['concurrent', 'floods', 'growth', 'hash', 'shared', 'types', 'walk']
+foreach name : ['concurrent', 'floods', 'growth', 'hash', 'lpm', 'shared', 'types', 'walk']
     test('map_' + name,
         executable('test_map_' + name, 'test_@0@.c'.format(name), dependencies: unit_dep),
         suite: 'unit',

@@ -7,6 +7,7 @@
 #include "map/events.h"
 #include "map/hash_replace.h"
 #include "map/lock.h"
+#include "map/lpm.h"
 #include "map/redirect_read.h"
 #include "probe.h"
 
@@ -133,6 +134,8 @@ steady_keys_are_never_missed(void)
 		{DEF(PERCPU_HASH, 8, 8, 2 * STEADY)},
 		{DEF(LRU_HASH, 8, 8, STEADY)},
 		{DEF(LPM_TRIE, 8, 8, 2 * STEADY), .flags = BPF_F_NO_PREALLOC},
+		{DEF(LPM_TRIE, 8, 8, 2 * STEADY + XDPB_LPM_DIRECT_ENTRIES),
+	         .flags = BPF_F_NO_PREALLOC},
 	};
 
 	for (size_t i = 0; i < RTE_DIM(defs); i++) {
@@ -143,6 +146,9 @@ steady_keys_are_never_missed(void)
 			make_key(key, value);
 			map->update(map, key, &value, BPF_ANY, 0);
 		}
+		/* Where there is room, prefixes that cover no key bring the direct tables in. */
+		for (uint32_t other = 2 * STEADY; other < map->def.max_entries; other++)
+			map->update(map, (uint32_t[]){32, ~other}, &(uint64_t){0}, BPF_ANY, 0);
 		race(map, churn);
 		while (xdpb_map_control_next_key(map, NULL, key) == 0)
 			REQUIRE(xdpb_map_control_delete(map, key) == 0);
