@@ -17,11 +17,18 @@ is_inlined(const struct xdpb_ir_op *op)
 	return op->code == XDPB_IR_CALL && op->call->shape != NULL;
 }
 
-/* Such a call's key and value have their own places, which no other makes LLVM keep in memory. */
+/* What an inlined function reads has a place that no other call makes LLVM keep in memory. */
+static bool
+has_own_storage(const struct xdpb_ir_op *op)
+{
+	return is_inlined(op) || (op->code == XDPB_IR_CALL && op->call->helper != NULL &&
+	                          op->call->helper->bitcode_name != NULL);
+}
+
 void
 xdpb_llvm_call_storage(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
-	for (unsigned int i = 0; is_inlined(op) && i < XDPB_MAX_ARGS; i++)
+	for (unsigned int i = 0; has_own_storage(op) && i < XDPB_MAX_ARGS; i++)
 		if (op->call->read_size[i] != 0)
 			fprintf(writer->body, "  %%argument%u.%u = alloca [%u x i8], align 8\n", i,
 			        index_of(writer, op), op->call->read_size[i]);
@@ -52,7 +59,7 @@ pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, u
 
 	if (call->read_size[index] == 0)
 		return xdpb_llvm_pointer(writer, call->args[index]);
-	if (is_inlined(op))
+	if (has_own_storage(op))
 		snprintf(copy.text, sizeof(copy.text), "%%argument%u.%u", index,
 		         index_of(writer, op));
 	else

@@ -95,6 +95,34 @@ a_load_sees_a_masked_store(void)
 	release(&function);
 }
 
+#define IN_PACKET \
+	"!tbaa !{!{!\"packet\", !{!\"root\"}, i64 0}, !{!\"packet\", !{!\"root\"}, i64 0}, i64 0}"
+
+/* Likewise, but it zeroes the byte at `cpu`. */
+static const char unknown_store[] = "  %first = load ptr, ptr %run\n"
+				    "  %second = getelementptr i8, ptr %first, i64 1\n"
+				    "  %any = getelementptr i8, ptr %first, i32 %cpu\n"
+				    "  %byte = trunc i64 %index to i8\n"
+				    "  store i8 %byte, ptr %first\n"
+				    "  store i8 %byte, ptr %second\n"
+				    "  store i8 0, ptr %any\n"
+				    "  %both = load i16, ptr %first, align 1, " IN_PACKET "\n"
+				    "  %result = zext i16 %both to i64\n"
+				    "  ret i64 %result\n";
+
+static void
+a_load_is_split_where_its_stores_may_be_stale(void)
+{
+	struct function function;
+
+	compile(&function, unknown_store);
+	CU_ASSERT_EQUAL(call(&function, 7, 0), 0x0700);
+	CU_ASSERT_EQUAL(call(&function, 7, 1), 0x0007);
+	CU_ASSERT_EQUAL(call(&function, 7, 2), 0x0707);
+	CU_ASSERT_PTR_NULL(strstr(strstr(function.listing, XDPB_ONE_FUNCTION ":"), "movzwl\t("));
+	release(&function);
+}
+
 /* A branch on `cpu`, to a side that computes from `index` more than LLVM would make a select for.
  */
 struct fork {
@@ -215,6 +243,7 @@ main(void)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(a_load_sees_a_masked_store),
+		UNIT_TEST(a_load_is_split_where_its_stores_may_be_stale),
 		UNIT_TEST(a_short_branch_that_goes_both_ways_becomes_a_select),
 		UNIT_TEST(a_lopsided_branch_stays),
 		UNIT_TEST(a_division_stays_behind_its_branch),

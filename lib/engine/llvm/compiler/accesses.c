@@ -10,6 +10,7 @@
 enum {
 	MAX_BYTES = 32,
 	MAX_DISTANCE = 150, /* in instructions; an older store has long reached the cache */
+	NEARBY_BLOCKS = 48,
 	MAX_RUN = 32,
 };
 
@@ -18,6 +19,7 @@ struct access {
 	LLVMValueRef base; /* a pointer, or the number that was made one */
 	int64_t offset;
 	int64_t size;
+	bool may_be_stale; /* of a store, by the time of some load */
 };
 
 struct pass {
@@ -129,36 +131,68 @@ may_touch_memory(LLVMValueRef instruction)
 	       LLVMIsAFenceInst(instruction) != NULL;
 }
 
-/* NULL at the start of a block that has several ways in. */
-static LLVMValueRef
-previous(LLVMValueRef instruction)
+static bool
+leads_to(LLVMBasicBlockRef from, LLVMBasicBlockRef to)
 {
-	LLVMValueRef before = LLVMGetPreviousInstruction(instruction);
-	LLVMUseRef use =
-		LLVMGetFirstUse(LLVMBasicBlockAsValue(LLVMGetInstructionParent(instruction)));
+	LLVMValueRef ending = LLVMGetBasicBlockTerminator(from);
 
-	if (before != NULL || use == NULL || LLVMGetNextUse(use) != NULL)
-		return before;
-	return LLVMIsAInstruction(LLVMGetUser(use));
+	for (unsigned int i = 0; i < LLVMGetNumSuccessors(ending); i++)
+		if (LLVMGetSuccessor(ending, i) == to)
+			return true;
+	return false;
 }
 
-/* For each byte of the load, the last store to it. False if one store has them all, or none any. */
+/*
+ * What probably ran just before, or NULL. Clears `is_certain` at a block that has several ways in.
+ * Of those it takes the earliest nearby, since rare paths stand after the usual one.
+ */
+static LLVMValueRef
+previous(LLVMValueRef instruction, bool *is_certain)
+{
+	LLVMValueRef before = LLVMGetPreviousInstruction(instruction);
+	LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction);
+	LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(block));
+
+	if (before != NULL || use == NULL)
+		return before;
+	if (LLVMGetNextUse(use) == NULL)
+		return LLVMIsAInstruction(LLVMGetUser(use));
+	*is_certain = false;
+
+	LLVMBasicBlockRef other = block;
+	for (int i = 0; i < NEARBY_BLOCKS && (other = LLVMGetPreviousBasicBlock(other)) != NULL;
+	     i++)
+		if (leads_to(other, block))
+			before = LLVMGetBasicBlockTerminator(other);
+	return before;
+}
+
+/* For each byte of the load, the last store to it. False if one is not of whole bytes. */
 static bool
 find_stores(const struct pass *pass, const struct access *load, struct access *sources)
 {
+	const char space = space_of(pass, load->instruction);
+	const bool is_private = space == 'p' || LLVMIsAAllocaInst(load->base) != NULL;
 	LLVMValueRef at = load->instruction;
+	bool is_certain = true;
 
-	for (int i = 0; i < MAX_DISTANCE && (at = previous(at)) != NULL &&
-	                at != load->instruction && !may_touch_memory(at);
+	for (int i = 0; i < MAX_DISTANCE && (at = previous(at, &is_certain)) != NULL &&
+	                at != load->instruction;
 	     i++) {
+		is_certain &= !may_touch_memory(at);
 		if (LLVMIsAStoreInst(at) == NULL)
 			continue;
 
-		const struct access store = access_of(pass, at);
-		if (store.base != load->base && are_apart(pass, load, &store))
+		struct access store = access_of(pass, at);
+		if (store.base != load->base) {
+			is_certain &= are_apart(pass, load, &store);
 			continue;
-		if (store.base != load->base || !is_plain(at))
+		}
+		is_certain &= is_plain(at);
+		/* Another thread could tell two loads from one. */
+		if (!is_certain && !is_private)
 			break;
+		store.may_be_stale = !is_certain;
 		for (int64_t byte = 0; byte < load->size; byte++) {
 			if (sources[byte].instruction != NULL ||
 			    (uint64_t)load->offset + (uint64_t)byte - (uint64_t)store.offset >=
@@ -169,10 +203,24 @@ find_stores(const struct pass *pass, const struct access *load, struct access *s
 			sources[byte] = store;
 		}
 	}
-	for (int64_t byte = 1; byte < load->size; byte++)
+	return true;
+}
+
+static bool
+are_all_alike(const struct access *sources, int64_t count)
+{
+	for (int64_t byte = 1; byte < count; byte++)
 		if (sources[byte].instruction != sources[0].instruction)
-			return true;
-	return false;
+			return false;
+	return true;
+}
+
+/* Else the code generator may join it with a neighbour, into a load that spans two stores. */
+static LLVMValueRef
+keep_apart(LLVMValueRef load)
+{
+	LLVMSetVolatile(load, true);
+	return load;
 }
 
 static LLVMTypeRef
@@ -221,8 +269,13 @@ forward_stores(const struct pass *pass, LLVMValueRef instruction)
 	const struct access load = access_of(pass, instruction);
 	struct access sources[MAX_BYTES] = {0};
 
-	if (load.size == 1 || !find_stores(pass, &load, sources))
+	if (!find_stores(pass, &load, sources))
 		return;
+	if (are_all_alike(sources, load.size)) {
+		if (sources[0].size == load.size && load.size < 8)
+			keep_apart(instruction);
+		return;
+	}
 
 	LLVMTypeRef type = bytes_type(pass, load.size);
 	LLVMValueRef whole = LLVMConstNull(type);
@@ -233,10 +286,11 @@ forward_stores(const struct pass *pass, LLVMValueRef instruction)
 		while (end < load.size && sources[end].instruction == store->instruction)
 			end++;
 
-		LLVMValueRef piece = store->instruction != NULL
-		                             ? cut(pass, LLVMGetOperand(store->instruction, 0),
-		                                   load.offset + first - store->offset, end - first)
-		                             : load_near(pass, instruction, first, end - first);
+		LLVMValueRef piece =
+			store->instruction != NULL && !store->may_be_stale
+				? cut(pass, LLVMGetOperand(store->instruction, 0),
+		                      load.offset + first - store->offset, end - first)
+				: keep_apart(load_near(pass, instruction, first, end - first));
 		piece = LLVMBuildShl(pass->builder, LLVMBuildZExt(pass->builder, piece, type, ""),
 		                     LLVMConstInt(type, (uint64_t)(8 * first), false), "");
 		whole = LLVMBuildOr(pass->builder, whole, piece, "");

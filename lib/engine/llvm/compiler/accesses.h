@@ -6,9 +6,9 @@
 
 /*
  * Does for optimised code what LLVM leaves undone. A load that spans several recent stores would
- * wait until they have reached the cache, so it is made from their values. And neighbouring loads
- * from a map, which LLVM must leave alone, become one, so that a copy to the frame is one store
- * too.
+ * wait until they have reached the cache, so it is made from their values, or else from a load for
+ * each. And neighbouring loads from a map, which LLVM must leave alone, become one, so that a copy
+ * to the frame is one store too.
  */
 void xdpb_llvm_combine_accesses(LLVMModuleRef module);
 
