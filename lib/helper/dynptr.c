@@ -397,6 +397,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
 		.args = {ARG(CONTEXT), ARG(NUMBER), ARG_NEW_DYNPTR},
 		.result = RETURNS_STATUS,
 		.flags = KFUNC | CREATES | XDPB_HELPER_USES_PACKET,
+		.intrinsic = XDPB_INTRINSIC_PACKET_DYNPTR,
 	},
 	{
 		.name = "bpf_ringbuf_reserve_dynptr",
@@ -464,6 +465,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
 		.args = {ARG_DYNPTR, ARG(NUMBER), ARG_SLICE_BUFFER, ARG(NUMBER)},
 		.result = {.kind = XDPB_RESULT_BORROWED, .size_arg = 4, .buffer_arg = 3},
 		.flags = KFUNC | READS,
+		.intrinsic = XDPB_INTRINSIC_DYNPTR_SLICE,
 	},
 	{
 		.name = "bpf_dynptr_slice_rdwr",
@@ -475,6 +477,7 @@ const struct xdpb_helper xdpb_dynptr_helpers[] = {
                            .size_arg = 4,
                            .buffer_arg = 3},
 		.flags = KFUNC | WRITES,
+		.intrinsic = XDPB_INTRINSIC_DYNPTR_SLICE,
 	},
 	{
 		.name = "bpf_dynptr_adjust",

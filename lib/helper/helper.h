@@ -91,6 +91,9 @@ enum xdpb_intrinsic {
 	/* For these two, `fn` serves all but a few bytes in the first segment. */
 	XDPB_INTRINSIC_LOAD_BYTES,
 	XDPB_INTRINSIC_STORE_BYTES,
+	/* In tuned code, a slice of the headers through the packet's own dynptr needs no call. */
+	XDPB_INTRINSIC_PACKET_DYNPTR,
+	XDPB_INTRINSIC_DYNPTR_SLICE,
 	XDPB_INTRINSIC_CPU_ID,
 	/* `fn` gives the struct xdpb_exec to continue with, and counts the call, or gives 0. */
 	XDPB_INTRINSIC_TAIL_CALL,

@@ -267,6 +267,13 @@ xdpb_ir_successors(const struct xdpb_ir_block *block)
 }
 
 static inline bool
+xdpb_ir_has_intrinsic(const struct xdpb_ir_op *op, enum xdpb_intrinsic intrinsic)
+{
+	return op->code == XDPB_IR_CALL && op->call->helper != NULL &&
+	       op->call->helper->intrinsic == intrinsic;
+}
+
+static inline bool
 xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 {
 	return op->code == XDPB_IR_CALL &&

@@ -3,6 +3,8 @@
 
 #include <rte_common.h>
 
+#include "engine/tune/lookups.h"
+#include "engine/tune/profile.h"
 #include "engine/tune/value_use.h"
 
 enum {
@@ -38,8 +40,9 @@ with_known_place(struct xdpb_folder *folder, struct xdpb_ir_op op)
 
 	if ((op.code != XDPB_IR_LOAD && op.code != XDPB_IR_STORE) || op.a.kind != XDPB_IR_VARIABLE)
 		return op;
-	if (address.base == XDPB_BASE_DATA && op.space == XDPB_IR_SPACE_PACKET &&
-	    offset < MAX_HEADER_OFFSET) {
+	if (address.base == XDPB_BASE_DATA && offset < MAX_HEADER_OFFSET &&
+	    (op.space == XDPB_IR_SPACE_PACKET || op.space == XDPB_IR_SPACE_ANY)) {
+		op.space = XDPB_IR_SPACE_PACKET;
 		op.a = xdpb_build_load(&folder->builder, XDPB_RUN_MEMBER(data));
 		op.offset = (int16_t)offset;
 		op.is_at_data = true;
@@ -117,6 +120,47 @@ write_meta_change(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 		(struct xdpb_number){.value = (uint64_t)length, .is_known = true};
 }
 
+/* The simple case is a slice of the headers, in the first segment of nearly every packet. */
+static void
+write_dynptr_slice(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	const struct xdpb_number whole = *xdpb_path_packet_dynptr(&folder->path);
+	const struct xdpb_number dynptr = xdpb_path_operand(&folder->path, op->call->args[1]);
+	const struct xdpb_number offset = xdpb_path_operand(&folder->path, op->call->args[2]);
+	const struct xdpb_number length = xdpb_path_operand(&folder->path, op->call->args[4]);
+
+	if (!whole.is_known || dynptr.base != XDPB_BASE_STACK || dynptr.value != whole.value ||
+	    !xdpb_number_is_constant(offset) || offset.value >= MAX_HEADER_OFFSET ||
+	    !xdpb_number_is_constant(length) || length.value - 1 >= MAX_HEADER_OFFSET ||
+	    op->result == XDPB_IR_NO_VARIABLE ||
+	    (folder->shares != NULL && xdpb_profile_is_hot(1 - xdpb_fold_found_share(folder)))) {
+		write_operation(folder, op);
+		return;
+	}
+
+	const struct xdpb_ir_operand start =
+		xdpb_build_with(builder, xdpb_build_load(builder, XDPB_RUN_MEMBER(data)),
+	                        XDPB_IR_ADD, offset.value);
+	const struct xdpb_ir_operand end =
+		xdpb_build_with(builder, start, XDPB_IR_ADD, length.value);
+	const struct xdpb_ir_operand data_end = xdpb_build_load(builder, XDPB_RUN_MEMBER(data_end));
+
+	builder->block->weights[0] = XDPB_IR_CERTAIN;
+	xdpb_build_jump_if(builder, end, BPF_JGT, data_end, xdpb_fold_way_out(folder));
+	xdpb_build_assign(builder, op->result, start);
+	folder->path.cells[op->result] = (struct xdpb_number){
+		.value = offset.value, .is_known = true, .base = XDPB_BASE_DATA};
+	folder->cost++;
+}
+
+float
+xdpb_fold_found_share(const struct xdpb_folder *folder)
+{
+	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
+	        .found;
+}
+
 void
 xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 {
@@ -135,6 +179,8 @@ xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block)
 			write_simple_case(folder, op, XDPB_IR_CALL_MOVE_HEAD, op->call->args[1]);
 		else if (role == XDPB_IR_CALL_ADJUST_META)
 			write_meta_change(folder, op);
+		else if (xdpb_ir_has_intrinsic(op, XDPB_INTRINSIC_DYNPTR_SLICE))
+			write_dynptr_slice(folder, op);
 		else
 			write_operation(folder, op);
 	}

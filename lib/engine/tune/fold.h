@@ -57,6 +57,9 @@ void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *blo
 /* A cold copy of the block, from the operation that is being written. */
 struct xdpb_ir_block *xdpb_fold_way_out(struct xdpb_folder *folder);
 
+/* Of the call that is being written: how often it gives a pointer, and not NULL. */
+float xdpb_fold_found_share(const struct xdpb_folder *folder);
+
 /* False unless the map is a table, whose guard the path has now passed. */
 bool xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use);
 

@@ -56,14 +56,6 @@ has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
 	       length == 8 * (trie->def.key_size - sizeof(length));
 }
 
-/* Of the lookup that is being written. */
-static float
-found_share(const struct xdpb_folder *folder)
-{
-	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
-	        .found;
-}
-
 /* What a lookup gives. Unknown if `def` is NULL. */
 static struct xdpb_number
 value_of(const struct xdpb_map_def *def)
@@ -135,8 +127,8 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	}
 
 	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
-	result->operand =
-		table->index->write_lookup(table->index, builder, key, found_share(folder));
+	result->operand = table->index->write_lookup(table->index, builder, key,
+	                                             xdpb_fold_found_share(folder));
 	builder->is_harmless = false;
 	if (indexed != map)
 		result->operand = load_inner_map(builder, result->operand);
@@ -281,7 +273,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->follows_update)
 		return;
 
-	const float found = found_share(folder);
+	const float found = xdpb_fold_found_share(folder);
 
 	call->seldom_finds = found < XDPB_SELDOM_FOUND;
 	if (found > XDPB_MOSTLY_FOUND)

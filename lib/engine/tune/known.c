@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "engine/ir/builder.h"
+#include "helper/holdings.h"
 
 enum {
 	BYTES_IN_A_VARIABLE = 4 /* most hold no more */
@@ -27,13 +28,19 @@ stack_words(const struct xdpb_ir *ir)
 static uint32_t
 cell_count(const struct xdpb_ir *ir)
 {
-	return ir->variable_count + ir->stack_size + 1;
+	return ir->variable_count + ir->stack_size + 2;
 }
 
 struct xdpb_number *
 xdpb_path_meta_length(const struct xdpb_path *path)
 {
 	return &path->cells[cell_count(path->ir) - 1];
+}
+
+struct xdpb_number *
+xdpb_path_packet_dynptr(const struct xdpb_path *path)
+{
+	return &path->cells[cell_count(path->ir) - 2];
 }
 
 static bool
@@ -125,7 +132,7 @@ matters(const struct xdpb_path *path, const struct xdpb_ir_block *next, uint32_t
 
 	if (!path->cells[index].is_known)
 		return false;
-	if (&path->cells[index] == xdpb_path_meta_length(path))
+	if (index >= ir->variable_count + ir->stack_size)
 		return true;
 	if (index < ir->variable_count)
 		return xdpb_bit_is_set(next->live, index);
@@ -305,9 +312,32 @@ may_write_stack(const struct xdpb_ir_op *op)
 	return false;
 }
 
+static void
+follow_packet_dynptr(struct xdpb_path *path, const struct xdpb_ir_op *op)
+{
+	struct xdpb_number *place = xdpb_path_packet_dynptr(path);
+
+	if (op->code == XDPB_IR_STORE && op->a.kind == XDPB_IR_IN_STACK) {
+		if (op->a.value < place->value + XDPB_HANDLE_SIZE &&
+		    place->value < op->a.value + op->width / 8)
+			*place = unknown;
+	} else if (xdpb_ir_has_intrinsic(op, XDPB_INTRINSIC_PACKET_DYNPTR)) {
+		const struct xdpb_number flags = xdpb_path_operand(path, op->call->args[1]);
+		const struct xdpb_number address = xdpb_path_operand(path, op->call->args[2]);
+
+		*place = xdpb_number_is_constant(flags) && flags.value == 0 &&
+		                         address.base == XDPB_BASE_STACK
+		                 ? constant(address.value)
+		                 : unknown;
+	} else if (may_write_stack(op) || xdpb_ir_moves_packet(op)) {
+		*place = unknown;
+	}
+}
+
 void
 xdpb_path_apply(struct xdpb_path *path, const struct xdpb_ir_op *op, struct xdpb_number result)
 {
+	follow_packet_dynptr(path, op);
 	if (op->code == XDPB_IR_STORE && op->a.kind == XDPB_IR_IN_STACK) {
 		store(path, op->a.value, op->width / 8, xdpb_path_operand(path, op->b));
 	} else if (may_write_stack(op)) {

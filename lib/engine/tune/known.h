@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The constants that variables and the stack hold on one path. Each variable is a cell, and so is
- * each byte of the stack, and the length of the metadata. Forgetting a cell is always safe.
+ * each byte of the stack, the length of the metadata, and the place of the packet's dynptr.
+ * Forgetting a cell is always safe.
  */
 #ifndef XDPB_ENGINE_TUNE_KNOWN_H
 #define XDPB_ENGINE_TUNE_KNOWN_H
@@ -62,6 +63,8 @@ struct xdpb_constants xdpb_path_save(const struct xdpb_path *path,
 void xdpb_path_restore(struct xdpb_path *path, struct xdpb_constants constants);
 
 struct xdpb_number *xdpb_path_meta_length(const struct xdpb_path *path);
+/* The offset in the stack of a dynptr that is certain to be live, and to span the whole packet. */
+struct xdpb_number *xdpb_path_packet_dynptr(const struct xdpb_path *path);
 struct xdpb_number xdpb_path_operand(const struct xdpb_path *path, struct xdpb_ir_operand operand);
 struct xdpb_number xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes);
 

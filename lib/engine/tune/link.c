@@ -269,8 +269,9 @@ write_program(struct linker *linker, const struct program *program)
 				write_tail_call(linker, op, slots);
 			else
 				xdpb_build_copy(builder, op);
-			if (op->code == XDPB_IR_LOAD && op->space == XDPB_IR_SPACE_PACKET &&
-			    op->width == 8 && guesses++ < MAX_GUESSES)
+			if (op->code == XDPB_IR_LOAD && op->width == 8 &&
+			    (op->space == XDPB_IR_SPACE_PACKET || op->space == XDPB_IR_SPACE_ANY) &&
+			    guesses++ < MAX_GUESSES)
 				guess_plain_ipv4(builder, op->result);
 		}
 		if (block->ending == XDPB_IR_TAIL_CALL)

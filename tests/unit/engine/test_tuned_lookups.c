@@ -554,6 +554,20 @@ look_ahead_gives_each_packet_its_element(void)
 	close_sides();
 }
 
+static void
+a_slice_is_the_frames_only_while_its_dynptr_is(void)
+{
+	for (uint32_t change = 0; change < DYNPTR_CHANGES; change++) {
+		open_sides("count_in_slice");
+		put("settings", 0, change);
+		tune();
+		compare_bursts(10);
+		CU_ASSERT_EQUAL(sides[TUNED].verdicts[0] == XDPB_VERDICT_FAULT,
+		                change == DYNPTR_GARBLED);
+		close_sides();
+	}
+}
+
 int
 main(void)
 {
@@ -580,6 +594,7 @@ main(void)
 		UNIT_TEST(look_ahead_follows_the_head_within_the_buffer),
 		UNIT_TEST(look_ahead_follows_metadata_within_the_buffer),
 		UNIT_TEST(look_ahead_knows_the_length_of_its_metadata_past_a_join),
+		UNIT_TEST(a_slice_is_the_frames_only_while_its_dynptr_is),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),
 	};

@@ -49,6 +49,15 @@ enum look {
 	LOOKS,
 };
 
+/* What becomes of the packet's dynptr before a slice is taken. */
+enum dynptr_change {
+	DYNPTR_KEPT,
+	DYNPTR_NARROWED,
+	DYNPTR_REPLACED,
+	DYNPTR_GARBLED,
+	DYNPTR_CHANGES,
+};
+
 struct tally {
 	__u64 packets;
 	__u64 bytes;
