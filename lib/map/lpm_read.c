@@ -124,24 +124,32 @@ look_up_prefix(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
 	return leaf != 0 ? xdpb_lpm_value(lpm, leaf) : NULL;
 }
 
-/* IPv4's addresses stay in a register. */
-XDPB_INLINE uint32_t
-child_of(struct xdpb_prefix prefix, uint32_t word, uint32_t bit, bool is_word)
+/* An address of `width` bits, from the top of the word down. A width of 0 stands for any other. */
+XDPB_INLINE uint64_t
+word_of(const uint8_t *bits, uint32_t width)
 {
-	return is_word ? word << bit >> (32 - XDPB_LPM_STRIDE)
-	               : prefix.bits[bit / 8] >> (~bit & 4) & 15;
+	/* A program stores its key in halves, and a wider load would wait for both. */
+	return (width >= 32 ? (uint64_t)be32toh(xdpb_load32(bits)) << 32 : 0) |
+	       (width == 64 ? be32toh(xdpb_load32_once(bits + 4)) : 0);
+}
+
+XDPB_INLINE uint32_t
+child_of(struct xdpb_prefix prefix, uint64_t word, uint32_t bit, uint32_t width)
+{
+	return width != 0 ? (uint32_t)(word << bit >> (64 - XDPB_LPM_STRIDE))
+	                  : prefix.bits[bit / 8] >> (~bit & 4) & 15;
 }
 
 XDPB_INLINE bool
-matches(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefix, uint32_t word,
-        bool is_word)
+matches(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefix, uint64_t word,
+        uint32_t width)
 {
 	const struct xdpb_lpm_leaf *leaf = xdpb_lpm_leaf(lpm, reference);
+	const uint64_t difference = word_of(leaf->bits, width) ^ word;
 
-	return is_word ? (uint64_t)(be32toh(xdpb_load32(leaf->bits)) ^ word) >>
-	                                 (32 - leaf->length) ==
-	                         0
-	               : xdpb_lpm_shared_bits(lpm, reference, prefix) == leaf->length;
+	if (width == 0)
+		return xdpb_lpm_shared_bits(lpm, reference, prefix) == leaf->length;
+	return (difference == 0) | ((uint32_t)__builtin_clzll(difference | 1) >= leaf->length);
 }
 
 /* By bit, the slots of the prefixes that cover a child. */
@@ -155,17 +163,17 @@ matches(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefi
  * addresses would mispredict, and reads only the last of them.
  */
 XDPB_INLINE void *
-look_up_address(struct xdpb_map *map, const void *key, bool is_word)
+look_up_address(struct xdpb_map *map, const void *key, uint32_t width)
 {
 	static const uint16_t covers[] = {FOUR_COVERS(0), FOUR_COVERS(4), FOUR_COVERS(8),
 	                                  FOUR_COVERS(12)};
 	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
 	const struct xdpb_prefix prefix = xdpb_prefix_of(key);
 
-	if (unlikely(prefix.length != (is_word ? 32 : lpm->max_length)))
+	if (unlikely(prefix.length != (width ?: lpm->max_length)))
 		return look_up_prefix(lpm, prefix);
 
-	const uint32_t word = is_word ? be32toh(xdpb_load32(prefix.bits)) : 0;
+	const uint64_t word = word_of(prefix.bits, width);
 	const union xdpb_lpm_cell start = start_of(lpm, prefix);
 	const union xdpb_lpm_node *passed = NULL;
 	uint32_t passed_slots = 0;
@@ -176,7 +184,7 @@ look_up_address(struct xdpb_map *map, const void *key, bool is_word)
 
 		__builtin_prefetch(&node->slots[XDPB_LPM_FIRST_CHILD]);
 
-		const uint32_t child = child_of(prefix, word, node->bit, is_word);
+		const uint32_t child = child_of(prefix, word, node->bit, width);
 		const uint32_t slots =
 			__atomic_load_n(&node->prefixes, __ATOMIC_ACQUIRE) & covers[child];
 
@@ -185,7 +193,7 @@ look_up_address(struct xdpb_map *map, const void *key, bool is_word)
 		reference = __atomic_load_n(&node->slots[XDPB_LPM_FIRST_CHILD + child],
 		                            __ATOMIC_ACQUIRE);
 	}
-	if (reference != 0 && matches(lpm, reference, prefix, word, is_word))
+	if (reference != 0 && matches(lpm, reference, prefix, word, width))
 		return xdpb_lpm_value(lpm, reference);
 	if (passed == NULL)
 		return start.cover != 0 ? xdpb_lpm_value(lpm, start.cover) : NULL;
@@ -193,23 +201,27 @@ look_up_address(struct xdpb_map *map, const void *key, bool is_word)
 	/* It may have been deleted since, or differ in a bit that the way has skipped. */
 	reference =
 		__atomic_load_n(&passed->slots[31 - __builtin_clz(passed_slots)], __ATOMIC_ACQUIRE);
-	return likely(reference != 0 && matches(lpm, reference, prefix, word, is_word))
+	return likely(reference != 0 && matches(lpm, reference, prefix, word, width))
 	               ? xdpb_lpm_value(lpm, reference)
 	               : look_up_prefix(lpm, prefix);
 }
 
 static void *
-lookup_word(struct xdpb_map *map, const void *key, uint32_t cpu)
+lookup_32_bits(struct xdpb_map *map, const void *key, uint32_t cpu __rte_unused)
 {
-	(void)cpu;
-	return look_up_address(map, key, true);
+	return look_up_address(map, key, 32);
 }
 
 static void *
-lookup_bytes(struct xdpb_map *map, const void *key, uint32_t cpu)
+lookup_64_bits(struct xdpb_map *map, const void *key, uint32_t cpu __rte_unused)
 {
-	(void)cpu;
-	return look_up_address(map, key, false);
+	return look_up_address(map, key, 64);
+}
+
+static void *
+lookup_bytes(struct xdpb_map *map, const void *key, uint32_t cpu __rte_unused)
+{
+	return look_up_address(map, key, 0);
 }
 
 XDPB_INLINE void
@@ -286,7 +298,11 @@ lpm_prefetch_value(const struct xdpb_map *map, uint64_t word, uint32_t cpu)
 void
 xdpb_lpm_choose_readers(struct xdpb_lpm *lpm)
 {
-	lpm->map.lookup = lpm->max_length == 32 ? lookup_word : lookup_bytes;
+	lpm->map.lookup = lookup_bytes;
+	if (lpm->max_length == 32)
+		lpm->map.lookup = lookup_32_bits;
+	if (lpm->max_length == 64)
+		lpm->map.lookup = lookup_64_bits;
 	lpm->map.prefetch = lpm_prefetch;
 	lpm->map.prefetch_value = lpm_prefetch_value;
 }
