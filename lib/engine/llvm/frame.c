@@ -81,29 +81,34 @@ static __rte_noinline void
 recall(struct xdpb_run *run, struct rte_mbuf *const *mbufs, size_t first, size_t end,
        uint32_t far_sites)
 {
-	bool has_places = false;
+	const uint32_t cpu = run->cpu;
+	uint32_t by_flow = 0; /* the sites, by bit */
 
 	for (uint32_t site = 0; site < xdpb_settings.hinted_sites; site++) {
-		struct xdpb_recent *recent = xdpb_frame_recent(run->cpu, site);
+		struct xdpb_recent *recent = &xdpb_frame_recent(cpu)->sites[site];
 		const bool is_far = (far_sites >> site & 1) != 0;
 
 		run->hint_ways[site] =
 			is_far ? XDPB_RECENT_UNUSED : xdpb_recent_choose(recent, end - first);
-		if (run->hint_ways[site] != XDPB_RECENT_BY_FLOW) {
-			if (!is_far)
-				memset(run->elements[site], 0, sizeof(run->elements[site]));
-			continue;
-		}
-#pragma nounroll
-		for (size_t i = first; i < end; i++) {
-			if (!has_places)
-				run->flow_places[i] = xdpb_recent_flow_place(mbufs[i]);
-			run->elements[site][i] = recent->numbers[run->flow_places[i]];
-		}
-		has_places = true;
+		if (run->hint_ways[site] == XDPB_RECENT_BY_FLOW)
+			by_flow |= 1U << site;
+		else if (!is_far)
+			memset(run->elements[site], 0, sizeof(run->elements[site]));
 	}
-	if (!has_places && far_sites == 0)
-		prefetch_packets(mbufs, first, end);
+	if (by_flow == 0) {
+		if (far_sites == 0)
+			prefetch_packets(mbufs, first, end);
+		return;
+	}
+#pragma nounroll
+	for (size_t i = first; i < end; i++) {
+		const uint16_t place = run->flow_places[i] = xdpb_recent_flow_place(mbufs[i]);
+
+#pragma unroll
+		for (uint32_t site = 0; site < XDPB_MAX_HINTED_SITES; site++)
+			if (site < xdpb_settings.hinted_sites && (by_flow >> site & 1) != 0)
+				run->elements[site][i] = *xdpb_frame_hint(cpu, site, place);
+	}
 }
 
 /* It takes nothing from the tuned code, which then need not keep anything for it. */

@@ -34,7 +34,7 @@ struct xdpb_settings {
 	struct xdpb_site_settings sites[XDPB_MAX_SITES];
 	struct xdpb_look_choice *choices; /* by CPU; NULL if there is only one */
 	struct xdpb_sampler *sampler;     /* NULL if the program is not tuned */
-	struct xdpb_recent *recent;       /* by CPU and hinted site */
+	uint8_t *recent_tables;           /* by CPU */
 	const uint32_t *loop_budget;
 	struct xdpb_ir_sum sums[XDPB_MAX_SUMS];
 	uint32_t sum_count;
@@ -85,10 +85,18 @@ uint64_t xdpb_program_slice(struct xdpb_run *run, struct rte_mbuf *const *mbuf, 
                             struct xdpb_ahead *ahead);
 
 #ifdef XDPB_BITCODE
-static inline struct xdpb_recent *
-xdpb_frame_recent(uint32_t cpu, uint32_t site)
+static inline struct xdpb_recent_table *
+xdpb_frame_recent(uint32_t cpu)
 {
-	return &xdpb_settings.recent[(size_t)cpu * xdpb_settings.hinted_sites + site];
+	return (struct xdpb_recent_table *)(xdpb_settings.recent_tables +
+	                                    cpu * xdpb_recent_table_size(
+							  xdpb_settings.hinted_sites));
+}
+
+static inline uint32_t *
+xdpb_frame_hint(uint32_t cpu, uint32_t site, size_t place)
+{
+	return &xdpb_frame_recent(cpu)->numbers[place * xdpb_settings.hinted_sites + site];
 }
 
 /* Where a struct xdpb_digests has the packet's map. */

@@ -19,7 +19,6 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
                          const void *key, uint32_t key_size, uint32_t cpu,
                          const struct xdpb_run *run, uint64_t index, uint32_t site)
 {
-	struct xdpb_recent *recent = xdpb_frame_recent(cpu, site);
 	/* Else LLVM makes one load of the two, and keeps this one's address in a register. */
 	uint32_t number = *(const volatile uint32_t *)&run->elements[site][index];
 
@@ -34,15 +33,16 @@ xdpb_frame_lookup_hinted(const struct xdpb_map *map, const struct xdpb_hash_tabl
 	uint16_t place = run->flow_places[index];
 	if (run->hint_ways[site] == XDPB_RECENT_BY_KEY) {
 		place = xdpb_recent_key_place(key, key_size);
-		value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu, recent->numbers[place]);
+		value = xdpb_hash_lookup_by_hint(table, key, key_size, cpu,
+		                                 *xdpb_frame_hint(cpu, site, place));
 		if (likely(value != NULL))
 			return value;
 	}
 	value = xdpb_hash_lookup(map, table, key, key_size, cpu);
 	if (value == NULL || run->hint_ways[site] == XDPB_RECENT_UNUSED)
 		return value;
-	recent->numbers[place] = xdpb_hash_number_of(table, value, cpu);
-	recent->misses++;
+	*xdpb_frame_hint(cpu, site, place) = xdpb_hash_number_of(table, value, cpu);
+	xdpb_frame_recent(cpu)->sites[site].misses++;
 	return value;
 }
 
@@ -117,7 +117,6 @@ replace_hinted(const struct xdpb_run *run, struct xdpb_hash *hash,
                const struct xdpb_hash_table *table, struct xdpb_hash_entry entry, uint32_t cpu,
                uint64_t index, uint32_t site, const void *found)
 {
-	struct xdpb_recent *recent = xdpb_frame_recent(cpu, site);
 	uint32_t number = xdpb_hash_number_of(table, found, cpu);
 
 	if (unlikely(number >= table->element_count))
@@ -127,9 +126,10 @@ replace_hinted(const struct xdpb_run *run, struct xdpb_hash *hash,
 	if (unlikely(number == 0) || entry.per_cpu)
 		return number != 0;
 	if (run->hint_ways[site] == XDPB_RECENT_BY_FLOW)
-		recent->numbers[run->flow_places[index]] = number;
+		*xdpb_frame_hint(cpu, site, run->flow_places[index]) = number;
 	else if (run->hint_ways[site] == XDPB_RECENT_BY_KEY)
-		recent->numbers[xdpb_recent_key_place(entry.key->bytes, entry.key->size)] = number;
+		*xdpb_frame_hint(cpu, site,
+		                 xdpb_recent_key_place(entry.key->bytes, entry.key->size)) = number;
 	return true;
 }
 

@@ -30,7 +30,7 @@ struct optimised {
 	unsigned int job_flags;
 	struct xdpb_native code;
 	struct xdpb_look_choice *choices;
-	struct xdpb_recent *recent;
+	uint8_t *recent;
 	size_t recent_size;
 };
 
@@ -89,10 +89,10 @@ destroy(struct xdpb_generated *generated)
 }
 
 /* Only the pages that workers touch take memory. */
-static struct xdpb_recent *
-map_recent(struct optimised *optimised, size_t count)
+static uint8_t *
+map_recent(struct optimised *optimised, const struct xdpb_ir *ir)
 {
-	optimised->recent_size = count * sizeof(struct xdpb_recent);
+	optimised->recent_size = ir->cpus * xdpb_recent_table_size(ir->hinted_sites);
 
 	void *pages = mmap(NULL, optimised->recent_size, PROT_READ | PROT_WRITE,
 	                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -193,9 +193,9 @@ write_module(struct optimised *optimised, const struct xdpb_ir *ir, const struct
 	if (has_choice)
 		settings.choices = optimised->choices = xdpb_look_choices_create(ir->cpus);
 	if (ir->hinted_sites != 0)
-		settings.recent = map_recent(optimised, (size_t)ir->cpus * ir->hinted_sites);
+		settings.recent_tables = map_recent(optimised, ir);
 	if ((!has_choice || settings.choices != NULL) &&
-	    (ir->hinted_sites == 0 || settings.recent != NULL))
+	    (ir->hinted_sites == 0 || settings.recent_tables != NULL))
 		return xdpb_llvm_write_module(ir, slice, &settings);
 	xdpb_fail_memory();
 	return NULL;

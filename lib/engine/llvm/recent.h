@@ -12,6 +12,7 @@
 
 #include <stdalign.h>
 
+#include "helper/run.h"
 #include "map/key.h"
 
 enum {
@@ -32,12 +33,23 @@ enum xdpb_recent_way {
 
 /* One worker's, for one lookup. Starts as zeros. */
 struct xdpb_recent {
-	alignas(64) uint32_t way;
+	uint32_t way;
 	uint32_t periods;
 	uint32_t packets; /* in this period */
 	uint32_t misses;  /* likewise: keys found in spite of a wrong hint; none if it is unused */
-	uint32_t numbers[1 << XDPB_RECENT_BITS];
 };
+
+/* One worker's, for all lookups. Starts as zeros. */
+struct xdpb_recent_table {
+	alignas(64) struct xdpb_recent sites[XDPB_MAX_HINTED_SITES];
+	uint32_t numbers[]; /* by place and then by site, so that a flow has them in one line */
+};
+
+static inline size_t
+xdpb_recent_table_size(uint32_t sites)
+{
+	return sizeof(struct xdpb_recent_table) + (sites * sizeof(uint32_t) << XDPB_RECENT_BITS);
+}
 
 /* The way for a burst of so many packets. */
 static inline enum xdpb_recent_way
