@@ -7,6 +7,7 @@
 enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	MAX_ASKED = 8,
+	MAX_SAMPLES = 16,
 	MAX_PASSES = 3,
 	/* A prefetch far away holds up the slice, and so many together hardly longer than one. */
 	PREFETCHED_TOGETHER = 8,
@@ -21,6 +22,7 @@ struct hint {
 struct xdpb_hints {
 	uint64_t after_fetch; /* XDPB_SLICE_STOP, or a miss */
 	bool is_in_depth;
+	bool is_by_samples;
 	bool has_stopped; /* for a value, in this pass */
 	/* By site and bit, the packets whose elements an earlier pass has found, and this one. */
 	uint64_t fetched[XDPB_MAX_HINTED_SITES];
@@ -31,6 +33,11 @@ struct xdpb_hints {
 	uint32_t asked_count;
 	const struct xdpb_map *asked[MAX_ASKED];
 	bool pays[MAX_ASKED];
+	/* By a map's id: a value that this burst has found in it. Any is safe to read. */
+	struct sample {
+		const struct xdpb_map *map;
+		uint64_t value;
+	} samples[MAX_SAMPLES];
 	struct hint items[MAX_HINTS];
 };
 
@@ -73,8 +80,8 @@ value_of(const struct xdpb_run *run, const struct xdpb_map *map, uint32_t number
 	               : 0;
 }
 
-uint64_t
-xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
+static uint64_t
+search(const struct xdpb_run *run, struct xdpb_map *map, const void *key)
 {
 	if (!xdpb_map_type_has(map->def.type, XDPB_MAP_LRU))
 		return (uintptr_t)map->lookup(map, key, run->cpu);
@@ -88,12 +95,24 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 }
 
 uint64_t
+xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
+{
+	struct sample *sample = &run->hints->samples[map->id % MAX_SAMPLES];
+
+	if (!run->hints->is_by_samples)
+		return search(run, map, key);
+	if (sample->map != map || sample->value == 0)
+		*sample = (struct sample){map, search(run, map, key)};
+	return sample->value;
+}
+
+uint64_t
 xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, uint64_t site,
                  uint64_t needs_value)
 {
 	struct xdpb_hints *hints = run->hints;
 
-	if (!prefetch_pays(hints, map))
+	if (!prefetch_pays(hints, map) || (site == 0 && hints->is_by_samples))
 		return needs_value ? xdpb_slice_peek(run, map, key) : 0;
 	if (hints->count == MAX_HINTS)
 		return XDPB_SLICE_STOP;
@@ -153,6 +172,9 @@ xdpb_look_ahead(const struct xdpb_wrapper *slice, enum xdpb_look look, struct xd
 
 	hints.after_fetch = look == XDPB_LOOK_TO_FIRST ? XDPB_SLICE_STOP : 0;
 	hints.is_in_depth = look == XDPB_LOOK_IN_DEPTH;
+	hints.is_by_samples = look == XDPB_LOOK_BY_SAMPLES;
+	if (hints.is_by_samples)
+		memset(hints.samples, 0, sizeof(hints.samples));
 	hints.asked_count = 0;
 	memset(hints.reached, 0, sizeof(hints.reached));
 	run->hints = &hints;

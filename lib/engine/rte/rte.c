@@ -68,7 +68,8 @@ choose_and_run_burst(const struct xdpb_exec *exec, struct xdpb_run *run,
 	}
 
 	static const enum xdpb_look looks[] = {XDPB_LOOK_NOWHERE, XDPB_LOOK_TO_FIRST,
-	                                       XDPB_LOOK_TO_ALL, XDPB_LOOK_IN_DEPTH};
+	                                       XDPB_LOOK_TO_ALL, XDPB_LOOK_IN_DEPTH,
+	                                       XDPB_LOOK_BY_SAMPLES};
 	const enum xdpb_look look = looks[xdpb_look_begin(choice, RTE_DIM(looks))];
 
 	if (look != XDPB_LOOK_NOWHERE)

@@ -22,9 +22,6 @@ redirect_lookup(struct xdpb_ir_call *call, bool needs_value)
 	struct xdpb_ir_operand map = call->args[call->key_arg - 1];
 	struct xdpb_ir_operand key = call->args[call->key_arg];
 
-	if (!call->is_far && call->map != NULL &&
-	    !xdpb_map_type_has(call->map->def.type, XDPB_MAP_LRU))
-		return;
 	*call = (struct xdpb_ir_call){
 		.function = call->is_far ? (uintptr_t)xdpb_slice_fetch : (uintptr_t)xdpb_slice_peek,
 		.args = {xdpb_ir_in_run(0), map, key, xdpb_ir_constant(call->hinted_site),

@@ -410,6 +410,30 @@ it_follows_a_key_that_another_far_lookup_finds(void)
 }
 
 static void
+it_may_give_all_packets_the_value_of_the_first(void)
+{
+	static struct side side;
+	uint32_t bursts = 0;
+
+	open_side(&side, "by_owner", "plain", 0);
+	for (uint32_t peer = 0; peer < PEERS; peer++)
+		put(&side, "wide_zones", peer, ZONE + peer);
+	for (uint32_t i = 0; i < TRIAL_BURSTS; i++) {
+		uint32_t alike = 0;
+
+		memset(spy.keys, 0, sizeof(spy.keys));
+		run_burst(&side, i);
+		for (uint32_t packet = 0; packet < BURST; packet++) {
+			alike += spy.keys[packet] == ZONE + side.words[0][1];
+			CU_ASSERT_EQUAL(side.verdicts[packet], XDP_TX);
+		}
+		bursts += alike == BURST;
+	}
+	CU_ASSERT_NOT_EQUAL(bursts, 0);
+	close_side(&side);
+}
+
+static void
 a_table_that_fits_the_caches_is_not_prefetched(void)
 {
 	static struct side side;
@@ -466,6 +490,7 @@ main(void)
 		UNIT_TEST(it_reads_the_values_that_it_needs_but_no_blocklist),
 		UNIT_TEST(it_does_not_read_a_list_that_only_lets_packets_pass),
 		UNIT_TEST(it_follows_a_key_that_another_far_lookup_finds),
+		UNIT_TEST(it_may_give_all_packets_the_value_of_the_first),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};
 
