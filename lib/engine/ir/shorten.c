@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/ir/shorten.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include <rte_common.h>
+
+#include "engine/ir/live_stack.h"
 
 enum {
 	/* Each round removes one level of branches that no longer decide anything. */
@@ -128,9 +131,7 @@ remove_rare_exits(struct xdpb_ir *slice, bool *safe)
 
 		if (block->ending == XDPB_IR_BRANCH && !block->guards_lifetime &&
 		    block->weights[usual] == XDPB_IR_CERTAIN && safe[block->next[usual]->id]) {
-			block->ending = XDPB_IR_JUMP;
-			block->next[0] = block->next[usual];
-			block->a = block->b = xdpb_ir_constant(0);
+			xdpb_ir_jump_to(block, block->next[usual]);
 			removed = true;
 		}
 
@@ -144,19 +145,13 @@ remove_rare_exits(struct xdpb_ir *slice, bool *safe)
 	return removed;
 }
 
-static bool
-is_end(const struct xdpb_ir_block *block)
-{
-	return block->op_count == 0 && block->ending == XDPB_IR_RETURN;
-}
-
 /* By the profile, if there is one, that is not what most packets do. */
 static bool
 ends_when_found(const struct xdpb_ir_block *test)
 {
 	const unsigned int found = test->condition == BPF_JNE;
 
-	return is_end(test->next[found]) && test->weights[found] <= test->weights[!found];
+	return xdpb_ir_is_end(test->next[found]) && test->weights[found] <= test->weights[!found];
 }
 
 /* Without a profile, takes the exits from a test for NULL on, up to the first fork, as rare. */
@@ -166,8 +161,8 @@ suppose_hit(struct xdpb_ir *slice, const struct xdpb_ir_block *test)
 	struct xdpb_ir_block *block = slice->blocks.items[test->id];
 
 	while (block->ending == XDPB_IR_BRANCH &&
-	       is_end(block->next[0]) != is_end(block->next[1])) {
-		const unsigned int onward = is_end(block->next[0]);
+	       xdpb_ir_is_end(block->next[0]) != xdpb_ir_is_end(block->next[1])) {
+		const unsigned int onward = xdpb_ir_is_end(block->next[0]);
 
 		if (block->next[onward]->id <= block->id)
 			break;
@@ -201,6 +196,24 @@ suppose_outcomes(struct xdpb_ir *slice, bool is_chained)
 				suppose_hit(slice, test);
 		}
 	}
+}
+
+/* Returns 1 if a branch or a loop has gone, 0 if at most stores have, or -ENOMEM. */
+static int
+remove_more(struct xdpb_ir *slice, bool *safe, bool may_skip)
+{
+	struct xdpb_arena arena = {0};
+	uint64_t *live_stack = xdpb_live_stack_find(slice, &arena);
+	bool *members = XDPB_ARENA_NEW(&arena, bool, slice->blocks.count);
+	int result = -ENOMEM;
+
+	if (live_stack != NULL && members != NULL) {
+		xdpb_live_stack_drop_stores(slice, live_stack);
+		result = may_skip && (remove_rare_exits(slice, safe) ||
+		                      xdpb_ir_skip_list(slice, safe, live_stack, members));
+	}
+	xdpb_arena_free(&arena);
+	return result;
 }
 
 static uint32_t
@@ -238,7 +251,11 @@ xdpb_ir_shorten_slice(struct xdpb_ir *slice, bool *useful, bool is_chained)
 			suppose_outcomes(slice, is_chained);
 		if (is_chained)
 			remove_unread_stores(slice, useful);
-		if (removals < MAX_REMOVALS && remove_rare_exits(slice, useful)) {
+
+		const int removed = remove_more(slice, useful, removals < MAX_REMOVALS);
+		if (removed < 0)
+			return removed;
+		if (removed != 0) {
 			removals++;
 			round = 0;
 		}

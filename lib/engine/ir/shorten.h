@@ -27,4 +27,25 @@ xdpb_ir_end_here(struct xdpb_ir_block *block)
 	block->a = block->b = xdpb_ir_constant(0);
 }
 
+static inline bool
+xdpb_ir_is_end(const struct xdpb_ir_block *block)
+{
+	return block->op_count == 0 && block->ending == XDPB_IR_RETURN;
+}
+
+static inline void
+xdpb_ir_jump_to(struct xdpb_ir_block *block, struct xdpb_ir_block *target)
+{
+	block->ending = XDPB_IR_JUMP;
+	block->next[0] = target;
+	block->a = block->b = xdpb_ir_constant(0);
+}
+
+/*
+ * Leaves out one loop over a list, or returns false. `safe` marks the blocks from which a pruned
+ * slice may run without the branches before them. `members` is room for a mark on each block.
+ */
+bool xdpb_ir_skip_list(struct xdpb_ir *slice, const bool *safe, const uint64_t *live_stack,
+                       bool *members);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "engine/ir/builder.h"
+#include "engine/ir/live_stack.h"
 #include "helper/holdings.h"
 
 enum {
@@ -17,12 +18,6 @@ static struct xdpb_number
 constant(uint64_t value)
 {
 	return (struct xdpb_number){.value = value, .is_known = true};
-}
-
-static uint32_t
-stack_words(const struct xdpb_ir *ir)
-{
-	return ir->stack_size / 64;
 }
 
 static uint32_t
@@ -49,80 +44,16 @@ is_in_stack(const struct xdpb_ir *ir, uint64_t offset, uint32_t bytes)
 	return offset <= ir->stack_size && bytes <= ir->stack_size - offset;
 }
 
-static void
-mark(const struct xdpb_ir *ir, uint64_t *bits, struct xdpb_ir_operand place, uint32_t bytes,
-     bool live)
-{
-	if (place.kind != XDPB_IR_IN_STACK || !is_in_stack(ir, place.value, bytes))
-		return;
-	for (uint64_t at = place.value; at < place.value + bytes; at++)
-		bits[at / 64] = (bits[at / 64] & ~(UINT64_C(1) << at % 64)) | (uint64_t)live
-		                                                                      << at % 64;
-}
-
-/* A pointer may turn out to be known. That is not worth keeping track of a whole stack for. */
-static void
-mark_exposed(const struct xdpb_ir *ir, uint64_t *bits, const struct xdpb_ir_op *op)
-{
-	const bool is_lookup = op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
-	                       op->call->read_size[op->call->key_arg] == 0;
-	const bool is_load = op->code == XDPB_IR_LOAD && op->space == XDPB_IR_SPACE_STACK &&
-	                     op->a.kind == XDPB_IR_VARIABLE;
-
-	if ((!is_lookup && !is_load) || ir->exposes_all)
-		return;
-	for (uint32_t slot = 0; slot < ir->stack_size / 8; slot++)
-		if (xdpb_ir_is_exposed(ir, slot))
-			bits[slot / 8] |= UINT64_C(0xff) << slot % 8 * 8;
-}
-
-/* Only reads that could use a constant count. True if it grew. */
-static bool
-find_live_stack(struct xdpb_path *path, const struct xdpb_ir_block *block, uint64_t *live)
-{
-	const struct xdpb_ir *ir = path->ir;
-	const size_t words = stack_words(ir);
-
-	memset(live, 0, words * sizeof(*live));
-	for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
-		for (size_t i = 0; i < words; i++)
-			live[i] |= path->live_stack[block->next[edge]->id * words + i];
-	for (uint32_t i = block->op_count; i-- > 0;) {
-		const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + i];
-
-		mark_exposed(ir, live, op);
-		if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
-			mark(ir, live, op->a, op->width / 8, op->code == XDPB_IR_LOAD);
-		for (unsigned int arg = 0; op->code == XDPB_IR_CALL && arg < XDPB_MAX_ARGS; arg++)
-			mark(ir, live, op->call->args[arg], op->call->read_size[arg], true);
-	}
-
-	uint64_t *before = &path->live_stack[block->id * words];
-	bool grew = memcmp(before, live, words * sizeof(*live)) != 0;
-	memcpy(before, live, words * sizeof(*live));
-	return grew;
-}
-
 int
 xdpb_path_init(struct xdpb_path *path, const struct xdpb_ir *ir, struct xdpb_arena *arena)
 {
-	const size_t words = stack_words(ir);
-
 	*path = (struct xdpb_path){
 		.ir = ir,
 		.cells = XDPB_ARENA_NEW(arena, struct xdpb_number, cell_count(ir)),
-		.live_stack = XDPB_ARENA_NEW(arena, uint64_t, (ir->blocks.count + 1) * words),
+		.live_stack = xdpb_live_stack_find(ir, arena),
 		.arena = arena,
 	};
-	if (path->cells == NULL || path->live_stack == NULL)
-		return -ENOMEM;
-	for (bool grew = true; grew;) {
-		grew = false;
-		for (uint32_t i = ir->blocks.count; i-- > 0;)
-			grew |= find_live_stack(path, ir->blocks.items[i],
-			                        &path->live_stack[ir->blocks.count * words]);
-	}
-	return 0;
+	return path->cells != NULL && path->live_stack != NULL ? 0 : -ENOMEM;
 }
 
 static bool
@@ -136,7 +67,7 @@ matters(const struct xdpb_path *path, const struct xdpb_ir_block *next, uint32_t
 		return true;
 	if (index < ir->variable_count)
 		return xdpb_bit_is_set(next->live, index);
-	return xdpb_bit_is_set(&path->live_stack[(size_t)next->id * stack_words(ir)],
+	return xdpb_bit_is_set(xdpb_live_stack_at(ir, path->live_stack, next),
 	                       index - ir->variable_count);
 }
 

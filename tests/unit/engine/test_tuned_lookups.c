@@ -568,6 +568,33 @@ a_slice_is_the_frames_only_while_its_dynptr_is(void)
 	}
 }
 
+static void
+look_ahead_skips_a_long_list(void)
+{
+	open_flooded("track_behind_rules");
+	compare_with_digests(0);
+	close_sides();
+}
+
+static void
+look_ahead_skips_no_loop_that_leaves_a_pointer(void)
+{
+	open_sides("track_last_rule");
+
+	const struct xdpb_digests *digests = &sides[TUNED].run->digests[0];
+	const uint32_t *flow = &sides[TUNED].frames[0].address.words[0];
+
+	for (uint32_t name = 0; name < 16; name++)
+		put("named", name, name);
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	flow_count = 4 * FLOWS;
+	tune();
+	for (uint32_t i = 0; i < 4 * XDPB_LOOK_PERIOD && digests->digests[0] == 0; i++)
+		compare_bursts(1);
+	CU_ASSERT_EQUAL(digests->key_words[0][0], *flow + (*flow + 7) % 16);
+	close_sides();
+}
+
 int
 main(void)
 {
@@ -594,6 +621,8 @@ main(void)
 		UNIT_TEST(look_ahead_follows_the_head_within_the_buffer),
 		UNIT_TEST(look_ahead_follows_metadata_within_the_buffer),
 		UNIT_TEST(look_ahead_knows_the_length_of_its_metadata_past_a_join),
+		UNIT_TEST(look_ahead_skips_a_long_list),
+		UNIT_TEST(look_ahead_skips_no_loop_that_leaves_a_pointer),
 		UNIT_TEST(a_slice_is_the_frames_only_while_its_dynptr_is),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),

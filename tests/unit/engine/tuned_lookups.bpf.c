@@ -370,3 +370,65 @@ count_in_slice(struct xdp_md *ctx)
 		return XDP_PASS;
 	return ++*word % 2 != 0 ? XDP_TX : XDP_DROP;
 }
+
+enum {
+	RULES = 40 /* more than a slice has turns */
+};
+
+static __always_inline int
+admit(__u32 flow)
+{
+	if (bpf_map_lookup_elem(&flows, &flow))
+		return XDP_TX;
+	bpf_map_update_elem(&flows, &flow, &flow, BPF_ANY);
+	return XDP_PASS;
+}
+
+/* A rule that matches is switched off, so that the rules are no table. */
+SEC("xdp")
+int
+track_behind_rules(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+
+#pragma nounroll
+	for (__u32 i = 0; i < RULES; i++) {
+		const __u32 slot = i % 16;
+		__u32 *rule = bpf_map_lookup_elem(&rules, &slot);
+
+		if (rule && *rule == ~flow) {
+			*rule = 0;
+			return XDP_DROP;
+		}
+	}
+	return admit(flow);
+}
+
+/* The key is the flow plus what the last of eight turns has found. */
+SEC("xdp")
+int
+track_last_rule(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	volatile __u64 spilled = 0;
+
+#pragma nounroll
+	for (__u32 i = 0; i < 8; i++) {
+		const __u32 name = (flow + i) % 16;
+
+		spilled = (__u64)bpf_map_lookup_elem(&named, &name);
+	}
+
+	const __u32 *rule = (const __u32 *)spilled;
+	return rule ? admit(flow + *rule) : XDP_DROP;
+}
