@@ -305,8 +305,14 @@ kernel_load(struct kernel *kernel)
 	libbpf_set_print(old_print);
 	if (err == 0)
 		return check_all_loaded(kernel);
-	kernel->reason = first_warning[0] != '\0' ? format_string("%s", first_warning)
-	                                          : format_string("libbpf: %s", strerror(-err));
+
+	/* "Permission denied" alone would seem to ask for privileges. */
+	const char *meaning = err == -EACCES && kernel->log[0] != '\0'
+	                              ? ", which is how the verifier refuses an unsafe program"
+	                              : "";
+	kernel->reason = first_warning[0] != '\0'
+	                         ? format_string("%s%s", first_warning, meaning)
+	                         : format_string("libbpf: %s%s", strerror(-err), meaning);
 	return kernel->log[0] != '\0' && err != -ENOMEM ? KERNEL_REFUSED : KERNEL_UNKNOWN;
 }
 
