@@ -170,7 +170,7 @@ struct xdpb_ir_operand xdpb_lower_load_pieces(struct xdpb_lowering *lowering, ui
 uint32_t xdpb_lower_touched_maps(const struct xdpb_lowering *lowering);
 
 /* Sets `scratch` or `is_in_frame` of the last operation, from the check of its address or key. */
-void xdpb_lower_note_scratch(struct xdpb_lowering *lowering, const struct xdpb_check *check);
+void xdpb_lower_note_memory(struct xdpb_lowering *lowering, const struct xdpb_check *check);
 
 enum xdpb_ir_space xdpb_lower_space(unsigned int kinds);
 

@@ -76,7 +76,7 @@ call_function(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 
 	struct xdpb_ir_operand result = xdpb_build_call(builder, &call, 64);
 	if (call.role == XDPB_IR_CALL_UPDATE)
-		xdpb_lower_note_scratch(lowering, &lowering->fact->call->checks[1]);
+		xdpb_lower_note_memory(lowering, &lowering->fact->call->checks[1]);
 	if (helper->flags & XDPB_HELPER_MAY_FAULT)
 		xdpb_build_jump_if(
 			builder, xdpb_build_load(builder, XDPB_RUN_MEMBER(misuse)), BPF_JNE,

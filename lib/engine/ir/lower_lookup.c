@@ -90,7 +90,7 @@ look_up_in_array(struct xdpb_lowering *lowering, struct xdpb_lookup *report)
 		index = xdpb_build_load(
 			builder,
 			(struct xdpb_place){key, 0, 32, xdpb_lower_space(call->checks[1].kinds)});
-		xdpb_lower_note_scratch(lowering, &call->checks[1]);
+		xdpb_lower_note_memory(lowering, &call->checks[1]);
 	}
 	if (call->array_index.max >= map->def.max_entries || redirects.states != NULL) {
 		xdpb_build_assign(builder, result, xdpb_ir_constant(0));
@@ -244,6 +244,6 @@ xdpb_lower_lookup(struct xdpb_lowering *lowering, const struct xdpb_map *map)
 	describe_maps(lowering, &call);
 
 	const struct xdpb_ir_operand value = xdpb_build_call(&lowering->builder, &call, 64);
-	xdpb_lower_note_scratch(lowering, &lowering->fact->call->checks[1]);
+	xdpb_lower_note_memory(lowering, &lowering->fact->call->checks[1]);
 	return value;
 }

@@ -81,7 +81,7 @@ read_place(struct xdpb_lowering *lowering, struct xdpb_place place)
 		const struct xdpb_ir_operand value = xdpb_build_load(&lowering->builder, place);
 
 		xdpb_build_last(&lowering->builder)->is_own_load = true;
-		xdpb_lower_note_scratch(lowering, &fact->check);
+		xdpb_lower_note_memory(lowering, &fact->check);
 		return value;
 	}
 	return xdpb_lower_load_pieces(lowering, (uint32_t)fact->stack_offset, bytes);
@@ -144,7 +144,7 @@ xdpb_lower_memory(struct xdpb_lowering *lowering)
 			xdpb_build_aligned_store(&lowering->builder, place, value);
 		else
 			xdpb_build_store(&lowering->builder, place, value);
-		xdpb_lower_note_scratch(lowering, &fact->check);
+		xdpb_lower_note_memory(lowering, &fact->check);
 		return;
 	}
 	value = call_atomic(lowering, place, value);

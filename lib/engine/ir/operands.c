@@ -159,7 +159,7 @@ xdpb_lower_touched_maps(const struct xdpb_lowering *lowering)
 }
 
 void
-xdpb_lower_note_scratch(struct xdpb_lowering *lowering, const struct xdpb_check *check)
+xdpb_lower_note_memory(struct xdpb_lowering *lowering, const struct xdpb_check *check)
 {
 	struct xdpb_ir_op *op = xdpb_build_last(&lowering->builder);
 
