@@ -78,6 +78,7 @@ lpm_write(struct xdpb_map *map, const void *key, const void *value, uint64_t fla
 		xdpb_rcu_synchronize();
 		err = xdpb_lpm_update(map, key, value, flags, 0);
 	}
+	xdpb_lpm_direct_complete((struct xdpb_lpm *)map);
 	return err;
 }
 

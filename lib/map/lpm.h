@@ -11,7 +11,8 @@
  * an RCU section; nodes and leaves are reused only after a grace period. The control plane is in no
  * section, so it reads under the lock.
  *
- * A large trie also has direct tables, which stand for its first 16 bits. Programs do without them
+ * A large trie also has direct tables for 16 bits of an address: the first ones, or those after a
+ * stem of words that many prefixes begin with, such as ::ffff:. Programs do without the tables
  * while a change is under way, so that each change still shows all at once.
  *
  * A prefix also has a position below max_entries, which it keeps when its leaf is replaced. A walk
@@ -36,6 +37,7 @@ enum {
 	XDPB_LPM_SLOTS = 2 * XDPB_LPM_FIRST_CHILD,
 	XDPB_LPM_DIRECT_BITS = 16,
 	XDPB_LPM_DIRECT_CELLS = 1 << XDPB_LPM_DIRECT_BITS,
+	XDPB_LPM_MAX_STEM = 7,          /* in words */
 	XDPB_LPM_DIRECT_ENTRIES = 2048, /* a trie that has held so many uses the tables */
 };
 
@@ -64,7 +66,7 @@ union xdpb_lpm_cell {
 	uint64_t word;
 };
 
-/* With the shortest prefixes apart, no change writes more than 256 items. */
+/* Bits count from the stem's end. With the shortest prefixes apart, a change writes few items. */
 struct xdpb_lpm_direct {
 	uint32_t covers[UINT8_MAX + 1]; /* by the first byte: the longest of up to 7 bits */
 	union xdpb_lpm_cell cells[XDPB_LPM_DIRECT_CELLS];
@@ -78,7 +80,10 @@ struct xdpb_lpm {
 	uint32_t value_offset;
 	uint32_t max_length;
 	uint32_t root;
-	const struct xdpb_lpm_direct *usable; /* `direct` while it is right, else NULL */
+	struct xdpb_lpm_direct *direct; /* NULL if the trie is too small for them */
+	uint64_t sequence;              /* odd while they and the stem are right */
+	uint32_t stem_words;
+	uint32_t stem[XDPB_LPM_MAX_STEM];
 
 	alignas(64) struct xdpb_spin lock;
 	uint32_t count;
@@ -88,8 +93,8 @@ struct xdpb_lpm {
 	uint32_t *order;        /* by position: a leaf's reference, or the next `free_position` */
 	uint32_t positions;     /* given out so far */
 	uint32_t free_position; /* plus 1, or 0 for none */
-	struct xdpb_lpm_direct *direct; /* NULL if the trie is too small for them */
 	uint32_t filled_cells;
+	uint32_t chosen_at; /* the count when the stem was last chosen, or 0 */
 };
 
 /* A key as callers pass it, with its length read once. */
@@ -184,6 +189,9 @@ uint32_t xdpb_lpm_match(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix);
 /* These stand around each change to a prefix, under the lock. */
 void xdpb_lpm_direct_suspend(struct xdpb_lpm *lpm);
 void xdpb_lpm_direct_mend(struct xdpb_lpm *lpm, struct xdpb_prefix changed);
+
+/* Fills what the direct tables still lack, with pauses for other writers. It takes the lock. */
+void xdpb_lpm_direct_complete(struct xdpb_lpm *lpm);
 
 int xdpb_lpm_update(struct xdpb_map *map, const void *key, const void *value, uint64_t flags,
                     uint32_t cpu);

@@ -90,26 +90,40 @@ xdpb_lpm_match(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
 	return search(lpm, lpm->root, prefix);
 }
 
-/*
- * Where to search, and what matches if that finds nothing. Shorter prefixes are read first, as in
- * the nodes: an address then keeps a match while a longer prefix takes over from a shorter one.
- */
-XDPB_INLINE union xdpb_lpm_cell
-start_of(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
+/* False if the tables do not serve the key, or have changed meanwhile. */
+XDPB_INLINE bool
+read_direct(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix, bool may_have_stem,
+            union xdpb_lpm_cell *cell)
 {
-	const struct xdpb_lpm_direct *direct = __atomic_load_n(&lpm->usable, __ATOMIC_ACQUIRE);
+	/* These loads pair with the releases of lpm_direct.c. */
+	const uint64_t sequence = __atomic_load_n(&lpm->sequence, __ATOMIC_ACQUIRE);
+	const size_t words =
+		may_have_stem ? __atomic_load_n(&lpm->stem_words, __ATOMIC_ACQUIRE) : 0;
 
-	if (direct == NULL || prefix.length < XDPB_LPM_DIRECT_BITS)
-		return (union xdpb_lpm_cell){.below =
-		                                     __atomic_load_n(&lpm->root, __ATOMIC_ACQUIRE)};
+	if (sequence % 2 == 0 || prefix.length < 32 * words + XDPB_LPM_DIRECT_BITS)
+		return false;
+	for (size_t i = 0; i < words; i++)
+		if (xdpb_load32(&prefix.bits[4 * i]) !=
+		    __atomic_load_n(&lpm->stem[i], __ATOMIC_ACQUIRE))
+			return false;
 
-	const uint32_t top = be16toh(xdpb_load16(prefix.bits));
-	const uint32_t shortest = __atomic_load_n(&direct->covers[top >> 8], __ATOMIC_ACQUIRE);
-	union xdpb_lpm_cell cell = {
-		.word = __atomic_load_n(&direct->cells[top].word, __ATOMIC_ACQUIRE)};
+	const uint32_t top = be16toh(xdpb_load16(&prefix.bits[4 * words]));
+	const uint32_t shortest = __atomic_load_n(&lpm->direct->covers[top >> 8], __ATOMIC_ACQUIRE);
 
-	cell.cover = cell.cover ?: shortest;
-	return cell;
+	cell->word = __atomic_load_n(&lpm->direct->cells[top].word, __ATOMIC_ACQUIRE);
+	cell->cover = cell->cover ?: shortest;
+	return __atomic_load_n(&lpm->sequence, __ATOMIC_RELAXED) == sequence;
+}
+
+/* Where to search, and what matches if that finds nothing. */
+XDPB_INLINE union xdpb_lpm_cell
+start_of(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix, bool may_have_stem)
+{
+	union xdpb_lpm_cell cell;
+
+	if (read_direct(lpm, prefix, may_have_stem, &cell))
+		return cell;
+	return (union xdpb_lpm_cell){.below = __atomic_load_n(&lpm->root, __ATOMIC_ACQUIRE)};
 }
 
 static __rte_noinline void *
@@ -118,7 +132,7 @@ look_up_prefix(const struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
 	if (prefix.length > lpm->max_length)
 		return NULL;
 
-	const union xdpb_lpm_cell start = start_of(lpm, prefix);
+	const union xdpb_lpm_cell start = start_of(lpm, prefix, true);
 	const uint32_t leaf = search(lpm, start.below, prefix) ?: start.cover;
 
 	return leaf != 0 ? xdpb_lpm_value(lpm, leaf) : NULL;
@@ -174,7 +188,7 @@ look_up_address(struct xdpb_map *map, const void *key, uint32_t width)
 		return look_up_prefix(lpm, prefix);
 
 	const uint64_t word = word_of(prefix.bits, width);
-	const union xdpb_lpm_cell start = start_of(lpm, prefix);
+	const union xdpb_lpm_cell start = start_of(lpm, prefix, width != 32);
 	const union xdpb_lpm_node *passed = NULL;
 	uint32_t passed_slots = 0;
 	uint32_t reference = start.below;
@@ -250,10 +264,11 @@ lpm_prefetch(const struct xdpb_map *map, const void *key, uint32_t cpu)
 {
 	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
 	struct xdpb_prefix prefix = {xdpb_prefix_of(key).bits, lpm->max_length};
-	const union xdpb_lpm_cell start = start_of(lpm, prefix);
+	const union xdpb_lpm_cell start = start_of(lpm, prefix, true);
 	union hint hint = {.reference = start.below ?: start.cover};
 	const bool is_at_root = hint.reference == __atomic_load_n(&lpm->root, __ATOMIC_RELAXED);
-	uint32_t bit = XDPB_LPM_DIRECT_BITS - XDPB_LPM_STRIDE;
+	uint32_t bit = 32 * __atomic_load_n(&lpm->stem_words, __ATOMIC_RELAXED) +
+	               XDPB_LPM_DIRECT_BITS - XDPB_LPM_STRIDE;
 
 	(void)cpu;
 	for (int level = 0; is_at_root && level < CACHED_LEVELS && xdpb_lpm_is_node(hint.reference);

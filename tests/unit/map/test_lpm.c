@@ -9,6 +9,8 @@ enum {
 	CHANGES = 4 * ENTRIES,
 };
 
+#define STEM UINT64_C(0x8000000700000000)
+
 struct prefix {
 	uint64_t address; /* from the top of the word down */
 	uint32_t length;
@@ -59,7 +61,7 @@ near_address(void)
 {
 	const uint64_t noise = (uint64_t)roll(&dice, UINT32_MAX) << 32 | roll(&dice, UINT32_MAX);
 
-	return count == 0 ? noise : listed[roll(&dice, count)].address ^ noise >> roll(&dice, 40);
+	return count == 0 ? noise : listed[roll(&dice, count)].address ^ noise >> roll(&dice, 50);
 }
 
 static void
@@ -68,7 +70,10 @@ add(struct xdpb_map *map, struct prefix prefix)
 	const struct key key = key_of(prefix);
 	struct prefix *same = longest_match(prefix);
 
-	REQUIRE(xdpb_map_control_update(map, &key, &prefix.value, BPF_ANY, NULL) == 0);
+	/* A program fills the tables bit by bit, and the control plane at once. */
+	REQUIRE((prefix.value % 700 != 0
+	                 ? map->update(map, &key, &prefix.value, BPF_ANY, 0)
+	                 : xdpb_map_control_update(map, &key, &prefix.value, BPF_ANY, NULL)) == 0);
 	*(same != NULL && same->length == prefix.length ? same : &listed[count++]) = prefix;
 }
 
@@ -105,20 +110,26 @@ compare_after(struct xdpb_map *map, struct prefix changed, uint32_t bits)
 }
 
 static void
-fill_and_empty(uint32_t bits)
+fill_and_empty(uint32_t bits, bool has_stem)
 {
 	struct xdpb_map *map =
 		MAKE(DEF(LPM_TRIE, 4 + bits / 8, 8, ENTRIES), .flags = BPF_F_NO_PREALLOC);
 
 	for (uint32_t i = 0; i < CHANGES; i++) {
-		const struct prefix prefix = {near_address(), roll(&dice, bits + 1), i};
+		struct prefix prefix = {near_address(), roll(&dice, bits + 1), i};
+
+		/* The tables are in use before the stem is common. */
+		if (has_stem && count > XDPB_LPM_DIRECT_ENTRIES / 2 && chance(&dice, 95))
+			prefix = (struct prefix){STEM | (uint32_t)prefix.address,
+			                         32 + roll(&dice, bits - 31), i};
 
 		if (count == ENTRIES || (count != 0 && chance(&dice, 10)))
 			compare_after(map, remove_any(map), bits);
 		add(map, prefix);
 		compare_after(map, prefix, bits);
 	}
-	CU_ASSERT_PTR_NOT_NULL(((struct xdpb_lpm *)map)->usable);
+	CU_ASSERT_EQUAL(((struct xdpb_lpm *)map)->sequence % 2, 1);
+	CU_ASSERT_EQUAL(((struct xdpb_lpm *)map)->stem_words, has_stem);
 	while (count != 0)
 		compare_after(map, remove_any(map), bits);
 	xdpb_map_destroy(map);
@@ -127,10 +138,17 @@ fill_and_empty(uint32_t bits)
 static void
 each_change_shows_in_the_direct_tables(void)
 {
-	fill_and_empty(16);
-	fill_and_empty(24);
-	fill_and_empty(32);
-	fill_and_empty(64);
+	fill_and_empty(16, false);
+	fill_and_empty(24, false);
+	fill_and_empty(32, false);
+	fill_and_empty(64, false);
+}
+
+static void
+the_tables_move_behind_a_stem_that_becomes_common(void)
+{
+	fill_and_empty(48, true);
+	fill_and_empty(64, true);
 }
 
 int
@@ -138,6 +156,7 @@ main(void)
 {
 	static const struct unit_test tests[] = {
 		UNIT_TEST(each_change_shows_in_the_direct_tables),
+		UNIT_TEST(the_tables_move_behind_a_stem_that_becomes_common),
 	};
 
 	return UNIT_RUN("large tries", tests);
