@@ -291,6 +291,24 @@ check_all_loaded(struct kernel *kernel)
 	return KERNEL_ACCEPTED;
 }
 
+/* libbpf tells only an error number, and "Permission denied" would seem to ask for privileges. */
+static void
+add_verifiers_words(struct kernel *kernel)
+{
+	json_t *lines = kernel_log_tail(kernel);
+	const size_t count = json_array_size(lines);
+
+	/* The last line has statistics. */
+	if (count >= 2) {
+		char *reason = format_string("%s; the verifier says: %s", kernel->reason,
+		                             json_string_value(json_array_get(lines, count - 2)));
+
+		free(kernel->reason);
+		kernel->reason = reason;
+	}
+	json_decref(lines);
+}
+
 enum kernel_answer
 kernel_load(struct kernel *kernel)
 {
@@ -305,14 +323,9 @@ kernel_load(struct kernel *kernel)
 	libbpf_set_print(old_print);
 	if (err == 0)
 		return check_all_loaded(kernel);
-
-	/* "Permission denied" alone would seem to ask for privileges. */
-	const char *meaning = err == -EACCES && kernel->log[0] != '\0'
-	                              ? ", which is how the verifier refuses an unsafe program"
-	                              : "";
-	kernel->reason = first_warning[0] != '\0'
-	                         ? format_string("%s%s", first_warning, meaning)
-	                         : format_string("libbpf: %s%s", strerror(-err), meaning);
+	kernel->reason = first_warning[0] != '\0' ? format_string("%s", first_warning)
+	                                          : format_string("libbpf: %s", strerror(-err));
+	add_verifiers_words(kernel);
 	return kernel->log[0] != '\0' && err != -ENOMEM ? KERNEL_REFUSED : KERNEL_UNKNOWN;
 }
 

@@ -203,7 +203,7 @@ def test_check_asks_the_verifier(xdpburst, bpf_prog, compile_bpf):
     report = xdpburst("check", compile_bpf(UNCHECKED_READ), "--kernel", "--json", status=1).json
     answer = report["programs"][0]["kernel"]
     assert not answer["accepted"] and "invalid access to packet" in "".join(answer["log"])
-    assert "how the verifier refuses" in answer["reason"]
+    assert answer["reason"].endswith("the verifier says: " + answer["log"][-2])
 
 
 CALL_WITHIN_SECTION = """
