@@ -103,10 +103,10 @@ static const char unknown_store[] = "  %first = load ptr, ptr %run\n"
 				    "  %second = getelementptr i8, ptr %first, i64 1\n"
 				    "  %any = getelementptr i8, ptr %first, i32 %cpu\n"
 				    "  %byte = trunc i64 %index to i8\n"
-				    "  store i8 %byte, ptr %first\n"
-				    "  store i8 %byte, ptr %second\n"
+				    "  store i8 %byte, ptr %first, " IN_PACKET "\n"
+				    "  store i8 %byte, ptr %second, " IN_PACKET "\n"
 				    "  store i8 0, ptr %any\n"
-				    "  %both = load i16, ptr %first, align 1, " IN_PACKET "\n"
+				    "  %both = load i16, ptr %first, align 1\n"
 				    "  %result = zext i16 %both to i64\n"
 				    "  ret i64 %result\n";
 

@@ -171,8 +171,6 @@ previous(LLVMValueRef instruction, bool *is_certain)
 static bool
 find_stores(const struct pass *pass, const struct access *load, struct access *sources)
 {
-	const char space = space_of(pass, load->instruction);
-	const bool is_private = space == 'p' || LLVMIsAAllocaInst(load->base) != NULL;
 	LLVMValueRef at = load->instruction;
 	bool is_certain = true;
 
@@ -190,7 +188,8 @@ find_stores(const struct pass *pass, const struct access *load, struct access *s
 		}
 		is_certain &= is_plain(at);
 		/* Another thread could tell two loads from one. */
-		if (!is_certain && !is_private)
+		if (!is_certain && space_of(pass, at) != 'p' &&
+		    LLVMIsAAllocaInst(store.base) == NULL)
 			break;
 		store.may_be_stale = !is_certain;
 		for (int64_t byte = 0; byte < load->size; byte++) {
