@@ -21,8 +21,7 @@ enum xdpb_look {
 	XDPB_LOOK_TO_ALL,     /* supposing that the far ones miss */
 	XDPB_LOOK_TO_BUCKETS, /* on llvm: without the elements of lookups that often miss */
 	XDPB_LOOK_IN_DEPTH,   /* to the first that may lead further, and on once it is fetched */
-	/* On rte: to all, where a lookup that has no hint takes the first value found in its map.
-	 */
+	/* To all, where a lookup gives the whole burst a value that one packet has found. */
 	XDPB_LOOK_BY_SAMPLES,
 };
 

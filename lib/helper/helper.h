@@ -118,7 +118,7 @@ struct xdpb_helper {
 	 */
 	xdpb_helper_fn guess;
 	/* If set, the place in the struct xdpb_run of a result that look-ahead takes instead. */
-	size_t last_result;
+	size_t likely_result;
 	const char *fault;        /* what it means if `fn` aborts the packet; default: the name */
 	const char *bitcode_name; /* of `fn`, if the llvm engine inlines it */
 	struct xdpb_arg args[XDPB_MAX_ARGS];

@@ -31,7 +31,7 @@ enum {
 	XDPB_HEAD_ROOM = 216, /* for head growth and metadata, as in the kernel */
 	XDPB_META_ALIGNMENT = 4,
 	XDPB_MAX_TAIL_CALLS = 33,
-	XDPB_MAX_HINTED_SITES = 4,
+	XDPB_MAX_HINTED_SITES = 8,
 	XDPB_MAX_DIGEST_SITES = 4,
 	XDPB_MAX_SITES = XDPB_MAX_HINTED_SITES + XDPB_MAX_DIGEST_SITES,
 	XDPB_HINT_DISTANCE = 2, /* in packets, at which a hinted element is prefetched */
@@ -165,10 +165,10 @@ struct xdpb_run {
 	uint64_t timestamp_flag; /* 0 if mbufs carry no receive time */
 	int timestamp_offset;
 	struct xdpb_fast_clock clock;
-	/* What the other clocks gave last, for look-ahead. */
+	/* What the clocks will probably give next, for look-ahead. */
 	struct {
-		uint64_t boot, coarse, atomic, jiffies;
-	} last_times;
+		uint64_t monotonic, boot, coarse, atomic, jiffies;
+	} next_times;
 
 	/* Timers, set by the data path. */
 	struct xdpb_timer_queue *timers; /* takes those that the program starts */

@@ -13,6 +13,8 @@
 
 enum {
 	JIFFIES_PER_SECOND = 1000,
+	/* A program that paces packets would find the last reading too early for the next one. */
+	GUESSED_GAP_NS = 1000,
 };
 
 static inline uint64_t
@@ -22,33 +24,41 @@ read_clock(const struct xdpb_run *run, clockid_t clock)
 	                                 : xdpb_program_clock(clock);
 }
 
+static inline uint64_t
+guess_next(uint64_t *guess, uint64_t now)
+{
+	*guess = now + GUESSED_GAP_NS;
+	return now;
+}
+
 HELPER(monotonic_time)
 {
-	if (unlikely(run->packet_times != NULL))
-		return run->packet_times[run->index];
-	return xdpb_fast_clock_read(&run->clock, rte_rdtsc());
+	return guess_next(&run->next_times.monotonic,
+	                  unlikely(run->packet_times != NULL)
+	                          ? run->packet_times[run->index]
+	                          : xdpb_fast_clock_read(&run->clock, rte_rdtsc()));
 }
 
 HELPER(boot_time)
 {
-	return run->last_times.boot = read_clock(run, CLOCK_BOOTTIME);
+	return guess_next(&run->next_times.boot, read_clock(run, CLOCK_BOOTTIME));
 }
 
 HELPER(coarse_time)
 {
-	return run->last_times.coarse = read_clock(run, CLOCK_MONOTONIC_COARSE);
+	return run->next_times.coarse = read_clock(run, CLOCK_MONOTONIC_COARSE);
 }
 
 HELPER(atomic_time)
 {
-	return run->last_times.atomic = read_clock(run, CLOCK_TAI);
+	return guess_next(&run->next_times.atomic, read_clock(run, CLOCK_TAI));
 }
 
 HELPER(jiffies)
 {
 	const uint64_t now = read_clock(run, CLOCK_MONOTONIC_COARSE);
 
-	return run->last_times.jiffies = now / (XDPB_NS_PER_SECOND / JIFFIES_PER_SECOND);
+	return run->next_times.jiffies = now / (XDPB_NS_PER_SECOND / JIFFIES_PER_SECOND);
 }
 
 /* SplitMix64: any seed will do. Like the kernel's generator, it is not for secrets. */
@@ -75,18 +85,18 @@ HELPER(numa_node)
 	return node;
 }
 
-#define CLOCK(helper, function, last)                    \
-	{.name = (helper),                               \
-	 function,                                       \
-	 .last_result = offsetof(struct xdpb_run, last), \
+#define CLOCK(helper, function, last)                      \
+	{.name = (helper),                                 \
+	 function,                                         \
+	 .likely_result = offsetof(struct xdpb_run, last), \
 	 .flags = XDPB_HELPER_USES_CLOCK}
 
 const struct xdpb_helper xdpb_system_helpers[] = {
-	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time), clock.last_ns),
-	CLOCK("bpf_ktime_get_boot_ns", INLINED(boot_time), last_times.boot),
-	CLOCK("bpf_ktime_get_coarse_ns", INLINED(coarse_time), last_times.coarse),
-	CLOCK("bpf_ktime_get_tai_ns", INLINED(atomic_time), last_times.atomic),
-	CLOCK("bpf_jiffies64", INLINED(jiffies), last_times.jiffies),
+	CLOCK("bpf_ktime_get_ns", INLINED(monotonic_time), next_times.monotonic),
+	CLOCK("bpf_ktime_get_boot_ns", INLINED(boot_time), next_times.boot),
+	CLOCK("bpf_ktime_get_coarse_ns", INLINED(coarse_time), next_times.coarse),
+	CLOCK("bpf_ktime_get_tai_ns", INLINED(atomic_time), next_times.atomic),
+	CLOCK("bpf_jiffies64", INLINED(jiffies), next_times.jiffies),
 	{
 		.name = "bpf_get_prandom_u32",
 		INLINED(random_u32),

@@ -48,12 +48,12 @@ guess_result(struct xdpb_ir_op *op)
 {
 	const struct xdpb_helper *helper = op->call->helper;
 
-	if (helper->last_result != 0 && op->result != XDPB_IR_NO_VARIABLE)
+	if (helper->likely_result != 0 && op->result != XDPB_IR_NO_VARIABLE)
 		*op = (struct xdpb_ir_op){.code = XDPB_IR_LOAD,
 		                          .width = 64,
 		                          .space = XDPB_IR_SPACE_RUN,
 		                          .result = op->result,
-		                          .a = xdpb_ir_in_run(helper->last_result)};
+		                          .a = xdpb_ir_in_run(helper->likely_result)};
 	else if (helper->flags & XDPB_HELPER_USES_RANDOM)
 		xdpb_ir_make_constant(op, ORDINARY_NUMBER);
 	else
@@ -113,7 +113,7 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chaine
 	}
 	if (call->role == XDPB_IR_CALL_LOOKUP) {
 		/* An LRU's own lookup would count as a use. */
-		if (call->shape == NULL &&
+		if (call->shape == NULL && !call->is_in_array &&
 		    (call->map == NULL || xdpb_map_type_has(call->map->def.type, XDPB_MAP_LRU)))
 			return false;
 		op->call->is_pure = !call->is_far;

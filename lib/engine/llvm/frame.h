@@ -163,12 +163,13 @@ uint64_t xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map,
 
 /*
  * For the slice. A `key_size` of 0 stands for a map that is no hash. xdpb_frame_peek() is a lookup
- * that counts as no use, and may miss wrongly. The two that fetch say whether to stop.
- * A `lookup` is the number of its site, or any larger one.
+ * that counts as no use, and may miss wrongly. xdpb_frame_sample() stands for a far one. The two
+ * that fetch say whether to stop. A `lookup` is the number of its site, or any larger one.
  */
 void *xdpb_frame_peek(const struct xdpb_ahead *ahead, struct xdpb_map *map,
                       const struct xdpb_hash_table *table, const void *key, uint32_t key_size,
                       uint32_t cpu, uint32_t site);
+void *xdpb_frame_sample(const struct xdpb_ahead *ahead, uint32_t site);
 uint32_t xdpb_frame_is_far(struct xdpb_ahead *ahead, uint32_t lookup, const struct xdpb_map *map,
                            uint32_t seldom_finds);
 uint32_t xdpb_frame_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map,

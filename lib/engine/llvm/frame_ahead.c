@@ -98,6 +98,22 @@ xdpb_frame_peek(const struct xdpb_ahead *ahead, struct xdpb_map *map,
 	                       cpu);
 }
 
+void *
+xdpb_frame_sample(const struct xdpb_ahead *ahead, uint32_t site)
+{
+	if (site >= XDPB_MAX_HINTED_SITES || xdpb_settings.sites[site].map == NULL ||
+	    ahead->look != XDPB_LOOK_BY_SAMPLES)
+		return NULL;
+
+	/* The burst before has left it, which may have been another program's. */
+	const struct xdpb_hash_table *table = &xdpb_settings.sites[site].table;
+	const uint32_t number = ahead->run->elements[site][0];
+
+	return number != 0 && number < table->element_count
+	               ? xdpb_hash_value(table, number, ahead->cpu)
+	               : NULL;
+}
+
 /* For the second stage. False if there is no room. */
 static bool
 add_fetch(struct xdpb_ahead *ahead, const struct xdpb_map *map, uint64_t value)

@@ -120,7 +120,7 @@ describe_far_lookup(struct xdpb_settings *settings, const struct xdpb_ir *ir,
 		settings->looks = RTE_MAX(settings->looks, XDPB_LOOK_TO_BUCKETS + 1U);
 	if (op->result != XDPB_IR_NO_VARIABLE && !call->supposes_miss && !call->seldom_finds) {
 		settings->leading_sites |= 1U << xdpb_ir_site_of(call);
-		settings->looks = XDPB_LOOK_IN_DEPTH + 1;
+		settings->looks = XDPB_LOOK_BY_SAMPLES + 1;
 	}
 	site->offset_count =
 		xdpb_value_use_offsets(ir, call->shape, site->offsets, XDPB_MAX_VALUE_OFFSETS);

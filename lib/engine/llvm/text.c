@@ -36,6 +36,7 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_update(ptr, ptr, ptr, ptr, i32, ptr, i32, i32, i64, i32, ptr, "
 	"i64, i32, ptr)\n"
 	"declare ptr @xdpb_frame_peek(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
+	"declare ptr @xdpb_frame_sample(ptr, i32)\n"
 	"declare i32 @xdpb_frame_is_far(ptr, i32, ptr, i32)\n"
 	"declare i32 @xdpb_frame_fetch(ptr, ptr, ptr, ptr, i32, i32, i32)\n"
 	"declare i32 @xdpb_frame_fetch_element(ptr, ptr)\n"

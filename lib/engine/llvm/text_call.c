@@ -147,7 +147,9 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 {
 	const uint32_t label = writer->names++;
 	const uint32_t site = xdpb_ir_site_of(op->call);
+	const bool needs_value = op->result != XDPB_IR_NO_VARIABLE && !op->call->supposes_miss;
 	struct xdpb_term value = {"0"};
+	struct xdpb_term sample = {"0"};
 
 	if (op->call->has_cpu_map)
 		xdpb_llvm_stop_at_null(writer, map);
@@ -161,6 +163,12 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		fprintf(writer->body, "  br i1 %s, label %%far%u, label %%near%u\nfar%u:\n",
 		        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", far.text).text, label, label,
 		        label);
+		if (needs_value)
+			sample = as_number(
+				writer,
+				xdpb_llvm_write(writer,
+			                        "call ptr @xdpb_frame_sample(ptr %%ahead, i32 %u)",
+			                        site));
 		stop_if(writer,
 		        xdpb_llvm_write(writer,
 		                        "call i32 @xdpb_frame_fetch(ptr %%ahead, %s, i32 %u)",
@@ -168,7 +176,7 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		        label);
 		fprintf(writer->body, "near%u:\n", label);
 	}
-	if (op->result != XDPB_IR_NO_VARIABLE && !op->call->supposes_miss)
+	if (needs_value)
 		value = as_number(
 			writer,
 			xdpb_llvm_write(writer,
@@ -176,8 +184,8 @@ write_slice_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 		                        arguments, site));
 	if (op->call->is_far) {
 		fprintf(writer->body, "  br label %%on%u\non%u:\n", label, label);
-		value = xdpb_llvm_write(writer, "phi i64 [0, %%far%u], [%s, %%near%u]", label,
-		                        value.text, label);
+		value = xdpb_llvm_write(writer, "phi i64 [%s, %%far%u], [%s, %%near%u]",
+		                        sample.text, label, value.text, label);
 	}
 	xdpb_llvm_result(writer, op, value);
 }

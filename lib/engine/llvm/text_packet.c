@@ -94,7 +94,7 @@ xdpb_llvm_packet_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *
 		return;
 	}
 	/* A clock may be a capture's, which needs only the packet's number. */
-	if (op->code == XDPB_IR_CALL && call->helper != NULL && call->helper->last_result != 0)
+	if (op->code == XDPB_IR_CALL && call->helper != NULL && call->helper->likely_result != 0)
 		fputs("  call void @xdpb_frame_show_index(ptr %run, i64 %index)\n", writer->body);
 	else if (op->code == XDPB_IR_CALL && may_read_packet(call))
 		xdpb_llvm_show_packet(writer);

@@ -134,6 +134,8 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, ui
 		(struct hint){map, xdpb_hash_of(map)->digest(map, key), element};
 	if (hints->count - hints->prefetched >= PREFETCHED_TOGETHER)
 		prefetch_buckets(hints);
+	if (needs_value && hints->is_by_samples)
+		return xdpb_slice_peek(run, map, key);
 	if (!needs_value || !hints->is_in_depth)
 		return hints->after_fetch;
 	hints->has_stopped = true;

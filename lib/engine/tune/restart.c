@@ -17,7 +17,7 @@ may_repeat(const struct xdpb_ir *ir, const struct xdpb_ir_op *op)
 	/* An LRU's element counts as used, but twice is the same as once. So with a clock. */
 	if (op->code == XDPB_IR_CALL)
 		return op->call->role == XDPB_IR_CALL_LOOKUP ||
-		       (op->call->helper != NULL && op->call->helper->last_result != 0);
+		       (op->call->helper != NULL && op->call->helper->likely_result != 0);
 	return op->code != XDPB_IR_ATOMIC_ADD;
 }
 

@@ -62,17 +62,21 @@ track(struct xdp_md *ctx)
 	return XDP_DROP;
 }
 
-/* No packet ends early, unless a clock or a random number is 0. */
+__u64 last_time;
+
+/* No packet ends early, unless time stands still, or a clock or a random number is 0. */
 SEC("xdp")
 int
 timed(struct xdp_md *ctx)
 {
 	__u32 *words = (void *)(long)ctx->data;
+	const __u64 now = bpf_ktime_get_ns();
 
-	if ((void *)(words + 1) > (void *)(long)ctx->data_end || !bpf_ktime_get_ns() ||
+	if ((void *)(words + 1) > (void *)(long)ctx->data_end || now <= last_time ||
 	    !bpf_ktime_get_boot_ns() || !bpf_ktime_get_coarse_ns() || !bpf_ktime_get_tai_ns() ||
 	    !bpf_jiffies64() || !bpf_get_prandom_u32())
 		return XDP_ABORTED;
+	last_time = now;
 
 	__u32 key = words[0];
 	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
@@ -346,3 +350,29 @@ plain(struct xdp_md *ctx)
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+MAP(offsets, BPF_MAP_TYPE_ARRAY, 1);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, __typeof__(offsets));
+} tables SEC(".maps") = {.values = {&offsets}};
+
+/* The key is the flow plus a value in an inner array. */
+SEC("xdp")
+int
+through_inner_array(struct xdp_md *ctx)
+{
+	const __u32 *words = (void *)(long)ctx->data;
+	const __u32 zero = 0;
+	void *table = bpf_map_lookup_elem(&tables, &zero);
+	const __u32 *offset = table ? bpf_map_lookup_elem(table, &zero) : NULL;
+
+	if ((void *)(words + 1) > (void *)(long)ctx->data_end || !offset)
+		return XDP_ABORTED;
+
+	const __u32 key = words[0] + *offset;
+	return bpf_map_lookup_elem(&flows, &key) ? XDP_TX : XDP_DROP;
+}

@@ -434,6 +434,20 @@ it_may_give_all_packets_the_value_of_the_first(void)
 }
 
 static void
+it_reads_an_inner_array(void)
+{
+	static struct side side;
+
+	open_side(&side, "through_inner_array", "plain", 0);
+	put(&side, "offsets", 0, ZONE);
+	run_burst(&side, 1);
+	run_burst(&side, 2);
+	CU_ASSERT_EQUAL(spy.key_count, BURST);
+	CU_ASSERT_EQUAL(spy.keys[0], side.words[0][0] + ZONE);
+	close_side(&side);
+}
+
+static void
 a_table_that_fits_the_caches_is_not_prefetched(void)
 {
 	static struct side side;
@@ -491,6 +505,7 @@ main(void)
 		UNIT_TEST(it_does_not_read_a_list_that_only_lets_packets_pass),
 		UNIT_TEST(it_follows_a_key_that_another_far_lookup_finds),
 		UNIT_TEST(it_may_give_all_packets_the_value_of_the_first),
+		UNIT_TEST(it_reads_an_inner_array),
 		UNIT_TEST(a_table_that_fits_the_caches_is_not_prefetched),
 	};
 

@@ -143,6 +143,7 @@ look_ahead_follows_keys_from_value_to_value(void)
 	const uint32_t step = 1000;
 	const struct side *side = &sides[TUNED];
 	uint32_t followed = 0;
+	uint32_t sampled = 0;
 
 	open_sides("follow_chain");
 	xdpb_object_find_map(side->object, "flows")->cache_size = 0;
@@ -156,8 +157,12 @@ look_ahead_follows_keys_from_value_to_value(void)
 		compare_bursts(1);
 		followed += last->digests[0] != 0 &&
 		            last->key_words[0][0] == side->frames[0].address.words[0] + 2 * step;
+		sampled += last->digests[0] != 0 &&
+		           last->key_words[0][0] == last->key_words[0][1] &&
+		           last->key_words[0][0] == last->key_words[0][2];
 	}
 	CU_ASSERT_NOT_EQUAL(followed, 0);
+	CU_ASSERT_NOT_EQUAL(sampled, 0);
 	flow_count = 3 * step;
 	compare_bursts(6 * XDPB_LOOK_PERIOD);
 	close_sides();
