@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Lookups in an LPM trie, and its set-up. */
+/* The set-up of an LPM trie, and what the control plane reads of it. */
 #include "map/lpm.h"
 
 #include <rte_common.h>

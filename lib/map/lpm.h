@@ -38,7 +38,7 @@ enum {
 	XDPB_LPM_DIRECT_BITS = 16,
 	XDPB_LPM_DIRECT_CELLS = 1 << XDPB_LPM_DIRECT_BITS,
 	XDPB_LPM_MAX_STEM = 7,          /* in words */
-	XDPB_LPM_DIRECT_ENTRIES = 2048, /* a trie that has held so many uses the tables */
+	XDPB_LPM_DIRECT_ENTRIES = 2048, /* a trie with a lower max_entries has no tables */
 };
 
 /* A reference is 0, a node's number, or a leaf's number with this bit. */

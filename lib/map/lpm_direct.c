@@ -175,7 +175,9 @@ xdpb_lpm_direct_suspend(struct xdpb_lpm *lpm)
 void
 xdpb_lpm_direct_mend(struct xdpb_lpm *lpm, struct xdpb_prefix changed)
 {
-	if (lpm->direct != NULL && lpm->count >= FIRST_ENTRIES && lpm->count / 2 >= lpm->chosen_at)
+	if (lpm->direct == NULL)
+		return;
+	if (lpm->count >= FIRST_ENTRIES && lpm->count / 2 >= lpm->chosen_at)
 		choose_stem(lpm);
 	if (lpm->chosen_at == 0)
 		return;

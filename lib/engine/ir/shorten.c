@@ -204,13 +204,13 @@ remove_more(struct xdpb_ir *slice, bool *safe, bool may_skip)
 {
 	struct xdpb_arena arena = {0};
 	uint64_t *live_stack = xdpb_live_stack_find(slice, &arena);
-	bool *members = XDPB_ARENA_NEW(&arena, bool, slice->blocks.count);
+	bool *marks = XDPB_ARENA_NEW(&arena, bool, (size_t)2 * slice->blocks.count);
 	int result = -ENOMEM;
 
-	if (live_stack != NULL && members != NULL) {
+	if (live_stack != NULL && marks != NULL) {
 		xdpb_live_stack_drop_stores(slice, live_stack);
 		result = may_skip && (remove_rare_exits(slice, safe) ||
-		                      xdpb_ir_skip_list(slice, safe, live_stack, members));
+		                      xdpb_ir_skip_list(slice, safe, live_stack, marks));
 	}
 	xdpb_arena_free(&arena);
 	return result;

@@ -43,9 +43,9 @@ xdpb_ir_jump_to(struct xdpb_ir_block *block, struct xdpb_ir_block *target)
 
 /*
  * Leaves out one loop over a list, or returns false. `safe` marks the blocks from which a pruned
- * slice may run without the branches before them. `members` is room for a mark on each block.
+ * slice may run without the branches before them. `marks` is room for two on each block.
  */
 bool xdpb_ir_skip_list(struct xdpb_ir *slice, const bool *safe, const uint64_t *live_stack,
-                       bool *members);
+                       bool *marks);
 
 #endif

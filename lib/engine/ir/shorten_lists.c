@@ -3,6 +3,8 @@
  * A loop over a list of rules may take more turns than a slice has, and decides only whether the
  * packet goes on. So the slice supposes that it does, and leaves the loop out.
  */
+#include <string.h>
+
 #include "engine/ir/live_stack.h"
 #include "engine/ir/shorten.h"
 
@@ -19,6 +21,7 @@ is_member(const struct loop *loop, const struct xdpb_ir_block *block)
 	return block->id >= loop->head && block->id <= loop->latch && loop->members[block->id];
 }
 
+/* Marks the blocks that lead back to the head. */
 static void
 find_members(const struct xdpb_ir *slice, const struct loop *loop)
 {
@@ -30,6 +33,25 @@ find_members(const struct xdpb_ir *slice, const struct loop *loop)
 			loop->members[i] |=
 				block->next[edge]->id == loop->head ||
 				(block->next[edge]->id > i && is_member(loop, block->next[edge]));
+	}
+}
+
+/*
+ * In tuned code an edge may go back to another version of its loop, which never leads to it again.
+ * What follows such blocks relies on constants that the head does not have.
+ */
+static void
+keep_those_reached(const struct xdpb_ir *slice, const struct loop *loop, bool *reached)
+{
+	memset(&reached[loop->head], 0, (loop->latch + 1 - loop->head) * sizeof(*reached));
+	reached[loop->head] = true;
+	for (uint32_t i = loop->head; i <= loop->latch; i++) {
+		const struct xdpb_ir_block *block = slice->blocks.items[i];
+
+		loop->members[i] &= reached[i];
+		for (unsigned int edge = 0; loop->members[i] && edge < xdpb_ir_successors(block);
+		     edge++)
+			reached[block->next[edge]->id] = true;
 	}
 }
 
@@ -88,19 +110,19 @@ find_usual_exit(const struct xdpb_ir *slice, const struct loop *loop)
 }
 
 bool
-xdpb_ir_skip_list(struct xdpb_ir *slice, const bool *safe, const uint64_t *live_stack,
-                  bool *members)
+xdpb_ir_skip_list(struct xdpb_ir *slice, const bool *safe, const uint64_t *live_stack, bool *marks)
 {
 	for (uint32_t i = slice->blocks.count; i-- > 0;) {
 		const struct xdpb_ir_block *latch = slice->blocks.items[i];
 
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(latch); edge++) {
 			struct xdpb_ir_block *head = latch->next[edge];
-			const struct loop loop = {head->id, i, members};
+			const struct loop loop = {head->id, i, marks};
 
 			if (head->id > i)
 				continue;
 			find_members(slice, &loop);
+			keep_those_reached(slice, &loop, &marks[slice->blocks.count]);
 
 			struct xdpb_ir_block *after = find_usual_exit(slice, &loop);
 			if (after != NULL && safe[after->id] &&

@@ -42,7 +42,7 @@ struct xdpb_recent {
 /* One worker's, for all lookups. Starts as zeros. */
 struct xdpb_recent_table {
 	alignas(64) struct xdpb_recent sites[XDPB_MAX_HINTED_SITES];
-	uint32_t numbers[]; /* by place and then by site, so that a flow has them in one line */
+	uint32_t numbers[]; /* by place and then by site, so that a flow has them together */
 };
 
 static inline size_t

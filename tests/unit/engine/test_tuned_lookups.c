@@ -600,6 +600,14 @@ look_ahead_skips_no_loop_that_leaves_a_pointer(void)
 	close_sides();
 }
 
+static void
+look_ahead_leaves_no_loop_by_the_exit_of_another_version(void)
+{
+	open_flooded("track_in_zone");
+	compare_with_digests(0);
+	close_sides();
+}
+
 int
 main(void)
 {
@@ -628,6 +636,7 @@ main(void)
 		UNIT_TEST(look_ahead_knows_the_length_of_its_metadata_past_a_join),
 		UNIT_TEST(look_ahead_skips_a_long_list),
 		UNIT_TEST(look_ahead_skips_no_loop_that_leaves_a_pointer),
+		UNIT_TEST(look_ahead_leaves_no_loop_by_the_exit_of_another_version),
 		UNIT_TEST(a_slice_is_the_frames_only_while_its_dynptr_is),
 		UNIT_TEST(hints_go_by_the_key_where_the_flow_does_not_tell_it),
 		UNIT_TEST(hints_that_keep_missing_rest_and_are_tried_again),

@@ -432,3 +432,56 @@ track_last_rule(struct xdp_md *ctx)
 	const __u32 *rule = (const __u32 *)spilled;
 	return rule ? admit(flow + *rule) : XDP_DROP;
 }
+
+TABLE(BPF_MAP_TYPE_HASH, __u32, 16) zones SEC(".maps");
+volatile __u32 banned[64];
+volatile __u32 banned_count = 6;
+
+/*
+ * Tuned code enters the loop in two versions, and the one that has a pointer in `zone` goes on in
+ * the other, where that is a number of the packet's.
+ */
+SEC("xdp")
+int
+track_in_zone(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+	volatile __u64 first, second, has_zone, zone;
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	const __u32 name = 0;
+
+	if (frame->address.words[1] < 35) {
+		const __u32 *value = bpf_map_lookup_elem(&zones, &name);
+
+		if (!value) {
+			banned[0] = banned_count = 6;
+			return bpf_map_update_elem(&zones, &name, &name, BPF_ANY) ? XDP_ABORTED
+			                                                          : XDP_DROP;
+		}
+		zone = (long)value;
+		has_zone = 1;
+		first = 7;
+		second = 9;
+	} else {
+		zone = first = second = flow;
+		has_zone = frame->address.words[1] & 2;
+		if (frame->address.words[1] >= 47)
+			zone = (long)&banned[flow & 30];
+	}
+
+	__u32 i = flow & 1;
+#pragma nounroll
+	do {
+		if (banned[i & 63] == ~flow)
+			return XDP_DROP;
+	} while (++i < (banned_count & 31));
+
+	__u32 key = flow;
+	if (has_zone == 1)
+		key += *(const __u32 *)zone;
+	return admit(key + first + second);
+}
