@@ -31,8 +31,9 @@ prefix_in(const struct xdpb_lpm *lpm, const struct top *top, uint32_t bits)
 	return (struct xdpb_prefix){(const uint8_t *)top->words, 32 * lpm->stem_words + bits};
 }
 
+/* `known` is 0, or has been below the cell: that spares a walk down to a leaf. */
 static uint32_t
-find_below(const struct xdpb_lpm *lpm, uint32_t cell)
+find_below(const struct xdpb_lpm *lpm, uint32_t cell, uint32_t known)
 {
 	const struct top top = top_of(lpm, cell);
 	const struct xdpb_prefix prefix = prefix_in(lpm, &top, XDPB_LPM_DIRECT_BITS);
@@ -43,6 +44,8 @@ find_below(const struct xdpb_lpm *lpm, uint32_t cell)
 
 		reference = node->slots[xdpb_lpm_slot(prefix, node->bit)];
 	}
+	if (reference == known)
+		return known;
 
 	/* The way may have skipped bits that differ. */
 	const uint32_t leaf = xdpb_lpm_first_leaf(lpm, reference);
@@ -93,7 +96,8 @@ mend_prefix(struct xdpb_lpm *lpm, struct xdpb_prefix prefix)
 	const uint32_t first = be16toh(xdpb_load16(&prefix.bits[stem_size])) & -count;
 
 	if (length >= XDPB_LPM_DIRECT_BITS) {
-		set_cell(lpm, first, find_below(lpm, first), cells[first].cover);
+		set_cell(lpm, first, find_below(lpm, first, cells[first].below),
+		         cells[first].cover);
 	} else if (length >= 8) {
 		for (uint32_t cell = first; cell < first + count; cell++)
 			set_cell(lpm, cell, cells[cell].below, find_cover(lpm, cell));
@@ -156,7 +160,7 @@ fill_more(struct xdpb_lpm *lpm)
 
 		if (i == 0)
 			mend_short_cover(lpm, cell);
-		set_cell(lpm, cell, find_below(lpm, cell), find_cover(lpm, cell));
+		set_cell(lpm, cell, find_below(lpm, cell, 0), find_cover(lpm, cell));
 	}
 	if (lpm->filled_cells < XDPB_LPM_DIRECT_CELLS)
 		return true;
