@@ -3,7 +3,6 @@
 
 #include <rte_common.h>
 
-#include "engine/tune/lookups.h"
 #include "engine/tune/profile.h"
 #include "engine/tune/value_use.h"
 
@@ -152,13 +151,6 @@ write_dynptr_slice(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	folder->path.cells[op->result] = (struct xdpb_number){
 		.value = offset.value, .is_known = true, .base = XDPB_BASE_DATA};
 	folder->cost++;
-}
-
-float
-xdpb_fold_found_share(const struct xdpb_folder *folder)
-{
-	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
-	        .found;
 }
 
 void

@@ -5,6 +5,7 @@
 
 #include "engine/tune/known.h"
 #include "engine/tune/link.h"
+#include "engine/tune/lookups.h"
 #include "engine/tune/scratch.h"
 #include "engine/tune/sums.h"
 
@@ -58,7 +59,12 @@ void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *blo
 struct xdpb_ir_block *xdpb_fold_way_out(struct xdpb_folder *folder);
 
 /* Of the call that is being written: how often it gives a pointer, and not NULL. */
-float xdpb_fold_found_share(const struct xdpb_folder *folder);
+static inline float
+xdpb_fold_found_share(const struct xdpb_folder *folder)
+{
+	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
+	        .found;
+}
 
 /* False unless the map is a table, whose guard the path has now passed. */
 bool xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use);
