@@ -269,6 +269,14 @@ xdpb_hash_value(const struct xdpb_hash_table *table, uint32_t number, uint32_t c
 	       number * table->values.stride;
 }
 
+/* For a number that may be 0, or another map's: NULL unless it is an element's here. */
+XDPB_INLINE uint8_t *
+xdpb_hash_value_or_null(const struct xdpb_hash_table *table, uint32_t number, uint32_t cpu)
+{
+	return number != 0 && number < table->element_count ? xdpb_hash_value(table, number, cpu)
+	                                                    : NULL;
+}
+
 /* Writes only once for each turn of the LRU clock, so hot keys stay shared between caches. */
 XDPB_INLINE void
 xdpb_element_touch(struct xdpb_element *element)

@@ -128,12 +128,19 @@ xdpb_lpm_value(const struct xdpb_lpm *lpm, uint32_t leaf)
 	return (uint8_t *)xdpb_lpm_leaf(lpm, leaf) + lpm->value_offset;
 }
 
+/* Which of a node's children the four bits from `bit` on pick. */
+XDPB_INLINE uint32_t
+xdpb_lpm_child(struct xdpb_prefix prefix, uint32_t bit)
+{
+	return (prefix.bits[bit / 8] >> (~bit & 4)) & 15;
+}
+
 /* The slot on a prefix's way in a node that starts at `bit`, which is within its length. */
 XDPB_INLINE uint32_t
 xdpb_lpm_slot(struct xdpb_prefix prefix, uint32_t bit)
 {
 	uint32_t left = prefix.length - bit;
-	uint32_t child = XDPB_LPM_FIRST_CHILD | ((prefix.bits[bit / 8] >> (~bit & 4)) & 15);
+	uint32_t child = XDPB_LPM_FIRST_CHILD | xdpb_lpm_child(prefix, bit);
 
 	return left >= XDPB_LPM_STRIDE ? child : child >> (XDPB_LPM_STRIDE - left);
 }

@@ -151,7 +151,7 @@ XDPB_INLINE uint32_t
 child_of(struct xdpb_prefix prefix, uint64_t word, uint32_t bit, uint32_t width)
 {
 	return width != 0 ? (uint32_t)(word << bit >> (64 - XDPB_LPM_STRIDE))
-	                  : prefix.bits[bit / 8] >> (~bit & 4) & 15;
+	                  : xdpb_lpm_child(prefix, bit);
 }
 
 XDPB_INLINE bool

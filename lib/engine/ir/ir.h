@@ -304,6 +304,13 @@ xdpb_bit_is_set(const uint64_t *bits, uint32_t index)
 	return (bits[index / 64] >> index % 64 & 1) != 0;
 }
 
+/* On a path that no packet can take, an offset may be anything. */
+static inline bool
+xdpb_ir_is_in_stack(const struct xdpb_ir *ir, uint64_t offset, uint32_t bytes)
+{
+	return offset <= ir->stack_size && bytes <= ir->stack_size - offset;
+}
+
 /* Whether a slot of the stack needs an address. */
 static inline bool
 xdpb_ir_is_exposed(const struct xdpb_ir *ir, uint64_t slot)

@@ -3,18 +3,18 @@
 
 #include <string.h>
 
+#include "engine/ir/shorten.h"
+
 static size_t
 word_count(const struct xdpb_ir *ir)
 {
 	return (ir->stack_size + 63) / 64;
 }
 
-/* On a path that no packet can take, a place may be anywhere. */
 static bool
 is_in_stack(const struct xdpb_ir *ir, struct xdpb_ir_operand place, uint32_t bytes)
 {
-	return place.kind == XDPB_IR_IN_STACK && place.value <= ir->stack_size &&
-	       bytes <= ir->stack_size - place.value;
+	return place.kind == XDPB_IR_IN_STACK && xdpb_ir_is_in_stack(ir, place.value, bytes);
 }
 
 static void
@@ -117,9 +117,7 @@ xdpb_live_stack_drop_stores(struct xdpb_ir *ir, uint64_t *all)
 
 			if (op->code == XDPB_IR_STORE && !xdpb_live_stack_meets(ir, live, op) &&
 			    !xdpb_ir_is_exposed(ir, op->a.value / 8))
-				*op = (struct xdpb_ir_op){.code = XDPB_IR_MOVE,
-				                          .width = 64,
-				                          .result = XDPB_IR_NO_VARIABLE};
+				xdpb_ir_make_constant(op, 0);
 			step_back(ir, live, op);
 		}
 	}

@@ -85,12 +85,10 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 			continue;
 		block->op_count = 0;
 		xdpb_ir_end_here(block);
-		if (end != NULL) {
-			block->ending = XDPB_IR_JUMP;
-			block->next[0] = end;
-		} else {
+		if (end != NULL)
+			xdpb_ir_jump_to(block, end);
+		else
 			end = block;
-		}
 	}
 }
 

@@ -106,12 +106,8 @@ xdpb_frame_sample(const struct xdpb_ahead *ahead, uint32_t site)
 		return NULL;
 
 	/* The burst before has left it, which may have been another program's. */
-	const struct xdpb_hash_table *table = &xdpb_settings.sites[site].table;
-	const uint32_t number = ahead->run->elements[site][0];
-
-	return number != 0 && number < table->element_count
-	               ? xdpb_hash_value(table, number, ahead->cpu)
-	               : NULL;
+	return xdpb_hash_value_or_null(&xdpb_settings.sites[site].table,
+	                               ahead->run->elements[site][0], ahead->cpu);
 }
 
 /* For the second stage. False if there is no room. */

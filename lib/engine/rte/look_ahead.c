@@ -73,11 +73,7 @@ prefetch_buckets(struct xdpb_hints *hints)
 static uint64_t
 value_of(const struct xdpb_run *run, const struct xdpb_map *map, uint32_t number)
 {
-	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
-
-	return number != 0 && number < table->element_count
-	               ? (uintptr_t)xdpb_hash_value(table, number, run->cpu)
-	               : 0;
+	return (uintptr_t)xdpb_hash_value_or_null(xdpb_hash_table_of(map), number, run->cpu);
 }
 
 static uint64_t

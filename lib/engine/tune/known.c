@@ -38,12 +38,6 @@ xdpb_path_packet_dynptr(const struct xdpb_path *path)
 	return &path->cells[cell_count(path->ir) - 2];
 }
 
-static bool
-is_in_stack(const struct xdpb_ir *ir, uint64_t offset, uint32_t bytes)
-{
-	return offset <= ir->stack_size && bytes <= ir->stack_size - offset;
-}
-
 int
 xdpb_path_init(struct xdpb_path *path, const struct xdpb_ir *ir, struct xdpb_arena *arena)
 {
@@ -112,7 +106,7 @@ xdpb_path_place(const struct xdpb_path *path, struct xdpb_ir_operand operand, in
 {
 	const struct xdpb_number address = xdpb_path_operand(path, operand);
 	const uint64_t start = address.value + (uint64_t)offset;
-	bool fits = address.base == XDPB_BASE_STACK && is_in_stack(path->ir, start, bytes);
+	bool fits = address.base == XDPB_BASE_STACK && xdpb_ir_is_in_stack(path->ir, start, bytes);
 
 	/* On a path that no packet can take, it may lead anywhere. */
 	for (uint64_t at = start; fits && at < start + bytes; at++)
@@ -140,7 +134,7 @@ fits(const struct xdpb_path *path, struct xdpb_number number, uint32_t bytes)
 struct xdpb_number
 xdpb_path_stack(const struct xdpb_path *path, uint64_t offset, uint32_t bytes)
 {
-	if (!is_in_stack(path->ir, offset, bytes))
+	if (!xdpb_ir_is_in_stack(path->ir, offset, bytes))
 		return unknown;
 
 	const struct xdpb_number *cells = &path->cells[path->ir->variable_count + offset];
@@ -222,7 +216,7 @@ store(struct xdpb_path *path, uint64_t offset, uint32_t bytes, struct xdpb_numbe
 		if (!number.is_known || offset % bytes != 0 || !fits(path, number, bytes))
 			number = unknown;
 	}
-	for (uint32_t i = 0; i < bytes && is_in_stack(path->ir, offset, i + 1); i++) {
+	for (uint32_t i = 0; i < bytes && xdpb_ir_is_in_stack(path->ir, offset, i + 1); i++) {
 		struct xdpb_number *cell = &path->cells[path->ir->variable_count + offset + i];
 
 		*cell = number;
