@@ -62,7 +62,7 @@ if llvm.found()
 
     tests_by_programs = {
         'sums': ['sums'],
-        'tuned_lookups': ['tuned_lookups'],
+        'tuned_lookups': ['tuned_lookups', 'tuned_look_ahead'],
         'tuning': ['tuning', 'tuning_turns'],
     }
     foreach programs, names : tests_by_programs

@@ -140,3 +140,24 @@ use_of(const char *map)
 			return report.tables[i].use;
 	return "";
 }
+
+void
+open_flooded(const char *entry)
+{
+	open_sides(entry);
+	xdpb_object_find_map(sides[TUNED].object, "flows")->cache_size = 0;
+	flow_count = 4 * FLOWS;
+	tune();
+}
+
+void
+compare_with_digests(uint32_t site)
+{
+	uint32_t handed_over = 0;
+
+	for (uint32_t i = 0; i < 3000; i++) {
+		compare_bursts(1);
+		handed_over += sides[TUNED].run->digests[site].digests[0] != 0;
+	}
+	CU_ASSERT_NOT_EQUAL(handed_over, 0);
+}

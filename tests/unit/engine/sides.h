@@ -53,4 +53,10 @@ void tune(void);
 /* "" if the code is not specialised on the map. */
 const char *use_of(const char *map);
 
+/* Opens and tunes for more flows than the map "flows" holds, which then counts as far. */
+void open_flooded(const char *entry);
+
+/* Compares bursts, in some of which look-ahead must reach the digest site. */
+void compare_with_digests(uint32_t site);
+
 #endif

@@ -351,6 +351,20 @@ a_program_that_is_too_large_to_tune_keeps_its_code(void)
 	close_sides();
 }
 
+static void
+a_slice_is_the_frames_only_while_its_dynptr_is(void)
+{
+	for (uint32_t change = 0; change < DYNPTR_CHANGES; change++) {
+		open_sides("count_in_slice");
+		put("settings", 0, change);
+		tune();
+		compare_bursts(10);
+		CU_ASSERT_EQUAL(sides[TUNED].verdicts[0] == XDPB_VERDICT_FAULT,
+		                change == DYNPTR_GARBLED);
+		close_sides();
+	}
+}
+
 int
 main(void)
 {
@@ -367,6 +381,7 @@ main(void)
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),
 		UNIT_TEST(a_restart_gets_the_whole_loop_budget),
+		UNIT_TEST(a_slice_is_the_frames_only_while_its_dynptr_is),
 		UNIT_TEST(a_program_that_is_too_large_to_tune_keeps_its_code),
 	};
 

@@ -196,3 +196,39 @@ root(struct xdp_md *ctx)
 		bpf_tail_call(ctx, &chain, slot);
 	return XDP_REDIRECT;
 }
+
+extern int bpf_dynptr_from_xdp(struct xdp_md *ctx, __u64 flags, struct bpf_dynptr *ptr) __ksym;
+extern int bpf_dynptr_adjust(const struct bpf_dynptr *ptr, __u32 start, __u32 end) __ksym;
+extern void *bpf_dynptr_slice_rdwr(const struct bpf_dynptr *ptr, __u32 offset, void *buffer,
+                                   __u32 size) __ksym;
+
+__u32 lent[4];
+
+/* Counts in the second word of a dynptr, which the setting may have changed. */
+SEC("xdp")
+int
+count_in_slice(struct xdp_md *ctx)
+{
+	struct bpf_dynptr packet;
+	__u32 buffer = 0;
+
+	bpf_dynptr_from_xdp(ctx, 0, &packet);
+	switch (find_number(&settings, 0)) {
+	case DYNPTR_NARROWED:
+		bpf_dynptr_adjust(&packet, sizeof(buffer), sizeof(struct address));
+		break;
+	case DYNPTR_REPLACED:
+		bpf_dynptr_from_mem(lent, sizeof(lent), 0, &packet);
+		break;
+	case DYNPTR_GARBLED:
+		((volatile __u8 *)&packet)[sizeof(packet) - 1] = 0;
+		break;
+	default:
+		break;
+	}
+
+	__u32 *word = bpf_dynptr_slice_rdwr(&packet, sizeof(buffer), &buffer, sizeof(buffer));
+	if (!word)
+		return XDP_PASS;
+	return ++*word % 2 != 0 ? XDP_TX : XDP_DROP;
+}
