@@ -192,7 +192,11 @@ xdpb_lpm_direct_mend(struct xdpb_lpm *lpm, struct xdpb_prefix changed)
 void
 xdpb_lpm_direct_complete(struct xdpb_lpm *lpm)
 {
-	for (bool lacks = lpm->direct != NULL; lacks;) {
+	/* The caller's own change may have left nothing to do. */
+	bool lacks =
+		lpm->direct != NULL && __atomic_load_n(&lpm->sequence, __ATOMIC_RELAXED) % 2 == 0;
+
+	while (lacks) {
 		xdpb_spin_lock(&lpm->lock);
 		lacks = lpm->chosen_at != 0 && fill_more(lpm);
 		xdpb_spin_unlock(&lpm->lock);
