@@ -104,6 +104,17 @@ keep_link(struct xdpb_value *result, const struct bpf_insn *insn, const struct x
 		                                  dst->link.low_half_only || !is_wide};
 }
 
+/* As where a compiler cuts a counter to its type. The number then keeps its link and formula. */
+static bool
+keeps_all_bits(const struct xdpb_value *number, const struct xdpb_value *mask, unsigned int width)
+{
+	if (!xdpb_value_is_number(number) || !xdpb_value_is_number(mask))
+		return false;
+
+	const uint64_t kept = mask->range.ones & (width == 64 ? UINT64_MAX : UINT32_MAX);
+	return ((number->range.ones | number->range.unknown) & ~kept) == 0;
+}
+
 static struct xdpb_value
 computed(const struct bpf_insn *insn, const struct xdpb_value *dst, const struct xdpb_value *src)
 {
@@ -122,6 +133,8 @@ computed(const struct bpf_insn *insn, const struct xdpb_value *dst, const struct
 		return xdpb_value_number(xdpb_range_compute(BPF_SUB, false, width, &right, &left));
 	if (dst == src && (op == BPF_XOR || op == BPF_SUB))
 		return xdpb_value_number(xdpb_range_constant(0));
+	if (op == BPF_AND && keeps_all_bits(dst, src, width))
+		return *dst;
 
 	if (adds && width == 64 && (xdpb_value_may_point(dst) || xdpb_value_may_point(src)))
 		result = pointer_arithmetic(op, dst, src);

@@ -16,6 +16,7 @@ lib_sources += files(
     'range.c',
     'range_math.c',
     'routine.c',
+    'simplify.c',
     'stack.c',
     'state.c',
     'step.c',

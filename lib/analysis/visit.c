@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One visit to a node: its instructions, and then wherever control goes. */
 #include "analysis/graph.h"
+#include "analysis/simplify.h"
 #include "common/error.h"
 
 static const struct xdpb_block *
@@ -300,32 +301,6 @@ run_insn(struct xdpb_graph *graph, const struct bpf_insn *original)
 	return false;
 }
 
-/*
- * Before ISA v3, compilers extend a 32-bit number by shifting it up and down again. As one move
- * that is faster, and keeps the number linked to its copies.
- *
- * @return The slots that `simple` stands for.
- */
-static uint32_t
-simplify(const struct bpf_insn *insn, uint32_t available, struct bpf_insn *simple)
-{
-	*simple = *insn;
-	if (available < 2 || insn[0].code != (BPF_ALU64 | BPF_LSH | BPF_K) || insn[0].imm != 32 ||
-	    insn[1].imm != 32 || insn[1].dst_reg != insn[0].dst_reg)
-		return xdpb_insn_slots(insn);
-
-	bool is_signed = insn[1].code == (BPF_ALU64 | BPF_ARSH | BPF_K);
-	if (!is_signed && insn[1].code != (BPF_ALU64 | BPF_RSH | BPF_K))
-		return 1;
-	*simple = (struct bpf_insn){
-		.code = (is_signed ? BPF_ALU64 : BPF_ALU) | BPF_MOV | BPF_X,
-		.dst_reg = insn->dst_reg,
-		.src_reg = insn->dst_reg,
-		.off = is_signed ? 32 : 0,
-	};
-	return 2;
-}
-
 void
 xdpb_graph_visit(struct xdpb_graph *graph, struct xdpb_node *node)
 {
@@ -346,7 +321,8 @@ xdpb_graph_visit(struct xdpb_graph *graph, struct xdpb_node *node)
 			.stack_offset = XDPB_NOT_ON_STACK,
 		};
 		graph->step.fact = fact;
-		at += simplify(&insns[at], block->end - at, &fact->insn);
+		at += xdpb_simplify(&insns[block->start], block->end - block->start,
+		                    at - block->start, &fact->insn);
 		if (!run_insn(graph, &insns[fact->index]))
 			return;
 	}

@@ -178,6 +178,32 @@ case "nor the low half of a negative number", "r1 number -5..5"
 	if r1 s> 2 goto 1f
 after "r2 number 0..4294967295"
 
+case "a copy that is shifted down again is the number's low half", "r1 number 0..1000"
+	r2 = r1
+	r1 <<= 32
+	r3 = r1
+	r3 >>= 32
+	if r3 > 63 goto 1f
+after "r2 number 0..63; r3 number 0..63; r1 number 0..4294967296000"
+
+case "such a copy may take the sign", "r1 number 4294967294..4294967295"
+	r1 <<= 32
+	r3 = r1
+	r3 s>>= 32
+after "r3 number -2..-1; r1 number -8589934592..-4294967296"
+
+case "a mask that keeps all bits keeps the link", "r1 number 0..1000"
+	r2 = r1
+	r2 &= 0xffff
+	if r2 > 63 goto 1f
+after "r1 number 0..63"
+
+case "one that may not, does not", "r1 number 0..1000"
+	r2 = r1
+	r2 &= 0xff
+	if r2 > 63 goto 1f
+after "r1 number 0..1000"
+
 # The packet
 
 case "a test against the end proves a read", "r1 packet 0..0 size 0; r2 end 0..0"
