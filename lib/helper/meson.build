@@ -23,5 +23,6 @@ helper_sources = files(
     'table.c',
     'text.c',
     'timer.c',
+    'words.c',
 )
 lib_sources += helper_sources

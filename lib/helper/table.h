@@ -26,6 +26,12 @@ extern const struct xdpb_helper xdpb_probe_helpers[];
 extern const struct xdpb_helper xdpb_probe_text_helpers[];
 extern const struct xdpb_helper xdpb_cookie_helpers[];
 
+/*
+ * No program can name it. (address, length, word size, whether to swap each word's bytes) gives the
+ * sum of the words, which have 1, 2 or 4 bytes. The length is a multiple of that, and at least 8.
+ */
+extern const struct xdpb_helper xdpb_helper_add_words;
+
 /* The helpers and kfuncs by position, from 0. NULL follows the last. */
 const struct xdpb_helper *xdpb_helper_at(size_t position);
 

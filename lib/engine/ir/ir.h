@@ -340,6 +340,9 @@ int xdpb_ir_copy(const struct xdpb_ir *ir, struct xdpb_ir *copy);
  */
 int xdpb_ir_prune(struct xdpb_ir *ir);
 
+/* Speeds up the loops that add up words of the packet. `ir` is and stays pruned. Errors: ENOMEM. */
+int xdpb_ir_shorten_sum_loops(struct xdpb_ir *ir);
+
 /*
  * The block that compares the result of the block's operation `at` with NULL, or NULL. The search
  * passes other branches only with a profile, and then goes the way of most packets.

@@ -457,5 +457,6 @@ xdpb_lower(const struct xdpb_analysis *analysis, struct xdpb_ir *ir, struct xdpb
 	lower_nodes(flow);
 	free(lowering->builder.temporaries.items);
 	free((void *)lowering->faults.items);
-	return lowering->builder.failed ? -ENOMEM : xdpb_ir_prune(ir);
+	err = lowering->builder.failed ? -ENOMEM : xdpb_ir_prune(ir);
+	return err != 0 ? err : xdpb_ir_shorten_sum_loops(ir);
 }

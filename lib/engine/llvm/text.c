@@ -28,6 +28,7 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_slice_meta_length(ptr, i64, ptr)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
+	"declare i64 @add_words(ptr, i64, i64, i64, i64)\n"
 	"declare ptr @xdpb_frame_lookup(ptr, ptr, ptr, i32, i32)\n"
 	"declare ptr @xdpb_frame_lookup_hinted(ptr, ptr, ptr, i32, i32, ptr, i64, i32)\n"
 	"declare void @xdpb_frame_take_digest(ptr, ptr, ptr, i32, ptr, i64, i32, ptr)\n"

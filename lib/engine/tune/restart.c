@@ -16,7 +16,7 @@ may_repeat(const struct xdpb_ir *ir, const struct xdpb_ir_op *op)
 		return op->space == XDPB_IR_SPACE_STACK || op->a.kind == XDPB_IR_IN_RUN;
 	/* An LRU's element counts as used, but twice is the same as once. So with a clock. */
 	if (op->code == XDPB_IR_CALL)
-		return op->call->role == XDPB_IR_CALL_LOOKUP ||
+		return op->call->role == XDPB_IR_CALL_LOOKUP || op->call->is_pure ||
 		       (op->call->helper != NULL && op->call->helper->likely_result != 0);
 	return op->code != XDPB_IR_ATOMIC_ADD;
 }

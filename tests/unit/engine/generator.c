@@ -44,7 +44,7 @@ static const struct statement_kind {
 	{write_statements, 3, true},      {write_if, 8, true},
 	{write_choice, 4, true},          {write_loop, 3, true},
 	{write_setting, 3, true},         {write_rare_match, 2, true},
-	{write_record, 1, true},
+	{write_record, 1, true},          {write_checksum_loop, 2, false},
 };
 
 #define STATEMENT_KINDS (sizeof(statement_kinds) / sizeof(statement_kinds[0]))

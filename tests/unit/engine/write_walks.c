@@ -78,6 +78,15 @@ compute_address(struct writer *w, int reg, int payload, int index, int shift)
 	set_type(w, reg, junk);
 }
 
+/* A test of the length must not count on a register that a later one may take. */
+static void
+forget_context(struct writer *w)
+{
+	for (int reg = 0; reg < REGISTERS; reg++)
+		if (w->shape.of[reg].kind == CONTEXT)
+			set_type(w, reg, junk);
+}
+
 /* An unrolled checksum. Each word's address is computed for its test, and often again to read it.
  */
 void
@@ -98,10 +107,7 @@ write_payload_sum(struct writer *w)
 	int sum = take_register(w);
 	int address = take_register(w);
 	constant_argument(w, sum, 0);
-	/* A test must not count on a register that a later one may take. */
-	for (int reg = 0; reg < REGISTERS; reg++)
-		if (w->shape.of[reg].kind == CONTEXT)
-			set_type(w, reg, junk);
+	forget_context(w);
 
 	uint32_t head = w->program->length;
 	for (int i = 0; i < words; i++) {
@@ -115,4 +121,68 @@ write_payload_sum(struct writer *w)
 	repeat(w, &counter, head, 2 + roll(&w->dice, 8));
 	place_label(w, &done, true);
 	output_number(w, sum);
+}
+
+/* Gives `to` the low bits of `from`, in one of the ways that compilers have. */
+static void
+cut_number(struct writer *w, int to, int from, int32_t mask)
+{
+	const uint32_t way = roll(&w->dice, 5);
+
+	emit(w, (way == 0 ? BPF_ALU : BPF_ALU64) | BPF_MOV | BPF_X, to, from, 0, 0);
+	if (way == 1)
+		emit_imm(w, BPF_AND, to, mask);
+	if (way == 2) {
+		emit_imm(w, BPF_LSH, to, 32);
+		emit_imm(w, PICK(&w->dice, BPF_RSH, BPF_ARSH), to, 32);
+	}
+}
+
+/* A checksum up to the packet's end, or nearly such a loop. Its counter may wrap on the way. */
+void
+write_checksum_loop(struct writer *w)
+{
+	const uint32_t size = PICK(&w->dice, 1, 2, 2, 4);
+	const int words = PICK(&w->dice, 1, 1, 2, 3);
+	const int32_t stride = (int32_t)size * (words + chance(&w->dice, 8));
+	const bool swaps = size > 1 && chance(&w->dice, 30);
+	const int class = PICK(&w->dice, BPF_ALU, BPF_ALU64);
+	struct counter counter = {.step = PICK(&w->dice, -1, 1, 1, stride),
+	                          .first = PICK(&w->dice, 0, 0, 240, -20, 100)};
+	struct label done = {0};
+	const int pointer = take_register(w);
+
+	load_packet_start(w, pointer);
+	emit_imm(w, BPF_ADD, pointer, (int32_t)roll(&w->dice, 4));
+	set_type(w, pointer, junk);
+	start_counting(w, &counter);
+
+	const int sum = take_register(w);
+	const int word = take_register(w);
+	constant_argument(w, sum, PICK(&w->dice, 0, -1, INT32_MAX));
+	constant_argument(w, word, 0);
+	forget_context(w);
+
+	const uint32_t head = w->program->length;
+	check_length(w, pointer, size * (uint32_t)words + roll(&w->dice, 2), &done);
+	for (int i = 0, turn = (int)roll(&w->dice, 3); i < words; i++) {
+		emit(w, BPF_LDX | BPF_MEM | size_code(size), word, pointer,
+		     (chance(&w->dice, 5) ? 0 : (i + turn) % words) * (int)size, 0);
+		if (size > 1 && swaps != chance(&w->dice, 5))
+			emit(w, BPF_ALU | BPF_END | BPF_TO_BE, word, 0, 0, 8 * (int32_t)size);
+		emit(w,
+		     (chance(&w->dice, 10) ? PICK(&w->dice, BPF_ALU, BPF_ALU64) : class) | BPF_ADD |
+		             BPF_X,
+		     sum, word, 0, 0);
+	}
+	emit_imm(w, BPF_ADD, pointer, stride);
+	cut_number(w, word, counter.reg, PICK(&w->dice, 0xff, 0xffff));
+	if (chance(&w->dice, 40))
+		jump(w, BPF_JMP | PICK(&w->dice, BPF_JEQ, BPF_JGT, BPF_JSGE, BPF_JLT) | BPF_K, word,
+		     0, PICK(&w->dice, 5, 60, 300), &done);
+	repeat(w, &counter, head, PICK(&w->dice, 13, 30, 90));
+	place_label(w, &done, true);
+	output_number(w, sum);
+	output_number(w, word);
+	output_number(w, counter.reg);
 }
