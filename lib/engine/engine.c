@@ -215,8 +215,10 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	if (error != 0)
 		return error;
 	for (uint32_t i = 0; i < ir->scope->map_count; i++)
-		if (ir->written_maps >> i & 1)
-			xdpb_map_allow_program_writes(ir->scope->maps[i]);
+		if ((ir->written_maps | ir->updated_maps) >> i & 1)
+			xdpb_map_allow_program_writes(
+				ir->scope->maps[i],
+				(ir->updated_maps >> i & 1) ? XDPB_MAP_WHOLE : XDPB_MAP_VALUES);
 	return leaves_choice(input, ir) ? generate_with_the_best(program, input, ir)
 	                                : generate(program, input->engine, input, ir);
 }

@@ -127,7 +127,7 @@ xdpb_map_control_update(struct xdpb_map *map, const void *key, const void *value
 
 	/* The analysis cannot tell which inner maps a program writes. */
 	if (referent != NULL && xdpb_map_has(map, XDPB_MAP_HOLDS_MAPS))
-		xdpb_map_allow_program_writes((struct xdpb_map *)referent);
+		xdpb_map_allow_program_writes((struct xdpb_map *)referent, XDPB_MAP_WHOLE);
 	xdpb_map_begin_write(map);
 	if (error == 0 && ops->push != NULL)
 		error = ops->push(map, value, flags);

@@ -97,19 +97,27 @@ xdpb_key_word(const struct xdpb_key *key, uint32_t index)
 	return xdpb_key_is_held(key) ? key->words[index] : xdpb_key_read_word(key, index);
 }
 
-/* A quick hash without a secret, for where a collision costs only time. Use its high bits. */
+/* Of a word in xdpb_key_mix(). */
 XDPB_INLINE uint64_t
-xdpb_key_mix(const struct xdpb_key *key)
+xdpb_key_factor(uint32_t index)
 {
 	static const uint64_t factors[XDPB_KEY_HELD_WORDS] = {
 		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d, 0xd1b54a32d192ed03,
 		0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7, 0xe95e1dd17d35800d, 0xd4bc74e13f3c782f};
+
+	return factors[index];
+}
+
+/* A quick hash without a secret, for where a collision costs only time. Use its high bits. */
+XDPB_INLINE uint64_t
+xdpb_key_mix(const struct xdpb_key *key)
+{
 	uint64_t sum = 0;
 
 #pragma GCC unroll 8
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		if (i < key->word_count)
-			sum += xdpb_key_word(key, i) * factors[i];
+			sum += xdpb_key_word(key, i) * xdpb_key_factor(i);
 	return sum;
 }
 

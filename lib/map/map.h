@@ -61,7 +61,7 @@ struct xdpb_map_writes {
 	uint64_t ended;
 	uint64_t spell_start_ns;
 	uint64_t last_ns;
-	bool by_programs;
+	uint8_t by_programs; /* enum xdpb_map_part, by bit */
 	bool has_values_in_code;
 };
 

@@ -183,7 +183,7 @@ xdpb_timers_create(struct xdpb_map *map)
 	if ((map->def.flags & BPF_F_NO_PREALLOC) == 0)
 		map->promised += size_of(timers);
 	map->timers = timers;
-	xdpb_map_allow_program_writes(map);
+	xdpb_map_allow_program_writes(map, XDPB_MAP_VALUES);
 	return 0;
 }
 

@@ -42,11 +42,11 @@ xdpb_map_write_bytes(struct xdpb_map *map, size_t offset, const void *bytes, uin
 }
 
 void
-xdpb_map_allow_program_writes(struct xdpb_map *map)
+xdpb_map_allow_program_writes(struct xdpb_map *map, enum xdpb_map_part part)
 {
-	if (!__atomic_load_n(&map->writes.by_programs, __ATOMIC_ACQUIRE)) {
+	if ((__atomic_load_n(&map->writes.by_programs, __ATOMIC_ACQUIRE) & part) != part) {
 		xdpb_map_begin_write(map);
-		__atomic_store_n(&map->writes.by_programs, true, __ATOMIC_RELEASE);
+		__atomic_fetch_or(&map->writes.by_programs, part, __ATOMIC_RELEASE);
 		xdpb_map_end_write(map);
 	}
 	/* Code that is made after this load finds `begun` changed. */
@@ -63,7 +63,7 @@ xdpb_map_put_values_in_code(struct xdpb_map *map)
 }
 
 enum xdpb_map_activity
-xdpb_map_get_activity(const struct xdpb_map *map, uint64_t *count)
+xdpb_map_get_activity(const struct xdpb_map *map, enum xdpb_map_part part, uint64_t *count)
 {
 	const struct xdpb_map_writes *writes = &map->writes;
 
@@ -72,7 +72,7 @@ xdpb_map_get_activity(const struct xdpb_map *map, uint64_t *count)
 	const uint64_t last = __atomic_load_n(&writes->last_ns, __ATOMIC_RELAXED);
 	const uint64_t spell = last - __atomic_load_n(&writes->spell_start_ns, __ATOMIC_RELAXED);
 
-	if (__atomic_load_n(&writes->by_programs, __ATOMIC_RELAXED))
+	if (__atomic_load_n(&writes->by_programs, __ATOMIC_RELAXED) & part)
 		return XDPB_MAP_WRITTEN_BY_PROGRAMS;
 	if (__atomic_load_n(&writes->begun, __ATOMIC_ACQUIRE) != *count)
 		return XDPB_MAP_BEING_WRITTEN;

@@ -10,6 +10,13 @@
 
 #include "map/map.h"
 
+/* Many programs count in the values of a hash whose keys only the control plane sets. */
+enum xdpb_map_part {
+	XDPB_MAP_VALUES = 1 << 0,
+	XDPB_MAP_KEYS = 1 << 1, /* which there are, and where their values lie */
+	XDPB_MAP_WHOLE = XDPB_MAP_VALUES | XDPB_MAP_KEYS,
+};
+
 /* Around every change by the control plane. They take and release the map's `control_lock`. */
 void xdpb_map_begin_write(struct xdpb_map *map);
 void xdpb_map_end_write(struct xdpb_map *map);
@@ -21,7 +28,7 @@ void xdpb_map_write_bytes(struct xdpb_map *map, size_t offset, const void *bytes
  * Call it before a program or a client's mapping can write the map, and outside an RCU section.
  * There is no way back.
  */
-void xdpb_map_allow_program_writes(struct xdpb_map *map);
+void xdpb_map_allow_program_writes(struct xdpb_map *map, enum xdpb_map_part part);
 
 /*
  * Lets code rely on a value of a hash or a trie until its packet ends, after one comparison. Only
@@ -37,8 +44,11 @@ enum xdpb_map_activity {
 	XDPB_MAP_SETTLED,
 };
 
-/* With either of the last two, what is read afterwards holds until `writes.begun` leaves `*count`.
+/*
+ * With either of the last two, what is read of that part afterwards holds until `writes.begun`
+ * leaves `*count`.
  */
-enum xdpb_map_activity xdpb_map_get_activity(const struct xdpb_map *map, uint64_t *count);
+enum xdpb_map_activity xdpb_map_get_activity(const struct xdpb_map *map, enum xdpb_map_part part,
+                                             uint64_t *count);
 
 #endif

@@ -241,9 +241,9 @@ may_programs_write(const struct xdpb_object *object)
 		const struct xdpb_map *from = object->maps.items[i]->resized;
 		uint64_t writes;
 
-		if (from != NULL &&
-		    (xdpb_map_state(from)->counted.holders != 0 ||
-		     xdpb_map_get_activity(from, &writes) == XDPB_MAP_WRITTEN_BY_PROGRAMS))
+		if (from != NULL && (xdpb_map_state(from)->counted.holders != 0 ||
+		                     xdpb_map_get_activity(from, XDPB_MAP_WHOLE, &writes) ==
+		                             XDPB_MAP_WRITTEN_BY_PROGRAMS))
 			return true;
 	}
 	return false;

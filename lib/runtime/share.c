@@ -100,7 +100,8 @@ static int
 move_to_file(struct xdpb_map *map)
 {
 	uint64_t writes;
-	const bool is_written = xdpb_map_get_activity(map, &writes) == XDPB_MAP_WRITTEN_BY_PROGRAMS;
+	const bool is_written =
+		xdpb_map_get_activity(map, XDPB_MAP_WHOLE, &writes) == XDPB_MAP_WRITTEN_BY_PROGRAMS;
 
 	pthread_mutex_lock(&map->control_lock);
 	copy_values(map);
@@ -124,7 +125,7 @@ share_array(struct xdpb_map *map, const struct xdpb_mapping *mapping)
 		return err;
 	/* Nothing counts writes through a mapping, and mprotect(2) can make any one writable. */
 	if (!array->memfd.is_read_only)
-		xdpb_map_allow_program_writes(map);
+		xdpb_map_allow_program_writes(map, XDPB_MAP_VALUES);
 	array->was_mapped_writable |= (mapping->prot & PROT_WRITE) != 0;
 	return 0;
 }

@@ -229,7 +229,8 @@ struct xdpb_ir {
 	uint32_t needs;
 	uint32_t features; /* of the struct xdpb_exec */
 	const struct xdpb_scope *scope;
-	uint64_t written_maps; /* of the scope, by bit */
+	uint64_t written_maps; /* of the scope, by bit: through pointers to their values */
+	uint64_t updated_maps; /* likewise, through helpers */
 	const uint32_t *loop_budget;
 	uint32_t cpus;
 	bool may_follow_tail_call;

@@ -38,7 +38,7 @@ note_helper(struct survey *survey, const struct xdpb_call *call)
 	const struct xdpb_helper *helper = call->helper;
 
 	if (helper->flags & XDPB_HELPER_WRITES_MAP)
-		survey->lowering->builder.ir->written_maps |=
+		survey->lowering->builder.ir->updated_maps |=
 			call->checks[call->map_register - BPF_REG_1].maps;
 	survey->lowering->helper_flags |= helper->flags;
 	survey->lookup_count += helper->intrinsic == XDPB_INTRINSIC_MAP_LOOKUP;

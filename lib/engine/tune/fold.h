@@ -66,8 +66,9 @@ xdpb_fold_found_share(const struct xdpb_folder *folder)
 	        .found;
 }
 
-/* False unless the map is a table, whose guard the path has now passed. */
-bool xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use);
+/* False unless that part of the map is a table, whose guard the path has now passed. */
+bool xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map,
+                       enum xdpb_map_part part, const char *use);
 
 /* Lets a constant stand for this map. Takes 0. */
 void xdpb_fold_note_inner_map(struct xdpb_folder *folder, uintptr_t inner);

@@ -12,9 +12,11 @@ xdpb_fold_way_out(struct xdpb_folder *folder)
 }
 
 bool
-xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, const char *use)
+xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, enum xdpb_map_part part,
+                  const char *use)
 {
-	const int table = folder->tables != NULL ? xdpb_tables_claim(folder->tables, map, use) : -1;
+	const int table =
+		folder->tables != NULL ? xdpb_tables_claim(folder->tables, map, part, use) : -1;
 
 	if (table >= 0 && (folder->guarded >> table & 1) == 0) {
 		xdpb_tables_guard(&folder->tables->items[table], &folder->builder,

@@ -76,7 +76,7 @@ load_from_map(struct xdpb_folder *folder, const struct xdpb_map *map, struct xdp
 
 	/* The second reading is the one that the guard covers. */
 	if (!read_on_all_cpus(map, address, bytes).is_known ||
-	    !xdpb_fold_rely_on(folder, map, holds_maps ? "inner maps" : "values"))
+	    !xdpb_fold_rely_on(folder, map, XDPB_MAP_WHOLE, holds_maps ? "inner maps" : "values"))
 		return holds_maps ? inner_map : (struct xdpb_number){0};
 
 	const struct xdpb_number number = read_on_all_cpus(map, address, bytes);
@@ -99,7 +99,7 @@ xdpb_fold_shared_load(struct xdpb_folder *folder, struct xdpb_ir_op *op)
 	/* The guards that linking has written are merged with ours. */
 	for (uint32_t i = 0; address.is_known && i < arrays->count; i++)
 		if (address.value == (uintptr_t)&arrays->items[i].map->writes.begun &&
-		    xdpb_fold_rely_on(folder, arrays->items[i].map, NULL))
+		    xdpb_fold_rely_on(folder, arrays->items[i].map, XDPB_MAP_WHOLE, NULL))
 			return (struct xdpb_number){.value = arrays->items[i].writes,
 			                            .is_known = true};
 	for (uint32_t i = 0; address.is_known && i < folder->linked->maps.count; i++) {

@@ -4,6 +4,7 @@
 
 #include "engine/tune/fold.h"
 #include "engine/tune/index.h"
+#include "engine/tune/index_bloom.h"
 #include "engine/tune/lookups.h"
 #include "engine/tune/value_use.h"
 #include "map/contents.h"
@@ -111,20 +112,9 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
 		return false;
 
-	const uint32_t count_before = tables->count;
-	const int claimed = xdpb_tables_claim(tables, map, "keys");
-	if (claimed < 0)
+	const struct xdpb_table *table = xdpb_tables_index(tables, map, indexed);
+	if (table == NULL)
 		return false;
-
-	struct xdpb_table *table = &tables->items[claimed];
-	if (!table->has_tried_index)
-		table->index = xdpb_index_create(indexed, &tables->indexes);
-	table->has_tried_index = true;
-	if (table->index == NULL) {
-		/* Else a write to the map would end code that does not rely on it. */
-		tables->count = count_before;
-		return false;
-	}
 
 	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
 	result->operand = table->index->write_lookup(table->index, builder, key,
@@ -133,35 +123,77 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	if (indexed != map)
 		result->operand = load_inner_map(builder, result->operand);
 	result->number = value_of(&map->def);
-	result->number.table = (uint8_t)(claimed + 1);
+	result->number.table = (uint8_t)(table - tables->items + 1);
 	folder->guarded = 0;
-	xdpb_fold_rely_on(folder, map, NULL);
+	xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, NULL);
+	return true;
+}
+
+static bool
+wants_filter(const struct xdpb_folder *folder, const struct xdpb_map *map)
+{
+	return folder->tables != NULL && xdpb_fold_found_share(folder) < XDPB_SELDOM_FOUND &&
+	       xdpb_index_bloom_suits(map);
+}
+
+/* False if there is no filter. Else it also writes the lookup, for the keys that pass. */
+static bool
+look_up_behind_filter(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_call call,
+                      struct found *result)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	const struct xdpb_ir_operand key = call.args[call.key_arg];
+	const struct xdpb_index_bloom *filter = xdpb_tables_filter(folder->tables, map);
+
+	if (filter == NULL)
+		return false;
+	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
+
+	const struct xdpb_ir_operand passes = xdpb_index_bloom_write_test(filter, builder, key);
+	const uint32_t value = xdpb_build_temporary(builder);
+	struct xdpb_ir_block *done = xdpb_build_block(builder);
+
+	builder->is_harmless = false;
+	if (key.kind != XDPB_IR_IN_STACK)
+		folder->guarded = 0;
+	xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, NULL);
+	xdpb_build_assign(builder, value, xdpb_ir_constant(0));
+	builder->block->weights[0] = 1;
+	builder->block->weights[1] = (uint32_t)(1 / XDPB_SELDOM_FOUND);
+	xdpb_build_jump_if(builder, passes, BPF_JEQ, xdpb_ir_constant(0), done);
+	call.is_far = false;
+	call.report = NULL;
+	xdpb_build_assign(builder, value, xdpb_build_call(builder, &call, 64));
+	xdpb_build_join(builder, done);
+	folder->guarded = 0;
+	*result = (struct found){xdpb_ir_variable(value), value_of(&map->def)};
 	return true;
 }
 
 /* False if the lookup must be made. Whatever is asked before the claim is asked again after it. */
 static bool
-look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
+look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, const struct xdpb_ir_call *call,
             struct found *result)
 {
+	const struct xdpb_ir_operand key = call->args[call->key_arg];
 	const uint32_t type = map->def.type;
 	uint8_t bytes[XDPB_IR_MAX_READ_SIZE];
 
 	*result = found_at(NULL);
 	if (is_empty(map))
-		return xdpb_fold_rely_on(folder, map, "no entries") && is_empty(map);
+		return xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, "no entries") && is_empty(map);
 	if ((type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_HASH_OF_MAPS ||
 	     type == BPF_MAP_TYPE_LPM_TRIE) &&
 	    map->def.key_size <= sizeof(bytes) &&
-	    read_constant_key(&folder->path, key, map->def.key_size, bytes)) {
-		if (!xdpb_fold_rely_on(folder, map, "values"))
-			return false;
+	    read_constant_key(&folder->path, key, map->def.key_size, bytes) &&
+	    xdpb_fold_rely_on(folder, map, XDPB_MAP_WHOLE, "values")) {
 		*result = found_at(map->lookup(map, bytes, 0));
 		if (map->def.inner != NULL)
 			xdpb_fold_note_inner_map(folder, result->operand.value);
 		return true;
 	}
-	return look_up_in_index(folder, map, key, result);
+	return wants_filter(folder, map) ? look_up_behind_filter(folder, map, *call, result)
+	                                 : look_up_in_index(folder, map, key, result);
 }
 
 /* What never changes in the call's map. */
@@ -273,10 +305,15 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->follows_update)
 		return;
 
-	const float found = xdpb_fold_found_share(folder);
+	const struct xdpb_lookup_shares lookups =
+		xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at);
+	/* If most packets never test the result, a hint may spare much, and in the cache costs
+	 * little. */
+	const bool is_untested = folder->shares != NULL && lookups.made == 0 && call->map != NULL &&
+	                         !xdpb_map_prefetch_pays(call->map);
 
-	call->seldom_finds = found < XDPB_SELDOM_FOUND;
-	if (found > XDPB_MOSTLY_FOUND)
+	call->seldom_finds = lookups.found < XDPB_SELDOM_FOUND;
+	if (lookups.found > XDPB_MOSTLY_FOUND || is_untested)
 		call->hinted_site = choose_site(folder->hinted, &folder->builder.ir->hinted_sites,
 		                                XDPB_MAX_HINTED_SITES, op, call);
 	else if (call->is_far)
@@ -339,7 +376,7 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 		if (is_written)
 			result.operand = look_up_in_array(&folder->builder, map, &call);
 		else if (map != NULL)
-			is_written = look_up_now(folder, map, key, &result);
+			is_written = look_up_now(folder, map, &call, &result);
 	}
 	if (!is_written) {
 		struct xdpb_ir_op filled = *op;

@@ -7,8 +7,8 @@
 #include <rte_common.h>
 
 #include "map/contents.h"
+#include "map/hash.h"
 #include "map/torn.h"
-#include "map/writes.h"
 
 enum {
 	MAX_HASH_KEYS = 512,
@@ -24,7 +24,7 @@ count_entries(const struct xdpb_map *map)
 	return usage.entries;
 }
 
-/* In other hashes a lookup counts as a use, or depends on the CPU. */
+/* In an LRU a lookup counts as a use. */
 static uint32_t
 most_entries(const struct xdpb_map *map)
 {
@@ -33,7 +33,9 @@ most_entries(const struct xdpb_map *map)
 	if (map->def.type == BPF_MAP_TYPE_LPM_TRIE &&
 	    map->def.key_size >= XDPB_INDEX_ADDRESS + XDPB_INDEX_FIRST_BYTES)
 		return MAX_PREFIXES;
-	return map->def.type == BPF_MAP_TYPE_HASH ? MAX_HASH_KEYS : 0;
+	return map->def.type == BPF_MAP_TYPE_HASH || map->def.type == BPF_MAP_TYPE_PERCPU_HASH
+	               ? MAX_HASH_KEYS
+	               : 0;
 }
 
 bool
@@ -42,10 +44,33 @@ xdpb_index_suits(const struct xdpb_map *map)
 	return count_entries(map) - 1 < most_entries(map);
 }
 
+/* A place counts words where it can, since x86 scales an address by 8 for free. */
+static struct xdpb_array_layout
+values_of(const struct xdpb_map *map)
+{
+	if (map->def.type == BPF_MAP_TYPE_PERCPU_HASH)
+		return xdpb_hash_table_of(map)->values;
+	return (struct xdpb_array_layout){map->memory, sizeof(uint64_t), 0};
+}
+
+/* Unless it is per-CPU, a hash keeps a key's words just before its value. */
+static struct xdpb_array_layout
+key_ends_of(const struct xdpb_map *map)
+{
+	if (map->def.type != BPF_MAP_TYPE_PERCPU_HASH)
+		return values_of(map);
+
+	const struct xdpb_hash_table *table = xdpb_hash_table_of(map);
+	return (struct xdpb_array_layout){(uint8_t *)xdpb_hash_element(table, 0)->key +
+	                                          xdpb_round8(map->def.key_size),
+	                                  table->element_size, 0};
+}
+
 /* False if the map is changing, or the control plane may not read it. */
 static bool
 read_entries(struct xdpb_map *map, struct xdpb_index_entry *entries, uint32_t count)
 {
+	const struct xdpb_array_layout values = values_of(map);
 	uint32_t position = 0;
 
 	for (struct xdpb_index_entry *entry = entries; entry != entries + count; entry++) {
@@ -55,7 +80,7 @@ read_entries(struct xdpb_map *map, struct xdpb_index_entry *entries, uint32_t co
 
 		if (value == NULL)
 			return false;
-		entry->place = (uint32_t)((value - map->memory) / 8);
+		entry->place = (uint32_t)((value - values.values) / values.stride);
 	}
 	return true;
 }
@@ -69,7 +94,9 @@ compare_values(struct xdpb_index *index, const struct xdpb_map *map,
 
 	index->alike = xdpb_low_bits(size);
 	for (uint32_t i = 0; i < count; i++) {
-		xdpb_copy_torn(value, map->memory + 8 * (size_t)entries[i].place, size);
+		xdpb_copy_torn(value,
+		               index->values.values + index->values.stride * entries[i].place,
+		               size);
 		if (i == 0)
 			memcpy(index->first_value, value, size);
 		for (uint32_t byte = 0; byte < size; byte++)
@@ -91,7 +118,7 @@ xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t 
 }
 
 const struct xdpb_index *
-xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
+xdpb_index_create(struct xdpb_map *map, enum xdpb_map_part part, struct xdpb_arena *arena)
 {
 	const uint32_t count = (uint32_t)count_entries(map);
 	struct xdpb_index_entry *entries =
@@ -99,12 +126,15 @@ xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena)
 	struct xdpb_index *index = NULL;
 
 	if (entries != NULL && read_entries(map, entries, count))
-		index = map->def.type == BPF_MAP_TYPE_HASH
+		index = map->def.type != BPF_MAP_TYPE_LPM_TRIE
 		                ? xdpb_index_hash(entries, count, arena)
 		                : xdpb_index_trie(entries, count, map->def.key_size, arena);
 	if (index != NULL) {
-		index->memory = (uintptr_t)map->memory;
+		index->values = values_of(map);
+		index->key_ends = key_ends_of(map);
 		index->key_size = map->def.key_size;
+	}
+	if (index != NULL && (part & XDPB_MAP_VALUES) && index->values.cpu_stride == 0) {
 		compare_values(index, map, entries, count);
 		xdpb_map_put_values_in_code(map);
 	}

@@ -8,6 +8,7 @@
 #define XDPB_ENGINE_TUNE_INDEX_H
 
 #include "engine/ir/builder.h"
+#include "map/writes.h"
 
 enum {
 	XDPB_INDEX_MAX_KEY_SIZE = 48,
@@ -19,7 +20,7 @@ enum {
 /* An entry of the table, while its index is made. */
 struct xdpb_index_entry {
 	uint64_t words[XDPB_INDEX_MAX_KEY_SIZE / sizeof(uint64_t)];
-	uint32_t place; /* of the value: so many times 8 bytes into the map's memory; not 0 */
+	uint32_t place; /* of the value, in the index's `values`; not 0 */
 };
 
 /* Each kind's own structure starts with this. */
@@ -28,7 +29,8 @@ struct xdpb_index {
 	struct xdpb_ir_operand (*write_lookup)(const struct xdpb_index *index,
 	                                       struct xdpb_builder *builder,
 	                                       struct xdpb_ir_operand key, float found_share);
-	uintptr_t memory;
+	struct xdpb_array_layout values;   /* by place */
+	struct xdpb_array_layout key_ends; /* likewise, of a hash */
 	uint32_t key_size;
 	uint8_t first_value[XDPB_INDEX_COMPARED_SIZE];
 	uint64_t alike; /* by bit, the bytes that are the same in all values */
@@ -37,8 +39,12 @@ struct xdpb_index {
 /* Whether the map's type, key and number of entries allow one, for now. */
 bool xdpb_index_suits(const struct xdpb_map *map);
 
-/* NULL if none can be made. An index of a trie takes only keys of the full length. */
-const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, struct xdpb_arena *arena);
+/*
+ * NULL if none can be made. An index of a trie takes only keys of the full length. `part` is what
+ * no program writes.
+ */
+const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, enum xdpb_map_part part,
+                                           struct xdpb_arena *arena);
 
 /* False unless all values have the same number in these bytes. */
 bool xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t bytes,
@@ -58,8 +64,9 @@ struct xdpb_ir_operand xdpb_index_load_key(struct xdpb_builder *builder, struct 
 struct xdpb_ir_operand xdpb_index_load_item(struct xdpb_builder *builder, const void *array,
                                             size_t item_size, struct xdpb_ir_operand item);
 
-/* The address of the value at a place. */
-struct xdpb_ir_operand xdpb_index_value(const struct xdpb_index *index,
-                                        struct xdpb_builder *builder, struct xdpb_ir_operand place);
+/* The address that a place has on this CPU. */
+struct xdpb_ir_operand xdpb_index_address(const struct xdpb_array_layout *layout,
+                                          struct xdpb_builder *builder,
+                                          struct xdpb_ir_operand place);
 
 #endif

@@ -27,7 +27,6 @@ struct hash_index {
 	uint32_t *places; /* a slot without a key has the first's */
 };
 
-/* A hash keeps a key's words just before its value. */
 static struct xdpb_ir_operand
 write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
              struct xdpb_ir_operand key, float found_share)
@@ -50,10 +49,10 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 			builder, hash->places, sizeof(*hash->places),
 			xdpb_build_with(builder, sum, XDPB_IR_RSH, 64 - hash->bits));
 
-	const struct xdpb_ir_operand value = xdpb_index_value(index, builder, place);
+	const struct xdpb_ir_operand key_end = xdpb_index_address(&index->key_ends, builder, place);
 	for (uint32_t i = 0; i < word_count; i++) {
-		const struct xdpb_place stored = {value, (int16_t)(-8 * (int)(word_count - i)), 64,
-		                                  XDPB_IR_SPACE_MAP};
+		const struct xdpb_place stored = {key_end, (int16_t)(-8 * (int)(word_count - i)),
+		                                  64, XDPB_IR_SPACE_MAP};
 		const struct xdpb_ir_operand theirs =
 			hash->factors[i] != 0 ? xdpb_build_load(builder, stored)
 					      : xdpb_ir_constant(hash->first.words[i]);
@@ -70,7 +69,7 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 	if (!xdpb_profile_is_hot(1 - found_share))
 		builder->block->weights[0] = XDPB_IR_CERTAIN;
 	xdpb_build_jump_if(builder, difference, BPF_JNE, xdpb_ir_constant(0), done);
-	xdpb_build_assign(builder, result, value);
+	xdpb_build_assign(builder, result, xdpb_index_address(&index->values, builder, place));
 	xdpb_build_join(builder, done);
 	return xdpb_ir_variable(result);
 }

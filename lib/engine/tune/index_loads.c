@@ -38,9 +38,17 @@ xdpb_index_load_item(struct xdpb_builder *builder, const void *array, size_t ite
 }
 
 struct xdpb_ir_operand
-xdpb_index_value(const struct xdpb_index *index, struct xdpb_builder *builder,
-                 struct xdpb_ir_operand place)
+xdpb_index_address(const struct xdpb_array_layout *layout, struct xdpb_builder *builder,
+                   struct xdpb_ir_operand place)
 {
-	return xdpb_build_with(builder, xdpb_build_with(builder, place, XDPB_IR_MUL, 8),
-	                       XDPB_IR_ADD, index->memory);
+	struct xdpb_ir_operand first = xdpb_ir_constant((uintptr_t)layout->values);
+
+	if (layout->cpu_stride != 0)
+		first = xdpb_build(builder,
+		                   xdpb_build_with(builder,
+		                                   xdpb_build_load(builder, XDPB_RUN_MEMBER(cpu)),
+		                                   XDPB_IR_MUL, layout->cpu_stride),
+		                   XDPB_IR_ADD, first);
+	return xdpb_build(builder, xdpb_build_with(builder, place, XDPB_IR_MUL, layout->stride),
+	                  XDPB_IR_ADD, first);
 }

@@ -177,7 +177,7 @@ write_search(const struct xdpb_index *index, const struct tables *tables,
 		place = write_comparison(index, tables, builder, key, place);
 	weigh(builder, asks_bitmap ? 0.1F : 1 - found_share);
 	xdpb_build_jump_if(builder, place, BPF_JEQ, zero, missing);
-	return xdpb_index_value(index, builder, place);
+	return xdpb_index_address(&index->values, builder, place);
 }
 
 static struct xdpb_ir_operand

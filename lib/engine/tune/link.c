@@ -58,7 +58,7 @@ slots_of(struct linker *linker, const struct xdpb_ir_op *op)
 	if (op->code != XDPB_IR_CALL || call->role != XDPB_IR_CALL_TAIL || call->map == NULL)
 		return (struct slots){0};
 
-	const int table = xdpb_tables_claim(tables, call->map, "programs");
+	const int table = xdpb_tables_claim(tables, call->map, XDPB_MAP_WHOLE, "programs");
 	const uint32_t size = call->map->def.max_entries;
 	const uint32_t key = (uint32_t)call->args[2].value;
 

@@ -27,13 +27,13 @@ xdpb_lookup_shares(const struct xdpb_ir *ir, const float *shares, const struct x
 
 /* With margins, so that a share near a limit does not cause one compilation after another. */
 static enum xdpb_lookups_fit
-fit_of(const struct xdpb_ir_call *call, float before, float now)
+fit_of(float before, float now)
 {
 	if (before > XDPB_MOSTLY_FOUND)
 		return now < XDPB_MOSTLY_FOUND - 0.1F ? XDPB_LOOKUPS_MISFIT : XDPB_LOOKUPS_FIT;
-	if (call->is_far && before < XDPB_SELDOM_FOUND)
+	if (before < XDPB_SELDOM_FOUND)
 		return now > XDPB_SELDOM_FOUND * 3 ? XDPB_LOOKUPS_MISFIT : XDPB_LOOKUPS_FIT;
-	if (now > XDPB_MOSTLY_FOUND + 0.1F || (call->is_far && now < XDPB_SELDOM_FOUND / 6))
+	if (now > XDPB_MOSTLY_FOUND + 0.1F || now < XDPB_SELDOM_FOUND / 6)
 		return XDPB_LOOKUPS_COULD_GAIN;
 	return XDPB_LOOKUPS_FIT;
 }
@@ -58,7 +58,7 @@ xdpb_lookups_fit(const struct xdpb_ir *ir, const float *tuned_for, const float *
 			const float before = xdpb_lookup_shares(ir, tuned_for, block, at).found;
 
 			if (lookups.made >= COMMON_LOOKUP)
-				worst = RTE_MAX(worst, fit_of(op->call, before, lookups.found));
+				worst = RTE_MAX(worst, fit_of(before, lookups.found));
 		}
 	}
 	return worst;

@@ -6,6 +6,7 @@ lib_sources += files(
     'fold_map.c',
     'hot.c',
     'index.c',
+    'index_bloom.c',
     'index_hash.c',
     'index_loads.c',
     'index_stem.c',

@@ -10,11 +10,14 @@
 
 #include "engine/compiled.h"
 #include "engine/ir/builder.h"
+#include "map/writes.h"
 
 struct xdpb_table {
 	const struct xdpb_map *map;
 	uint64_t writes;
+	enum xdpb_map_part part; /* that no program wrote when it was claimed */
 	const struct xdpb_index *index;
+	const struct xdpb_index_bloom *filter;
 	bool has_tried_index;
 	struct xdpb_table_label label; /* without a `use` if the code had to do without the map */
 };
@@ -27,11 +30,21 @@ struct xdpb_tables {
 };
 
 /*
- * Lets the code rely on what is read from the map from now on, behind xdpb_tables_guard().
+ * Lets the code rely on what is read from that part of the map from now on, behind
+ * xdpb_tables_guard().
  *
  * @return The table's index, or -1 if programs or a busy control plane write the map.
  */
-int xdpb_tables_claim(struct xdpb_tables *tables, const struct xdpb_map *map, const char *use);
+int xdpb_tables_claim(struct xdpb_tables *tables, const struct xdpb_map *map,
+                      enum xdpb_map_part part, const char *use);
+
+/*
+ * These claim the map's keys, and make an index or a filter of them once. NULL if they cannot.
+ * `indexed` is the map, or the hash that holds its inner maps.
+ */
+const struct xdpb_table *xdpb_tables_index(struct xdpb_tables *tables, const struct xdpb_map *map,
+                                           struct xdpb_map *indexed);
+const struct xdpb_index_bloom *xdpb_tables_filter(struct xdpb_tables *tables, struct xdpb_map *map);
 
 /* Jumps to `changed` unless the table is as it was when it was claimed. */
 void xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,

@@ -152,7 +152,7 @@ static bool may_write;
 static void *
 allow_writes(void *map)
 {
-	xdpb_map_allow_program_writes(map);
+	xdpb_map_allow_program_writes(map, XDPB_MAP_VALUES);
 	__atomic_store_n(&may_write, true, __ATOMIC_RELEASE);
 	return NULL;
 }

@@ -365,6 +365,83 @@ a_slice_is_the_frames_only_while_its_dynptr_is(void)
 	}
 }
 
+/* The values of the prefixes are still alike. Few packets are blocked. */
+static void
+open_counted(void)
+{
+	static const char *const names[] = {"counted", "counted_per_cpu", "counted_prefixes",
+	                                    "blocked", "blocked_addresses"};
+
+	open_sides("count_by_key");
+	put("counted", NAME, 0);
+	for (uint32_t i = 0; i < ADDRESSES; i += 2) {
+		put("counted", addresses[i].words[0], 0);
+		put_bytes("counted_per_cpu", &addresses[i], sizeof(addresses[i]), 0);
+		put_bytes("counted_prefixes", &(struct prefix_v4){24, addresses[i].words[0]},
+		          sizeof(struct prefix_v4), 0);
+	}
+	for (uint32_t i = 0; i < 3000; i++) {
+		const struct address unused = {{~i, i}};
+
+		put("blocked", i < 1 ? addresses[i].words[0] : unused.words[0], 0);
+		put_bytes("blocked_addresses", i < 2 ? &addresses[i] : &unused, sizeof(unused), 0);
+	}
+	tune();
+	for (size_t i = 0; i < RTE_DIM(names); i++)
+		CU_ASSERT_STRING_EQUAL(use_of(names[i]), "keys");
+}
+
+static void
+keys_are_relied_on_where_programs_write_only_values(void)
+{
+	open_counted();
+	for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
+		sides[TUNED].run->cpu = sides[PLAIN].run->cpu = cpu;
+		compare_bursts(200);
+	}
+	addresses[4].words[2] |= LATE_BIT;
+	compare_bursts(200);
+	put_bytes("blocked_addresses", &addresses[3], sizeof(addresses[3]), 0);
+	compare_bursts(200);
+	put("blocked", addresses[5].words[0], 0);
+	compare_bursts(200);
+	put_bytes("counted_per_cpu", &addresses[1], sizeof(addresses[1]), 0);
+	compare_bursts(200);
+	put("counted", NAME, 0);
+	compare_bursts(200);
+	close_sides();
+}
+
+static void
+a_bloom_filter_lets_every_key_pass(void)
+{
+	open_counted();
+	for (uint32_t first = 2; first < 3000; first += ADDRESSES) {
+		for (uint32_t i = 0; i < ADDRESSES; i++)
+			addresses[i] = (struct address){{~(first + i), first + i}};
+		compare_bursts(100);
+	}
+	close_sides();
+}
+
+static void
+a_program_that_is_loaded_later_may_change_the_keys(void)
+{
+	open_counted();
+	for (struct side *side = sides; side != sides + SIDES; side++) {
+		struct xdpb_program *writer = xdpb_object_find_program(side->object, "change_keys");
+
+		REQUIRE(xdpb_program_load(writer) == 0);
+		run_side(side, writer);
+	}
+	compare_bursts(200);
+	tune();
+	CU_ASSERT_STRING_EQUAL(use_of("counted"), "");
+	CU_ASSERT_STRING_EQUAL(use_of("blocked"), "");
+	CU_ASSERT_STRING_EQUAL(use_of("counted_per_cpu"), "keys");
+	close_sides();
+}
+
 int
 main(void)
 {
@@ -377,6 +454,9 @@ main(void)
 		UNIT_TEST(tuned_code_is_right_on_each_cpu),
 		UNIT_TEST(an_update_shows_in_the_middle_of_a_packet),
 		UNIT_TEST(a_program_that_is_loaded_later_may_write_a_table),
+		UNIT_TEST(keys_are_relied_on_where_programs_write_only_values),
+		UNIT_TEST(a_bloom_filter_lets_every_key_pass),
+		UNIT_TEST(a_program_that_is_loaded_later_may_change_the_keys),
 		UNIT_TEST(a_table_that_a_client_maps_is_not_relied_on),
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),

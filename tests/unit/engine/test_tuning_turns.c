@@ -93,18 +93,20 @@ a_table_settles_more_slowly_after_a_spell_of_writes(void)
 	open_sides("writer");
 
 	struct xdpb_map *map = xdpb_object_find_map(sides[TUNED].object, "named");
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, XDPB_MAP_WHOLE, &writes), XDPB_MAP_SETTLED);
 	xdpb_map_begin_write(map);
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_BEING_WRITTEN);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, XDPB_MAP_WHOLE, &writes),
+	                XDPB_MAP_BEING_WRITTEN);
 	xdpb_map_end_write(map);
 	map->writes.last_ns -= 2 * second;
 	map->writes.spell_start_ns -= 2 * second;
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_SETTLED);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, XDPB_MAP_WHOLE, &writes), XDPB_MAP_SETTLED);
 	CU_ASSERT_EQUAL(writes, 1);
 	map->writes.spell_start_ns -= 50 * second;
-	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, &writes), XDPB_MAP_LATELY_WRITTEN);
+	CU_ASSERT_EQUAL(xdpb_map_get_activity(map, XDPB_MAP_WHOLE, &writes),
+	                XDPB_MAP_LATELY_WRITTEN);
 	CU_ASSERT_EQUAL(xdpb_map_get_activity(xdpb_object_find_map(sides[TUNED].object, "settings"),
-	                                      &writes),
+	                                      XDPB_MAP_WHOLE, &writes),
 	                XDPB_MAP_WRITTEN_BY_PROGRAMS);
 	close_sides();
 }

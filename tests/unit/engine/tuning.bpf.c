@@ -232,3 +232,51 @@ count_in_slice(struct xdp_md *ctx)
 		return XDP_PASS;
 	return ++*word % 2 != 0 ? XDP_TX : XDP_DROP;
 }
+
+TABLE(BPF_MAP_TYPE_HASH, __u32, 512) counted SEC(".maps");
+TABLE(BPF_MAP_TYPE_PERCPU_HASH, struct address, 512) counted_per_cpu SEC(".maps");
+TRIE(struct prefix_v4) counted_prefixes SEC(".maps");
+TABLE(BPF_MAP_TYPE_PERCPU_HASH, __u32, 4096) blocked SEC(".maps");
+TABLE(BPF_MAP_TYPE_LRU_HASH, struct address, 4096) blocked_addresses SEC(".maps");
+
+static __always_inline __u32
+count_in(void *map, const void *key, __u32 amount)
+{
+	__u32 *count = bpf_map_lookup_elem(map, key);
+
+	return count ? (*count += amount) : MISSING;
+}
+
+/* Writes the values of its maps, and none of their keys. */
+SEC("xdp")
+int
+count_by_key(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 flow = frame->address.words[0];
+	frame->found[0] = count_in(&counted, &flow, 1);
+	frame->found[1] = count_in(&counted, &(__u32){NAME}, 1);
+	frame->found[2] = count_in(&counted_per_cpu, &frame->address, 1);
+	frame->found[3] = count_in(&counted_prefixes, &(struct prefix_v4){32, flow},
+	                           frame->address.words[2] & LATE_BIT);
+	frame->found[4] = count_in(&blocked, &flow, 1);
+	frame->found[5] = count_in(&blocked_addresses, &frame->address, 1);
+	return XDP_TX;
+}
+
+SEC("xdp")
+int
+change_keys(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+	bpf_map_delete_elem(&counted, &frame->address.words[0]);
+	bpf_map_update_elem(&blocked, &frame->address.words[0], &(__u32){0}, BPF_ANY);
+	return XDP_TX;
+}

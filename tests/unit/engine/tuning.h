@@ -8,6 +8,7 @@
 enum {
 	NAME = 7,
 	MISSING = 0x7fffffff,
+	LATE_BIT = 1 << 2, /* no address has it until a test sets it */
 };
 
 enum found {
