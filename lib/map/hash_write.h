@@ -97,6 +97,9 @@ xdpb_hash_update(struct xdpb_hash *hash, const void *bytes, uint32_t key_size,
 
 	if (!xdpb_value_flags_valid(&hash->map, change.flags))
 		return -EINVAL;
+	if (xdpb_hash_refuses(hash, table, xdpb_hash_place(table, change.digest), change.flags,
+	                      change.cpu))
+		return -E2BIG;
 	xdpb_key_init(&key, bytes, key_size);
 
 	struct xdpb_bucket *bucket = xdpb_hash_lock(table, xdpb_digest_hash(change.digest));

@@ -184,6 +184,8 @@ xdpb_frame_update(struct xdpb_run *run, struct xdpb_map *map, const struct xdpb_
 	if (found == NULL && xdpb_hash_may_displace(hash, flags, cpu) &&
 	    likely(xdpb_hash_displace(hash, table, entry, cpu)))
 		return 0;
+	if (found == NULL && xdpb_hash_refuses(hash, table, entry.probe, flags, cpu))
+		return (uint64_t)-E2BIG;
 	/* Until here, both may be only in registers. */
 	xdpb_key_store(&words, copy);
 	if (value_size <= sizeof(value_copy)) {
