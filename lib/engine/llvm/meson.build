@@ -41,7 +41,8 @@ bitcode_header = custom_target(
 # The process that LLVM runs in. A sanitizer's shadow memory would exceed its limit.
 no_sanitizer = ['-fno-sanitize=all'] + (get_option('fuzz') ? ['-fno-sanitize=fuzzer-no-link'] : [])
 compiler_process = executable('xdpb-llvm',
-    'compiler/accesses.c', 'compiler/compile.c', 'compiler/loops.c', 'compiler/main.c',
+    'compiler/access.c', 'compiler/combine.c', 'compiler/compile.c', 'compiler/loops.c',
+    'compiler/main.c', 'compiler/merges.c',
     'compiler/passes.c', 'compiler/selects.c', 'compiler/shield.c', 'compiler/size.c', bitcode_header,
     include_directories: private_include,
     dependencies: llvm,

@@ -123,6 +123,47 @@ a_load_is_split_where_its_stores_may_be_stale(void)
 	release(&function);
 }
 
+/* Stores the low bytes of `index` one by one, and between them reads the byte at `cpu`. */
+static void
+compile_byte_stores(struct function *function, const char *space_of_load)
+{
+	char *body;
+
+	REQUIRE(asprintf(
+			&body,
+			"  %%first = load ptr, ptr %%run\n"
+			"  %%second = getelementptr i8, ptr %%first, i64 1\n"
+			"  %%any = getelementptr i8, ptr %%first, i32 %%cpu\n"
+			"  %%shifted = lshr i64 %%index, 8\n"
+			"  %%low = trunc i64 %%index to i8\n"
+			"  %%high = trunc i64 %%shifted to i8\n"
+			"  store i8 %%high, ptr %%second, " IN_PACKET "\n"
+			"  %%byte = load volatile i8, ptr %%any, !tbaa !{!{!\"%1$s\", !{!\"root\"}, i64 0}, !{!\"%1$s\", !{!\"root\"}, i64 0}, i64 0}\n"
+			"  store i8 %%low, ptr %%first, " IN_PACKET "\n"
+			"  %%result = zext i8 %%byte to i64\n"
+			"  ret i64 %%result\n",
+			space_of_load) > 0);
+	compile(function, body);
+	free(body);
+}
+
+static void
+bytes_of_a_number_are_stored_together_unless_a_load_may_see_one(void)
+{
+	struct function function;
+
+	compile_byte_stores(&function, "packet");
+	CU_ASSERT_EQUAL(call(&function, 0x0201, 1), 2);
+	CU_ASSERT_EQUAL(call(&function, 0x0403, 0), 1);
+	release(&function);
+
+	compile_byte_stores(&function, "map");
+	call(&function, 0x0201, 9);
+	CU_ASSERT_EQUAL(memcmp(function.frame, (uint8_t[]){1, 2, 0}, 3), 0);
+	CU_ASSERT_PTR_NOT_NULL(strstr(strstr(function.listing, XDPB_ONE_FUNCTION ":"), "movw"));
+	release(&function);
+}
+
 /* A branch on `cpu`, to a side that computes from `index` more than LLVM would make a select for.
  */
 struct fork {
@@ -244,6 +285,7 @@ main(void)
 	static const struct unit_test tests[] = {
 		UNIT_TEST(a_load_sees_a_masked_store),
 		UNIT_TEST(a_load_is_split_where_its_stores_may_be_stale),
+		UNIT_TEST(bytes_of_a_number_are_stored_together_unless_a_load_may_see_one),
 		UNIT_TEST(a_short_branch_that_goes_both_ways_becomes_a_select),
 		UNIT_TEST(a_lopsided_branch_stays),
 		UNIT_TEST(a_division_stays_behind_its_branch),

@@ -15,7 +15,7 @@
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
 
-#include "engine/llvm/compiler/accesses.h"
+#include "engine/llvm/compiler/combine.h"
 #include "engine/llvm/compiler/job.h"
 #include "engine/llvm/compiler/passes.h"
 #include "engine/llvm/compiler/shield.h"

@@ -24,6 +24,7 @@ enum {
 	/* In branches. Jump threading looks at all before a test, and hoisted values outlive all.
 	 */
 	MAX_THREADING = 1200,
+	MAX_MOTION = 2000,
 	MAX_COMBINING = 2500,
 
 	/*
@@ -137,7 +138,7 @@ xdpb_llvm_optimise(LLVMModuleRef module, LLVMTargetMachineRef machine, unsigned 
 	set_option("-phi-elim-split-all-critical-edges");
 	/* A packet waits for a few numbers to go into a vector and back. */
 	set_option("-slp-threshold=100000");
-	if (whole.branches > MAX_THREADING)
+	if (whole.branches > MAX_MOTION)
 		limit_motion();
 	xdpb_llvm_run_passes(module, machine, passes);
 	if (xdpb_llvm_make_selects(module))
