@@ -8,6 +8,7 @@
 #include "engine/tune/lookups.h"
 #include "engine/tune/scratch.h"
 #include "engine/tune/sums.h"
+#include "engine/tune/usual_keys.h"
 
 /* Where a failed guard leads: a copy of the rest of a block, still to be written. */
 struct xdpb_way_out {
@@ -20,7 +21,8 @@ struct xdpb_folder {
 	struct xdpb_builder builder;
 	struct xdpb_path path;
 	const struct xdpb_linked *linked;
-	const float *shares;        /* the profile, or NULL */
+	const float *shares; /* the profile, or NULL */
+	const struct xdpb_usual_keys *usual_keys;
 	struct xdpb_tables *tables; /* NULL if none may be used */
 	XDPB_VECTOR(struct xdpb_map *) inner_maps;
 	XDPB_VECTOR(struct xdpb_way_out) ways_out;
@@ -75,6 +77,19 @@ void xdpb_fold_note_inner_map(struct xdpb_folder *folder, uintptr_t inner);
 
 /* Writes at most a guard, and sets `is_harmless`. The load is needed unless it gives a constant. */
 struct xdpb_number xdpb_fold_shared_load(struct xdpb_folder *folder, struct xdpb_ir_op *op);
+
+/* A lookup's result. */
+struct xdpb_fold_result {
+	struct xdpb_ir_operand operand;
+	struct xdpb_number number;
+};
+
+/* What a lookup gives. Unknown if `def` is NULL. */
+struct xdpb_number xdpb_fold_value_of(const struct xdpb_map_def *def);
+
+/* Writes the lookup `op` as what the map holds allows. False if the call must be made instead. */
+bool xdpb_fold_table_lookup(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
+                            const struct xdpb_ir_call *call, struct xdpb_fold_result *result);
 
 void xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op);
 

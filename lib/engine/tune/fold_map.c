@@ -3,11 +3,8 @@
 #include <rte_common.h>
 
 #include "engine/tune/fold.h"
-#include "engine/tune/index.h"
-#include "engine/tune/index_bloom.h"
 #include "engine/tune/lookups.h"
 #include "engine/tune/value_use.h"
-#include "map/contents.h"
 #include "map/type.h"
 
 /* NULL unless the call's map is a constant here. */
@@ -23,177 +20,6 @@ map_of(const struct xdpb_folder *folder, const struct xdpb_ir_call *call)
 	for (uint32_t i = 0; i < folder->inner_maps.count; i++)
 		is_map |= number.value == (uintptr_t)folder->inner_maps.items[i];
 	return is_map && xdpb_number_is_constant(number) ? (struct xdpb_map *)number.value : NULL;
-}
-
-static bool
-read_constant_key(const struct xdpb_path *path, struct xdpb_ir_operand key, uint32_t size,
-                  uint8_t *bytes)
-{
-	for (uint32_t i = 0; i < size; i++) {
-		const struct xdpb_number byte = xdpb_path_stack(path, key.value + i, 1);
-
-		if (key.kind != XDPB_IR_IN_STACK || !xdpb_number_is_constant(byte))
-			return false;
-		bytes[i] = (uint8_t)byte.value;
-	}
-	return true;
-}
-
-static bool
-is_empty(const struct xdpb_map *map)
-{
-	struct xdpb_map_usage usage;
-
-	return xdpb_map_get_usage(map, &usage) && usage.entries == 0;
-}
-
-static bool
-has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
-                struct xdpb_ir_operand key)
-{
-	uint32_t length;
-
-	return read_constant_key(path, key, sizeof(length), (uint8_t *)&length) &&
-	       length == 8 * (trie->def.key_size - sizeof(length));
-}
-
-/* What a lookup gives. Unknown if `def` is NULL. */
-static struct xdpb_number
-value_of(const struct xdpb_map_def *def)
-{
-	if (def == NULL || !xdpb_map_type_has(def->type, XDPB_MAP_SEARCHED) || def->inner != NULL)
-		return (struct xdpb_number){0};
-	return (struct xdpb_number){
-		.is_known = true,
-		.base = XDPB_BASE_VALUE,
-		.value_size = (uint16_t)RTE_MIN(def->value_size, (uint32_t)XDPB_IR_NULL_PAGE),
-	};
-}
-
-/* A lookup's result. */
-struct found {
-	struct xdpb_ir_operand operand;
-	struct xdpb_number number;
-};
-
-static struct found
-found_at(const void *value)
-{
-	return (struct found){xdpb_ir_constant((uintptr_t)value),
-	                      {.value = (uintptr_t)value, .is_known = true}};
-}
-
-/* Only the table's guard, which follows, shows that the map still exists. */
-static struct xdpb_ir_operand
-load_inner_map(struct xdpb_builder *builder, struct xdpb_ir_operand value)
-{
-	struct xdpb_ir_block *done = xdpb_build_block(builder);
-	const uint32_t inner = xdpb_build_temporary(builder);
-
-	xdpb_build_assign(builder, inner, xdpb_ir_constant(0));
-	xdpb_build_jump_if(builder, value, BPF_JEQ, xdpb_ir_constant(0), done);
-	xdpb_build_assign(
-		builder, inner,
-		xdpb_build_load(builder, (struct xdpb_place){value, 0, 64, XDPB_IR_SPACE_MAP}));
-	xdpb_build_join(builder, done);
-	return xdpb_ir_variable(inner);
-}
-
-static bool
-look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_operand key,
-                 struct found *result)
-{
-	struct xdpb_builder *builder = &folder->builder;
-	struct xdpb_tables *tables = folder->tables;
-	struct xdpb_map *indexed =
-		map->def.type == BPF_MAP_TYPE_HASH_OF_MAPS ? xdpb_outer_hash(map) : map;
-
-	if (tables == NULL || !xdpb_index_suits(indexed) ||
-	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
-		return false;
-
-	const struct xdpb_table *table = xdpb_tables_index(tables, map, indexed);
-	if (table == NULL)
-		return false;
-
-	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
-	result->operand = table->index->write_lookup(table->index, builder, key,
-	                                             xdpb_fold_found_share(folder));
-	builder->is_harmless = false;
-	if (indexed != map)
-		result->operand = load_inner_map(builder, result->operand);
-	result->number = value_of(&map->def);
-	result->number.table = (uint8_t)(table - tables->items + 1);
-	folder->guarded = 0;
-	xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, NULL);
-	return true;
-}
-
-static bool
-wants_filter(const struct xdpb_folder *folder, const struct xdpb_map *map)
-{
-	return folder->tables != NULL && xdpb_fold_found_share(folder) < XDPB_SELDOM_FOUND &&
-	       xdpb_index_bloom_suits(map);
-}
-
-/* False if there is no filter. Else it also writes the lookup, for the keys that pass. */
-static bool
-look_up_behind_filter(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_ir_call call,
-                      struct found *result)
-{
-	struct xdpb_builder *builder = &folder->builder;
-	const struct xdpb_ir_operand key = call.args[call.key_arg];
-	const struct xdpb_index_bloom *filter = xdpb_tables_filter(folder->tables, map);
-
-	if (filter == NULL)
-		return false;
-	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
-
-	const struct xdpb_ir_operand passes = xdpb_index_bloom_write_test(filter, builder, key);
-	const uint32_t value = xdpb_build_temporary(builder);
-	struct xdpb_ir_block *done = xdpb_build_block(builder);
-
-	builder->is_harmless = false;
-	if (key.kind != XDPB_IR_IN_STACK)
-		folder->guarded = 0;
-	xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, NULL);
-	xdpb_build_assign(builder, value, xdpb_ir_constant(0));
-	builder->block->weights[0] = 1;
-	builder->block->weights[1] = (uint32_t)(1 / XDPB_SELDOM_FOUND);
-	xdpb_build_jump_if(builder, passes, BPF_JEQ, xdpb_ir_constant(0), done);
-	call.is_far = false;
-	call.report = NULL;
-	xdpb_build_assign(builder, value, xdpb_build_call(builder, &call, 64));
-	xdpb_build_join(builder, done);
-	folder->guarded = 0;
-	*result = (struct found){xdpb_ir_variable(value), value_of(&map->def)};
-	return true;
-}
-
-/* False if the lookup must be made. Whatever is asked before the claim is asked again after it. */
-static bool
-look_up_now(struct xdpb_folder *folder, struct xdpb_map *map, const struct xdpb_ir_call *call,
-            struct found *result)
-{
-	const struct xdpb_ir_operand key = call->args[call->key_arg];
-	const uint32_t type = map->def.type;
-	uint8_t bytes[XDPB_IR_MAX_READ_SIZE];
-
-	*result = found_at(NULL);
-	if (is_empty(map))
-		return xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, "no entries") && is_empty(map);
-	if ((type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_HASH_OF_MAPS ||
-	     type == BPF_MAP_TYPE_LPM_TRIE) &&
-	    map->def.key_size <= sizeof(bytes) &&
-	    read_constant_key(&folder->path, key, map->def.key_size, bytes) &&
-	    xdpb_fold_rely_on(folder, map, XDPB_MAP_WHOLE, "values")) {
-		*result = found_at(map->lookup(map, bytes, 0));
-		if (map->def.inner != NULL)
-			xdpb_fold_note_inner_map(folder, result->operand.value);
-		return true;
-	}
-	return wants_filter(folder, map) ? look_up_behind_filter(folder, map, *call, result)
-	                                 : look_up_in_index(folder, map, key, result);
 }
 
 /* What never changes in the call's map. */
@@ -366,7 +192,7 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	struct xdpb_ir_call call;
 	struct xdpb_map *map = fill_in(folder, op, &call);
 	const struct xdpb_ir_operand key = call.args[call.key_arg];
-	struct found result = {0};
+	struct xdpb_fold_result result = {0};
 	bool is_written = false;
 
 	xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
@@ -376,14 +202,14 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 		if (is_written)
 			result.operand = look_up_in_array(&folder->builder, map, &call);
 		else if (map != NULL)
-			is_written = look_up_now(folder, map, &call, &result);
+			is_written = xdpb_fold_table_lookup(folder, op, &call, &result);
 	}
 	if (!is_written) {
 		struct xdpb_ir_op filled = *op;
 
 		if (call.role == XDPB_IR_CALL_LOOKUP)
-			result.number =
-				value_of(map != NULL ? &map->def : cpu_map_of(folder, &call));
+			result.number = xdpb_fold_value_of(map != NULL ? &map->def
+			                                               : cpu_map_of(folder, &call));
 		if (result.number.is_known)
 			result.number.use = xdpb_value_use_of(folder->builder.ir, &call);
 		choose_hint(folder, op, &call);

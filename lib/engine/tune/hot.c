@@ -354,13 +354,15 @@ write_all(struct tuning *tuning)
 }
 
 int
-xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tables *tables,
+xdpb_tune(const struct xdpb_linked *linked, const float *shares,
+          const struct xdpb_usual_keys *usual_keys, struct xdpb_tables *tables,
           struct xdpb_ir *tuned)
 {
 	struct xdpb_arena arena = {0};
 	struct tuning tuning = {
 		.folder = {.linked = linked,
 	                   .shares = shares,
+	                   .usual_keys = usual_keys,
 	                   .tables = tables,
 	                   .sums.linked = linked,
 	                   .scratch.linked = linked},

@@ -4,6 +4,7 @@
 #define XDPB_ENGINE_TUNE_HOT_H
 
 #include "engine/tune/link.h"
+#include "engine/tune/usual_keys.h"
 
 /*
  * The result is right for any traffic and any contents of the maps. With NULL `shares` every path
@@ -11,7 +12,8 @@
  *
  * Call it inside an RCU section in which those were found unchanged. Errors: ENOMEM.
  */
-int xdpb_tune(const struct xdpb_linked *linked, const float *shares, struct xdpb_tables *tables,
+int xdpb_tune(const struct xdpb_linked *linked, const float *shares,
+              const struct xdpb_usual_keys *usual_keys, struct xdpb_tables *tables,
               struct xdpb_ir *tuned);
 
 #endif

@@ -9,6 +9,17 @@
 #define XDPB_SELDOM_FOUND 0.03F
 #define XDPB_MOSTLY_FOUND 0.8F
 
+/* Whether it is a search that leaves no trace, unlike one in an LRU. */
+static inline bool
+xdpb_lookup_is_pure(const struct xdpb_map *map)
+{
+	const uint32_t type = map->def.type;
+
+	return map->unsupported == NULL &&
+	       (type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_PERCPU_HASH ||
+	        type == BPF_MAP_TYPE_HASH_OF_MAPS || type == BPF_MAP_TYPE_LPM_TRIE);
+}
+
 struct xdpb_lookup_shares {
 	float made;  /* for each packet */
 	float found; /* of those; one half if that is not known */

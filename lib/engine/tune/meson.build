@@ -4,6 +4,7 @@ lib_sources += files(
     'fold_guard.c',
     'fold_load.c',
     'fold_map.c',
+    'fold_table.c',
     'hot.c',
     'index.c',
     'index_bloom.c',
@@ -24,5 +25,6 @@ lib_sources += files(
     'thread.c',
     'traffic.c',
     'tuner.c',
+    'usual_keys.c',
     'value_use.c',
 )

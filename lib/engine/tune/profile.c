@@ -21,7 +21,8 @@ count(struct xdpb_builder *builder, const uint64_t *counter)
 }
 
 int
-xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct xdpb_ir *counting)
+xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct xdpb_usual_keys *keys,
+                        struct xdpb_ir *counting)
 {
 	struct xdpb_builder builder = {0};
 
@@ -35,7 +36,11 @@ xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct xdpb_
 		xdpb_build_begin(&builder, &blocks[i]);
 		if (i == 0)
 			count(&builder, &counts[0]);
-		xdpb_build_copy_rest(&builder, ir, block, 0, blocks);
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++) {
+			xdpb_usual_keys_count(keys, &builder, &ir->ops.items[at]);
+			xdpb_build_copy(&builder, &ir->ops.items[at]);
+		}
+		xdpb_build_copy_ending(&builder, block, blocks);
 
 		struct xdpb_ir_block *branch = builder.block;
 		for (unsigned int edge = 0; block->ending == XDPB_IR_BRANCH && edge < 2; edge++) {

@@ -6,7 +6,7 @@
 #ifndef XDPB_ENGINE_TUNE_PROFILE_H
 #define XDPB_ENGINE_TUNE_PROFILE_H
 
-#include "engine/ir/ir.h"
+#include "engine/tune/usual_keys.h"
 
 static inline uint32_t
 xdpb_profile_size(const struct xdpb_ir *ir)
@@ -21,8 +21,9 @@ xdpb_profile_is_hot(float share)
 	return share >= 1.0F / 256;
 }
 
-/* Makes a copy of the program that adds to `counts`. Threads that run it at once may lose some. */
-int xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts, struct xdpb_ir *counting);
+/* Makes a copy of the program that adds to both. Threads that run it at once may lose counts. */
+int xdpb_profile_instrument(const struct xdpb_ir *ir, uint64_t *counts,
+                            struct xdpb_usual_keys *keys, struct xdpb_ir *counting);
 
 /* Whether code that was tuned for the first shares would do clearly worse than it could now. */
 bool xdpb_profile_has_shifted(const float *tuned_for, const float *now, uint32_t size);

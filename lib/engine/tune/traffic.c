@@ -31,7 +31,7 @@ make_counting_code(struct xdpb_traffic *traffic)
 	traffic->tuned_for = traffic->recent + size;
 
 	/* It runs seldom, so it is made by the engine that is quick to compile. */
-	int err = xdpb_profile_instrument(ir, traffic->counts, &counting);
+	int err = xdpb_profile_instrument(ir, traffic->counts, &traffic->usual_keys, &counting);
 	if (err == 0) {
 		traffic->counting = xdpb_engine_rte.generate(
 			&counting,
@@ -111,7 +111,8 @@ xdpb_traffic_read(struct xdpb_traffic *traffic)
 	traffic->changing_windows = is_changing(traffic) ? traffic->changing_windows + 1 : 0;
 
 	const enum xdpb_lookups_fit fit =
-		xdpb_lookups_fit(&traffic->linked.ir, traffic->tuned_for, traffic->last);
+		RTE_MAX(xdpb_lookups_fit(&traffic->linked.ir, traffic->tuned_for, traffic->last),
+	                xdpb_usual_keys_read(&traffic->usual_keys, (uint64_t)packets));
 	const bool has_shifted = fit == XDPB_LOOKUPS_MISFIT ||
 	                         xdpb_profile_has_shifted(traffic->tuned_for, traffic->last, size);
 
@@ -143,6 +144,7 @@ xdpb_traffic_adopt(struct xdpb_traffic *traffic, float kept)
 	for (uint32_t i = 0; i < xdpb_profile_size(&traffic->linked.ir); i++)
 		traffic->tuned_for[i] =
 			kept * traffic->tuned_for[i] + (1 - kept) * traffic->recent[i];
+	xdpb_usual_keys_adopt(&traffic->usual_keys, kept != 0);
 	traffic->shifted_windows = traffic->gaining_windows = 0;
 	return traffic->tuned_for;
 }

@@ -6,6 +6,7 @@
 #include "common/rcu.h"
 #include "engine/backend.h"
 #include "engine/tune/link.h"
+#include "engine/tune/usual_keys.h"
 
 enum {
 	XDPB_WINDOW_PACKETS = 1024
@@ -20,6 +21,7 @@ struct xdpb_traffic {
 	float *last;             /* window */
 	float *recent;           /* the mean of the last two */
 	float *tuned_for;
+	struct xdpb_usual_keys usual_keys;
 	uint32_t windows;
 	uint32_t shifted_windows;  /* the last ones in a row that did not fit `tuned_for` */
 	uint32_t gaining_windows;  /* likewise those in which a lookup could have had better code */

@@ -181,7 +181,7 @@ prepare_tuned(struct xdpb_tuner *tuner, const float *shares, struct xdpb_tables 
 	struct xdpb_ir ir = {0};
 
 	int err = xdpb_tables_check(&linked->tables) != XDPB_TABLES_CHANGED
-	                  ? xdpb_tune(linked, shares,
+	                  ? xdpb_tune(linked, shares, &tuner->traffic->usual_keys,
 	                              (tuner->disabled & XDPB_DISABLE_TABLES) ? NULL : tables, &ir)
 	                  : xdpb_fail(ESTALE, "a program array has changed meanwhile");
 	if (err == 0 && xdpb_llvm_is_huge(&ir))

@@ -82,7 +82,7 @@ if llvm.found()
     tests_by_programs = {
         'sums': ['sums'],
         'tuned_lookups': ['tuned_lookups', 'tuned_look_ahead'],
-        'tuning': ['tuning', 'tuning_turns'],
+        'tuning': ['tuning', 'tuning_turns', 'usual_keys'],
     }
     foreach programs, names : tests_by_programs
         object = custom_target(programs + '.bpf.o',
