@@ -9,7 +9,8 @@
 #include "map/torn.h"
 
 enum {
-	COPIED_HEADERS = 128 /* in bytes */
+	COPIED_HEADERS = 128, /* in bytes */
+	MAX_POINTERS = 8,
 };
 
 /* What leads from this CPU's value to its shadow, or 0 for a read of a map that has none. */
@@ -97,29 +98,83 @@ adjust_meta(const struct xdpb_run *run, uint64_t delta)
 
 struct shadowing {
 	struct xdpb_builder builder;
-	uint32_t distance; /* a variable */
-	/* The operation of this block for which that was found, or NULL. */
-	const struct xdpb_ir_op *found_for;
+	struct scratch {
+		const struct xdpb_map *map;
+		bool is_written;
+		uint32_t distance; /* a variable, which the slice sets as it begins */
+	} scratches[XDPB_MAX_USED_MAPS];
+	uint32_t scratch_count;
+	/* Variables that lead to a value. Pruning drops a shadow's updates where none reads it. */
+	struct pointer {
+		uint64_t variable;
+		const struct scratch *scratch;
+		uint32_t shadow; /* the variable plus the distance, at all times */
+	} pointers[MAX_POINTERS];
+	uint32_t pointer_count;
+	bool writes_frame;
 };
+
+static struct scratch *
+scratch_of(struct shadowing *shadowing, const struct xdpb_map *map)
+{
+	struct scratch *scratch = shadowing->scratches;
+
+	while (scratch->map != map && scratch->map != NULL)
+		scratch++;
+	shadowing->scratch_count += scratch->map == NULL;
+	scratch->map = map;
+	return scratch;
+}
+
+/* NULL if the address is no variable, or there is no room. */
+static const struct pointer *
+pointer_of(struct shadowing *shadowing, const struct scratch *scratch,
+           struct xdpb_ir_operand address)
+{
+	struct pointer *pointer = shadowing->pointers;
+
+	if (address.kind != XDPB_IR_VARIABLE)
+		return NULL;
+	for (; pointer != shadowing->pointers + shadowing->pointer_count; pointer++)
+		if (pointer->variable == address.value && pointer->scratch == scratch)
+			return pointer;
+	if (shadowing->pointer_count == MAX_POINTERS)
+		return NULL;
+	shadowing->pointer_count++;
+	*pointer =
+		(struct pointer){address.value, scratch, shadowing->builder.ir->variable_count++};
+	return pointer;
+}
+
+static struct xdpb_ir_operand
+add_distance(struct shadowing *shadowing, const struct scratch *scratch,
+             struct xdpb_ir_operand address)
+{
+	return xdpb_build(&shadowing->builder, address, XDPB_IR_ADD,
+	                  xdpb_ir_variable(scratch->distance));
+}
 
 static struct xdpb_ir_operand
 shadow_of(struct shadowing *shadowing, const struct xdpb_ir_op *op, struct xdpb_ir_operand address)
 {
-	struct xdpb_builder *builder = &shadowing->builder;
-	const struct xdpb_ir_op *last = shadowing->found_for;
-	const bool writes = op->code == XDPB_IR_STORE;
-	const struct xdpb_ir_call call = {
-		.function = (uintptr_t)distance_to_value,
-		.args = {xdpb_ir_in_run(0), xdpb_ir_constant((uintptr_t)op->scratch),
-	                 xdpb_ir_constant(writes)},
-		.arg_count = 3,
-	};
+	const struct scratch *scratch = scratch_of(shadowing, op->scratch);
+	const struct pointer *pointer = pointer_of(shadowing, scratch, address);
 
-	if (last == NULL || last->scratch != op->scratch || (last->code == XDPB_IR_STORE) != writes)
-		xdpb_build_assign(builder, shadowing->distance,
-		                  xdpb_build_call(builder, &call, 64));
-	shadowing->found_for = op;
-	return xdpb_build(builder, address, XDPB_IR_ADD, xdpb_ir_variable(shadowing->distance));
+	return pointer != NULL ? xdpb_ir_variable(pointer->shadow)
+	                       : add_distance(shadowing, scratch, address);
+}
+
+static void
+follow_pointers(struct shadowing *shadowing, uint32_t assigned)
+{
+	for (uint32_t i = 0; i < shadowing->pointer_count; i++) {
+		const struct pointer *pointer = &shadowing->pointers[i];
+
+		if (pointer->variable == assigned)
+			xdpb_build_assign(&shadowing->builder, pointer->shadow,
+			                  add_distance(shadowing, pointer->scratch,
+			                               xdpb_ir_variable(assigned)));
+	}
 }
 
 static void
@@ -147,49 +202,77 @@ rewrite(struct shadowing *shadowing, const struct xdpb_ir_op *op)
 	} else if (op->scratch != NULL) {
 		copy.a = shadow_of(shadowing, op, op->a);
 	}
-	if (op->call != NULL)
-		shadowing->found_for = NULL;
 	xdpb_build_move_in(builder, &copy);
+	follow_pointers(shadowing, op->result);
 }
 
-static bool
-writes_frame(const struct xdpb_ir *slice)
+static void
+survey(struct shadowing *shadowing, const struct xdpb_ir *slice)
 {
 	for (uint32_t i = 0; i < slice->blocks.count; i++) {
 		const struct xdpb_ir_block *block = slice->blocks.items[i];
 
-		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
-			if (slice->ops.items[at].is_in_frame)
-				return true;
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++) {
+			const struct xdpb_ir_op *op = &slice->ops.items[at];
+
+			shadowing->writes_frame |= op->is_in_frame;
+			if (op->scratch == NULL)
+				continue;
+
+			struct scratch *scratch = scratch_of(shadowing, op->scratch);
+			scratch->is_written |= op->code == XDPB_IR_STORE;
+			pointer_of(shadowing, scratch,
+			           op->call != NULL ? op->call->args[op->call->key_arg] : op->a);
+		}
 	}
-	return false;
+}
+
+static void
+find_copies(struct shadowing *shadowing)
+{
+	struct xdpb_builder *builder = &shadowing->builder;
+
+	xdpb_build_join(builder, xdpb_build_block(builder));
+	if (shadowing->writes_frame) {
+		const struct xdpb_ir_call call = {.function = (uintptr_t)copy_frame,
+		                                  .args = {xdpb_ir_in_run(0)},
+		                                  .arg_count = 1};
+
+		xdpb_build_call(builder, &call, 64);
+		builder->ir->needs |= XDPB_IR_NEEDS_DATA | XDPB_IR_NEEDS_MBUF;
+	}
+	for (uint32_t i = 0; i < shadowing->scratch_count; i++) {
+		struct scratch *scratch = &shadowing->scratches[i];
+		const struct xdpb_ir_call call = {
+			.function = (uintptr_t)distance_to_value,
+			.args = {xdpb_ir_in_run(0), xdpb_ir_constant((uintptr_t)scratch->map),
+		                 xdpb_ir_constant(scratch->is_written)},
+			.arg_count = 3,
+		};
+
+		builder->temporaries_used = 0;
+		scratch->distance = builder->ir->variable_count++;
+		xdpb_build_assign(builder, scratch->distance, xdpb_build_call(builder, &call, 64));
+	}
 }
 
 int
 xdpb_rte_shadow(struct xdpb_ir *slice)
 {
 	struct xdpb_ir original = *slice;
-	struct shadowing shadowing = {.distance = original.variable_count++};
+	struct shadowing shadowing = {0};
 	struct xdpb_builder *builder = &shadowing.builder;
 
 	xdpb_build_start(builder, slice, &original);
 
 	struct xdpb_ir_block *blocks = xdpb_build_blocks(builder, original.blocks.count);
-	if (writes_frame(&original)) {
-		const struct xdpb_ir_call call = {.function = (uintptr_t)copy_frame,
-		                                  .args = {xdpb_ir_in_run(0)},
-		                                  .arg_count = 1};
-
-		xdpb_build_join(builder, xdpb_build_block(builder));
-		xdpb_build_call(builder, &call, 64);
-		slice->needs |= XDPB_IR_NEEDS_DATA | XDPB_IR_NEEDS_MBUF;
-	}
+	survey(&shadowing, &original);
+	find_copies(&shadowing);
 	xdpb_build_jump(builder, blocks);
 	for (uint32_t i = 0; !builder->failed && i < original.blocks.count; i++) {
 		const struct xdpb_ir_block *block = original.blocks.items[i];
 
 		xdpb_build_begin(builder, &blocks[i]);
-		shadowing.found_for = NULL;
 		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
 			rewrite(&shadowing, &original.ops.items[at]);
 		xdpb_build_copy_ending(builder, block, blocks);
