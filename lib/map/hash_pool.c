@@ -115,7 +115,8 @@ xdpb_hash_pool_get(struct xdpb_hash *hash)
 		hash->free_list = links->next;
 	}
 	__atomic_store_n(&hash->order[links->position], XDPB_HASH_IN_TRANSIT, __ATOMIC_RELAXED);
-	__atomic_store_n(&hash->count, hash->count + 1, __ATOMIC_RELAXED);
+	/* Pairs with xdpb_hash_refuses(). */
+	__atomic_store_n(&hash->count, hash->count + 1, __ATOMIC_RELEASE);
 	hash->first_position = RTE_MIN(hash->first_position, links->position);
 	xdpb_spin_unlock(&hash->pool_lock);
 	return number;

@@ -36,6 +36,9 @@ xdpb_hash_refuses(struct xdpb_hash *hash, const struct xdpb_hash_table *table,
 	if (hash->lru || flags > BPF_NOEXIST ||
 	    __atomic_load_n(&hash->count, __ATOMIC_ACQUIRE) != hash->map.def.max_entries)
 		return false;
+	/* Its holder may have taken the last element for this very key. */
+	if (__atomic_load_n(&probe.bucket->lock.held, __ATOMIC_ACQUIRE) != 0)
+		return false;
 	/* In the order of xdpb_hash_find_at(). */
 	if (__atomic_load_n(&probe.bucket->overflow, __ATOMIC_ACQUIRE) != 0 ||
 	    !xdpb_bucket_lacks(probe.bucket, probe.tag) || xdpb_hash_has_grown(table, probe.extent))

@@ -4,6 +4,7 @@
 #include "fixture.h"
 #include "map/hash_clock.h"
 #include "map/hash_direct.h"
+#include "map/hash_pool.h"
 #include "probe.h"
 
 enum {
@@ -391,10 +392,36 @@ a_tag_is_lacking_only_if_no_slot_has_all_of_it(void)
 	CU_ASSERT(!xdpb_bucket_lacks(&bucket, tags[0]) && !xdpb_bucket_lacks(&bucket, tags[1]));
 }
 
+/* As when a worker that inserts the key has taken the last element, and not yet linked it. */
+static void
+a_full_hash_refuses_no_key_whose_bucket_is_being_written(void)
+{
+	struct xdpb_map *map = xdpb_map_create(&(struct xdpb_map_def){.type = BPF_MAP_TYPE_HASH,
+	                                                              .key_size = 4,
+	                                                              .value_size = 8,
+	                                                              .max_entries = 1},
+	                                       2);
+	const uint32_t key = 7;
+	struct xdpb_bucket *bucket;
+
+	REQUIRE(map != NULL);
+
+	struct xdpb_hash *hash = xdpb_hash_of(map);
+	const struct xdpb_probe probe = xdpb_hash_place(&hash->table, hash->digest(map, &key));
+
+	REQUIRE(xdpb_hash_lock_key(map, &key, &bucket) == 0 && xdpb_hash_pool_get(hash) != 0);
+	CU_ASSERT_FALSE(xdpb_hash_refuses(hash, &hash->table, probe, BPF_ANY, 1));
+	xdpb_spin_unlock(&bucket->lock);
+	CU_ASSERT(xdpb_hash_refuses(hash, &hash->table, probe, BPF_ANY, 1));
+	CU_ASSERT_FALSE(xdpb_hash_refuses(hash, &hash->table, probe, BPF_EXIST, 1));
+	xdpb_map_destroy(map);
+}
+
 int
 main(void)
 {
 	static const struct unit_test tests[] = {
+		UNIT_TEST(a_full_hash_refuses_no_key_whose_bucket_is_being_written),
 		UNIT_TEST(exactly_max_entries_fit),
 		UNIT_TEST(every_byte_of_every_key_size_counts),
 		UNIT_TEST(an_older_pointer_keeps_the_old_value),
