@@ -111,7 +111,7 @@ end_window(struct xdpb_usual_key *usual, uint64_t packets)
 	if (!are_same(leader, usual->last))
 		usual->steady_windows = 0;
 	usual->last = leader;
-	if (lookups >= packets / 2 && others * OTHERS_RATIO <= lookups)
+	if (lookups >= packets / 2 && others * OTHERS_RATIO <= RTE_MIN(lookups, packets))
 		usual->steady_windows++;
 	else
 		usual->steady_windows = 0;
@@ -120,6 +120,8 @@ end_window(struct xdpb_usual_key *usual, uint64_t packets)
 
 	const uint64_t misses = are_same(leader, usual->adopted) ? others : lookups;
 	usual->has_failed = misses * OTHERS_RATIO > 2 * packets;
+	if (usual->has_failed)
+		usual->steady_windows = 0;
 	return usual->has_failed ? XDPB_LOOKUPS_MISFIT : XDPB_LOOKUPS_FIT;
 }
 

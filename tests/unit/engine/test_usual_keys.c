@@ -130,6 +130,19 @@ each_key_that_does_not_stay_lengthens_the_wait_for_the_next(void)
 	}
 }
 
+/* One other key is enough to take its packet off the hot path. */
+static void
+no_key_is_usual_in_a_loop_that_also_brings_others(void)
+{
+	static struct xdpb_usual_keys keys = {.count = 1};
+
+	for (int window = 0; window < 10; window++) {
+		keys.items[0].lookups = 64 * XDPB_WINDOW_PACKETS;
+		keys.items[0].others = XDPB_WINDOW_PACKETS;
+		CU_ASSERT_EQUAL(xdpb_usual_keys_read(&keys, XDPB_WINDOW_PACKETS), XDPB_LOOKUPS_FIT);
+	}
+}
+
 int
 main(void)
 {
@@ -140,6 +153,7 @@ main(void)
 		UNIT_TEST(a_key_that_only_most_packets_have_is_not_usual),
 		UNIT_TEST(each_cpu_counts_in_its_own_value_of_the_usual_key),
 		UNIT_TEST(each_key_that_does_not_stay_lengthens_the_wait_for_the_next),
+		UNIT_TEST(no_key_is_usual_in_a_loop_that_also_brings_others),
 	};
 
 	if (xdpb_engine_find("llvm") == NULL)
