@@ -25,14 +25,6 @@ struct xdpb_index_bloom {
 	uint64_t *words;
 };
 
-static uint64_t
-count_keys(const struct xdpb_map *map)
-{
-	struct xdpb_map_usage usage;
-
-	return xdpb_map_get_usage(map, &usage) ? usage.entries : 0;
-}
-
 bool
 xdpb_index_bloom_suits(const struct xdpb_map *map)
 {
@@ -41,7 +33,7 @@ xdpb_index_bloom_suits(const struct xdpb_map *map)
 	return (type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_PERCPU_HASH ||
 	        type == BPF_MAP_TYPE_LRU_HASH || type == BPF_MAP_TYPE_LRU_PERCPU_HASH) &&
 	       map->def.key_size <= XDPB_INDEX_MAX_KEY_SIZE &&
-	       count_keys(map) - MIN_KEYS <= MAX_KEYS - MIN_KEYS;
+	       xdpb_map_element_count(map) - MIN_KEYS <= MAX_KEYS - MIN_KEYS;
 }
 
 static unsigned int
@@ -65,7 +57,7 @@ add_key(struct xdpb_index_bloom *filter, const struct xdpb_index_entry *entry)
 const struct xdpb_index_bloom *
 xdpb_index_bloom_create(struct xdpb_map *map, struct xdpb_arena *arena)
 {
-	const uint64_t count = count_keys(map);
+	const uint64_t count = xdpb_map_element_count(map);
 	const unsigned int bits = rte_log2_u64(RTE_MAX(count / KEYS_PER_WORD, (uint64_t)MIN_KEYS));
 	struct xdpb_index_bloom *filter =
 		count <= MAX_KEYS ? XDPB_ARENA_NEW(arena, struct xdpb_index_bloom, 1) : NULL;

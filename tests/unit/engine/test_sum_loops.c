@@ -86,7 +86,7 @@ compare_all_lengths(struct loaded loaded, const struct loop *loop)
 		uint8_t bytes[MAX_LENGTH];
 	} own;
 
-	for (uint16_t length = sizeof(own.header); length < MAX_LENGTH; length++) {
+	for (uint32_t length = sizeof(own.header); length < MAX_LENGTH; length++) {
 		for (uint32_t i = 0; i < length; i++)
 			own.bytes[i] = length % 5 == 0 ? UINT8_MAX : roll(&dice, 256);
 		own.header.number =

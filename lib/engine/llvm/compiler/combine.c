@@ -142,13 +142,13 @@ forward_stores(const struct xdpb_llvm_pass *pass, LLVMValueRef instruction)
 				? xdpb_llvm_cut(pass, LLVMGetOperand(store->instruction, 0),
 		                                load.offset + first - store->offset, end - first)
 				: keep_apart(xdpb_llvm_access_load_near(pass, instruction, first,
-		                                                   end - first));
+		                                                        end - first));
 		piece = LLVMBuildShl(pass->builder, LLVMBuildZExt(pass->builder, piece, type, ""),
 		                     LLVMConstInt(type, (uint64_t)(8 * first), false), "");
 		whole = LLVMBuildOr(pass->builder, whole, piece, "");
 	}
-	xdpb_llvm_access_replace(instruction,
-	                    LLVMBuildBitCast(pass->builder, whole, LLVMTypeOf(instruction), ""));
+	xdpb_llvm_access_replace(
+		instruction, LLVMBuildBitCast(pass->builder, whole, LLVMTypeOf(instruction), ""));
 }
 
 void

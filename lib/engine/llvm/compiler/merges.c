@@ -138,7 +138,9 @@ origin_of(struct piece piece, unsigned int depth)
 		const struct piece a = origin_of(left, depth - 1);
 		const struct piece b = origin_of((struct piece){right, piece.byte}, depth - 1);
 
-		return a.number == NULL ? b : b.number == NULL ? a : piece;
+		if (a.number == NULL)
+			return b;
+		return b.number == NULL ? a : piece;
 	}
 	if (LLVMIsAConstantInt(right) == NULL)
 		return piece;
@@ -147,9 +149,9 @@ origin_of(struct piece piece, unsigned int depth)
 	if (code == LLVMAnd) {
 		const uint8_t mask = constant >> 8 * piece.byte;
 
-		return mask == 0           ? (struct piece){0}
-		       : mask == UINT8_MAX ? origin_of(left, depth - 1)
-		                           : piece;
+		if (mask == 0)
+			return (struct piece){0};
+		return mask == UINT8_MAX ? origin_of(left, depth - 1) : piece;
 	}
 	left.byte += (code == LLVMLShr ? 1 : -1) * (int64_t)(constant / 8);
 	return constant % 8 == 0 ? origin_of(left, depth - 1) : piece;
