@@ -133,7 +133,8 @@ write_dynptr_slice(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 	    !xdpb_number_is_constant(offset) || offset.value >= MAX_HEADER_OFFSET ||
 	    !xdpb_number_is_constant(length) || length.value - 1 >= MAX_HEADER_OFFSET ||
 	    op->result == XDPB_IR_NO_VARIABLE ||
-	    (folder->shares != NULL && xdpb_profile_is_hot(1 - xdpb_fold_found_share(folder)))) {
+	    (folder->shares != NULL &&
+	     xdpb_profile_is_hot(1 - xdpb_fold_call_shares(folder).found))) {
 		write_operation(folder, op);
 		return;
 	}

@@ -60,12 +60,11 @@ void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *blo
 /* A cold copy of the block, from the operation that is being written. */
 struct xdpb_ir_block *xdpb_fold_way_out(struct xdpb_folder *folder);
 
-/* Of the call that is being written: how often it gives a pointer, and not NULL. */
-static inline float
-xdpb_fold_found_share(const struct xdpb_folder *folder)
+/* Of the call that is being written. It has found something if it gives a pointer, and not NULL. */
+static inline struct xdpb_lookup_shares
+xdpb_fold_call_shares(const struct xdpb_folder *folder)
 {
-	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at)
-	        .found;
+	return xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at);
 }
 
 /* False unless that part of the map is a table, whose guard the path has now passed. */

@@ -131,8 +131,7 @@ choose_hint(struct xdpb_folder *folder, const struct xdpb_ir_op *op, struct xdpb
 	if (call->follows_update)
 		return;
 
-	const struct xdpb_lookup_shares lookups =
-		xdpb_lookup_shares(&folder->linked->ir, folder->shares, folder->block, folder->at);
+	const struct xdpb_lookup_shares lookups = xdpb_fold_call_shares(folder);
 	/* If most packets never test the result, a hint may spare much, and in the cache costs
 	 * little. */
 	const bool is_untested = folder->shares != NULL && lookups.made == 0 && call->map != NULL &&

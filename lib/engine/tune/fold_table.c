@@ -95,7 +95,7 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 
 	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
 	result->operand = table->index->write_lookup(table->index, builder, key,
-	                                             xdpb_fold_found_share(folder));
+	                                             xdpb_fold_call_shares(folder).found);
 	builder->is_harmless = false;
 	if (indexed != map)
 		result->operand = load_inner_map(builder, result->operand);
@@ -118,7 +118,7 @@ guard_after_key(struct xdpb_folder *folder, const struct xdpb_map *map, struct x
 static bool
 wants_filter(const struct xdpb_folder *folder, const struct xdpb_map *map)
 {
-	return folder->tables != NULL && xdpb_fold_found_share(folder) < XDPB_SELDOM_FOUND &&
+	return folder->tables != NULL && xdpb_fold_call_shares(folder).found < XDPB_SELDOM_FOUND &&
 	       xdpb_index_bloom_suits(map);
 }
 
@@ -146,7 +146,6 @@ look_up_behind_filter(struct xdpb_folder *folder, struct xdpb_map *map, struct x
 	builder->block->weights[1] = (uint32_t)(1 / XDPB_SELDOM_FOUND);
 	xdpb_build_jump_if(builder, passes, BPF_JEQ, xdpb_ir_constant(0), done);
 	call.is_far = false;
-	call.report = NULL;
 	xdpb_build_assign(builder, value, xdpb_build_call(builder, &call, 64));
 	xdpb_build_join(builder, done);
 	folder->guarded = 0;
@@ -160,17 +159,9 @@ suppose_key(struct xdpb_folder *folder, struct xdpb_ir_operand key, uint32_t siz
             const struct xdpb_key_words *usual)
 {
 	struct xdpb_builder *builder = &folder->builder;
-	struct xdpb_ir_operand difference = xdpb_ir_constant(0);
+	const struct xdpb_ir_operand difference =
+		xdpb_index_compare_key(builder, key, 0, usual, size);
 
-	for (uint32_t at = 0; at < size; at += sizeof(uint32_t)) {
-		const uint32_t word = xdpb_load32((const uint8_t *)usual + at);
-
-		difference = xdpb_build(builder, difference, XDPB_IR_OR,
-		                        xdpb_build_with(builder,
-		                                        xdpb_index_load_key(builder, key, at,
-		                                                            RTE_MIN(size - at, 4U)),
-		                                        XDPB_IR_XOR, word));
-	}
 	builder->block->weights[0] = XDPB_IR_CERTAIN;
 	xdpb_build_jump_if(builder, difference, BPF_JNE, xdpb_ir_constant(0),
 	                   xdpb_fold_way_out(folder));

@@ -60,6 +60,11 @@ struct xdpb_index *xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t co
 struct xdpb_ir_operand xdpb_index_load_key(struct xdpb_builder *builder, struct xdpb_ir_operand key,
                                            uint32_t first, uint32_t size);
 
+/* Gives 0 if the key has these bytes from `first` on. */
+struct xdpb_ir_operand xdpb_index_compare_key(struct xdpb_builder *builder,
+                                              struct xdpb_ir_operand key, uint32_t first,
+                                              const void *bytes, uint32_t size);
+
 /* An item of a constant array of unsigned numbers. */
 struct xdpb_ir_operand xdpb_index_load_item(struct xdpb_builder *builder, const void *array,
                                             size_t item_size, struct xdpb_ir_operand item);

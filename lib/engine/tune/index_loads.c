@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the code for each kind of index loads. */
+#include <string.h>
+
+#include <rte_common.h>
+
 #include "engine/tune/index.h"
 
 struct xdpb_ir_operand
@@ -23,6 +27,26 @@ xdpb_index_load_key(struct xdpb_builder *builder, struct xdpb_ir_operand key, ui
 		                  xdpb_build_with(builder, piece, XDPB_IR_LSH, UINT64_C(8) * done));
 	}
 	return word;
+}
+
+/* A program builds a key word by word, so a constant word is compared at compile time. */
+struct xdpb_ir_operand
+xdpb_index_compare_key(struct xdpb_builder *builder, struct xdpb_ir_operand key, uint32_t first,
+                       const void *bytes, uint32_t size)
+{
+	struct xdpb_ir_operand difference = xdpb_ir_constant(0);
+
+	for (uint32_t done = 0; done < size; done += sizeof(uint32_t)) {
+		const uint32_t part = RTE_MIN(size - done, (uint32_t)sizeof(uint32_t));
+		const struct xdpb_ir_operand theirs =
+			xdpb_index_load_key(builder, key, first + done, part);
+		uint32_t word = 0;
+
+		memcpy(&word, (const uint8_t *)bytes + done, part);
+		difference = xdpb_build(builder, difference, XDPB_IR_OR,
+		                        xdpb_build_with(builder, theirs, XDPB_IR_XOR, word));
+	}
+	return difference;
 }
 
 struct xdpb_ir_operand

@@ -70,23 +70,3 @@ xdpb_stem_set_aside(const struct xdpb_stem *stem, struct xdpb_index_entry *entri
 	}
 	return left;
 }
-
-/* A program builds the address word by word, so a constant word is compared at compile time. */
-struct xdpb_ir_operand
-xdpb_stem_write_comparison(const struct xdpb_stem *stem, struct xdpb_builder *builder,
-                           struct xdpb_ir_operand key)
-{
-	struct xdpb_ir_operand difference = xdpb_ir_constant(0);
-
-	for (uint32_t done = 0; done < stem->size; done += sizeof(uint32_t)) {
-		const uint32_t size = RTE_MIN(stem->size - done, (uint32_t)sizeof(uint32_t));
-		const struct xdpb_ir_operand theirs =
-			xdpb_index_load_key(builder, key, XDPB_INDEX_ADDRESS + done, size);
-		uint32_t word = 0;
-
-		memcpy(&word, &stem->bytes[done], size);
-		difference = xdpb_build(builder, difference, XDPB_IR_OR,
-		                        xdpb_build_with(builder, theirs, XDPB_IR_XOR, word));
-	}
-	return difference;
-}

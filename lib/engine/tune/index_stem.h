@@ -35,9 +35,4 @@ bool xdpb_stem_meets(const struct xdpb_stem *stem, const struct xdpb_index_entry
 uint32_t xdpb_stem_set_aside(const struct xdpb_stem *stem, struct xdpb_index_entry *entries,
                              uint32_t count);
 
-/* Gives 0 if the key's address begins with the stem. */
-struct xdpb_ir_operand xdpb_stem_write_comparison(const struct xdpb_stem *stem,
-                                                  struct xdpb_builder *builder,
-                                                  struct xdpb_ir_operand key);
-
 #endif

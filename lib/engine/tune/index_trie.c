@@ -195,7 +195,9 @@ write_lookup(const struct xdpb_index *index, struct xdpb_builder *builder,
 
 		builder->temporaries_used = temporaries;
 		if (stem->size != 0)
-			xdpb_build_jump_if(builder, xdpb_stem_write_comparison(stem, builder, key),
+			xdpb_build_jump_if(builder,
+			                   xdpb_index_compare_key(builder, key, XDPB_INDEX_ADDRESS,
+			                                          stem->bytes, stem->size),
 			                   BPF_JNE, xdpb_ir_constant(0), next);
 		xdpb_build_assign(builder, result,
 		                  write_search(index, *each, builder, key, found_share, done));
