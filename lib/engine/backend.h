@@ -26,6 +26,7 @@ struct xdpb_generate_opts {
 	uint32_t disabled;            /* xdpb_disable values */
 	FILE *listing;                /* takes the code as text, unless it is NULL */
 	struct xdpb_sampler *sampler; /* for the llvm engine's code to call, unless it is NULL */
+	bool is_tuned;                /* the engine may then change the IR */
 };
 
 struct xdpb_engine {

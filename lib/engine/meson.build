@@ -4,6 +4,7 @@ lib_sources += files(
     'fallback.c',
     'ir/builder.c',
     'ir/copy.c',
+    'ir/counted_loops.c',
     'ir/guard.c',
     'ir/live_stack.c',
     'ir/lower.c',

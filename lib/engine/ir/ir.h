@@ -129,7 +129,8 @@ struct xdpb_ir_op {
 	bool is_own_load;    /* the program's, so any result is safe */
 	bool is_meta_length; /* it loads that of the current packet */
 	bool is_in_frame;    /* it is certain to store into the frame or its metadata */
-	int16_t offset;      /* 0 unless `a` is a variable */
+	bool is_in_counted_loop;
+	int16_t offset; /* 0 unless `a` is a variable */
 	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
 	uint16_t shadow;
 	uint32_t result;
@@ -343,6 +344,9 @@ int xdpb_ir_prune(struct xdpb_ir *ir);
 
 /* Speeds up the loops that add up words of the packet. `ir` is and stays pruned. Errors: ENOMEM. */
 int xdpb_ir_shorten_sum_loops(struct xdpb_ir *ir);
+
+/* Likewise, takes the tests out of most turns of hot loops that have many. */
+int xdpb_ir_count_loops(struct xdpb_ir *ir);
 
 /*
  * The block that compares the result of the block's operation `at` with NULL, or NULL. The search

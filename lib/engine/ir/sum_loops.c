@@ -4,7 +4,6 @@
  * a loop does all its turns but the last one or two at once. The loop itself stays as it is.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/error.h"
 #include "engine/ir/turns.h"
@@ -12,7 +11,6 @@
 
 enum {
 	MIN_BYTES = 24, /* the loop is as quick for an IP header */
-	MAX_OPERATIONS = 160,
 	MAX_LOOPS = 64,
 };
 
@@ -37,7 +35,7 @@ find_loop(const struct pass *pass, struct xdpb_ir_block *head, struct xdpb_ir_bl
 	     block = pass->before[block->id]) {
 		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
 			if (pass->ir->ops.items[at].code > XDPB_IR_LOAD ||
-			    ++operations > MAX_OPERATIONS)
+			    ++operations > XDPB_MAX_LOOP_OPERATIONS)
 				return false;
 		loop->blocks[--first] = block;
 		if (block != head)
@@ -151,26 +149,6 @@ write_results(const struct xdpb_turns *turns)
 	return true;
 }
 
-/* The blocks from `first_new` on move in front of the head, and take the edges from before it. */
-static void
-put_in_front(struct xdpb_ir *ir, uint32_t first_new, const struct xdpb_ir_block *head)
-{
-	struct xdpb_ir_block **blocks = ir->blocks.items;
-	uint32_t place = 0;
-
-	for (; blocks[place] != head; place++)
-		for (unsigned int edge = 0; edge < xdpb_ir_successors(blocks[place]); edge++)
-			if (blocks[place]->next[edge] == head)
-				blocks[place]->next[edge] = blocks[first_new];
-	for (uint32_t i = first_new; i < ir->blocks.count; i++) {
-		struct xdpb_ir_block *block = blocks[i];
-
-		memmove((void *)&blocks[place + 1], (void *)&blocks[place],
-		        (i - place) * sizeof(*blocks));
-		blocks[place++] = block;
-	}
-}
-
 /* 1 if the loop is a sum, 0 if not, or -ENOMEM. All loops share their temporaries. */
 static int
 shorten(const struct pass *pass, const struct xdpb_loop *loop)
@@ -182,17 +160,17 @@ shorten(const struct pass *pass, const struct xdpb_loop *loop)
 	struct xdpb_turns turns = {.builder = &builder,
 	                           .loop = loop,
 	                           .variables = pass->variables,
-	                           .variable_count = pass->variable_count};
+	                           .variable_count = pass->variable_count,
+	                           .needed_premises = UINT64_MAX};
 
-	memset(pass->variables, 0, pass->variable_count * sizeof(*pass->variables));
 	ir->variable_count = pass->variable_count;
-	xdpb_build_begin(&builder, xdpb_build_block(&builder));
 
-	const bool is_sum =
-		xdpb_turns_count(&turns, pass->numbers) && write_results(&turns) && !builder.failed;
+	const bool is_sum = xdpb_turns_count(&turns, pass->numbers) && turns.knows_all &&
+	                    turns.total != XDPB_IR_NO_VARIABLE && write_results(&turns) &&
+	                    !builder.failed;
 	free(builder.temporaries.items);
 	if (is_sum)
-		put_in_front(ir, first_new, loop->blocks[0]);
+		xdpb_loop_put_in_front(ir, first_new, loop);
 	else
 		ir->blocks.count = first_new;
 	if (!is_sum || ir->variable_count < variable_count)

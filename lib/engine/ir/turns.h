@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Follows one way round a loop, and writes code that counts how many turns are certain to go that
- * way. It knows numbers that move in even steps, and sums of words from the packet.
+ * Follows a turn of a loop, and writes code that counts how many turns are certain to pass its
+ * tests. It knows numbers that move in even steps, and sums of words from the packet.
  *
  * Steps and distances are guessed by running a turn with made-up numbers. Only the checks that it
  * writes make them true.
@@ -14,12 +14,16 @@
 enum {
 	XDPB_MAX_LOOP_BLOCKS = 48,
 	XDPB_MAX_LOOP_WORDS = 16,
+	XDPB_MAX_LOOP_OPERATIONS = 160,
+	XDPB_MAX_LOOP_PREMISES = 64,
+	XDPB_EITHER_EDGE = 2,
 };
 
-/* Each block leads to the next, and the last to the first. They neither store nor call. */
+/* A turn goes through the blocks in order, and from the last to the first. None makes a call. */
 struct xdpb_loop {
 	struct xdpb_ir_block *blocks[XDPB_MAX_LOOP_BLOCKS];
-	uint8_t edges[XDPB_MAX_LOOP_BLOCKS]; /* that do so */
+	uint8_t edges[XDPB_MAX_LOOP_BLOCKS]; /* by which it stays in the loop */
+	uint64_t optional;                   /* the blocks that it may skip, by bit */
 	uint32_t count;
 };
 
@@ -32,7 +36,8 @@ struct xdpb_series {
 	} kind;
 	struct xdpb_ir_operand first;
 	uint64_t step;
-	uint32_t words; /* by bit */
+	uint64_t premises; /* by bit */
+	uint32_t words;    /* likewise */
 	bool has_total;
 	enum xdpb_upper_half {
 		XDPB_UPPER_HALF_KEPT,
@@ -47,13 +52,13 @@ struct xdpb_loop_variable {
 	uint64_t guessed_step;
 	bool is_assigned; /* anywhere in the loop */
 	bool is_set;      /* in this turn so far */
-	bool is_carried;  /* a turn reads what the one before has assigned */
+	bool is_uneven;   /* from one turn to the next */
 };
 
 struct xdpb_turns {
 	struct xdpb_builder *builder;
 	const struct xdpb_loop *loop;
-	struct xdpb_loop_variable *variables; /* zeros at first; as at a turn's end afterwards */
+	struct xdpb_loop_variable *variables; /* room at first; as at a turn's end afterwards */
 	uint32_t variable_count;
 	uint32_t count; /* the variable with the result */
 	uint32_t total; /* the one that the packet's words change */
@@ -63,16 +68,30 @@ struct xdpb_turns {
 		uint32_t size;
 	} words[XDPB_MAX_LOOP_WORDS];
 	uint32_t word_count;
+	/* What must be checked before a series is relied on. */
+	struct xdpb_premise {
+		struct xdpb_series series;
+		/* Either the series stops before this, or it is that of `variable` in all turns. */
+		struct xdpb_ir_operand end;
+		uint32_t variable;
+	} premises[XDPB_MAX_LOOP_PREMISES];
+	uint32_t premise_count;
+	uint64_t needed_premises; /* by bit; those of the tests are added */
+	uint64_t passed;          /* the blocks whose tests the turns pass, by bit */
+	bool knows_all;           /* no series is unknown, and no other test remains */
 };
 
 /*
- * The code assigns only temporaries, and jumps to the loop's head if no turn is certain. It is of
- * no use if the result is false. `numbers` is room for two for each variable.
+ * The code begins a block and assigns only temporaries. It may jump to the loop's head if no turn
+ * is certain. It is of no use if the result is false. `numbers` is room for two for each variable.
  */
 bool xdpb_turns_count(struct xdpb_turns *turns, uint64_t *numbers);
 
 /* Adds a condition to those. */
 void xdpb_turns_require(const struct xdpb_turns *turns, struct xdpb_ir_operand a,
                         unsigned int condition, struct xdpb_ir_operand b);
+
+/* The blocks from `first_new` on move in front of the head, and take the edges from before it. */
+void xdpb_loop_put_in_front(struct xdpb_ir *ir, uint32_t first_new, const struct xdpb_loop *loop);
 
 #endif

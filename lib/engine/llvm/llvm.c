@@ -217,7 +217,9 @@ xdpb_llvm_prepare(struct xdpb_ir *ir, const struct xdpb_generate_opts *opts)
 	optimised->job_flags =
 		(ir->may_follow_tail_call ? XDPB_JOB_RUN_ONE : 0) | (is_huge ? XDPB_JOB_QUICK : 0);
 
-	if ((opts->disabled & XDPB_DISABLE_LOOKAHEAD) || is_huge || xdpb_ir_slice(ir, &slice) == 0)
+	const bool looks_ahead = !(opts->disabled & XDPB_DISABLE_LOOKAHEAD) && !is_huge;
+	if ((!looks_ahead || xdpb_ir_slice(ir, &slice) == 0) &&
+	    (!opts->is_tuned || xdpb_ir_count_loops(ir) == 0))
 		optimised->text = write_module(optimised, ir, &slice, opts);
 	xdpb_ir_release(&slice);
 	if (optimised->text != NULL)

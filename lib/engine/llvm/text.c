@@ -108,6 +108,23 @@ write_atomic_add(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
 	                              op->width, narrowed(writer, number, op->width).text));
 }
 
+/* LLVM follows a pointer through the turns of a loop only as an offset from another pointer. */
+static struct xdpb_term
+base_of(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	if (op->a.kind == XDPB_IR_IN_STACK)
+		return xdpb_llvm_slot(writer, op->a.value);
+	if (!op->is_in_counted_loop || op->space != XDPB_IR_SPACE_PACKET ||
+	    !(writer->ir->needs & XDPB_IR_NEEDS_DATA))
+		return xdpb_llvm_pointer(writer, op->a);
+
+	const struct xdpb_term offset = xdpb_llvm_write(writer, "sub i64 %s, %%first_data",
+	                                                xdpb_llvm_number(writer, op->a).text);
+	return xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %s",
+	                       xdpb_llvm_write(writer, "inttoptr i64 %%first_data to ptr").text,
+	                       offset.text);
+}
+
 static void
 write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
@@ -128,8 +145,7 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		return;
 	}
 
-	struct xdpb_term base =
-		in_stack ? xdpb_llvm_slot(writer, op->a.value) : xdpb_llvm_pointer(writer, op->a);
+	struct xdpb_term base = base_of(writer, op);
 	struct xdpb_term pointer =
 		op->offset == 0 ? base
 				: xdpb_llvm_write(writer, "getelementptr i8, ptr %s, i64 %d",

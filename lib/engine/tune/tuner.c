@@ -190,6 +190,7 @@ prepare_tuned(struct xdpb_tuner *tuner, const float *shares, struct xdpb_tables 
 		tuned = xdpb_llvm_prepare(&ir, &(struct xdpb_generate_opts){
 						       .disabled = tuner->disabled,
 						       .sampler = &tuner->sampler,
+						       .is_tuned = true,
 					       });
 
 	const int cause = errno;

@@ -42,21 +42,21 @@ foreach property : ['safe', 'kernel', 'mutated']
     test('random_' + property, test_random, args: property, suite: 'unit', timeout: 300)
 endforeach
 
-sum_loop_objects = []
-sum_loop_paths = []
+frame_loop_objects = []
+frame_loop_paths = []
 foreach isa : ['v1', 'v3']
-    object = custom_target('sum_loops_@0@.bpf.o'.format(isa),
-        input: 'sum_loops.bpf.c',
-        output: 'sum_loops_@0@.bpf.o'.format(isa),
-        depend_files: 'sum_loops.h',
-        command: [clang, bpf_cflags, '-mcpu=' + isa, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    object = custom_target('frame_loops_@0@.bpf.o'.format(isa),
+        input: 'frame_loops.bpf.c',
+        output: 'frame_loops_@0@.bpf.o'.format(isa),
+        depend_files: 'frame_loops.h',
+        command: [clang, bpf_cflags, '-mcpu=' + isa, '-fno-builtin', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )
-    sum_loop_objects += object
-    sum_loop_paths += '-D@0@_OBJECT="@1@"'.format(isa.to_upper(), object.full_path())
+    frame_loop_objects += object
+    frame_loop_paths += '-D@0@_OBJECT="@1@"'.format(isa.to_upper(), object.full_path())
 endforeach
-test('sum_loops',
-    executable('test_sum_loops', 'test_sum_loops.c', c_args: [unguided, sum_loop_paths], dependencies: unit_dep),
-    depends: sum_loop_objects,
+test('frame_loops',
+    executable('test_frame_loops', 'test_frame_loops.c', c_args: [unguided, frame_loop_paths], dependencies: unit_dep),
+    depends: frame_loop_objects,
     suite: 'unit',
     timeout: 120,
 )

@@ -186,3 +186,47 @@ write_checksum_loop(struct writer *w)
 	output_number(w, word);
 	output_number(w, counter.reg);
 }
+
+/* A loop that rewrites a payload. Some of its turns may take longer steps, or end it. */
+void
+write_payload_rewrite(struct writer *w)
+{
+	const uint32_t size = PICK(&w->dice, 1, 1, 2, 4);
+	struct counter counter = {.step = PICK(&w->dice, -1, 1, 1, 3),
+	                          .first = PICK(&w->dice, 0, 0, 240, -20)};
+	struct label done = {0};
+	const int pointer = take_register(w);
+
+	load_packet_start(w, pointer);
+	set_type(w, pointer, junk);
+	start_counting(w, &counter);
+
+	const int sum = take_register(w);
+	const int word = take_register(w);
+	constant_argument(w, sum, PICK(&w->dice, 0, 1, -3));
+	constant_argument(w, word, 0);
+	forget_context(w);
+
+	const uint32_t head = w->program->length;
+	check_length(w, pointer, 2 * size, &done);
+	emit(w, BPF_LDX | BPF_MEM | size_code(size), word, pointer, 0, 0);
+	if (chance(&w->dice, 20))
+		jump(w, BPF_JMP | BPF_JEQ | BPF_K, word, 0, 7, &done);
+	if (chance(&w->dice, 60))
+		emit(w, BPF_JMP | BPF_JSET | BPF_K, PICK(&w->dice, word, word, counter.reg), 0, 1,
+		     2);
+	emit_imm(w, BPF_ADD, PICK(&w->dice, sum, sum, word, counter.reg), counter.step);
+	emit_reg(w, PICK(&w->dice, BPF_XOR, BPF_ADD), word, sum);
+	emit(w, BPF_STX | BPF_MEM | size_code(size), pointer, word, (int)(size * roll(&w->dice, 2)),
+	     0);
+	emit_imm(w, BPF_ADD, pointer, (int32_t)size);
+	cut_number(w, word, PICK(&w->dice, counter.reg, sum), PICK(&w->dice, 0xf, 0xff));
+	if (chance(&w->dice, 40))
+		jump(w, BPF_JMP | PICK(&w->dice, BPF_JEQ, BPF_JGT, BPF_JSGE, BPF_JLT) | BPF_K, word,
+		     0, PICK(&w->dice, 5, 14, 60), &done);
+	repeat(w, &counter, head, PICK(&w->dice, 13, 30, 90));
+	place_label(w, &done, true);
+	output_number(w, sum);
+	output_number(w, word);
+	output_number(w, counter.reg);
+}

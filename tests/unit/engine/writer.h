@@ -249,6 +249,7 @@ void write_dynptr(struct writer *w);
 void write_array_walk(struct writer *w);
 void write_payload_sum(struct writer *w);
 void write_checksum_loop(struct writer *w);
+void write_payload_rewrite(struct writer *w);
 
 /* write_flow.c */
 /* A place that no statement inside will change, or -1. The caller restores `pinned`. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checksum loops on each engine, beside the same C compiled for this CPU. */
+/* Loops over a frame on each engine and as tuned code, beside the same C compiled for this CPU. */
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,9 +7,9 @@
 #include <rte_mbuf.h>
 
 #include "dice.h"
+#include "frame_loops.h"
 #include "harness.h"
 #include "runtime/context.h"
-#include "sum_loops.h"
 
 enum {
 	MAX_LENGTH = 1600,
@@ -21,7 +21,7 @@ enum {
 
 static const struct loop {
 	const char *name;
-	void (*run)(struct sum_header *header, const void *end);
+	void (*run)(struct loop_header *header, const void *end);
 	bool is_quick;
 } loops[] = {QUICK_LOOPS(QUICK_ROW) OTHER_LOOPS(OTHER_ROW)};
 
@@ -82,7 +82,7 @@ compare_all_lengths(struct loaded loaded, const struct loop *loop)
 {
 	struct dice dice = {1};
 	union {
-		struct sum_header header;
+		struct loop_header header;
 		uint8_t bytes[MAX_LENGTH];
 	} own;
 
@@ -98,8 +98,26 @@ compare_all_lengths(struct loaded loaded, const struct loop *loop)
 	}
 }
 
+static int
+feed(void *arg, uint64_t *counts __rte_unused, uint32_t size __rte_unused)
+{
+	const struct loaded *loaded = arg;
+	struct dice dice = {2};
+
+	for (uint8_t *at = loaded->end - MAX_LENGTH; at != loaded->end; at++)
+		*at = 1 + roll(&dice, UINT8_MAX);
+	return run_frame(*loaded, MAX_LENGTH) == XDP_TX ? 0 : -EIO;
+}
+
 static void
-each_loop_gives_its_sum_and_its_place(void)
+tune(struct loaded *loaded)
+{
+	xdpb_compiled_stop_tuning(loaded->program->compiled);
+	REQUIRE(xdpb_program_tune(loaded->program, &(struct xdpb_feed){feed, loaded}) == 0);
+}
+
+static void
+each_loop_gives_its_frame(void)
 {
 	static const char *const engines[] = {"rte-interp", "rte", "llvm"};
 
@@ -112,6 +130,10 @@ each_loop_gives_its_sum_and_its_place(void)
 			                            (struct xdpb_object_opts){.engine = engine});
 
 			compare_all_lengths(loaded, loop);
+			if (strcmp(engine, "llvm") == 0) {
+				tune(&loaded);
+				compare_all_lengths(loaded, loop);
+			}
 			unload(loaded);
 		}
 	}
@@ -138,7 +160,7 @@ plain_sums_are_done_many_turns_at_once(void)
 static void
 those_turns_draw_on_the_budget(void)
 {
-	const uint16_t first_word = sizeof(struct sum_header);
+	const uint16_t first_word = sizeof(struct loop_header);
 	struct loaded loaded =
 		load(V3_OBJECT, "pairs",
 	             (struct xdpb_object_opts){.engine = "rte-interp", .loop_budget = BUDGET});
@@ -148,14 +170,36 @@ those_turns_draw_on_the_budget(void)
 	unload(loaded);
 }
 
+#ifdef XDPB_HAS_LLVM
+static void
+a_tuned_loop_gets_vectors_and_keeps_to_the_budget(void)
+{
+	const uint16_t first_word = sizeof(struct loop_header);
+	struct loaded loaded =
+		load(V3_OBJECT, "masking",
+	             (struct xdpb_object_opts){.engine = "llvm", .loop_budget = BUDGET});
+
+	CU_ASSERT_PTR_NULL(strstr(loaded.program->compiled->code, "broadcastb"));
+	REQUIRE(xdpb_program_tune(loaded.program, NULL) == 0);
+	CU_ASSERT_EQUAL(strstr(loaded.program->compiled->code, "broadcastb") != NULL,
+	                __builtin_cpu_supports("avx2") != 0);
+	CU_ASSERT_EQUAL(run_frame(loaded, first_word + BUDGET), XDP_TX);
+	CU_ASSERT_EQUAL(run_frame(loaded, first_word + BUDGET + 2), XDPB_VERDICT_FAULT);
+	unload(loaded);
+}
+#endif
+
 int
 main(void)
 {
 	static const struct unit_test tests[] = {
-		UNIT_TEST(each_loop_gives_its_sum_and_its_place),
+		UNIT_TEST(each_loop_gives_its_frame),
 		UNIT_TEST(plain_sums_are_done_many_turns_at_once),
 		UNIT_TEST(those_turns_draw_on_the_budget),
+#ifdef XDPB_HAS_LLVM
+		UNIT_TEST(a_tuned_loop_gets_vectors_and_keeps_to_the_budget),
+#endif
 	};
 
-	return UNIT_RUN("sum loops", tests);
+	return UNIT_RUN("frame loops", tests);
 }
