@@ -199,6 +199,7 @@ build(struct program *program, const struct xdpb_compile_input *input, struct xd
 	if (analysis == NULL)
 		return errno != 0 ? -errno : -EINVAL;
 	ir->loop_budget = input->loop_budget;
+	ir->usual_budget = __atomic_load_n(input->loop_budget, __ATOMIC_RELAXED);
 	ir->cpus = input->cpus;
 	ir->may_follow_tail_call = input->is_tail_call_target;
 	program->compiled.record_as = input->record_as;

@@ -165,6 +165,7 @@ struct xdpb_ir_block {
 	bool is_guess;       /* such a shortcut, which pays only if it is nearly always taken */
 	bool is_cold;
 	bool guards_lifetime; /* of maps that only next[0] uses */
+	bool guards_budget;   /* only so that LLVM knows it */
 	uint64_t *live;       /* the variables needed on entry, by bit */
 };
 
@@ -233,6 +234,7 @@ struct xdpb_ir {
 	uint64_t written_maps; /* of the scope, by bit: through pointers to their values */
 	uint64_t updated_maps; /* likewise, through helpers */
 	const uint32_t *loop_budget;
+	uint32_t usual_budget;
 	uint32_t cpus;
 	bool may_follow_tail_call;
 	struct xdpb_arena arena;

@@ -187,6 +187,8 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		block->op_count = 0;
 		xdpb_ir_end_here(block);
 	}
+	if (block->guards_budget)
+		xdpb_ir_jump_to(block, block->next[0]);
 	for (uint32_t i = 0; i < block->op_count; i++) {
 		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
 

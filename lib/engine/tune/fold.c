@@ -7,7 +7,8 @@
 #include "engine/tune/value_use.h"
 
 enum {
-	MAX_HEADER_OFFSET = 256
+	MAX_HEADER_OFFSET = 256,
+	MAX_STACK_TURNS = 64, /* for each packet, of a loop that is unrolled over the stack */
 };
 
 /* With the helper out of the way, LLVM knows where the frame starts and ends afterwards. */
@@ -31,6 +32,18 @@ write_simple_case(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
 	folder->cost++;
 }
 
+/* By the profile's count of the next branch. */
+static bool
+is_in_long_loop(const struct xdpb_folder *folder)
+{
+	const struct xdpb_ir_block *block = folder->block;
+
+	while (block->ending == XDPB_IR_JUMP && block->next[0]->id > block->id)
+		block = block->next[0];
+	return folder->shares == NULL || block->ending != XDPB_IR_BRANCH ||
+	       folder->shares[2 * block->id] + folder->shares[2 * block->id + 1] > MAX_STACK_TURNS;
+}
+
 static struct xdpb_ir_op
 with_known_place(struct xdpb_folder *folder, struct xdpb_ir_op op)
 {
@@ -51,6 +64,7 @@ with_known_place(struct xdpb_folder *folder, struct xdpb_ir_op op)
 	if (op.a.kind == XDPB_IR_IN_STACK) {
 		op.offset = 0;
 		op.space = XDPB_IR_SPACE_STACK;
+		folder->addresses += is_in_long_loop(folder) ? 0 : op.a.value;
 	}
 	return op;
 }

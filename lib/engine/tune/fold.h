@@ -37,7 +37,8 @@ struct xdpb_folder {
 	 * Such a read may show a later update, and then all earlier ones must show too.
 	 */
 	uint64_t guarded;
-	uint64_t addresses; /* the sum of those of the table loads that this path has folded */
+	/* The sum of those in tables and in the stack that this path has found to be constants. */
+	uint64_t addresses;
 	const struct xdpb_map
 		*updated; /* the LRU that this path's last map call updated, or NULL */
 
@@ -55,7 +56,10 @@ struct xdpb_folder {
 /* Writes the block's operations, but not its ending. */
 void xdpb_fold_block(struct xdpb_folder *folder, const struct xdpb_ir_block *block);
 
-/* The rest is for the parts of that. */
+/* Before the first block. With the budget a constant, a loop that has a bound need not test it. */
+void xdpb_fold_guard_budget(struct xdpb_folder *folder);
+
+/* The rest is for the parts of those. */
 
 /* A cold copy of the block, from the operation that is being written. */
 struct xdpb_ir_block *xdpb_fold_way_out(struct xdpb_folder *folder);

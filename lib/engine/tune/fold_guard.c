@@ -11,6 +11,25 @@ xdpb_fold_way_out(struct xdpb_folder *folder)
 	return way.start;
 }
 
+void
+xdpb_fold_guard_budget(struct xdpb_folder *folder)
+{
+	struct xdpb_builder *builder = &folder->builder;
+	const struct xdpb_ir *ir = &folder->linked->ir;
+
+	if ((ir->needs & XDPB_IR_NEEDS_BUDGET) == 0)
+		return;
+	folder->block = ir->blocks.items[0];
+	xdpb_build_join(builder, xdpb_build_block(builder));
+
+	const struct xdpb_ir_operand budget =
+		xdpb_build_load(builder, XDPB_RUN_MEMBER(loop_turns_left));
+	builder->block->weights[0] = XDPB_IR_CERTAIN;
+	builder->block->guards_budget = true;
+	xdpb_build_jump_if(builder, budget, BPF_JNE, xdpb_ir_constant(ir->usual_budget),
+	                   xdpb_fold_way_out(folder));
+}
+
 bool
 xdpb_fold_rely_on(struct xdpb_folder *folder, const struct xdpb_map *map, enum xdpb_map_part part,
                   const char *use)

@@ -211,6 +211,8 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 			                                               : cpu_map_of(folder, &call));
 		if (result.number.is_known)
 			result.number.use = xdpb_value_use_of(folder->builder.ir, &call);
+		if (call.is_far && map != NULL && folder->tables != NULL)
+			call.is_far = !xdpb_tables_take_as_near(folder->tables, map);
 		choose_hint(folder, op, &call);
 		filled.call = &call;
 		xdpb_scratch_note(&folder->scratch, &filled, &folder->path, folder->builder.ir);

@@ -3,7 +3,8 @@
  * The tuned program is a copy of the hot paths, in front of a cold copy of the whole. Rare edges
  * and failed guards lead from the first into the second, and nothing leads back. So a hot block
  * meets only hot paths, and keeps their constants. Where those differ much, as between IPv4 and
- * IPv6, the block gets a version for each. A loop is unrolled for as long as it walks a table.
+ * IPv6, the block gets a version for each. A loop is unrolled for as long as it walks a table,
+ * or a short part of the stack such as a key.
  *
  * Variables and the stack hold the same in both copies. The profile and the order of the blocks
  * decide only how good the code is: an edge may lead to any version whose constants it has.
@@ -340,6 +341,7 @@ write_all(struct tuning *tuning)
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(ir->blocks.items[i]); edge++)
 			if (ir->blocks.items[i]->next[edge]->id <= i)
 				tuning->loop_ends[ir->blocks.items[i]->next[edge]->id] = i;
+	xdpb_fold_guard_budget(folder);
 	xdpb_build_jump(&folder->builder, entry.version);
 	write_version(tuning, &entry);
 	while (tuning->pending.count != 0 && !folder->builder.failed)

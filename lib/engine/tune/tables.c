@@ -78,6 +78,21 @@ xdpb_tables_filter(struct xdpb_tables *tables, struct xdpb_map *map)
 	return table->filter;
 }
 
+bool
+xdpb_tables_take_as_near(struct xdpb_tables *tables, const struct xdpb_map *map)
+{
+	uint64_t writes;
+
+	for (uint32_t i = 0; i < tables->near_count; i++)
+		if (tables->near[i] == map)
+			return true;
+	if (tables->near_count == XDPB_MAX_TABLES || xdpb_map_prefetch_pays(map) ||
+	    xdpb_map_get_activity(map, XDPB_MAP_KEYS, &writes) == XDPB_MAP_WRITTEN_BY_PROGRAMS)
+		return false;
+	tables->near[tables->near_count++] = map;
+	return true;
+}
+
 void
 xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,
                   struct xdpb_ir_block *changed)
@@ -107,7 +122,10 @@ xdpb_tables_check(const struct xdpb_tables *tables)
 		    (activity < XDPB_MAP_LATELY_WRITTEN || writes != table->writes))
 			return XDPB_TABLES_CHANGED;
 		if (table->label.use == NULL && activity == XDPB_MAP_SETTLED)
-			state = XDPB_TABLES_MORE_SETTLED;
+			state = XDPB_TABLES_COULD_GAIN;
 	}
+	for (uint32_t i = 0; i < tables->near_count; i++)
+		if (xdpb_map_prefetch_pays(tables->near[i]))
+			state = XDPB_TABLES_COULD_GAIN;
 	return state;
 }

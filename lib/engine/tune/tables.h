@@ -25,6 +25,9 @@ struct xdpb_table {
 struct xdpb_tables {
 	struct xdpb_table items[XDPB_MAX_TABLES];
 	uint32_t count;
+	/* Maps that look-ahead leaves out, while they are small. */
+	const struct xdpb_map *near[XDPB_MAX_TABLES];
+	uint32_t near_count;
 	struct xdpb_arena indexes; /* that the code reads in the tables' place */
 	bool takes_recent;         /* a map that was lately written will do */
 };
@@ -46,14 +49,18 @@ const struct xdpb_table *xdpb_tables_index(struct xdpb_tables *tables, const str
                                            struct xdpb_map *indexed);
 const struct xdpb_index_bloom *xdpb_tables_filter(struct xdpb_tables *tables, struct xdpb_map *map);
 
+/* Whether the map is small, and only control can add to it. It is then watched for growth. */
+bool xdpb_tables_take_as_near(struct xdpb_tables *tables, const struct xdpb_map *map);
+
 /* Jumps to `changed` unless the table is as it was when it was claimed. */
 void xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,
                        struct xdpb_ir_block *changed);
 
 enum xdpb_tables_state {
 	XDPB_TABLES_SAME,
-	XDPB_TABLES_MORE_SETTLED, /* one that the code did without could now be claimed */
-	XDPB_TABLES_CHANGED,      /* a guard fails */
+	/* One that the code did without could now be claimed, or a near one has grown. */
+	XDPB_TABLES_COULD_GAIN,
+	XDPB_TABLES_CHANGED, /* a guard fails */
 };
 
 enum xdpb_tables_state xdpb_tables_check(const struct xdpb_tables *tables);

@@ -247,7 +247,7 @@ check_tables(struct xdpb_tuner *tuner, const struct xdpb_rcu_reader *reader)
 		replace_code(tuner, NULL, NULL);
 	if (linked == XDPB_TABLES_CHANGED || tuned == XDPB_TABLES_CHANGED)
 		tuner->not_before_ns = xdpb_clock_ns() + SETTLING_NS;
-	tuner->is_outdated |= tuned == XDPB_TABLES_MORE_SETTLED;
+	tuner->is_outdated |= tuned == XDPB_TABLES_COULD_GAIN;
 }
 
 static bool

@@ -46,6 +46,12 @@ put_reference(const char *name, uint32_t key, const char *target)
 void
 open_sides(const char *entry)
 {
+	open_sides_with_budget(entry, 0);
+}
+
+void
+open_sides_with_budget(const char *entry, uint32_t loop_budget)
+{
 	dice = (struct dice){1};
 	flow_count = 0;
 	for (struct side *side = sides; side != sides + SIDES; side++) {
@@ -54,7 +60,8 @@ open_sides(const char *entry)
 			&(struct xdpb_object_opts){.size = sizeof(struct xdpb_object_opts),
 		                                   .engine = side == &sides[TUNED] ? "llvm"
 		                                                                   : "rte-interp",
-		                                   .cpus = CPUS});
+		                                   .cpus = CPUS,
+		                                   .loop_budget = loop_budget});
 		side->run = xdpb_run_create(1, 1);
 		REQUIRE(side->object != NULL && side->run != NULL);
 		side->program = xdpb_object_find_program(side->object, entry);

@@ -35,6 +35,7 @@ extern uint32_t flow_count;
 extern struct dice dice;
 
 void open_sides(const char *entry);
+void open_sides_with_budget(const char *entry, uint32_t loop_budget);
 void close_sides(void);
 
 /* These write to both sides. `target` names a program for "chain", and else a map. */

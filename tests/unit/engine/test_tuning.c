@@ -303,23 +303,24 @@ a_wrong_guess_of_a_header_length_repeats_no_effect(void)
 	close_sides();
 }
 
+enum {
+	BUDGET = 100
+};
+
 static void
-restart_near_the_budget(const char *entry)
+restart_near_the_budget(const char *entry, uint32_t first_budget)
 {
-	enum {
-		BUDGET = 100
-	};
 	uint32_t aborted = 0;
 
-	open_sides(entry);
+	open_sides_with_budget(entry, first_budget);
 	put_reference("chain", 3, "walk");
-	for (struct side *side = sides; side != sides + SIDES; side++)
-		side->program->origin->budget.turns = BUDGET;
 	for (uint32_t i = 0; i < ADDRESSES; i++)
 		addresses[i] = (struct address){{10}};
 	tune();
+	for (struct side *side = sides; side != sides + SIDES; side++)
+		side->program->origin->budget.turns = BUDGET;
 	for (uint32_t i = 0; i < ADDRESSES; i++)
-		addresses[i] = (struct address){{BUDGET - 5 + i % 10, 1}};
+		addresses[i] = (struct address){{BUDGET - 5 + i % 10, i % 3 == 0}};
 	compare_bursts(20);
 	for (uint32_t i = 0; i < BURST; i++)
 		aborted += sides[TUNED].verdicts[i] != XDP_TX;
@@ -330,8 +331,28 @@ restart_near_the_budget(const char *entry)
 static void
 a_restart_gets_the_whole_loop_budget(void)
 {
-	restart_near_the_budget("walk");
-	restart_near_the_budget("root");
+	restart_near_the_budget("walk", BUDGET);
+	restart_near_the_budget("root", BUDGET);
+}
+
+static void
+tuned_code_keeps_to_a_reduced_budget(void)
+{
+	restart_near_the_budget("walk", 0);
+	restart_near_the_budget("root", 0);
+}
+
+static void
+a_loop_over_a_key_in_the_stack_gives_its_hash(void)
+{
+	open_sides("hash_key");
+	for (uint32_t i = 0; i < ADDRESSES; i++)
+		addresses[i].words[3] = sizeof(struct address);
+	tune();
+	for (uint32_t i = 0; i < ADDRESSES; i++)
+		addresses[i].words[3] = i;
+	compare_bursts(100);
+	close_sides();
 }
 
 static void
@@ -461,6 +482,8 @@ main(void)
 		UNIT_TEST(a_root_follows_its_program_array),
 		UNIT_TEST(a_wrong_guess_of_a_header_length_repeats_no_effect),
 		UNIT_TEST(a_restart_gets_the_whole_loop_budget),
+		UNIT_TEST(tuned_code_keeps_to_a_reduced_budget),
+		UNIT_TEST(a_loop_over_a_key_in_the_stack_gives_its_hash),
 		UNIT_TEST(a_slice_is_the_frames_only_while_its_dynptr_is),
 		UNIT_TEST(a_program_that_is_too_large_to_tune_keeps_its_code),
 	};

@@ -112,6 +112,27 @@ a_table_settles_more_slowly_after_a_spell_of_writes(void)
 }
 
 static void
+look_ahead_leaves_a_table_out_only_while_it_is_small(void)
+{
+	struct xdpb_tables tables = {0};
+
+	open_sides("track");
+
+	struct xdpb_map *table = xdpb_object_find_map(sides[TUNED].object, "named");
+	table->cache_size = 300;
+	put("named", 0, 0);
+	CU_ASSERT_FALSE(xdpb_tables_take_as_near(
+		&tables, xdpb_object_find_map(sides[TUNED].object, "flows")));
+	CU_ASSERT(xdpb_tables_take_as_near(&tables, table));
+	CU_ASSERT_EQUAL(xdpb_tables_check(&tables), XDPB_TABLES_SAME);
+	for (uint32_t key = 0; key < table->def.max_entries; key++)
+		put("named", key, key);
+	CU_ASSERT_EQUAL(xdpb_tables_check(&tables), XDPB_TABLES_COULD_GAIN);
+	CU_ASSERT_FALSE(xdpb_tables_take_as_near(&(struct xdpb_tables){0}, table));
+	close_sides();
+}
+
+static void
 samples_are_spread_over_their_time(void)
 {
 	const uint64_t hour = 3600 * (uint64_t)XDPB_NS_PER_SECOND;
@@ -236,6 +257,7 @@ main(void)
 		UNIT_TEST(no_burst_is_held_for_a_step_of_tuning),
 		UNIT_TEST(a_fork_waits_for_a_turn_that_does_not_compile),
 		UNIT_TEST(a_table_settles_more_slowly_after_a_spell_of_writes),
+		UNIT_TEST(look_ahead_leaves_a_table_out_only_while_it_is_small),
 		UNIT_TEST(samples_are_spread_over_their_time),
 		UNIT_TEST(only_a_real_change_of_traffic_is_a_shift),
 		UNIT_TEST(each_gain_lengthens_the_wait_for_the_next),

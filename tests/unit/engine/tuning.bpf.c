@@ -187,6 +187,28 @@ walk(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* The last word says how many of the key's bytes count. Some of them are constants. */
+SEC("xdp")
+int
+hash_key(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	struct address key = {{frame->address.words[0], 0, NAME, frame->address.words[1]}};
+	volatile __u8 *bytes = (void *)&key;
+
+#pragma nounroll
+	for (__u32 i = 0; i < sizeof(key) && i < frame->address.words[3]; i++) {
+		frame->found[0] = frame->found[0] * 31 + bytes[i];
+		bytes[sizeof(key) - 1 - i] ^= i;
+	}
+	frame->found[1] = key.words[2];
+	return XDP_TX;
+}
+
 SEC("xdp")
 int
 root(struct xdp_md *ctx)
