@@ -2,6 +2,9 @@
 /*
  * How far a worker looks ahead. Whether that pays depends on the traffic, so it is measured: now
  * and then a trial alternates bursts of the worker's choice with those of a challenger.
+ *
+ * A challenger may need thousands of packets to reach its speed. So one that has lost narrowly
+ * sometimes gets a long trial too: many bursts of the worker's choice, and then more of its own.
  */
 #ifndef XDPB_ENGINE_LOOK_H
 #define XDPB_ENGINE_LOOK_H
@@ -36,6 +39,10 @@ enum {
 	XDPB_LOOK_PERIOD = 2048,
 	/* The first periods are only their trials, so that the choice is soon made. */
 	XDPB_LOOK_SHORT_PERIODS = 8,
+
+	XDPB_LOOK_CHALLENGER_START = XDPB_LOOK_TRIAL_BURSTS + 64,
+	XDPB_LOOK_LONG_TRIAL_END = XDPB_LOOK_CHALLENGER_START + 512,
+	XDPB_LOOK_LONG_TRIAL_PERIODS = 13, /* a prime, so that each challenger has its turn */
 };
 
 /* One worker's. Starts as zeros. */
@@ -45,8 +52,12 @@ struct xdpb_look_choice {
 	uint32_t look;
 	uint32_t challenger;
 	uint32_t losses; /* the challenger's */
-	uint64_t start;  /* of a burst in a trial */
-	uint64_t cycles; /* for a full burst, at the pace of the trial's last one */
+	bool was_close;  /* in one of its bursts */
+	bool is_in_long_trial;
+	uint64_t start; /* of a burst in a trial */
+	/* For a full burst, at the pace of the trial's last one, or of a long trial's last few. */
+	uint64_t cycles;
+	uint64_t cycles_to_beat;
 };
 
 /* One for each CPU, to be given to free(). NULL without memory. */
@@ -69,6 +80,12 @@ xdpb_look_clock(void)
 #endif
 }
 
+static inline bool
+xdpb_look_is_in_trial(const struct xdpb_look_choice *choice)
+{
+	return choice->bursts < XDPB_LOOK_TRIAL_BURSTS || choice->is_in_long_trial;
+}
+
 /*
  * What to do in a burst of at least XDPB_LOOK_MIN_BURST: one of so many choices, of which the first
  * is XDPB_LOOK_NOWHERE. xdpb_look_end() must follow it.
@@ -76,13 +93,16 @@ xdpb_look_clock(void)
 static inline uint32_t
 xdpb_look_begin(struct xdpb_look_choice *choice, uint32_t choices)
 {
-	if (choice->bursts >= XDPB_LOOK_TRIAL_BURSTS)
+	if (!xdpb_look_is_in_trial(choice))
 		return choice->look;
+	choice->start = xdpb_look_clock();
+	if (choice->is_in_long_trial)
+		return choice->bursts < XDPB_LOOK_CHALLENGER_START ? choice->look
+		                                                   : choice->challenger;
 	/* In turn, whatever has won meanwhile. */
 	choice->challenger = (choice->periods + 1) % choices;
 	if (choice->challenger == choice->look)
 		choice->challenger = (choice->look + 1) % choices;
-	choice->start = xdpb_look_clock();
 	return choice->bursts % 2 != 0 ? choice->challenger : choice->look;
 }
 
@@ -91,20 +111,42 @@ xdpb_look_begin(struct xdpb_look_choice *choice, uint32_t choices)
  * times as long, so a trial that is lost ends at once, and a loss by half counts twice.
  */
 static inline void
-xdpb_look_judge(struct xdpb_look_choice *choice, uint32_t packets)
+xdpb_look_judge(struct xdpb_look_choice *choice, uint64_t cycles)
 {
-	uint64_t cycles = ((xdpb_look_clock() - choice->start) * XDPB_MAX_BURST) / packets;
+	const bool is_settled = choice->periods >= XDPB_LOOK_SHORT_PERIODS;
 
-	if (choice->bursts % 2 != 0)
+	if (choice->bursts % 2 != 0) {
 		choice->losses += (cycles >= choice->cycles) + (cycles >= 2 * choice->cycles);
+		choice->was_close |= cycles < choice->cycles + choice->cycles / 3;
+	}
 	choice->cycles = cycles;
-	if (choice->losses > XDPB_LOOK_MAX_LOSSES && choice->periods >= XDPB_LOOK_SHORT_PERIODS)
+	if (choice->losses > XDPB_LOOK_MAX_LOSSES && is_settled)
 		choice->bursts = XDPB_LOOK_TRIAL_BURSTS - 1;
 	if (choice->bursts + 1 < XDPB_LOOK_TRIAL_BURSTS)
 		return;
 	if (choice->losses <= XDPB_LOOK_MAX_LOSSES)
 		choice->look = choice->challenger;
+	else
+		choice->is_in_long_trial = choice->was_close && is_settled &&
+		                           choice->periods % XDPB_LOOK_LONG_TRIAL_PERIODS == 0;
 	choice->losses = 0;
+	choice->was_close = false;
+}
+
+/* The averages are of about 16 bursts, and an interrupted one counts as two at most. */
+static inline void
+xdpb_look_judge_at_length(struct xdpb_look_choice *choice, uint64_t cycles)
+{
+	if (choice->bursts == XDPB_LOOK_CHALLENGER_START)
+		choice->cycles_to_beat = choice->cycles - choice->cycles / 16;
+	choice->cycles = (15 * choice->cycles +
+	                  (cycles < 2 * choice->cycles ? cycles : 2 * choice->cycles)) /
+	                 16;
+	if (choice->bursts + 1 < XDPB_LOOK_LONG_TRIAL_END)
+		return;
+	if (choice->cycles < choice->cycles_to_beat)
+		choice->look = choice->challenger;
+	choice->is_in_long_trial = false;
 }
 
 static inline void
@@ -112,8 +154,15 @@ xdpb_look_end(struct xdpb_look_choice *choice, uint32_t packets)
 {
 	bool is_short = choice->periods < XDPB_LOOK_SHORT_PERIODS;
 
-	if (choice->bursts < XDPB_LOOK_TRIAL_BURSTS)
-		xdpb_look_judge(choice, packets);
+	if (xdpb_look_is_in_trial(choice)) {
+		const uint64_t cycles =
+			(xdpb_look_clock() - choice->start) * XDPB_MAX_BURST / packets;
+
+		if (choice->is_in_long_trial)
+			xdpb_look_judge_at_length(choice, cycles);
+		else
+			xdpb_look_judge(choice, cycles);
+	}
 	if (++choice->bursts == (is_short ? XDPB_LOOK_TRIAL_BURSTS : XDPB_LOOK_PERIOD)) {
 		choice->bursts = 0;
 		choice->periods++;

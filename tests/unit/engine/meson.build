@@ -42,6 +42,8 @@ foreach property : ['safe', 'kernel', 'mutated']
     test('random_' + property, test_random, args: property, suite: 'unit', timeout: 300)
 endforeach
 
+test('look_choice', executable('test_look_choice', 'test_look_choice.c', dependencies: unit_dep), suite: 'unit')
+
 frame_loop_objects = []
 frame_loop_paths = []
 foreach isa : ['v1', 'v3']
