@@ -79,6 +79,28 @@ xdpb_fast_clock_anchor(struct xdpb_fast_clock *clock, uint64_t cycles)
 	if (clock->anchor.cycles - cycles > clock->span / 16)
 		clock->anchor.cycles -= clock->span;
 	/* Last, so that a change of the offset is not taken for a change of the rate. */
-	clock->anchor.ns += xdpb_program_clock_offset(CLOCK_MONOTONIC);
+	clock->offset = xdpb_program_clock_offset(CLOCK_MONOTONIC);
+	clock->anchor.ns += clock->offset;
 	return clock->last_ns = RTE_MAX(clock->last_ns, clock->anchor.ns);
+}
+
+/* The lead never shrinks, and no reading makes it seem larger. So the largest so far is the best.
+ */
+void
+xdpb_fast_clock_measure_boot(struct xdpb_fast_clock *clock)
+{
+	const uint64_t before = xdpb_clock_ns();
+	struct timespec boot;
+
+	clock_gettime(CLOCK_BOOTTIME, &boot);
+
+	int64_t lead = (int64_t)(xdpb_timespec_ns(boot) - xdpb_clock_ns());
+	/* It is exactly 0 until the first suspension. */
+	if (xdpb_timespec_ns(boot) >= before)
+		lead = RTE_MAX(lead, 0);
+	if (clock->boot_cycles == 0 || lead > clock->real_boot_lead)
+		clock->real_boot_lead = lead;
+	clock->boot_lead = (uint64_t)clock->real_boot_lead +
+	                   xdpb_program_clock_offset(CLOCK_BOOTTIME) - clock->offset;
+	clock->boot_cycles = clock->anchor.cycles;
 }

@@ -33,7 +33,13 @@ struct xdpb_fast_clock {
 	uint64_t span;         /* in cycles; 0 until the counter's rate is known */
 	uint64_t ns_per_cycle; /* times 2^32 */
 	uint64_t last_ns;
+	uint64_t offset; /* that the anchor includes */
 	struct xdpb_reading rate_start;
+	/* CLOCK_BOOTTIME's lead, with the offsets and without, as of the anchor with these cycles.
+	 */
+	uint64_t boot_cycles;
+	uint64_t boot_lead;
+	int64_t real_boot_lead;
 };
 
 /* xdpb_fast_clock_read() by the real clock. `cycles` is the counter, just read. */
@@ -51,6 +57,19 @@ xdpb_fast_clock_read(struct xdpb_fast_clock *clock, uint64_t cycles)
 	    __builtin_expect(now < clock->last_ns, 0))
 		return xdpb_fast_clock_anchor(clock, cycles);
 	return clock->last_ns = now;
+}
+
+void xdpb_fast_clock_measure_boot(struct xdpb_fast_clock *clock);
+
+/* CLOCK_BOOTTIME, which differs only by the time that the machine has been suspended. */
+static inline uint64_t
+xdpb_fast_clock_read_boot(struct xdpb_fast_clock *clock, uint64_t cycles)
+{
+	const uint64_t now = xdpb_fast_clock_read(clock, cycles);
+
+	if (__builtin_expect(clock->boot_cycles != clock->anchor.cycles, 0))
+		xdpb_fast_clock_measure_boot(clock);
+	return now + clock->boot_lead;
 }
 
 #endif

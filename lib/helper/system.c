@@ -41,7 +41,10 @@ HELPER(monotonic_time)
 
 HELPER(boot_time)
 {
-	return guess_next(&run->next_times.boot, read_clock(run, CLOCK_BOOTTIME));
+	return guess_next(&run->next_times.boot,
+	                  unlikely(run->packet_times != NULL)
+	                          ? run->packet_times[run->index]
+	                          : xdpb_fast_clock_read_boot(&run->clock, rte_rdtsc()));
 }
 
 HELPER(coarse_time)

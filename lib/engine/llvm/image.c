@@ -56,7 +56,7 @@ find_outside(const char *name)
 		OWN(xdpb_redirect_resolve),  OWN(xdpb_run_fault),
 		OWN(xdpb_program_clock),     OWN(xdpb_sample),
 		OWN(xdpb_hash_wind),         OWN(xdpb_spin_wait),
-		OWN(xdpb_stripes),
+		OWN(xdpb_stripes),           OWN(xdpb_fast_clock_measure_boot),
 	};
 
 	for (size_t i = 0; i < sizeof(own) / sizeof(own[0]); i++)

@@ -91,10 +91,37 @@ clocks_are_the_systems_unless_packets_have_times(void)
 		int64_t before = now(clocks[i].clock) / clocks[i].tick;
 		int64_t read = call_helper(clocks[i].name, no_args);
 
+		/* After a suspension, the boot clock lags by the time between two readings. */
+		before -= clocks[i].clock == CLOCK_BOOTTIME ? 1000000 : 0;
 		CU_ASSERT(before <= read && read <= now(clocks[i].clock) / clocks[i].tick);
 		test_run->packet_times = times;
 		CU_ASSERT_EQUAL(call_helper(clocks[i].name, no_args), 7000000123 / clocks[i].tick);
 	}
+}
+
+static void
+the_fast_boot_clock_follows_its_offset_and_the_other_clock(void)
+{
+	const uint64_t slack_ns = 1000000;
+	struct xdpb_fast_clock clock = {0};
+	uint64_t previous = 0;
+	uint64_t wrong = 0;
+
+	for (uint32_t i = 0; i < 200000; i++) {
+		if (i == 50000 || i == 100000)
+			xdpb_program_clock_advance(i == 50000 ? CLOCK_BOOTTIME : CLOCK_MONOTONIC,
+			                           (uint64_t)i * XDPB_NS_PER_SECOND);
+		if (i % 50000 == 0)
+			xdpb_fast_clock_anchor(&clock, rte_rdtsc());
+
+		const uint64_t before = xdpb_program_clock(CLOCK_BOOTTIME);
+		const uint64_t read = xdpb_fast_clock_read_boot(&clock, rte_rdtsc_precise());
+
+		wrong += read < previous || read > xdpb_program_clock(CLOCK_BOOTTIME) ||
+		         read + slack_ns < before;
+		previous = read;
+	}
+	CU_ASSERT_EQUAL(wrong, 0);
 }
 
 static void
@@ -210,6 +237,8 @@ main(void)
 		UNIT_TEST(random_numbers_follow_the_seed),
 		UNIT_TEST(a_run_owns_only_the_programs_memory),
 		UNIT_TEST(a_fault_is_counted_and_releases),
+		/* Last, since it moves the clocks of the process. */
+		UNIT_TEST(the_fast_boot_clock_follows_its_offset_and_the_other_clock),
 	};
 
 	return UNIT_RUN("helper table", tests);
