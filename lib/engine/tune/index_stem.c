@@ -20,7 +20,8 @@ compare_addresses(const void *left, const void *right)
 }
 
 struct xdpb_stem
-xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_size)
+xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_size,
+                 const struct xdpb_stem *last)
 {
 	struct xdpb_stem best = {0};
 	uint32_t most_spared = 0;
@@ -35,7 +36,12 @@ xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_
 			    memcmp(address, xdpb_entry_address(&entries[i - 1]), size) != 0)
 				prefixes = 0;
 			prefixes += xdpb_entry_length(&entries[i]) >= 8 * size;
-			if (prefixes < 2 || (size < LONG_STEM && prefixes * MANY < count) ||
+			/* Such as a lone IPv4 address beside many of one network, all behind
+			 * ::ffff:. */
+			const bool is_beside_last =
+				size <= last->size && memcmp(address, last->bytes, size) == 0;
+			if (prefixes + is_beside_last < 2 ||
+			    (size < LONG_STEM && prefixes * MANY < count) ||
 			    prefixes * size <= most_spared)
 				continue;
 			most_spared = prefixes * size;

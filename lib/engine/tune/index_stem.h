@@ -26,7 +26,7 @@ xdpb_entry_address(const struct xdpb_index_entry *entry)
 /* The one that spares the most steps, or an empty one. Two bytes follow it. Reorders the entries.
  */
 struct xdpb_stem xdpb_stem_choose(struct xdpb_index_entry *entries, uint32_t count,
-                                  uint32_t key_size);
+                                  uint32_t key_size, const struct xdpb_stem *last);
 
 /* Whether an address can begin with the stem and be in the prefix. */
 bool xdpb_stem_meets(const struct xdpb_stem *stem, const struct xdpb_index_entry *entry);

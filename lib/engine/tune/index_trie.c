@@ -388,11 +388,11 @@ xdpb_index_trie(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_s
 	if (trie == NULL)
 		return NULL;
 	trie->index.write_lookup = write_lookup;
-	for (uint32_t i = 0;; i++) {
-		const struct xdpb_stem stem = i < MAX_STEMS
-		                                      ? xdpb_stem_choose(entries, count, key_size)
-		                                      : (struct xdpb_stem){0};
 
+	struct xdpb_stem stem = {0};
+	for (uint32_t i = 0;; i++) {
+		stem = i < MAX_STEMS ? xdpb_stem_choose(entries, count, key_size, &stem)
+		                     : (struct xdpb_stem){0};
 		qsort(entries, count, sizeof(*entries), compare_lengths);
 		trie->tables[i] = make_tables(entries, count, &stem, &nodes_left, arena);
 		if (trie->tables[i] == NULL)
