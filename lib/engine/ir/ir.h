@@ -130,7 +130,9 @@ struct xdpb_ir_op {
 	bool is_meta_length; /* it loads that of the current packet */
 	bool is_in_frame;    /* it is certain to store into the frame or its metadata */
 	bool is_in_counted_loop;
-	int16_t offset; /* 0 unless `a` is a variable */
+	bool has_key_in_packet;
+	bool reads_shadow; /* outside the slice too, where stores go to both */
+	int16_t offset;    /* 0 unless `a` is a variable */
 	/* Where the slice keeps what it accesses, or a lookup's key: an offset plus 1, or 0. */
 	uint16_t shadow;
 	uint32_t result;
@@ -140,6 +142,7 @@ struct xdpb_ir_op {
 	struct xdpb_ir_call *call;
 	/* Likewise certain: the per-CPU array with one small value that has it, or NULL. */
 	const struct xdpb_map *scratch;
+	const struct xdpb_map *values_of; /* likewise any array or hash */
 };
 
 enum xdpb_ir_ending {
@@ -220,6 +223,8 @@ struct xdpb_ir {
 	bool zeroes_stack;              /* as far as it can read it */
 	const struct xdpb_ir *original; /* NULL unless a block restarts */
 	uint32_t reach; /* of a slice: it may read so many bytes of the frame without a check */
+	/* The engine must make all safe that xdpb_ir_can_check() or xdpb_ir_needs_range(). */
+	bool checks_reads;
 	/* By bit, the slots that are read of the shadow. That ends the slice's stack. */
 	uint64_t read_shadow;
 	uint32_t hinted_sites;
@@ -285,11 +290,45 @@ xdpb_ir_moves_packet(const struct xdpb_ir_op *op)
 	        (op->call->helper != NULL && (op->call->helper->flags & XDPB_HELPER_MOVES_PACKET)));
 }
 
+/* It may wake a reader, release a lock or run another program, and they might look. */
+static inline bool
+xdpb_ir_calls_out(const struct xdpb_ir_call *call)
+{
+	if (call->role == XDPB_IR_CALL_NESTED)
+		return true;
+	return call->helper != NULL &&
+	       (call->helper->bitcode_name == NULL ||
+	        (call->helper->flags & XDPB_HELPER_SYNCHRONISES)) &&
+	       call->role != XDPB_IR_CALL_LOOKUP && call->role != XDPB_IR_CALL_ADJUST_HEAD;
+}
+
 /* In a slice, the engine must then move only the slice's own start of the frame. */
 static inline bool
 xdpb_ir_moves_head(const struct xdpb_ir_call *call)
 {
 	return call->role == XDPB_IR_CALL_ADJUST_HEAD || call->role == XDPB_IR_CALL_MOVE_HEAD;
+}
+
+/* Arithmetic whose `b` is only known to be in range on the ways that the program allows. */
+static inline bool
+xdpb_ir_needs_range(const struct xdpb_ir_op *op)
+{
+	return op->b.kind != XDPB_IR_CONSTANT &&
+	       (op->code == XDPB_IR_DIV || op->code == XDPB_IR_MOD || op->code == XDPB_IR_LSH ||
+	        op->code == XDPB_IR_RSH || op->code == XDPB_IR_ARSH);
+}
+
+/* A load, or a lookup's key, at an address that is computed within memory that is known. */
+static inline bool
+xdpb_ir_can_check(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_LOAD)
+		return op->a.kind == XDPB_IR_VARIABLE && !op->is_at_data && !op->is_harmless &&
+		       (op->space == XDPB_IR_SPACE_PACKET || op->values_of != NULL);
+	return op->code == XDPB_IR_CALL && op->call->role == XDPB_IR_CALL_LOOKUP &&
+	       (op->call->map != NULL || op->call->has_cpu_map) &&
+	       op->call->args[op->call->key_arg].kind == XDPB_IR_VARIABLE &&
+	       (op->has_key_in_packet || op->values_of != NULL);
 }
 
 /* Numbers the hinted sites and then the digest sites from 0. XDPB_MAX_SITES if it has neither. */

@@ -166,6 +166,8 @@ xdpb_lower_note_memory(struct xdpb_lowering *lowering, const struct xdpb_check *
 	if ((check->guards & XDPB_GUARD_ORIGIN) || check->or_context)
 		return;
 	op->is_in_frame = op->code == XDPB_IR_STORE && op->space == XDPB_IR_SPACE_PACKET;
+	op->has_key_in_packet =
+		op->code == XDPB_IR_CALL && xdpb_lower_space(check->kinds) == XDPB_IR_SPACE_PACKET;
 	if (check->kinds != XDPB_KIND_VALUE || check->inner_maps != 0 ||
 	    __builtin_popcountll(check->maps) != 1)
 		return;
@@ -174,6 +176,8 @@ xdpb_lower_note_memory(struct xdpb_lowering *lowering, const struct xdpb_check *
 	if (map->def.type == BPF_MAP_TYPE_PERCPU_ARRAY && map->def.max_entries == 1 &&
 	    map->def.value_size <= XDPB_IR_MAX_SCRATCH)
 		op->scratch = map;
+	if (map->array.values != NULL || xdpb_map_type_has(map->def.type, XDPB_MAP_HASH))
+		op->values_of = map;
 }
 
 enum xdpb_ir_space

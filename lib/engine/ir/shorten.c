@@ -94,8 +94,10 @@ cut_off_the_rest(struct xdpb_ir *slice, bool *useful)
 
 /* Whether it does no harm with any values in the variables, given the slice's reach. */
 static bool
-is_always_safe(const struct xdpb_ir_op *op)
+is_always_safe(const struct xdpb_ir *slice, const struct xdpb_ir_op *op)
 {
+	const bool is_checked = slice->checks_reads && xdpb_ir_can_check(op);
+
 	if (op->code == XDPB_IR_CALL &&
 	    (xdpb_ir_moves_head(op->call) || op->call->role == XDPB_IR_CALL_MAKE_META))
 		return true;
@@ -104,13 +106,11 @@ is_always_safe(const struct xdpb_ir_op *op)
 		       (op->call->has_cpu_map ||
 		        (op->call->map != NULL &&
 		         op->call->args[op->call->key_arg - 1].kind == XDPB_IR_CONSTANT)) &&
-		       op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK;
+		       (is_checked || op->call->args[op->call->key_arg].kind == XDPB_IR_IN_STACK);
 	if (op->code == XDPB_IR_LOAD || op->code == XDPB_IR_STORE)
-		return op->is_at_data || op->is_harmless || op->a.kind == XDPB_IR_IN_STACK ||
-		       op->a.kind == XDPB_IR_IN_RUN;
-	return op->b.kind == XDPB_IR_CONSTANT ||
-	       (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD && op->code != XDPB_IR_LSH &&
-	        op->code != XDPB_IR_RSH && op->code != XDPB_IR_ARSH);
+		return is_checked || op->is_at_data || op->is_harmless ||
+		       op->a.kind == XDPB_IR_IN_STACK || op->a.kind == XDPB_IR_IN_RUN;
+	return slice->checks_reads || !xdpb_ir_needs_range(op);
 }
 
 /*
@@ -137,7 +137,7 @@ remove_rare_exits(struct xdpb_ir *slice, bool *safe)
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
 			is_safe &= safe[block->next[edge]->id];
 		for (uint32_t op = 0; op < block->op_count; op++)
-			is_safe &= is_always_safe(&slice->ops.items[block->first_op + op]);
+			is_safe &= is_always_safe(slice, &slice->ops.items[block->first_op + op]);
 		safe[i] = is_safe;
 	}
 	return removed;
@@ -233,14 +233,16 @@ reach_of(const struct xdpb_ir *slice)
 int
 xdpb_ir_shorten_slice(struct xdpb_ir *slice, bool *useful, bool is_chained)
 {
+	unsigned int removals = 0;
 	int err = 0;
 
+	slice->checks_reads = !is_chained;
 	cut_off_the_rest(slice, useful);
 	if (!useful[0]) {
 		slice->blocks.count = 0;
 		return 0;
 	}
-	for (unsigned int round = 0, removals = 0;; round++) {
+	for (unsigned int round = 0;; round++) {
 		slice->blocks.items[0]->op_count = 0;
 		err = xdpb_ir_prune(slice);
 		if (err != 0 || round + 1 == PRUNING_ROUNDS)
@@ -258,6 +260,7 @@ xdpb_ir_shorten_slice(struct xdpb_ir *slice, bool *useful, bool is_chained)
 			round = 0;
 		}
 	}
+	slice->checks_reads &= removals != 0;
 	slice->reach = reach_of(slice);
 	return err;
 }

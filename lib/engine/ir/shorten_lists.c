@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A loop over a list of rules may take more turns than a slice has, and decides only whether the
+ * A loop over rules or options may take more turns than a slice has, and decides only whether the
  * packet goes on. So the slice supposes that it does, and leaves the loop out.
  */
 #include <string.h>
@@ -68,13 +68,11 @@ is_needed(const struct xdpb_ir *slice, const struct xdpb_ir_op *op, const uint64
 	return xdpb_live_stack_meets(slice, xdpb_live_stack_at(slice, live_stack, after), op);
 }
 
-/* Whether it reads a map, and gives nothing to the block after it or to look-ahead. */
+/* Whether it gives nothing to the block after it or to look-ahead. */
 static bool
-only_walks_list(const struct xdpb_ir *slice, const struct loop *loop, const uint64_t *live_stack,
-                const struct xdpb_ir_block *after)
+only_walks(const struct xdpb_ir *slice, const struct loop *loop, const uint64_t *live_stack,
+           const struct xdpb_ir_block *after)
 {
-	bool reads_map = false;
-
 	for (uint32_t i = loop->head; i <= loop->latch; i++) {
 		const struct xdpb_ir_block *block = slice->blocks.items[i];
 
@@ -87,10 +85,9 @@ only_walks_list(const struct xdpb_ir *slice, const struct loop *loop, const uint
 
 			if (is_needed(slice, op, live_stack, after))
 				return false;
-			reads_map |= op->code == XDPB_IR_LOAD && op->space == XDPB_IR_SPACE_MAP;
 		}
 	}
-	return reads_map;
+	return true;
 }
 
 /* Where the last of its ways out leads that does not end the slice, or NULL. */
@@ -126,7 +123,7 @@ xdpb_ir_skip_list(struct xdpb_ir *slice, const bool *safe, const uint64_t *live_
 
 			struct xdpb_ir_block *after = find_usual_exit(slice, &loop);
 			if (after != NULL && safe[after->id] &&
-			    only_walks_list(slice, &loop, live_stack, after)) {
+			    only_walks(slice, &loop, live_stack, after)) {
 				head->op_count = 0;
 				xdpb_ir_jump_to(head, after);
 				return true;

@@ -17,6 +17,13 @@ enum {
 	ORDINARY_NUMBER = 0x7655a599,
 };
 
+struct slicing {
+	const struct xdpb_ir *program;
+	uint32_t block; /* that is being disarmed */
+	bool is_chained;
+	bool *marks; /* room for one for each block */
+};
+
 static bool
 is_far(const struct xdpb_ir_op *op)
 {
@@ -62,28 +69,42 @@ guess_result(struct xdpb_ir_op *op)
 }
 
 static bool
-looks_up(const struct xdpb_ir *ir, const struct xdpb_map *map)
+has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block, const struct xdpb_map *map)
 {
-	for (uint32_t i = 0; i < ir->blocks.count; i++) {
-		const struct xdpb_ir_block *block = ir->blocks.items[i];
+	for (uint32_t at = 0; at < block->op_count; at++) {
+		const struct xdpb_ir_call *call = ir->ops.items[block->first_op + at].call;
 
-		for (uint32_t at = 0; !block->is_cold && at < block->op_count; at++) {
-			const struct xdpb_ir_call *call = ir->ops.items[block->first_op + at].call;
-
-			if (call != NULL && call->role == XDPB_IR_CALL_LOOKUP && call->map == map)
-				return true;
-		}
+		if (call != NULL && call->role == XDPB_IR_CALL_LOOKUP && call->map == map)
+			return true;
 	}
 	return false;
 }
 
-/* Its key is probably that of a lookup, if the program has any in the map. Else it becomes one. */
+/* Whether a lookup in the map leads to the block. `leads` is room for a mark for each block. */
 static bool
-prefetch_for_update(const struct xdpb_ir *program, struct xdpb_ir_call *call)
+follows_lookup(const struct xdpb_ir *ir, uint32_t id, const struct xdpb_map *map, bool *leads)
+{
+	for (uint32_t i = id + 1; i-- > 0;) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
+
+		leads[i] = i == id;
+		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
+			leads[i] |= block->next[edge]->id > i && block->next[edge]->id <= id &&
+			            leads[block->next[edge]->id];
+		if (leads[i] && has_lookup(ir, block, map))
+			return true;
+	}
+	return false;
+}
+
+/* Its key is probably that of a lookup, if one in the map comes before it. Else it becomes one. */
+static bool
+prefetch_for_update(const struct slicing *slicing, struct xdpb_ir_call *call)
 {
 	if (call->role != XDPB_IR_CALL_UPDATE || !call->is_far || call->update_shape == NULL ||
 	    (!call->owns_site &&
-	     (xdpb_ir_site_of(call) != XDPB_MAX_SITES || looks_up(program, call->map))))
+	     (xdpb_ir_site_of(call) != XDPB_MAX_SITES ||
+	      follows_lookup(slicing->program, slicing->block, call->map, slicing->marks))))
 		return false;
 	call->role = XDPB_IR_CALL_LOOKUP;
 	call->shape = call->update_shape;
@@ -95,8 +116,9 @@ prefetch_for_update(const struct xdpb_ir *program, struct xdpb_ir_call *call)
 
 /* False if the slice cannot go past the call. */
 static bool
-disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chained)
+disarm_call(const struct slicing *slicing, struct xdpb_ir_op *op)
 {
+	const bool is_chained = slicing->is_chained;
 	const struct xdpb_ir_call *call = op->call;
 
 	/* It finds the target, and only counts in the struct xdpb_run. */
@@ -105,7 +127,7 @@ disarm_call(const struct xdpb_ir *program, struct xdpb_ir_op *op, bool is_chaine
 	if (call->role == XDPB_IR_CALL_ADJUST_META && is_chained)
 		return true;
 	if (xdpb_ir_moves_head(call) || call->role == XDPB_IR_CALL_MAKE_META ||
-	    prefetch_for_update(program, op->call))
+	    prefetch_for_update(slicing, op->call))
 		return true;
 	if (call->role == XDPB_IR_CALL_FETCH_ADD) {
 		xdpb_ir_make_constant(op, 0);
@@ -178,9 +200,10 @@ keeps_store(const struct xdpb_ir_op *first, const struct xdpb_ir_op *store, bool
 
 /* True if the block has a far lookup, or a tail call that is kept. */
 static bool
-disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_block *block,
-       bool is_chained)
+disarm(const struct slicing *slicing, struct xdpb_ir *slice)
 {
+	struct xdpb_ir_block *block = slice->blocks.items[slicing->block];
+	const bool is_chained = slicing->is_chained;
 	bool has_far = false;
 
 	if (block->is_cold) {
@@ -198,7 +221,7 @@ disarm(const struct xdpb_ir *program, struct xdpb_ir *slice, struct xdpb_ir_bloc
 		if (op->code == XDPB_IR_ATOMIC_ADD || op->code == XDPB_IR_SUM ||
 		    (op->code == XDPB_IR_STORE && !keeps_store(op - i, op, is_chained))) {
 			xdpb_ir_make_constant(op, 0);
-		} else if (op->code == XDPB_IR_CALL && !disarm_call(program, op, is_chained)) {
+		} else if (op->code == XDPB_IR_CALL && !disarm_call(slicing, op)) {
 			block->op_count = i;
 			xdpb_ir_end_here(block);
 			if (op->call->role == XDPB_IR_CALL_NESTED) {
@@ -261,12 +284,13 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 	};
 	memcpy(slice->exposed, ir->exposed, sizeof(slice->exposed));
 
-	bool *useful = XDPB_ARENA_NEW(&slice->arena, bool, ir->blocks.count);
+	bool *useful = XDPB_ARENA_NEW(&slice->arena, bool, (size_t)2 * ir->blocks.count);
 	int err = useful != NULL ? copy(ir, slice) : -ENOMEM;
 	if (err != 0)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
-		useful[i] = disarm(ir, slice, slice->blocks.items[i], is_chained);
+		useful[i] = disarm(&(struct slicing){ir, i, is_chained, &useful[ir->blocks.count]},
+		                   slice);
 	return xdpb_ir_shorten_slice(slice, useful, is_chained);
 }
 

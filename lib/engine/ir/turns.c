@@ -164,9 +164,7 @@ compute_even(struct xdpb_turns *turns, const struct xdpb_ir_op *op, struct xdpb_
 	uint64_t mask = xdpb_low_bits(op->width);
 
 	/* A test that stays in the loop may be what keeps a divisor or a count in range. */
-	if (!by_constant &&
-	    (op->code == XDPB_IR_DIV || op->code == XDPB_IR_MOD || op->code == XDPB_IR_LSH ||
-	     op->code == XDPB_IR_RSH || op->code == XDPB_IR_ARSH))
+	if (xdpb_ir_needs_range(op))
 		return unknown;
 
 	struct xdpb_series result =

@@ -181,6 +181,7 @@ uint64_t xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *cons
                                uint64_t index, struct xdpb_slice_ends *own, uint64_t delta_arg);
 uint64_t xdpb_frame_make_slice_meta(const struct xdpb_run *run, struct rte_mbuf *const *mbuf,
                                     uint64_t index, struct xdpb_slice_ends *own, uint64_t length);
+uint32_t xdpb_frame_is_outside(struct rte_mbuf *const *mbuf, uintptr_t address, uint64_t bytes);
 uint32_t xdpb_frame_fetch_element(const struct xdpb_ahead *ahead, const void *element);
 
 #endif

@@ -63,6 +63,15 @@ xdpb_frame_move_slice(const struct xdpb_run *run, struct rte_mbuf *const *mbuf, 
 	return 0;
 }
 
+/* Of the first segment's buffer. */
+uint32_t
+xdpb_frame_is_outside(struct rte_mbuf *const *mbuf, uintptr_t address, uint64_t bytes)
+{
+	const uint64_t offset = address - (uintptr_t)(*mbuf)->buf_addr;
+
+	return offset > UINT16_MAX || offset + bytes > (*mbuf)->buf_len;
+}
+
 uint64_t
 xdpb_frame_adjust_head(struct xdpb_run *run, struct rte_mbuf *const *mbuf, uint64_t index,
                        struct xdpb_ends *ends, uint64_t delta_arg, xdpb_helper_fn helper)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c', 'text_packet.c', 'text_sums.c',
+lib_sources += files('image.c', 'llvm.c', 'process.c', 'text.c', 'text_call.c',
+    'text_checks.c', 'text_packet.c', 'text_sums.c',
     'text_term.c')
 
 # What each program is linked with, and LLVM inlines into it: the burst loop and the hot helpers.

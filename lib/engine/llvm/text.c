@@ -15,6 +15,8 @@ static const char declarations[] =
 	"declare i16 @llvm.bswap.i16(i16)\n"
 	"declare i32 @llvm.bswap.i32(i32)\n"
 	"declare i64 @llvm.bswap.i64(i64)\n"
+	"declare i32 @llvm.umax.i32(i32, i32)\n"
+	"declare i64 @llvm.umax.i64(i64, i64)\n"
 	"declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)\n"
 	"declare i64 @xdpb_frame_fault(ptr, i64, ptr) cold\n"
 	"declare i64 @xdpb_frame_tail_call(ptr, ptr)\n"
@@ -26,6 +28,7 @@ static const char declarations[] =
 	"declare i64 @xdpb_frame_make_meta(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_make_slice_meta(ptr, ptr, i64, ptr, i64)\n"
 	"declare i64 @xdpb_frame_slice_meta_length(ptr, i64, ptr)\n"
+	"declare i32 @xdpb_frame_is_outside(ptr, i64, i64)\n"
 	"declare i64 @xdpb_frame_adjust_head(ptr, ptr, i64, ptr, i64, ptr)\n"
 	"declare void @xdpb_frame_add_sums(ptr)\n"
 	"declare i64 @add_words(ptr, i64, i64, i64, i64)\n"
@@ -77,6 +80,20 @@ write_widened(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, stru
 	                                                   value.text));
 }
 
+/* A slice may have skipped the branch that keeps a divisor or a count in range. */
+static struct xdpb_term
+second_operand(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	const struct xdpb_term b = narrowed(writer, op->b, op->width);
+
+	if (!writer->ir->checks_reads || !xdpb_ir_needs_range(op))
+		return b;
+	if (op->code != XDPB_IR_DIV && op->code != XDPB_IR_MOD)
+		return xdpb_llvm_write(writer, "and i%u %s, %u", op->width, b.text, op->width - 1);
+	return xdpb_llvm_write(writer, "call i%1$u @llvm.umax.i%1$u(i%1$u %2$s, i%1$u 1)",
+	                       op->width, b.text);
+}
+
 static void
 write_arithmetic(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 {
@@ -93,7 +110,7 @@ write_arithmetic(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		                        op->width, op->width, value.text);
 	else if (op->code != XDPB_IR_MOVE)
 		value = xdpb_llvm_write(writer, "%s i%u %s, %s", names[op->code], op->width,
-		                        value.text, narrowed(writer, op->b, op->width).text);
+		                        value.text, second_operand(writer, op).text);
 	write_widened(writer, op, value);
 }
 
@@ -145,6 +162,17 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 		return;
 	}
 
+	if (op->reads_shadow && !writer->is_slice) {
+		write_widened(writer, op,
+		              xdpb_llvm_write(writer, "load i%u, ptr %s, align 1", op->width,
+		                              xdpb_llvm_shadow(writer, op).text));
+		return;
+	}
+	if (op->code == XDPB_IR_STORE && op->shadow != 0 && op->space == XDPB_IR_SPACE_MAP &&
+	    !writer->is_slice)
+		fprintf(writer->body, "  store i%u %s, ptr %s, align 1\n", op->width,
+		        narrowed(writer, op->b, op->width).text, xdpb_llvm_shadow(writer, op).text);
+
 	struct xdpb_term base = base_of(writer, op);
 	struct xdpb_term pointer =
 		op->offset == 0 ? base
@@ -152,6 +180,7 @@ write_access(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	                                          base.text, op->offset);
 	if (writer->is_slice && op->is_harmless && shared)
 		xdpb_llvm_stop_at_null(writer, pointer);
+	xdpb_llvm_check_read(writer, op, pointer);
 	/* Unlike a volatile one, this goes if nothing needs it. It too has only one result. */
 	if (writer->is_slice && shared && op->is_own_load)
 		write_widened(
@@ -242,6 +271,7 @@ write_storage(struct xdpb_llvm_writer *writer)
 	uint32_t slots = ir->stack_size / 8;
 
 	fprintf(writer->body, "  %%stack = alloca [%u x i64], align 16\n", slots);
+	fprintf(writer->body, "  %%shadow = alloca [%d x i8], align 8\n", XDPB_IR_MAX_SHADOW);
 	xdpb_llvm_packet_storage(writer);
 	for (unsigned int i = 0; i < XDPB_MAX_ARGS; i++)
 		fprintf(writer->body, "  %%argument%u = alloca [%d x i8], align 8\n", i,

@@ -51,6 +51,9 @@ struct xdpb_term xdpb_llvm_pointer(struct xdpb_llvm_writer *writer, struct xdpb_
 /* A ptr to the stack, valid to the end of the slot. */
 struct xdpb_term xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset);
 
+/* A ptr to the operation's `shadow`, outside the slice. */
+struct xdpb_term xdpb_llvm_shadow(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);
+
 void xdpb_llvm_result(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                       struct xdpb_term value);
 
@@ -63,6 +66,10 @@ void xdpb_llvm_constant(struct xdpb_llvm_writer *writer, const char *name, const
 
 /* In the slice: ends it if the pointer leads into the first page. */
 void xdpb_llvm_stop_at_null(struct xdpb_llvm_writer *writer, struct xdpb_term pointer);
+
+/* Likewise if it `checks_reads`, and the load or the lookup's key is not where it should be. */
+void xdpb_llvm_check_read(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
+                          struct xdpb_term pointer);
 
 /* An XDPB_IR_CALL or an XDPB_IR_FAR_ELEMENT; and what it needs at the function's start. */
 void xdpb_llvm_call(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op);

@@ -57,6 +57,8 @@ pointer_argument(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op, u
 	const struct xdpb_ir_call *call = op->call;
 	struct xdpb_term copy;
 
+	if (op->reads_shadow && index == call->key_arg && !writer->is_slice)
+		return xdpb_llvm_shadow(writer, op);
 	if (call->read_size[index] == 0)
 		return xdpb_llvm_pointer(writer, call->args[index]);
 	if (has_own_storage(op))
@@ -127,17 +129,6 @@ stop_if(struct xdpb_llvm_writer *writer, struct xdpb_term said, uint32_t label)
 {
 	fprintf(writer->body, "  br i1 %s, label %%stop, label %%on%u\n",
 	        xdpb_llvm_write(writer, "icmp ne i32 %s, 0", said.text).text, label);
-}
-
-void
-xdpb_llvm_stop_at_null(struct xdpb_llvm_writer *writer, struct xdpb_term pointer)
-{
-	const struct xdpb_term is_null = xdpb_llvm_write(
-		writer, "icmp ult i64 %s, %d", as_number(writer, pointer).text, XDPB_IR_NULL_PAGE);
-	const uint32_t label = writer->names++;
-
-	fprintf(writer->body, "  br i1 %1$s, label %%stop, label %%on%2$u\non%2$u:\n", is_null.text,
-	        label);
 }
 
 /* `arguments` are those of xdpb_frame_lookup(). */
@@ -258,11 +249,12 @@ write_lookup(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
 	bool inlined = is_inlined(op);
 	struct xdpb_term map = xdpb_llvm_pointer(writer, call->args[call->key_arg - 1]);
 	struct xdpb_term table = table_of(writer, op);
+	struct xdpb_term key = pointer_argument(writer, op, call->key_arg);
 	char arguments[256];
 
+	xdpb_llvm_check_read(writer, op, key);
 	snprintf(arguments, sizeof(arguments), "ptr %s, ptr %s, ptr %s, i32 %u, i32 %%cpu",
-	         map.text, table.text, pointer_argument(writer, op, call->key_arg).text,
-	         inlined ? call->shape->key_size : 0);
+	         map.text, table.text, key.text, inlined ? call->shape->key_size : 0);
 	if (writer->is_slice) {
 		write_slice_lookup(writer, op, map, arguments);
 		return;

@@ -39,6 +39,12 @@ xdpb_llvm_slot(struct xdpb_llvm_writer *writer, uint64_t offset)
 	                       offset / 8, offset % 8);
 }
 
+struct xdpb_term
+xdpb_llvm_shadow(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op)
+{
+	return xdpb_llvm_write(writer, "getelementptr i8, ptr %%shadow, i64 %d", op->shadow - 1);
+}
+
 static struct xdpb_term
 address_in(struct xdpb_llvm_writer *writer, struct xdpb_ir_operand operand)
 {

@@ -106,7 +106,8 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 		xdpb_build_copy(&folder->builder, op);
 	}
 	if (!xdpb_number_is_constant(result) &&
-	    (is_shared_load || op->code == XDPB_IR_CALL || op->code == XDPB_IR_ATOMIC_ADD))
+	    ((is_shared_load && !op->reads_shadow) || op->code == XDPB_IR_CALL ||
+	     op->code == XDPB_IR_ATOMIC_ADD))
 		folder->guarded = 0;
 	folder->cost += !result.is_known && op->space != XDPB_IR_SPACE_STACK;
 	xdpb_path_apply(&folder->path, op, result);

@@ -31,6 +31,7 @@ enum {
 	/* In all operations and blocks. Past this the rest is cold. */
 	MAX_SIZE = 100000,
 	WEIGHT_OF_A_PACKET = 1024,
+	MAX_KEY_STEPS = 8,
 };
 
 #define MIN_SHARE_TO_COPY_FOR 0.03F
@@ -189,13 +190,64 @@ difference(const struct tuning *tuning, const struct arrival *a, const struct ar
 }
 
 static bool
+holds(const uint32_t *variables, uint32_t count, struct xdpb_ir_operand operand)
+{
+	for (uint32_t i = 0; operand.kind == XDPB_IR_VARIABLE && i < count; i++)
+		if (variables[i] == operand.value)
+			return true;
+	return false;
+}
+
+/* Whether the variable soon becomes part of the address of a lookup's key. */
+static bool
+picks_key(const struct xdpb_ir *ir, const struct xdpb_ir_block *block, uint32_t variable)
+{
+	uint32_t parts[MAX_KEY_STEPS] = {variable};
+	uint32_t count = 1;
+
+	for (;; block = block->next[0]) {
+		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++) {
+			const struct xdpb_ir_op *op = &ir->ops.items[at];
+
+			if (op->code == XDPB_IR_CALL)
+				return op->call->role == XDPB_IR_CALL_LOOKUP &&
+				       holds(parts, count, op->call->args[op->call->key_arg]);
+			if ((op->code == XDPB_IR_MOVE || op->code == XDPB_IR_ADD) &&
+			    count < MAX_KEY_STEPS &&
+			    (holds(parts, count, op->a) || holds(parts, count, op->b)))
+				parts[count++] = op->result;
+		}
+		if (block->ending != XDPB_IR_JUMP || block->next[0]->id <= block->id)
+			return false;
+	}
+}
+
+/* As a flow's two directions do. Look-ahead finds a key in a map's value only at a known place. */
+static bool
+pick_other_keys(const struct tuning *tuning, const struct arrival *a, const struct arrival *b)
+{
+	for (uint32_t i = 0; i < a->constants.count; i++) {
+		const struct xdpb_cell *cell = &a->constants.cells[i];
+
+		if (cell->index < tuning->ir->variable_count &&
+		    cell->number.base == XDPB_BASE_NONE &&
+		    !xdpb_constants_hold((struct xdpb_constants){&a->constants.cells[i], 1},
+		                         b->constants) &&
+		    picks_key(tuning->ir, a->to, cell->index))
+			return true;
+	}
+	return false;
+}
+
+static bool
 is_worth_copying(const struct tuning *tuning, const struct arrival *a, const struct arrival *b)
 {
 	const bool are_apart = a->last_lookup != b->last_lookup && a->last_lookup != UNTESTED &&
 	                       b->last_lookup != UNTESTED;
 
 	return difference(tuning, a, b) >=
-	       (are_apart ? MIN_BYTES_PAST_A_LOOKUP : MIN_BYTES_TO_COPY_FOR);
+	               (are_apart ? MIN_BYTES_PAST_A_LOOKUP : MIN_BYTES_TO_COPY_FOR) ||
+	       pick_other_keys(tuning, a, b);
 }
 
 static void
@@ -231,6 +283,7 @@ close_loop(struct tuning *tuning, struct arrival *arrival)
 			continue;
 		if (xdpb_constants_hold(start->constants, arrival->constants) &&
 		    (start->guarded & ~arrival->guarded) == 0 &&
+		    xdpb_stored_holds(&start->stored, &arrival->stored) &&
 		    (!walks_table || start->constants.count == arrival->constants.count)) {
 			*arrival->edge = start->version;
 			return true;

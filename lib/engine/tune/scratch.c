@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/tune/scratch.h"
 
+#include <string.h>
+
 #include <rte_common.h>
 
 /* An address that no map has. With the frame two bytes on, its IP header is aligned. */
@@ -22,14 +24,15 @@ find_value(const struct xdpb_scratch *scratch, uint64_t address)
 
 /* Of a large value, only as much as there is room for. */
 static void
-add_value(struct xdpb_scratch *scratch, uint64_t start, uint64_t whole_size, uint64_t address)
+add_value(struct xdpb_scratch *scratch, uint64_t start, uint64_t whole_size, uint64_t address,
+          const struct xdpb_map *map)
 {
 	const uint32_t size = RTE_MIN(RTE_ALIGN_CEIL(whole_size, sizeof(uint64_t)),
 	                              (uint64_t)XDPB_IR_MAX_SHADOW - scratch->size);
 
 	if (address - start >= size || scratch->count == XDPB_MAX_SCRATCH_VALUES)
 		return;
-	scratch->values[scratch->count++] = (struct xdpb_shadowed){start, scratch->size, size};
+	scratch->values[scratch->count++] = (struct xdpb_shadowed){start, scratch->size, size, map};
 	scratch->size += size;
 }
 
@@ -39,14 +42,14 @@ add_value_at(struct xdpb_scratch *scratch, struct xdpb_number address, uint64_t 
 	const struct xdpb_map *map = xdpb_linked_per_cpu_array(scratch->linked, address.value);
 
 	if (address.value - HEADERS < HEADERS_SIZE)
-		add_value(scratch, HEADERS, HEADERS_SIZE, address.value);
+		add_value(scratch, HEADERS, HEADERS_SIZE, address.value, NULL);
 	else if (address.base == XDPB_BASE_DATA)
-		add_value(scratch, -meta_length, meta_length, address.value);
+		add_value(scratch, -meta_length, meta_length, address.value, NULL);
 	else if (map != NULL)
 		add_value(scratch,
 		          address.value - (address.value - (uintptr_t)map->array.values) %
 		                                  map->array.stride,
-		          map->array.stride, address.value);
+		          map->array.stride, address.value, map);
 }
 
 /* The bytes that the operation reads or writes there; 0 if the shadow cannot serve it. */
@@ -99,22 +102,37 @@ bits_from(uint32_t first, uint32_t end)
 	return xdpb_low_bits(end) & ~xdpb_low_bits(first);
 }
 
-void
-xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
-                  struct xdpb_ir *ir)
+/* True if it reads only what is current. */
+static bool
+follow_bytes(struct xdpb_stored *stored, const struct xdpb_ir_op *op, uint32_t start,
+             uint32_t bytes)
+{
+	bool are_current = true;
+
+	for (uint32_t at = start; at < start + bytes; at++) {
+		are_current &= (stored->current[at / 8] >> at % 8 & 1) != 0;
+		stored->current[at / 8] |= (op->code == XDPB_IR_STORE) << at % 8;
+	}
+	return are_current && op->code != XDPB_IR_STORE;
+}
+
+/* True if it is a store that leaves a per-CPU value and its shadow alike. */
+static bool
+give_shadow(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
+            struct xdpb_ir *ir)
 {
 	struct xdpb_number address = {0};
 	const uint32_t bytes = describe(op, path, &address);
 
 	if (bytes == 0 || !locate(path, &address) ||
 	    ir->stack_size + XDPB_IR_MAX_SHADOW > XDPB_IR_MAX_FRAMES * XDPB_STACK_SIZE)
-		return;
+		return false;
 	if (op->code == XDPB_IR_STORE && find_value(scratch, address.value) == NULL)
 		add_value_at(scratch, address, xdpb_path_meta_length(path)->value);
 
 	const struct xdpb_shadowed *value = find_value(scratch, address.value);
 	if (value == NULL || address.value - value->address + bytes > value->size)
-		return;
+		return false;
 
 	const uint32_t within = (uint32_t)(address.value - value->address);
 	const uint32_t start = value->start + within;
@@ -124,8 +142,37 @@ xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const str
 	/* An access to the stack stays within one slot. */
 	if ((op->code != XDPB_IR_CALL && start % 8 + bytes > 8) ||
 	    !note_access(&scratch->stored, op, slots, headers))
-		return;
+		return false;
 	if (op->code != XDPB_IR_STORE)
 		ir->read_shadow |= slots;
 	op->shadow = (uint16_t)(start + 1);
+	if (value->map == NULL ||
+	    address.per_cpu != (ir->cpus > 1 ? value->map->array.cpu_stride : 0))
+		return false;
+	op->reads_shadow = follow_bytes(&scratch->stored, op, start, bytes);
+	return op->code == XDPB_IR_STORE;
+}
+
+/* As xdpb_ir_op.maps has them. */
+static uint32_t
+written_arrays(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_CALL && op->call->role != XDPB_IR_CALL_LOOKUP)
+		return xdpb_ir_calls_out(op->call) ? UINT32_MAX : op->maps;
+	return (op->code == XDPB_IR_STORE || op->code == XDPB_IR_ATOMIC_ADD) &&
+	                       (op->space == XDPB_IR_SPACE_MAP || op->space == XDPB_IR_SPACE_ANY)
+	               ? op->maps
+	               : 0;
+}
+
+void
+xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
+                  struct xdpb_ir *ir)
+{
+	const uint32_t written = give_shadow(scratch, op, path, ir) ? 0 : written_arrays(op);
+
+	for (const struct xdpb_shadowed *value = scratch->values;
+	     value != scratch->values + scratch->count; value++)
+		if (value->map != NULL && (written >> value->map->id % 32 & 1) != 0)
+			memset(&scratch->stored.current[value->start / 8], 0, value->size / 8);
 }

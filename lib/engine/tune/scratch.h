@@ -2,7 +2,10 @@
 /*
  * Programs pass a parsed packet to the next in a per-CPU array or in metadata, build large keys
  * there, and rewrite headers before they look them up. The slice writes none of these, so it gets a
- * shadow of them in its stack. The program is unchanged.
+ * shadow of them in its stack.
+ *
+ * The program gets a shadow of the per-CPU arrays too, and reads from it what the packet has stored
+ * itself. LLVM can then keep that in registers, which it may not do with a map.
  */
 #ifndef XDPB_ENGINE_TUNE_SCRATCH_H
 #define XDPB_ENGINE_TUNE_SCRATCH_H
@@ -18,6 +21,8 @@ enum {
 struct xdpb_stored {
 	uint64_t slots;   /* by bit, those that it may have written */
 	uint64_t headers; /* likewise the frame's first bytes that it has certainly written */
+	/* By slot and bit, the bytes of per-CPU values that are certain to be as in the shadow. */
+	uint8_t current[XDPB_IR_MAX_SHADOW / 8];
 };
 
 /* Leaves in `own` what holds after either. */
@@ -26,6 +31,18 @@ xdpb_stored_join(struct xdpb_stored *own, struct xdpb_stored other)
 {
 	own->slots |= other.slots;
 	own->headers &= other.headers;
+	for (size_t slot = 0; slot < sizeof(own->current); slot++)
+		own->current[slot] &= other.current[slot];
+}
+
+/* Whether code that was written after `own` is right after `other`. */
+static inline bool
+xdpb_stored_holds(const struct xdpb_stored *own, const struct xdpb_stored *other)
+{
+	for (size_t slot = 0; slot < sizeof(own->current); slot++)
+		if ((own->current[slot] & ~other->current[slot]) != 0)
+			return false;
+	return true;
 }
 
 /* Ready with only `linked` set. */
@@ -37,13 +54,14 @@ struct xdpb_scratch {
 		                   */
 		uint32_t start;   /* in the shadow */
 		uint32_t size;
+		const struct xdpb_map *map; /* NULL in the packet */
 	} values[XDPB_MAX_SCRATCH_VALUES];
 	uint32_t count;
 	uint32_t size;
 	struct xdpb_stored stored;
 };
 
-/* Sets the `shadow` of a hot operation that is about to be added to `ir`. */
+/* Sets `shadow` and `reads_shadow`. It must see each hot operation that may write a map. */
 void xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op,
                        const struct xdpb_path *path, struct xdpb_ir *ir);
 

@@ -14,18 +14,6 @@ struct xdpb_map_access {
 	struct xdpb_ir_operand addend; /* unless it is a load */
 };
 
-/* It may wake a reader, release a lock or run another program, and they might look. */
-static bool
-calls_out(const struct xdpb_ir_call *call)
-{
-	if (call->role == XDPB_IR_CALL_NESTED)
-		return true;
-	return call->helper != NULL &&
-	       (call->helper->bitcode_name == NULL ||
-	        (call->helper->flags & XDPB_HELPER_SYNCHRONISES)) &&
-	       call->role != XDPB_IR_CALL_LOOKUP && call->role != XDPB_IR_CALL_ADJUST_HEAD;
-}
-
 /* A plain array with an element for each CPU is no worker's own. */
 static bool
 is_shared(const struct xdpb_linked *linked, struct xdpb_number address)
@@ -38,7 +26,7 @@ xdpb_sums_note(struct xdpb_sums *sums, const struct xdpb_ir_op *op, struct xdpb_
                const struct xdpb_path *path)
 {
 	if (op->code == XDPB_IR_CALL)
-		sums->spoilt |= calls_out(op->call) ? UINT32_MAX : op->maps;
+		sums->spoilt |= xdpb_ir_calls_out(op->call) ? UINT32_MAX : op->maps;
 	if (op->code < XDPB_IR_LOAD || op->code > XDPB_IR_ATOMIC_ADD || op->maps == 0 ||
 	    (op->space != XDPB_IR_SPACE_MAP && op->space != XDPB_IR_SPACE_ANY))
 		return;

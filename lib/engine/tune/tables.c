@@ -101,6 +101,8 @@ xdpb_tables_guard(const struct xdpb_table *table, struct xdpb_builder *builder,
 	                                 64, XDPB_IR_SPACE_MAP};
 	struct xdpb_ir_operand writes = xdpb_build_load(builder, begun);
 
+	xdpb_build_last(builder)->is_harmless =
+		true; /* the guards of its lifetime are never skipped */
 	builder->block->weights[0] = XDPB_IR_CERTAIN;
 	builder->block->guards_lifetime =
 		table->map->referents != NULL || table->map->def.inner != NULL;

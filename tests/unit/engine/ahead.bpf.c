@@ -90,6 +90,9 @@ learn(struct xdp_md *ctx)
 
 	if ((void *)(words + 2) > (void *)(long)ctx->data_end)
 		return XDP_ABORTED;
+	/* No packet makes this lookup, and none that did would go on to the update. */
+	if (words[0] == ~0U)
+		return bpf_map_lookup_elem(&flows, &words[1]) ? XDP_PASS : XDP_ABORTED;
 	return bpf_map_update_elem(&flows, &words[0], &words[1], BPF_NOEXIST) == 0 ? XDP_TX
 	                                                                           : XDP_DROP;
 }

@@ -82,6 +82,8 @@ if llvm.found()
     )
 
     tests_by_programs = {
+        'shadow': ['shadow'],
+        'slice_checks': ['slice_checks'],
         'sums': ['sums'],
         'tuned_lookups': ['tuned_lookups', 'tuned_look_ahead'],
         'tuning': ['tuning', 'tuning_turns', 'usual_keys'],
@@ -90,7 +92,7 @@ if llvm.found()
         object = custom_target(programs + '.bpf.o',
             input: programs + '.bpf.c',
             output: programs + '.bpf.o',
-            depend_files: ['sides.bpf.h', 'tuning.h'],
+            depend_files: ['shadow.h', 'sides.bpf.h', 'tuning.h'],
             command: [clang, bpf_cflags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
         )
         sides = static_library(programs + '_sides', 'sides.c',
