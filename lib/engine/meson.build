@@ -7,6 +7,7 @@ lib_sources += files(
     'ir/counted_loops.c',
     'ir/guard.c',
     'ir/live_stack.c',
+    'ir/loops.c',
     'ir/lower.c',
     'ir/lower_alu.c',
     'ir/lower_bytes.c',

@@ -4,10 +4,9 @@
  * A copy in front of the loop does the turns that are certain to pass those, and only counts them.
  * If it has no other way out, LLVM can make vectors of it. The loop itself does the last turns.
  */
-#include <stdlib.h>
+#include <errno.h>
 #include <string.h>
 
-#include "common/error.h"
 #include "engine/ir/turns.h"
 
 enum {
@@ -15,15 +14,6 @@ enum {
 	USUAL_TURNS = 64, /* as the weight of the copy's way back */
 	/* More would bring a program past the sizes at which LLVM still looks at loops. */
 	MAX_COPIES = 4,
-	MAX_SEARCHES = 64,
-};
-
-struct pass {
-	struct xdpb_ir *ir;
-	uint32_t variable_count; /* before any was added */
-	bool *is_on_way;         /* by block: it leads to the end of the loop that is sought */
-	struct xdpb_loop_variable *variables;
-	uint64_t *numbers;
 };
 
 /* `count` if it is not in the loop. */
@@ -48,13 +38,14 @@ place_after(const struct xdpb_loop *loop, uint32_t from, unsigned int edge)
 	return to > from && to < loop->count ? to : 0;
 }
 
+/* `is_on_way` is room for a mark for each block that leads to `last`. */
 static bool
-collect_blocks(const struct pass *pass, uint32_t head, uint32_t last, struct xdpb_loop *loop)
+collect_blocks(const struct xdpb_ir *ir, bool *is_on_way, uint32_t head, uint32_t last,
+               struct xdpb_loop *loop)
 {
-	struct xdpb_ir_block *const *blocks = pass->ir->blocks.items;
-	bool *is_on_way = pass->is_on_way;
+	struct xdpb_ir_block *const *blocks = ir->blocks.items;
 
-	memset(is_on_way, 0, pass->ir->blocks.count * sizeof(*is_on_way));
+	memset(is_on_way, 0, ir->blocks.count * sizeof(*is_on_way));
 	is_on_way[last] = true;
 	for (uint32_t i = last; i-- > head;)
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(blocks[i]); edge++)
@@ -123,21 +114,23 @@ is_short_and_plain(const struct xdpb_ir *ir, const struct xdpb_loop *loop)
 	return operations <= XDPB_MAX_LOOP_OPERATIONS;
 }
 
-/* All are found before any block moves. */
-static uint32_t
-find_loops(const struct pass *pass, struct xdpb_loop *loops)
+static int
+find_loops(const struct xdpb_ir *ir, struct xdpb_loop *loops, struct xdpb_arena *arena)
 {
-	uint32_t count = 0;
+	bool *is_on_way = XDPB_ARENA_NEW(arena, bool, ir->blocks.count);
+	int count = 0;
 	uint32_t searches = 0;
 
-	for (uint32_t i = 0; i < pass->ir->blocks.count; i++) {
-		const struct xdpb_ir_block *block = pass->ir->blocks.items[i];
+	if (is_on_way == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		const struct xdpb_ir_block *block = ir->blocks.items[i];
 
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
 			if (!block->is_cold && block->next[edge]->id <= i &&
-			    searches++ < MAX_SEARCHES &&
-			    collect_blocks(pass, block->next[edge]->id, i, &loops[count]))
-				count += is_short_and_plain(pass->ir, &loops[count]);
+			    searches++ < XDPB_MAX_FOUND_LOOPS &&
+			    collect_blocks(ir, is_on_way, block->next[edge]->id, i, &loops[count]))
+				count += is_short_and_plain(ir, &loops[count]);
 	}
 	return count;
 }
@@ -175,7 +168,7 @@ copy_block(const struct xdpb_turns *turns, uint32_t place, struct xdpb_ir_block 
 }
 
 static void
-write_copy(const struct xdpb_turns *turns, uint32_t first_new)
+write_copy(const struct xdpb_turns *turns)
 {
 	struct xdpb_builder *builder = turns->builder;
 	const struct xdpb_loop *loop = turns->loop;
@@ -186,7 +179,7 @@ write_copy(const struct xdpb_turns *turns, uint32_t first_new)
 		return;
 	xdpb_turns_require(turns, left, BPF_JGE, xdpb_ir_constant(MIN_TURNS / 2));
 	xdpb_build_jump(builder, copies);
-	for (uint32_t i = first_new; i < builder->ir->blocks.count; i++)
+	for (uint32_t i = turns->first_new; i < builder->ir->blocks.count; i++)
 		if (builder->ir->blocks.items[i]->next[1] == loop->blocks[0])
 			builder->ir->blocks.items[i]->weights[0] = USUAL_TURNS;
 
@@ -200,64 +193,19 @@ write_copy(const struct xdpb_turns *turns, uint32_t first_new)
 	xdpb_build_jump(builder, loop->blocks[0]);
 }
 
-/* 1 if the loop has got a copy, 0 if not, or -ENOMEM. */
-static int
-count_loop(const struct pass *pass, const struct xdpb_loop *loop)
+static bool
+count_loop(struct xdpb_turns *turns)
 {
-	struct xdpb_ir *ir = pass->ir;
-	const uint32_t first_new = ir->blocks.count;
-	const uint32_t variable_count = ir->variable_count;
-	struct xdpb_builder builder = {.ir = ir};
-	struct xdpb_turns turns = {.builder = &builder,
-	                           .loop = loop,
-	                           .variables = pass->variables,
-	                           .variable_count = pass->variable_count};
-
 	/* The count is a test too. */
-	const bool gains =
-		xdpb_turns_count(&turns, pass->numbers) && __builtin_popcountll(turns.passed) > 1;
-	if (gains)
-		write_copy(&turns, first_new);
-	free(builder.temporaries.items);
-	if (builder.failed)
-		return xdpb_fail_memory();
-	if (gains) {
-		xdpb_loop_put_in_front(ir, first_new, loop);
-	} else {
-		ir->blocks.count = first_new;
-		ir->variable_count = variable_count;
-	}
-	return gains;
+	if (!trace_edges(turns->loop) || !xdpb_turns_count(turns) ||
+	    __builtin_popcountll(turns->passed) < 2)
+		return false;
+	write_copy(turns);
+	return true;
 }
 
 int
 xdpb_ir_count_loops(struct xdpb_ir *ir)
 {
-	if ((ir->needs & XDPB_IR_NEEDS_BUDGET) == 0)
-		return 0;
-
-	struct xdpb_arena arena = {0};
-	struct xdpb_loop *loops = XDPB_ARENA_NEW(&arena, struct xdpb_loop, MAX_SEARCHES);
-	const struct pass pass = {
-		.ir = ir,
-		.variable_count = ir->variable_count,
-		.is_on_way = XDPB_ARENA_NEW(&arena, bool, ir->blocks.count),
-		.variables =
-			XDPB_ARENA_NEW(&arena, struct xdpb_loop_variable, ir->variable_count + 1),
-		.numbers = XDPB_ARENA_NEW(&arena, uint64_t, (size_t)2 * ir->variable_count + 1),
-	};
-	int copies = 0;
-	int result = loops != NULL && pass.is_on_way != NULL && pass.variables != NULL &&
-	                             pass.numbers != NULL
-	                     ? 0
-	                     : xdpb_fail_memory();
-
-	for (uint32_t i = result == 0 ? find_loops(&pass, loops) : 0;
-	     i-- > 0 && result >= 0 && copies < MAX_COPIES; copies += result)
-		result = trace_edges(&loops[i]) ? count_loop(&pass, &loops[i]) : 0;
-	xdpb_arena_free(&arena);
-	if (result < 0 || copies == 0)
-		return result;
-	ir->blocks.items[0]->op_count = 0; /* pruning fills it anew */
-	return xdpb_ir_prune(ir);
+	return xdpb_ir_precede_loops(ir, find_loops, count_loop, MAX_COPIES);
 }

@@ -3,38 +3,30 @@
  * A checksum of a payload is a loop that tests the frame's end for each word. Code in front of such
  * a loop does all its turns but the last one or two at once. The loop itself stays as it is.
  */
-#include <stdlib.h>
+#include <errno.h>
 
-#include "common/error.h"
 #include "engine/ir/turns.h"
 #include "helper/table.h"
 
 enum {
 	MIN_BYTES = 24, /* the loop is as quick for an IP header */
-	MAX_LOOPS = 64,
 };
 
-struct pass {
-	struct xdpb_ir *ir;
-	uint32_t variable_count; /* before any was added */
-	/* By block: one that leads to it from earlier in the order, or NULL. */
-	struct xdpb_ir_block **before;
-	struct xdpb_loop_variable *variables;
-	uint64_t *numbers;
-};
-
-/* Any way round will do, since only the turns that take it are done at once. */
+/*
+ * Any way round will do, since only the turns that take it are done at once. `before` has for each
+ * block one that leads to it from earlier in the order, or NULL.
+ */
 static bool
-find_loop(const struct pass *pass, struct xdpb_ir_block *head, struct xdpb_ir_block *last,
-          struct xdpb_loop *loop)
+find_loop(const struct xdpb_ir *ir, struct xdpb_ir_block *const *before, struct xdpb_ir_block *head,
+          struct xdpb_ir_block *last, struct xdpb_loop *loop)
 {
 	uint32_t first = XDPB_MAX_LOOP_BLOCKS;
 	uint32_t operations = 0;
 
 	for (struct xdpb_ir_block *block = last; block != NULL && first != 0;
-	     block = pass->before[block->id]) {
+	     block = before[block->id]) {
 		for (uint32_t at = block->first_op; at < block->first_op + block->op_count; at++)
-			if (pass->ir->ops.items[at].code > XDPB_IR_LOAD ||
+			if (ir->ops.items[at].code > XDPB_IR_LOAD ||
 			    ++operations > XDPB_MAX_LOOP_OPERATIONS)
 				return false;
 		loop->blocks[--first] = block;
@@ -149,49 +141,32 @@ write_results(const struct xdpb_turns *turns)
 	return true;
 }
 
-/* 1 if the loop is a sum, 0 if not, or -ENOMEM. All loops share their temporaries. */
-static int
-shorten(const struct pass *pass, const struct xdpb_loop *loop)
+static bool
+write_sum(struct xdpb_turns *turns)
 {
-	struct xdpb_ir *ir = pass->ir;
-	const uint32_t first_new = ir->blocks.count;
-	const uint32_t variable_count = ir->variable_count;
-	struct xdpb_builder builder = {.ir = ir};
-	struct xdpb_turns turns = {.builder = &builder,
-	                           .loop = loop,
-	                           .variables = pass->variables,
-	                           .variable_count = pass->variable_count,
-	                           .needed_premises = UINT64_MAX};
-
-	ir->variable_count = pass->variable_count;
-
-	const bool is_sum = xdpb_turns_count(&turns, pass->numbers) && turns.knows_all &&
-	                    turns.total != XDPB_IR_NO_VARIABLE && write_results(&turns) &&
-	                    !builder.failed;
-	free(builder.temporaries.items);
-	if (is_sum)
-		xdpb_loop_put_in_front(ir, first_new, loop);
-	else
-		ir->blocks.count = first_new;
-	if (!is_sum || ir->variable_count < variable_count)
-		ir->variable_count = variable_count;
-	return builder.failed ? xdpb_fail_memory() : is_sum;
+	turns->needed_premises = UINT64_MAX;
+	return xdpb_turns_count(turns) && turns->knows_all && turns->total != XDPB_IR_NO_VARIABLE &&
+	       write_results(turns);
 }
 
-/* All are found before any block moves. */
-static uint32_t
-find_loops(const struct pass *pass, struct xdpb_loop *loops)
+static int
+find_loops(const struct xdpb_ir *ir, struct xdpb_loop *loops, struct xdpb_arena *arena)
 {
-	uint32_t count = 0;
+	struct xdpb_ir_block **before =
+		XDPB_ARENA_NEW(arena, struct xdpb_ir_block *, ir->blocks.count);
+	int count = 0;
 
-	for (uint32_t i = 0; i < pass->ir->blocks.count; i++) {
-		struct xdpb_ir_block *block = pass->ir->blocks.items[i];
+	if (before == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < ir->blocks.count; i++) {
+		struct xdpb_ir_block *block = ir->blocks.items[i];
 
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++) {
 			if (block->next[edge]->id > i)
-				pass->before[block->next[edge]->id] = block;
-			else if (count < MAX_LOOPS)
-				count += find_loop(pass, block->next[edge], block, &loops[count]);
+				before[block->next[edge]->id] = block;
+			else if (count < XDPB_MAX_FOUND_LOOPS)
+				count += find_loop(ir, before, block->next[edge], block,
+				                   &loops[count]);
 		}
 	}
 	return count;
@@ -200,29 +175,5 @@ find_loops(const struct pass *pass, struct xdpb_loop *loops)
 int
 xdpb_ir_shorten_sum_loops(struct xdpb_ir *ir)
 {
-	if ((ir->needs & XDPB_IR_NEEDS_BUDGET) == 0)
-		return 0;
-
-	struct xdpb_arena arena = {0};
-	struct xdpb_loop *loops = XDPB_ARENA_NEW(&arena, struct xdpb_loop, MAX_LOOPS);
-	const struct pass pass = {
-		.ir = ir,
-		.variable_count = ir->variable_count,
-		.before = XDPB_ARENA_NEW(&arena, struct xdpb_ir_block *, ir->blocks.count),
-		.variables =
-			XDPB_ARENA_NEW(&arena, struct xdpb_loop_variable, ir->variable_count + 1),
-		.numbers = XDPB_ARENA_NEW(&arena, uint64_t, (size_t)2 * ir->variable_count + 1),
-	};
-	int result = loops != NULL && pass.before != NULL && pass.variables != NULL &&
-	                             pass.numbers != NULL
-	                     ? 0
-	                     : -ENOMEM;
-
-	for (uint32_t i = result == 0 ? find_loops(&pass, loops) : 0; i-- > 0 && result >= 0;)
-		result |= shorten(&pass, &loops[i]);
-	xdpb_arena_free(&arena);
-	if (result <= 0)
-		return result;
-	ir->blocks.items[0]->op_count = 0; /* pruning fills it anew */
-	return xdpb_ir_prune(ir);
+	return xdpb_ir_precede_loops(ir, find_loops, write_sum, XDPB_MAX_FOUND_LOOPS);
 }

@@ -54,8 +54,9 @@ try_turn(struct xdpb_turns *turns, uint64_t *numbers, uint64_t word)
 }
 
 static void
-guess(struct xdpb_turns *turns, uint64_t *numbers)
+guess(struct xdpb_turns *turns)
 {
+	uint64_t *numbers = turns->numbers;
 	uint64_t *with_ones = &numbers[turns->variable_count];
 
 	try_turn(turns, numbers, 0);
@@ -399,20 +400,19 @@ check_premises(struct xdpb_turns *turns)
 }
 
 bool
-xdpb_turns_count(struct xdpb_turns *turns, uint64_t *numbers)
+xdpb_turns_count(struct xdpb_turns *turns)
 {
 	struct xdpb_builder *builder = turns->builder;
-	const uint32_t first_new = builder->ir->blocks.count;
 
 	memset(turns->variables, 0, turns->variable_count * sizeof(*turns->variables));
-	guess(turns, numbers);
+	guess(turns);
 
 	const struct xdpb_turns start = *turns;
 	for (unsigned int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
 		*turns = start;
 		for (uint32_t i = 0; i < turns->variable_count; i++)
 			turns->variables[i].is_set = false;
-		builder->ir->blocks.count = first_new;
+		builder->ir->blocks.count = turns->first_new;
 		builder->temporaries_used = 0;
 		xdpb_build_begin(builder, xdpb_build_block(builder));
 		turns->count = xdpb_build_temporary(builder);
@@ -425,24 +425,4 @@ xdpb_turns_count(struct xdpb_turns *turns, uint64_t *numbers)
 		}
 	}
 	return false;
-}
-
-void
-xdpb_loop_put_in_front(struct xdpb_ir *ir, uint32_t first_new, const struct xdpb_loop *loop)
-{
-	const struct xdpb_ir_block *head = loop->blocks[0];
-	struct xdpb_ir_block **blocks = ir->blocks.items;
-	uint32_t place = 0;
-
-	for (; blocks[place] != head; place++)
-		for (unsigned int edge = 0; edge < xdpb_ir_successors(blocks[place]); edge++)
-			if (blocks[place]->next[edge] == head)
-				blocks[place]->next[edge] = blocks[first_new];
-	for (uint32_t i = first_new; i < ir->blocks.count; i++) {
-		struct xdpb_ir_block *block = blocks[i];
-
-		memmove((void *)&blocks[place + 1], (void *)&blocks[place],
-		        (i - place) * sizeof(*blocks));
-		blocks[place++] = block;
-	}
 }

@@ -16,6 +16,7 @@ enum {
 	XDPB_MAX_LOOP_WORDS = 16,
 	XDPB_MAX_LOOP_OPERATIONS = 160,
 	XDPB_MAX_LOOP_PREMISES = 64,
+	XDPB_MAX_FOUND_LOOPS = 64,
 	XDPB_EITHER_EDGE = 2,
 };
 
@@ -57,8 +58,10 @@ struct xdpb_loop_variable {
 
 struct xdpb_turns {
 	struct xdpb_builder *builder;
-	const struct xdpb_loop *loop;
+	struct xdpb_loop *loop;
+	uint32_t first_new;                   /* the place of the code's first block */
 	struct xdpb_loop_variable *variables; /* room at first; as at a turn's end afterwards */
+	uint64_t *numbers;                    /* room for two for each of those */
 	uint32_t variable_count;
 	uint32_t count; /* the variable with the result */
 	uint32_t total; /* the one that the packet's words change */
@@ -83,15 +86,24 @@ struct xdpb_turns {
 
 /*
  * The code begins a block and assigns only temporaries. It may jump to the loop's head if no turn
- * is certain. It is of no use if the result is false. `numbers` is room for two for each variable.
+ * is certain. It is of no use if the result is false.
  */
-bool xdpb_turns_count(struct xdpb_turns *turns, uint64_t *numbers);
+bool xdpb_turns_count(struct xdpb_turns *turns);
 
 /* Adds a condition to those. */
 void xdpb_turns_require(const struct xdpb_turns *turns, struct xdpb_ir_operand a,
                         unsigned int condition, struct xdpb_ir_operand b);
 
-/* The blocks from `first_new` on move in front of the head, and take the edges from before it. */
-void xdpb_loop_put_in_front(struct xdpb_ir *ir, uint32_t first_new, const struct xdpb_loop *loop);
+/* Gives how many it has found, of up to XDPB_MAX_FOUND_LOOPS, or -ENOMEM. */
+typedef int (*xdpb_loop_finder)(const struct xdpb_ir *ir, struct xdpb_loop *loops,
+                                struct xdpb_arena *arena);
+
+/* Starts with xdpb_turns_count(), and ends at the loop's head. False to drop what it has written.
+ */
+typedef bool (*xdpb_loop_writer)(struct xdpb_turns *turns);
+
+/* Does so for the last `most` loops that take it. `ir` is and stays pruned. Errors: ENOMEM. */
+int xdpb_ir_precede_loops(struct xdpb_ir *ir, xdpb_loop_finder find, xdpb_loop_writer write,
+                          uint32_t most);
 
 #endif

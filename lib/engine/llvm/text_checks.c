@@ -41,6 +41,24 @@ is_outside_values(struct xdpb_llvm_writer *writer, const struct xdpb_map *map,
 	                       bytes <= size ? size - bytes + 1 : 0);
 }
 
+static struct xdpb_term
+is_outside_buffer(struct xdpb_llvm_writer *writer, struct xdpb_term address, uint32_t bytes)
+{
+	const struct xdpb_term answer = xdpb_llvm_write(
+		writer, "call i32 @xdpb_frame_is_outside(ptr %%mbuf, i64 %s, i64 %u)", address.text,
+		bytes);
+
+	return xdpb_llvm_write(writer, "icmp ne i32 %s, 0", answer.text);
+}
+
+static uint32_t
+bytes_read_by(const struct xdpb_ir_op *op)
+{
+	if (op->code == XDPB_IR_LOAD)
+		return op->width / 8;
+	return op->call->has_cpu_map ? op->call->shape->key_size : op->call->map->def.key_size;
+}
+
 void
 xdpb_llvm_check_read(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *op,
                      struct xdpb_term pointer)
@@ -50,20 +68,9 @@ xdpb_llvm_check_read(struct xdpb_llvm_writer *writer, const struct xdpb_ir_op *o
 
 	const struct xdpb_term address =
 		xdpb_llvm_write(writer, "ptrtoint ptr %s to i64", pointer.text);
-	const struct xdpb_ir_call *call = op->call;
-	const uint32_t bytes = call == NULL          ? op->width / 8
-	                       : call->shape != NULL ? call->shape->key_size
-	                                             : call->map->def.key_size;
+	const uint32_t bytes = bytes_read_by(op);
 
-	if (op->values_of != NULL)
-		stop_if(writer, is_outside_values(writer, op->values_of, address, bytes));
-	else
-		stop_if(writer,
-		        xdpb_llvm_write(
-				writer, "icmp ne i32 %s, 0",
-				xdpb_llvm_write(
-					writer,
-					"call i32 @xdpb_frame_is_outside(ptr %%mbuf, i64 %s, i64 %u)",
-					address.text, bytes)
-					.text));
+	stop_if(writer, op->values_of != NULL
+	                        ? is_outside_values(writer, op->values_of, address, bytes)
+	                        : is_outside_buffer(writer, address, bytes));
 }

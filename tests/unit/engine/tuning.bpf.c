@@ -197,8 +197,11 @@ hash_key(struct xdp_md *ctx)
 	if (!frame)
 		return XDP_ABORTED;
 
-	struct address key = {{frame->address.words[0], 0, NAME, frame->address.words[1]}};
+	struct address key = frame->address;
 	volatile __u8 *bytes = (void *)&key;
+
+	key.words[1] = 0;
+	key.words[2] = NAME;
 
 #pragma nounroll
 	for (__u32 i = 0; i < sizeof(key) && i < frame->address.words[3]; i++) {
