@@ -80,7 +80,8 @@ has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block, const st
 	return false;
 }
 
-/* Whether a lookup in the map leads to the block. `leads` is room for a mark for each block. */
+/* Whether a lookup in the map is in the block, or leads to it. `leads` is room for a mark for each
+ * block. */
 static bool
 follows_lookup(const struct xdpb_ir *ir, uint32_t id, const struct xdpb_map *map, bool *leads)
 {

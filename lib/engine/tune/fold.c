@@ -9,6 +9,8 @@
 enum {
 	MAX_HEADER_OFFSET = 256,
 	MAX_STACK_TURNS = 64, /* for each packet, of a loop that is unrolled over the stack */
+	MAX_STACK_STEPS =
+		1024, /* in all, since a loop that few packets enter may be of any length */
 };
 
 /* With the helper out of the way, LLVM knows where the frame starts and ends afterwards. */
@@ -64,7 +66,8 @@ with_known_place(struct xdpb_folder *folder, struct xdpb_ir_op op)
 	if (op.a.kind == XDPB_IR_IN_STACK) {
 		op.offset = 0;
 		op.space = XDPB_IR_SPACE_STACK;
-		folder->addresses += is_in_long_loop(folder) ? 0 : op.a.value;
+		if (!is_in_long_loop(folder) && folder->stack_steps++ < MAX_STACK_STEPS)
+			folder->addresses += op.a.value;
 	}
 	return op;
 }

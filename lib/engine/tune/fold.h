@@ -39,6 +39,7 @@ struct xdpb_folder {
 	uint64_t guarded;
 	/* The sum of those in tables and in the stack that this path has found to be constants. */
 	uint64_t addresses;
+	uint32_t stack_steps; /* those in the stack, on all paths */
 	const struct xdpb_map
 		*updated; /* the LRU that this path's last map call updated, or NULL */
 

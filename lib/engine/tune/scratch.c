@@ -102,21 +102,20 @@ bits_from(uint32_t first, uint32_t end)
 	return xdpb_low_bits(end) & ~xdpb_low_bits(first);
 }
 
-/* True if it reads only what is current. */
-static bool
-follow_bytes(struct xdpb_stored *stored, const struct xdpb_ir_op *op, uint32_t start,
-             uint32_t bytes)
+static void
+follow_bytes(struct xdpb_stored *stored, struct xdpb_ir_op *op)
 {
-	bool are_current = true;
+	const uint32_t start = op->shadow - 1U;
+	const uint32_t end = start + (op->call != NULL ? op->call->shape->key_size : op->width / 8);
 
-	for (uint32_t at = start; at < start + bytes; at++) {
-		are_current &= (stored->current[at / 8] >> at % 8 & 1) != 0;
+	op->reads_shadow = op->code != XDPB_IR_STORE;
+	for (uint32_t at = start; at < end; at++) {
+		op->reads_shadow &= (stored->current[at / 8] >> at % 8 & 1) != 0;
 		stored->current[at / 8] |= (op->code == XDPB_IR_STORE) << at % 8;
 	}
-	return are_current && op->code != XDPB_IR_STORE;
 }
 
-/* True if it is a store that leaves a per-CPU value and its shadow alike. */
+/* True if the shadow serves it, and it is in this worker's value of a per-CPU array. */
 static bool
 give_shadow(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
             struct xdpb_ir *ir)
@@ -146,11 +145,8 @@ give_shadow(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xd
 	if (op->code != XDPB_IR_STORE)
 		ir->read_shadow |= slots;
 	op->shadow = (uint16_t)(start + 1);
-	if (value->map == NULL ||
-	    address.per_cpu != (ir->cpus > 1 ? value->map->array.cpu_stride : 0))
-		return false;
-	op->reads_shadow = follow_bytes(&scratch->stored, op, start, bytes);
-	return op->code == XDPB_IR_STORE;
+	return value->map != NULL &&
+	       address.per_cpu == (ir->cpus > 1 ? value->map->array.cpu_stride : 0);
 }
 
 /* As xdpb_ir_op.maps has them. */
@@ -169,8 +165,13 @@ void
 xdpb_scratch_note(struct xdpb_scratch *scratch, struct xdpb_ir_op *op, const struct xdpb_path *path,
                   struct xdpb_ir *ir)
 {
-	const uint32_t written = give_shadow(scratch, op, path, ir) ? 0 : written_arrays(op);
+	if (give_shadow(scratch, op, path, ir)) {
+		follow_bytes(&scratch->stored, op);
+		if (op->code == XDPB_IR_STORE)
+			return;
+	}
 
+	const uint32_t written = written_arrays(op);
 	for (const struct xdpb_shadowed *value = scratch->values;
 	     value != scratch->values + scratch->count; value++)
 		if (value->map != NULL && (written >> value->map->id % 32 & 1) != 0)

@@ -25,7 +25,8 @@ struct xdpb_table {
 struct xdpb_tables {
 	struct xdpb_table items[XDPB_MAX_TABLES];
 	uint32_t count;
-	/* Maps that look-ahead leaves out, while they are small. */
+	/* Maps that look-ahead leaves out while they are small. They live while no table has
+	 * changed. */
 	const struct xdpb_map *near[XDPB_MAX_TABLES];
 	uint32_t near_count;
 	struct xdpb_arena indexes; /* that the code reads in the tables' place */
