@@ -173,8 +173,9 @@ matches(const struct xdpb_lpm *lpm, uint32_t reference, struct xdpb_prefix prefi
 	COVERS(first), COVERS((first) + 1), COVERS((first) + 2), COVERS((first) + 3)
 
 /*
- * For the usual key, a whole address. It has no branch on the prefixes that it passes, which random
- * addresses would mispredict, and reads only the last of them.
+ * For the usual key, a whole address, which may be IPv4's in a key for IPv6. It has no branch on
+ * the prefixes that it passes, which random addresses would mispredict, and reads only the last of
+ * them.
  */
 XDPB_INLINE void *
 look_up_address(struct xdpb_map *map, const void *key, uint32_t width)
@@ -184,7 +185,7 @@ look_up_address(struct xdpb_map *map, const void *key, uint32_t width)
 	const struct xdpb_lpm *lpm = (const struct xdpb_lpm *)map;
 	const struct xdpb_prefix prefix = xdpb_prefix_of(key);
 
-	if (unlikely(prefix.length != (width ?: lpm->max_length)))
+	if (unlikely(width != 0 ? prefix.length != width : prefix.length > lpm->max_length))
 		return look_up_prefix(lpm, prefix);
 
 	const uint64_t word = word_of(prefix.bits, width);
@@ -197,6 +198,8 @@ look_up_address(struct xdpb_map *map, const void *key, uint32_t width)
 		const union xdpb_lpm_node *node = &lpm->nodes[reference];
 
 		__builtin_prefetch(&node->slots[XDPB_LPM_FIRST_CHILD]);
+		if (width == 0 && unlikely(node->bit + (uint32_t)XDPB_LPM_STRIDE > prefix.length))
+			return look_up_prefix(lpm, prefix);
 
 		const uint32_t child = child_of(prefix, word, node->bit, width);
 		const uint32_t slots =

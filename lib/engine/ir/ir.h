@@ -309,6 +309,14 @@ xdpb_ir_moves_head(const struct xdpb_ir_call *call)
 	return call->role == XDPB_IR_CALL_ADJUST_HEAD || call->role == XDPB_IR_CALL_MOVE_HEAD;
 }
 
+/* Whether it is a store that is certain to write into a key of that size. */
+static inline bool
+xdpb_ir_writes_key(const struct xdpb_ir_op *op, struct xdpb_ir_operand key, uint32_t size)
+{
+	return op->code == XDPB_IR_STORE && op->a.kind == XDPB_IR_IN_STACK &&
+	       key.kind == XDPB_IR_IN_STACK && op->a.value - key.value < size;
+}
+
 /* Arithmetic whose `b` is only known to be in range on the ways that the program allows. */
 static inline bool
 xdpb_ir_needs_range(const struct xdpb_ir_op *op)

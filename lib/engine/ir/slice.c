@@ -20,6 +20,7 @@ enum {
 struct slicing {
 	const struct xdpb_ir *program;
 	uint32_t block; /* that is being disarmed */
+	uint32_t at;    /* likewise its operation */
 	bool is_chained;
 	bool *marks; /* room for one for each block */
 };
@@ -68,44 +69,42 @@ guess_result(struct xdpb_ir_op *op)
 			op, (uint64_t)RTE_MIN(RTE_MAX(helper->result.min, 0), helper->result.max));
 }
 
+/* Whether some way leads to the update from a lookup in its map, without a store into its key. */
 static bool
-has_lookup(const struct xdpb_ir *ir, const struct xdpb_ir_block *block, const struct xdpb_map *map)
+follows_lookup(const struct slicing *slicing, const struct xdpb_ir_call *update)
 {
-	for (uint32_t at = 0; at < block->op_count; at++) {
-		const struct xdpb_ir_call *call = ir->ops.items[block->first_op + at].call;
+	const struct xdpb_ir *ir = slicing->program;
+	bool *leads = slicing->marks; /* from the block's start */
 
-		if (call != NULL && call->role == XDPB_IR_CALL_LOOKUP && call->map == map)
-			return true;
-	}
-	return false;
-}
-
-/* Whether a lookup in the map is in the block, or leads to it. `leads` is room for a mark for each
- * block. */
-static bool
-follows_lookup(const struct xdpb_ir *ir, uint32_t id, const struct xdpb_map *map, bool *leads)
-{
-	for (uint32_t i = id + 1; i-- > 0;) {
+	for (uint32_t i = slicing->block + 1; i-- > 0;) {
 		const struct xdpb_ir_block *block = ir->blocks.items[i];
 
-		leads[i] = i == id;
+		leads[i] = i == slicing->block;
 		for (unsigned int edge = 0; edge < xdpb_ir_successors(block); edge++)
-			leads[i] |= block->next[edge]->id > i && block->next[edge]->id <= id &&
+			leads[i] |= block->next[edge]->id > i &&
+			            block->next[edge]->id <= slicing->block &&
 			            leads[block->next[edge]->id];
-		if (leads[i] && has_lookup(ir, block, map))
-			return true;
+		for (uint32_t at = i == slicing->block ? slicing->at : block->op_count;
+		     leads[i] && at-- > 0;) {
+			const struct xdpb_ir_op *op = &ir->ops.items[block->first_op + at];
+
+			if (op->call != NULL && op->call->role == XDPB_IR_CALL_LOOKUP &&
+			    op->call->map == update->map)
+				return true;
+			leads[i] = !xdpb_ir_writes_key(op, update->args[update->key_arg],
+			                               update->update_shape->key_size);
+		}
 	}
 	return false;
 }
 
-/* Its key is probably that of a lookup, if one in the map comes before it. Else it becomes one. */
+/* It becomes a lookup, unless its key is probably that of one. */
 static bool
 prefetch_for_update(const struct slicing *slicing, struct xdpb_ir_call *call)
 {
 	if (call->role != XDPB_IR_CALL_UPDATE || !call->is_far || call->update_shape == NULL ||
 	    (!call->owns_site &&
-	     (xdpb_ir_site_of(call) != XDPB_MAX_SITES ||
-	      follows_lookup(slicing->program, slicing->block, call->map, slicing->marks))))
+	     (xdpb_ir_site_of(call) != XDPB_MAX_SITES || follows_lookup(slicing, call))))
 		return false;
 	call->role = XDPB_IR_CALL_LOOKUP;
 	call->shape = call->update_shape;
@@ -201,7 +200,7 @@ keeps_store(const struct xdpb_ir_op *first, const struct xdpb_ir_op *store, bool
 
 /* True if the block has a far lookup, or a tail call that is kept. */
 static bool
-disarm(const struct slicing *slicing, struct xdpb_ir *slice)
+disarm(struct slicing *slicing, struct xdpb_ir *slice)
 {
 	struct xdpb_ir_block *block = slice->blocks.items[slicing->block];
 	const bool is_chained = slicing->is_chained;
@@ -216,6 +215,7 @@ disarm(const struct slicing *slicing, struct xdpb_ir *slice)
 	for (uint32_t i = 0; i < block->op_count; i++) {
 		struct xdpb_ir_op *op = &slice->ops.items[block->first_op + i];
 
+		slicing->at = i;
 		use_shadow(slice, op);
 		/* Where a store may go to the stack or elsewhere, the analysis allows for either.
 		 */
@@ -290,8 +290,8 @@ make_slice(const struct xdpb_ir *ir, struct xdpb_ir *slice, bool is_chained)
 	if (err != 0)
 		return err;
 	for (uint32_t i = 0; i < slice->blocks.count; i++)
-		useful[i] = disarm(&(struct slicing){ir, i, is_chained, &useful[ir->blocks.count]},
-		                   slice);
+		useful[i] = disarm(
+			&(struct slicing){ir, i, 0, is_chained, &useful[ir->blocks.count]}, slice);
 	return xdpb_ir_shorten_slice(slice, useful, is_chained);
 }
 

@@ -8,6 +8,7 @@ enum {
 	MAX_HINTS = 4 * XDPB_MAX_BURST,
 	MAX_ASKED = 8,
 	MAX_SAMPLES = 16,
+	MAX_SAMPLE_MISSES = 4, /* after which the whole burst is supposed to miss */
 	MAX_PASSES = 3,
 	/* A prefetch far away holds up the slice, and so many together hardly longer than one. */
 	PREFETCHED_TOGETHER = 8,
@@ -37,6 +38,7 @@ struct xdpb_hints {
 	struct sample {
 		const struct xdpb_map *map;
 		uint64_t value;
+		uint32_t searches;
 	} samples[MAX_SAMPLES];
 	struct hint items[MAX_HINTS];
 };
@@ -97,8 +99,10 @@ xdpb_slice_peek(struct xdpb_run *run, struct xdpb_map *map, const void *key)
 
 	if (!run->hints->is_by_samples)
 		return search(run, map, key);
-	if (sample->map != map || sample->value == 0)
-		*sample = (struct sample){map, search(run, map, key)};
+	if (sample->map != map)
+		*sample = (struct sample){.map = map};
+	if (sample->value == 0 && sample->searches++ < MAX_SAMPLE_MISSES)
+		sample->value = search(run, map, key);
 	return sample->value;
 }
 
@@ -108,14 +112,16 @@ xdpb_slice_fetch(struct xdpb_run *run, struct xdpb_map *map, const void *key, ui
 {
 	struct xdpb_hints *hints = run->hints;
 
-	if (!prefetch_pays(hints, map) || (site == 0 && hints->is_by_samples))
+	if (!prefetch_pays(hints, map) ||
+	    (site == 0 && hints->is_by_samples && !xdpb_map_type_has(map->def.type, XDPB_MAP_HASH)))
 		return needs_value ? xdpb_slice_peek(run, map, key) : 0;
 	if (hints->count == MAX_HINTS)
 		return XDPB_SLICE_STOP;
 	if (site == 0) {
 		hints->items[hints->count++] =
 			(struct hint){map, map->prefetch(map, key, run->cpu), NULL};
-		return hints->after_fetch;
+		return needs_value && hints->is_by_samples ? xdpb_slice_peek(run, map, key)
+		                                           : hints->after_fetch;
 	}
 
 	uint32_t *element = &run->elements[site - 1][run->index];

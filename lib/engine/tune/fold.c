@@ -105,6 +105,7 @@ write_operation(struct xdpb_folder *folder, const struct xdpb_ir_op *original)
 	} else {
 		xdpb_sums_note(&folder->sums, op, &folder->builder, &folder->path);
 		xdpb_scratch_note(&folder->scratch, op, &folder->path, folder->builder.ir);
+		xdpb_fold_note_keys(folder, op);
 		xdpb_value_use_note(folder->builder.ir, op, &folder->path);
 		xdpb_build_copy(&folder->builder, op);
 	}

@@ -49,6 +49,8 @@ struct xdpb_folder {
 		const struct xdpb_map *map;
 		struct xdpb_ir_operand key;
 	} hinted[XDPB_MAX_HINTED_SITES], digested[XDPB_MAX_DIGEST_SITES];
+	/* By xdpb_ir_site_of(), those whose keys this path has changed since, as to the reply's. */
+	uint32_t rewritten;
 
 	const struct xdpb_ir_block *block;
 	uint32_t at;
@@ -94,6 +96,9 @@ struct xdpb_number xdpb_fold_value_of(const struct xdpb_map_def *def);
 /* Writes the lookup `op` as what the map holds allows. False if the call must be made instead. */
 bool xdpb_fold_table_lookup(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
                             const struct xdpb_ir_call *call, struct xdpb_fold_result *result);
+
+/* Of any operation that is written, since it may change a lookup's key. */
+void xdpb_fold_note_keys(struct xdpb_folder *folder, const struct xdpb_ir_op *op);
 
 void xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op);
 

@@ -60,8 +60,11 @@ load_from_value(const struct xdpb_folder *folder, struct xdpb_ir_op *op, struct 
 
 	op->is_harmless =
 		address.value < address.value_size && bytes <= address.value_size - address.value;
-	number.is_known = address.table != 0 &&
-	                  xdpb_index_read_alike(folder->tables->items[address.table - 1].index,
+	if (address.table == 0)
+		return number;
+
+	const struct xdpb_table *table = &folder->tables->items[address.table - 1];
+	number.is_known = xdpb_index_read_alike(table->indexes[0].index ?: table->indexes[1].index,
 	                                        address.value, bytes, &number.value);
 	return number;
 }

@@ -70,6 +70,19 @@ choose_site(struct xdpb_lookup_site *sites, uint32_t *count, uint32_t max,
 	return site + 1;
 }
 
+void
+xdpb_fold_note_keys(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
+{
+	for (uint32_t i = 0; i < XDPB_MAX_SITES; i++) {
+		const struct xdpb_lookup_site *site =
+			i < XDPB_MAX_HINTED_SITES ? &folder->hinted[i]
+						  : &folder->digested[i - XDPB_MAX_HINTED_SITES];
+
+		if (site->map != NULL && xdpb_ir_writes_key(op, site->key, site->map->def.key_size))
+			folder->rewritten |= 1U << i;
+	}
+}
+
 /* A lookup that may have had an update's key. It is likelier if the key lay in the same place. */
 struct earlier {
 	uint8_t site; /* from 1, or 0 for none */
@@ -77,7 +90,7 @@ struct earlier {
 };
 
 static struct earlier
-find_earlier(const struct xdpb_lookup_site *sites, uint32_t count,
+find_earlier(const struct xdpb_lookup_site *sites, uint32_t count, uint32_t rewritten,
              const struct xdpb_ir_call *update)
 {
 	const struct xdpb_ir_operand key = update->args[update->key_arg];
@@ -88,7 +101,7 @@ find_earlier(const struct xdpb_lookup_site *sites, uint32_t count,
 			sites[i].key.kind == key.kind && sites[i].key.value == key.value;
 
 		if (sites[i].map == update->map && sites[i].op->call->role == XDPB_IR_CALL_LOOKUP &&
-		    is_alike >= best.is_alike)
+		    !(is_alike && (rewritten >> i & 1) != 0) && is_alike >= best.is_alike)
 			best = (struct earlier){(uint8_t)(i + 1), is_alike};
 	}
 	return best;
@@ -100,8 +113,11 @@ choose_for_update(struct xdpb_folder *folder, const struct xdpb_ir_op *op,
                   struct xdpb_ir_call *call)
 {
 	struct xdpb_ir *ir = folder->builder.ir;
-	const struct earlier hinted = find_earlier(folder->hinted, ir->hinted_sites, call);
-	const struct earlier digested = find_earlier(folder->digested, ir->digest_sites, call);
+	const struct earlier hinted =
+		find_earlier(folder->hinted, ir->hinted_sites, folder->rewritten, call);
+	const struct earlier digested =
+		find_earlier(folder->digested, ir->digest_sites,
+	                     folder->rewritten >> XDPB_MAX_HINTED_SITES, call);
 
 	if (hinted.site != 0 && (digested.site == 0 || hinted.is_alike > digested.is_alike)) {
 		call->hinted_site = hinted.site;
@@ -214,6 +230,8 @@ xdpb_fold_map_call(struct xdpb_folder *folder, const struct xdpb_ir_op *op)
 		if (call.is_far && map != NULL && folder->tables != NULL)
 			call.is_far = !xdpb_tables_take_as_near(folder->tables, map);
 		choose_hint(folder, op, &call);
+		if (call.role == XDPB_IR_CALL_LOOKUP)
+			folder->rewritten &= ~(1U << xdpb_ir_site_of(&call));
 		filled.call = &call;
 		xdpb_scratch_note(&folder->scratch, &filled, &folder->path, folder->builder.ir);
 		xdpb_build_copy(&folder->builder, &filled);

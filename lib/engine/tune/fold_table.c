@@ -31,14 +31,20 @@ is_empty(const struct xdpb_map *map)
 	return xdpb_map_get_usage(map, &usage) && usage.entries == 0;
 }
 
-static bool
-has_full_length(const struct xdpb_path *path, const struct xdpb_map *trie,
-                struct xdpb_ir_operand key)
+/* The bytes of the key that count. 0 for a trie's key whose length is not known, or suits no index.
+ */
+static uint32_t
+used_size(const struct xdpb_path *path, const struct xdpb_map *map, struct xdpb_ir_operand key)
 {
 	uint32_t length;
 
-	return read_constant_key(path, key, sizeof(length), (uint8_t *)&length) &&
-	       length == 8 * (trie->def.key_size - sizeof(length));
+	if (map->def.type != BPF_MAP_TYPE_LPM_TRIE)
+		return map->def.key_size;
+	if (!read_constant_key(path, key, sizeof(length), (uint8_t *)&length) || length % 8 != 0 ||
+	    length / 8 < XDPB_INDEX_FIRST_BYTES ||
+	    XDPB_INDEX_ADDRESS + length / 8 > map->def.key_size)
+		return 0;
+	return XDPB_INDEX_ADDRESS + length / 8;
 }
 
 struct xdpb_number
@@ -85,22 +91,21 @@ look_up_in_index(struct xdpb_folder *folder, struct xdpb_map *map, struct xdpb_i
 	struct xdpb_map *indexed =
 		map->def.type == BPF_MAP_TYPE_HASH_OF_MAPS ? xdpb_outer_hash(map) : map;
 
-	if (tables == NULL || !xdpb_index_suits(indexed) ||
-	    (map->def.type == BPF_MAP_TYPE_LPM_TRIE && !has_full_length(&folder->path, map, key)))
-		return false;
+	const uint32_t size = used_size(&folder->path, indexed, key);
+	const struct xdpb_index *index = tables != NULL && size != 0 && xdpb_index_suits(indexed)
+	                                         ? xdpb_tables_index(tables, map, indexed, size)
+	                                         : NULL;
 
-	const struct xdpb_table *table = xdpb_tables_index(tables, map, indexed);
-	if (table == NULL)
+	if (index == NULL)
 		return false;
-
 	builder->is_harmless = key.kind == XDPB_IR_IN_STACK;
-	result->operand = table->index->write_lookup(table->index, builder, key,
-	                                             xdpb_fold_call_shares(folder).found);
+	result->operand =
+		index->write_lookup(index, builder, key, xdpb_fold_call_shares(folder).found);
 	builder->is_harmless = false;
 	if (indexed != map)
 		result->operand = load_inner_map(builder, result->operand);
 	result->number = xdpb_fold_value_of(&map->def);
-	result->number.table = (uint8_t)(table - tables->items + 1);
+	result->number.table = (uint8_t)(xdpb_tables_claim(tables, map, XDPB_MAP_KEYS, "keys") + 1);
 	folder->guarded = 0;
 	xdpb_fold_rely_on(folder, map, XDPB_MAP_KEYS, NULL);
 	return true;

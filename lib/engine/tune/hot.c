@@ -43,6 +43,7 @@ struct arrival {
 	uint64_t guarded;
 	struct xdpb_stored stored;
 	const struct xdpb_map *updated;
+	uint32_t rewritten;
 	float share;
 	enum {
 		UNTESTED,
@@ -106,6 +107,7 @@ follow(struct tuning *tuning, const struct arrival *version, unsigned int edge,
 		.guarded = folder->guarded,
 		.stored = folder->scratch.stored,
 		.updated = folder->updated,
+		.rewritten = folder->rewritten,
 		.share = version->share * part,
 		.last_lookup = version->last_lookup,
 		.goes_back = next->id <= version->to->id,
@@ -163,6 +165,7 @@ write_version(struct tuning *tuning, const struct arrival *version)
 	folder->guarded = version->guarded;
 	folder->scratch.stored = version->stored;
 	folder->updated = version->updated;
+	folder->rewritten = version->rewritten;
 	folder->addresses = version->addresses;
 	folder->sums.share = version->share;
 	xdpb_build_begin(builder, version->version);
@@ -255,6 +258,7 @@ keep_common(struct arrival *own, const struct arrival *other)
 {
 	xdpb_constants_keep_common(&own->constants, other->constants);
 	own->guarded &= other->guarded;
+	own->rewritten &= other->rewritten;
 	xdpb_stored_join(&own->stored, other->stored);
 	if (own->updated != other->updated)
 		own->updated = NULL;

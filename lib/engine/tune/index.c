@@ -6,6 +6,7 @@
 
 #include <rte_common.h>
 
+#include "engine/tune/index_stem.h"
 #include "map/contents.h"
 #include "map/hash.h"
 #include "map/torn.h"
@@ -117,8 +118,25 @@ xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t 
 	return true;
 }
 
+/* No key matches a prefix that is longer than itself. Those move to the end. */
+static struct xdpb_index *
+index_prefixes(struct xdpb_index_entry *entries, uint32_t count, uint32_t key_size,
+               struct xdpb_arena *arena)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (xdpb_entry_length(&entries[i]) <= 8 * (key_size - XDPB_INDEX_ADDRESS)) {
+			RTE_SWAP(entries[kept], entries[i]);
+			kept++;
+		}
+	}
+	return xdpb_index_trie(entries, kept, key_size, arena);
+}
+
 const struct xdpb_index *
-xdpb_index_create(struct xdpb_map *map, enum xdpb_map_part part, struct xdpb_arena *arena)
+xdpb_index_create(struct xdpb_map *map, uint32_t key_size, enum xdpb_map_part part,
+                  struct xdpb_arena *arena)
 {
 	const uint32_t count = (uint32_t)count_entries(map);
 	struct xdpb_index_entry *entries =
@@ -128,11 +146,11 @@ xdpb_index_create(struct xdpb_map *map, enum xdpb_map_part part, struct xdpb_are
 	if (entries != NULL && read_entries(map, entries, count))
 		index = map->def.type != BPF_MAP_TYPE_LPM_TRIE
 		                ? xdpb_index_hash(entries, count, arena)
-		                : xdpb_index_trie(entries, count, map->def.key_size, arena);
+		                : index_prefixes(entries, count, key_size, arena);
 	if (index != NULL) {
 		index->values = values_of(map);
 		index->key_ends = key_ends_of(map);
-		index->key_size = map->def.key_size;
+		index->key_size = key_size;
 	}
 	if (index != NULL && (part & XDPB_MAP_VALUES) && index->values.cpu_stride == 0) {
 		compare_values(index, map, entries, count);

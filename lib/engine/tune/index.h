@@ -40,11 +40,11 @@ struct xdpb_index {
 bool xdpb_index_suits(const struct xdpb_map *map);
 
 /*
- * NULL if none can be made. An index of a trie takes only keys of the full length. `part` is what
- * no program writes.
+ * NULL if none can be made. An index of a trie takes only keys whose length ends at `key_size`,
+ * which for a hash is the map's. `part` is what no program writes.
  */
-const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, enum xdpb_map_part part,
-                                           struct xdpb_arena *arena);
+const struct xdpb_index *xdpb_index_create(struct xdpb_map *map, uint32_t key_size,
+                                           enum xdpb_map_part part, struct xdpb_arena *arena);
 
 /* False unless all values have the same number in these bytes. */
 bool xdpb_index_read_alike(const struct xdpb_index *index, uint64_t offset, uint32_t bytes,

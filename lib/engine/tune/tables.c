@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include <rte_common.h>
+
 #include "engine/tune/index.h"
 #include "engine/tune/index_bloom.h"
 
@@ -41,23 +43,40 @@ xdpb_tables_claim(struct xdpb_tables *tables, const struct xdpb_map *map, enum x
 	return usable ? (int)tables->count - 1 : -1;
 }
 
-const struct xdpb_table *
-xdpb_tables_index(struct xdpb_tables *tables, const struct xdpb_map *map, struct xdpb_map *indexed)
+static struct xdpb_table *
+claim_keys(struct xdpb_tables *tables, const struct xdpb_map *map)
 {
-	const uint32_t count_before = tables->count;
 	const int claimed = xdpb_tables_claim(tables, map, XDPB_MAP_KEYS, "keys");
 
-	if (claimed < 0)
-		return NULL;
+	return claimed >= 0 ? &tables->items[claimed] : NULL;
+}
 
-	struct xdpb_table *table = &tables->items[claimed];
-	if (!table->has_tried_index)
-		table->index = xdpb_index_create(indexed, table->part, &tables->indexes);
-	table->has_tried_index = true;
-	if (table->index != NULL)
-		return table;
-	/* Else a write to the map would end code that does not rely on it. */
-	tables->count = count_before;
+/* A new claim that has given nothing goes, or a write would end code that does not rely on it. */
+static const void *
+keep_claim_for(struct xdpb_tables *tables, uint32_t count_before, const void *made)
+{
+	if (made == NULL)
+		tables->count = count_before;
+	return made;
+}
+
+const struct xdpb_index *
+xdpb_tables_index(struct xdpb_tables *tables, const struct xdpb_map *map, struct xdpb_map *indexed,
+                  uint32_t key_size)
+{
+	const uint32_t count_before = tables->count;
+	struct xdpb_table *table = claim_keys(tables, map);
+
+	for (size_t i = 0; table != NULL && i < RTE_DIM(table->indexes); i++) {
+		struct xdpb_table_index *tried = &table->indexes[i];
+
+		if (tried->key_size == 0)
+			*tried = (struct xdpb_table_index){
+				key_size, xdpb_index_create(indexed, key_size, table->part,
+			                                    &tables->indexes)};
+		if (tried->key_size == key_size)
+			return keep_claim_for(tables, count_before, tried->index);
+	}
 	return NULL;
 }
 
@@ -65,17 +84,12 @@ const struct xdpb_index_bloom *
 xdpb_tables_filter(struct xdpb_tables *tables, struct xdpb_map *map)
 {
 	const uint32_t count_before = tables->count;
-	const int claimed = xdpb_tables_claim(tables, map, XDPB_MAP_KEYS, "keys");
+	struct xdpb_table *table = claim_keys(tables, map);
 
-	if (claimed < 0)
+	if (table == NULL)
 		return NULL;
-
-	struct xdpb_table *table = &tables->items[claimed];
-	if (table->filter == NULL)
-		table->filter = xdpb_index_bloom_create(map, &tables->indexes);
-	if (table->filter == NULL)
-		tables->count = count_before;
-	return table->filter;
+	table->filter = table->filter ?: xdpb_index_bloom_create(map, &tables->indexes);
+	return keep_claim_for(tables, count_before, table->filter);
 }
 
 bool

@@ -16,9 +16,13 @@ struct xdpb_table {
 	const struct xdpb_map *map;
 	uint64_t writes;
 	enum xdpb_map_part part; /* that no program wrote when it was claimed */
-	const struct xdpb_index *index;
+	/* For keys of each size, as a trie of IPv4 and IPv6 gets. All say the same of the values.
+	 */
+	struct xdpb_table_index {
+		uint32_t key_size; /* 0 until one is tried */
+		const struct xdpb_index *index;
+	} indexes[2];
 	const struct xdpb_index_bloom *filter;
-	bool has_tried_index;
 	struct xdpb_table_label label; /* without a `use` if the code had to do without the map */
 };
 
@@ -44,10 +48,11 @@ int xdpb_tables_claim(struct xdpb_tables *tables, const struct xdpb_map *map,
 
 /*
  * These claim the map's keys, and make an index or a filter of them once. NULL if they cannot.
- * `indexed` is the map, or the hash that holds its inner maps.
+ * `indexed` is the map, or the hash that holds its inner maps. See xdpb_index_create() for
+ * `key_size`.
  */
-const struct xdpb_table *xdpb_tables_index(struct xdpb_tables *tables, const struct xdpb_map *map,
-                                           struct xdpb_map *indexed);
+const struct xdpb_index *xdpb_tables_index(struct xdpb_tables *tables, const struct xdpb_map *map,
+                                           struct xdpb_map *indexed, uint32_t key_size);
 const struct xdpb_index_bloom *xdpb_tables_filter(struct xdpb_tables *tables, struct xdpb_map *map);
 
 /* Whether the map is small, and only control can add to it. It is then watched for growth. */
