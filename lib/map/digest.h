@@ -58,7 +58,7 @@ xdpb_digest_by_folding(const struct xdpb_digest_seed *seed, const struct xdpb_ke
 	uint64_t low = seed->keys[0][0];
 	uint64_t high = seed->keys[0][1];
 
-#pragma GCC unroll 4
+#pragma GCC unroll 6
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
 		if (i >= key->word_count)
 			continue;
@@ -91,7 +91,7 @@ xdpb_digest_by_aes(const struct xdpb_digest_seed *seed, const struct xdpb_key *k
 	xdpb_block lane = seed->keys[0];
 	xdpb_block others[2] = {seed->keys[4], seed->keys[5]};
 
-#pragma GCC unroll 4
+#pragma GCC unroll 6
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i += 2) {
 		if (i >= key->word_count)
 			continue;

@@ -287,7 +287,7 @@ xdpb_hash_try_element(const struct xdpb_hash_table *table, const struct xdpb_key
 
 	if (__builtin_expect(hash == 0, false))
 		return NULL;
-#pragma GCC unroll 8
+#pragma GCC unroll 12
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
 		if (i < key->word_count &&
 		    __builtin_expect(XDPB_LOAD_IN_ORDER(element->key[i]) != xdpb_key_word(key, i),

@@ -12,7 +12,7 @@
 #include "map/bytes.h"
 
 enum {
-	XDPB_KEY_HELD_WORDS = 8
+	XDPB_KEY_HELD_WORDS = 12
 };
 
 /* Where the size is a constant, the words are read once and stay in registers. */
@@ -77,7 +77,7 @@ xdpb_key_init(struct xdpb_key *key, const void *bytes, uint32_t size)
 	key->size = size;
 	key->word_count = xdpb_round8(size) / sizeof(uint64_t);
 	key->held = __builtin_constant_p(size) && size <= sizeof(key->words);
-#pragma GCC unroll 8
+#pragma GCC unroll 12
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		key->words[i] = xdpb_key_is_held(key) && i < key->word_count
 		                        ? xdpb_key_read_word(key, i)
@@ -103,7 +103,8 @@ xdpb_key_factor(uint32_t index)
 {
 	static const uint64_t factors[XDPB_KEY_HELD_WORDS] = {
 		0x9e3779b97f4a7c15, 0xc13fa9a902a6328f, 0x91e10da5c79e7b1d, 0xd1b54a32d192ed03,
-		0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7, 0xe95e1dd17d35800d, 0xd4bc74e13f3c782f};
+		0xabc98388fb8fac03, 0x8cb92ba72f3d8dd7, 0xe95e1dd17d35800d, 0xd4bc74e13f3c782f,
+		0xb3d79c5a1e846f25, 0x86f1e3a95cd2074b, 0xf2a86d3b49c1e597, 0xa54e29c7b8136fd1};
 
 	return factors[index];
 }
@@ -114,7 +115,7 @@ xdpb_key_mix(const struct xdpb_key *key)
 {
 	uint64_t sum = 0;
 
-#pragma GCC unroll 8
+#pragma GCC unroll 12
 	for (uint32_t i = 0; i < XDPB_KEY_HELD_WORDS; i++)
 		if (i < key->word_count)
 			sum += xdpb_key_word(key, i) * xdpb_key_factor(i);
@@ -127,7 +128,7 @@ xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
 {
 	uint64_t difference = 0;
 
-#pragma GCC unroll 8
+#pragma GCC unroll 12
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
 		if (i < key->word_count)
 			difference |= __atomic_load_n(&stored[i], __ATOMIC_RELAXED) ^
@@ -138,7 +139,7 @@ xdpb_key_equals(const struct xdpb_key *key, const uint64_t *stored)
 XDPB_INLINE void
 xdpb_key_store(const struct xdpb_key *key, uint64_t *stored)
 {
-#pragma GCC unroll 8
+#pragma GCC unroll 12
 	for (uint32_t i = 0; i < xdpb_key_loop_end(key); i++)
 		if (i < key->word_count)
 			__atomic_store_n(&stored[i], xdpb_key_word(key, i), __ATOMIC_RELAXED);

@@ -318,10 +318,31 @@ look_ahead_leaves_no_loop_by_the_exit_of_another_version(void)
 	close_sides();
 }
 
+static void
+an_update_of_a_rewritten_key_gets_its_own_digest(void)
+{
+	open_flooded("track_after_reply");
+	compare_with_digests(1);
+	close_sides();
+}
+
+static void
+a_key_of_96_bytes_gets_a_digest(void)
+{
+	open_sides("track_long_key");
+	xdpb_object_find_map(sides[TUNED].object, "long_flows")->cache_size = 0;
+	flow_count = 400;
+	tune();
+	compare_with_digests(0);
+	close_sides();
+}
+
 int
 main(void)
 {
 	static const struct unit_test tests[] = {
+		UNIT_TEST(an_update_of_a_rewritten_key_gets_its_own_digest),
+		UNIT_TEST(a_key_of_96_bytes_gets_a_digest),
 		UNIT_TEST(look_ahead_gives_each_packet_its_element),
 		UNIT_TEST(look_ahead_follows_keys_through_a_per_cpu_array),
 		UNIT_TEST(look_ahead_follows_keys_through_rewritten_headers),

@@ -142,6 +142,20 @@ a_hash_of_maps_is_indexed_and_its_changes_are_seen(void)
 	close_sides();
 }
 
+/* The last round has no prefix as short as a key. */
+static void
+a_shorter_key_matches_no_longer_prefix(void)
+{
+	for (uint32_t shortest = 0; shortest <= 80; shortest += 40) {
+		open_sides("shorter_keys");
+		for (uint32_t i = 0; i < ADDRESSES; i += 2)
+			put_prefixes(&addresses[i], 32, shortest + roll(&dice, 129 - shortest), i);
+		tune();
+		CU_ASSERT_STRING_EQUAL(use_of("prefixes_v6"), "keys");
+		close_sides();
+	}
+}
+
 static void
 values_behind_a_stem_count_among_all_values(void)
 {
@@ -470,6 +484,7 @@ main(void)
 		UNIT_TEST(each_update_is_seen_by_the_next_packet),
 		UNIT_TEST(an_index_finds_the_longest_prefix),
 		UNIT_TEST(a_hash_of_maps_is_indexed_and_its_changes_are_seen),
+		UNIT_TEST(a_shorter_key_matches_no_longer_prefix),
 		UNIT_TEST(values_behind_a_stem_count_among_all_values),
 		UNIT_TEST(a_trie_that_is_too_large_to_index_is_not_relied_on),
 		UNIT_TEST(tuned_code_is_right_on_each_cpu),

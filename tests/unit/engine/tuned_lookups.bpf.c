@@ -449,3 +449,50 @@ track_in_zone(struct xdp_md *ctx)
 		key += *(const __u32 *)zone;
 	return admit(key + first + second);
 }
+
+/* The flow's key takes the place of its reply's. */
+SEC("xdp")
+int
+track_after_reply(struct xdp_md *ctx)
+{
+	const struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	__u32 key = ~frame->address.words[0];
+
+	if (bpf_map_lookup_elem(&flows, &key))
+		return XDP_PASS;
+	key = frame->address.words[0];
+	bpf_map_update_elem(&flows, &key, &frame->address, BPF_ANY);
+	return XDP_TX;
+}
+
+/* As long as one that is inlined can be. */
+struct long_key {
+	__u32 words[24];
+};
+
+TABLE(BPF_MAP_TYPE_LRU_HASH, struct long_key, 1 << 12) long_flows SEC(".maps");
+
+/* Keys differ in one word, which may be any. */
+SEC("xdp")
+int
+track_long_key(struct xdp_md *ctx)
+{
+	struct frame *frame = frame_of(ctx);
+	struct long_key key = {0};
+
+	if (!frame)
+		return XDP_ABORTED;
+
+	const __u32 place = frame->address.words[1] % 32;
+
+	if (place >= 24)
+		return XDP_DROP;
+	key.words[place] = frame->address.words[0];
+	frame->found[0] = find(&long_flows, &key);
+	bpf_map_update_elem(&long_flows, &key, &place, BPF_ANY);
+	return XDP_TX;
+}

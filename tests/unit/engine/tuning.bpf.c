@@ -38,6 +38,23 @@ tables(struct xdp_md *ctx)
 	return XDP_TX;
 }
 
+/* Two of the lengths get an index. */
+SEC("xdp")
+int
+shorter_keys(struct xdp_md *ctx)
+{
+	static const __u32 lengths[] = {20, 16, 72, 40, 136};
+	struct frame *frame = frame_of(ctx);
+
+	if (!frame)
+		return XDP_ABORTED;
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(lengths) / sizeof(*lengths); i++)
+		frame->found[i] =
+			find(&prefixes_v6, &(struct prefix_v6){lengths[i], frame->address});
+	return XDP_TX;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
 	__uint(max_entries, 16);
