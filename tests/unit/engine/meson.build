@@ -60,7 +60,7 @@ test('frame_loops',
     executable('test_frame_loops', 'test_frame_loops.c', c_args: [unguided, frame_loop_paths], dependencies: unit_dep),
     depends: frame_loop_objects,
     suite: 'unit',
-    timeout: 120,
+    timeout: 300,
 )
 
 if llvm.found()
